@@ -1,0 +1,57 @@
+"""The public data sets, and the protocols that score results on them."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+
+def photos(data: Path, name: str) -> list[Path]:
+    folder = data / name / "images" if name in ("bsds", "msrc") else data / name
+    return sorted(path for path in folder.rglob("*") if path.suffix in (".jpg", ".png"))
+
+
+def bsds_truths(photo: Path) -> list[np.ndarray]:
+    """Each person's segmentation of a BSDS500 photo."""
+    paths = sorted((photo.parents[1] / "labels").glob(f"{photo.stem}_*.png"))
+    return [np.asarray(Image.open(path)).astype(np.int64) for path in paths]
+
+
+def msrc_classes(photo: Path) -> np.ndarray:
+    """The class of each pixel of an MSRC photo; 0 is void."""
+    return np.asarray(Image.open(photo.parents[1] / "labels" / f"{photo.stem}.png")).astype(np.int64)
+
+
+def overlaps(labels: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """Pixel counts by (label + 1, true segment), so row 0 is the pixels with no region."""
+    columns = truth.max() + 1
+    pairs = (labels.astype(np.int64) + 1) * columns + truth
+    return np.bincount(pairs.ravel(), minlength=(labels.max() + 2) * columns).reshape(-1, columns)
+
+
+def covering(table: np.ndarray) -> float:
+    """Each true segment's best intersection over union, weighted by its area."""
+    segments, found = table.sum(axis=0), table[1:]
+    union = found.sum(axis=1, keepdims=True) + segments - found
+    return float((found / np.maximum(union, 1)).max(axis=0, initial=0) @ segments / segments.sum())
+
+
+def luv_histogram(luv: np.ndarray) -> np.ndarray:
+    """The colour paper's baseline for (n, 3) CIELUV pixels: 6 bins an axis over the sRGB gamut."""
+    counts, _ = np.histogramdd(luv, bins=6, range=[(0, 100.01), (-83.1, 175.1), (-134.2, 107.5)])
+    return counts.ravel() / len(luv)
+
+
+def precision_curve(distances: np.ndarray, classes: np.ndarray, owners: np.ndarray, depth: int = 50) -> np.ndarray:
+    """Mean precision at ranks 1 to `depth`. Each item queries the items that have another owner."""
+    distances = np.where(owners[:, None] == owners, np.inf, distances)
+    # The files are sorted by class, so ties must not fall in their order.
+    shuffled = np.random.default_rng(0).permutation(len(classes))
+    ranked = shuffled[np.argsort(distances[:, shuffled], axis=1, kind="stable")[:, :depth]]
+    return (classes[ranked] == classes[:, None]).cumsum(axis=1).mean(axis=0) / np.arange(1, depth + 1)
+
+
+def region_classes(labels: np.ndarray, truth: np.ndarray) -> dict[int, int]:
+    """By label: the MSRC class that holds over 60% of a region's pixels, for the regions that have one."""
+    table = overlaps(labels, truth)[1:]
+    return {label: int(row.argmax()) for label, row in enumerate(table) if row.argmax() and row.max() > 0.6 * row.sum()}

@@ -1,0 +1,81 @@
+"""Fit the weights of the merge cost, and estimate how they do on photos that they have not seen.
+
+python benchmarks/fit_merging.py DATA
+"""
+
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from datasets import bsds_truths, covering, msrc_classes, overlaps, photos
+from PIL import Image
+from skimage.measure import label as connected
+
+from regionsql.udfs.imaging.luv import rgb_to_luv
+from regionsql.udfs.imaging.reader import read
+from regionsql.udfs.segment.adjacency import Adjacency, merge
+from regionsql.udfs.segment.pipeline import oversegment
+
+# A first guess, how far to step in each weight, and each term's typical value.
+START = np.array([0.0, 0.6, 0.8, 0.6, 3.0, 1.4, -2.0, 0, -1.0, 0.8, 0, -0.6, -0.4])
+STEP = np.array([0.3, 0.2, 0.2, 0.2, 0.4, 0.4, 0.4, 0.4, 0.4, 0.08, 0.08, 0.12, 0.12])
+TYPICAL = np.array([0, -1.5, -1.7, -1.8, 1.3, 1.0, 0.9, 1.1, 1.4, -2.8, -1.6, -1.2, 0.3])
+
+
+class Case(NamedTuple):
+    graph: Adjacency
+    tables: list[np.ndarray]
+
+
+def cases(photo: Path, truths: list[np.ndarray], mirrors: int) -> list[Case]:
+    """The photo and its mirror images, each cut into pieces. Mirrors average out chance."""
+    picture, found = read(photo), []
+    for axes in [(), (1,), (0,), (0, 1)][:mirrors]:
+        luv = rgb_to_luv(np.ascontiguousarray(np.flip(picture.rgb, axes)))
+        pieces, graph = oversegment(luv, picture.valid, "ldqc")
+        full = Image.fromarray(np.flip(pieces, axes)).resize((picture.width, picture.height), 0)
+        found.append(Case(graph, [overlaps(np.asarray(full), truth).astype(np.float32) for truth in truths]))
+    return found
+
+
+def score(group: list[list[Case]], weights: np.ndarray) -> tuple[float, np.ndarray]:
+    """Mean covering, and the number of regions in each case."""
+    coverings, counts = [0.0] if not group[0][0].tables else [], []
+    for graph, tables in (case for photo in group for case in photo):
+        owners = np.append(-1, merge(*(part.copy() for part in graph), weights, 0.0))
+        gather = (np.unique(owners)[:, None] == owners).astype(np.float32)
+        counts.append(len(gather) - 1)
+        if tables:
+            coverings.append(np.mean([covering(gather @ table) for table in tables]))
+    return float(np.mean(coverings)), np.array(counts)
+
+
+def fit(bsds: list[list[Case]], msrc: list[list[Case]], vistex: list[list[Case]]) -> np.ndarray:
+    """An evolution strategy that seeks good covering, 6 to 8 regions a photo, and whole textures."""
+
+    def merit(weights: np.ndarray) -> float:
+        quality, counts = score(bsds, weights)
+        whole = np.mean(score(vistex, weights)[1] == 1)
+        return 0.6 * quality + 0.4 * score(msrc, weights)[0] + 0.06 * whole - 0.01 * max(0, abs(counts.mean() - 7) - 1)
+
+    random, weights = np.random.default_rng(0), START - np.eye(13)[0] * (START @ TYPICAL + 0.5)
+    for shrink in np.linspace(1, 0.5, 14):
+        steps = random.normal(size=(8, 13)) * STEP * shrink
+        steps[:, 0] -= steps @ TYPICAL
+        steps = np.concatenate([steps, -steps])
+        weights = weights + steps[np.argsort([-merit(weights + step) for step in steps])[:4]].mean(axis=0)
+    return weights
+
+
+def main(data: Path) -> None:
+    bsds = [cases(photo, bsds_truths(photo), 3) for photo in photos(data, "bsds")]
+    msrc = [cases(photo, [connected(msrc_classes(photo) + 1)], 1) for photo in photos(data, "msrc")[::2]]
+    vistex = [cases(photo, [], 1) for photo in photos(data, "vistex")[::4]]
+    print("weights:", fit(bsds, msrc, vistex).round(2).tolist(), flush=True)
+    unseen = [score(bsds[half::2], fit(bsds[1 - half :: 2], msrc, vistex))[0] for half in (0, 1)]
+    print(f"covering on the half of bsds left out of the fit, both ways: {np.mean(unseen):.3f}")
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

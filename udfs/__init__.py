@@ -1,0 +1,1 @@
+"""All that DuckDB calls: reading, cutting, describing and comparing images."""

@@ -1,0 +1,48 @@
+"""The kernel decorators: the one place that sets numba's options."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+from .kernel_cache import announce_compiling, cache_folder
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# These let sums vectorise, and keep NaN and infinity.
+FAST_MATH = {"reassoc", "contract", "nsz", "arcp"}
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` on its first call, and keep the machine code for later runs."""
+    return _compile(function)
+
+
+def lean_kernel(function: Function) -> Function:
+    """A kernel that allocates nothing, so that it needs no reference counts and is inlined."""
+    return _compile(function, _nrt=False, forceinline=True)
+
+
+def _compile(function: Function, **options: bool) -> Function:
+    compiled = numba.njit(function, nogil=True, fastmath=FAST_MATH, error_model="numpy", **options)
+    if folder := cache_folder():
+        # numba reads the setting here only, so the host program's own kernels are untouched.
+        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
+            compiled.enable_caching()
+        finally:
+            numba.config.CACHE_DIR = theirs
+    return cast(Function, compiled)
+
+
+class _Announcer(event.Listener):
+    def on_start(self, happened: event.Event) -> None:
+        if str(happened.data["dispatcher"].py_func.__module__).startswith("regionsql."):
+            announce_compiling()
+
+    def on_end(self, happened: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

@@ -1,0 +1,1 @@
+"""Describing regions: shades, texture, geometry, neighbours and sketches."""

@@ -1,0 +1,94 @@
+"""The one list of SQL functions. It drives registration, the reference and a test of each example.
+
+A function's description is its COMMENT in `schema/`.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from . import distance_calls, image_calls
+from .arrow import REGION, SHADES
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A vectorised Python function, which `schema/compiled.sql` calls as _rq_<name>."""
+
+    call: Callable[..., pa.Array]
+    parameters: tuple[pa.DataType, ...]
+    returns: pa.DataType
+    reads_files: bool = False
+
+
+@dataclass(frozen=True)
+class Function:
+    signature: str
+    example: str
+    kernel: Kernel | None = None
+    needs_python: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.signature.partition("(")[0]
+
+
+_DOUBLE = pa.float64()
+_SOURCE = (pa.binary(), pa.bool_())
+_SETTINGS = (pa.string(), _DOUBLE)
+
+FUNCTIONS = {
+    "Rows": [
+        Function("region(id)", "SELECT region(1).area, region(1).color"),
+        Function("image(id)", "SELECT image(1).width, image(1).height"),
+    ],
+    "Colour": [
+        Function(
+            "palette(colors [, shares])",
+            "SELECT unnest(palette(['#7b5ea7', 'olive'], [70, 30]).shades, recursive := true)",
+        ),
+        Function(
+            "adcs_dist(a, b)",
+            "SELECT region_id, color FROM regions ORDER BY adcs_dist(adcs, palette('orangered')) LIMIT 3",
+            Kernel(distance_calls.adcs_dist, (SHADES, _DOUBLE) * 2, _DOUBLE),
+        ),
+        Function(
+            "color_share(adcs, color, tolerance := 30)",
+            "SELECT color_share(palette(['red', 'blue'], [1, 3]), 'red') AS red",
+        ),
+        Function("color_name(color)", "SELECT color_name('#7b5ea7') AS name"),
+    ],
+    "Search": [
+        Function(
+            "region_dist(a, b, color := , area := , centroid := )",
+            "SELECT region_id FROM regions r ORDER BY region_dist(r, region(1), centroid := 1) LIMIT 3",
+        ),
+        Function(
+            "similar_regions(id, k := 20, color := , area := , centroid := , max_area_diff := , max_centroid_dist := )",
+            "SELECT region_id, round(distance, 2) AS distance FROM similar_regions(1, k := 3)",
+        ),
+    ],
+    "Images outside the library": [
+        Function(
+            "segment(source, segmenter := 'ldqc', granularity := 1)",
+            "SELECT r.label, r.area, r.color FROM (SELECT unnest(segment('photos/rocket.jpg')) AS r) LIMIT 3",
+            Kernel(image_calls.segment, _SOURCE + _SETTINGS, pa.list_(REGION), reads_files=True),
+            needs_python=True,
+        ),
+        Function(
+            "adcs_of(source [, box])",
+            "SELECT region_id FROM regions\n"
+            "ORDER BY adcs_dist(adcs, adcs_of('photos/coffee.png', [0.4, 0.3, 0.6, 0.4])) LIMIT 3",
+            needs_python=True,
+        ),
+        Function(
+            "region_of(source [, box])",
+            "SELECT region_id FROM regions r ORDER BY region_dist(r, region_of('photos/grass.png')) LIMIT 3",
+            Kernel(image_calls.region_of, (*_SOURCE, pa.list_(_DOUBLE)), REGION, reads_files=True),
+            needs_python=True,
+        ),
+    ],
+}
+
+ALL_FUNCTIONS = [function for group in FUNCTIONS.values() for function in group]

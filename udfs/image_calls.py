@@ -1,0 +1,72 @@
+"""The functions that read an image, as DuckDB calls them."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import pyarrow as pa
+
+from .arrow import REGION, Column
+from .errors import ArgumentError, ImageError
+from .names import path_to_text, text_to_path
+from .settings import Settings
+from .values import Box, Row, Source
+
+
+def checked_box(box: Sequence[Any]) -> Box:
+    try:
+        xmin, ymin, xmax, ymax = map(float, box)
+    except (TypeError, ValueError):
+        pass
+    else:
+        if 0 <= xmin < xmax <= 1 and 0 <= ymin < ymax <= 1:
+            return xmin, ymin, xmax, ymax
+    raise ArgumentError(f"a box is [xmin, ymin, xmax, ymax] in fractions of the image, from 0 to 1, not {box!r}")
+
+
+@contextmanager
+def naming(source: Source) -> Iterator[None]:
+    """Put the file's name in front of a reading error."""
+    try:
+        yield
+    except ImageError as error:
+        name = f"a blob of {len(source):,} bytes" if isinstance(source, bytes) else path_to_text(source)
+        raise ImageError(f"{name}: {error}") from None
+
+
+def _each(describe: Callable[..., Any], kind: pa.DataType, data: Column, is_path: Column, *options: Column) -> pa.Array:
+    """Call `describe` once a row. A constant argument arrives in every row, and is read once."""
+    values: list[Any] = []
+    previous = None
+    for row in zip(data, is_path, *options, strict=True):
+        if row != previous:
+            content, named, *chosen = (value.as_py() for value in row)
+            source = os.path.expanduser(text_to_path(content.decode())) if named else content  # noqa: PTH111
+            with naming(source):
+                value, previous = describe(source, *chosen), row
+        values.append(value)
+    return pa.array(values, kind)
+
+
+def describe_box(source: Source, box: Sequence[float]) -> Row:
+    from .analysis import regions_of
+    from .imaging.reader import read_box
+
+    return regions_of(read_box(source, checked_box(box)), Settings("none"))[0]
+
+
+def describe_image(source: Source, segmenter: str, granularity: float) -> list[Row]:
+    from .analysis import regions_of
+    from .imaging.reader import read
+
+    settings = Settings(segmenter, granularity)
+    return regions_of(read(source), settings)
+
+
+def segment(data: Column, is_path: Column, segmenter: Column, granularity: Column) -> pa.Array:
+    return _each(describe_image, pa.list_(REGION), data, is_path, segmenter, granularity)
+
+
+def region_of(data: Column, is_path: Column, box: Column) -> pa.Array:
+    return _each(describe_box, REGION, data, is_path, box)

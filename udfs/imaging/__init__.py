@@ -1,0 +1,1 @@
+"""From bytes to upright sRGB pixels and a validity mask; colour spaces."""

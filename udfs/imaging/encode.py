@@ -1,0 +1,44 @@
+"""Label maps and thumbnails, as the library stores them."""
+
+import io
+
+import numpy as np
+from PIL import Image
+
+from .picture import Picture
+
+THUMBNAIL_SIDE = 192
+
+
+def encode_labels(labels: np.ndarray) -> bytes:
+    """A grey PNG of label + 1, with 16 bits where 8 are too few."""
+    buffer = io.BytesIO()
+    depth = np.uint8 if labels.max() < 255 else np.uint16
+    Image.fromarray((labels + 1).astype(depth)).save(buffer, "PNG", compress_level=3)
+    return buffer.getvalue()
+
+
+def decode_labels(png: bytes, size: tuple[int, int] | None = None) -> np.ndarray:
+    """The labels, at their stored size or stretched to (width, height)."""
+    labels = np.asarray(Image.open(io.BytesIO(png), formats=["PNG"])).astype(np.int32) - 1
+    return labels if size is None else stretch(labels, size)
+
+
+def stretch(labels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Resample to (width, height) by the nearest pixel."""
+    columns, rows = (
+        ((np.arange(new) + 0.5) * (old / new)).astype(np.intp)
+        for new, old in zip(size, labels.shape[::-1], strict=True)
+    )
+    return labels.take(rows, axis=0).take(columns, axis=1)
+
+
+def encode_thumbnail(picture: Picture) -> bytes:
+    """A small WebP, clear where the picture is."""
+    image = Image.fromarray(picture.rgb)
+    if not picture.valid.all():
+        image.putalpha(Image.fromarray(picture.valid))
+    image.thumbnail((THUMBNAIL_SIDE, THUMBNAIL_SIDE), Image.Resampling.HAMMING)
+    buffer = io.BytesIO()
+    image.save(buffer, "WEBP", quality=60, method=0)
+    return buffer.getvalue()

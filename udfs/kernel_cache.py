@@ -1,0 +1,39 @@
+"""Where compiled kernels are kept. This module does not import numba."""
+
+import hashlib
+import logging
+import sys
+import tempfile
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+
+@cache
+def announce_compiling() -> None:
+    """Explain the wait, once a process."""
+    logging.getLogger("regionsql").warning(
+        "Compiling the kernels for this machine. This happens once, and takes up to a minute."
+    )
+
+
+@cache
+def cache_folder() -> Path | None:
+    """A writable folder for this very code, or None where the user has no cache.
+
+    Its name is a digest of all the source: numba by itself misses a change to a callee
+    in another file.
+    """
+    digest = hashlib.sha256(f"{sys.implementation.cache_tag} {version('numba')}".encode())
+    for path in sorted(Path(__file__).parent.rglob("*.py")):
+        digest.update(path.read_bytes())
+    digest.update(str(Path(__file__).parent).encode(errors="replace"))
+    folder = user_cache_path("regionsql") / f"kernels-{digest.hexdigest()[:16]}"
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        return None
+    return folder
