@@ -1,0 +1,45 @@
+"""Search inside images, in SQL."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .errors import ArgumentError, ImageError, LibraryError, RegionSQLError
+
+if TYPE_CHECKING:
+    from .ingest.report import Report
+    from .library import Library, connect
+    from .search.results import Results
+    from .storage.registration import register
+
+__all__ = [
+    "ArgumentError",
+    "ImageError",
+    "Library",
+    "LibraryError",
+    "RegionSQLError",
+    "Report",
+    "Results",
+    "connect",
+    "register",
+]
+
+# Loaded on first use, so that an ingest worker and `--help` start without DuckDB and Arrow.
+_HOMES = {
+    "Library": ".library",
+    "connect": ".library",
+    "register": ".storage.registration",
+    "Report": ".ingest.report",
+    "Results": ".search.results",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("regionsql")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'regionsql' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name], __name__), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,60 @@
+"""The `regionsql` command. Each subcommand parses its options and calls the API."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+import regionsql
+
+from ..errors import RegionSQLError, one_line
+from . import demo, maintain, query
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+for command in (demo.demo, maintain.ingest, query.sql, query.search, query.show, maintain.info):
+    app.command()(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"regionsql {regionsql.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Search inside images, in SQL."""
+
+
+def main() -> None:
+    try:
+        code = app(prog_name="regionsql", standalone_mode=False)
+        sys.stdout.flush()
+    except BrokenPipeError:  # As when piped to head.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        code = 1
+    except (typer.Abort, KeyboardInterrupt):
+        code = 130
+    except Exception as error:
+        code = _report(error)
+    sys.exit(code)
+
+
+def _report(error: Exception) -> int:
+    """One line for a user's mistake. Anything else is our fault, and keeps its traceback."""
+    if hasattr(error, "format_message"):
+        message = error.format_message()
+        print(message if "\n" in message else f"regionsql: {message}", file=sys.stderr)
+        return 2
+    import duckdb
+
+    if isinstance(error.__cause__, KeyboardInterrupt) or isinstance(error, duckdb.InterruptException):
+        return 130
+    if not isinstance(error, RegionSQLError | duckdb.Error | OSError):
+        raise error
+    print(f"regionsql: {one_line(error)}", file=sys.stderr)
+    return 1

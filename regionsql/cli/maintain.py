@@ -1,0 +1,65 @@
+"""The commands that build and look after a library."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import regionsql
+
+from .options import Format, LibraryPath, OutputFormat
+from .output import print_rows, printable
+
+
+@contextmanager
+def building(library: Path) -> Iterator["regionsql.Library"]:
+    """Open or create a library. A mistake in the command leaves no new, empty file behind."""
+    is_new, is_empty = not library.exists(), False
+    try:
+        with regionsql.connect(library) as db:
+            try:
+                yield db
+            except regionsql.RegionSQLError:
+                is_empty = not db.info()["images"]
+                raise
+    finally:
+        if is_new and is_empty:
+            library.unlink(missing_ok=True)
+
+
+def ingest(
+    library: LibraryPath,
+    sources: Annotated[list[Path], typer.Argument(help="Folders or image files.")],
+    segmenter: Annotated[str | None, typer.Option(help="ldqc (the default), or none for one region an image.")] = None,
+    granularity: Annotated[float | None, typer.Option(help="0.1 to 10; above 1 gives finer regions.")] = None,
+    workers: Annotated[int | None, typer.Option(help="Processes to use. The default is every core.")] = None,
+    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")] = False,
+) -> None:
+    """Add images to a library, creating it if need be."""
+    with building(library) as db:
+        try:
+            report = db.ingest(
+                sources, segmenter=segmenter, granularity=granularity, workers=workers, progress=not quiet
+            )
+        except KeyboardInterrupt:
+            print("Stopped. What was finished is kept: run the same command to go on.", file=sys.stderr)
+            raise
+    for path, reason in islice(report.errors.items(), 10):
+        print(printable(f"{path}: {reason}"), file=sys.stderr)
+    if report.errors:
+        print("The table ingest_errors lists every file that failed.", file=sys.stderr)
+    print(report, file=sys.stderr)
+
+
+def info(library: LibraryPath, form: OutputFormat = None) -> None:
+    """Print a library's counts, format and settings."""
+    with regionsql.connect(library, read_only=True) as db:
+        facts = db.info()
+    if form in (Format.json, Format.csv):
+        print_rows(list(facts), [list(facts.values())], form)
+    else:
+        print_rows(["name", "value"], [fact for fact in facts.items() if fact[1] is not None], Format.table)

@@ -1,0 +1,131 @@
+"""Rows on standard output: a table, CSV or JSON."""
+
+import csv
+import json
+import math
+import re
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from decimal import Decimal
+from itertools import islice
+from typing import Any
+
+from rich.box import SIMPLE_HEAD
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from .options import Format
+
+MAX_TABLE_ROWS = 1000
+Rows = Iterable[Sequence[Any]]
+
+
+def fetched(result: Any) -> Iterator[Sequence[Any]]:
+    while rows := result.fetchmany(2048):
+        yield from rows
+
+
+def print_rows(columns: Sequence[str], rows: Rows, form: Format | None = None) -> None:
+    form = form or (Format.table if sys.stdout.isatty() else Format.csv)
+    {Format.table: _print_table, Format.csv: _print_csv, Format.json: _print_json}[form](columns, rows)
+
+
+def _plain(value: Any) -> Any:
+    """A value that JSON can hold."""
+    match value:
+        case float() if not math.isfinite(value):
+            return str(value)
+        case None | bool() | int() | float() | str():
+            return value
+        case Decimal():
+            return float(value)
+        case bytes():
+            return value.hex()
+        case dict():
+            return {str(key): _plain(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_plain(item) for item in value]
+    return str(value)
+
+
+def _print_json(columns: Sequence[str], rows: Rows) -> None:
+    names: list[str] = []
+    for name in columns:
+        while name in names:  # A repeated key would hide a column.
+            name += "_"
+        names.append(name)
+    opening = "["
+    for row in rows:
+        sys.stdout.write(f"{opening}\n{json.dumps(dict(zip(names, map(_plain, row), strict=True)))}")
+        opening = ","
+    print("[]" if opening == "[" else "\n]")
+
+
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, str):
+        # A spreadsheet runs text that starts so as a formula, unless a quote comes first.
+        return f"'{value}" if value.startswith(("\t", "\r")) or value.lstrip().startswith(tuple("=+-@")) else value
+    if isinstance(value, dict | list | tuple | bool):
+        return json.dumps(_plain(value), ensure_ascii=False)
+    return value.hex() if isinstance(value, bytes) else value
+
+
+def _print_csv(columns: Sequence[str], rows: Rows) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    # The csv module quotes only the line ending that it writes, and a lone CR also ends a row.
+    careful = csv.writer(sys.stdout, lineterminator="\n", quoting=csv.QUOTE_ALL)
+    writer.writerow(map(_csv_cell, columns))
+    for row in rows:
+        cells = list(map(_csv_cell, row))
+        (careful if any(isinstance(cell, str) and "\r" in cell for cell in cells) else writer).writerow(cells)
+
+
+def printable(text: str) -> str:
+    """Control characters as escapes, so that a file name cannot drive the terminal."""
+    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: f"\\x{ord(found[0]):02x}", text)
+
+
+def _swatches(adcs: dict[str, Any], width: int = 20) -> Text:
+    import numpy as np
+
+    from ..udfs.imaging.color import luv_to_rgb
+
+    shades = np.array([[shade[key] for key in ("l", "u", "v", "share")] for shade in adcs["shades"]], float)
+    shades = shades[np.argsort(shades[:, 0])]
+    picks = np.searchsorted(shades[:, 3].cumsum(), (np.arange(width) + 0.5) / width).clip(max=len(shades) - 1)
+    return Text.assemble(*(("█", f"#{rgb.tobytes().hex()}") for rgb in luv_to_rgb(shades[picks])))
+
+
+def _table_cell(value: Any, colored: bool) -> Text:
+    match value:
+        case None:
+            return Text("NULL", "dim")
+        case float():
+            return Text(f"{value:.6g}" if abs(value) < 1e5 else f"{value:.1f}")
+        case str() if colored and re.fullmatch(r"#[0-9a-fA-F]{6}", value):
+            return Text.assemble(("██ ", value), value)
+        case str():
+            return Text(printable(value))
+        case bytes():
+            return Text(f"{len(value):,} bytes", "dim")
+        case {"shades": [{"l": float(), "u": float(), "v": float(), "share": float()}, *_], "self": _} if colored:
+            return _swatches(value)
+    text = printable(str(value))
+    return Text(text if len(text) <= 60 else f"{text[:59]}…")
+
+
+def _print_table(columns: Sequence[str], rows: Rows) -> None:
+    console = Console(width=None if sys.stdout.isatty() else 10_000)
+    shown = list(islice(rows, MAX_TABLE_ROWS + 1))
+    table = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for place, name in enumerate(columns):
+        numeric = any(isinstance(row[place], int | float | Decimal) for row in shown)
+        table.add_column(
+            Text(printable(name)), justify="right" if numeric else "left", overflow="fold", no_wrap=numeric
+        )
+    for row in shown[:MAX_TABLE_ROWS]:
+        table.add_row(*(_table_cell(value, console.is_terminal) for value in row))
+    console.print(table)
+    if len(shown) > MAX_TABLE_ROWS:
+        print(f"These are the first {MAX_TABLE_ROWS:,} rows. --format csv gives them all.", file=sys.stderr)

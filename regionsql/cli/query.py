@@ -1,0 +1,95 @@
+"""The commands that ask a library something."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import regionsql
+
+from ..errors import ArgumentError
+from .options import LibraryPath, OutputFormat
+from .output import fetched, print_rows
+from .targets import parse_box, parse_target
+
+Weight = Annotated[float | None, typer.Option(help="The weight of this cue.")]
+
+
+def sql(
+    library: LibraryPath,
+    query: Annotated[str, typer.Argument(help="The SQL, or - to read it from standard input.")],
+    form: OutputFormat = None,
+) -> None:
+    """Run SQL with the compiled functions, and print the last statement's rows."""
+    import duckdb
+
+    if query == "-":
+        query = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
+    statements = duckdb.extract_statements(query)
+    if not statements:
+        raise ArgumentError("the query is empty")
+    reading = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
+    # Readers do not lock each other out.
+    read_only = all(statement.type in reading for statement in statements)
+    with regionsql.connect(library, read_only=read_only, create=False) as db:
+        result = db.execute(query)
+        print_rows([column[0] for column in result.description or []], fetched(result), form)
+
+
+def search(
+    library: LibraryPath,
+    query: Annotated[str, typer.Argument(help="A region id, colours such as '#7b5ea7:70,olive:30', or an image file.")],
+    box: Annotated[str | None, typer.Option(help="xmin,ymin,xmax,ymax in fractions of the image file.")] = None,
+    k: Annotated[int, typer.Option("-k", "--limit", help="How many results.")] = 20,
+    where: Annotated[str | None, typer.Option(help="An SQL condition on regions and images.")] = None,
+    color: Weight = None,
+    area: Weight = None,
+    centroid: Weight = None,
+    max_area_diff: Annotated[float | None, typer.Option(help="Leave out regions whose area differs more.")] = None,
+    max_centroid_dist: Annotated[float | None, typer.Option(help="Leave out regions that lie further off.")] = None,
+    print_sql: Annotated[bool, typer.Option("--sql", help="Print the query in place of its rows.")] = False,
+    form: OutputFormat = None,
+) -> None:
+    """Find the regions nearest to a region, some colours, or a part of an image."""
+    with regionsql.connect(library, read_only=True) as db:
+        results = db.similar_regions(
+            parse_target(query),
+            k,
+            box=parse_box(box) if box else None,
+            where=where,
+            color=color,
+            area=area,
+            centroid=centroid,
+            max_area_diff=max_area_diff,
+            max_centroid_dist=max_centroid_dist,
+        )
+    if print_sql:
+        print(f"{results.sql};")
+    else:
+        print_rows(results.columns, results, form)
+
+
+def show(
+    library: LibraryPath,
+    image: Annotated[str, typer.Argument(help="An image id, or the path of an image in the library.")],
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="The default is image-ID.png.")] = None,
+    triplet: Annotated[bool, typer.Option("--triplet", help="Draw the original, mean colours and shades.")] = False,
+) -> None:
+    """Draw an image with its regions outlined and numbered."""
+    with regionsql.connect(library, read_only=True) as db:
+        image_id = int(image) if image.isdecimal() else db.image_id(image)
+        output = png_path(db, output or Path(f"image-{image_id}.png"))
+        db.show(image_id, triplet=triplet).save(output, "PNG")
+    print(output)
+
+
+def png_path(db: "regionsql.Library", path: Path) -> Path:
+    """A place to write a picture that is neither the library nor one of its images."""
+    if path.suffix.lower() != ".png":
+        raise ArgumentError(f"the picture is a PNG, so its name must end in .png, unlike {path}")
+    try:
+        db.image_id(path)
+    except ArgumentError:
+        return path
+    raise ArgumentError(f"{path} is an image of this library: choose another name")

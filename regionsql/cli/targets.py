@@ -1,0 +1,37 @@
+"""Reading what to search for from the command line."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+from ..errors import ArgumentError
+
+
+def parse_box(text: str) -> list[float]:
+    try:
+        return [float(part) for part in re.split(r"[,\s]+", text.strip("[]() "))]
+    except ValueError:
+        raise ArgumentError(f"a box is xmin,ymin,xmax,ymax in fractions, such as 0,0,1,0.5, not {text!r}") from None
+
+
+def parse_colors(text: str) -> list[str] | dict[str, float]:
+    """ "skyblue", "red,white" or "#7b5ea7:70,olive:30"."""
+    parts = [part.strip().partition(":") for part in text.split(",") if part.strip()]
+    if not any(colon for _, colon, _ in parts):
+        return [color for color, _, _ in parts]
+    shares: dict[str, float] = {}
+    for color, _, share in parts:
+        try:
+            shares[color] = shares.get(color, 0) + float(share.removesuffix("%"))
+        except ValueError:
+            raise ArgumentError(f"the share of {color} must be a number, as in {color}:0.5, not {share!r}") from None
+    return shares
+
+
+def parse_target(text: str) -> Any:
+    """A region id, an image file, or colours. Six digits are an id: a colour would start with #."""
+    if re.fullmatch(r"-?[0-9]+", text):
+        return int(text)
+    if Path(text).is_file() or "/" in text or re.search(r"\.[A-Za-z]\w*$", text):
+        return Path(text)
+    return parse_colors(text)

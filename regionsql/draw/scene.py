@@ -1,0 +1,75 @@
+"""An image and its label map, at the size at which they are drawn."""
+
+import io
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+from duckdb import DuckDBPyConnection
+from PIL import Image
+
+from ..errors import ArgumentError, ImageError
+from ..udfs.imaging.encode import decode_labels, stretch
+from ..udfs.names import text_to_path
+from ..udfs.values import Row
+
+BACKDROP = (128, 128, 128)
+
+
+class Scene(NamedTuple):
+    rgb: np.ndarray
+    labels: np.ndarray
+    path: str
+
+
+def stored_image(connection: DuckDBPyConnection, image_id: int) -> Row:
+    """What drawing needs of an image's rows."""
+    row: Row = {}
+    for table, columns in (
+        ("images", ["path", "width", "height", "file_size", "modified_ns"]),
+        ("previews", ["label_map", "thumbnail"]),
+    ):
+        found = connection.execute(
+            f"SELECT {', '.join(columns)} FROM {table} WHERE image_id = ?", [image_id]
+        ).fetchall()
+        if not found:
+            raise ArgumentError(f"no image has the id {image_id}")
+        row |= zip(columns, found[0], strict=True)
+    return row
+
+
+def fitted(row: Row, side: int) -> tuple[int, int]:
+    scale = side / max(row["width"], row["height"])
+    return max(1, round(row["width"] * scale)), max(1, round(row["height"] * scale))
+
+
+def photo(row: Row, side: int) -> Image.Image:
+    """From the file while it is still the one analysed, and otherwise from the thumbnail."""
+    from ..udfs.imaging.reader import read_unchanged
+
+    image = Image.open(io.BytesIO(row["thumbnail"]), formats=["WEBP"]).convert("RGBA")
+    if side > max(image.size):
+        with suppress(ImageError, OSError):
+            picture = read_unchanged(text_to_path(row["path"]), row["file_size"], row["modified_ns"], side)
+            image = Image.fromarray(np.dstack([picture.rgb, picture.valid * np.uint8(255)]))
+    flat = Image.alpha_composite(Image.new("RGBA", image.size, BACKDROP), image).convert("RGB")
+    return flat.resize(fitted(row, side), Image.Resampling.LANCZOS)
+
+
+def _smoothly(labels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Enlarge a label map without stair steps: each pixel takes the label that interpolates highest."""
+    out = stretch(labels, size)
+    if size[0] > labels.shape[1] and labels.max() < 64:
+        best = np.zeros(out.shape, np.float32)
+        for label in np.unique(labels):
+            share = np.asarray(
+                Image.fromarray((labels == label).astype(np.float32)).resize(size, Image.Resampling.BICUBIC)
+            )
+            out[share > best] = label
+            best = np.maximum(best, share)
+    return out
+
+
+def load_scene(connection: DuckDBPyConnection, image_id: int, side: int) -> Scene:
+    row = stored_image(connection, image_id)
+    return Scene(np.array(photo(row, side)), _smoothly(decode_labels(row["label_map"]), fitted(row, side)), row["path"])

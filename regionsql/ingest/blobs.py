@@ -1,0 +1,39 @@
+"""Images that arrive as rows of a name and a blob."""
+
+import hashlib
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+from duckdb import DuckDBPyRelation
+
+from ..errors import ArgumentError
+from .files import Entry
+
+_BATCH_ROWS = 16
+
+
+def is_table(source: object) -> bool:
+    return isinstance(source, DuckDBPyRelation) or hasattr(source, "__arrow_c_stream__")
+
+
+def read_blobs(table: Any) -> Iterator[Entry]:
+    """Stream a DuckDB relation or any Arrow table. The first text column names the first blob column."""
+    if isinstance(table, DuckDBPyRelation):
+        reader = table.to_arrow_reader(_BATCH_ROWS)
+    else:
+        reader = pa.RecordBatchReader.from_stream(table)
+    kinds = [str(field.type).removeprefix("large_").removesuffix("_view") for field in reader.schema]
+    if "string" not in kinds or "binary" not in kinds:
+        found = ", ".join(f"{field.name} ({field.type})" for field in reader.schema)
+        raise ArgumentError(f"ingest needs a text column of names and a blob column of images, not: {found}")
+    return _entries(reader, kinds.index("string"), kinds.index("binary"))
+
+
+def _entries(reader: pa.RecordBatchReader, names: int, blobs: int) -> Iterator[Entry]:
+    for batch in reader:
+        for name, content in zip(batch.column(names), batch.column(blobs), strict=True):
+            if not name.is_valid:
+                raise ArgumentError(f"an image has NULL for its name, in the column {reader.schema[names].name}")
+            blob = content.as_py() or b""
+            yield Entry(name.as_py(), len(blob), content_hash=hashlib.sha256(blob).hexdigest(), blob=blob)

@@ -1,0 +1,86 @@
+"""What the library already knows of each file, and which files have moved."""
+
+import os
+from collections import defaultdict
+from typing import NamedTuple
+
+from duckdb import DuckDBPyConnection
+
+from ..udfs.names import text_to_path
+from .files import Entry, Listing
+
+
+class Stored(NamedTuple):
+    """A file as the library has it."""
+
+    file_size: int
+    modified_ns: int | None
+    content_hash: str
+    missing: bool
+
+    def matches(self, entry: Entry) -> bool:
+        """Whether the file is the same, judged without reading it."""
+        if entry.blob is not None:
+            return self.content_hash == entry.content_hash
+        return (self.file_size, self.modified_ns) == (entry.file_size, entry.modified_ns)
+
+
+def stored_files(connection: DuckDBPyConnection) -> dict[str, Stored]:
+    rows = connection.execute(f"SELECT path, {', '.join(Stored._fields)} FROM images ORDER BY image_id").fetchall()
+    return {row[0]: Stored(*row[1:]) for row in rows}
+
+
+def is_gone(path: str) -> bool:
+    """True only if the file is known not to be there: a folder that we may not read proves nothing."""
+    try:
+        os.stat(text_to_path(path))  # noqa: PTH116
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False
+
+
+def find_moves(changed: list[Entry], stored: dict[str, Stored], listing: Listing) -> dict[str, Entry]:
+    """Pair files with the rows of the same content whose own file has gone or changed.
+
+    Gives the entry by the path that its rows have now. A file that was only touched maps to itself.
+    """
+    sizes, changed_paths = {entry.file_size for entry in changed}, {entry.path for entry in changed}
+    vacated: dict[str, dict[str, None]] = defaultdict(dict)
+    for path, row in stored.items():
+        left = path in changed_paths or (
+            row.file_size in sizes and row.modified_ns is not None and path not in listing.entries and is_gone(path)
+        )
+        if left:
+            vacated[row.content_hash][path] = None
+    vacated_sizes = {stored[path].file_size for paths in vacated.values() for path in paths}
+    arrived: dict[str, list[Entry]] = defaultdict(list)
+    for entry in changed:
+        if entry.file_size in vacated_sizes and (content := entry.hashed()) and content in vacated:
+            arrived[content].append(entry)
+
+    moves: dict[str, Entry] = {}
+    for content, entries in arrived.items():
+        moves |= _pair(list(vacated[content]), entries)
+    return moves
+
+
+def _pair(paths: list[str], entries: list[Entry]) -> dict[str, Entry]:
+    """Among copies, those whose paths end most alike pair first, so each keeps its own ids."""
+    pairs: dict[str, Entry] = {}
+    for depth in range(max(path.count(os.sep) for path in paths) + 1, -1, -1):
+        waiting: dict[tuple[str, ...], list[str]] = defaultdict(list)
+        for path in reversed(paths):
+            if path not in pairs:
+                waiting[_ending(path, depth)].append(path)
+        unpaired = []
+        for entry in entries:
+            if candidates := waiting[_ending(entry.path, depth)]:
+                pairs[candidates.pop()] = entry
+            else:
+                unpaired.append(entry)
+        entries = unpaired
+    return pairs
+
+
+def _ending(path: str, depth: int) -> tuple[str, ...]:
+    return tuple(path.split(os.sep)[::-1][:depth])  # noqa: PTH206

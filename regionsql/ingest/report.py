@@ -1,0 +1,73 @@
+"""What an ingest did, and how far it has come."""
+
+import sys
+import time
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Report:
+    """Counts of files, apart from `regions`. `errors` maps each path that failed to its cause."""
+
+    added: int = 0
+    updated: int = 0
+    moved: int = 0
+    unchanged: int = 0
+    missing: int = 0
+    skipped: int = 0
+    regions: int = 0
+    seconds: float = 0.0
+    errors: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def failed(self) -> int:
+        return len(self.errors)
+
+    def __str__(self) -> str:
+        others = [
+            f"{count:,} {name}"
+            for name in ("updated", "moved", "unchanged", "missing", "failed", "skipped")
+            if (count := getattr(self, name))
+        ]
+        counts = ", ".join([f"{self.added:,} added", *others])
+        return f"{counts}; {self.regions:,} new regions in {self.seconds:.1f} s"
+
+
+class Progress:
+    """One line on standard error: rewritten in a terminal or a notebook, and repeated in a log."""
+
+    def __init__(self, show: bool | None) -> None:
+        self.live = bool(sys.stderr and sys.stderr.isatty()) or "ipykernel" in sys.modules
+        self.show = self.live if show is None else show
+        self.total: int | None = None
+        self.done = 0
+        self._width = 0
+        self._start = self._shown = time.monotonic()
+
+    def begin(self, total: int | None) -> None:
+        self.total, self._start = total, time.monotonic()
+
+    def advance(self) -> None:
+        self.done += 1
+        now = time.monotonic()
+        if self.show and (self.done == 1 or now - self._shown > (0.2 if self.live else 5)):
+            self._shown = now
+            self._write(self._line(self.done / max(now - self._start, 1e-3)))
+
+    def _line(self, rate: float) -> str:
+        if not self.total:
+            return f"{self.done:,} files, {rate:,.0f} a second"
+        filled = 24 * self.done // self.total
+        line = f"[{'#' * filled}{'.' * (24 - filled)}] {self.done:,} of {self.total:,} files"
+        minutes, seconds = divmod(round((self.total - self.done) / rate), 60)
+        return f"{line}, {rate:,.0f} a second, {minutes}:{seconds:02} left" if self.done > 1 else line
+
+    def _write(self, line: str) -> None:
+        sys.stderr.write(f"\r{line:<{self._width}}" if self.live else f"{line}\n")
+        sys.stderr.flush()
+        self._width = len(line)
+
+    def close(self) -> None:
+        if self.live and self._width:
+            self._write("")
+            sys.stderr.write("\r")

@@ -1,0 +1,50 @@
+"""A search for the regions nearest to a target."""
+
+from dataclasses import dataclass
+
+from ..errors import ArgumentError
+from ..storage.statements import literal
+from ..udfs.compare.weights import Terms
+from .arguments import amount, whole_number
+from .targets import Target
+
+
+@dataclass(frozen=True)
+class RegionSearch:
+    target: Target
+    weights: Terms
+    k: int
+    where: str | None = None
+    max_area_diff: float | None = None
+    max_centroid_dist: float | None = None
+
+    def __post_init__(self) -> None:
+        whole_number("k", self.k)
+        for name in ("max_area_diff", "max_centroid_dist"):
+            if getattr(self, name) is not None:
+                amount(name, getattr(self, name))
+                if self.target.only_colors:
+                    raise ArgumentError(f"a palette has no area or position, so it takes no {name}")
+
+    def conditions(self) -> list[str]:
+        query, found = (
+            self.target.sql,
+            [f"({self.where}\n)" if "--" in self.where else f"({self.where})"] if self.where else [],
+        )
+        if self.max_area_diff is not None:
+            found.append(f"abs(regions.area - {query}.area) <= {literal(self.max_area_diff)}")
+        if self.max_centroid_dist is not None:
+            apart = f"sqrt((regions.cx - {query}.cx) ** 2 + (regions.cy - {query}.cy) ** 2)"
+            found.append(f"{apart} <= {literal(self.max_centroid_dist)}")
+        return found
+
+    def sql(self) -> str:
+        conditions = self.conditions()
+        return "\n".join(
+            [
+                f"SELECT region_id, image_id, path,\n  {self.target.distance('regions', self.weights)} AS distance",
+                "FROM regions JOIN images USING (image_id)",
+                *([f"WHERE {' AND '.join(conditions)}"] if conditions else []),
+                f"ORDER BY distance, region_id LIMIT {self.k}",
+            ]
+        )

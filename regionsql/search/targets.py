@@ -1,0 +1,87 @@
+"""What a region search looks for: a stored region, a palette, or a box in an image."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+from ..errors import ArgumentError
+from ..storage.registration import sql_type
+from ..storage.statements import literal
+from ..udfs.arrow import ADCS
+from ..udfs.compare.weights import DEFAULT_WEIGHTS, SCALES, Terms
+from ..udfs.image_calls import checked_box
+from ..udfs.names import path_to_text
+from .arguments import amount
+
+
+@dataclass(frozen=True)
+class Target:
+    """`sql` gives an adcs value if `only_colors`, and otherwise a whole region."""
+
+    sql: str
+    defaults: Terms
+    only_colors: bool = False
+
+    def weights(self, chosen: Mapping[str, float | None]) -> Terms:
+        given = {name: amount(f"the {name} weight", value) for name, value in chosen.items() if value is not None}
+        weights = self.defaults._replace(**given)
+        if not any(weights):
+            raise ArgumentError("at least one weight must be above 0")
+        if self.only_colors and (unusable := [name for name in given if name != "color" and given[name]]):
+            raise ArgumentError(f"a palette has only colours, so it takes no {unusable[0]} weight")
+        return weights
+
+    def distance(self, alias: str, weights: Terms) -> str:
+        """SQL for the distance from the region row `alias`."""
+        if self.only_colors:
+            return f"{literal(weights.color / SCALES.color)} * adcs_dist({alias}.adcs, {self.sql})"
+        named = "".join(
+            f", {name} := {literal(weight)}"
+            for name, weight, default in zip(Terms._fields, weights, DEFAULT_WEIGHTS, strict=True)
+            if weight != default
+        )
+        return f"region_dist({alias}, {self.sql}{named})"
+
+
+_COLOR_ALONE = Terms(*[0.0] * len(Terms._fields))._replace(color=1.0)
+# Where a box was drawn says little about where its like should be.
+_APPEARANCE = DEFAULT_WEIGHTS._replace(area=0.0, centroid=0.0)
+
+
+def target(query: Any, box: Sequence[float] | None = None) -> Target:
+    """Read the forms of a query that `Library.similar_regions` lists."""
+    if is_image(query) or (box is not None and isinstance(query, str)):
+        part = "" if box is None else f", {literal(checked_box(box))}"
+        return Target(f"(SELECT region_of({source_literal(query)}{part}))", _APPEARANCE)
+    if box is not None:
+        raise ArgumentError(f"a box needs an image file, not {query!r}")
+    if isinstance(query, Integral) and not isinstance(query, bool):
+        return Target(f"region({int(query)})", DEFAULT_WEIGHTS)
+    return Target(_palette(query), _COLOR_ALONE, only_colors=True)
+
+
+def is_image(query: object) -> bool:
+    """A string is a file name if it looks like one, and otherwise a colour."""
+    if isinstance(query, str):
+        return "/" in query or os.sep in query or "." in query
+    return isinstance(query, bytes | os.PathLike)
+
+
+def source_literal(source: Any) -> str:
+    if isinstance(source, bytes):
+        return f"from_hex('{source.hex()}')"
+    return literal(path_to_text(Path(source).expanduser().absolute()))
+
+
+def _palette(query: Any) -> str:
+    if isinstance(query, Mapping) and "shades" in query:  # An adcs value fetched from SQL.
+        return f"{literal(dict(query))}::{sql_type(ADCS)}"
+    if isinstance(query, Mapping) and all(isinstance(color, str) for color in query):
+        shares = [amount(f"the share of {color}", share) for color, share in query.items()]
+        return f"palette({literal(list(query))}, {literal(shares)})"
+    if isinstance(query, str) or (isinstance(query, list | tuple) and all(isinstance(each, str) for each in query)):
+        return f"palette({literal(query)})"
+    raise ArgumentError(f"cannot search for {query!r:.80}: give a region id, colours, or an image file")

@@ -1,0 +1,1 @@
+"""The library file: opening it, its schema, and its functions."""

@@ -1,0 +1,71 @@
+"""Opening and creating the DuckDB file."""
+
+import os
+import re
+import tempfile
+import time
+from pathlib import Path
+
+import duckdb
+from duckdb import DuckDBPyConnection
+
+from ..errors import LibraryError, one_line
+from .migrate import migrate
+
+# DuckDB 2's own default cannot be opened from 1.4 and 1.5 shells.
+STORAGE_VERSION = "v1.4.0"
+LOCK_WAIT_SECONDS = 5.0
+
+
+def open_library(path: Path | None, read_only: bool, create: bool = True) -> DuckDBPyConnection:
+    """A connection to a library in the current format. With no path, it lives in memory."""
+    if path is None:
+        connection = duckdb.connect()
+    else:
+        if path.is_dir():
+            raise LibraryError(f"{path} is a folder, not a library file")
+        if not path.exists() or not path.stat().st_size:
+            if read_only or not create:
+                raise LibraryError(f"there is no library at {path}")
+            _create(path)
+        connection = _connect(path, read_only)
+    try:
+        migrate(connection, str(path), read_only)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def _create(path: Path) -> None:
+    """Build the file aside and move it in, so that a crash leaves a whole library or none."""
+    if not path.parent.is_dir():
+        raise LibraryError(f"cannot create {path}: the folder {path.parent} does not exist")
+    try:
+        with tempfile.TemporaryDirectory(prefix=".regionsql-", dir=path.parent) as folder:
+            draft = Path(folder, "draft.duckdb")
+            with duckdb.connect(draft, config={"storage_compatibility_version": STORAGE_VERSION}) as connection:
+                migrate(connection, str(path), read_only=False)
+                connection.execute("CHECKPOINT")
+            if not path.exists() or not path.stat().st_size:
+                # The log of a deleted library must not be replayed into this one.
+                Path(f"{path}.wal").unlink(missing_ok=True)
+                draft.replace(path)
+    except (OSError, duckdb.IOException) as error:
+        raise LibraryError(f"cannot create {path}: {getattr(error, 'strerror', None) or one_line(error)}") from error
+
+
+def _connect(path: Path, read_only: bool) -> DuckDBPyConnection:
+    deadline = time.monotonic() + LOCK_WAIT_SECONDS
+    while True:
+        try:
+            # The prefix stops DuckDB from opening a CSV or SQLite file as if it were a database.
+            return duckdb.connect(f"duckdb:{os.fspath(path)}", read_only=read_only)
+        except duckdb.Error as error:
+            holder = re.search(r"(?:lock is held|already open) in\s+(.*?\(PID \d+\))", str(error), re.DOTALL)
+            if not holder and "Could not set lock" not in str(error):
+                raise LibraryError(f"cannot open {path}: {one_line(error)}") from error
+            if time.monotonic() > deadline:
+                name = holder[1] if holder else "another program"
+                raise LibraryError(f"{path} is locked by {name}: close it there, or wait for it to end") from error
+        time.sleep(0.05)

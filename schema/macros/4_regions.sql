@@ -1,0 +1,18 @@
+CREATE MACRO _rq_weighted(name, weight, term) AS CASE
+    WHEN weight < 0 OR NOT isfinite(weight::DOUBLE)
+        THEN error('the ' || name || ' weight must be a number, 0 or more, not ' || weight)
+    WHEN weight = 0 THEN 0
+    ELSE weight::DOUBLE * term
+END;
+COMMENT ON MACRO _rq_weighted IS 'Internal: a term times its weight. A term of weight 0 is not computed.';
+
+CREATE MACRO _rq_apart(a, b) AS sqrt((a.cx - b.cx) * (a.cx - b.cx) + (a.cy - b.cy) * (a.cy - b.cy));
+COMMENT ON MACRO _rq_apart IS 'Internal: the distance between two regions'' centroids, in fractions of their images.';
+
+CREATE MACRO region_dist(a, b, color := $color_weight, area := $area_weight, centroid := $centroid_weight) AS
+    CASE WHEN a.area + b.area IS NOT NULL THEN
+        _rq_weighted('color', color, adcs_dist(a.adcs, b.adcs) / $color_scale)
+        + _rq_weighted('area', area, abs(a.area - b.area) / $area_scale)
+        + _rq_weighted('centroid', centroid, _rq_apart(a, b) / $centroid_scale)
+    END;
+COMMENT ON MACRO region_dist IS 'The weighted sum of the differences between two region rows. Each is first divided by its typical size, so equal weights have equal say.';

@@ -1,0 +1,16 @@
+-- These say why a function is absent in the stock shell. In Python, schema/compiled.sql shadows them.
+
+CREATE MACRO _rq_needs_python(name) AS error(
+    name || ' needs Python: use regionsql sql, regionsql shell or regionsql.connect, '
+    || 'or call regionsql.register on this connection or cursor'
+);
+COMMENT ON MACRO _rq_needs_python IS 'Internal: the error of a function that has no form in pure SQL.';
+
+CREATE MACRO segment(source, segmenter := 'ldqc', granularity := 1) AS _rq_needs_python('segment');
+COMMENT ON MACRO segment IS 'The regions of an image, given as a path or a blob: a list of structs, ready to unnest.';
+
+CREATE MACRO adcs_of(source, box := [0, 0, 1, 1]) AS _rq_needs_python('adcs_of');
+COMMENT ON MACRO adcs_of IS 'The adcs value of an image, given as a path or a blob, or of the box [xmin, ymin, xmax, ymax] in it.';
+
+CREATE MACRO region_of(source, box := [0, 0, 1, 1]) AS _rq_needs_python('region_of');
+COMMENT ON MACRO region_of IS 'An image, or a box in it, as one region for region_dist.';

@@ -1,0 +1,124 @@
+-- There are no foreign keys: DuckDB's would forbid replacing an image in one transaction.
+-- `regionsql check` verifies the references.
+
+CREATE TABLE regionsql_library (
+    format_version INTEGER NOT NULL,
+    library_id VARCHAR NOT NULL,
+    next_image_id BIGINT NOT NULL,
+    next_region_id BIGINT NOT NULL,
+    macros VARCHAR[] NOT NULL
+);
+COMMENT ON TABLE regionsql_library IS 'One row that describes this library.';
+COMMENT ON COLUMN regionsql_library.format_version IS 'The last migration applied.';
+COMMENT ON COLUMN regionsql_library.library_id IS 'A random name that ties the macros to this library''s tables.';
+COMMENT ON COLUMN regionsql_library.next_image_id IS 'The next image''s id. It only grows, so no id is reused.';
+COMMENT ON COLUMN regionsql_library.next_region_id IS 'The next region''s id. It only grows, so no id is reused.';
+COMMENT ON COLUMN regionsql_library.macros IS 'The macros that regionsql made, and may renew in a migration.';
+INSERT INTO regionsql_library VALUES (1, '$library_id', 1, 1, []);
+
+CREATE TABLE ingest_settings (
+    name VARCHAR NOT NULL,
+    value VARCHAR NOT NULL
+);
+COMMENT ON TABLE ingest_settings IS 'How the images were analysed. Later ingests reuse it.';
+COMMENT ON COLUMN ingest_settings.name IS 'An option of ingest, such as granularity.';
+COMMENT ON COLUMN ingest_settings.value IS 'Its value, as JSON.';
+
+CREATE TABLE images (
+    image_id BIGINT PRIMARY KEY,
+    path VARCHAR NOT NULL,
+    width INTEGER NOT NULL,
+    height INTEGER NOT NULL,
+    taken_at TIMESTAMP,
+    camera VARCHAR,
+    file_size BIGINT NOT NULL,
+    modified_ns BIGINT,
+    content_hash VARCHAR NOT NULL,
+    missing BOOLEAN NOT NULL
+);
+COMMENT ON TABLE images IS 'An image, or a tile of a raster.';
+COMMENT ON COLUMN images.image_id IS 'Stays the same while the file''s content does, and is never reused.';
+COMMENT ON COLUMN images.path IS 'The absolute path, or the name given with a blob. A byte that is not UTF-8 is written \xNN.';
+COMMENT ON COLUMN images.width IS 'In original pixels, upright.';
+COMMENT ON COLUMN images.height IS 'In original pixels, upright.';
+COMMENT ON COLUMN images.taken_at IS 'The capture time in EXIF, on the camera''s clock.';
+COMMENT ON COLUMN images.camera IS 'The make and model in EXIF.';
+COMMENT ON COLUMN images.file_size IS 'In bytes.';
+COMMENT ON COLUMN images.modified_ns IS 'When the file last changed, in nanoseconds since 1970. NULL for a blob.';
+COMMENT ON COLUMN images.content_hash IS 'The SHA-256 of the file, in hex. Copies share it.';
+COMMENT ON COLUMN images.missing IS 'True when the last ingest of its folder did not find the file.';
+
+CREATE TABLE regions (
+    region_id BIGINT PRIMARY KEY,
+    image_id BIGINT NOT NULL,
+    label INTEGER NOT NULL,
+    area DOUBLE NOT NULL,
+    cx DOUBLE NOT NULL,
+    cy DOUBLE NOT NULL,
+    xmin DOUBLE NOT NULL,
+    ymin DOUBLE NOT NULL,
+    xmax DOUBLE NOT NULL,
+    ymax DOUBLE NOT NULL,
+    spread_x DOUBLE NOT NULL,
+    spread_y DOUBLE NOT NULL,
+    color VARCHAR NOT NULL,
+    adcs STRUCT(shades STRUCT(l FLOAT, u FLOAT, v FLOAT, share FLOAT)[], self DOUBLE) NOT NULL
+);
+COMMENT ON TABLE regions IS 'A region of an image. Geometry is in fractions of the image, from the top left.';
+COMMENT ON COLUMN regions.region_id IS 'Stays the same while the file''s content does, and is never reused.';
+COMMENT ON COLUMN regions.image_id IS 'The image that holds it.';
+COMMENT ON COLUMN regions.label IS 'Its number in the image''s label map, from 0.';
+COMMENT ON COLUMN regions.area IS 'Its share of the image.';
+COMMENT ON COLUMN regions.cx IS 'The centroid: 0 at the left, 1 at the right.';
+COMMENT ON COLUMN regions.cy IS 'The centroid: 0 at the top, 1 at the bottom.';
+COMMENT ON COLUMN regions.xmin IS 'The left of its box.';
+COMMENT ON COLUMN regions.ymin IS 'The top of its box.';
+COMMENT ON COLUMN regions.xmax IS 'The right of its box.';
+COMMENT ON COLUMN regions.ymax IS 'The bottom of its box.';
+COMMENT ON COLUMN regions.spread_x IS 'Half the width of a rectangle whose pixels spread as much: √3 standard deviations.';
+COMMENT ON COLUMN regions.spread_y IS 'Half the height of that rectangle.';
+COMMENT ON COLUMN regions.color IS 'The mean colour, taken in CIELUV, as #rrggbb.';
+COMMENT ON COLUMN regions.adcs IS 'Its colour shades, for adcs_dist.';
+
+CREATE VIEW shades AS
+SELECT region_id, shade.l, shade.u, shade.v, shade.share, _rq_hex(shade.l, shade.u, shade.v) AS color
+FROM (SELECT region_id, unnest(adcs.shades) AS shade FROM regions);
+COMMENT ON VIEW shades IS 'A shade of a region.';
+COMMENT ON COLUMN shades.region_id IS 'The region that it describes.';
+COMMENT ON COLUMN shades.l IS 'CIELUV lightness, 0 to 100.';
+COMMENT ON COLUMN shades.u IS 'CIELUV u: green is negative, red positive.';
+COMMENT ON COLUMN shades.v IS 'CIELUV v: blue is negative, yellow positive.';
+COMMENT ON COLUMN shades.share IS 'Its share of the region. A region''s shares sum to 1.';
+COMMENT ON COLUMN shades.color IS 'The shade as #rrggbb.';
+
+CREATE TABLE edges (
+    image_id BIGINT NOT NULL,
+    src BIGINT NOT NULL,
+    dst BIGINT NOT NULL,
+    border DOUBLE NOT NULL
+);
+COMMENT ON TABLE edges IS 'An ordered pair of touching regions. Lengths are in fractions of the image''s long side.';
+COMMENT ON COLUMN edges.image_id IS 'The image that holds both.';
+COMMENT ON COLUMN edges.src IS 'The region_id of the first.';
+COMMENT ON COLUMN edges.dst IS 'The region_id of the second.';
+COMMENT ON COLUMN edges.border IS 'The length of their shared border, counted in pixel sides.';
+
+CREATE TABLE previews (
+    image_id BIGINT PRIMARY KEY,
+    label_map BLOB NOT NULL,
+    thumbnail BLOB NOT NULL
+);
+COMMENT ON TABLE previews IS 'The pictures kept for an image.';
+COMMENT ON COLUMN previews.image_id IS 'The image.';
+COMMENT ON COLUMN previews.label_map IS 'A grey PNG of regions.label + 1, which is 0 where there is no region.';
+COMMENT ON COLUMN previews.thumbnail IS 'A small WebP, upright and in sRGB.';
+
+CREATE TABLE ingest_errors (
+    path VARCHAR NOT NULL,
+    reason VARCHAR NOT NULL,
+    stamp VARCHAR
+);
+COMMENT ON TABLE ingest_errors IS 'A file that could not be read. Delete its row to have it tried again.';
+COMMENT ON COLUMN ingest_errors.path IS 'As in images.path.';
+COMMENT ON COLUMN ingest_errors.reason IS 'What went wrong.';
+COMMENT ON COLUMN ingest_errors.stamp IS 'Its size and time, if it waits for a change. NULL if every ingest tries it again.';
