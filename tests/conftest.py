@@ -1,0 +1,59 @@
+import shutil
+
+import duckdb
+import pytest
+from helpers import ROOT
+
+import regionsql
+from regionsql.cli.demo import copy_photos
+
+
+@pytest.fixture(scope="session")
+def photo_library(tmp_path_factory):
+    """A library of the demo's photos, which lie in `photos` beside it. Tests only read it."""
+    folder = tmp_path_factory.mktemp("library")
+    copy_photos(folder / "photos")
+    with regionsql.connect(folder / "photos.duckdb") as db:
+        db.ingest(folder / "photos")
+    # Kernels belong to an open database, so plain DuckDB gets a file of its own.
+    shutil.copy(folder / "photos.duckdb", folder / "plain.duckdb")
+    return folder / "photos.duckdb"
+
+
+@pytest.fixture
+def photos(photo_library):
+    with regionsql.connect(photo_library, read_only=True) as db:
+        yield db
+
+
+@pytest.fixture
+def plain(photo_library):
+    """The same library in DuckDB alone, where the stored macros run."""
+    with duckdb.connect(photo_library.with_name("plain.duckdb"), read_only=True) as connection:
+        yield connection
+
+
+@pytest.fixture(params=["macro", "kernel"])
+def engine(request):
+    return request.getfixturevalue("plain" if request.param == "macro" else "photos")
+
+
+@pytest.fixture
+def editable(photo_library, tmp_path):
+    with regionsql.connect(shutil.copy(photo_library.with_name("plain.duckdb"), tmp_path / "copy.duckdb")) as db:
+        yield db
+
+
+@pytest.fixture
+def db(tmp_path):
+    """An empty library."""
+    with regionsql.connect(tmp_path / "new.duckdb") as library:
+        yield library
+
+
+@pytest.fixture
+def data():
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("the public data sets are not beside this checkout")
+    return folder
