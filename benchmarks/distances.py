@@ -20,6 +20,7 @@ D_MAX = 274.55
 PAIRS = """SELECT adcs_dist(a.adcs, b.adcs) FROM regions a, regions b
 WHERE a.region_id <= 5 ORDER BY a.region_id, b.region_id"""
 SCAN = "SELECT sum(adcs_dist(adcs, region(42).adcs)) FROM many"
+GRAPH_SCAN = "SELECT sum(graph_dist(graph, image(7).graph)) FROM scenes"
 
 
 def equation_12(x: np.ndarray, y: np.ndarray) -> float:
@@ -38,6 +39,7 @@ def main(data: Path, folder: Path) -> None:
     with regionsql.connect(folder / "a.duckdb") as db:
         db.ingest(data / "corel")
         db.execute("CREATE TABLE many AS SELECT adcs FROM regions, range(60)")
+        db.execute("CREATE TABLE scenes AS SELECT graph FROM images, range(500)")
     shutil.copy(folder / "a.duckdb", folder / "b.duckdb")
     db, plain = regionsql.connect(folder / "a.duckdb"), duckdb.connect(folder / "b.duckdb")
 
@@ -68,6 +70,13 @@ def main(data: Path, folder: Path) -> None:
     )
     compiled = best_seconds(lambda: db.execute(SCAN).fetchall()) / many
     macro = best_seconds(lambda: plain.execute(SCAN).fetchall()) / many
+    graph = (
+        best_seconds(lambda: db.execute(GRAPH_SCAN).fetchall())
+        / db.execute("SELECT count(*) FROM scenes").fetchone()[0]
+    )
+    print(
+        f"\nA row of graph_dist takes {1e6 * graph:.2f} µs from Python: {graph / compiled:.1f} times one of adcs_dist."
+    )
     print_table(
         ["measure", "µs", "peer", "peer's µs", "times faster"],
         [

@@ -45,7 +45,7 @@ def rows(data: Path, folder: Path) -> Iterator[list[object]]:
         "",
     ]
 
-    for segmenter in ("ldqc",):
+    for segmenter in ("ldqc", "fcm"):
         with regionsql.connect() as db:
             db.ingest(data / "vistex", segmenter=segmenter, workers=0)
             [(tile_regions,)] = db.execute(

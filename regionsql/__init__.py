@@ -8,6 +8,7 @@ from .errors import ArgumentError, ImageError, LibraryError, RegionSQLError
 if TYPE_CHECKING:
     from .ingest.report import Report
     from .library import Library, connect
+    from .search.composition import Part
     from .search.results import Results
     from .storage.registration import register
 
@@ -16,6 +17,7 @@ __all__ = [
     "ImageError",
     "Library",
     "LibraryError",
+    "Part",
     "RegionSQLError",
     "Report",
     "Results",
@@ -29,6 +31,7 @@ _HOMES = {
     "connect": ".library",
     "register": ".storage.registration",
     "Report": ".ingest.report",
+    "Part": ".search.composition",
     "Results": ".search.results",
 }
 

@@ -17,4 +17,6 @@ def one_line(error: BaseException) -> str:
         return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
     text = re.split(r"\n\s*(?:At:|LINE \d+:)", str(error))[0]
     text = re.sub(r"^.*executing the UDF: \w+: |^Invalid Input Error: ", "", text, flags=re.DOTALL)
+    if carried := re.match(r"Conversion Error: Could not convert string '(.* .*)' to BOOL", text, re.DOTALL):
+        text = carried[1]  # From the macro _rq_fail.
     return " ".join(text.split())

@@ -11,16 +11,19 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from .errors import ArgumentError, LibraryError
 from .ingest.files import resolve
+from .ingest.masks import with_masks
 from .ingest.pool import InProcess, Pool, usable_cores
 from .ingest.report import Progress, Report
 from .ingest.run import Ingest
 from .search.arguments import whole_number
+from .search.composition import Composition
+from .search.images import ImageSearch
 from .search.regions import RegionSearch
 from .search.results import Results
 from .search.targets import target
 from .storage.files import open_library
 from .storage.registration import add_kernels, shadow_macros
-from .storage.settings import settle, stored_settings
+from .storage.settings import stored_settings
 from .storage.statements import scalar
 from .udfs.names import path_to_text, text_to_path
 
@@ -85,20 +88,22 @@ class Library:
         *,
         segmenter: str | None = None,
         granularity: float | None = None,
+        masks: Any = None,
         workers: int | None = None,
         progress: bool | None = None,
     ) -> Report:
         """Add the images in a folder, a file, a list of those, or a relation of names and blobs.
 
+        `masks` is a folder of label images named as the images are, or a dict of arrays by name.
         A setting that is left out is the one that the library was made with. `workers` defaults to
         every core, and 0 works in this process. Progress shows in a terminal or a notebook.
         """
         self._must_write("ingest")
         count = usable_cores() if workers is None else whole_number("workers", workers)
         with self.connection.cursor() as cursor:
-            settings = settle(cursor, {"segmenter": segmenter, "granularity": granularity})
+            settings, found = with_masks(cursor, masks, {"segmenter": segmenter, "granularity": granularity})
             runner = Pool(count, settings) if count else InProcess()
-            return Ingest(cursor, settings, runner, Progress(progress)).run(source, self.path)
+            return Ingest(cursor, settings, found, runner, Progress(progress)).run(source, self.path)
 
     def similar_regions(
         self,
@@ -108,6 +113,7 @@ class Library:
         box: Sequence[float] | None = None,
         where: str | None = None,
         color: float | None = None,
+        texture: float | None = None,
         area: float | None = None,
         centroid: float | None = None,
         max_area_diff: float | None = None,
@@ -120,10 +126,52 @@ class Library:
         condition on `regions` and `images`. The weights are those of `region_dist`.
         """
         wanted = target(query, box)
-        weights = wanted.weights({"color": color, "area": area, "centroid": centroid})
+        weights = wanted.weights({"color": color, "texture": texture, "area": area, "centroid": centroid})
         sql = RegionSearch(wanted, weights, k, where, max_area_diff, max_centroid_dist).sql()
-        self.connection.execute(f"SELECT {wanted.sql}").fetchall()  # An empty library still names a bad query.
-        return Results(self, self.connection.sql(sql).to_arrow_table(), sql)
+        return self._results(sql, [wanted.sql])
+
+    def similar_images(
+        self,
+        query: int | AnyPath | bytes,
+        k: int = 20,
+        *,
+        where: str | None = None,
+        color: float | None = None,
+        texture: float | None = None,
+        layout: float | None = None,
+        candidates: int | None = None,
+    ) -> Results:
+        """The k nearest images to an image's id, path or bytes, as (image_id, path, distance).
+
+        With `candidates`, that many are chosen by appearance alone and then ranked with `layout`.
+        `where` is an SQL condition on `images`. The weights are those of `graph_dist`.
+        """
+        weights = {"color": color, "texture": texture, "layout": layout}
+        search = ImageSearch.of(query, stored_settings(self.connection), weights, k, where, candidates)
+        return self._results(search.sql(), [search.graph])
+
+    def compose(
+        self,
+        want: Any,
+        *,
+        without: Any = (),
+        relations: Sequence[str | tuple[Any, str, Any]] = (),
+        k: int = 20,
+        where: str | None = None,
+    ) -> Results:
+        """The k images that best hold every wanted region, as (image_id, path, region_ids, distance).
+
+        `want` and `without` are lists or dicts, by name, of `Part`s or of queries as in
+        `similar_regions`. A relation reads "sky above field"; in a list, the names count from 1.
+        """
+        composition = Composition.of(want, without, relations, k, where)
+        return self._results(composition.sql(), composition.constants())
+
+    def _results(self, sql: str, constants: list[str]) -> Results:
+        table = self.connection.sql(sql).to_arrow_table()
+        if not table.num_rows:  # With no rows to compare, DuckDB may never notice a bad id or colour.
+            self.connection.execute(f"SELECT {', '.join(constants)}").fetchall()
+        return Results(self, table, sql)
 
     def labels(self, image_id: int) -> np.ndarray:
         """An integer array of shape (height, width): `regions.label`, or -1 where there is no region."""

@@ -1,7 +1,16 @@
 -- On a Python connection these shadow the stored macros, also inside views and other macros, and
 -- hand the work to the kernels in udfs/functions.py.
 
-CREATE OR REPLACE TEMP MACRO adcs_dist(a, b) AS _rq_adcs_dist(a.shades, a.self, b.shades, b.self);
+CREATE OR REPLACE TEMP MACRO adcs_dist(a, b) AS _rq_kernel_adcs_dist(a.shades, a.self, b.shades, b.self);
+CREATE OR REPLACE TEMP MACRO mcm_dist(a, b) AS _rq_kernel_mcm_dist(a.mcm, b.mcm);
+CREATE OR REPLACE TEMP MACRO texture_dist(a, b) AS _rq_kernel_texture_dist(a.cues, b.cues);
+CREATE OR REPLACE TEMP MACRO _rq_graph_dist(a, b, color, texture, layout) AS
+    _rq_kernel_graph_dist(a, b, color, texture, layout);
+
+CREATE OR REPLACE TEMP MACRO graph_match(a, b, color := $graph_color, texture := $graph_texture, layout := $graph_layout) AS
+    _rq_kernel_graph_match(
+        a, b, _rq_weighted('color', color, 1), _rq_weighted('texture', texture, 1), _rq_weighted('layout', layout, 1)
+    );
 
 -- A kernel has one signature, so a path travels as a blob with a flag.
 CREATE OR REPLACE TEMP MACRO _rq_is_path(source) AS typeof(source) != 'BLOB';
@@ -9,9 +18,12 @@ CREATE OR REPLACE TEMP MACRO _rq_bytes(source) AS
     CASE WHEN _rq_is_path(source) THEN encode(source::VARCHAR) ELSE TRY_CAST(source AS BLOB) END;
 
 CREATE OR REPLACE TEMP MACRO segment(source, segmenter := 'ldqc', granularity := 1) AS
-    _rq_segment(_rq_bytes(source), _rq_is_path(source), segmenter, granularity::DOUBLE);
+    _rq_kernel_segment(_rq_bytes(source), _rq_is_path(source), segmenter, granularity::DOUBLE);
+
+CREATE OR REPLACE TEMP MACRO graph_of(source, segmenter := 'ldqc', granularity := 1) AS
+    (SELECT _rq_kernel_graph_of(_rq_bytes(source), _rq_is_path(source), segmenter, granularity::DOUBLE));
 
 CREATE OR REPLACE TEMP MACRO region_of(source, box := [0, 0, 1, 1]) AS
-    _rq_region_of(_rq_bytes(source), _rq_is_path(source), box::DOUBLE[]);
+    (SELECT _rq_kernel_region_of(_rq_bytes(source), _rq_is_path(source), box::DOUBLE[]));
 
 CREATE OR REPLACE TEMP MACRO adcs_of(source, box := [0, 0, 1, 1]) AS region_of(source, box).adcs;

@@ -7,10 +7,10 @@ from helpers import random_labels
 from scipy import ndimage
 from skimage import color, measure
 
-from regionsql.udfs.describe.regions import describe_edges, describe_regions
+from regionsql.udfs.describe.regions import describe
 from regionsql.udfs.imaging.color import luv_to_rgb
 from regionsql.udfs.imaging.luv import rgb_to_luv
-from regionsql.udfs.segment import cells
+from regionsql.udfs.segment import cells, fcm
 from regionsql.udfs.segment.agglomeration import agglomerate, memberships, nearest
 from regionsql.udfs.segment.bins import color_bins
 from regionsql.udfs.segment.grow import gradients
@@ -93,13 +93,22 @@ def test_gradients_are_sobel():
 @seeds
 def test_descriptions(seed):
     labels, luv = random_labels(seed), rgb_to_luv(noise(seed))
-    regions = describe_regions(luv, labels)
+    regions, edges, _ = describe(luv, labels, np.ones(labels.shape, bool), 31 / 23)
     for label, region in enumerate(regions):
         expected = twins.geometry(labels, label)
         assert {name: region[name] for name in expected} == pytest.approx(expected, abs=1e-6)
         shades = np.array(region["adcs"]["shades"])
         assert shades[:, 3].sum() == pytest.approx(1, abs=1e-6)
         assert shades[:, 3] @ shades[:, :3] == pytest.approx(luv[:, labels == label].mean(axis=1), abs=0.2)
-    borders = {(edge["src"], edge["dst"]): edge["border"] * 31 for edge in describe_edges(labels, regions)}
+    borders = {(edge["src"], edge["dst"]): edge["border"] * 31 for edge in edges}
     expected = {(a, b): twins.shared_border(labels, a, b) for a in range(6) for b in range(6) if a != b}
     assert borders == pytest.approx({pair: sides for pair, sides in expected.items() if sides}, abs=1e-3)
+
+
+@seeds
+def test_spatial_memberships(seed):
+    random = np.random.default_rng(seed)
+    squared, support = random.uniform(1, 400, (5, 37)).astype("f4"), random.uniform(0, 8, (5, 37)).astype("f4")
+    out, expected = np.empty_like(squared), 1 / (squared + 300 * np.exp(-support))
+    fcm.memberships(squared, support, 300.0, out)
+    assert out == pytest.approx(expected / expected.sum(axis=0), abs=1e-3)

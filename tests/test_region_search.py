@@ -8,14 +8,18 @@ import regionsql
 
 
 def test_region_dist_adds_scaled_terms(engine):
-    a, b, color = engine.execute("SELECT region(1), region(20), adcs_dist(region(1).adcs, region(20).adcs)").fetchone()
+    a, b, color, texture = engine.execute(
+        "SELECT a, b, adcs_dist(a.adcs, b.adcs), texture_dist(a.texture, b.texture) "
+        "FROM (SELECT region(1) AS a, region(20) AS b)"
+    ).fetchone()
     expected = (
-        2 * color / 0.5
-        + 3 * abs(a["area"] - b["area"]) / 0.2
-        + 5 * math.hypot(a["cx"] - b["cx"], a["cy"] - b["cy"]) / 0.4
+        2 * color
+        + 7 * texture
+        + 3 * abs(a["area"] - b["area"]) / 0.5
+        + 5 * math.hypot(a["cx"] - b["cx"], a["cy"] - b["cy"])
     )
     assert one(
-        engine, "SELECT region_dist(region(1), region(20), color := 2, area := 3, centroid := 5)"
+        engine, "SELECT region_dist(region(1), region(20), color := 2, texture := 7, area := 3, centroid := 5)"
     ) == pytest.approx(expected)
 
 
@@ -116,3 +120,18 @@ def test_the_api_takes_a_box_in_a_file(photos, photo_library):
 def test_api_errors_name_the_argument(photos, query, options, message):
     with pytest.raises((regionsql.RegionSQLError, duckdb.Error), match=message):
         photos.similar_regions(query, **options)
+
+
+@pytest.mark.parametrize(
+    "distance",
+    [
+        "adcs_dist(adcs, palette('red'))",
+        "region_dist(r, region(5))",
+        "-color_share(adcs, 'red')",
+        "graph_dist(graph, image(1).graph)",
+    ],
+)
+def test_a_distance_can_order_a_window(engine, distance):
+    rank = f"row_number() OVER (PARTITION BY image_id ORDER BY {distance})"
+    best = f"FROM regions r JOIN images USING (image_id) QUALIFY {rank} = 1"
+    assert one(engine, f"SELECT count(*) FROM ({best})") == one(engine, "SELECT count(*) FROM images")

@@ -6,7 +6,7 @@ from skimage import data as samples
 from regionsql.udfs.imaging.luv import rgb_to_luv
 from regionsql.udfs.segment.pipeline import segment
 
-every_segmenter = pytest.mark.parametrize("segmenter", ["ldqc"])
+every_segmenter = pytest.mark.parametrize("segmenter", ["ldqc", "fcm"])
 
 
 def cut(rgb, segmenter="ldqc", granularity=1.0, valid=None):

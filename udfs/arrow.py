@@ -6,25 +6,53 @@ import numpy as np
 import pyarrow as pa
 
 from .errors import ArgumentError
-from .values import SHARE_TOLERANCE, Signatures
+from .values import MAX_NODES, SHARE_TOLERANCE, SKETCH_SIZE, TURNLESS_CUES, Graphs, Signatures
 
+BYTES = pa.list_(pa.uint8())
 SHADES = pa.list_(pa.struct([(name, pa.float32()) for name in ("l", "u", "v", "share")]))
 ADCS = pa.struct([("shades", SHADES), ("self", pa.float64())])
+TEXTURE = pa.struct([("mcm", BYTES), ("cues", BYTES)])
+_LOOK = [("color", BYTES), ("texture", BYTES)]
+_NODE = pa.struct([("label", pa.int32()), *[(name, pa.float32()) for name in ("weight", "x", "y")], *_LOOK])
+GRAPH = pa.struct([*_LOOK, ("nodes", pa.list_(_NODE))])
+MATCH = pa.struct(
+    [
+        ("score", pa.float64()),
+        ("pairs", pa.list_(pa.struct([("a", pa.int32()), ("b", pa.int32()), ("distance", pa.float64())]))),
+    ]
+)
+
+
+def _doubles(names: str) -> list[tuple[str, pa.DataType]]:
+    return [(name, pa.float64()) for name in names.split()]
+
+
 REGION = pa.struct(
     [
         ("label", pa.int32()),
-        *[
-            (name, pa.float64())
-            for name in ("area", "cx", "cy", "xmin", "ymin", "xmax", "ymax", "spread_x", "spread_y")
-        ],
+        ("mask_value", pa.int64()),
+        *_doubles("area cx cy xmin ymin xmax ymax spread_x spread_y"),
         ("color", pa.string()),
+        *_doubles("contrast directionality orientation"),
+        ("peano", pa.int32()),
+        ("peano_level", pa.int32()),
+        *[(name, pa.list_(pa.int32())) for name in ("neighbors", "nearby", "enclosed_by")],
         ("adcs", ADCS),
+        ("texture", TEXTURE),
     ]
 )
 IMAGE = pa.struct(
-    [("width", pa.int32()), ("height", pa.int32()), ("taken_at", pa.timestamp("us")), ("camera", pa.string())]
+    [
+        ("width", pa.int32()),
+        ("height", pa.int32()),
+        ("taken_at", pa.timestamp("us")),
+        ("camera", pa.string()),
+        ("graph", GRAPH),
+    ]
 )
-EDGE = pa.struct([("src", pa.int64()), ("dst", pa.int64()), ("border", pa.float64())])
+EDGE = pa.struct(
+    [("src", pa.int64()), ("dst", pa.int64()), *_doubles("border distance angle"), ("peano_dist", pa.int32())]
+)
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
 
@@ -66,3 +94,50 @@ def malformed_adcs(row: int, *sides: Signatures) -> ArgumentError:
         elif shades[3].min() < 0 or abs(shades[3].sum() - 1) > SHARE_TOLERANCE:
             cause = "its shares must not be negative, and must sum to 1"
     return ArgumentError(f"malformed adcs value: {cause}")
+
+
+def matrix(column: Column, width: int, complaint: str) -> np.ndarray:
+    """Lists that must all have `width` numbers, as the rows of an array."""
+    lists = whole(column)
+    values = lists.flatten()
+    if lists.null_count or (np.diff(offsets(lists)) != width).any():
+        raise ArgumentError(complaint)
+    if values.null_count:
+        raise ArgumentError(f"{complaint}, and no NULL")
+    return numbers(values).reshape(-1, width)
+
+
+def graphs(column: Column) -> Graphs:
+    color, texture, lists = whole(column).flatten()
+    starts = frozen(offsets(lists) - offsets(lists)[0])
+    if ((np.diff(starts) < 1) | (np.diff(starts) > MAX_NODES)).any():
+        raise ArgumentError(f"malformed graph value: it must have 1 to {MAX_NODES} nodes")
+    _, *places, node_color, node_texture = lists.flatten().flatten()
+    weights, x, y = map(numbers, places)
+    totals = np.add.reduceat(np.where((weights >= 0) & np.isfinite(x + y), weights, 9), starts[:-1])
+    if (np.abs(totals - 1) > SHARE_TOLERANCE).any():
+        raise ArgumentError("malformed graph value: its weights must sum to 1, and its places be finite")
+    complaint = f"malformed graph value: a color must hold {SKETCH_SIZE} numbers and a texture {TURNLESS_CUES}"
+    colors = [matrix(each, SKETCH_SIZE, complaint) for each in (color, node_color)]
+    textures = [matrix(each, TURNLESS_CUES, complaint) for each in (texture, node_texture)]
+    return Graphs(colors[0], textures[0], starts, weights, x, y, colors[1], textures[1])
+
+
+_SQL_TYPES = {
+    pa.bool_(): "BOOLEAN",
+    pa.uint8(): "UTINYINT",
+    pa.int32(): "INTEGER",
+    pa.int64(): "BIGINT",
+    pa.float32(): "FLOAT",
+    pa.float64(): "DOUBLE",
+    pa.string(): "VARCHAR",
+    pa.binary(): "BLOB",
+}
+
+
+def sql_type(kind: pa.DataType) -> str:
+    if pa.types.is_struct(kind):
+        return "STRUCT(" + ", ".join(f'"{field.name}" {sql_type(field.type)}' for field in kind) + ")"
+    if pa.types.is_fixed_size_list(kind):
+        return f"{sql_type(kind.value_type)}[{kind.list_size}]"
+    return f"{sql_type(kind.value_type)}[]" if pa.types.is_list(kind) else _SQL_TYPES[kind]

@@ -6,7 +6,9 @@ Each imports its kernel when first called, so that a query that needs none does 
 import numpy as np
 import pyarrow as pa
 
-from .arrow import Column, malformed_adcs, signatures
+from .arrow import MATCH, Column, graphs, malformed_adcs, matrix, numbers, signatures, whole
+from .compare.weights import MCM_STEPS, TEXTURE_STEPS
+from .values import CUES, MCM_SIZE
 
 
 def adcs_dist(a_shades: Column, a_self: Column, b_shades: Column, b_self: Column) -> pa.Array:
@@ -17,3 +19,37 @@ def adcs_dist(a_shades: Column, a_self: Column, b_shades: Column, b_self: Column
     if np.isnan(distances.sum()):
         raise malformed_adcs(int(np.isnan(distances).argmax()), a, b)
     return pa.array(distances)
+
+
+def _byte_distances(a: Column, b: Column, field: str, width: int) -> np.ndarray:
+    from .compare.texture import pairwise
+
+    complaint = f"malformed texture value: {field} must hold {width} numbers"
+    return pairwise(matrix(a, width, complaint), matrix(b, width, complaint))
+
+
+def mcm_dist(a: Column, b: Column) -> pa.Array:
+    return pa.array(_byte_distances(a, b, "mcm", MCM_SIZE) / MCM_STEPS)
+
+
+def texture_dist(a: Column, b: Column) -> pa.Array:
+    return pa.array(_byte_distances(a, b, "cues", CUES) / TEXTURE_STEPS)
+
+
+def graph_dist(a: Column, b: Column, color: Column, texture: Column, layout: Column) -> pa.Array:
+    from .compare.graph import pairwise
+
+    return pa.array(pairwise(graphs(a), graphs(b), numbers(color), numbers(texture), numbers(layout)))
+
+
+def graph_match(a: Column, b: Column, color: Column, texture: Column, layout: Column) -> pa.Array:
+    from .compare.graph import match
+
+    left, right = graphs(a), graphs(b)
+    a_labels, b_labels = (whole(side).field("nodes").flatten().field("label").to_pylist() for side in (a, b))
+    matches = []
+    for row, weights in enumerate(zip(numbers(color), numbers(texture), numbers(layout), strict=True)):
+        found = match(left, right, row, *weights)
+        x, y = left.offsets[row], right.offsets[row]
+        matches.append(found | {"pairs": [(a_labels[x + i], b_labels[y + j], cost) for i, j, cost in found["pairs"]]})
+    return pa.array(matches, MATCH)

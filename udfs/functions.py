@@ -9,12 +9,12 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from . import distance_calls, image_calls
-from .arrow import REGION, SHADES
+from .arrow import BYTES, GRAPH, MATCH, REGION, SHADES
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """A vectorised Python function, which `schema/compiled.sql` calls as _rq_<name>."""
+    """A vectorised Python function, which `schema/compiled.sql` calls as _rq_kernel_<name>."""
 
     call: Callable[..., pa.Array]
     parameters: tuple[pa.DataType, ...]
@@ -37,6 +37,9 @@ class Function:
 _DOUBLE = pa.float64()
 _SOURCE = (pa.binary(), pa.bool_())
 _SETTINGS = (pa.string(), _DOUBLE)
+_TWO_GRAPHS = (GRAPH, GRAPH, _DOUBLE, _DOUBLE, _DOUBLE)
+
+RELATIONS = ("above", "below", "left_of", "right_of", "touches", "inside", "near")
 
 FUNCTIONS = {
     "Rows": [
@@ -59,13 +62,51 @@ FUNCTIONS = {
         ),
         Function("color_name(color)", "SELECT color_name('#7b5ea7') AS name"),
     ],
+    "Texture and Peano codes": [
+        Function(
+            "texture_dist(a, b)",
+            "SELECT region_id FROM regions ORDER BY texture_dist(texture, region(1).texture) LIMIT 3",
+            Kernel(distance_calls.texture_dist, (BYTES, BYTES), _DOUBLE),
+        ),
+        Function(
+            "mcm_dist(a, b)",
+            "SELECT region_id FROM regions ORDER BY mcm_dist(texture, region(1).texture) LIMIT 3",
+            Kernel(distance_calls.mcm_dist, (BYTES, BYTES), _DOUBLE),
+        ),
+        Function("peano_index(x, y, motif := 0, depth := 31)", "SELECT peano_index(3, 5) AS z"),
+    ],
+    "Relations": [
+        Function(
+            f"{name}(a, b)",
+            f"SELECT count(*) AS pairs FROM regions a JOIN regions b USING (image_id) WHERE {name}(a, b)",
+        )
+        for name in RELATIONS
+    ],
+    "Whole images": [
+        Function(
+            "graph_dist(a, b, color := , texture := , layout := )",
+            "SELECT image_id FROM images ORDER BY graph_dist(graph, image(13).graph, layout := 1) LIMIT 3",
+            Kernel(distance_calls.graph_dist, _TWO_GRAPHS, _DOUBLE),
+        ),
+        Function(
+            "graph_match(a, b, color := , texture := , layout := )",
+            "SELECT unnest(graph_match(image(13).graph, image(14).graph).pairs, recursive := true) LIMIT 3",
+            Kernel(distance_calls.graph_match, _TWO_GRAPHS, MATCH),
+            needs_python=True,
+        ),
+        Function(
+            "similar_images(id, k := 20, color := , texture := , layout := , candidates := )",
+            "SELECT image_id, round(distance, 2) AS distance FROM similar_images(13, k := 3)",
+        ),
+    ],
     "Search": [
         Function(
-            "region_dist(a, b, color := , area := , centroid := )",
+            "region_dist(a, b, color := , texture := , area := , centroid := )",
             "SELECT region_id FROM regions r ORDER BY region_dist(r, region(1), centroid := 1) LIMIT 3",
         ),
         Function(
-            "similar_regions(id, k := 20, color := , area := , centroid := , max_area_diff := , max_centroid_dist := )",
+            "similar_regions(id, k := 20, color := , texture := , area := , centroid := , "
+            "max_area_diff := , max_centroid_dist := )",
             "SELECT region_id, round(distance, 2) AS distance FROM similar_regions(1, k := 3)",
         ),
     ],
@@ -80,6 +121,12 @@ FUNCTIONS = {
             "adcs_of(source [, box])",
             "SELECT region_id FROM regions\n"
             "ORDER BY adcs_dist(adcs, adcs_of('photos/coffee.png', [0.4, 0.3, 0.6, 0.4])) LIMIT 3",
+            needs_python=True,
+        ),
+        Function(
+            "graph_of(source, segmenter := 'ldqc', granularity := 1)",
+            "SELECT image_id FROM images ORDER BY graph_dist(graph, graph_of('photos/grass.png')) LIMIT 3",
+            Kernel(image_calls.graph_of, _SOURCE + _SETTINGS, GRAPH, reads_files=True),
             needs_python=True,
         ),
         Function(

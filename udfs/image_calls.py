@@ -3,15 +3,18 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
-from .arrow import REGION, Column
+from .arrow import GRAPH, REGION, Column
 from .errors import ArgumentError, ImageError
 from .names import path_to_text, text_to_path
 from .settings import Settings
 from .values import Box, Row, Source
+
+if TYPE_CHECKING:
+    from .describe.regions import Description
 
 
 def checked_box(box: Sequence[Any]) -> Box:
@@ -50,22 +53,28 @@ def _each(describe: Callable[..., Any], kind: pa.DataType, data: Column, is_path
 
 
 def describe_box(source: Source, box: Sequence[float]) -> Row:
-    from .analysis import regions_of
+    from .analysis import cut_and_describe
     from .imaging.reader import read_box
 
-    return regions_of(read_box(source, checked_box(box)), Settings("none"))[0]
+    return cut_and_describe(read_box(source, checked_box(box)), Settings("none"))[0].regions[0]
 
 
-def describe_image(source: Source, segmenter: str, granularity: float) -> list[Row]:
-    from .analysis import regions_of
+def describe_image(source: Source, segmenter: str, granularity: float) -> "Description":
+    from .analysis import cut_and_describe
     from .imaging.reader import read
 
+    if segmenter == "masks":
+        raise ArgumentError("masks are for ingest: here the segmenter is ldqc, fcm or none")
     settings = Settings(segmenter, granularity)
-    return regions_of(read(source), settings)
+    return cut_and_describe(read(source), settings)[0]
 
 
 def segment(data: Column, is_path: Column, segmenter: Column, granularity: Column) -> pa.Array:
-    return _each(describe_image, pa.list_(REGION), data, is_path, segmenter, granularity)
+    return _each(lambda *row: describe_image(*row).regions, pa.list_(REGION), data, is_path, segmenter, granularity)
+
+
+def graph_of(data: Column, is_path: Column, segmenter: Column, granularity: Column) -> pa.Array:
+    return _each(lambda *row: describe_image(*row).graph, GRAPH, data, is_path, segmenter, granularity)
 
 
 def region_of(data: Column, is_path: Column, box: Column) -> pa.Array:

@@ -5,13 +5,15 @@ from numbers import Real
 
 from .errors import ArgumentError
 
-SEGMENTERS = ("ldqc", "none")
+SEGMENTERS = ("ldqc", "fcm", "none", "masks")
 
 
 @dataclass(frozen=True)
 class Settings:
     segmenter: str = "ldqc"
     granularity: float = 1.0
+    # The folder of label images, where the segmenter is "masks" and they came from files.
+    masks: str | None = None
 
     def __post_init__(self) -> None:
         if self.segmenter not in SEGMENTERS:

@@ -12,6 +12,16 @@ Source = str | os.PathLike[str] | bytes
 # (xmin, ymin, xmax, ymax) in fractions of the upright image.
 Box = tuple[float, float, float, float]
 
+# The lengths of the lists in a value.
+SKETCH_SIZE = 24
+MCM_SIZE = 144
+CUES = 26
+# A graph leaves out the last cues, which tell flat lines from upright ones.
+TURNLESS_CUES = 24
+
+# A graph holds an image's largest regions, and a mask may name this many.
+MAX_NODES = 64
+MAX_REGIONS = 1000
 MAX_PALETTE = 256
 SHARE_TOLERANCE = 1e-4
 
@@ -22,6 +32,19 @@ class Signatures(NamedTuple):
     offsets: np.ndarray
     shades: tuple[np.ndarray, ...]
     self_terms: np.ndarray
+
+
+class Graphs(NamedTuple):
+    """`graph` values. Value i has row i of `color` and `texture`, and nodes offsets[i]:offsets[i + 1]."""
+
+    color: np.ndarray
+    texture: np.ndarray
+    offsets: np.ndarray
+    weights: np.ndarray
+    x: np.ndarray
+    y: np.ndarray
+    node_color: np.ndarray
+    node_texture: np.ndarray
 
 
 class Analysis(NamedTuple):

@@ -34,8 +34,11 @@ def building(library: Path) -> Iterator["regionsql.Library"]:
 def ingest(
     library: LibraryPath,
     sources: Annotated[list[Path], typer.Argument(help="Folders or image files.")],
-    segmenter: Annotated[str | None, typer.Option(help="ldqc (the default), or none for one region an image.")] = None,
+    segmenter: Annotated[
+        str | None, typer.Option(help="ldqc (the default), fcm, or none for one region an image.")
+    ] = None,
     granularity: Annotated[float | None, typer.Option(help="0.1 to 10; above 1 gives finer regions.")] = None,
+    masks: Annotated[Path | None, typer.Option(help="A folder of label images, named as the images are.")] = None,
     workers: Annotated[int | None, typer.Option(help="Processes to use. The default is every core.")] = None,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")] = False,
 ) -> None:
@@ -43,7 +46,7 @@ def ingest(
     with building(library) as db:
         try:
             report = db.ingest(
-                sources, segmenter=segmenter, granularity=granularity, workers=workers, progress=not quiet
+                sources, segmenter=segmenter, granularity=granularity, masks=masks, workers=workers, progress=not quiet
             )
         except KeyboardInterrupt:
             print("Stopped. What was finished is kept: run the same command to go on.", file=sys.stderr)

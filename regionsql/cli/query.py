@@ -11,9 +11,6 @@ import regionsql
 from ..errors import ArgumentError
 from .options import LibraryPath, OutputFormat
 from .output import fetched, print_rows
-from .targets import parse_box, parse_target
-
-Weight = Annotated[float | None, typer.Option(help="The weight of this cue.")]
 
 
 def sql(
@@ -35,39 +32,6 @@ def sql(
     with regionsql.connect(library, read_only=read_only, create=False) as db:
         result = db.execute(query)
         print_rows([column[0] for column in result.description or []], fetched(result), form)
-
-
-def search(
-    library: LibraryPath,
-    query: Annotated[str, typer.Argument(help="A region id, colours such as '#7b5ea7:70,olive:30', or an image file.")],
-    box: Annotated[str | None, typer.Option(help="xmin,ymin,xmax,ymax in fractions of the image file.")] = None,
-    k: Annotated[int, typer.Option("-k", "--limit", help="How many results.")] = 20,
-    where: Annotated[str | None, typer.Option(help="An SQL condition on regions and images.")] = None,
-    color: Weight = None,
-    area: Weight = None,
-    centroid: Weight = None,
-    max_area_diff: Annotated[float | None, typer.Option(help="Leave out regions whose area differs more.")] = None,
-    max_centroid_dist: Annotated[float | None, typer.Option(help="Leave out regions that lie further off.")] = None,
-    print_sql: Annotated[bool, typer.Option("--sql", help="Print the query in place of its rows.")] = False,
-    form: OutputFormat = None,
-) -> None:
-    """Find the regions nearest to a region, some colours, or a part of an image."""
-    with regionsql.connect(library, read_only=True) as db:
-        results = db.similar_regions(
-            parse_target(query),
-            k,
-            box=parse_box(box) if box else None,
-            where=where,
-            color=color,
-            area=area,
-            centroid=centroid,
-            max_area_diff=max_area_diff,
-            max_centroid_dist=max_centroid_dist,
-        )
-    if print_sql:
-        print(f"{results.sql};")
-    else:
-        print_rows(results.columns, results, form)
 
 
 def show(

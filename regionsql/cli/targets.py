@@ -2,9 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..errors import ArgumentError
+
+if TYPE_CHECKING:
+    from ..search.composition import Part
 
 
 def parse_box(text: str) -> list[float]:
@@ -35,3 +38,18 @@ def parse_target(text: str) -> Any:
     if Path(text).is_file() or "/" in text or re.search(r"\.[A-Za-z]\w*$", text):
         return Path(text)
     return parse_colors(text)
+
+
+def parse_parts(texts: list[str], first: int, within: float | None = None) -> dict[str, "Part"]:
+    """Each reads [NAME=]TARGET[@BOX]. The box cuts an image file, and places anything else."""
+    from ..search.composition import Part
+
+    parts = {}
+    for number, text in enumerate(texts, first):
+        found = re.fullmatch(r"(?:(\w+)=)?(.*?)(?:@([-\d.,\s]+))?", text, re.DOTALL)
+        assert found
+        name, query, box = found[1] or str(number), parse_target(found[2]), found[3] and parse_box(found[3])
+        if name in parts:
+            raise ArgumentError(f"two regions have the name {name}")
+        parts[name] = Part(query, within=within, **{"box" if isinstance(query, Path) else "at": box or None})
+    return parts

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from duckdb import DuckDBPyConnection
 
 from ..udfs.names import text_to_path
-from .files import Entry, Listing
+from .files import Content, Entry, Listing
 
 
 class Stored(NamedTuple):
@@ -16,10 +16,16 @@ class Stored(NamedTuple):
     file_size: int
     modified_ns: int | None
     content_hash: str
+    mask_hash: str | None
     missing: bool
+
+    def content(self) -> Content:
+        return self.content_hash, self.mask_hash
 
     def matches(self, entry: Entry) -> bool:
         """Whether the file is the same, judged without reading it."""
+        if self.mask_hash != entry.mask_hash:
+            return False
         if entry.blob is not None:
             return self.content_hash == entry.content_hash
         return (self.file_size, self.modified_ns) == (entry.file_size, entry.modified_ns)
@@ -45,17 +51,17 @@ def find_moves(changed: list[Entry], stored: dict[str, Stored], listing: Listing
     Gives the entry by the path that its rows have now. A file that was only touched maps to itself.
     """
     sizes, changed_paths = {entry.file_size for entry in changed}, {entry.path for entry in changed}
-    vacated: dict[str, dict[str, None]] = defaultdict(dict)
+    vacated: dict[Content, dict[str, None]] = defaultdict(dict)
     for path, row in stored.items():
         left = path in changed_paths or (
             row.file_size in sizes and row.modified_ns is not None and path not in listing.entries and is_gone(path)
         )
         if left:
-            vacated[row.content_hash][path] = None
+            vacated[row.content()][path] = None
     vacated_sizes = {stored[path].file_size for paths in vacated.values() for path in paths}
-    arrived: dict[str, list[Entry]] = defaultdict(list)
+    arrived: dict[Content, list[Entry]] = defaultdict(list)
     for entry in changed:
-        if entry.file_size in vacated_sizes and (content := entry.hashed()) and content in vacated:
+        if entry.file_size in vacated_sizes and (content := entry.content()) and content in vacated:
             arrived[content].append(entry)
 
     moves: dict[str, Entry] = {}

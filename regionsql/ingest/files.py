@@ -8,6 +8,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import numpy as np
+
 from ..udfs.imaging.formats import SUFFIXES, looks_like_image
 from ..udfs.names import path_to_text, text_to_path
 
@@ -16,6 +18,9 @@ _NEVER_OPENED = frozenset(
     ".3fr .arw .cr2 .dcr .dng .erf .iiq .kdc .mef .mos .nef .nrw .pef .sr2 .srw .ovr .msk .duckdb .db .wal".split()  # noqa: SIM905
 )
 _SYSTEM_FOLDERS = frozenset({"@eaDir", "$RECYCLE.BIN", "System Volume Information", "__MACOSX"})
+
+# What decides a file's rows: its hash, and its mask's.
+Content = tuple[str, str | None]
 
 
 @dataclass(slots=True)
@@ -27,20 +32,22 @@ class Entry:
     modified_ns: int | None = None
     content_hash: str | None = None
     blob: bytes | None = None
+    mask: Path | np.ndarray | None = None
+    mask_hash: str | None = None
 
     @property
     def stamp(self) -> str:
         """Changes when the file does."""
         return f"{self.file_size} {self.content_hash if self.modified_ns is None else self.modified_ns}"
 
-    def hashed(self) -> str | None:
-        """The content's hash, or None if the file cannot be read just now."""
+    def content(self) -> Content | None:
+        """Hashes the file if need be. None if it cannot be read just now."""
         if self.content_hash is None:
             try:
                 self.content_hash = hash_file(text_to_path(self.path))
             except OSError:
                 return None
-        return self.content_hash
+        return self.content_hash, self.mask_hash
 
 
 def hash_file(path: str | Path) -> str:

@@ -44,13 +44,15 @@ def perform(job: Job) -> Outcome:
 def _analyze(job: Job) -> Done:
     # Imported here, so that the process that hands out jobs never loads numba.
     from ..udfs.analysis import analyze
+    from ..udfs.imaging.mask_reader import read_mask
     from ..udfs.imaging.reader import read
 
     entry = job.entry
+    mask = None if entry.mask is None else read_mask(entry.mask)
     if entry.blob is not None:
-        return Done(hashlib.sha256(entry.blob).hexdigest(), [analyze(read(entry.blob), job.settings)])
+        return Done(hashlib.sha256(entry.blob).hexdigest(), [analyze(read(entry.blob), job.settings, mask)])
     path = Path(text_to_path(entry.path))
-    images = [analyze(read(path), job.settings)]
+    images = [analyze(read(path), job.settings, mask)]
     content_hash = entry.content_hash or hash_file(path)
     status = path.stat()
     if (status.st_size, status.st_mtime_ns) != (entry.file_size, entry.modified_ns):
@@ -67,4 +69,6 @@ def warm_up(settings: Settings) -> None:
 
     rgb = np.zeros((16, 16, 3), np.uint8)
     rgb[8:] = 200
-    analyze(Picture(rgb, np.ones((16, 16), bool), 16, 16), settings)
+    analyze(
+        Picture(rgb, np.ones((16, 16), bool), 16, 16), settings, rgb[..., 0] if settings.segmenter == "masks" else None
+    )

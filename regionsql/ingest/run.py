@@ -10,22 +10,30 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from ..errors import ArgumentError
+from ..errors import ArgumentError, ImageError
 from ..udfs.names import path_to_text
 from ..udfs.settings import Settings
 from .blobs import is_table, read_blobs
 from .changes import find_moves, is_gone, stored_files
-from .files import Entry, Listing, resolve, walk
+from .files import Content, Entry, Listing, resolve, walk
 from .jobs import Failed, Job, Outcome
+from .masks import Masks
 from .pool import Runner
 from .report import Progress, Report
 from .writer import Writer
 
 
 class Ingest:
-    def __init__(self, connection: DuckDBPyConnection, settings: Settings, runner: Runner, progress: Progress) -> None:
+    def __init__(
+        self,
+        connection: DuckDBPyConnection,
+        settings: Settings,
+        masks: Masks | None,
+        runner: Runner,
+        progress: Progress,
+    ) -> None:
         self._started = time.monotonic()
-        self.settings, self.runner, self.progress = settings, runner, progress
+        self.settings, self.masks, self.runner, self.progress = settings, masks, runner, progress
         self.report = Report()
         self.stored = stored_files(connection)
         self.writer = Writer(connection, settings, self.stored, self.report)
@@ -34,7 +42,7 @@ class Ingest:
         # Sizes that several files have. Only such a file can be a copy, so only it is hashed ahead.
         self.shared_sizes: set[int] = set()
         # For each content: the path whose rows a copy can take, and why it failed, if it did.
-        self.originals: dict[str, str] = {}
+        self.originals: dict[Content, str] = {}
         self.failures: dict[str, Failed] = {}
 
     def run(self, source: Any, library: Path | None) -> Report:
@@ -61,7 +69,7 @@ class Ingest:
         settled = {entry.path for entry in moves.values()}
         changed = [entry for entry in changed if entry.path not in settled]
         replaced = {entry.path for entry in changed}
-        self.originals = {row.content_hash: path for path, row in self.stored.items() if path not in replaced}
+        self.originals = {row.content(): path for path, row in self.stored.items() if path not in replaced}
         sizes = Counter(file.file_size for files in (changed, self.stored.values()) for file in files)
         self.shared_sizes = {size for size, count in sizes.items() if count > 1}
         self.progress.begin(len(changed))
@@ -78,7 +86,10 @@ class Ingest:
             # A folder that the library knows may be on an unplugged drive. Any other is a typing mistake.
             if not Path(root).exists() and not any(map(absent.covers, self.stored)):
                 raise ArgumentError(f"no such file or folder: {path_to_text(root)}")
-        listing = walk(roots, self.stored, [os.path.realpath(library)] if library else [])
+        excluded = [os.path.realpath(path) for path in (library, self.masks and self.masks.folder) if path]
+        if self.masks and self.masks.folder in roots:
+            raise ArgumentError("the masks must have a folder of their own, apart from the images")
+        listing = walk(roots, self.stored, excluded)
         self.report.skipped = listing.skipped
         for path, reason in listing.unreadable.items():
             self.writer.fail(Entry(path, 0), Failed(reason))
@@ -86,6 +97,12 @@ class Ingest:
 
     def _has_changed(self, entry: Entry) -> bool:
         """Whether a file needs a look. Counts it if it does not."""
+        if self.masks:
+            try:
+                self.masks.attach(entry)
+            except ImageError as error:
+                self.writer.fail(entry, Failed(str(error)))
+                return False
         stored = self.stored.get(entry.path)
         reason, stamp = self.listed_errors.get(entry.path, ("", None))
         if stored and stored.matches(entry):
@@ -124,7 +141,7 @@ class Ingest:
         in_flight: deque[tuple[Entry, Future[Outcome]]] = deque()
         copies: list[tuple[str, Entry]] = []
         for entry in entries:
-            content = entry.hashed() if entry.file_size in self.shared_sizes else entry.content_hash
+            content = entry.content() if entry.content_hash or entry.file_size in self.shared_sizes else None
             original = self.originals.setdefault(content, entry.path) if content else entry.path
             if original != entry.path:
                 entry.blob = None

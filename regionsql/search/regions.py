@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ..errors import ArgumentError
 from ..storage.statements import literal
 from ..udfs.compare.weights import Terms
-from .arguments import amount, whole_number
+from .arguments import amount, condition, where_clause, whole_number
 from .targets import Target
 
 
@@ -27,10 +27,7 @@ class RegionSearch:
                     raise ArgumentError(f"a palette has no area or position, so it takes no {name}")
 
     def conditions(self) -> list[str]:
-        query, found = (
-            self.target.sql,
-            [f"({self.where}\n)" if "--" in self.where else f"({self.where})"] if self.where else [],
-        )
+        query, found = self.target.sql, condition(self.where)
         if self.max_area_diff is not None:
             found.append(f"abs(regions.area - {query}.area) <= {literal(self.max_area_diff)}")
         if self.max_centroid_dist is not None:
@@ -39,12 +36,8 @@ class RegionSearch:
         return found
 
     def sql(self) -> str:
-        conditions = self.conditions()
-        return "\n".join(
-            [
-                f"SELECT region_id, image_id, path,\n  {self.target.distance('regions', self.weights)} AS distance",
-                "FROM regions JOIN images USING (image_id)",
-                *([f"WHERE {' AND '.join(conditions)}"] if conditions else []),
-                f"ORDER BY distance, region_id LIMIT {self.k}",
-            ]
+        return (
+            f"SELECT region_id, image_id, path,\n  {self.target.distance('regions', self.weights)} AS distance\n"
+            f"FROM regions JOIN images USING (image_id){where_clause(self.conditions())}\n"
+            f"ORDER BY distance, region_id LIMIT {self.k}"
         )

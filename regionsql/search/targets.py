@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import ArgumentError
-from ..storage.registration import sql_type
 from ..storage.statements import literal
-from ..udfs.arrow import ADCS
-from ..udfs.compare.weights import DEFAULT_WEIGHTS, SCALES, Terms
+from ..udfs.arrow import ADCS, sql_type
+from ..udfs.compare.weights import DEFAULT_WEIGHTS, Terms
 from ..udfs.image_calls import checked_box
 from ..udfs.names import path_to_text
-from .arguments import amount
+from .arguments import amount, chosen_weights, named_weights
 
 
 @dataclass(frozen=True)
@@ -26,24 +25,17 @@ class Target:
     only_colors: bool = False
 
     def weights(self, chosen: Mapping[str, float | None]) -> Terms:
-        given = {name: amount(f"the {name} weight", value) for name, value in chosen.items() if value is not None}
-        weights = self.defaults._replace(**given)
-        if not any(weights):
-            raise ArgumentError("at least one weight must be above 0")
-        if self.only_colors and (unusable := [name for name in given if name != "color" and given[name]]):
+        weights = chosen_weights(self.defaults, chosen)
+        if self.only_colors and (unusable := [name for name in Terms._fields[1:] if getattr(weights, name)]):
             raise ArgumentError(f"a palette has only colours, so it takes no {unusable[0]} weight")
         return weights
 
     def distance(self, alias: str, weights: Terms) -> str:
         """SQL for the distance from the region row `alias`."""
         if self.only_colors:
-            return f"{literal(weights.color / SCALES.color)} * adcs_dist({alias}.adcs, {self.sql})"
-        named = "".join(
-            f", {name} := {literal(weight)}"
-            for name, weight, default in zip(Terms._fields, weights, DEFAULT_WEIGHTS, strict=True)
-            if weight != default
-        )
-        return f"region_dist({alias}, {self.sql}{named})"
+            factor = "" if weights.color == 1 else f"{literal(weights.color)} * "
+            return f"{factor}adcs_dist({alias}.adcs, {self.sql})"
+        return f"region_dist({alias}, {self.sql}{named_weights(weights, DEFAULT_WEIGHTS)})"
 
 
 _COLOR_ALONE = Terms(*[0.0] * len(Terms._fields))._replace(color=1.0)
@@ -55,7 +47,7 @@ def target(query: Any, box: Sequence[float] | None = None) -> Target:
     """Read the forms of a query that `Library.similar_regions` lists."""
     if is_image(query) or (box is not None and isinstance(query, str)):
         part = "" if box is None else f", {literal(checked_box(box))}"
-        return Target(f"(SELECT region_of({source_literal(query)}{part}))", _APPEARANCE)
+        return Target(f"region_of({source_literal(query)}{part})", _APPEARANCE)
     if box is not None:
         raise ArgumentError(f"a box needs an image file, not {query!r}")
     if isinstance(query, Integral) and not isinstance(query, bool):

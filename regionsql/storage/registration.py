@@ -3,32 +3,13 @@
 from contextlib import suppress
 
 import duckdb
-import pyarrow as pa
 from duckdb import DuckDBPyConnection
 from duckdb.func import PythonUDFType
 
+from ..udfs.arrow import sql_type
 from ..udfs.functions import ALL_FUNCTIONS
 from . import scripts
 from .migrate import stored_format
-
-_SQL_TYPES = {
-    pa.bool_(): "BOOLEAN",
-    pa.uint8(): "UTINYINT",
-    pa.int32(): "INTEGER",
-    pa.int64(): "BIGINT",
-    pa.float32(): "FLOAT",
-    pa.float64(): "DOUBLE",
-    pa.string(): "VARCHAR",
-    pa.binary(): "BLOB",
-}
-
-
-def sql_type(kind: pa.DataType) -> str:
-    if pa.types.is_struct(kind):
-        return "STRUCT(" + ", ".join(f'"{field.name}" {sql_type(field.type)}' for field in kind) + ")"
-    if pa.types.is_fixed_size_list(kind):
-        return f"{sql_type(kind.value_type)}[{kind.list_size}]"
-    return f"{sql_type(kind.value_type)}[]" if pa.types.is_list(kind) else _SQL_TYPES[kind]
 
 
 def register(connection: DuckDBPyConnection) -> DuckDBPyConnection:
@@ -49,7 +30,7 @@ def add_kernels(connection: DuckDBPyConnection) -> None:
         if kernel := function.kernel:
             with suppress(duckdb.CatalogException, duckdb.NotImplementedException):  # Already there.
                 connection.create_function(
-                    f"_rq_{function.name}",
+                    f"_rq_kernel_{function.name}",
                     kernel.call,
                     [duckdb.sqltype(sql_type(kind)) for kind in kernel.parameters],
                     duckdb.sqltype(sql_type(kernel.returns)),

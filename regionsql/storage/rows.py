@@ -18,6 +18,7 @@ FILE = pa.schema(
         ("file_size", pa.int64()),
         ("modified_ns", pa.int64()),
         ("content_hash", pa.string()),
+        ("mask_hash", pa.string()),
         ("missing", pa.bool_()),
     ]
 )

@@ -7,9 +7,11 @@ from string import Template
 
 import numpy as np
 
-from ..udfs.compare.weights import DEFAULT_WEIGHTS, SCALES
+from ..udfs import values
+from ..udfs.arrow import GRAPH, sql_type
+from ..udfs.compare import weights
+from ..udfs.describe.peano import MOTIFS
 from ..udfs.imaging import color
-from ..udfs.values import MAX_PALETTE, SHARE_TOLERANCE
 
 SCHEMA = Path(__file__).parents[1] / "schema"
 
@@ -27,21 +29,16 @@ def _doubles(value: float | np.ndarray) -> str:
 
 @cache
 def _constants() -> dict[str, str]:
-    numbers = {
-        "rgb_to_xyz": color.RGB_TO_XYZ,
-        "xyz_to_rgb": np.linalg.inv(color.RGB_TO_XYZ),
-        "kappa": color.KAPPA,
-        "white_u": color.WHITE_U,
-        "white_v": color.WHITE_V,
-        "gamut_diameter": color.GAMUT_DIAMETER,
-        "share_tolerance": SHARE_TOLERANCE,
-        **{f"{name}_scale": scale for name, scale in SCALES._asdict().items()},
-    }
-    return {
-        **{name: _doubles(value) for name, value in numbers.items()},
-        **{f"{name}_weight": str(weight) for name, weight in DEFAULT_WEIGHTS._asdict().items()},
-        "max_palette": str(MAX_PALETTE),
-    }
+    """$name is the module constant NAME."""
+    found = {"xyz_to_rgb": _doubles(np.linalg.inv(color.RGB_TO_XYZ))}
+    for module in (color, values, weights):
+        for name, value in vars(module).items():
+            if name.isupper() and isinstance(value, int | float | np.ndarray):
+                found[name.lower()] = str(value) if isinstance(value, int) else _doubles(value)
+    found |= {f"{name}_weight": str(weight) for name, weight in weights.DEFAULT_WEIGHTS._asdict().items()}
+    found |= {f"graph_{name}": str(weight) for name, weight in weights.DEFAULT_GRAPH_WEIGHTS._asdict().items()}
+    found["graph_type"] = sql_type(GRAPH)
+    return found | {"motif_steps": "".join(str(path.index(cell)) for path in MOTIFS for cell in range(4))}
 
 
 def script(path: Path, library_id: str = "") -> str:

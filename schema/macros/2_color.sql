@@ -15,7 +15,7 @@ CREATE MACRO _rq_rgb(color) AS list_transform(
     lambda _rq_c: CASE
         WHEN _rq_c.typed IS NULL THEN NULL
         WHEN _rq_c.digits = ''
-            THEN error('unknown color ''' || _rq_c.typed || ''': use #rrggbb, #rgb or a CSS color name')
+            THEN _rq_fail('unknown color ''' || _rq_c.typed || ''': use #rrggbb, #rgb or a CSS color name')
         ELSE list_transform([1, 3, 5], lambda _rq_i: ('0x' || substr(_rq_c.digits, _rq_i, 2))::INTEGER / 255)
     END
 )[1];
@@ -74,11 +74,11 @@ CREATE MACRO _rq_cross(xs, ys) AS list_sum(list_transform(xs, lambda _rq_x:
 COMMENT ON MACRO _rq_cross IS 'Internal: S(X, Y), the mean distance between the shades of two lists.';
 
 CREATE MACRO _rq_sound(shades) AS CASE
-    WHEN len(shades) = 0 THEN error('malformed adcs value: it has no shades')
+    WHEN len(shades) = 0 THEN _rq_fail('malformed adcs value: it has no shades')
     WHEN len(list_filter(shades, lambda _rq_s: isfinite(_rq_s.l + _rq_s.u + _rq_s.v + _rq_s.share))) < len(shades)
-        THEN error('malformed adcs value: a shade holds NULL, NaN or infinity')
+        THEN _rq_fail('malformed adcs value: a shade holds NULL, NaN or infinity')
     WHEN abs(list_sum(list_transform(shades, lambda _rq_s: CASE WHEN _rq_s.share >= 0 THEN _rq_s.share ELSE 9 END)) - 1)
-        > $share_tolerance THEN error('malformed adcs value: its shares must not be negative, and must sum to 1')
+        > $share_tolerance THEN _rq_fail('malformed adcs value: its shares must not be negative, and must sum to 1')
     ELSE true
 END;
 COMMENT ON MACRO _rq_sound IS 'Internal: true, or an error that says what is wrong with a list of shades.';
@@ -92,7 +92,7 @@ CREATE MACRO adcs_dist(a, b) AS list_transform(
     ),
     lambda _rq_squared: CASE
         WHEN _rq_squared <= -1e-6 OR NOT isfinite(_rq_squared)
-            THEN error('malformed adcs value: its self term does not match its shades')
+            THEN _rq_fail('malformed adcs value: its self term does not match its shades')
         WHEN _rq_squared < 1e-12 THEN 0
         ELSE sqrt(_rq_squared)
     END
@@ -102,14 +102,14 @@ COMMENT ON MACRO adcs_dist IS 'The generalized quadratic distance between two ad
 CREATE MACRO _rq_palette(colors, shares) AS list_transform(
     list_transform([{colors: colors, shares: shares}], lambda _rq_p: CASE
         WHEN _rq_p.colors IS NULL OR _rq_p.shares IS NULL THEN NULL
-        WHEN len(_rq_p.colors) = 0 THEN error('a palette needs at least one color')
-        WHEN len(_rq_p.colors) > $max_palette THEN error('a palette takes at most $max_palette colors')
-        WHEN list_count(_rq_p.colors) < len(_rq_p.colors) THEN error('a palette''s colors must not hold NULL')
-        WHEN len(_rq_p.colors) != len(_rq_p.shares) THEN error(
+        WHEN len(_rq_p.colors) = 0 THEN _rq_fail('a palette needs at least one color')
+        WHEN len(_rq_p.colors) > $max_palette THEN _rq_fail('a palette takes at most $max_palette colors')
+        WHEN list_count(_rq_p.colors) < len(_rq_p.colors) THEN _rq_fail('a palette''s colors must not hold NULL')
+        WHEN len(_rq_p.colors) != len(_rq_p.shares) THEN _rq_fail(
             'a palette of ' || len(_rq_p.colors) || ' colors needs as many shares, not ' || len(_rq_p.shares))
         WHEN len(list_filter(_rq_p.shares, lambda _rq_s: isfinite(_rq_s) AND _rq_s >= 0)) < len(_rq_p.shares)
             OR list_sum(_rq_p.shares) = 0
-            THEN error('a palette''s shares must be 0 or more, and not all 0: ' || _rq_p.shares::VARCHAR)
+            THEN _rq_fail('a palette''s shares must be 0 or more, and not all 0: ' || _rq_p.shares::VARCHAR)
         ELSE list_transform(
             list_transform(_rq_p.colors, lambda _rq_color: _rq_luv(_rq_color)),
             lambda _rq_c, _rq_i: {
@@ -130,17 +130,16 @@ CREATE MACRO _rq_color_list(colors) AS CASE
 END;
 COMMENT ON MACRO _rq_color_list IS 'Internal: one colour or a list of them, as a list.';
 
--- DuckDB does not fold an expression that can raise an error. As a subquery, a constant is computed once.
 CREATE MACRO palette
-    (colors) AS (SELECT _rq_palette(_rq_color_list(colors), list_resize([1::DOUBLE], len(_rq_color_list(colors)), 1))),
-    (colors, shares) AS (SELECT _rq_palette(_rq_color_list(colors), shares::DOUBLE[]));
+    (colors) AS _rq_palette(_rq_color_list(colors), list_resize([1::DOUBLE], len(_rq_color_list(colors)), 1)),
+    (colors, shares) AS _rq_palette(_rq_color_list(colors), shares::DOUBLE[]);
 COMMENT ON MACRO palette IS 'An adcs value from one colour or a list, as hex or CSS names. Shares are relative, and equal unless given.';
 
 CREATE MACRO color_share(adcs, color, tolerance := 30) AS list_transform(
-    [{shades: adcs.shades, target: (SELECT _rq_luv(color)), reach: tolerance::DOUBLE}],
+    [{shades: adcs.shades, target: _rq_luv(color), reach: tolerance::DOUBLE}],
     lambda _rq_p: CASE
         WHEN _rq_p.shades IS NULL OR _rq_p.target[1] IS NULL OR _rq_p.reach IS NULL THEN NULL
-        WHEN _rq_p.reach < 0 OR isnan(_rq_p.reach) THEN error('tolerance must be 0 or more, not ' || _rq_p.reach)
+        WHEN _rq_p.reach < 0 OR isnan(_rq_p.reach) THEN _rq_fail('tolerance must be 0 or more, not ' || _rq_p.reach)
         WHEN _rq_sound(_rq_p.shades) THEN round(list_sum(list_transform(_rq_p.shades, lambda _rq_s: CASE
             WHEN list_distance([_rq_s.l, _rq_s.u, _rq_s.v], _rq_p.target) <= _rq_p.reach THEN _rq_s.share ELSE 0
         END)), 6)

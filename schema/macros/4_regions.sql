@@ -1,6 +1,6 @@
 CREATE MACRO _rq_weighted(name, weight, term) AS CASE
     WHEN weight < 0 OR NOT isfinite(weight::DOUBLE)
-        THEN error('the ' || name || ' weight must be a number, 0 or more, not ' || weight)
+        THEN _rq_fail('the ' || name || ' weight must be a number, 0 or more, not ' || weight)
     WHEN weight = 0 THEN 0
     ELSE weight::DOUBLE * term
 END;
@@ -9,10 +9,13 @@ COMMENT ON MACRO _rq_weighted IS 'Internal: a term times its weight. A term of w
 CREATE MACRO _rq_apart(a, b) AS sqrt((a.cx - b.cx) * (a.cx - b.cx) + (a.cy - b.cy) * (a.cy - b.cy));
 COMMENT ON MACRO _rq_apart IS 'Internal: the distance between two regions'' centroids, in fractions of their images.';
 
-CREATE MACRO region_dist(a, b, color := $color_weight, area := $area_weight, centroid := $centroid_weight) AS
+CREATE MACRO region_dist(
+    a, b, color := $color_weight, texture := $texture_weight, area := $area_weight, centroid := $centroid_weight
+) AS
     CASE WHEN a.area + b.area IS NOT NULL THEN
-        _rq_weighted('color', color, adcs_dist(a.adcs, b.adcs) / $color_scale)
+        _rq_weighted('color', color, adcs_dist(a.adcs, b.adcs))
+        + _rq_weighted('texture', texture, texture_dist(a.texture, b.texture))
         + _rq_weighted('area', area, abs(a.area - b.area) / $area_scale)
-        + _rq_weighted('centroid', centroid, _rq_apart(a, b) / $centroid_scale)
+        + _rq_weighted('centroid', centroid, _rq_apart(a, b))
     END;
-COMMENT ON MACRO region_dist IS 'The weighted sum of the differences between two region rows. Each is first divided by its typical size, so equal weights have equal say.';
+COMMENT ON MACRO region_dist IS 'The weighted sum of the differences between two region rows. Each is about 0.4 between unrelated regions, so equal weights have equal say.';

@@ -14,3 +14,9 @@ COMMENT ON MACRO adcs_of IS 'The adcs value of an image, given as a path or a bl
 
 CREATE MACRO region_of(source, box := [0, 0, 1, 1]) AS _rq_needs_python('region_of');
 COMMENT ON MACRO region_of IS 'An image, or a box in it, as one region for region_dist.';
+
+CREATE MACRO graph_of(source, segmenter := 'ldqc', granularity := 1) AS _rq_needs_python('graph_of');
+COMMENT ON MACRO graph_of IS 'The graph value of an image, given as a path or a blob. Pass the library''s own settings if they are not the defaults.';
+
+CREATE MACRO graph_match(a, b, color := NULL, texture := NULL, layout := NULL) AS _rq_needs_python('graph_match');
+COMMENT ON MACRO graph_match IS 'The Peano paper''s one-to-one match of two graph values: a struct of its score and its pairs (a, b, distance), where a and b are labels.';

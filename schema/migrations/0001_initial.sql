@@ -34,7 +34,13 @@ CREATE TABLE images (
     file_size BIGINT NOT NULL,
     modified_ns BIGINT,
     content_hash VARCHAR NOT NULL,
-    missing BOOLEAN NOT NULL
+    mask_hash VARCHAR,
+    missing BOOLEAN NOT NULL,
+    graph STRUCT(
+        color UTINYINT[],
+        texture UTINYINT[],
+        nodes STRUCT(label INTEGER, weight FLOAT, x FLOAT, y FLOAT, color UTINYINT[], texture UTINYINT[])[]
+    ) NOT NULL
 );
 COMMENT ON TABLE images IS 'An image, or a tile of a raster.';
 COMMENT ON COLUMN images.image_id IS 'Stays the same while the file''s content does, and is never reused.';
@@ -46,12 +52,15 @@ COMMENT ON COLUMN images.camera IS 'The make and model in EXIF.';
 COMMENT ON COLUMN images.file_size IS 'In bytes.';
 COMMENT ON COLUMN images.modified_ns IS 'When the file last changed, in nanoseconds since 1970. NULL for a blob.';
 COMMENT ON COLUMN images.content_hash IS 'The SHA-256 of the file, in hex. Copies share it.';
+COMMENT ON COLUMN images.mask_hash IS 'The SHA-256 of the mask that gave its regions, if one did.';
+COMMENT ON COLUMN images.graph IS 'The look of the whole and of its largest regions, with their places, for graph_dist.';
 COMMENT ON COLUMN images.missing IS 'True when the last ingest of its folder did not find the file.';
 
 CREATE TABLE regions (
     region_id BIGINT PRIMARY KEY,
     image_id BIGINT NOT NULL,
     label INTEGER NOT NULL,
+    mask_value BIGINT,
     area DOUBLE NOT NULL,
     cx DOUBLE NOT NULL,
     cy DOUBLE NOT NULL,
@@ -62,12 +71,22 @@ CREATE TABLE regions (
     spread_x DOUBLE NOT NULL,
     spread_y DOUBLE NOT NULL,
     color VARCHAR NOT NULL,
-    adcs STRUCT(shades STRUCT(l FLOAT, u FLOAT, v FLOAT, share FLOAT)[], self DOUBLE) NOT NULL
+    contrast DOUBLE NOT NULL,
+    directionality DOUBLE NOT NULL,
+    orientation DOUBLE NOT NULL,
+    peano INTEGER NOT NULL,
+    peano_level INTEGER NOT NULL,
+    neighbors INTEGER[] NOT NULL,
+    nearby INTEGER[] NOT NULL,
+    enclosed_by INTEGER[] NOT NULL,
+    adcs STRUCT(shades STRUCT(l FLOAT, u FLOAT, v FLOAT, share FLOAT)[], self DOUBLE) NOT NULL,
+    texture STRUCT(mcm UTINYINT[], cues UTINYINT[]) NOT NULL
 );
 COMMENT ON TABLE regions IS 'A region of an image. Geometry is in fractions of the image, from the top left.';
 COMMENT ON COLUMN regions.region_id IS 'Stays the same while the file''s content does, and is never reused.';
 COMMENT ON COLUMN regions.image_id IS 'The image that holds it.';
-COMMENT ON COLUMN regions.label IS 'Its number in the image''s label map, from 0.';
+COMMENT ON COLUMN regions.label IS 'Its number in the image''s label map, from 0, largest first.';
+COMMENT ON COLUMN regions.mask_value IS 'Its value in the user''s mask: an index, a grey level, or a colour as 0xRRGGBB.';
 COMMENT ON COLUMN regions.area IS 'Its share of the image.';
 COMMENT ON COLUMN regions.cx IS 'The centroid: 0 at the left, 1 at the right.';
 COMMENT ON COLUMN regions.cy IS 'The centroid: 0 at the top, 1 at the bottom.';
@@ -78,7 +97,16 @@ COMMENT ON COLUMN regions.ymax IS 'The bottom of its box.';
 COMMENT ON COLUMN regions.spread_x IS 'Half the width of a rectangle whose pixels spread as much: √3 standard deviations.';
 COMMENT ON COLUMN regions.spread_y IS 'Half the height of that rectangle.';
 COMMENT ON COLUMN regions.color IS 'The mean colour, taken in CIELUV, as #rrggbb.';
+COMMENT ON COLUMN regions.contrast IS 'The mean range of lightness in its 2×2 blocks, from 0 (flat) to 1. A clear sky is under 0.01.';
+COMMENT ON COLUMN regions.directionality IS 'How much its lines run one way, from 0 to 1.';
+COMMENT ON COLUMN regions.orientation IS 'The way that they run, in degrees clockwise: 0 is level and 90 upright.';
+COMMENT ON COLUMN regions.peano IS 'peano_index of its centroid''s cell, on a grid of 1024 × 1024.';
+COMMENT ON COLUMN regions.peano_level IS 'The depth, 0 to 20, of the smallest Z-tree block that holds it. The tree halves y and x in turn.';
+COMMENT ON COLUMN regions.neighbors IS 'The labels of the regions that it touches.';
+COMMENT ON COLUMN regions.nearby IS 'The labels of the regions that it is near.';
+COMMENT ON COLUMN regions.enclosed_by IS 'The labels of the regions that it is inside.';
 COMMENT ON COLUMN regions.adcs IS 'Its colour shades, for adcs_dist.';
+COMMENT ON COLUMN regions.texture IS 'Its motif matrix and further cues, for mcm_dist and texture_dist.';
 
 CREATE VIEW shades AS
 SELECT region_id, shade.l, shade.u, shade.v, shade.share, _rq_hex(shade.l, shade.u, shade.v) AS color
@@ -95,13 +123,19 @@ CREATE TABLE edges (
     image_id BIGINT NOT NULL,
     src BIGINT NOT NULL,
     dst BIGINT NOT NULL,
-    border DOUBLE NOT NULL
+    border DOUBLE NOT NULL,
+    distance DOUBLE NOT NULL,
+    angle DOUBLE NOT NULL,
+    peano_dist INTEGER NOT NULL
 );
 COMMENT ON TABLE edges IS 'An ordered pair of touching regions. Lengths are in fractions of the image''s long side.';
 COMMENT ON COLUMN edges.image_id IS 'The image that holds both.';
 COMMENT ON COLUMN edges.src IS 'The region_id of the first.';
 COMMENT ON COLUMN edges.dst IS 'The region_id of the second.';
 COMMENT ON COLUMN edges.border IS 'The length of their shared border, counted in pixel sides.';
+COMMENT ON COLUMN edges.distance IS 'Between their centroids.';
+COMMENT ON COLUMN edges.angle IS 'From src to dst, in degrees: 0 is right, 90 down, 180 left and -90 up.';
+COMMENT ON COLUMN edges.peano_dist IS 'The absolute difference of their Peano indices.';
 
 CREATE TABLE previews (
     image_id BIGINT PRIMARY KEY,

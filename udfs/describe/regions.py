@@ -1,40 +1,121 @@
-"""From a label map to the rows of `regions` and `edges`."""
+"""From a label map to the rows of `regions` and `edges`, and the image's graph."""
+
+import math
+from typing import NamedTuple
 
 import numpy as np
 
+from ..compare.weights import COLOR_STEPS
 from ..imaging.color import luv_to_rgb
-from ..values import Row
+from ..values import MAX_NODES, TURNLESS_CUES, Row
 from .geometry import GEOMETRY, measure
-from .neighbors import shared_borders
+from .neighbors import enclosures, nearby, shared_borders
+from .peano import code_of, level_of
 from .shades import by_region, self_term, shades_of
+from .sketch import sketch_of
+from .texture import textures
 
 
-def describe_regions(luv: np.ndarray, labels: np.ndarray) -> list[Row]:
-    """One row a label. Labels count from 0 with no gaps, and -1 is no region."""
+class Description(NamedTuple):
+    regions: list[Row]
+    edges: list[Row]
+    graph: Row
+
+
+def describe(
+    luv: np.ndarray, labels: np.ndarray, valid: np.ndarray, aspect: float, exact: np.ndarray | None = None
+) -> Description:
+    """Labels count from 0, largest first and with no gaps, and -1 is no region.
+
+    `aspect` is width over height. `exact` is the same map at full size, where there is one.
+    """
     count = int(labels.max()) + 1
     geometry = measure(labels, count)
     sizes = np.rint(geometry[:, 0] * labels.size).astype(np.int64)
+    if exact is not None:
+        geometry = measure(exact, count)
     pixels = [part.reshape(3, -1) for part in np.split(by_region(luv, labels, sizes), 3 * np.cumsum(sizes)[:-1])]
-    means = luv_to_rgb(np.array([part.mean(axis=1) for part in pixels]))
-    return [
-        {
-            "label": label,
-            **dict(zip(GEOMETRY, place, strict=True)),
-            "color": f"#{means[label].tobytes().hex()}",
-            "adcs": adcs_value(shades_of(pixels[label])),
-        }
-        for label, place in enumerate(geometry.round(6).tolist())
-    ]
+    shades = [shades_of(part) for part in pixels]
+    means = luv_to_rgb(np.array([part.sum(axis=1) for part in pixels]) / sizes[:, None])
+    texture = textures(luv, labels, valid, count)
+    sides = shared_borders(labels, count)
+    touching, near, inside = sides > 0, nearby(labels, count), enclosures(labels, _may_enclose(geometry))
 
+    regions, sketches = [], []
+    for label, place in enumerate(geometry.tolist()):
+        own = self_term(shades[label])
+        sketches.append(sketch_of(shades[label], own))
+        region = {name: round(value, 8) for name, value in zip(GEOMETRY, place, strict=True)}
+        regions.append(
+            {
+                "label": label,
+                "mask_value": None,
+                **region,
+                "color": f"#{means[label].tobytes().hex()}",
+                "contrast": round(float(texture.contrast[label]), 4),
+                "directionality": round(float(texture.directionality[label]), 4),
+                "orientation": round(float(texture.orientation[label]), 1),
+                "peano": code_of(region["cx"], region["cy"]),
+                "peano_level": level_of(*place[3:7]),
+                "neighbors": touching[label].nonzero()[0].tolist(),
+                "nearby": (near[label] | touching[label]).nonzero()[0].tolist(),
+                "enclosed_by": inside[label].nonzero()[0].tolist(),
+                "adcs": {"shades": list(map(tuple, shades[label].tolist())), "self": own},
+                "texture": {"mcm": texture.mcm[label].tobytes(), "cues": texture.cues[label].tobytes()},
+            }
+        )
 
-def adcs_value(shades: np.ndarray) -> Row:
-    return {"shades": list(map(tuple, shades.tolist())), "self": self_term(shades)}
-
-
-def describe_edges(labels: np.ndarray, regions: list[Row]) -> list[Row]:
-    """One row for each ordered pair of touching regions, by label."""
-    sides = shared_borders(labels, len(regions))
-    return [
-        {"src": src, "dst": dst, "border": round(int(sides[src, dst]) / max(labels.shape), 6)}
+    # Lengths are in fractions of the long side, so that both axes have one unit.
+    centers = (geometry[:, 1:3] * [min(aspect, 1), min(1 / aspect, 1)]).tolist()
+    edges = [
+        _edge(regions[src], regions[dst], centers[src], centers[dst], int(sides[src, dst]) / max(labels.shape))
         for src, dst in np.argwhere(sides).tolist()
     ]
+    return Description(regions, edges, _graph(geometry[:, 0], centers, shades, sketches, texture.cues))
+
+
+def _may_enclose(geometry: np.ndarray) -> np.ndarray:
+    """Only a region whose box holds another's, with room on every side."""
+    low, high = geometry[:, 3:5], geometry[:, 5:7]
+    return ((low[:, None] < low) & (high[:, None] > high)).all(axis=2).sum(axis=1) > 0
+
+
+def _edge(src: Row, dst: Row, start: list[float], end: list[float], border: float) -> Row:
+    across, down = round(end[0] - start[0], 9) + 0.0, round(end[1] - start[1], 9) + 0.0
+    return {
+        "src": src["label"],
+        "dst": dst["label"],
+        "border": round(border, 6),
+        "distance": round(math.hypot(across, down), 6),
+        "angle": round(math.degrees(math.atan2(down, across)), 3),
+        "peano_dist": abs(dst["peano"] - src["peano"]),
+    }
+
+
+def _graph(
+    areas: np.ndarray,
+    centers: list[list[float]],
+    shades: list[np.ndarray],
+    sketches: list[np.ndarray],
+    cues: np.ndarray,
+) -> Row:
+    mixture = np.concatenate(shades)
+    mixture[:, 3] *= np.repeat(areas / areas.sum(), [len(each) for each in shades])
+    colors = np.rint(128 + COLOR_STEPS * np.array([*sketches, sketch_of(mixture, self_term(mixture))])).astype(np.uint8)
+    looks = [
+        {"color": color.tobytes(), "texture": cue[:TURNLESS_CUES].tobytes()}
+        for color, cue in zip(colors, cues, strict=True)
+    ]
+    # By the root of its area, a subject is not drowned by its background.
+    weights = np.sqrt(areas[:MAX_NODES])
+    nodes = [
+        {
+            "label": label,
+            "weight": weight,
+            "x": round(centers[label][0], 4),
+            "y": round(centers[label][1], 4),
+            **looks[label],
+        }
+        for label, weight in enumerate((weights / weights.sum()).tolist())
+    ]
+    return {**looks[-1], "nodes": nodes}

@@ -10,7 +10,7 @@ DECAY = 10.0
 
 
 @kernel
-def _squared_distances(points: np.ndarray, center: np.ndarray, out: np.ndarray) -> None:
+def squared_distances(points: np.ndarray, center: np.ndarray, out: np.ndarray) -> None:
     for j in range(len(out)):
         out[j] = 0
     for axis in range(len(center)):
@@ -21,7 +21,7 @@ def _squared_distances(points: np.ndarray, center: np.ndarray, out: np.ndarray) 
 
 
 @kernel
-def _seed(points: np.ndarray, weights: np.ndarray, most: int, spacing: float) -> np.ndarray:
+def seed(points: np.ndarray, weights: np.ndarray, most: int, spacing: float) -> np.ndarray:
     """Up to `most` prototypes, drawn as in k-means++ but from a fixed sequence."""
     dimensions, count = points.shape
     centers = np.empty((most, dimensions), f32)
@@ -41,7 +41,7 @@ def _seed(points: np.ndarray, weights: np.ndarray, most: int, spacing: float) ->
                     break
         for axis in range(dimensions):
             centers[found, axis] = points[axis, pick]
-        _squared_distances(points, centers[found], latest)
+        squared_distances(points, centers[found], latest)
         for j in range(count):
             gaps[j] = min(gaps[j], latest[j]) if latest[j] > spacing * spacing else f32(0)
     return centers
@@ -122,14 +122,14 @@ def agglomerate(
     No two prototypes start closer than `spacing`.
     """
     dimensions, count = points.shape
-    centers = _seed(points, weights, most, spacing)
+    centers = seed(points, weights, most, spacing)
     clusters = len(centers)
     squared, u = np.empty((clusters, count), f32), np.empty((clusters, count), f32)
     sizes, pull = np.zeros(clusters, f32), np.empty(count, f32)
     alpha = 0.0
     for k in range(rounds):
         for i in range(clusters):
-            _squared_distances(points, centers[i], squared[i])
+            squared_distances(points, centers[i], squared[i])
         memberships(squared[:clusters], sizes, alpha, u[:clusters])
         scatter, concentration = 0.0, 0.0
         for i in range(clusters):
@@ -170,7 +170,7 @@ def nearest(points: np.ndarray, centers: np.ndarray) -> np.ndarray:
         for j in range(block):
             best[j] = np.inf
         for i in range(len(centers)):
-            _squared_distances(part, centers[i], squared)
+            squared_distances(part, centers[i], squared)
             for j in range(len(owner)):
                 closer = squared[j] < best[j]
                 owner[j] = np.int32(i) if closer else owner[j]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from . import ldqc
+from . import fcm, ldqc
 from .adjacency import MIN_AREA, WEIGHTS, Adjacency, adjacency, merge
 from .cells import cell_side, components, erode, vote
 from .grow import UNCLAIMED, gradients, grow
@@ -34,7 +34,10 @@ def oversegment(luv: np.ndarray, valid: np.ndarray, segmenter: str) -> tuple[np.
     side = cell_side(*valid.shape)
     gradient = gradients(luv)
     colors, quantized = ldqc.quantize(luv, valid)
-    classes = ldqc.classify_cells(colors, quantized, valid, side)
+    if segmenter == "fcm":
+        classes = fcm.classify_cells(luv, valid, side)
+    else:
+        classes = ldqc.classify_cells(colors, quantized, valid, side)
     cores, count = components(erode(vote(classes)))
     pieces = grow(cores, count, side, luv, gradient, valid)
     if pieces.min() == UNCLAIMED:

@@ -1,0 +1,80 @@
+"""`regionsql search`: for regions, for scenes, or for a composition."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import regionsql
+
+from ..errors import ArgumentError
+from .options import LibraryPath, OutputFormat
+from .output import print_rows
+from .targets import parse_box, parse_parts, parse_target
+
+Weight = Annotated[float | None, typer.Option(help="The weight of this cue.")]
+
+
+def _refuse(kind: str, **options: Any) -> None:
+    for name, value in options.items():
+        if value not in (None, []):
+            raise ArgumentError(f"--{name.replace('_', '-')} does not go with {kind}")
+
+
+def search(
+    library: LibraryPath,
+    query: Annotated[
+        str | None, typer.Argument(help="A region id, colours such as '#7b5ea7:70,olive:30', or an image file.")
+    ] = None,
+    box: Annotated[str | None, typer.Option(help="xmin,ymin,xmax,ymax in fractions of the image file.")] = None,
+    scene: Annotated[str | None, typer.Option(help="Find whole images like this image id or file.")] = None,
+    want: Annotated[
+        list[str] | None, typer.Option(help="[NAME=]QUERY[@BOX]: a region that the image must have.")
+    ] = None,
+    without: Annotated[list[str] | None, typer.Option(help="The same, for one that it must not have.")] = None,
+    relation: Annotated[list[str] | None, typer.Option(help="Between two names, as in 'sky above field'.")] = None,
+    within: Annotated[float | None, typer.Option(help="How close a region must be to count for --without.")] = None,
+    k: Annotated[int, typer.Option("-k", "--limit", help="How many results.")] = 20,
+    where: Annotated[str | None, typer.Option(help="An SQL condition on the results.")] = None,
+    color: Weight = None,
+    texture: Weight = None,
+    area: Weight = None,
+    centroid: Weight = None,
+    layout: Weight = None,
+    candidates: Annotated[int | None, typer.Option(help="Rank only this many scenes, chosen by appearance.")] = None,
+    max_area_diff: Annotated[float | None, typer.Option(help="Leave out regions whose area differs more.")] = None,
+    max_centroid_dist: Annotated[float | None, typer.Option(help="Leave out regions that lie further off.")] = None,
+    print_sql: Annotated[bool, typer.Option("--sql", help="Print the query in place of its rows.")] = False,
+    form: OutputFormat = None,
+) -> None:
+    """Find regions like a query, images like a scene, or images that hold several regions."""
+    if [query is not None, scene is not None, bool(want)].count(True) != 1:
+        raise ArgumentError("give one of: a query, --scene, or --want")
+    looks: dict[str, Any] = {"color": color, "texture": texture}
+    for_scenes: dict[str, Any] = {"layout": layout, "candidates": candidates}
+    for_compositions = {"without": without, "relation": relation, "within": within}
+    for_regions: dict[str, Any] = {
+        "box": parse_box(box) if box else None,
+        "area": area,
+        "centroid": centroid,
+        "max_area_diff": max_area_diff,
+        "max_centroid_dist": max_centroid_dist,
+    }
+    with regionsql.connect(library, read_only=True) as db:
+        if query is not None:
+            _refuse("a search for regions", **for_scenes, **for_compositions)
+            results = db.similar_regions(parse_target(query), k, where=where, **looks, **for_regions)
+        elif scene is not None:
+            _refuse("--scene", **for_regions, **for_compositions)
+            results = db.similar_images(
+                int(scene) if scene.isdecimal() else Path(scene), k, where=where, **looks, **for_scenes
+            )
+        else:
+            _refuse("--want", **looks, **for_regions, **for_scenes)
+            wanted = parse_parts(want or [], 1)
+            absent = parse_parts(without or [], len(wanted) + 1, within)
+            results = db.compose(wanted, without=absent, relations=relation or [], k=k, where=where)
+    if print_sql:
+        print(f"{results.sql};")
+    else:
+        print_rows(results.columns, results, form)

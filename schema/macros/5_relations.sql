@@ -1,0 +1,35 @@
+-- A region's body is its box, cut down to its centroid plus or minus its spread. So a mast or a
+-- tree that reaches the top of the frame does not lift the whole ground with it.
+
+CREATE MACRO _rq_before(a_center, a_spread, a_max, b_center, b_spread, b_min) AS
+    a_center < greatest(b_min, b_center - b_spread) - 1e-7 AND b_center > least(a_max, a_center + a_spread) + 1e-7;
+COMMENT ON MACRO _rq_before IS 'Internal: on one axis, whether each centre lies beyond the other region''s body, a first.';
+
+-- The plain equality lets DuckDB join on it. The CASE keeps NULL in giving NULL out.
+CREATE MACRO _rq_together(a, b, holds) AS a.image_id = b.image_id AND CASE WHEN a.label + b.label IS NOT NULL THEN holds END;
+COMMENT ON MACRO _rq_together IS 'Internal: whether two regions share an image, and a condition holds.';
+
+CREATE MACRO inside(a, b) AS _rq_together(a, b, list_contains(a.enclosed_by, b.label));
+COMMENT ON MACRO inside IS 'True when every path from a to the edge of the image crosses b.';
+
+CREATE MACRO touches(a, b) AS _rq_together(a, b, list_contains(a.neighbors, b.label));
+COMMENT ON MACRO touches IS 'True when a and b share a border.';
+
+CREATE MACRO near(a, b) AS _rq_together(a, b, list_contains(a.nearby, b.label));
+COMMENT ON MACRO near IS 'True when a and b are two regions that come within a tenth of the image''s long side of each other, both across and down.';
+
+CREATE MACRO _rq_side_by_side(a, b, holds) AS
+    _rq_together(a, b, holds AND NOT list_contains(a.enclosed_by, b.label) AND NOT list_contains(b.enclosed_by, a.label));
+COMMENT ON MACRO _rq_side_by_side IS 'Internal: as _rq_together, where neither is inside the other.';
+
+CREATE MACRO above(a, b) AS _rq_side_by_side(a, b, _rq_before(a.cy, a.spread_y, a.ymax, b.cy, b.spread_y, b.ymin));
+COMMENT ON MACRO above IS 'True when a''s centre is higher than b''s body and b''s centre is lower than a''s body. A body is the box without its thin limbs.';
+
+CREATE MACRO below(a, b) AS above(b, a);
+COMMENT ON MACRO below IS 'True when b is above a.';
+
+CREATE MACRO left_of(a, b) AS _rq_side_by_side(a, b, _rq_before(a.cx, a.spread_x, a.xmax, b.cx, b.spread_x, b.xmin));
+COMMENT ON MACRO left_of IS 'True when a''s centre is left of b''s body and b''s centre is right of a''s body.';
+
+CREATE MACRO right_of(a, b) AS left_of(b, a);
+COMMENT ON MACRO right_of IS 'True when b is left of a.';

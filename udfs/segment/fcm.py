@@ -1,0 +1,80 @@
+"""Fuzzy c-means with a spatial term (Peano paper, section 4)."""
+
+import numpy as np
+
+from ..compiled import kernel
+from ..describe.motifs import SHAPES, optimal_scans
+from .agglomeration import seed, squared_distances
+from .cells import scattered, window_sums
+
+f32 = np.float32
+CLASSES, ROUNDS = 16, 5
+# α in eq. 4, as a multiple of the mean squared distance from a cell to its nearest class.
+SPATIAL_WEIGHT = 8.0
+# Mean colour, its deviation, and the shares of the three shapes of motif, in CIELUV units.
+_FEATURE_WEIGHTS = np.array([0.7, 1, 1, 0.7, 0.7, 0.7, 6, 6, 6], f32)[:, None, None]
+
+
+@kernel
+def _cell_sums(luv: np.ndarray, shapes: np.ndarray, valid: np.ndarray, side: int) -> np.ndarray:
+    """By cell: the sums of each plane, of its squares, of each shape of motif, and of the pixels."""
+    height, width = valid.shape
+    sums = np.zeros((10, -(-height // side), -(-width // side)), f32)
+    column = np.arange(width) // side
+    for y in range(height):
+        row = y // side
+        for x in range(width):
+            if valid[y, x]:
+                for plane in range(3):
+                    sums[plane, row, column[x]] += luv[plane, y, x]
+                    sums[3 + plane, row, column[x]] += luv[plane, y, x] * luv[plane, y, x]
+                if y // 2 < shapes.shape[0] and x // 2 < shapes.shape[1]:
+                    sums[6 + shapes[y // 2, x // 2], row, column[x]] += 1
+                sums[9, row, column[x]] += 1
+    return sums
+
+
+@kernel
+def memberships(squared: np.ndarray, support: np.ndarray, alpha: float, out: np.ndarray) -> None:
+    """u_ij ∝ 1 / (d²_ij + α exp(−support_ij)), which minimises eq. 4 with m = 2 and fixed neighbours.
+
+    All are (classes, cells), and `support` is Σ u² over each cell's neighbours.
+    """
+    classes, count = squared.shape
+    total = np.zeros(count, f32)
+    for i in range(classes):
+        u, row, near = out[i], squared[i], support[i]
+        for j in range(count):
+            # exp(−s) as a polynomial to the 16th power, which vectorises where a call would not.
+            t = near[j] * f32(-1 / 16)
+            decay = f32(1) + t * (f32(1) + t * (f32(1 / 2) + t * (f32(1 / 6) + t * f32(1 / 24))))
+            for _ in range(4):
+                decay *= decay
+            u[j] = f32(1) / (row[j] + f32(alpha) * decay + f32(1e-6))
+            total[j] += u[j]
+    for i in range(classes):
+        u = out[i]
+        for j in range(count):
+            u[j] /= total[j]
+
+
+def classify_cells(luv: np.ndarray, valid: np.ndarray, side: int) -> np.ndarray:
+    """Each cell's class, or -1 for an empty cell."""
+    sums = _cell_sums(luv, SHAPES[optimal_scans(luv[0])], valid, side)
+    occupied, windows = sums[9] > 0, window_sums(sums)
+    features = windows[:9] / np.maximum(windows[9], 1)
+    features[3:6] = np.sqrt(np.maximum(features[3:6] - features[:3] ** 2, 0))
+    points = (features * _FEATURE_WEIGHTS).reshape(9, -1)
+
+    sample = points.take(scattered(occupied, 900), axis=1)
+    centers = seed(sample, np.ones(sample.shape[1], f32), CLASSES, 3.0)
+    squared, u, support = (np.zeros((len(centers), occupied.size), f32) for _ in range(3))
+    for step in range(ROUNDS):
+        for center, row in zip(centers, squared, strict=True):
+            squared_distances(points, center, row)
+        alpha = SPATIAL_WEIGHT * float(squared.min(axis=0).mean(where=occupied.ravel())) if step else 0.0
+        memberships(squared, support, alpha, u)
+        pull = u * u * occupied.ravel()
+        centers = pull @ points.T / (pull.sum(axis=1, keepdims=True) + f32(1e-20))
+        support = window_sums(pull.reshape(-1, *occupied.shape)).reshape(pull.shape) - pull
+    return np.where(occupied, u.argmax(axis=0).reshape(occupied.shape), -1).astype(np.int32)
