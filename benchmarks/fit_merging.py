@@ -57,10 +57,10 @@ def fit(bsds: list[list[Case]], msrc: list[list[Case]], vistex: list[list[Case]]
     def merit(weights: np.ndarray) -> float:
         quality, counts = score(bsds, weights)
         whole = np.mean(score(vistex, weights)[1] == 1)
-        return 0.6 * quality + 0.4 * score(msrc, weights)[0] + 0.06 * whole - 0.01 * max(0, abs(counts.mean() - 7) - 1)
+        return 0.6 * quality + 0.4 * score(msrc, weights)[0] + 0.04 * whole - 0.01 * max(0, abs(counts.mean() - 7) - 1)
 
     random, weights = np.random.default_rng(0), START - np.eye(13)[0] * (START @ TYPICAL + 0.5)
-    for shrink in np.linspace(1, 0.5, 14):
+    for shrink in np.linspace(1, 0.3, 24):
         steps = random.normal(size=(8, 13)) * STEP * shrink
         steps[:, 0] -= steps @ TYPICAL
         steps = np.concatenate([steps, -steps])
@@ -69,7 +69,7 @@ def fit(bsds: list[list[Case]], msrc: list[list[Case]], vistex: list[list[Case]]
 
 
 def main(data: Path) -> None:
-    bsds = [cases(photo, bsds_truths(photo), 3) for photo in photos(data, "bsds")]
+    bsds = [cases(photo, bsds_truths(photo), 4) for photo in photos(data, "bsds")]
     msrc = [cases(photo, [connected(msrc_classes(photo) + 1)], 1) for photo in photos(data, "msrc")[::2]]
     vistex = [cases(photo, [], 1) for photo in photos(data, "vistex")[::4]]
     print("weights:", fit(bsds, msrc, vistex).round(2).tolist(), flush=True)

@@ -1,30 +1,40 @@
 """The library object: a DuckDB connection, with ingest and search."""
 
+import math
 import os
-from collections.abc import Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from duckdb import DuckDBPyConnection, DuckDBPyRelation
+from duckdb import DuckDBPyConnection
 
+from .connection import Connection
 from .errors import ArgumentError, LibraryError
+from .exchange.merge import merge
+from .exchange.parquet import write_tables
+from .exchange.staging import staged
+from .index.query import Unsuited
+from .ingest.cluster import Cluster
 from .ingest.files import resolve
 from .ingest.masks import with_masks
-from .ingest.pool import InProcess, Pool, usable_cores
+from .ingest.pool import InProcess, Pool, Runner, usable_cores
 from .ingest.report import Progress, Report
 from .ingest.run import Ingest
-from .search.arguments import whole_number
+from .search import fast
+from .search.arguments import amount, chosen_weights, whole_number
 from .search.composition import Composition
 from .search.images import ImageSearch
-from .search.regions import RegionSearch
+from .search.regions import RegionSearch, batch_sql
 from .search.results import Results
 from .search.targets import target
 from .storage.files import open_library
-from .storage.registration import add_kernels, shadow_macros
+from .storage.registration import add_kernels
 from .storage.settings import stored_settings
 from .storage.statements import scalar
+from .udfs.compare.weights import DEFAULT_WEIGHTS
 from .udfs.names import path_to_text, text_to_path
 
 if TYPE_CHECKING:
@@ -41,46 +51,11 @@ def connect(path: AnyPath = ":memory:", read_only: bool = False, *, create: bool
     return Library(connection, file, read_only)
 
 
-class Library:
-    """An open library. What it does not define, such as `fetchall` or `begin`, is DuckDB's own."""
-
-    def __init__(self, connection: DuckDBPyConnection, path: Path | None, read_only: bool) -> None:
-        self.connection, self.path, self.read_only = connection, path, read_only
-        shadow_macros(connection)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        self.close()
-
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("_") or name == "connection":
-            raise AttributeError(name)
-        return getattr(self.connection, name)
+class Library(Connection):
+    """An open library: a DuckDB connection that also ingests and searches."""
 
     def __repr__(self) -> str:
         return f"<regionsql library {self.path or ':memory:'}>"
-
-    def close(self) -> None:
-        self.connection.close()
-
-    def cursor(self) -> "Library":
-        """Another connection to this library, with the compiled functions. Use one a thread."""
-        return Library(self.connection.cursor(), self.path, self.read_only)
-
-    duplicate = cursor
-
-    def execute(self, query: str, parameters: object = None) -> Self:
-        """Run SQL as DuckDB's `execute` does. Fetch the rows from what it returns."""
-        self.connection.execute(query, parameters)
-        return self
-
-    def sql(self, query: str, *, params: object = None) -> DuckDBPyRelation:
-        """A DuckDB relation for a query."""
-        return self.connection.sql(query, params=params)
 
     def ingest(
         self,
@@ -90,19 +65,20 @@ class Library:
         granularity: float | None = None,
         masks: Any = None,
         workers: int | None = None,
+        scheduler: str | None = None,
         progress: bool | None = None,
     ) -> Report:
         """Add the images in a folder, a file, a list of those, or a relation of names and blobs.
 
         `masks` is a folder of label images named as the images are, or a dict of arrays by name.
         A setting that is left out is the one that the library was made with. `workers` defaults to
-        every core, and 0 works in this process. Progress shows in a terminal or a notebook.
+        every core, and 0 works in this process. `scheduler` is the address of a Dask cluster to use
+        in their place. Progress shows in a terminal or a notebook.
         """
-        self._must_write("ingest")
         count = usable_cores() if workers is None else whole_number("workers", workers)
-        with self.connection.cursor() as cursor:
+        with self._writing("ingest") as cursor:
             settings, found = with_masks(cursor, masks, {"segmenter": segmenter, "granularity": granularity})
-            runner = Pool(count, settings) if count else InProcess()
+            runner: Runner = Cluster(scheduler) if scheduler else Pool(count, settings) if count else InProcess()
             return Ingest(cursor, settings, found, runner, Progress(progress)).run(source, self.path)
 
     def similar_regions(
@@ -127,8 +103,41 @@ class Library:
         """
         wanted = target(query, box)
         weights = wanted.weights({"color": color, "texture": texture, "area": area, "centroid": centroid})
-        sql = RegionSearch(wanted, weights, k, where, max_area_diff, max_centroid_dist).sql()
-        return self._results(sql, [wanted.sql])
+        search = RegionSearch(wanted, weights, k, where, max_area_diff, max_centroid_dist)
+        if not search.conditions():
+            with suppress(Unsuited):
+                kind = "adcs" if wanted.only_colors else "region"
+                return Results(self, fast.nearest(self._session, kind, wanted.sql, weights, k), search.sql())
+        return self._results(search.sql(), [wanted.sql])
+
+    def similar_regions_batch(
+        self,
+        ids: Iterable[int] | None = None,
+        k: int = 20,
+        *,
+        max_distance: float | None = None,
+        other_images: bool = False,
+        color: float | None = None,
+        texture: float | None = None,
+        area: float | None = None,
+        centroid: float | None = None,
+    ) -> Results:
+        """The k nearest to each of many regions, or to all, as (query_id, region_id, image_id, path, distance).
+
+        For a hunt for near-duplicates, set `other_images` and a small `max_distance`.
+        """
+        wanted = None if ids is None else [whole_number("a region id", each) for each in ids]
+        weights = chosen_weights(
+            DEFAULT_WEIGHTS, {"color": color, "texture": texture, "area": area, "centroid": centroid}
+        )
+        limit = math.inf if max_distance is None else amount("max_distance", max_distance)
+        sql = batch_sql(wanted, weights, whole_number("k", k, 1), max_distance, other_images)
+        with suppress(Unsuited):
+            return Results(self, fast.nearest_to_each(self._session, wanted, weights, k, limit, other_images), sql)
+        self._connection.execute(
+            "SELECT max(region(id).label) FROM unnest(?::BIGINT[]) t(id)", [wanted or []]
+        ).fetchall()
+        return self._results(sql, ["NULL"])
 
     def similar_images(
         self,
@@ -147,7 +156,12 @@ class Library:
         `where` is an SQL condition on `images`. The weights are those of `graph_dist`.
         """
         weights = {"color": color, "texture": texture, "layout": layout}
-        search = ImageSearch.of(query, stored_settings(self.connection), weights, k, where, candidates)
+        search = ImageSearch.of(query, lambda: stored_settings(self._connection), weights, k, where, candidates)
+        if not where and not candidates:
+            with suppress(Unsuited):
+                return Results(
+                    self, fast.nearest(self._session, "graph", search.graph, search.weights, k), search.sql()
+                )
         return self._results(search.sql(), [search.graph])
 
     def compose(
@@ -168,9 +182,10 @@ class Library:
         return self._results(composition.sql(), composition.constants())
 
     def _results(self, sql: str, constants: list[str]) -> Results:
-        table = self.connection.sql(sql).to_arrow_table()
+        relation = self._fast_relation(sql, None)
+        table = (self._connection.sql(sql) if relation is None else relation).to_arrow_table()
         if not table.num_rows:  # With no rows to compare, DuckDB may never notice a bad id or colour.
-            self.connection.execute(f"SELECT {', '.join(constants)}").fetchall()
+            self._connection.execute(f"SELECT {', '.join(constants)}").fetchall()
         return Results(self, table, sql)
 
     def labels(self, image_id: int) -> np.ndarray:
@@ -178,17 +193,19 @@ class Library:
         from .draw.scene import stored_image
         from .udfs.imaging.encode import decode_labels
 
-        row = stored_image(self.connection, whole_number("image_id", image_id))
+        row = stored_image(self._connection, whole_number("image_id", image_id))
         return decode_labels(row["label_map"], (row["width"], row["height"]))
 
     def file(self, image_id: int) -> Path:
         """The image's file, ready to open whatever bytes its name holds."""
-        return Path(text_to_path(scalar(self.connection, "SELECT image(?).path", [whole_number("image_id", image_id)])))
+        return Path(
+            text_to_path(scalar(self._connection, "SELECT image(?).path", [whole_number("image_id", image_id)]))
+        )
 
     def image_id(self, path: AnyPath) -> int:
         """The id of the image at a path, or of the blob with that name."""
         names = [path_to_text(path), *map(path_to_text, resolve([path]))]
-        found = scalar(self.connection, "SELECT min(image_id) FROM images WHERE path IN (?, ?)", names[:2])
+        found = scalar(self._connection, "SELECT min(image_id) FROM images WHERE path IN (?, ?)", names[:2])
         if found is None:
             raise ArgumentError(f"no image has the path {names[0]}")
         return found
@@ -198,7 +215,22 @@ class Library:
         from .draw import regions
 
         draw = regions.triplet if triplet else regions.numbered
-        return draw(self.connection, whole_number("image_id", image_id))
+        return draw(self._connection, whole_number("image_id", image_id))
+
+    def export(self, destination: AnyPath) -> Path:
+        """Write the library's tables to a new folder, as Parquet files that `merge` reads."""
+        path = Path(destination).expanduser().absolute()
+        with staged(path, is_folder=True) as draft, self._connection.cursor() as cursor:
+            write_tables(cursor, draft)
+        return path
+
+    def merge(self, *sources: AnyPath) -> Report:
+        """Add other libraries or exports, under new ids. Files that are already here are passed over."""
+        started = time.monotonic()
+        with self._writing("merge") as cursor:
+            report = merge(cursor, self.path, [Path(source).expanduser().absolute() for source in sources])
+        report.seconds = time.monotonic() - started
+        return report
 
     def info(self) -> dict[str, Any]:
         """Counts, the format version and the ingest settings."""
@@ -209,10 +241,17 @@ class Library:
             "missing": "SELECT count(*) FROM images WHERE missing",
             "errors": "SELECT count(*) FROM ingest_errors",
         }
-        counts = {name: scalar(self.connection, query) for name, query in queries.items()}
+        counts = {name: scalar(self._connection, query) for name, query in queries.items()}
         file = {"path": str(self.path), "bytes": self.path.stat().st_size} if self.path else {}
-        return file | counts | stored_settings(self.connection)
+        return file | counts | stored_settings(self._connection)
 
-    def _must_write(self, action: str) -> None:
+    @contextmanager
+    def _writing(self, action: str) -> Iterator[DuckDBPyConnection]:
+        """A cursor of its own, clear of the user's transaction and temporary tables."""
         if self.read_only:
             raise LibraryError(f"cannot {action}: the library is open read-only")
+        try:
+            with self._connection.cursor() as cursor:
+                yield cursor
+        finally:
+            self._session.memory.forget()

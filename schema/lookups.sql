@@ -12,15 +12,38 @@ FROM duckdb_schemas() WHERE schema_name = '$private';
 COMMENT ON VIEW $private._rq_alone IS 'Internal: true, or an error while a copy of this library is attached too.';
 COMMENT ON COLUMN $private._rq_alone._rq_alone IS 'Always true.';
 
-CREATE VIEW $private._rq_regions AS SELECT region_id AS _rq_id, _rq_source AS _rq_row FROM main.regions AS _rq_source;
-COMMENT ON VIEW $private._rq_regions IS 'Internal: regions, under private names.';
-COMMENT ON COLUMN $private._rq_regions._rq_id IS 'The region_id.';
-COMMENT ON COLUMN $private._rq_regions._rq_row IS 'The whole row.';
+CREATE VIEW $private._rq_regions AS SELECT _rq_t.region_id AS _rq_id, _rq_t AS _rq_row FROM main.regions AS _rq_t;
+COMMENT ON VIEW $private._rq_regions IS 'Internal: whole rows of regions.';
+COMMENT ON COLUMN $private._rq_regions._rq_id IS 'region_id';
+COMMENT ON COLUMN $private._rq_regions._rq_row IS 'The row.';
 
-CREATE VIEW $private._rq_images AS SELECT image_id AS _rq_id, _rq_source AS _rq_row FROM main.images AS _rq_source;
-COMMENT ON VIEW $private._rq_images IS 'Internal: images, under private names.';
-COMMENT ON COLUMN $private._rq_images._rq_id IS 'The image_id.';
-COMMENT ON COLUMN $private._rq_images._rq_row IS 'The whole row.';
+CREATE VIEW $private._rq_images AS SELECT _rq_t.image_id AS _rq_id, _rq_t AS _rq_row FROM main.images AS _rq_t;
+COMMENT ON VIEW $private._rq_images IS 'Internal: whole rows of images.';
+COMMENT ON COLUMN $private._rq_images._rq_id IS 'image_id';
+COMMENT ON COLUMN $private._rq_images._rq_row IS 'The row.';
+
+-- Searches read single fields, since DuckDB then scans those alone.
+CREATE VIEW $private._rq_region_fields AS
+SELECT _rq_t.region_id AS _rq_id, _rq_t.image_id AS _rq_image, _rq_t.adcs.shades AS _rq_shades, _rq_t.adcs.self AS _rq_self,
+    _rq_t.adcs.sketch AS _rq_sketch, _rq_t.texture.cues AS _rq_cues, _rq_t.area AS _rq_area, _rq_t.cx AS _rq_cx, _rq_t.cy AS _rq_cy
+FROM main.regions AS _rq_t;
+COMMENT ON VIEW $private._rq_region_fields IS 'Internal: what similar_regions reads.';
+COMMENT ON COLUMN $private._rq_region_fields._rq_id IS 'region_id';
+COMMENT ON COLUMN $private._rq_region_fields._rq_image IS 'image_id';
+COMMENT ON COLUMN $private._rq_region_fields._rq_shades IS 'adcs.shades';
+COMMENT ON COLUMN $private._rq_region_fields._rq_self IS 'adcs.self';
+COMMENT ON COLUMN $private._rq_region_fields._rq_sketch IS 'adcs.sketch';
+COMMENT ON COLUMN $private._rq_region_fields._rq_cues IS 'texture.cues';
+COMMENT ON COLUMN $private._rq_region_fields._rq_area IS 'area';
+COMMENT ON COLUMN $private._rq_region_fields._rq_cx IS 'cx';
+COMMENT ON COLUMN $private._rq_region_fields._rq_cy IS 'cy';
+
+CREATE VIEW $private._rq_image_fields AS
+SELECT _rq_t.image_id AS _rq_id, _rq_t.path AS _rq_path, _rq_t.graph AS _rq_graph FROM main.images AS _rq_t;
+COMMENT ON VIEW $private._rq_image_fields IS 'Internal: what similar_images reads.';
+COMMENT ON COLUMN $private._rq_image_fields._rq_id IS 'image_id';
+COMMENT ON COLUMN $private._rq_image_fields._rq_path IS 'path';
+COMMENT ON COLUMN $private._rq_image_fields._rq_graph IS 'graph';
 
 CREATE MACRO region(id) AS (
     SELECT CASE WHEN _rq_alone AND _rq_found.region_id IS NOT NULL THEN _rq_found ELSE _rq_fail('no region has the id ' || id) END
@@ -45,35 +68,120 @@ CREATE MACRO similar_regions(
     id, k := 20, color := $color_weight, texture := $texture_weight, area := $area_weight, centroid := $centroid_weight,
     max_area_diff := NULL, max_centroid_dist := NULL
 ) AS TABLE
-WITH _rq_best AS (
-    SELECT _rq_id AS _rq_region, _rq_row.image_id AS _rq_image,
-        region_dist(_rq_row, _rq_query, color := color, texture := texture, area := area, centroid := centroid)
-            AS _rq_distance
-    FROM $private._rq_regions, (SELECT region(id) AS _rq_query)
-    WHERE _rq_query IS NOT NULL
-        AND _rq_within('max_area_diff', max_area_diff, abs(_rq_row.area - _rq_query.area))
-        AND _rq_within('max_centroid_dist', max_centroid_dist, _rq_apart(_rq_row, _rq_query))
+-- Filter and refine: the k-th distance among the rows with the lowest bounds is a limit, and only
+-- rows whose bounds are under it are scored.
+WITH _rq_wanted AS MATERIALIZED (
+    SELECT _rq_q.adcs.shades AS _rq_q_shades, _rq_q.adcs.self AS _rq_q_self, _rq_q.adcs.sketch AS _rq_q_sketch,
+        _rq_q.texture.cues AS _rq_q_cues, _rq_q.area AS _rq_q_area, _rq_q.cx AS _rq_q_cx, _rq_q.cy AS _rq_q_cy
+    FROM (SELECT region(id) AS _rq_q) WHERE _rq_q.area IS NOT NULL
+),
+_rq_bounds AS MATERIALIZED (
+    SELECT _rq_id AS _rq_bounded, _rq_other_cues(
+        {texture: {cues: _rq_cues}, area: _rq_area, cx: _rq_cx, cy: _rq_cy},
+        {texture: {cues: _rq_q_cues}, area: _rq_q_area, cx: _rq_q_cx, cy: _rq_q_cy},
+        texture, area, centroid
+    ) AS _rq_rest, _rq_color_bound(_rq_sketch, _rq_q_sketch, color) AS _rq_tint
+    FROM $private._rq_region_fields, _rq_wanted
+    WHERE _rq_within('max_area_diff', max_area_diff, abs(_rq_area - _rq_q_area))
+        AND _rq_within('max_centroid_dist', max_centroid_dist, _rq_apart({cx: _rq_cx, cy: _rq_cy}, {cx: _rq_q_cx, cy: _rq_q_cy}))
+),
+-- Scores as a join, which runs several times faster than the lambdas of adcs_dist.
+_rq_shade AS MATERIALIZED (
+    SELECT _rq_s.l::DOUBLE AS _rq_l, _rq_s.u::DOUBLE AS _rq_u, _rq_s.v::DOUBLE AS _rq_v, _rq_s.share::DOUBLE AS _rq_share,
+        _rq_q_self
+    FROM (SELECT unnest(_rq_q_shades) AS _rq_s, _rq_q_self FROM _rq_wanted)
+),
+_rq_likely AS MATERIALIZED (
+    -- DuckDB fetches up to 50 rows through the primary key.
+    FROM _rq_bounds ORDER BY _rq_rest + _rq_tint LIMIT greatest(50, 2 * k)
+),
+_rq_limit AS MATERIALIZED (
+    SELECT max(_rq_score) + 1e-4 * (color + texture + area + centroid) AS _rq_most
+    FROM (SELECT _rq_score FROM (
+        SELECT _rq_id AS _rq_scored, min(_rq_rest) + color * sqrt(abs(2 * sum(_rq_s.share * _rq_share * sqrt(
+            (_rq_s.l - _rq_l) * (_rq_s.l - _rq_l) + (_rq_s.u - _rq_u) * (_rq_s.u - _rq_u) + (_rq_s.v - _rq_v) * (_rq_s.v - _rq_v)
+        )) - min(_rq_self + _rq_q_self)) / $gamut_diameter) AS _rq_score
+        FROM (
+            SELECT _rq_id, _rq_rest, _rq_self, unnest(_rq_shades::STRUCT(l DOUBLE, u DOUBLE, v DOUBLE, share DOUBLE)[]) AS _rq_s
+            FROM $private._rq_region_fields JOIN _rq_likely ON _rq_id = _rq_bounded
+        ), _rq_shade
+        GROUP BY _rq_id
+    ) ORDER BY _rq_score LIMIT k)
+),
+_rq_survivors AS MATERIALIZED (
+    SELECT _rq_bounded, _rq_rest FROM _rq_bounds, _rq_limit WHERE _rq_rest + _rq_tint <= _rq_most
+),
+_rq_scores AS MATERIALIZED (
+    SELECT _rq_id AS _rq_scored, min(_rq_rest) + color * sqrt(abs(2 * sum(_rq_s.share * _rq_share * sqrt(
+        (_rq_s.l - _rq_l) * (_rq_s.l - _rq_l) + (_rq_s.u - _rq_u) * (_rq_s.u - _rq_u) + (_rq_s.v - _rq_v) * (_rq_s.v - _rq_v)
+    )) - min(_rq_self + _rq_q_self)) / $gamut_diameter) AS _rq_score
+    FROM (
+        SELECT _rq_id, _rq_rest, _rq_self, unnest(_rq_shades::STRUCT(l DOUBLE, u DOUBLE, v DOUBLE, share DOUBLE)[]) AS _rq_s
+        FROM $private._rq_region_fields JOIN _rq_survivors ON _rq_id = _rq_bounded
+    ), _rq_shade
+    GROUP BY _rq_id
+),
+_rq_best AS (
+    SELECT _rq_id AS _rq_region, _rq_image AS _rq_owner, region_dist(
+        {adcs: {shades: _rq_shades, self: _rq_self}, texture: {cues: _rq_cues}, area: _rq_area, cx: _rq_cx, cy: _rq_cy},
+        {adcs: {shades: _rq_q_shades, self: _rq_q_self}, texture: {cues: _rq_q_cues}, area: _rq_q_area, cx: _rq_q_cx, cy: _rq_q_cy},
+        color := color, texture := texture, area := area, centroid := centroid
+    ) AS _rq_distance
+    FROM $private._rq_region_fields, _rq_wanted
+    WHERE _rq_id IN (
+        SELECT _rq_scored FROM _rq_scores WHERE _rq_score <= (
+            SELECT max(_rq_score) + 1e-4 * (color + texture + area + centroid)
+            FROM (FROM _rq_scores ORDER BY _rq_score LIMIT k)
+        )
+    )
     ORDER BY _rq_distance, _rq_region LIMIT k
 )
-SELECT _rq_region AS region_id, _rq_image AS image_id, _rq_row.path AS path, _rq_distance AS distance
-FROM _rq_best LEFT JOIN $private._rq_images ON _rq_id = _rq_image
+SELECT _rq_region AS region_id, _rq_owner AS image_id, _rq_path AS path, _rq_distance AS distance
+FROM _rq_best LEFT JOIN $private._rq_image_fields ON _rq_id = _rq_owner
 ORDER BY _rq_distance, _rq_region;
 COMMENT ON MACRO TABLE similar_regions IS 'The k regions nearest to a region by region_dist, itself included, as (region_id, image_id, path, distance). The thresholds leave out regions too different in area or position.';
 
 CREATE MACRO similar_images(
     id, k := 20, color := $graph_color, texture := $graph_texture, layout := $graph_layout, candidates := NULL
 ) AS TABLE
-WITH _rq_query AS (SELECT image(id).graph AS _rq_graph),
-_rq_first AS (
-    SELECT _rq_id AS _rq_chosen FROM $private._rq_images, _rq_query WHERE candidates IS NOT NULL
-    ORDER BY graph_dist(_rq_row.graph, _rq_graph, color := color, texture := texture, layout := 0), _rq_id
-    LIMIT coalesce(candidates, 0)
+-- Appearance is graph_dist without its layout term, so it bounds it. As a join it costs a small part
+-- of what the lambdas of graph_dist do, and those run only on the images that it cannot rule out.
+WITH _rq_query AS MATERIALIZED (SELECT image(id).graph AS _rq_q),
+_rq_pairs AS (
+    SELECT _rq_id, _rq_x.label AS _rq_a, _rq_y.label AS _rq_b, _rq_x.weight AS _rq_a_weight, _rq_y.weight AS _rq_b_weight,
+        _rq_look(_rq_x, _rq_y, color::DOUBLE, texture::DOUBLE) AS _rq_cost
+    FROM (
+        SELECT _rq_id, unnest(_rq_graph.nodes::STRUCT(label INTEGER, weight DOUBLE, color DOUBLE[], texture DOUBLE[])[]) AS _rq_x
+        FROM $private._rq_image_fields
+    ),
+    (
+        SELECT unnest(_rq_q.nodes::STRUCT(label INTEGER, weight DOUBLE, color DOUBLE[], texture DOUBLE[])[]) AS _rq_y
+        FROM _rq_query
+    )
+),
+_rq_appearances AS MATERIALIZED (
+    SELECT _rq_id AS _rq_chosen, sum(_rq_part) AS _rq_appearance FROM (
+        SELECT _rq_id, (1 - $whole_share) / 2 * min(_rq_cost)
+            * CASE WHEN _rq_b IS NULL THEN min(_rq_a_weight) ELSE min(_rq_b_weight) END AS _rq_part
+        FROM _rq_pairs GROUP BY GROUPING SETS ((_rq_id, _rq_a), (_rq_id, _rq_b))
+        UNION ALL
+        SELECT _rq_id, $whole_share * _rq_look(_rq_graph, _rq_q, color::DOUBLE, texture::DOUBLE)
+        FROM $private._rq_image_fields, _rq_query WHERE _rq_q IS NOT NULL
+    )
+    GROUP BY _rq_id ORDER BY round(_rq_appearance, 10), _rq_id LIMIT coalesce(candidates, 1e15::BIGINT)
+),
+_rq_limit AS MATERIALIZED (
+    SELECT max(_rq_distance) + 1e-6 AS _rq_most FROM (
+        SELECT graph_dist(_rq_graph, _rq_q, color := color, texture := texture, layout := layout) AS _rq_distance
+        FROM $private._rq_image_fields, _rq_query
+        WHERE _rq_id IN (SELECT _rq_chosen FROM _rq_appearances ORDER BY _rq_appearance LIMIT greatest(50, k))
+        ORDER BY _rq_distance LIMIT k
+    )
 ),
 _rq_best AS (
-    SELECT _rq_id, _rq_row.path AS _rq_path,
-        graph_dist(_rq_row.graph, _rq_graph, color := color, texture := texture, layout := layout) AS _rq_distance
-    FROM $private._rq_images, _rq_query
-    WHERE _rq_graph IS NOT NULL AND (candidates IS NULL OR _rq_id IN (FROM _rq_first))
+    SELECT _rq_id, _rq_path, graph_dist(_rq_graph, _rq_q, color := color, texture := texture, layout := layout) AS _rq_distance
+    FROM $private._rq_image_fields, _rq_query
+    WHERE _rq_id IN (SELECT _rq_chosen FROM _rq_appearances, _rq_limit WHERE _rq_appearance <= _rq_most)
     ORDER BY _rq_distance, _rq_id LIMIT k
 )
 SELECT _rq_id AS image_id, _rq_path AS path, _rq_distance AS distance FROM _rq_best ORDER BY _rq_distance, _rq_id;

@@ -10,7 +10,7 @@ from .values import MAX_NODES, SHARE_TOLERANCE, SKETCH_SIZE, TURNLESS_CUES, Grap
 
 BYTES = pa.list_(pa.uint8())
 SHADES = pa.list_(pa.struct([(name, pa.float32()) for name in ("l", "u", "v", "share")]))
-ADCS = pa.struct([("shades", SHADES), ("self", pa.float64())])
+ADCS = pa.struct([("shades", SHADES), ("self", pa.float64()), ("sketch", pa.list_(pa.float32()))])
 TEXTURE = pa.struct([("mcm", BYTES), ("cues", BYTES)])
 _LOOK = [("color", BYTES), ("texture", BYTES)]
 _NODE = pa.struct([("label", pa.int32()), *[(name, pa.float32()) for name in ("weight", "x", "y")], *_LOOK])

@@ -24,6 +24,8 @@ MAX_NODES = 64
 MAX_REGIONS = 1000
 MAX_PALETTE = 256
 SHARE_TOLERANCE = 1e-4
+# A search keeps the rows this close to the last one wanted, so that DuckDB's own sums decide ties.
+TIE = 1e-9
 
 
 class Signatures(NamedTuple):

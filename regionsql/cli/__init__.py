@@ -9,11 +9,20 @@ import typer
 import regionsql
 
 from ..errors import RegionSQLError, one_line
-from . import demo, maintain, query, search
+from . import demo, exchange, maintain, query, search
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-for command in (demo.demo, maintain.ingest, query.sql, search.search, query.show, maintain.info):
+for command in (
+    demo.demo,
+    maintain.ingest,
+    query.sql,
+    search.search,
+    query.show,
+    maintain.info,
+    exchange.export,
+    exchange.merge,
+):
     app.command()(command)
 
 

@@ -63,7 +63,7 @@ def demo(
             table = db.sql(query).to_arrow_table()
             print_rows(table.column_names, [list(row.values()) for row in table.to_pylist()], Format.table)
             sections.append(Section(heading, table.to_pylist()))
-        contact_sheet(db.connection, sections).save(picture)
+        contact_sheet(db._connection, sections).save(picture)
     name = shlex.quote(str(library))
     print(f"\nThese results are drawn in {picture}. Try next:\n")
     print(f"    regionsql show {name} 1")

@@ -40,13 +40,20 @@ def ingest(
     granularity: Annotated[float | None, typer.Option(help="0.1 to 10; above 1 gives finer regions.")] = None,
     masks: Annotated[Path | None, typer.Option(help="A folder of label images, named as the images are.")] = None,
     workers: Annotated[int | None, typer.Option(help="Processes to use. The default is every core.")] = None,
+    scheduler: Annotated[str | None, typer.Option(help="The address of a Dask cluster to work on.")] = None,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")] = False,
 ) -> None:
     """Add images to a library, creating it if need be."""
     with building(library) as db:
         try:
             report = db.ingest(
-                sources, segmenter=segmenter, granularity=granularity, masks=masks, workers=workers, progress=not quiet
+                sources,
+                segmenter=segmenter,
+                granularity=granularity,
+                masks=masks,
+                workers=workers,
+                scheduler=scheduler,
+                progress=not quiet,
             )
         except KeyboardInterrupt:
             print("Stopped. What was finished is kept: run the same command to go on.", file=sys.stderr)

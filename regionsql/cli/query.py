@@ -16,6 +16,7 @@ from .output import fetched, print_rows
 def sql(
     library: LibraryPath,
     query: Annotated[str, typer.Argument(help="The SQL, or - to read it from standard input.")],
+    explain: Annotated[bool, typer.Option("--explain", help="Say how it would run, in place of running it.")] = False,
     form: OutputFormat = None,
 ) -> None:
     """Run SQL with the compiled functions, and print the last statement's rows."""
@@ -30,6 +31,9 @@ def sql(
     # Readers do not lock each other out.
     read_only = all(statement.type in reading for statement in statements)
     with regionsql.connect(library, read_only=read_only, create=False) as db:
+        if explain:
+            print(db.explain(query))
+            return
         result = db.execute(query)
         print_rows([column[0] for column in result.description or []], fetched(result), form)
 

@@ -91,9 +91,10 @@ class Pool:
         self._closed = False
 
     def submit(self, job: Job) -> "Future[Outcome]":
-        return self._threads.submit(self._perform, job)
+        return self._threads.submit(self.perform, job)
 
-    def _perform(self, job: Job) -> Outcome:
+    def perform(self, job: Job) -> Outcome:
+        """Run a job in the calling thread's own worker."""
         # A worker may be killed from outside, so a file is blamed only for a second death.
         for _ in range(2):
             worker = self._mine.worker = getattr(self._mine, "worker", None) or self._start()
@@ -103,7 +104,7 @@ class Pool:
                 cause = worker.last_words()
                 self._mine.worker = None
                 with self._spawning:
-                    self._workers.remove(worker)
+                    self._workers = [other for other in self._workers if other is not worker]
                 worker.close()
         return Failed(f"crashed its decoder ({cause})")
 

@@ -4,6 +4,7 @@ It is a program of its own, not a fork or a re-import of the caller. So it works
 and from a script with no `__main__` guard.
 """
 
+import gc
 import os
 import pickle
 import queue
@@ -32,7 +33,10 @@ def main() -> None:
     while True:
         request = requests.get()
         if isinstance(request, Settings):
+            gc.disable()  # Loading numba makes many objects that last, and no garbage.
             warm_up(request)
+            gc.freeze()
+            gc.enable()
             reply = None
         else:
             reply = perform(request)

@@ -1,7 +1,7 @@
 """A search for the images nearest to a scene."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -25,7 +25,7 @@ class ImageSearch:
     def of(
         cls,
         query: Any,
-        settings: Mapping[str, Any],
+        read_settings: Callable[[], Mapping[str, Any]],
         weights: Mapping[str, float | None],
         k: int,
         where: str | None,
@@ -33,6 +33,7 @@ class ImageSearch:
     ) -> Self:
         if isinstance(query, str | bytes | os.PathLike):
             # The query is cut as the library's images were. It has no mask, so there the default serves.
+            settings = read_settings()
             options = [
                 f", {name} := {literal(settings[name])}"
                 for name in ("segmenter", "granularity")

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from ..errors import ArgumentError
 from ..storage.statements import literal
-from ..udfs.compare.weights import Terms
-from .arguments import amount, condition, where_clause, whole_number
+from ..udfs.compare.weights import DEFAULT_WEIGHTS, Terms
+from .arguments import amount, condition, named_weights, where_clause, whole_number
 from .targets import Target
 
 
@@ -41,3 +41,17 @@ class RegionSearch:
             f"FROM regions JOIN images USING (image_id){where_clause(self.conditions())}\n"
             f"ORDER BY distance, region_id LIMIT {self.k}"
         )
+
+
+def batch_sql(ids: list[int] | None, weights: Terms, k: int, max_distance: float | None, other_images: bool) -> str:
+    """What `similar_regions_batch` answers, as a full scan."""
+    conditions = [] if ids is None else [f"q.region_id IN (SELECT unnest('{ids}'::BIGINT[]))"]
+    conditions += ["r.image_id != q.image_id"] if other_images else []
+    conditions += [] if max_distance is None else [f"distance <= {literal(max_distance)}"]
+    return (
+        "SELECT q.region_id AS query_id, r.region_id, r.image_id, path,\n"
+        f"  region_dist(r, q{named_weights(weights, DEFAULT_WEIGHTS)}) AS distance\n"
+        f"FROM regions q, regions r JOIN images ON images.image_id = r.image_id{where_clause(conditions)}\n"
+        f"QUALIFY row_number() OVER (PARTITION BY q.region_id ORDER BY distance, r.region_id) <= {k}\n"
+        "ORDER BY query_id, distance, r.region_id"
+    )

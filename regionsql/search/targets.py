@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import ArgumentError
+from ..index.query import COLOR_ALONE
 from ..storage.statements import literal
 from ..udfs.arrow import ADCS, sql_type
 from ..udfs.compare.weights import DEFAULT_WEIGHTS, Terms
@@ -28,17 +29,15 @@ class Target:
         weights = chosen_weights(self.defaults, chosen)
         if self.only_colors and (unusable := [name for name in Terms._fields[1:] if getattr(weights, name)]):
             raise ArgumentError(f"a palette has only colours, so it takes no {unusable[0]} weight")
-        return weights
+        return self.defaults if self.only_colors else weights
 
     def distance(self, alias: str, weights: Terms) -> str:
         """SQL for the distance from the region row `alias`."""
         if self.only_colors:
-            factor = "" if weights.color == 1 else f"{literal(weights.color)} * "
-            return f"{factor}adcs_dist({alias}.adcs, {self.sql})"
+            return f"adcs_dist({alias}.adcs, {self.sql})"
         return f"region_dist({alias}, {self.sql}{named_weights(weights, DEFAULT_WEIGHTS)})"
 
 
-_COLOR_ALONE = Terms(*[0.0] * len(Terms._fields))._replace(color=1.0)
 # Where a box was drawn says little about where its like should be.
 _APPEARANCE = DEFAULT_WEIGHTS._replace(area=0.0, centroid=0.0)
 
@@ -52,7 +51,7 @@ def target(query: Any, box: Sequence[float] | None = None) -> Target:
         raise ArgumentError(f"a box needs an image file, not {query!r}")
     if isinstance(query, Integral) and not isinstance(query, bool):
         return Target(f"region({int(query)})", DEFAULT_WEIGHTS)
-    return Target(_palette(query), _COLOR_ALONE, only_colors=True)
+    return Target(_palette(query), COLOR_ALONE, only_colors=True)
 
 
 def is_image(query: object) -> bool:

@@ -1,6 +1,5 @@
 """Opening and creating the DuckDB file."""
 
-import os
 import re
 import tempfile
 import time
@@ -11,6 +10,7 @@ from duckdb import DuckDBPyConnection
 
 from ..errors import LibraryError, one_line
 from .migrate import migrate
+from .statements import scalar
 
 # DuckDB 2's own default cannot be opened from 1.4 and 1.5 shells.
 STORAGE_VERSION = "v1.4.0"
@@ -30,6 +30,10 @@ def open_library(path: Path | None, read_only: bool, create: bool = True) -> Duc
             _create(path)
         connection = _connect(path, read_only)
     try:
+        # DuckDB would also open a CSV, Parquet or SQLite file as if it were a database.
+        kind = "SELECT type = 'duckdb' AND path IS NOT NULL FROM duckdb_databases() WHERE database_name = current_database()"
+        if path and not scalar(connection, kind):
+            raise LibraryError(f"{path} is not a valid DuckDB database")
         migrate(connection, str(path), read_only)
     except BaseException:
         connection.close()
@@ -59,8 +63,7 @@ def _connect(path: Path, read_only: bool) -> DuckDBPyConnection:
     deadline = time.monotonic() + LOCK_WAIT_SECONDS
     while True:
         try:
-            # The prefix stops DuckDB from opening a CSV or SQLite file as if it were a database.
-            return duckdb.connect(f"duckdb:{os.fspath(path)}", read_only=read_only)
+            return duckdb.connect(path, read_only=read_only)
         except duckdb.Error as error:
             holder = re.search(r"(?:lock is held|already open) in\s+(.*?\(PID \d+\))", str(error), re.DOTALL)
             if not holder and "Could not set lock" not in str(error):

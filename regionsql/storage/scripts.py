@@ -10,6 +10,7 @@ import numpy as np
 from ..udfs import values
 from ..udfs.arrow import GRAPH, sql_type
 from ..udfs.compare import weights
+from ..udfs.describe import landmarks
 from ..udfs.describe.peano import MOTIFS
 from ..udfs.imaging import color
 
@@ -22,8 +23,8 @@ def private_schema(library_id: str) -> str:
 
 def _doubles(value: float | np.ndarray) -> str:
     """With exponents, or DuckDB would read decimals."""
-    if isinstance(value, np.ndarray):
-        return f"[{', '.join(map(_doubles, value))}]"
+    if isinstance(value, np.ndarray):  # One string binds much faster than hundreds of numbers.
+        return f"('{value.tolist()}'::DOUBLE{'[]' * value.ndim})"
     return np.format_float_scientific(value, trim="-")
 
 
@@ -31,7 +32,7 @@ def _doubles(value: float | np.ndarray) -> str:
 def _constants() -> dict[str, str]:
     """$name is the module constant NAME."""
     found = {"xyz_to_rgb": _doubles(np.linalg.inv(color.RGB_TO_XYZ))}
-    for module in (color, values, weights):
+    for module in (color, landmarks, values, weights):
         for name, value in vars(module).items():
             if name.isupper() and isinstance(value, int | float | np.ndarray):
                 found[name.lower()] = str(value) if isinstance(value, int) else _doubles(value)

@@ -99,6 +99,28 @@ CREATE MACRO adcs_dist(a, b) AS list_transform(
 )[1];
 COMMENT ON MACRO adcs_dist IS 'The generalized quadratic distance between two adcs values: 0 for the same shades, and at most 1.41.';
 
+-- udfs/describe/landmarks.py gives the sketch's formula.
+CREATE MACRO _rq_signature(shades) AS list_transform(
+    list_transform(
+        [list_transform($landmarks, lambda _rq_z: list_sum(list_transform(shades, lambda _rq_s:
+            _rq_s.share * list_distance(_rq_z, [_rq_s.l, _rq_s.u, _rq_s.v]))))],
+        lambda _rq_reach: {
+            self: _rq_cross(shades, shades),
+            reach: _rq_reach[1],
+            phi: list_transform($projection, lambda _rq_row: list_dot_product(_rq_row, _rq_reach || [1]))
+        }
+    ),
+    lambda _rq_k: {
+        shades: shades,
+        self: _rq_k.self,
+        sketch: list_transform(
+            _rq_k.phi || [sqrt(abs((2 * _rq_k.reach - _rq_k.self) / $gamut_diameter - list_dot_product(_rq_k.phi, _rq_k.phi)))],
+            lambda _rq_axis: round(_rq_axis, 4)::FLOAT
+        )
+    }
+)[1];
+COMMENT ON MACRO _rq_signature IS 'Internal: the adcs value of a list of shades.';
+
 CREATE MACRO _rq_palette(colors, shares) AS list_transform(
     list_transform([{colors: colors, shares: shares}], lambda _rq_p: CASE
         WHEN _rq_p.colors IS NULL OR _rq_p.shares IS NULL THEN NULL
@@ -118,7 +140,7 @@ CREATE MACRO _rq_palette(colors, shares) AS list_transform(
         )
     END),
     lambda _rq_shades: CASE WHEN _rq_shades IS NOT NULL
-        THEN {shades: _rq_shades, self: _rq_cross(_rq_shades, _rq_shades)}
+        THEN _rq_signature(_rq_shades)
     END
 )[1];
 COMMENT ON MACRO _rq_palette IS 'Internal: palette, on two lists.';

@@ -79,7 +79,7 @@ CREATE TABLE regions (
     neighbors INTEGER[] NOT NULL,
     nearby INTEGER[] NOT NULL,
     enclosed_by INTEGER[] NOT NULL,
-    adcs STRUCT(shades STRUCT(l FLOAT, u FLOAT, v FLOAT, share FLOAT)[], self DOUBLE) NOT NULL,
+    adcs STRUCT(shades STRUCT(l FLOAT, u FLOAT, v FLOAT, share FLOAT)[], self DOUBLE, sketch FLOAT[]) NOT NULL,
     texture STRUCT(mcm UTINYINT[], cues UTINYINT[]) NOT NULL
 );
 COMMENT ON TABLE regions IS 'A region of an image. Geometry is in fractions of the image, from the top left.';
@@ -105,7 +105,7 @@ COMMENT ON COLUMN regions.peano_level IS 'The depth, 0 to 20, of the smallest Z-
 COMMENT ON COLUMN regions.neighbors IS 'The labels of the regions that it touches.';
 COMMENT ON COLUMN regions.nearby IS 'The labels of the regions that it is near.';
 COMMENT ON COLUMN regions.enclosed_by IS 'The labels of the regions that it is inside.';
-COMMENT ON COLUMN regions.adcs IS 'Its colour shades, for adcs_dist.';
+COMMENT ON COLUMN regions.adcs IS 'Its colour shades, for adcs_dist, with their self term and a sketch that bounds the distance.';
 COMMENT ON COLUMN regions.texture IS 'Its motif matrix and further cues, for mcm_dist and texture_dist.';
 
 CREATE VIEW shades AS

@@ -4,29 +4,27 @@ import numpy as np
 
 from ..compiled import kernel, lean_kernel
 from ..values import MAX_NODES, SKETCH_SIZE, TURNLESS_CUES, Graphs, Row
-from .texture import byte_distance
+from .lanes import squared_bytes
 from .weights import COLOR_STEPS, TEXTURE_STEPS, WHOLE_SHARE
+
+_colors, _textures = squared_bytes(SKETCH_SIZE), squared_bytes(TURNLESS_CUES)
 
 
 @lean_kernel
-def _mix(colors: float, textures: float, color: float, texture: float) -> float:
-    return color * colors / COLOR_STEPS + texture * textures / TEXTURE_STEPS
+def _mix(colors: int, textures: int, color: float, texture: float) -> float:
+    return color / COLOR_STEPS * np.sqrt(np.float64(colors)) + texture / TEXTURE_STEPS * np.sqrt(np.float64(textures))
 
 
 @lean_kernel
 def whole_distance(a: Graphs, i: int, b: Graphs, j: int, color: float, texture: float) -> float:
-    return _mix(
-        byte_distance(a.color, i, b.color, j, SKETCH_SIZE),
-        byte_distance(a.texture, i, b.texture, j, TURNLESS_CUES),
-        color,
-        texture,
-    )
+    return _mix(_colors(a.color, i, b.color, j), _textures(a.texture, i, b.texture, j), color, texture)
 
 
 @lean_kernel
-def _node_distance(a: Graphs, x: int, b: Graphs, y: int, color: float, texture: float) -> float:
-    colors = byte_distance(a.node_color, x, b.node_color, y, SKETCH_SIZE)
-    return _mix(colors, byte_distance(a.node_texture, x, b.node_texture, y, TURNLESS_CUES), color, texture)
+def node_distance(a: Graphs, x: int, b: Graphs, y: int, color: float, texture: float) -> float:
+    return _mix(
+        _colors(a.node_color, x, b.node_color, y), _textures(a.node_texture, x, b.node_texture, y), color, texture
+    )
 
 
 @lean_kernel
@@ -60,7 +58,7 @@ def distance(
     """`graph_dist`. `costs` is scratch space, (MAX_NODES, MAX_NODES)."""
     for x in range(a.offsets[i], a.offsets[i + 1]):
         for y in range(b.offsets[j], b.offsets[j + 1]):
-            costs[x - a.offsets[i], y - b.offsets[j]] = _node_distance(a, x, b, y, color, texture)
+            costs[x - a.offsets[i], y - b.offsets[j]] = node_distance(a, x, b, y, color, texture)
     both = _one_way(a, i, b, j, costs, layout) + _one_way(b, j, a, i, costs.T, layout)
     return WHOLE_SHARE * whole_distance(a, i, b, j, color, texture) + both / 2
 
@@ -78,7 +76,7 @@ def _node_distances(a: Graphs, b: Graphs, row: int, color: float, texture: float
     costs = np.empty((a.offsets[row + 1] - a.offsets[row], b.offsets[row + 1] - b.offsets[row]))
     for x in range(costs.shape[0]):
         for y in range(costs.shape[1]):
-            costs[x, y] = _node_distance(a, a.offsets[row] + x, b, b.offsets[row] + y, color, texture)
+            costs[x, y] = node_distance(a, a.offsets[row] + x, b, b.offsets[row] + y, color, texture)
     return costs
 
 

@@ -1,4 +1,4 @@
-"""The inner loop of the quadratic distance, written for eight lanes.
+"""What numba cannot say: the distances' inner loops as vectors, and a prefetch.
 
 LLVM leaves loops of a dozen or two steps scalar. Spelling the vectors out also fixes the order of
 the sums, so a pair gives the same bits whichever kernel asks.
@@ -64,3 +64,39 @@ def cross_term(_: Any, a: Any, a_start: Any, a_stop: Any, b: Any, b_start: Any, 
         return lanes[0]
 
     return types.float32(a, types.int64, types.int64, b, types.int64, types.int64), generate
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to load an item of a C-ordered array, by its flat index. Any index is safe."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        place = builder.gep(context.make_array(signature.args[0])(context, builder, arguments[0]).data, [arguments[1]])
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [builder.bitcast(place, cgutils.voidptr_t), _INT(0), _INT(3), _INT(1)])
+
+    return types.void(array, types.int64), generate
+
+
+def squared_bytes(width: int) -> Any:
+    """The squared distance between row i of `a` and row j of `b`, which have `width` bytes, as one vector."""
+
+    @intrinsic
+    def squared(_: Any, a: Any, i: Any, b: Any, j: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            def row(place: int) -> Any:
+                data = context.make_array(signature.args[place])(context, builder, arguments[place]).data
+                start = builder.gep(data, [builder.mul(arguments[place + 1], arguments[1].type(width))])
+                kind = ir.VectorType(ir.IntType(8), width)
+                loaded = builder.load(builder.bitcast(start, kind.as_pointer()), align=1, typ=kind)
+                return builder.zext(loaded, ir.VectorType(_INT, width))
+
+            difference = builder.sub(row(0), row(2))
+            total = ir.FunctionType(_INT, [difference.type])
+            add = cgutils.get_or_insert_function(builder.module, total, f"llvm.vector.reduce.add.v{width}i32")
+            return builder.call(add, [builder.mul(difference, difference)])
+
+        return types.int32(a, types.int64, b, types.int64), generate
+
+    return squared

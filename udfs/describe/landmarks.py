@@ -1,9 +1,9 @@
 """The fixed colours of a sketch. They are part of the file format.
 
 Take k(x, y) = |x − z_0| + |y − z_0| − |x − y| and K = k(z_i, z_j) = LLᵀ for i, j ≥ 1. A sketch is
-φ(X) = L⁻¹ [Σ_s p_s k(z_i, c_s)]_i, then the length r of what φ leaves out, all over √d_max. φ is a
-projection in the Hilbert space of `adcs_dist`, so two sketches are never further apart than their
-signatures.
+φ(X) = L⁻¹ [Σ_s p_s k(z_i, c_s)]_i, turned to fixed axes, then the length r of what φ leaves out, all
+over √d_max. φ is a projection in the Hilbert space of `adcs_dist`, so two sketches are never further
+apart than their signatures.
 """
 
 import numpy as np
@@ -24,7 +24,17 @@ def _projection() -> np.ndarray:
     apart = np.linalg.norm(LANDMARKS[:, None] - LANDMARKS, axis=2)
     gram = apart[1:, :1] + apart[:1, 1:] - apart[1:, 1:]
     to_kernel = np.hstack([np.ones((len(gram), 1)), -np.eye(len(gram)), apart[1:, :1]])
-    return np.linalg.solve(np.linalg.cholesky(gram), to_kernel) / GAMUT_DIAMETER**0.5
+    root = np.linalg.cholesky(gram)
+    # Row i of the root is landmark i's own φ. Turned to their principal axes, the first numbers
+    # of a sketch say the most, and boxes around sketches are tight.
+    axes = np.linalg.eigh(np.cov(np.vstack([root, np.zeros(len(root))]).T))[1][:, ::-1]
+    axes *= np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(axes))])
+    return axes.T @ np.linalg.solve(root, to_kernel) / GAMUT_DIAMETER**0.5
 
 
 PROJECTION = _projection()
+
+# A stored sketch is rounded to whole steps, which moves it by at most √24 / 2 of one. The slack
+# covers that for two sketches, and the float32 sums.
+SKETCH_STEPS = 10_000
+SKETCH_SLACK = 0.001

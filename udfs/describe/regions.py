@@ -60,7 +60,11 @@ def describe(
                 "neighbors": touching[label].nonzero()[0].tolist(),
                 "nearby": (near[label] | touching[label]).nonzero()[0].tolist(),
                 "enclosed_by": inside[label].nonzero()[0].tolist(),
-                "adcs": {"shades": list(map(tuple, shades[label].tolist())), "self": own},
+                "adcs": {
+                    "shades": list(map(tuple, shades[label].tolist())),
+                    "self": own,
+                    "sketch": sketches[label].tolist(),
+                },
                 "texture": {"mcm": texture.mcm[label].tobytes(), "cues": texture.cues[label].tobytes()},
             }
         )

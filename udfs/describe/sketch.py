@@ -4,7 +4,7 @@ import numpy as np
 
 from ..compiled import kernel
 from ..imaging.color import GAMUT_DIAMETER
-from .landmarks import LANDMARKS, PROJECTION
+from .landmarks import LANDMARKS, PROJECTION, SKETCH_STEPS
 
 
 @kernel
@@ -25,4 +25,4 @@ def sketch_of(shades: np.ndarray, self_term: float) -> np.ndarray:
             sketch[i] += PROJECTION[i, j] * reach[j]
         rest -= sketch[i] * sketch[i]
     sketch[size - 1] = np.sqrt(max(rest, 0.0))
-    return sketch
+    return np.rint(sketch * SKETCH_STEPS) / SKETCH_STEPS

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from ..compiled import kernel
+from ..compiled import kernel, lean_kernel
 
 f32 = np.float32
 # τ in eq. 5.
 DECAY = 10.0
 
 
-@kernel
+@lean_kernel
 def squared_distances(points: np.ndarray, center: np.ndarray, out: np.ndarray) -> None:
     for j in range(len(out)):
         out[j] = 0
@@ -155,24 +155,23 @@ def agglomerate(
 
 @kernel
 def nearest(points: np.ndarray, centers: np.ndarray) -> np.ndarray:
-    """For each of `points`, (dimensions, n), the index of the closest of `centers`."""
+    """For each of `points`, (dimensions, n), the index of the closest of at most 256 `centers`."""
     dimensions, count = points.shape
-    owners = np.zeros(count, np.int32)
-    block = 1024
-    best, squared = np.empty(block, f32), np.empty(block, f32)
-    part = np.zeros((dimensions, block), f32)
+    owners, block = np.full(count, np.iinfo(np.int32).max, np.int32), 1024
+    squared, part = np.empty(block, f32), np.zeros((dimensions, block), f32)
+    # Floats that are not negative sort as their bits do. With the index in the lowest bits, the
+    # search is one integer minimum, which vectorises.
+    bits = squared.view(np.int32)
     for start in range(0, count, block):
         owner = owners[start : start + block]
         for axis in range(dimensions):
             source, target = points[axis, start : start + block], part[axis]
             for j in range(len(owner)):
                 target[j] = source[j]
-        for j in range(block):
-            best[j] = np.inf
         for i in range(len(centers)):
-            squared_distances(part, centers[i], squared)
+            squared_distances(part, centers[i], squared[: len(owner)])
             for j in range(len(owner)):
-                closer = squared[j] < best[j]
-                owner[j] = np.int32(i) if closer else owner[j]
-                best[j] = squared[j] if closer else best[j]
+                owner[j] = min(owner[j], np.int32(bits[j] & ~255 | i))
+        for j in range(len(owner)):
+            owner[j] &= 255
     return owners

@@ -75,6 +75,6 @@ def classify_cells(luv: np.ndarray, valid: np.ndarray, side: int) -> np.ndarray:
         alpha = SPATIAL_WEIGHT * float(squared.min(axis=0).mean(where=occupied.ravel())) if step else 0.0
         memberships(squared, support, alpha, u)
         pull = u * u * occupied.ravel()
-        centers = pull @ points.T / (pull.sum(axis=1, keepdims=True) + f32(1e-20))
+        centers = np.einsum("ij,kj->ik", pull, points) / (pull.sum(axis=1, keepdims=True) + f32(1e-20))
         support = window_sums(pull.reshape(-1, *occupied.shape)).reshape(pull.shape) - pull
     return np.where(occupied, u.argmax(axis=0).reshape(occupied.shape), -1).astype(np.int32)

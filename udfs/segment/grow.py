@@ -80,12 +80,23 @@ def grow(
     tails = np.arange(LEVELS)
     heads = np.arange(LEVELS)
     offered = np.full(len(labels), -1, np.int32)
+    frontier = np.zeros(len(labels), np.bool_)
+    own, up, down, left, right = (
+        labels[stride:-stride],
+        labels,
+        labels[2 * stride :],
+        labels[stride - 1 :],
+        labels[stride + 1 :],
+    )
+    inner = frontier[stride:]
+    for j in range(len(own)):
+        inner[j] = (own[j] >= 0) & (min(up[j], down[j], left[j], right[j]) == UNCLAIMED)
     used, level, scan = LEVELS, 0, stride
     while level < LEVELS:
         if scan < len(labels) - stride:
             at, core = np.uint32(scan), labels[scan]
             scan += 1
-            if core < 0:
+            if not frontier[at]:
                 continue
         elif heads[level] == tails[level]:
             level += 1

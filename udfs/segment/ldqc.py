@@ -43,12 +43,24 @@ def _cell_histograms(quantized: np.ndarray, valid: np.ndarray, colors: int, side
     return counts
 
 
+@kernel
+def _embed(histograms: np.ndarray, root: np.ndarray) -> np.ndarray:
+    """rootᵀ × histograms. BLAS would wake its threads for this, which costs more than the product."""
+    points = np.zeros((root.shape[1], histograms.shape[1]), np.float32)
+    for axis in range(root.shape[1]):
+        for color in range(len(root)):
+            target, source, weight = points[axis], histograms[color], root[color, axis]
+            for j in range(len(target)):
+                target[j] += weight * source[j]
+    return points
+
+
 def classify_cells(colors: np.ndarray, quantized: np.ndarray, valid: np.ndarray, side: int) -> np.ndarray:
     """Cluster the windows around the cells. Gives each cell's class, or -1 for an empty cell."""
     counts = _cell_histograms(quantized, valid, len(colors), side)
     occupied = counts.sum(axis=0) > 0
     windows = window_sums(counts).reshape(len(colors), -1)
-    points = embedding(colors, WINDOW_LIGHTNESS).T @ (windows / np.maximum(windows.sum(axis=0), 1))
+    points = _embed(windows / np.maximum(windows.sum(axis=0), 1), embedding(colors, WINDOW_LIGHTNESS))
     sample = scattered(occupied, 900)
     weights = np.full(len(sample), 1 / len(sample), np.float32)
     centers = agglomerate(

@@ -1,0 +1,116 @@
+"""Large libraries, grown from real regions with seeded shifts and noise.
+
+Each grown image is a real photo's, with its colours shifted as a whole, by region and by shade,
+and with noise on its shares, textures and geometry. No pixels lie behind it.
+"""
+
+from pathlib import Path
+
+import numba
+import numpy as np
+import pyarrow as pa
+
+import regionsql
+from regionsql.udfs.arrow import ADCS, GRAPH, matrix, signatures
+from regionsql.udfs.compare.weights import COLOR_STEPS
+from regionsql.udfs.compiled import FAST_MATH
+from regionsql.udfs.describe.shades import self_term
+from regionsql.udfs.describe.sketch import sketch_of
+from regionsql.udfs.values import CUES, SKETCH_SIZE, TURNLESS_CUES
+
+SOURCES, QUERIES = ("corel", "ucmerced", "msrc/images"), "bsds/images"
+
+
+@numba.njit(fastmath=FAST_MATH)
+def _summaries(shades: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    selves, sketches = np.empty(len(offsets) - 1), np.empty((len(offsets) - 1, SKETCH_SIZE), np.float32)
+    for row in range(len(selves)):
+        selves[row] = self_term(shades[offsets[row] : offsets[row + 1]])
+        sketches[row] = sketch_of(shades[offsets[row] : offsets[row + 1]], selves[row])
+    return selves, sketches
+
+
+def _lists(rows: np.ndarray) -> pa.Array:
+    return pa.ListArray.from_arrays(np.arange(len(rows) + 1, dtype=np.int32) * rows.shape[1], rows.ravel())
+
+
+def _bytes(rows: np.ndarray) -> pa.Array:
+    return _lists(np.rint(rows).clip(0, 255).astype(np.uint8))
+
+
+def _variant(regions: pa.Table, images: pa.Table, random: np.random.Generator) -> tuple[pa.Table, pa.Table]:
+    """Every source image once more, changed."""
+    owners = np.unique(regions["image_id"], return_inverse=True)[1]
+    firsts = np.searchsorted(owners, np.arange(len(images) + 1))
+    adcs, texture = regions["adcs"].combine_chunks(), regions["texture"].combine_chunks()
+    offsets, columns, _ = signatures(adcs.field("shades"), adcs.field("self"))
+    shades, counts = np.column_stack(columns).astype(float), np.diff(offsets)
+    shifts = random.normal(0, 5, (len(images), 3))[owners] + random.normal(0, 3, (len(regions), 3))
+    shades[:, :3] = (shades[:, :3] + np.repeat(shifts, counts, axis=0) + random.normal(0, 1.5, (len(shades), 3))).round(
+        1
+    )
+    shares = shades[:, 3] * random.lognormal(0, 0.2, len(shades))
+    steps = np.floor(10_000 * shares / np.repeat(np.add.reduceat(shares, offsets[:-1]), counts))
+    steps[offsets[:-1]] += 10_000 - np.add.reduceat(steps, offsets[:-1])
+    shades[:, 3] = steps / 10_000
+    selves, sketches = _summaries(shades.astype(np.float32), offsets)
+    structs = pa.StructArray.from_arrays(list(shades.T.astype(np.float32)), ["l", "u", "v", "share"])
+    drift = random.normal(0, 3, (len(images), CUES))
+    cues = matrix(texture.field("cues"), CUES, "") + drift[owners] + random.normal(0, 3, (len(regions), CUES))
+    changed = {
+        "adcs": pa.StructArray.from_arrays(
+            [pa.ListArray.from_arrays(offsets, structs), selves, _lists(sketches)], fields=ADCS
+        ),
+        "texture": pa.StructArray.from_arrays([texture.field("mcm"), _bytes(cues)], ["mcm", "cues"]),
+        "area": (regions["area"].to_numpy() * random.lognormal(0, 0.15, len(regions))).clip(0.01, 1).round(6),
+        **{
+            axis: (regions[axis].to_numpy() + random.normal(0, 0.04, len(regions))).clip(0, 1).round(6)
+            for axis in ("cx", "cy")
+        },
+    }
+    for name, column in changed.items():
+        regions = regions.set_column(regions.column_names.index(name), name, pa.array(column))
+
+    graph = images["graph"].combine_chunks()
+    label, weight, x, y, old_colors, _ = graph.field("nodes").flatten().flatten()
+    colors = 128 + COLOR_STEPS * sketches
+    areas = changed["area"] / np.add.reduceat(changed["area"], firsts[:-1])[owners]
+    moved = np.add.reduceat(areas[:, None] * (colors - matrix(old_colors, SKETCH_SIZE, "")), firsts[:-1])
+    nodes = pa.StructArray.from_arrays(
+        [label, weight, x, y, _bytes(colors), _bytes(cues[:, :TURNLESS_CUES])], fields=GRAPH["nodes"].type.value_type
+    )
+    whole = [
+        _bytes(matrix(graph.field("color"), SKETCH_SIZE, "") + moved),
+        _bytes(matrix(graph.field("texture"), TURNLESS_CUES, "") + drift[:, :TURNLESS_CUES]),
+    ]
+    graph = pa.StructArray.from_arrays([*whole, pa.ListArray.from_arrays(firsts, nodes)], fields=GRAPH)
+    return regions, images.set_column(images.column_names.index("graph"), "graph", graph)
+
+
+def grow(data: Path, path: Path, size: int) -> None:
+    """A library of `size` regions. Its first 100 images are real, and none of the rest comes from them."""
+    with regionsql.connect() as source:
+        source.ingest([data / name for name in SOURCES], progress=False)
+        regions, images = (source.sql(f"FROM {table} ORDER BY 1").to_arrow_table() for table in ("regions", "images"))
+    random = np.random.default_rng(0)
+    with regionsql.connect(path) as db:
+        db.ingest(data / QUERIES, progress=False)
+        [(count, scenes)] = db.execute("SELECT count(*), max(image_id) FROM regions").fetchall()
+        while count < size:
+            batch = [_variant(regions, images, random) for _ in range(min(20, 1 + (size - count) // len(regions)))]
+            db.begin()
+            for new_regions, new_images in batch:
+                db.register("new_regions", new_regions.slice(0, max(size - count, 0)))
+                db.register("new_images", new_images)
+                db.execute(
+                    f"INSERT INTO regions SELECT * REPLACE (region_id + {count} AS region_id, "
+                    f"image_id + {scenes} AS image_id) FROM new_regions"
+                )
+                db.execute(
+                    f"INSERT INTO images SELECT * REPLACE (image_id + {scenes} AS image_id, "
+                    f"path || '.{scenes}' AS path) "
+                    "FROM new_images WHERE image_id <= (SELECT max(image_id) FROM new_regions)"
+                )
+                count, scenes = count + len(regions), scenes + len(images)
+            db.commit()
+        db.execute(f"UPDATE regionsql_library SET next_region_id = {count + 1}, next_image_id = {scenes + 1}")

@@ -1,0 +1,80 @@
+"""How ingest scales with cores and with files, how large the library is, and how fast a rescan is.
+
+python benchmarks/ingest.py DATA
+
+The files are the BSDS and Corel photos, each saved many times with a slightly different crop.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from datasets import photos
+from harness import data_folder, print_table
+from PIL import Image
+
+
+def crops(data: Path, folder: Path, count: int) -> None:
+    sources = [Image.open(path).convert("RGB") for path in photos(data, "bsds") + photos(data, "corel")[::2]]
+    for number in range(count):
+        source, step = sources[number % len(sources)], number // len(sources)
+        (target := folder / f"{number // 1000:02}" / f"{number}.jpg").parent.mkdir(parents=True, exist_ok=True)
+        source.crop((step % 6, step // 6, *source.size)).save(target, quality=90)
+
+
+def watch(*arguments: object, cores: int = 2) -> tuple[float, int, int]:
+    """Run the command line on so many cores: its seconds, and the peak MB of its parent and of its largest worker."""
+    chosen, start, peaks = sorted(os.sched_getaffinity(0))[:cores], time.perf_counter(), {}
+    command = [sys.executable, "-m", "regionsql", *map(str, arguments), "--quiet"]
+    process = psutil.Popen(command, stderr=subprocess.DEVNULL, preexec_fn=lambda: os.sched_setaffinity(0, chosen))
+    while True:
+        with suppress(psutil.Error):
+            for each in [process, *process.children()]:
+                peaks[each.pid] = max(peaks.get(each.pid, 0), each.memory_info().rss // 10**6)
+        with suppress(psutil.TimeoutExpired):
+            assert process.wait(0.1) == 0
+            return time.perf_counter() - start, peaks.pop(process.pid), max(peaks.values(), default=0)
+
+
+def main(data: Path, folder: Path) -> None:
+    import regionsql
+
+    crops(data, folder / "photos", 10_000)
+    watch("ingest", folder / "warm.duckdb", data / "corel" / "africa")
+    runs, rows = {}, []
+    for count, cores in ((1_000, 2), (3_000, 1), (3_000, 2), (10_000, 2)):
+        library = folder / f"{count}-{cores}.duckdb"
+        elapsed, parent, worker = watch(
+            "ingest", library, *sorted((folder / "photos").iterdir())[: count // 1000], cores=cores
+        )
+        runs[count, cores] = elapsed
+        rows.append(
+            [
+                f"{count:,}",
+                cores,
+                f"{1000 * elapsed / count:.2f}",
+                parent,
+                worker,
+                f"{library.stat().st_size / count / 1000:.1f}",
+            ]
+        )
+    print_table(
+        ["photos", "cores", "ms a photo, start-up included", "peak MB, parent", "peak MB, a worker", "KB a photo"], rows
+    )
+    print(f"\nTwo cores are {runs[3_000, 1] / runs[3_000, 2]:.2f} times as fast as one.")
+
+    again = watch("ingest", library, folder / "photos")[0]
+    with regionsql.connect(library) as db:
+        inside = db.ingest(folder / "photos").seconds
+    print(f"A rescan of 10,000 files takes {again:.2f} s as a command ({again / elapsed:.1%} of the first ingest),")
+    print(f"and {inside:.2f} s in db.ingest ({inside / elapsed:.1%}).")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as scratch:
+        main(data_folder(), Path(scratch))
