@@ -14,9 +14,8 @@ from duckdb import DuckDBPyConnection
 from .connection import Connection
 from .errors import ArgumentError, LibraryError
 from .exchange.merge import merge
-from .exchange.parquet import write_tables
-from .exchange.staging import staged
 from .index.query import Unsuited
+from .ingest import prune
 from .ingest.cluster import Cluster
 from .ingest.files import resolve
 from .ingest.masks import with_masks
@@ -30,6 +29,7 @@ from .search.images import ImageSearch
 from .search.regions import RegionSearch, batch_sql
 from .search.results import Results
 from .search.targets import target
+from .storage.check import problems
 from .storage.files import open_library
 from .storage.registration import add_kernels
 from .storage.settings import stored_settings
@@ -64,6 +64,8 @@ class Library(Connection):
         segmenter: str | None = None,
         granularity: float | None = None,
         masks: Any = None,
+        bands: Sequence[int] | None = None,
+        tile_size: int | None = None,
         workers: int | None = None,
         scheduler: str | None = None,
         progress: bool | None = None,
@@ -71,13 +73,18 @@ class Library(Connection):
         """Add the images in a folder, a file, a list of those, or a relation of names and blobs.
 
         `masks` is a folder of label images named as the images are, or a dict of arrays by name.
+        `bands` and `tile_size` are for rasters.
         A setting that is left out is the one that the library was made with. `workers` defaults to
         every core, and 0 works in this process. `scheduler` is the address of a Dask cluster to use
         in their place. Progress shows in a terminal or a notebook.
         """
         count = usable_cores() if workers is None else whole_number("workers", workers)
         with self._writing("ingest") as cursor:
-            settings, found = with_masks(cursor, masks, {"segmenter": segmenter, "granularity": granularity})
+            settings, found = with_masks(
+                cursor,
+                masks,
+                {"segmenter": segmenter, "granularity": granularity, "bands": bands, "tile_size": tile_size},
+            )
             runner: Runner = Cluster(scheduler) if scheduler else Pool(count, settings) if count else InProcess()
             return Ingest(cursor, settings, found, runner, Progress(progress)).run(source, self.path)
 
@@ -217,12 +224,38 @@ class Library(Connection):
         draw = regions.triplet if triplet else regions.numbered
         return draw(self._connection, whole_number("image_id", image_id))
 
-    def export(self, destination: AnyPath) -> Path:
-        """Write the library's tables to a new folder, as Parquet files that `merge` reads."""
+    def export(
+        self, destination: AnyPath, query: Any = None, *, format: str | None = None, overwrite: bool = False
+    ) -> Path:
+        """Write the whole library as a folder of Parquet files, or write a query's rows.
+
+        `query` is SQL, a relation or a search's results. `format` is "parquet", "csv", "geojson",
+        "geoparquet", "masks" or "cutouts", and by default follows the suffix.
+        """
+        from .exchange.export import export
+
         path = Path(destination).expanduser().absolute()
-        with staged(path, is_folder=True) as draft, self._connection.cursor() as cursor:
-            write_tables(cursor, draft)
+        if path.exists() and self.path and path.samefile(self.path):
+            raise ArgumentError(f"{path} is the library itself")
+        rows = self.sql(query) if isinstance(query, str) else query
+        if query is not None and not hasattr(rows, "to_arrow_table"):
+            raise ArgumentError(f"the query must give rows, and {query!r:.60} does not")
+        with self._connection.cursor() as cursor:
+            export(cursor, path, None if rows is None else rows.to_arrow_table(), format, overwrite)
         return path
+
+    def check(self) -> list[str]:
+        """Verify every invariant. Gives a line for each that does not hold, so none means a sound library."""
+        with self._connection.cursor() as cursor:
+            return problems(cursor)
+
+    def prune(self, *, dry_run: bool = False) -> list[str]:
+        """Remove the rows of files that are gone, and give their paths. A dry run only lists them."""
+        paths = prune.missing_files(self._connection)
+        if not dry_run:
+            with self._writing("prune") as cursor:
+                prune.remove(cursor, paths)
+        return paths
 
     def merge(self, *sources: AnyPath) -> Report:
         """Add other libraries or exports, under new ids. Files that are already here are passed over."""

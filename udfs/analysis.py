@@ -6,10 +6,11 @@ from .describe.regions import Description, describe
 from .imaging.encode import encode_labels, encode_thumbnail
 from .imaging.luv import rgb_to_luv
 from .imaging.picture import Picture
-from .segment.masks import from_mask
+from .imaging.raster import Raster
+from .segment.masks import check_size, from_mask
 from .segment.pipeline import segment
 from .settings import Settings
-from .values import Analysis
+from .values import Analysis, Row, Window
 
 
 def cut_and_describe(
@@ -27,7 +28,7 @@ def cut_and_describe(
     return description, exact
 
 
-def analyze(picture: Picture, settings: Settings, mask: np.ndarray | None = None) -> Analysis:
+def analyze(picture: Picture, settings: Settings, mask: np.ndarray | None = None, place: Row | None = None) -> Analysis:
     (regions, edges, graph), labels = cut_and_describe(picture, settings, mask)
     image = {
         "width": picture.width,
@@ -35,5 +36,22 @@ def analyze(picture: Picture, settings: Settings, mask: np.ndarray | None = None
         "taken_at": picture.taken_at,
         "camera": picture.camera,
         "graph": graph,
+        **(place or {}),
     }
+    if image.get("crs"):
+        from .describe.outlines import locate
+
+        locate(regions, labels, image)
     return Analysis(image, regions, edges, {"label_map": encode_labels(labels), "thumbnail": encode_thumbnail(picture)})
+
+
+def analyze_tiles(raster: Raster, windows: list[Window], settings: Settings, mask: np.ndarray | None) -> list[Analysis]:
+    """The tiles that have any valid pixel."""
+    if mask is not None:
+        check_size(mask, raster.width, raster.height)
+    tiles = []
+    for window in windows:
+        part = None if mask is None else mask[window.y : window.y + window.height, window.x : window.x + window.width]
+        if (part is None or (part >= 0).any()) and (picture := raster.tile(window, settings.tile_size)):
+            tiles.append(analyze(picture, settings, part, raster.place(window)))
+    return tiles

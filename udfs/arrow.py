@@ -41,12 +41,18 @@ REGION = pa.struct(
         ("texture", TEXTURE),
     ]
 )
+GROUND = pa.struct([*_doubles("lon lat area_m2"), ("outline", pa.binary())])
 IMAGE = pa.struct(
     [
         ("width", pa.int32()),
         ("height", pa.int32()),
         ("taken_at", pa.timestamp("us")),
         ("camera", pa.string()),
+        ("tile_x", pa.int32()),
+        ("tile_y", pa.int32()),
+        ("crs", pa.string()),
+        ("transform", pa.list_(pa.float64())),
+        ("stretch", pa.struct([("bands", pa.list_(pa.int32())), *_doubles("low high")])),
         ("graph", GRAPH),
     ]
 )

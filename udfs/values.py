@@ -28,6 +28,23 @@ SHARE_TOLERANCE = 1e-4
 TIE = 1e-9
 
 
+class Window(NamedTuple):
+    """A tile of a raster, in its pixels."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+
+class Look(NamedTuple):
+    """How a raster's samples become colours: these bands, from 1, stretched from `low` to `high`."""
+
+    bands: list[int]
+    low: float
+    high: float
+
+
 class Signatures(NamedTuple):
     """`adcs` values. Value i owns the places offsets[i]:offsets[i + 1] of (l, u, v, share)."""
 

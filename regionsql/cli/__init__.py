@@ -1,5 +1,6 @@
 """The `regionsql` command. Each subcommand parses its options and calls the API."""
 
+import io
 import os
 import sys
 from typing import Annotated
@@ -10,6 +11,7 @@ import regionsql
 
 from ..errors import RegionSQLError, one_line
 from . import demo, exchange, maintain, query, search
+from .output import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -20,6 +22,8 @@ for command in (
     search.search,
     query.show,
     maintain.info,
+    maintain.check,
+    maintain.prune,
     exchange.export,
     exchange.merge,
 ):
@@ -40,6 +44,8 @@ def _root(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         code = app(prog_name="regionsql", standalone_mode=False)
         sys.stdout.flush()
@@ -63,7 +69,7 @@ def _report(error: Exception) -> int:
 
     if isinstance(error.__cause__, KeyboardInterrupt) or isinstance(error, duckdb.InterruptException):
         return 130
-    if not isinstance(error, RegionSQLError | duckdb.Error | OSError):
+    if not isinstance(error, RegionSQLError | duckdb.Error | OSError | UnicodeError):
         raise error
-    print(f"regionsql: {one_line(error)}", file=sys.stderr)
+    print(f"regionsql: {printable(one_line(error))}", file=sys.stderr)
     return 1

@@ -15,10 +15,16 @@ from .options import LibraryPath
 def export(
     library: LibraryPath,
     destination: Annotated[Path, typer.Argument(help="The folder or file to write.")],
+    query: Annotated[str | None, typer.Option("--query", "--sql", help="SQL whose rows or regions to write.")] = None,
+    form: Annotated[
+        str | None,
+        typer.Option("--format", help="parquet, csv, geojson, geoparquet, masks or cutouts; else by the suffix."),
+    ] = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file if there is one.")] = False,
 ) -> None:
-    """Write the library as a folder of Parquet files."""
+    """Write the library as Parquet, or a query's regions as shapes or pictures."""
     with regionsql.connect(library, read_only=True) as db:
-        print(db.export(destination))
+        print(db.export(destination, query, format=form, overwrite=overwrite))
 
 
 def merge(

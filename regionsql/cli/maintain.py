@@ -13,6 +13,7 @@ import regionsql
 
 from .options import Format, LibraryPath, OutputFormat
 from .output import print_rows, printable
+from .targets import parse_bands
 
 
 @contextmanager
@@ -39,6 +40,8 @@ def ingest(
     ] = None,
     granularity: Annotated[float | None, typer.Option(help="0.1 to 10; above 1 gives finer regions.")] = None,
     masks: Annotated[Path | None, typer.Option(help="A folder of label images, named as the images are.")] = None,
+    bands: Annotated[str | None, typer.Option(help="A raster's bands for red, green and blue, such as 4,1,2.")] = None,
+    tile_size: Annotated[int | None, typer.Option(help="The side of a raster's tiles, in pixels: 512.")] = None,
     workers: Annotated[int | None, typer.Option(help="Processes to use. The default is every core.")] = None,
     scheduler: Annotated[str | None, typer.Option(help="The address of a Dask cluster to work on.")] = None,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")] = False,
@@ -51,6 +54,8 @@ def ingest(
                 segmenter=segmenter,
                 granularity=granularity,
                 masks=masks,
+                bands=parse_bands(bands) if bands else None,
+                tile_size=tile_size,
                 workers=workers,
                 scheduler=scheduler,
                 progress=not quiet,
@@ -73,3 +78,23 @@ def info(library: LibraryPath, form: OutputFormat = None) -> None:
         print_rows(list(facts), [list(facts.values())], form)
     else:
         print_rows(["name", "value"], [fact for fact in facts.items() if fact[1] is not None], Format.table)
+
+
+def check(library: LibraryPath) -> None:
+    """Verify every invariant of a library. Exits with 1 if any does not hold."""
+    with regionsql.connect(library, read_only=True) as db:
+        problems = db.check()
+    print(printable("\n".join(problems)) or "ok")
+    raise typer.Exit(1 if problems else 0)
+
+
+def prune(
+    library: LibraryPath,
+    dry_run: Annotated[bool, typer.Option("--dry-run", "-n", help="List them, and remove nothing.")] = False,
+) -> None:
+    """Remove the rows of files that are gone."""
+    with regionsql.connect(library, read_only=dry_run, create=False) as db:
+        paths = db.prune(dry_run=dry_run)
+    for path in paths:
+        print(printable(path))
+    print(f"{len(paths):,} {'would be removed' if dry_run else 'removed'}", file=sys.stderr)

@@ -1,11 +1,8 @@
 """Rows on standard output: a table, CSV or JSON."""
 
-import csv
-import json
-import math
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from itertools import islice
 from typing import Any
@@ -15,10 +12,10 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from ..exchange.tabular import Rows, write_csv, write_json
 from .options import Format
 
 MAX_TABLE_ROWS = 1000
-Rows = Iterable[Sequence[Any]]
 
 
 def fetched(result: Any) -> Iterator[Sequence[Any]]:
@@ -28,57 +25,10 @@ def fetched(result: Any) -> Iterator[Sequence[Any]]:
 
 def print_rows(columns: Sequence[str], rows: Rows, form: Format | None = None) -> None:
     form = form or (Format.table if sys.stdout.isatty() else Format.csv)
-    {Format.table: _print_table, Format.csv: _print_csv, Format.json: _print_json}[form](columns, rows)
-
-
-def _plain(value: Any) -> Any:
-    """A value that JSON can hold."""
-    match value:
-        case float() if not math.isfinite(value):
-            return str(value)
-        case None | bool() | int() | float() | str():
-            return value
-        case Decimal():
-            return float(value)
-        case bytes():
-            return value.hex()
-        case dict():
-            return {str(key): _plain(item) for key, item in value.items()}
-        case list() | tuple():
-            return [_plain(item) for item in value]
-    return str(value)
-
-
-def _print_json(columns: Sequence[str], rows: Rows) -> None:
-    names: list[str] = []
-    for name in columns:
-        while name in names:  # A repeated key would hide a column.
-            name += "_"
-        names.append(name)
-    opening = "["
-    for row in rows:
-        sys.stdout.write(f"{opening}\n{json.dumps(dict(zip(names, map(_plain, row), strict=True)))}")
-        opening = ","
-    print("[]" if opening == "[" else "\n]")
-
-
-def _csv_cell(value: Any) -> Any:
-    if isinstance(value, str):
-        # A spreadsheet runs text that starts so as a formula, unless a quote comes first.
-        return f"'{value}" if value.startswith(("\t", "\r")) or value.lstrip().startswith(tuple("=+-@")) else value
-    if isinstance(value, dict | list | tuple | bool):
-        return json.dumps(_plain(value), ensure_ascii=False)
-    return value.hex() if isinstance(value, bytes) else value
-
-
-def _print_csv(columns: Sequence[str], rows: Rows) -> None:
-    writer = csv.writer(sys.stdout, lineterminator="\n")
-    # The csv module quotes only the line ending that it writes, and a lone CR also ends a row.
-    careful = csv.writer(sys.stdout, lineterminator="\n", quoting=csv.QUOTE_ALL)
-    writer.writerow(map(_csv_cell, columns))
-    for row in rows:
-        cells = list(map(_csv_cell, row))
-        (careful if any(isinstance(cell, str) and "\r" in cell for cell in cells) else writer).writerow(cells)
+    if form == Format.table:
+        _print_table(columns, rows)
+    else:
+        (write_csv if form == Format.csv else write_json)(columns, rows, sys.stdout)
 
 
 def printable(text: str) -> str:

@@ -53,3 +53,10 @@ def parse_parts(texts: list[str], first: int, within: float | None = None) -> di
             raise ArgumentError(f"two regions have the name {name}")
         parts[name] = Part(query, within=within, **{"box" if isinstance(query, Path) else "at": box or None})
     return parts
+
+
+def parse_bands(text: str) -> list[int]:
+    try:
+        return [int(part) for part in text.replace(",", " ").split()]
+    except ValueError:
+        raise ArgumentError(f"bands are numbers, such as 4,1,2, not {text!r}") from None

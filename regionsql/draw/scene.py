@@ -2,6 +2,7 @@
 
 import io
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -10,8 +11,12 @@ from PIL import Image
 
 from ..errors import ArgumentError, ImageError
 from ..udfs.imaging.encode import decode_labels, stretch
+from ..udfs.imaging.opening import reading_errors
+from ..udfs.imaging.picture import Picture
+from ..udfs.imaging.raster import open_raster
+from ..udfs.imaging.reader import read
 from ..udfs.names import text_to_path
-from ..udfs.values import Row
+from ..udfs.values import Look, Row, Window
 
 BACKDROP = (128, 128, 128)
 
@@ -26,7 +31,7 @@ def stored_image(connection: DuckDBPyConnection, image_id: int) -> Row:
     """What drawing needs of an image's rows."""
     row: Row = {}
     for table, columns in (
-        ("images", ["path", "width", "height", "file_size", "modified_ns"]),
+        ("images", ["path", "width", "height", "file_size", "modified_ns", "tile_x", "tile_y", "stretch"]),
         ("previews", ["label_map", "thumbnail"]),
     ):
         found = connection.execute(
@@ -43,14 +48,30 @@ def fitted(row: Row, side: int) -> tuple[int, int]:
     return max(1, round(row["width"] * scale)), max(1, round(row["height"] * scale))
 
 
+def original(row: Row, side: int) -> Picture:
+    """The image from its file, with a long side of about `side` at most, if that is still the file that was analysed."""
+    if row["modified_ns"] is None:
+        raise ImageError("was given as a blob")
+    path = Path(text_to_path(row["path"]))
+    with reading_errors():
+        status = path.stat()
+    if (status.st_size, status.st_mtime_ns) != (row["file_size"], row["modified_ns"]):
+        raise ImageError("has changed since it was ingested")
+    if row["stretch"] is None:
+        return read(path, side)
+    window = Window(row["tile_x"], row["tile_y"], row["width"], row["height"])
+    with open_raster(path, look=Look(**row["stretch"])) as raster:
+        if picture := raster.picture(window, fitted(row, min(side, max(window.width, window.height)))):
+            return picture
+    raise ImageError("has no valid pixel at this size")
+
+
 def photo(row: Row, side: int) -> Image.Image:
     """From the file while it is still the one analysed, and otherwise from the thumbnail."""
-    from ..udfs.imaging.reader import read_unchanged
-
     image = Image.open(io.BytesIO(row["thumbnail"]), formats=["WEBP"]).convert("RGBA")
     if side > max(image.size):
-        with suppress(ImageError, OSError):
-            picture = read_unchanged(text_to_path(row["path"]), row["file_size"], row["modified_ns"], side)
+        with suppress(ImageError):
+            picture = original(row, side)
             image = Image.fromarray(np.dstack([picture.rgb, picture.valid * np.uint8(255)]))
     flat = Image.alpha_composite(Image.new("RGBA", image.size, BACKDROP), image).convert("RGB")
     return flat.resize(fitted(row, side), Image.Resampling.LANCZOS)

@@ -12,7 +12,7 @@ from ..ingest.report import Report
 from ..storage import scripts
 from ..storage.files import open_library
 from ..storage.rows import FILE, copy_images
-from ..storage.settings import store_settings, stored_settings
+from ..storage.settings import has_rasters, store_settings, stored_settings
 from ..storage.statements import literal, scalar, transaction
 from ..udfs.settings import Settings
 from .parquet import TABLES, write_tables
@@ -65,10 +65,13 @@ def _open(connection: DuckDBPyConnection, folder: Path, source: Path) -> None:
 def _add(connection: DuckDBPyConnection, source: Path, report: Report) -> None:
     if scalar(connection, f"SELECT EXISTS (FROM {_PREFIX}images)"):
         theirs = Settings(**stored_settings(connection, f"{_PREFIX}ingest_settings"))
+        ours, their_rasters = Settings(**stored_settings(connection)), has_rasters(connection, f"{_PREFIX}images")
         if not scalar(connection, "SELECT EXISTS (FROM images)"):
             store_settings(connection, replace(theirs, masks=None))
-        elif conflict := Settings(**stored_settings(connection)).conflict(theirs):
+        elif conflict := ours.conflict(theirs, their_rasters and has_rasters(connection)):
             raise LibraryError(f"{source} was made with {conflict}: rebuild one of the two with the other's settings")
+        elif their_rasters:
+            store_settings(connection, replace(ours, bands=theirs.bands, tile_size=theirs.tile_size))
 
     shared = connection.execute(
         f"""SELECT count(DISTINCT path), min(path) FILTER (

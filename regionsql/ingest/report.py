@@ -49,18 +49,23 @@ class Progress:
 
     def advance(self) -> None:
         self.done += 1
-        now = time.monotonic()
-        if self.show and (self.done == 1 or now - self._shown > (0.2 if self.live else 5)):
-            self._shown = now
-            self._write(self._line(self.done / max(now - self._start, 1e-3)))
+        self.within(0)
 
-    def _line(self, rate: float) -> str:
+    def within(self, part: float) -> None:
+        """Show the progress, with this part of the next file done."""
+        now = time.monotonic()
+        if self.show and (not self._width or now - self._shown > (0.2 if self.live else 5)):
+            self._shown = now
+            self._write(self._line(self.done + part, now - self._start))
+
+    def _line(self, done: float, seconds: float) -> str:
+        rate = done / max(seconds, 1e-3)
         if not self.total:
             return f"{self.done:,} files, {rate:,.0f} a second"
-        filled = 24 * self.done // self.total
+        filled = int(24 * done / self.total)
         line = f"[{'#' * filled}{'.' * (24 - filled)}] {self.done:,} of {self.total:,} files"
-        minutes, seconds = divmod(round((self.total - self.done) / rate), 60)
-        return f"{line}, {rate:,.0f} a second, {minutes}:{seconds:02} left" if self.done > 1 else line
+        minutes, rest = divmod(round((self.total - done) / rate), 60)
+        return f"{line}, {minutes}:{rest:02} left" if self._width else line
 
     def _write(self, line: str) -> None:
         sys.stderr.write(f"\r{line:<{self._width}}" if self.live else f"{line}\n")

@@ -5,18 +5,21 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from duckdb import DuckDBPyConnection
 
 from ..errors import ArgumentError, ImageError
+from ..udfs.imaging.formats import NO_VALID_PIXEL
 from ..udfs.names import path_to_text
 from ..udfs.settings import Settings
+from ..udfs.values import Analysis
 from .blobs import is_table, read_blobs
 from .changes import find_moves, is_gone, stored_files
 from .files import Content, Entry, Listing, resolve, walk
-from .jobs import Failed, Job, Outcome
+from .jobs import Done, Failed, Job, Outcome, Tiles
 from .masks import Masks
 from .pool import Runner
 from .report import Progress, Report
@@ -168,11 +171,32 @@ class Ingest:
             except TimeoutError:  # One slow file must not hold back the finished ones.
                 self.writer.commit_if_due()
         entry.blob = None
+        if isinstance(outcome, Done):
+            entry.content_hash = outcome.content_hash
+            try:
+                if outcome.rest:
+                    self.writer.add_in_parts(entry, self._tiles(entry, outcome.rest))
+                else:
+                    self.writer.add(entry, outcome.images)
+            except ImageError as error:
+                outcome = Failed(str(error), error.lasting)
         if isinstance(outcome, Failed):
             self.failures[entry.path] = outcome
             self.writer.fail(entry, outcome)
-        else:
-            entry.content_hash = outcome.content_hash
-            self.writer.add(entry, outcome.images)
         self.progress.advance()
         self.writer.commit_if_due()
+
+    def _tiles(self, entry: Entry, runs: tuple[Tiles, ...]) -> Iterator[list[Analysis]]:
+        """A large raster's tiles in order, from all the workers."""
+        futures = (self.runner.submit(Job(entry, self.settings, run)) for run in runs)
+        in_flight, found = deque(islice(futures, max(self.runner.window // 4, 1))), 0
+        for done in range(1, len(runs) + 1):
+            outcome = in_flight.popleft().result()
+            if isinstance(outcome, Failed):
+                raise ImageError(*outcome)
+            in_flight.extend(islice(futures, 1))
+            found += len(outcome.images)
+            self.progress.within(done / len(runs))
+            yield outcome.images
+        if not found:
+            raise ImageError(NO_VALID_PIXEL)

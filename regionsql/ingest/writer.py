@@ -1,6 +1,7 @@
 """Committing an ingest's results in batches. A file is stored whole or not at all."""
 
 import time
+from collections.abc import Iterable
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
@@ -42,10 +43,20 @@ class Writer:
     def add(self, entry: Entry, images: list[Analysis]) -> None:
         self._files.append((entry, images))
 
+    def add_in_parts(self, entry: Entry, parts: Iterable[list[Analysis]]) -> None:
+        """Store a large raster as its tiles arrive, in one transaction. If `parts` raises, nothing changes."""
+        self.commit()
+        with transaction(self._connection):
+            self._make_room([entry])
+            regions = sum(
+                insert_images(self._connection, [(_file_row(entry), tile) for tile in part]) for part in parts
+            )
+        self._count([entry], regions)
+
     def fail(self, entry: Entry, failure: Failed) -> None:
         """List the error. Rows that the file already has stay."""
-        self._failures.append((entry.path, failure.reason, entry.stamp if failure.lasting else None))
-        self._report.errors[entry.path] = failure.reason
+        reason = self._report.errors[entry.path] = failure.reason.encode(errors="backslashreplace").decode()
+        self._failures.append((entry.path, reason, entry.stamp if failure.lasting else None))
 
     def commit_if_due(self) -> None:
         if len(self._files) >= BATCH_IMAGES or time.monotonic() > self._due:

@@ -9,6 +9,7 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from ..errors import LibraryError, one_line
+from ..udfs.names import path_to_text
 from .migrate import migrate
 from .statements import scalar
 
@@ -22,12 +23,14 @@ def open_library(path: Path | None, read_only: bool, create: bool = True) -> Duc
     if path is None:
         connection = duckdb.connect()
     else:
+        if path_to_text(path) != str(path):
+            raise LibraryError(f"DuckDB cannot open {path_to_text(path)}: its path must be UTF-8")
         if path.is_dir():
             raise LibraryError(f"{path} is a folder, not a library file")
         if not path.exists() or not path.stat().st_size:
             if read_only or not create:
                 raise LibraryError(f"there is no library at {path}")
-            _create(path)
+            _create(path.resolve())
         connection = _connect(path, read_only)
     try:
         # DuckDB would also open a CSV, Parquet or SQLite file as if it were a database.
@@ -51,12 +54,21 @@ def _create(path: Path) -> None:
             with duckdb.connect(draft, config={"storage_compatibility_version": STORAGE_VERSION}) as connection:
                 migrate(connection, str(path), read_only=False)
                 connection.execute("CHECKPOINT")
-            if not path.exists() or not path.stat().st_size:
-                # The log of a deleted library must not be replayed into this one.
-                Path(f"{path}.wal").unlink(missing_ok=True)
-                draft.replace(path)
+            _publish(draft, path)
     except (OSError, duckdb.IOException) as error:
         raise LibraryError(f"cannot create {path}: {getattr(error, 'strerror', None) or one_line(error)}") from error
+
+
+def _publish(draft: Path, path: Path) -> None:
+    if path.exists() and path.stat().st_size:
+        return
+    # The log of a deleted library must not be replayed into this one.
+    Path(f"{path}.wal").unlink(missing_ok=True)
+    try:
+        path.hardlink_to(draft)  # Unlike a rename, this cannot replace a library that another process just made.
+    except OSError:
+        if not path.exists() or not path.stat().st_size:
+            draft.replace(path)
 
 
 def _connect(path: Path, read_only: bool) -> DuckDBPyConnection:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from ..udfs.arrow import EDGE, IMAGE, REGION
+from ..udfs.arrow import EDGE, GROUND, IMAGE, REGION
 from ..udfs.values import Analysis, Row
 from .statements import literal, registered, scalar
 
@@ -24,7 +24,7 @@ FILE = pa.schema(
 )
 _SCHEMAS = {
     "images": pa.schema([_ID, *FILE, *IMAGE]),
-    "regions": pa.schema([_ID, ("region_id", pa.int64()), *REGION]),
+    "regions": pa.schema([_ID, ("region_id", pa.int64()), *REGION, *GROUND]),
     "edges": pa.schema([_ID, *EDGE]),
     "previews": pa.schema([_ID, ("label_map", pa.binary()), ("thumbnail", pa.binary())]),
 }

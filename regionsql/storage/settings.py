@@ -16,11 +16,17 @@ def stored_settings(connection: DuckDBPyConnection, table: str = "ingest_setting
     return {name: json.loads(value) for name, value in rows}
 
 
+def has_rasters(connection: DuckDBPyConnection, table: str = "images") -> bool:
+    return scalar(connection, f"SELECT EXISTS (FROM {table} WHERE tile_x IS NOT NULL)")
+
+
 def settle(connection: DuckDBPyConnection, asked: dict[str, Any]) -> Settings:
     """The stored settings plus those asked for, which may differ only while there are no images."""
     stored = stored_settings(connection)
     settings = Settings(**stored | {name: value for name, value in asked.items() if value is not None})
-    if scalar(connection, "SELECT EXISTS (FROM images)") and (conflict := settings.conflict(Settings(**stored))):
+    if scalar(connection, "SELECT EXISTS (FROM images)") and (
+        conflict := settings.conflict(Settings(**stored), has_rasters(connection))
+    ):
         raise LibraryError(
             f"this library was made with {conflict}, and the two kinds of region do not compare. "
             "Leave the option out to add to it, or rebuild by ingesting into a new file"

@@ -36,6 +36,11 @@ CREATE TABLE images (
     content_hash VARCHAR NOT NULL,
     mask_hash VARCHAR,
     missing BOOLEAN NOT NULL,
+    tile_x INTEGER,
+    tile_y INTEGER,
+    crs VARCHAR,
+    transform DOUBLE[],
+    stretch STRUCT(bands INTEGER[], low DOUBLE, high DOUBLE),
     graph STRUCT(
         color UTINYINT[],
         texture UTINYINT[],
@@ -53,6 +58,11 @@ COMMENT ON COLUMN images.file_size IS 'In bytes.';
 COMMENT ON COLUMN images.modified_ns IS 'When the file last changed, in nanoseconds since 1970. NULL for a blob.';
 COMMENT ON COLUMN images.content_hash IS 'The SHA-256 of the file, in hex. Copies share it.';
 COMMENT ON COLUMN images.mask_hash IS 'The SHA-256 of the mask that gave its regions, if one did.';
+COMMENT ON COLUMN images.tile_x IS 'For a tile: its left edge in the raster''s pixels. NULL for a photo.';
+COMMENT ON COLUMN images.tile_y IS 'For a tile: its top edge in the raster''s pixels. NULL for a photo.';
+COMMENT ON COLUMN images.crs IS 'The raster''s coordinate reference system.';
+COMMENT ON COLUMN images.transform IS '[a, b, c, d, e, f]: the tile''s pixel (x, y) lies at (ax + by + c, dx + ey + f) in the CRS.';
+COMMENT ON COLUMN images.stretch IS 'The raster''s bands that were shown, and the samples that became black and white.';
 COMMENT ON COLUMN images.graph IS 'The look of the whole and of its largest regions, with their places, for graph_dist.';
 COMMENT ON COLUMN images.missing IS 'True when the last ingest of its folder did not find the file.';
 
@@ -79,6 +89,10 @@ CREATE TABLE regions (
     neighbors INTEGER[] NOT NULL,
     nearby INTEGER[] NOT NULL,
     enclosed_by INTEGER[] NOT NULL,
+    lon DOUBLE,
+    lat DOUBLE,
+    area_m2 DOUBLE,
+    outline BLOB,
     adcs STRUCT(shades STRUCT(l FLOAT, u FLOAT, v FLOAT, share FLOAT)[], self DOUBLE, sketch FLOAT[]) NOT NULL,
     texture STRUCT(mcm UTINYINT[], cues UTINYINT[]) NOT NULL
 );
@@ -105,6 +119,10 @@ COMMENT ON COLUMN regions.peano_level IS 'The depth, 0 to 20, of the smallest Z-
 COMMENT ON COLUMN regions.neighbors IS 'The labels of the regions that it touches.';
 COMMENT ON COLUMN regions.nearby IS 'The labels of the regions that it is near.';
 COMMENT ON COLUMN regions.enclosed_by IS 'The labels of the regions that it is inside.';
+COMMENT ON COLUMN regions.lon IS 'In a georeferenced raster: its centroid''s longitude, in WGS 84.';
+COMMENT ON COLUMN regions.lat IS 'In a georeferenced raster: its centroid''s latitude, in WGS 84.';
+COMMENT ON COLUMN regions.area_m2 IS 'In a georeferenced raster: its area on the ellipsoid, in square metres.';
+COMMENT ON COLUMN regions.outline IS 'In a georeferenced raster: a WKB MultiPolygon in longitude and latitude.';
 COMMENT ON COLUMN regions.adcs IS 'Its colour shades, for adcs_dist, with their self term and a sketch that bounds the distance.';
 COMMENT ON COLUMN regions.texture IS 'Its motif matrix and further cues, for mcm_dist and texture_dist.';
 

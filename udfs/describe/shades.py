@@ -40,8 +40,8 @@ def by_region(luv: np.ndarray, labels: np.ndarray, sizes: np.ndarray) -> np.ndar
 @kernel
 def shades_of(colors: np.ndarray) -> np.ndarray:
     """Rows of (l, u, v, share), commonest first, for one region's `colors`, (3, n)."""
-    bins, weights = color_bins(colors, 6.0)
-    centers = agglomerate(bins, weights, most=16, competition=2.0, min_share=0.005, spacing=2.0, rounds=7)
+    bins, weights = color_bins(colors, 8.0)
+    centers = agglomerate(bins, weights, most=16, competition=1.0, min_share=0.005, spacing=2.5, rounds=4)
     owners = nearest(bins, centers)
     # Each shade is the plain mean of its pixels: fuzzy prototypes lean towards each other.
     sums = np.zeros((len(centers), 4))

@@ -4,6 +4,7 @@ import io
 
 import numpy as np
 from PIL import Image
+from PIL.PngImagePlugin import PngImageFile
 
 from .picture import Picture
 
@@ -20,7 +21,7 @@ def encode_labels(labels: np.ndarray) -> bytes:
 
 def decode_labels(png: bytes, size: tuple[int, int] | None = None) -> np.ndarray:
     """The labels, at their stored size or stretched to (width, height)."""
-    labels = np.asarray(Image.open(io.BytesIO(png), formats=["PNG"])).astype(np.int32) - 1
+    labels = np.asarray(PngImageFile(io.BytesIO(png))).astype(np.int32) - 1
     return labels if size is None else stretch(labels, size)
 
 

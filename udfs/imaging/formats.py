@@ -9,6 +9,10 @@ SUFFIXES = frozenset({
     ".hif", ".gif", ".bmp", ".pbm", ".pgm", ".ppm", ".pnm",
 })  # fmt: skip
 MAX_PIXELS = 300_000_000
+# A raster is never in memory whole.
+MAX_RASTER_PIXELS = 100_000_000_000
+
+NO_VALID_PIXEL = "has no valid pixel: all are transparent or nodata"
 
 _SIGNATURE = re.compile(
     rb"\xff\xd8\xff|\x89PNG\r\n|II[*+]\0|MM\0[*+]|RIFF.{4}WEBP|GIF8[79]a|BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0"

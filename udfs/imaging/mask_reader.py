@@ -5,7 +5,7 @@ import numpy as np
 from ..errors import ImageError
 from ..values import Source
 from .metadata import upright
-from .reader import opened
+from .opening import opened
 
 
 def read_mask(source: Source | np.ndarray) -> np.ndarray:

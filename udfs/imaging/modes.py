@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image, ImageCms
 from PIL.PngImagePlugin import PngImageFile
+from PIL.TiffImagePlugin import PHOTOMETRIC_INTERPRETATION, TiffImageFile
 
 _SRGB = ImageCms.createProfile("sRGB")
 
@@ -59,6 +60,8 @@ def _from_deep_grey(image: Image.Image, key: object) -> tuple[Image.Image, Image
     for top in range(0, len(values), 256):  # In strips, to hold few floats at once.
         strip = np.where(valid[top : top + 256], values[top : top + 256], np.float64(low))
         grey[top : top + 256] = (strip - low) * (255 / (high - low)) + 0.5
+    if isinstance(image, TiffImageFile) and image.tag_v2.get(PHOTOMETRIC_INTERPRETATION) == 0:
+        grey = 255 - grey  # White is zero, which Pillow undoes only for 8 bits and fewer.
     return Image.fromarray(grey), None if valid.all() else Image.fromarray(valid).convert("L")
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 import numpy as np
+from PIL import Image
 
 # Images are analysed with this long side. A panorama keeps more, up to WORKING_PIXELS.
 WORKING_SIDE = 256
@@ -25,3 +26,20 @@ class Picture:
 def working_size(width: int, height: int) -> tuple[int, int]:
     scale = min(1.0, max(WORKING_SIDE / max(width, height), (WORKING_PIXELS / (width * height)) ** 0.5))
     return max(1, round(width * scale)), max(1, round(height * scale))
+
+
+def resized(
+    color: Image.Image,
+    alpha: Image.Image | None,
+    size: tuple[int, int],
+    box: tuple[float, float, float, float] | None = None,
+) -> tuple[Image.Image, Image.Image | None]:
+    """An image and its alpha channel at `size`. This uses `color` up."""
+    if color.size == size:
+        return color, alpha
+    if alpha is None:
+        return color.resize(size, Image.Resampling.HAMMING, box, reducing_gap=3), None
+    # Pillow premultiplies, so the colour hidden under clear pixels does not bleed into the rest.
+    color.putalpha(alpha)
+    small = color.resize(size, Image.Resampling.HAMMING)
+    return small.convert(small.mode[:-1]), small.getchannel("A")

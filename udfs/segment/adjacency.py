@@ -13,7 +13,7 @@ MIN_AREA = 0.015
 CLOSE = 0.62
 
 # The weights of `_cost`'s terms, in order. `benchmarks/fit_merging.py` fits them.
-WEIGHTS = np.array([2.18, 0.73, 0.71, 0.68, 3.65, 1.89, -2.23, -0.5, -1.34, 0.65, 0.05, -0.59, -0.52])
+WEIGHTS = np.array([2.01, 0.57, 1.06, 0.89, 4.21, 2.36, -2.25, 0.45, -2.15, 0.69, 0.03, -0.55, -0.68])
 
 # The columns of `Adjacency.nodes` and `Adjacency.borders`. All are sums, so a merge adds them.
 PIXELS, L, U, V, GRAIN, CHROMA_GRAIN, PERIMETER = range(7)

@@ -21,30 +21,82 @@ def squared_distances(points: np.ndarray, center: np.ndarray, out: np.ndarray) -
 
 
 @kernel
+def _moments(
+    points: np.ndarray, weights: np.ndarray, members: np.ndarray, center: np.ndarray, axis: np.ndarray
+) -> float:
+    """Fill in the mean and the principal axis of some points, and give their scatter along it."""
+    dimensions, mass = len(center), 0.0
+    offsets, pull = np.empty((dimensions, len(members)), f32), np.empty(len(members), f32)
+    for j in range(len(members)):
+        pull[j] = weights[members[j]]
+        mass += pull[j]
+    for d in range(dimensions):
+        row, source, total = offsets[d], points[d], f32(0)
+        for j in range(len(members)):
+            row[j] = source[np.uint32(members[j])]
+        for j in range(len(members)):
+            total += pull[j] * row[j]
+        center[d], spread = total / mass, f32(0)
+        for j in range(len(members)):
+            row[j] -= center[d]
+            spread += pull[j] * row[j] * row[j]
+        # A first guess to which no spread of points is likely to be square.
+        axis[d] = spread * (1 + 0.1 * d)
+
+    along, scatter = np.empty(len(members), f32), 0.0
+    for _ in range(3):  # Power iteration.
+        length = 1e-30
+        for d in range(dimensions):
+            length += np.float64(axis[d]) ** 2
+        for j in range(len(along)):
+            along[j] = 0
+        for d in range(dimensions):
+            row, part = offsets[d], f32(axis[d] / np.sqrt(length))
+            for j in range(len(along)):
+                along[j] += part * pull[j] * row[j]
+        scatter = 0.0
+        for d in range(dimensions):
+            row, total = offsets[d], f32(0)
+            for j in range(len(along)):
+                total += along[j] * row[j]
+            axis[d] = total
+            scatter += float(total) ** 2
+    return np.sqrt(scatter) / mass
+
+
+@kernel
 def seed(points: np.ndarray, weights: np.ndarray, most: int, spacing: float) -> np.ndarray:
-    """Up to `most` prototypes, drawn as in k-means++ but from a fixed sequence."""
+    """Up to `most` prototypes: the group that scatters most is cut in two across its axis, again and again.
+
+    Unlike a random draw, this changes little when the points do, so a photo saved again keeps its shades.
+    """
     dimensions, count = points.shape
-    centers = np.empty((most, dimensions), f32)
-    gaps, latest = np.full(count, f32(1e9)), np.empty(count, f32)
-    for found in range(most):
-        total = 0.0
-        for j in range(count):
-            total += weights[j] * gaps[j]
-        if total == 0:
-            return centers[:found]
-        remaining, pick = total * ((0.5 + found * 0.6180339887) % 1), 0
-        for j in range(count):
-            if gaps[j] > 0:
-                pick = j
-                remaining -= weights[j] * gaps[j]
-                if remaining <= 0:
-                    break
-        for axis in range(dimensions):
-            centers[found, axis] = points[axis, pick]
-        squared_distances(points, centers[found], latest)
-        for j in range(count):
-            gaps[j] = min(gaps[j], latest[j]) if latest[j] > spacing * spacing else f32(0)
-    return centers
+    centers, axes = np.empty((most, dimensions), f32), np.empty((most, dimensions), f32)
+    order, starts, stops, merits = np.arange(count), np.zeros(most, np.int64), np.full(most, count), np.zeros(most)
+    groups, widest = 1, 0
+    while True:
+        for group in (widest, groups - 1):
+            members, mass = order[starts[group] : stops[group]], 0.0
+            for j in members:
+                mass += weights[j]
+            variance = _moments(points, weights, members, centers[group], axes[group])
+            merits[group] = mass * variance if 4 * variance > spacing * spacing else 0
+        for group in range(groups):
+            if merits[group] > merits[widest]:
+                widest = group
+        if groups == most or merits[widest] == 0:
+            return centers[:groups]
+        middle = starts[widest]
+        for place in range(starts[widest], stops[widest]):
+            side = f32(0)
+            for d in range(dimensions):
+                side += (points[d, order[place]] - centers[widest, d]) * axes[widest, d]
+            order[middle], order[place] = order[place], order[middle]
+            middle += side < 0
+        if not starts[widest] < middle < stops[widest]:
+            return centers[:groups]
+        starts[groups], stops[groups], stops[widest] = middle, stops[widest], middle
+        groups += 1
 
 
 @kernel
@@ -119,7 +171,7 @@ def agglomerate(
     """The prototypes, (clusters, dimensions), of float32 `points`, (dimensions, n).
 
     `weights` sum to 1. `most` is the first guess at C, `competition` is η₀ and `min_share` is ε.
-    No two prototypes start closer than `spacing`.
+    A group narrower than `spacing` starts as one cluster.
     """
     dimensions, count = points.shape
     centers = seed(points, weights, most, spacing)

@@ -32,7 +32,7 @@ def color_bins(colors: np.ndarray, fineness: float) -> tuple[np.ndarray, np.ndar
             | np.int32(v[j] * scale + f32(256.5))
         )
 
-    # Open addressing. At this scale no set of colours fills a quarter of the table.
+    # Open addressing. At this scale no set of colours fills much over half of the table.
     slots = 1 << 15
     slot_keys, slot_bins = np.zeros(slots, np.uint32), np.empty(slots, np.uint16)
     sums, bins = np.empty((slots, 4)), 0

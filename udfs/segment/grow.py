@@ -115,7 +115,7 @@ def grow(
                 du = pixels[other, 1] - means[core, 1]
                 dv = pixels[other, 2] - means[core, 2]
                 cost = pixels[other, 3] + f32(1.5) * np.sqrt(dl * dl + du * du + dv * dv)
-                queue = max(min(int(cost), LEVELS - 1), level)
+                queue = max(min(int(f32(7) * np.sqrt(cost)), LEVELS - 1), level)
                 offers[used, 0], offers[used, 1] = other, core
                 offers[tails[queue], 2] = used
                 tails[queue] = used

@@ -18,14 +18,15 @@ class MaskRegions(NamedTuple):
     values: list[int]
 
 
+def check_size(mask: np.ndarray, width: int, height: int) -> None:
+    if mask.shape != (height, width):
+        found = f"{mask.shape[1]} × {mask.shape[0]}"
+        raise ImageError(f"its mask is {found} pixels, but the image is {width} × {height}", lasting=False)
+
+
 def from_mask(mask: np.ndarray, picture: Picture) -> MaskRegions:
     """One region for each value of `mask`, an integer array. Negative values have none."""
-    if mask.shape != (picture.height, picture.width):
-        raise ImageError(
-            f"its mask is {mask.shape[1]} × {mask.shape[0]} pixels, "
-            f"but the image is {picture.width} × {picture.height}",
-            lasting=False,
-        )
+    check_size(mask, picture.width, picture.height)
     if not picture.valid.all():
         mask = np.where(stretch(picture.valid, (picture.width, picture.height)), mask, np.int64(-1))
     # Masks are mostly long runs, so this sorts few numbers.

@@ -1,0 +1,46 @@
+"""A query's regions as PNG files at the original's size: masks, and cut-outs."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+from PIL import Image
+
+from ..draw.scene import original, stored_image
+from ..errors import ImageError
+from ..index.scan import only
+from ..udfs.imaging.encode import decode_labels
+from ..udfs.values import Row
+
+
+def _by_image(connection: DuckDBPyConnection, rows: pa.Table) -> Iterator[tuple[Row, np.ndarray, list[list[int]]]]:
+    """Each image's row and label map, and the [region_id, label] of its chosen regions."""
+    chosen = only("regions", np.unique(rows["region_id"].to_numpy()))
+    for image_id, regions in connection.execute(
+        f"SELECT image_id, list([region_id, label]) FROM {chosen} GROUP BY 1"
+    ).fetchall():
+        row = stored_image(connection, image_id)
+        yield row, decode_labels(row["label_map"], (row["width"], row["height"])), regions
+
+
+def write_masks(connection: DuckDBPyConnection, rows: pa.Table, folder: Path) -> None:
+    for _, labels, regions in _by_image(connection, rows):
+        for region_id, label in regions:
+            Image.fromarray((labels == label) * np.uint8(255)).save(folder / f"region-{region_id}.png")
+
+
+def write_cutouts(connection: DuckDBPyConnection, rows: pa.Table, folder: Path) -> None:
+    for row, labels, regions in _by_image(connection, rows):
+        try:
+            picture = original(row, max(labels.shape))
+        except ImageError as error:
+            raise ImageError(f"a cut-out needs the original, and {row['path']}: {error}") from None
+        for region_id, label in regions:
+            inside = (labels == label) & picture.valid
+            left, top, right, bottom = Image.fromarray(inside).getbbox() or (0, 0, 1, 1)
+            box = np.s_[top:bottom, left:right]
+            # What lies outside is erased and not just hidden, so a cut-out shows nothing else.
+            pixels = np.dstack([picture.rgb[box], np.full(inside[box].shape, 255, np.uint8)]) * inside[box][..., None]
+            Image.fromarray(pixels).save(folder / f"region-{region_id}.png")

@@ -1,0 +1,51 @@
+import pytest
+from helpers import cli
+
+from regionsql.storage.check import _SCANS, INVARIANTS
+
+DAMAGE = {
+    "regions of no image": "DELETE FROM images WHERE image_id = 1",
+    "previews of no image": "DELETE FROM images WHERE image_id = 1",
+    "images with no region": "DELETE FROM regions WHERE image_id = 2",
+    "images with no preview": "DELETE FROM previews WHERE image_id = 2",
+    "images with no size": "UPDATE images SET width = 0 WHERE image_id = 2",
+    "paths stored twice": "UPDATE images SET path = 'x' WHERE image_id < 3",
+    "paths whose tiles differ in content": "UPDATE images SET path = 'x', tile_x = image_id WHERE image_id < 3",
+    "image ids that will be given out again": "UPDATE regionsql_library SET next_image_id = 3",
+    "region ids that will be given out again": "UPDATE regionsql_library SET next_region_id = 3",
+    "images whose labels do not count from 0": "UPDATE regions SET label = 0 WHERE region_id = 2",
+    "images whose regions cover more than the whole": "UPDATE regions SET area = 0.9 WHERE region_id < 3",
+    "regions with impossible geometry": "UPDATE regions SET cx = 'nan' WHERE region_id = 2",
+    "regions whose Peano index is not their centroid's": "UPDATE regions SET peano = 0 WHERE region_id = 2",
+    "regions with a malformed mean colour": "UPDATE regions SET color = 'red' WHERE region_id = 2",
+    "regions with malformed shades": "UPDATE regions SET adcs = struct_update(adcs, shades := adcs.shades[2:])",
+    "regions with a malformed texture": "UPDATE regions SET texture = {mcm: texture.mcm, cues: [1]} WHERE region_id = 2",
+    "images with a malformed graph": "UPDATE images SET graph = struct_update(graph, nodes := graph.nodes[2:])",
+    "images whose graph names a region that is gone": "DELETE FROM regions WHERE region_id = 2",
+    "images with an edge to no region of theirs": "UPDATE edges SET dst = 60 WHERE src = 1",
+    "images with an edge that has no converse, or is stored twice": "DELETE FROM edges WHERE src = 1",
+    "regions whose neighbours are not their edges": "DELETE FROM edges WHERE image_id = 1",
+    "paths with two errors": "INSERT INTO ingest_errors VALUES ('a', 'x', NULL), ('a', 'y', NULL)",
+    "regions whose self term or sketch does not match their shades": "UPDATE regions SET adcs = struct_update(adcs, self := 1)",
+    "images whose previews are damaged or do not match their regions": "UPDATE previews SET label_map = 'x' WHERE image_id = 2",
+    "missing macros": "DROP MACRO above",
+    "faults in the settings": "UPDATE ingest_settings SET value = '0' WHERE name = 'granularity'",
+}
+
+
+@pytest.mark.parametrize("complaint", [*INVARIANTS, *_SCANS])
+def test_each_kind_of_damage_is_found(editable, complaint):
+    editable.execute(DAMAGE[complaint])
+    assert any(line.startswith(f"{complaint} (") for line in editable.check())
+
+
+def test_the_command_line(editable, photo_library):
+    assert (cli("check", photo_library).returncode, cli("check", photo_library).stdout) == (0, "ok\n")
+    editable.execute("DROP TABLE edges").close()
+    done = cli("check", editable.path)
+    assert done.returncode == 1 and "edges does not exist" in done.stdout
+
+
+def test_prune_clears_what_a_delete_left(editable):
+    editable.execute("DELETE FROM images WHERE image_id = 1")
+    assert (editable.prune(), editable.check()) == ([], [])
