@@ -87,14 +87,17 @@ def _variant(regions: pa.Table, images: pa.Table, random: np.random.Generator) -
     return regions, images.set_column(images.column_names.index("graph"), "graph", graph)
 
 
-def grow(data: Path, path: Path, size: int) -> None:
+def grow(data: Path, path: Path, size: int, with_previews: bool = False) -> None:
     """A library of `size` regions. Its first 100 images are real, and none of the rest comes from them."""
     with regionsql.connect() as source:
         source.ingest([data / name for name in SOURCES], progress=False)
-        regions, images = (source.sql(f"FROM {table} ORDER BY 1").to_arrow_table() for table in ("regions", "images"))
+        regions, images, previews = (
+            source.sql(f"FROM {table} ORDER BY 1").to_arrow_table() for table in ("regions", "images", "previews")
+        )
     random = np.random.default_rng(0)
     with regionsql.connect(path) as db:
-        db.ingest(data / QUERIES, progress=False)
+        db.execute("SET enable_progress_bar = false").ingest(data / QUERIES, progress=False)
+        db.register("old_previews", previews)
         [(count, scenes)] = db.execute("SELECT count(*), max(image_id) FROM regions").fetchall()
         while count < size:
             batch = [_variant(regions, images, random) for _ in range(min(20, 1 + (size - count) // len(regions)))]
@@ -111,6 +114,11 @@ def grow(data: Path, path: Path, size: int) -> None:
                     f"path || '.{scenes}' AS path) "
                     "FROM new_images WHERE image_id <= (SELECT max(image_id) FROM new_regions)"
                 )
+                if with_previews:
+                    db.execute(
+                        f"INSERT INTO previews SELECT * REPLACE (image_id + {scenes} AS image_id) "
+                        "FROM old_previews WHERE image_id <= (SELECT max(image_id) FROM new_regions)"
+                    )
                 count, scenes = count + len(regions), scenes + len(images)
             db.commit()
         db.execute(f"UPDATE regionsql_library SET next_region_id = {count + 1}, next_image_id = {scenes + 1}")

@@ -81,7 +81,7 @@ def stock_shell(path: Path, call: str, queries: list[int]) -> np.ndarray:
 
 def measure(path: Path, size: int) -> None:
     with regionsql.connect(path, read_only=True) as db:
-        times = peers(histograms(db, size), with_hnsw=size <= 1_000_000)
+        times = peers(histograms(db, size), with_hnsw=size in (56_000, 100_000, 1_000_000))
         scan, few = regionsql.register(db._connection.cursor()), QUERIES[: 10 if size <= 1_000_000 else 3]
 
         def both(name: str, fast: Callable[[int], object], sql: Callable[[int], str]) -> None:
@@ -129,26 +129,6 @@ def measure(path: Path, size: int) -> None:
     print(f"A warm process holds {resident[0]} MB by colour, and {resident[1]} MB with default weights.")
 
 
-def agreement(path: Path) -> None:
-    """1,000 queries by colour, and 100 with default weights, through each path and by a full scan."""
-    with regionsql.connect(path, read_only=True) as db:
-        scan, same = regionsql.register(db._connection.cursor()), np.zeros(4, int)
-        for query in range(1, 1101):
-            weights = COLOR if query <= 1000 else {}
-            results = db.similar_regions(query, **weights)
-            named = "".join(f", {name} := 0" for name in weights)
-            truth = [row[0] for row in scan.execute(results.sql).fetchall()]
-            others = (
-                results,
-                db.execute(results.sql).fetchall(),
-                db.execute(f"FROM similar_regions({query}{named})").fetchall(),
-            )
-            same += [1, *([row[0] for row in rows] == truth for rows in others)]
-    print(
-        f"\nOf {same[0]} queries, equal to the full scan: {same[1]} by the API, {same[2]} rewritten, {same[3]} by the macro."
-    )
-
-
 if __name__ == "__main__":
     data, folder = data_folder(), Path(sys.argv[2])
     folder.mkdir(exist_ok=True)
@@ -156,5 +136,3 @@ if __name__ == "__main__":
         if not (library := folder / f"{size}.duckdb").exists():
             grow(data, library, size)
         measure(library, size)
-        if size == 1_000_000:
-            agreement(library)

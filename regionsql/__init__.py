@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from .errors import ArgumentError, ImageError, LibraryError, RegionSQLError
 
 if TYPE_CHECKING:
+    from .draw.shades import Palette
     from .ingest.report import Report
     from .library import Library, connect
     from .search.composition import Part
@@ -17,6 +18,7 @@ __all__ = [
     "ImageError",
     "Library",
     "LibraryError",
+    "Palette",
     "Part",
     "RegionSQLError",
     "Report",
@@ -31,6 +33,7 @@ _HOMES = {
     "connect": ".library",
     "register": ".storage.registration",
     "Report": ".ingest.report",
+    "Palette": ".draw.shades",
     "Part": ".search.composition",
     "Results": ".search.results",
 }

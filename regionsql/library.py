@@ -12,6 +12,7 @@ import numpy as np
 from duckdb import DuckDBPyConnection
 
 from .connection import Connection
+from .draw.shades import Palette
 from .errors import ArgumentError, LibraryError
 from .exchange.merge import merge
 from .index.query import Unsuited
@@ -31,6 +32,7 @@ from .search.results import Results
 from .search.targets import target
 from .storage.check import problems
 from .storage.files import open_library
+from .storage.housekeeping import appending
 from .storage.registration import add_kernels
 from .storage.settings import stored_settings
 from .storage.statements import scalar
@@ -79,7 +81,7 @@ class Library(Connection):
         in their place. Progress shows in a terminal or a notebook.
         """
         count = usable_cores() if workers is None else whole_number("workers", workers)
-        with self._writing("ingest") as cursor:
+        with self._writing("ingest") as cursor, appending(cursor):
             settings, found = with_masks(
                 cursor,
                 masks,
@@ -105,7 +107,8 @@ class Library(Connection):
         """The k nearest regions, as (region_id, image_id, path, distance).
 
         `query` is a region id; a colour, a list of colours or a dict of colours and shares; or an
-        image's path or bytes, with `box` as (xmin, ymin, xmax, ymax) in fractions. `where` is an SQL
+        image's path or bytes, with `box` as (xmin, ymin, xmax, ymax) in fractions; or an adcs
+        value or a region fetched from SQL. `where` is an SQL
         condition on `regions` and `images`. The weights are those of `region_dist`.
         """
         wanted = target(query, box)
@@ -148,7 +151,7 @@ class Library(Connection):
 
     def similar_images(
         self,
-        query: int | AnyPath | bytes,
+        query: Any,
         k: int = 20,
         *,
         where: str | None = None,
@@ -157,7 +160,7 @@ class Library(Connection):
         layout: float | None = None,
         candidates: int | None = None,
     ) -> Results:
-        """The k nearest images to an image's id, path or bytes, as (image_id, path, distance).
+        """The k nearest images to an image's id, path, bytes or graph value, as (image_id, path, distance).
 
         With `candidates`, that many are chosen by appearance alone and then ranked with `layout`.
         `where` is an SQL condition on `images`. The weights are those of `graph_dist`.
@@ -187,6 +190,17 @@ class Library(Connection):
         """
         composition = Composition.of(want, without, relations, k, where)
         return self._results(composition.sql(), composition.constants())
+
+    def results(self, query: str, parameters: object = None) -> Results:
+        """Any query's rows as `Results`, which draw themselves if they have a region_id or an image_id."""
+        if (relation := self.sql(query, params=parameters)) is None:
+            raise ArgumentError(f"the query must give rows, and {query!r:.60} does not")
+        return Results(self, relation.to_arrow_table(), query)
+
+    def palette(self, query: Any, box: Sequence[float] | None = None) -> Palette:
+        """The shades of any query that `similar_regions` takes: colours, a region's id, or a box in an image."""
+        wanted = target(query, box)
+        return Palette(scalar(self._connection, f"SELECT ({wanted.sql}){'' if wanted.only_colors else '.adcs'}"))
 
     def _results(self, sql: str, constants: list[str]) -> Results:
         relation = self._fast_relation(sql, None)

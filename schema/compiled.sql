@@ -1,15 +1,17 @@
 -- On a Python connection these shadow the stored macros, also inside views and other macros, and
 -- hand the work to the kernels in udfs/functions.py.
 
-CREATE OR REPLACE TEMP MACRO adcs_dist(a, b) AS _rq_kernel_adcs_dist(a.shades, a.self, b.shades, b.self);
-CREATE OR REPLACE TEMP MACRO mcm_dist(a, b) AS _rq_kernel_mcm_dist(a.mcm, b.mcm);
-CREATE OR REPLACE TEMP MACRO texture_dist(a, b) AS _rq_kernel_texture_dist(a.cues, b.cues);
+CREATE OR REPLACE TEMP MACRO adcs_dist(a, b) AS
+    _rq_kernel_adcs_dist(a.shades::$shades_type, a.self::DOUBLE, b.shades::$shades_type, b.self::DOUBLE);
+CREATE OR REPLACE TEMP MACRO mcm_dist(a, b) AS _rq_kernel_mcm_dist(a.mcm::UTINYINT[], b.mcm::UTINYINT[]);
+CREATE OR REPLACE TEMP MACRO texture_dist(a, b) AS _rq_kernel_texture_dist(a.cues::UTINYINT[], b.cues::UTINYINT[]);
 CREATE OR REPLACE TEMP MACRO _rq_graph_dist(a, b, color, texture, layout) AS
-    _rq_kernel_graph_dist(a, b, color, texture, layout);
+    _rq_kernel_graph_dist(a::$graph_type, b::$graph_type, color, texture, layout);
 
 CREATE OR REPLACE TEMP MACRO graph_match(a, b, color := $graph_color, texture := $graph_texture, layout := $graph_layout) AS
     _rq_kernel_graph_match(
-        a, b, _rq_weighted('color', color, 1), _rq_weighted('texture', texture, 1), _rq_weighted('layout', layout, 1)
+        a::$graph_type, b::$graph_type,
+        _rq_weighted('color', color, 1), _rq_weighted('texture', texture, 1), _rq_weighted('layout', layout, 1)
     );
 
 -- A kernel has one signature, so a path travels as a blob with a flag.

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -87,3 +88,14 @@ def stock_shell(library, sql, shell=STOCK_SHELL):
     done = run(shell, "-readonly", "-list", "-noheader", library, sql)
     assert done.returncode == 0, done.stderr
     return [line.split("|") for line in done.stdout.splitlines()]
+
+
+@contextmanager
+def serving(library, *options):
+    """The address of a real server for a library."""
+    command = [sys.executable, "-m", "regionsql", "serve", library, "--no-browser", *(options or ("--port", "0"))]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            yield server.stdout.readline().strip()
+        finally:
+            server.terminate()

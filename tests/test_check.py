@@ -8,6 +8,7 @@ DAMAGE = {
     "previews of no image": "DELETE FROM images WHERE image_id = 1",
     "images with no region": "DELETE FROM regions WHERE image_id = 2",
     "images with no preview": "DELETE FROM previews WHERE image_id = 2",
+    "images with two previews": "INSERT INTO previews FROM previews WHERE image_id = 2",
     "images with no size": "UPDATE images SET width = 0 WHERE image_id = 2",
     "paths stored twice": "UPDATE images SET path = 'x' WHERE image_id < 3",
     "paths whose tiles differ in content": "UPDATE images SET path = 'x', tile_x = image_id WHERE image_id < 3",

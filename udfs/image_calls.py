@@ -54,9 +54,10 @@ def _each(describe: Callable[..., Any], kind: pa.DataType, data: Column, is_path
 
 def describe_box(source: Source, box: Sequence[float]) -> Row:
     from .analysis import cut_and_describe
-    from .imaging.reader import read_box
+    from .imaging.reader import keep_box, read
 
-    return cut_and_describe(read_box(source, checked_box(box)), Settings("none"))[0].regions[0]
+    box = checked_box(box)
+    return cut_and_describe(keep_box(read(source), box), Settings("none"))[0].regions[0]
 
 
 def describe_image(source: Source, segmenter: str, granularity: float) -> "Description":

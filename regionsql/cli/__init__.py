@@ -10,7 +10,7 @@ import typer
 import regionsql
 
 from ..errors import RegionSQLError, one_line
-from . import demo, exchange, maintain, query, search
+from . import demo, exchange, maintain, query, search, shell
 from .output import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -21,6 +21,8 @@ for command in (
     query.sql,
     search.search,
     query.show,
+    query.serve,
+    shell.shell,
     maintain.info,
     maintain.check,
     maintain.prune,

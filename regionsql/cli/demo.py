@@ -1,5 +1,6 @@
 """`regionsql demo`: a first library from the photos that scikit-image ships."""
 
+import os
 import shlex
 import shutil
 import textwrap
@@ -66,6 +67,6 @@ def demo(
         contact_sheet(db._connection, sections).save(picture)
     name = shlex.quote(str(library))
     print(f"\nThese results are drawn in {picture}. Try next:\n")
-    print(f"    regionsql show {name} 1")
-    print(f"    regionsql search {name} skyblue")
-    print("    regionsql ingest photos.duckdb ~/Pictures")
+    program = os.environ.get("REGIONSQL_COMMAND", "regionsql")  # run.py says how it is called.
+    for command in (f"serve {name}", f"search {name} skyblue", f"shell {name}", "ingest photos.duckdb ~/Pictures"):
+        print(f"    {program} {command}")

@@ -2,9 +2,10 @@
 
 import re
 import sys
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
-from itertools import islice
+from itertools import accumulate, islice
 from typing import Any
 
 from rich.box import SIMPLE_HEAD
@@ -36,15 +37,10 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: f"\\x{ord(found[0]):02x}", text)
 
 
-def _swatches(adcs: dict[str, Any], width: int = 20) -> Text:
-    import numpy as np
-
-    from ..udfs.imaging.color import luv_to_rgb
-
-    shades = np.array([[shade[key] for key in ("l", "u", "v", "share")] for shade in adcs["shades"]], float)
-    shades = shades[np.argsort(shades[:, 0])]
-    picks = np.searchsorted(shades[:, 3].cumsum(), (np.arange(width) + 0.5) / width).clip(max=len(shades) - 1)
-    return Text.assemble(*(("█", f"#{rgb.tobytes().hex()}") for rgb in luv_to_rgb(shades[picks])))
+def _strip(found: list[tuple[str, float]], width: int = 20) -> Text:
+    ends = list(accumulate(share for _, share in found))
+    picks = (min(bisect(ends, (place + 0.5) / width), len(found) - 1) for place in range(width))
+    return Text.assemble(*(("█", found[pick][0]) for pick in picks))
 
 
 def _table_cell(value: Any, colored: bool) -> Text:
@@ -59,8 +55,11 @@ def _table_cell(value: Any, colored: bool) -> Text:
             return Text(printable(value))
         case bytes():
             return Text(f"{len(value):,} bytes", "dim")
-        case {"shades": [{"l": float(), "u": float(), "v": float(), "share": float()}, *_], "self": _} if colored:
-            return _swatches(value)
+        case dict() if colored:
+            from ..draw.shades import swatches_of
+
+            if found := swatches_of(value):
+                return _strip(found)
     text = printable(str(value))
     return Text(text if len(text) <= 60 else f"{text[:59]}…")
 

@@ -11,6 +11,7 @@ import regionsql
 from ..errors import ArgumentError
 from .options import LibraryPath, OutputFormat
 from .output import fetched, print_rows
+from .running import execute
 
 
 def sql(
@@ -34,7 +35,7 @@ def sql(
         if explain:
             print(db.explain(query))
             return
-        result = db.execute(query)
+        result = execute(db, query)
         print_rows([column[0] for column in result.description or []], fetched(result), form)
 
 
@@ -61,3 +62,14 @@ def png_path(db: "regionsql.Library", path: Path) -> Path:
     except ArgumentError:
         return path
     raise ArgumentError(f"{path} is an image of this library: choose another name")
+
+
+def serve(
+    library: LibraryPath,
+    port: Annotated[int | None, typer.Option(help="The default is 8642, or any free port if that is taken.")] = None,
+    browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
+) -> None:
+    """Browse and search a library in the browser. Prints the address, which works only on this machine."""
+    from ..web.server import serve
+
+    serve(library, port, browser)

@@ -10,6 +10,7 @@ import regionsql
 from ..errors import ArgumentError
 from .options import LibraryPath, OutputFormat
 from .output import print_rows
+from .query import png_path
 from .targets import parse_box, parse_parts, parse_target
 
 Weight = Annotated[float | None, typer.Option(help="The weight of this cue.")]
@@ -44,6 +45,7 @@ def search(
     candidates: Annotated[int | None, typer.Option(help="Rank only this many scenes, chosen by appearance.")] = None,
     max_area_diff: Annotated[float | None, typer.Option(help="Leave out regions whose area differs more.")] = None,
     max_centroid_dist: Annotated[float | None, typer.Option(help="Leave out regions that lie further off.")] = None,
+    sheet: Annotated[Path | None, typer.Option(help="Also draw the results in this PNG file.")] = None,
     print_sql: Annotated[bool, typer.Option("--sql", help="Print the query in place of its rows.")] = False,
     form: OutputFormat = None,
 ) -> None:
@@ -74,6 +76,8 @@ def search(
             wanted = parse_parts(want or [], 1)
             absent = parse_parts(without or [], len(wanted) + 1, within)
             results = db.compose(wanted, without=absent, relations=relation or [], k=k, where=where)
+        if sheet:
+            results.sheet().save(png_path(db, sheet), "PNG")
     if print_sql:
         print(f"{results.sql};")
     else:

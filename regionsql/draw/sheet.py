@@ -1,5 +1,8 @@
 """A contact sheet of results, with the matched regions outlined in white."""
 
+import base64
+import html
+import io
 from collections.abc import Sequence
 from pathlib import PurePath
 from typing import NamedTuple
@@ -8,17 +11,18 @@ import numpy as np
 from duckdb import DuckDBPyConnection
 from PIL import Image, ImageDraw, ImageFont
 
+from ..storage.statements import scalar
 from ..udfs.values import Row
 from .regions import outline
 from .scene import load_scene
 
 SIDE, MARGIN, CAPTION, HEADING = 240, 14, 38, 34
 PAPER, INK, FAINT = "#16181d", "#eceef2", "#9aa1ad"
-MAX_TILES = 200
+MAX_TILES, MAX_NOTEBOOK_TILES = 200, 40
 
 
 class Section(NamedTuple):
-    """Rows have an image_id, and may have a region_id or region_ids, and a distance."""
+    """Rows have an image_id, a region_id or region_ids, and may have a distance."""
 
     heading: str
     rows: Sequence[Row]
@@ -42,21 +46,43 @@ def contact_sheet(connection: DuckDBPyConnection, sections: Sequence[Section], c
     return Image.fromarray(np.vstack([np.asarray(strip) for strip in strips]))
 
 
-def _tile(connection: DuckDBPyConnection, row: Row) -> Image.Image:
-    scene = load_scene(connection, row["image_id"], SIDE)
-    ids = row.get("region_ids") or ([row["region_id"]] if "region_id" in row else [])
-    rgb = scene.rgb
+def _drawn(connection: DuckDBPyConnection, row: Row) -> tuple[Image.Image, str, str]:
+    """A result's picture, its file's name, and a line about it."""
+    ids = [each for each in row.get("region_ids") or [row.get("region_id")] if each is not None]
+    found = [scalar(connection, "SELECT [r.image_id, r.label] FROM (SELECT region(?) AS r)", [each]) for each in ids]
+    image_id = found[0][0] if found else row["image_id"]
+    rgb, labels, path = load_scene(connection, image_id, SIDE)
     if ids:
-        labels = [connection.execute("SELECT region(?).label", [each]).fetchall()[0][0] for each in ids]
-        matched = np.isin(scene.labels, labels)
+        matched = np.isin(labels, [label for owner, label in found if owner == image_id])
         rgb[~matched] = rgb[~matched] * 0.6
-        rgb = outline(rgb, np.where(matched, scene.labels, -1))
-    tile = Image.new("RGB", (SIDE, len(rgb) + CAPTION), PAPER)
-    tile.paste(Image.fromarray(rgb))
-    detail = f"region {', '.join(map(str, ids))}" if ids else f"image {row['image_id']}"
-    if row.get("distance") is not None:
+        rgb = outline(rgb, np.where(matched, labels, -1))
+    detail = f"region {', '.join(map(str, ids))}" if ids else f"image {image_id}"
+    if isinstance(row.get("distance"), float):
         detail += f"   distance {row['distance']:.3f}"
+    return Image.fromarray(rgb), " ".join(PurePath(path).name.split()), detail
+
+
+def _tile(connection: DuckDBPyConnection, row: Row) -> Image.Image:
+    picture, name, detail = _drawn(connection, row)
+    tile = Image.new("RGB", (SIDE, picture.height + CAPTION), PAPER)
+    tile.paste(picture)
     pen, font = ImageDraw.Draw(tile), ImageFont.load_default(13)
-    pen.text((0, len(rgb) + 4), " ".join(PurePath(scene.path).name.split()), INK, font)
-    pen.text((0, len(rgb) + 21), detail, FAINT, font)
+    pen.text((0, picture.height + 4), name, INK, font)
+    pen.text((0, picture.height + 21), detail, FAINT, font)
     return tile
+
+
+def html_sheet(connection: DuckDBPyConnection, rows: Sequence[Row]) -> str:
+    """The same sheet for a notebook, where names stay text and the tiles wrap."""
+    figures = []
+    for picture, name, detail in (_drawn(connection, row) for row in rows[:MAX_NOTEBOOK_TILES]):
+        picture.save(buffer := io.BytesIO(), "JPEG", quality=88)
+        figures.append(
+            f'<figure style="margin:0;width:{SIDE}px;font-size:12px;overflow-wrap:anywhere">'
+            f'<img src="data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}" alt="">'
+            f'<figcaption>{html.escape(name)}<br><span style="opacity:.6">{detail}</span></figcaption></figure>'
+        )
+    more = (
+        f"<p>These are the first {MAX_NOTEBOOK_TILES} of {len(rows):,}.</p>" if len(rows) > MAX_NOTEBOOK_TILES else ""
+    )
+    return f'<div style="display:flex;flex-wrap:wrap;gap:12px;align-items:end">{"".join(figures)}</div>{more}'

@@ -29,6 +29,13 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def python_command(module: str) -> tuple[list[str], dict[str, str]]:
+    """The command and the environment that run a module with this process's packages, and one BLAS thread."""
+    search_path = os.pathsep.join(os.path.abspath(folder) for folder in sys.path)  # noqa: PTH100
+    one_thread = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+    return [sys.executable, "-P", "-m", module], {**os.environ, **one_thread, "PYTHONPATH": search_path}
+
+
 class InProcess:
     """No workers: quick to start, but a decoder that crashes takes the caller with it."""
 
@@ -46,14 +53,13 @@ class InProcess:
 class _Worker:
     def __init__(self) -> None:
         self.log = tempfile.TemporaryFile()  # noqa: SIM115
-        search_path = os.pathsep.join(os.path.abspath(folder) for folder in sys.path)  # noqa: PTH100
-        one_thread = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+        command, environment = python_command(f"{__package__}.worker")
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", f"{__package__}.worker"],
+            command,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.log,
-            env={**os.environ, **one_thread, "PYTHONPATH": search_path},
+            env=environment,
             start_new_session=True,  # Ctrl-C goes to the parent, which decides.
         )
 

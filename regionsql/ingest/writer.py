@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from ..storage.housekeeping import drop_cached_blocks
 from ..storage.rows import FILE, copy_images, delete_files, insert_images
 from ..storage.settings import store_settings
 from ..storage.statements import registered, transaction
@@ -75,6 +76,9 @@ class Writer:
                 self._list_errors(failures)
             self._count(entries, regions)
             self._unsaved_settings = None
+            # A relation of blobs is a query that is still running, and needs its memory.
+            if all(entry.modified_ns is not None for entry in entries) and entries:
+                drop_cached_blocks(self._connection)
         self._due = time.monotonic() + BATCH_SECONDS
 
     def copy(self, copies: list[tuple[str, Entry]]) -> None:

@@ -60,7 +60,7 @@ def _slot(part: Any, alias: str, absent: bool) -> _Slot:
         else:
             apart = f"sqrt(({alias}.cx - {(xmin + xmax) / 2:.6g}) ** 2 + ({alias}.cy - {(ymin + ymax) / 2:.6g}) ** 2)"
             size = f"abs({alias}.area - {(xmax - xmin) * (ymax - ymin):.6g})"
-            place = f"\n    + 0.5 * {apart} + {0.25 / AREA_SCALE:g} * {size}"
+            place = f"\n    + 0.4 * {apart} + {0.1 / AREA_SCALE:g} * {size}"
     if within is not None:
         conditions.append(f"{look} <= {literal(within)}")
     return _Slot(alias, wanted.sql, look, place, conditions)

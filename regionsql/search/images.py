@@ -10,7 +10,7 @@ from ..storage.statements import literal
 from ..udfs.compare.weights import DEFAULT_GRAPH_WEIGHTS, GraphTerms
 from ..udfs.settings import Settings
 from .arguments import chosen_weights, condition, named_weights, where_clause, whole_number
-from .targets import source_literal
+from .targets import source_literal, value_sql
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,8 @@ class ImageSearch:
                 if settings.get(name, "masks") not in (getattr(Settings, name), "masks")
             ]
             graph = f"graph_of({source_literal(query)}{''.join(options)})"
+        elif isinstance(query, Mapping):
+            graph = value_sql("graph", query)
         elif hasattr(query, "__index__") and not isinstance(query, bool):
             graph = f"image({int(query)}).graph"
         else:

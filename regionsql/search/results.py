@@ -5,9 +5,14 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+import duckdb
 import pyarrow as pa
 
+from ..errors import ArgumentError
+
 if TYPE_CHECKING:
+    from PIL.Image import Image
+
     from ..library import Library
 
 
@@ -50,6 +55,27 @@ class Results(Sequence[Any]):
         import polars
 
         return polars.from_arrow(self._table)
+
+    def sheet(self, columns: int = 5) -> "Image":
+        """A contact sheet as a Pillow image, with the matched regions outlined. The library must be open."""
+        from ..draw.sheet import Section, contact_sheet
+
+        if len(self) and not self._pictured():
+            raise ArgumentError("a sheet needs a region_id or an image_id in the results")
+        return contact_sheet(self._library._connection, [Section("", self._pictured())], columns)
+
+    def _pictured(self) -> list[dict[str, Any]]:
+        names = [name for name in self.columns if name in ("region_id", "region_ids", "image_id", "distance")]
+        rows = ({name: row[self.columns.index(name)] for name in names} for row in self)
+        return [row for row in rows if row.get("region_id") or row.get("region_ids") or row.get("image_id")]
+
+    def _repr_html_(self) -> str | None:
+        from ..draw.sheet import html_sheet
+
+        try:
+            return html_sheet(self._library._connection, self._pictured()) if self._pictured() else None
+        except (duckdb.Error, ArgumentError):  # The library is closed, or the rows are gone: plain text serves.
+            return None
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._table.__arrow_c_stream__(requested_schema)

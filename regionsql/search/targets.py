@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import ArgumentError
-from ..index.query import COLOR_ALONE
+from ..index.query import COLOR_ALONE, Query, Unsuited
+from ..index.soundness import sound
 from ..storage.statements import literal
-from ..udfs.arrow import ADCS, sql_type
 from ..udfs.compare.weights import DEFAULT_WEIGHTS, Terms
 from ..udfs.image_calls import checked_box
 from ..udfs.names import path_to_text
@@ -51,6 +51,8 @@ def target(query: Any, box: Sequence[float] | None = None) -> Target:
         raise ArgumentError(f"a box needs an image file, not {query!r}")
     if isinstance(query, Integral) and not isinstance(query, bool):
         return Target(f"region({int(query)})", DEFAULT_WEIGHTS)
+    if isinstance(query, Mapping) and "adcs" in query:  # A row from SQL, such as one of segment's.
+        return Target(value_sql("region", query), _APPEARANCE)
     return Target(_palette(query), COLOR_ALONE, only_colors=True)
 
 
@@ -67,9 +69,16 @@ def source_literal(source: Any) -> str:
     return literal(path_to_text(Path(source).expanduser().absolute()))
 
 
+def value_sql(kind: str, value: Mapping[str, Any]) -> str:
+    try:
+        return Query(kind, sound(kind, value), COLOR_ALONE).sql()
+    except Unsuited:
+        raise ArgumentError(f"malformed {kind} value: give one that regionsql made") from None
+
+
 def _palette(query: Any) -> str:
     if isinstance(query, Mapping) and "shades" in query:  # An adcs value fetched from SQL.
-        return f"{literal(dict(query))}::{sql_type(ADCS)}"
+        return value_sql("adcs", query)
     if isinstance(query, Mapping) and all(isinstance(color, str) for color in query):
         shares = [amount(f"the share of {color}", share) for color, share in query.items()]
         return f"palette({literal(list(query))}, {literal(shares)})"

@@ -22,6 +22,7 @@ INVARIANTS = {
     "previews of no image": "SELECT image_id FROM previews ANTI JOIN images USING (image_id)",
     "images with no region": "SELECT image_id FROM images ANTI JOIN regions USING (image_id)",
     "images with no preview": "SELECT image_id FROM images ANTI JOIN previews USING (image_id)",
+    "images with two previews": "SELECT image_id FROM previews GROUP BY image_id HAVING count(*) > 1",
     "images with no size": "SELECT image_id FROM images WHERE least(width, height) < 1",
     "paths stored twice": "SELECT path FROM images GROUP BY path, tile_x, tile_y HAVING count(*) > 1",
     "paths whose tiles differ in content": "SELECT path FROM images GROUP BY path HAVING count(DISTINCT content_hash) > 1",

@@ -18,7 +18,9 @@ STORAGE_VERSION = "v1.4.0"
 LOCK_WAIT_SECONDS = 5.0
 
 
-def open_library(path: Path | None, read_only: bool, create: bool = True) -> DuckDBPyConnection:
+def open_library(
+    path: Path | None, read_only: bool, create: bool = True, wait: float | None = None
+) -> DuckDBPyConnection:
     """A connection to a library in the current format. With no path, it lives in memory."""
     if path is None:
         connection = duckdb.connect()
@@ -31,7 +33,7 @@ def open_library(path: Path | None, read_only: bool, create: bool = True) -> Duc
             if read_only or not create:
                 raise LibraryError(f"there is no library at {path}")
             _create(path.resolve())
-        connection = _connect(path, read_only)
+        connection = _connect(path, read_only, LOCK_WAIT_SECONDS if wait is None else wait)
     try:
         # DuckDB would also open a CSV, Parquet or SQLite file as if it were a database.
         kind = "SELECT type = 'duckdb' AND path IS NOT NULL FROM duckdb_databases() WHERE database_name = current_database()"
@@ -71,8 +73,8 @@ def _publish(draft: Path, path: Path) -> None:
             draft.replace(path)
 
 
-def _connect(path: Path, read_only: bool) -> DuckDBPyConnection:
-    deadline = time.monotonic() + LOCK_WAIT_SECONDS
+def _connect(path: Path, read_only: bool, wait: float) -> DuckDBPyConnection:
+    deadline = time.monotonic() + wait
     while True:
         try:
             return duckdb.connect(path, read_only=read_only)

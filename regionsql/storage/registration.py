@@ -1,11 +1,15 @@
 """Putting the compiled functions on a connection."""
 
+from collections.abc import Callable
 from contextlib import suppress
+from functools import cache, wraps
+from typing import Any
 
 import duckdb
 from duckdb import DuckDBPyConnection
 from duckdb.func import PythonUDFType
 
+from ..errors import ArgumentError
 from ..udfs.arrow import sql_type
 from ..udfs.functions import ALL_FUNCTIONS
 from . import scripts
@@ -24,14 +28,23 @@ def register(connection: DuckDBPyConnection) -> DuckDBPyConnection:
     return connection
 
 
-def add_kernels(connection: DuckDBPyConnection) -> None:
+@cache  # DuckDB crashes if a function that it holds is collected.
+def _switched_off(call: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(call)
+    def refuse(*_: object) -> None:
+        raise ArgumentError("the functions that read images are off here")
+
+    return refuse
+
+
+def add_kernels(connection: DuckDBPyConnection, with_files: bool = True) -> None:
     """Kernels belong to the database, so all its connections share them."""
     for function in ALL_FUNCTIONS:
         if kernel := function.kernel:
             with suppress(duckdb.CatalogException, duckdb.NotImplementedException):  # Already there.
                 connection.create_function(
                     f"_rq_kernel_{function.name}",
-                    kernel.call,
+                    kernel.call if with_files or not kernel.reads_files else _switched_off(kernel.call),
                     [duckdb.sqltype(sql_type(kind)) for kind in kernel.parameters],
                     duckdb.sqltype(sql_type(kernel.returns)),
                     type=PythonUDFType.ARROW,

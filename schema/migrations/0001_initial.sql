@@ -155,8 +155,9 @@ COMMENT ON COLUMN edges.distance IS 'Between their centroids.';
 COMMENT ON COLUMN edges.angle IS 'From src to dst, in degrees: 0 is right, 90 down, 180 left and -90 up.';
 COMMENT ON COLUMN edges.peano_dist IS 'The absolute difference of their Peano indices.';
 
+-- With a primary key, DuckDB would rewrite up to 122,880 of these large rows at every checkpoint.
 CREATE TABLE previews (
-    image_id BIGINT PRIMARY KEY,
+    image_id BIGINT NOT NULL,
     label_map BLOB NOT NULL,
     thumbnail BLOB NOT NULL
 );

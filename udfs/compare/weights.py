@@ -19,7 +19,7 @@ class GraphTerms(NamedTuple):
 # Between unrelated regions, the distances of colour, texture and centroid are each about 0.4, and
 # so is the difference in area over this. So equal weights have equal say.
 AREA_SCALE = 0.5
-DEFAULT_WEIGHTS = Terms(color=1.0, texture=2.5, area=0.2, centroid=0.4)
+DEFAULT_WEIGHTS = Terms(color=1.0, texture=2.0, area=0.2, centroid=0.4)
 DEFAULT_GRAPH_WEIGHTS = GraphTerms(color=1.0, texture=1.7, layout=0.05)
 # The part of `graph_dist` that compares the images whole.
 WHOLE_SHARE = 0.4

@@ -1,4 +1,4 @@
-"""sRGB and CIELUV (D65). `schema/color.sql` holds the same constants."""
+"""sRGB and CIELUV (D65). The colour macros take their constants from here."""
 
 import numpy as np
 

@@ -60,9 +60,8 @@ def _opaque(alpha: np.ndarray) -> np.ndarray:
     return alpha > alpha.max() // 2
 
 
-def read_box(source: Source, box: Box) -> Picture:
+def keep_box(picture: Picture, box: Box) -> Picture:
     """A part of the image, at the scale at which the whole is analysed."""
-    picture = read(source)
     rows, columns = picture.valid.shape
     xmin, ymin, xmax, ymax = box
     top, left = min(round(ymin * rows), rows - 1), min(round(xmin * columns), columns - 1)

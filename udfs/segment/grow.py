@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from ..compiled import kernel
+from ..compiled import kernel, lean_kernel
 
 f32 = np.float32
 UNCLAIMED = -2
 LEVELS = 256
+# A pixel this far from its core's mean colour is left for the flood to decide.
+FOREIGN = 60
 
 
 @kernel
@@ -42,6 +44,12 @@ def gradients(luv: np.ndarray) -> np.ndarray:
     return out
 
 
+@lean_kernel
+def _squared(pixels: np.ndarray, at: np.uint32, means: np.ndarray, core: int) -> np.float32:
+    dl, du, dv = pixels[at, 0] - means[core, 0], pixels[at, 1] - means[core, 1], pixels[at, 2] - means[core, 2]
+    return dl * dl + du * du + dv * dv
+
+
 @kernel
 def grow(
     cores: np.ndarray, count: int, side: int, luv: np.ndarray, gradient: np.ndarray, valid: np.ndarray
@@ -74,6 +82,23 @@ def grow(
     for core in range(count):
         for plane in range(3):
             means[core, plane] /= max(means[core, 3], f32(1))
+
+    # A window misses the tip of a corner, so a rim cell may hold a few pixels of its neighbour.
+    rows, columns = cores.shape
+    for i in range(rows):
+        for j in range(columns):
+            core = cores[i, j]
+            rim = min(
+                cores[max(i - 1, 0), j],
+                cores[min(i + 1, rows - 1), j],
+                cores[i, max(j - 1, 0)],
+                cores[i, min(j + 1, columns - 1)],
+            )
+            for y in range(i * side, min(i * side + side, height) if core >= 0 > rim else 0):
+                for x in range(j * side, min(j * side + side, width)):
+                    at = np.uint32((y + 1) * stride + x + 1)
+                    if labels[at] == core and _squared(pixels, at, means, core) > FOREIGN * FOREIGN:
+                        labels[at] = UNCLAIMED
 
     # One first-in, first-out list a level. An offer is (pixel, core, next offer).
     offers = np.empty((4 * height * width + LEVELS, 3), np.int32)
@@ -111,10 +136,7 @@ def grow(
             other = np.uint32(at + step)
             if labels[other] == UNCLAIMED and offered[other] != core:
                 offered[other] = core
-                dl = pixels[other, 0] - means[core, 0]
-                du = pixels[other, 1] - means[core, 1]
-                dv = pixels[other, 2] - means[core, 2]
-                cost = pixels[other, 3] + f32(1.5) * np.sqrt(dl * dl + du * du + dv * dv)
+                cost = pixels[other, 3] + f32(1.5) * np.sqrt(_squared(pixels, other, means, core))
                 queue = max(min(int(f32(7) * np.sqrt(cost)), LEVELS - 1), level)
                 offers[used, 0], offers[used, 1] = other, core
                 offers[tails[queue], 2] = used

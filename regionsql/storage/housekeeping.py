@@ -1,0 +1,41 @@
+"""Keeping a long ingest's file small and its memory flat."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import duckdb
+from duckdb import DuckDBPyConnection
+
+from .statements import literal, scalar
+
+
+@contextmanager
+def _setting(connection: DuckDBPyConnection, name: str, value: object) -> Iterator[None]:
+    before = scalar(connection, f"SELECT current_setting('{name}')")
+    try:
+        connection.execute(f"SET {name} = {literal(value)}")
+        yield
+    finally:
+        with suppress(duckdb.Error):  # After a fatal error, such as a full disk, nothing can be set.
+            connection.execute(f"RESET {name}")
+            if scalar(connection, f"SELECT current_setting('{name}')") != before:
+                connection.execute(f"SET {name} = {literal(before)}")
+
+
+@contextmanager
+def appending(connection: DuckDBPyConnection) -> Iterator[None]:
+    """Checkpoints leave old rows where they are. Merging them would leave half of the file empty."""
+    with _setting(connection, "max_vacuum_tasks", 0):
+        yield
+        with suppress(duckdb.TransactionException):  # The user has a transaction open.
+            connection.execute("CHECKPOINT")
+
+
+def drop_cached_blocks(connection: DuckDBPyConnection) -> None:
+    """DuckDB keeps every block that it has written, and lets go only when its limit falls.
+
+    The limit is the whole database's, so this is done only when the ingest has it to itself.
+    """
+    if scalar(connection, "FROM duckdb_connection_count()") <= 2:
+        with suppress(duckdb.OutOfMemoryException), _setting(connection, "memory_limit", "32MB"):
+            pass

@@ -1,0 +1,1 @@
+"""`regionsql serve`: the library in a browser."""

@@ -1,0 +1,88 @@
+"""What the page needs to draw an image and point at its regions."""
+
+import base64
+import io
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from ..draw.scene import photo, stored_image
+from ..draw.shades import swatches
+from ..index.scan import only
+from ..library import Library
+from ..udfs.imaging.encode import decode_labels, stretch
+from ..udfs.imaging.picture import working_size
+from ..udfs.values import Row
+
+PHOTO_SIDE = 640
+
+
+def data_uri(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def label_runs(labels: np.ndarray) -> Row:
+    """A label map as runs, in reading order."""
+    size = working_size(*labels.shape[::-1])
+    flat = (stretch(labels, size) if labels.size > 4 * size[0] * size[1] else labels).ravel()
+    columns, rows = size if len(flat) != labels.size else labels.shape[::-1]
+    starts = np.append(0, np.flatnonzero(flat[1:] != flat[:-1]) + 1)
+    return {
+        "columns": columns,
+        "rows": rows,
+        "values": flat[starts].tolist(),
+        "lengths": np.diff(starts, append=len(flat)).tolist(),
+    }
+
+
+def region_facts(region: Row) -> Row:
+    place = {name: region[name] for name in ("label", "area", "cx", "cy", "color")}
+    return {"id": region.get("region_id"), **place, "shades": swatches(region["shades"])}
+
+
+def scenes(db: Library, image_ids: list[int]) -> dict[int, Row]:
+    """By id. An id that is not in the library is left out."""
+    ids, connection = np.unique(np.array(image_ids, np.int64)), db._connection
+    found: dict[int, Any] = {
+        image_id: {
+            "id": image_id,
+            "path": path,
+            "width": width,
+            "height": height,
+            "missing": missing,
+            "tile": tile,
+            "regions": [],
+        }
+        for image_id, path, width, height, missing, tile in connection.execute(
+            f"SELECT image_id, path, width, height, missing, tile_x || ', ' || tile_y FROM {only('images', ids)}"
+        ).fetchall()
+    }
+    among = f"image_id IN (SELECT unnest('{list(found)}'::BIGINT[]))"
+    for image_id, label_map, thumbnail in connection.execute(
+        f"SELECT image_id, label_map, thumbnail FROM previews WHERE {among}"
+    ).fetchall():
+        found[image_id] |= {"labels": label_runs(decode_labels(label_map)), "thumbnail": data_uri(thumbnail, "webp")}
+    # Ids first: the primary key then fetches the shades of these rows alone.
+    regions = connection.execute(f"SELECT region_id FROM regions WHERE {among}").fetchnumpy()["region_id"]
+    columns = "image_id, region_id, label, area, cx, cy, color, adcs.shades"
+    for region in (
+        connection.sql(f"SELECT {columns} FROM {only('regions', np.asarray(regions))} ORDER BY 2")
+        .to_arrow_table()
+        .to_pylist()
+    ):
+        found[region["image_id"]]["regions"].append(region_facts(region))
+    return {image_id: scene for image_id, scene in found.items() if "labels" in scene}
+
+
+def photo_row(db: Library, image_id: int) -> Row:
+    return stored_image(db._connection, image_id)
+
+
+def jpeg(image: Image.Image) -> bytes:
+    image.save(buffer := io.BytesIO(), "JPEG", quality=86)
+    return buffer.getvalue()
+
+
+def photo_jpeg(row: Row) -> bytes:
+    return jpeg(photo(row, min(PHOTO_SIDE, max(row["width"], row["height"]))))

@@ -1,0 +1,110 @@
+"""Each example, on files whose answer is known."""
+
+import json
+import sys
+
+import numpy as np
+import pytest
+from helpers import BLUE, GREEN, RED, ROOT, bands, one, run, save
+from PIL import ExifTags, Image
+
+import regionsql
+
+
+def example(name, *arguments, **options):
+    done = run(sys.executable, ROOT / "examples" / f"{name}.py", *arguments, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.splitlines()
+
+
+def library(folder, **settings):
+    with regionsql.connect(folder / "a.duckdb") as db:
+        db.ingest(folder, workers=0, **settings)
+    return folder / "a.duckdb"
+
+
+def test_every_example_has_a_test():
+    assert {f"test_{path.stem}" for path in (ROOT / "examples").glob("*.py")} <= globals().keys()
+
+
+@pytest.mark.parametrize(
+    "catalogue",
+    [
+        "file,title\nrocket.jpg,Lift-off\nretina.jpg,An eye\n",
+        '\ufeffFile;Title\r\nrocket.jpg ;"Lift-off"\r\nretina.jpg;An eye\r\n',
+    ],
+)
+def test_catalogue_palette(photo_library, tmp_path, catalogue):
+    (tmp_path / "c.csv").write_bytes(catalogue.encode())
+    lines = example("catalogue_palette", photo_library, tmp_path / "c.csv", "#1c2a4a", "#3b4f78")
+    assert [line[7:] for line in lines] == ["Lift-off", "An eye"]
+
+
+def test_headline_room(tmp_path):
+    rough = bands(GREEN, noise=50)
+    save(np.vstack([bands((200, 225, 250)), rough]), tmp_path / "sky.png")
+    save(np.vstack([rough, bands(BLUE)]), tmp_path / "lake.png")
+    assert example("headline_room", library(tmp_path), tmp_path / "sheet.png") == [
+        f"{tmp_path / 'sky.png'}: use dark type"
+    ]
+    assert Image.open(tmp_path / "sheet.png").width > 200
+
+
+def test_water_beside_woodland(tmp_path):
+    from test_rasters import geotiff
+
+    wood = (
+        (np.array(GREEN) * np.random.default_rng(0).uniform(0.5, 1.5, (256, 256, 1)))
+        .astype(np.uint8)
+        .repeat(2, 0)
+        .repeat(2, 1)
+    )
+    pixels = np.hstack([wood, bands(GREEN, size=(512, 512))])
+    pixels[100:300, 100:200] = pixels[100:300, 700:900] = BLUE
+    lines = example(
+        "water_beside_woodland", tmp_path / "a.duckdb", geotiff(tmp_path / "a.tif", pixels), tmp_path / "w.geojson"
+    )
+    assert lines == ["1 found, 8.0 hectares in all"]
+    assert len(json.loads((tmp_path / "w.geojson").read_text())["features"]) == 1
+
+
+def test_same_weave(tmp_path):
+    ys, xs = np.indices((128, 128))
+    weaves = {"twill": np.sin(xs + ys), "plain": np.sin(xs) * np.sin(ys)}
+    for name, weave in weaves.items():
+        for dye, color in {"blue": BLUE, "green": GREEN, "red": RED}.items():
+            folder = tmp_path / ("swatches" if dye == "red" else "in")
+            save(((0.75 + 0.25 * weave[..., None]) * color).astype(np.uint8), folder / f"{name}-{dye}.png")
+    lines = example("same_weave", library(tmp_path / "in"), tmp_path / "swatches" / "twill-red.png")
+    assert ["twill" in line.split("/")[-1] for line in lines] == [True, True, False, False]
+
+
+def test_color_over_time(tmp_path):
+    for year, colors in ((2019, (RED, BLUE, BLUE, BLUE)), (2020, (RED, BLUE))):
+        exif = Image.Exif()
+        exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = f"{year}:01:01 12:00:00"
+        save(bands(*colors), tmp_path / f"{year}.png", exif=exif.tobytes())
+    assert [line.split()[:2] for line in example("color_over_time", library(tmp_path), "#dc1e1e")] == [
+        ["2019", "25%"],
+        ["2020", "50%"],
+    ]
+
+
+def test_background_bias(tmp_path):
+    for label, backgrounds in {"boat": [BLUE] * 4, "cow": [GREEN] * 3 + [BLUE]}.items():
+        for seed, background in enumerate(backgrounds):
+            pixels = bands(background, noise=3, seed=seed)
+            pixels[40:80, 50:110] = RED
+            save(pixels, tmp_path / label / f"{seed}.png")
+    assert example("background_bias", library(tmp_path)) == [
+        "The background predicts 88% of the labels. The commonest label has 50%."
+    ]
+
+
+def test_rerank_candidates(photos, photo_library):
+    region = one(photos, "SELECT min(region_id) FROM regions WHERE image_id = 13")
+    candidates = "absent.png\r\ngrass.png\r\n\r\nmotorcycle_right.png\r\n"
+    lines = example(
+        "rerank_candidates", photo_library, str(region), input=candidates, cwd=photo_library.parent / "photos"
+    )
+    assert [line.split("/")[-1] for line in lines] == ["motorcycle_right.png", "grass.png", "absent.png"]
