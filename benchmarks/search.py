@@ -28,7 +28,8 @@ TOP = "SELECT region_id FROM regions {} ORDER BY adcs_dist(adcs, region({}).adcs
 MEMORY = """import sys, psutil, regionsql
 db = regionsql.connect(sys.argv[1], read_only=True)
 for region in range(1, 50):
-    db.similar_regions(region, **{})
+    for weights in {}:
+        db.similar_regions(region, **weights)
 print(psutil.Process().memory_info().rss)"""
 
 
@@ -123,10 +124,10 @@ def measure(path: Path, size: int) -> None:
     )
     resident = [
         int(subprocess.check_output([sys.executable, "-c", MEMORY.format(weights), path])) // 10**6
-        for weights in (COLOR, {})
+        for weights in ([COLOR], [COLOR, {}])
     ]
     print(f"\nThe first search takes {first:.2f} s, and the second, which loads the index, {second:.2f} s.")
-    print(f"A warm process holds {resident[0]} MB by colour, and {resident[1]} MB with default weights.")
+    print(f"A warm process holds {resident[0]} MB by colour, and {resident[1]} MB after default weights too.")
 
 
 if __name__ == "__main__":

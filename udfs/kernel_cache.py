@@ -15,7 +15,7 @@ from platformdirs import user_cache_path
 def announce_compiling() -> None:
     """Explain the wait, once a process."""
     logging.getLogger("regionsql").warning(
-        "Compiling the kernels for this machine. This happens once, and takes up to a minute."
+        "Compiling kernels for this machine, which takes up to a minute. They are kept for next time."
     )
 
 

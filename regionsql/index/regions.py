@@ -7,6 +7,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..errors import ArgumentError
+from ..storage.housekeeping import drop_cached_blocks
 from ..udfs.arrow import frozen, matrix, numbers, signatures
 from ..udfs.compare import nearest_regions
 from ..udfs.compare.blocks import Blocks, sort_into_blocks
@@ -24,6 +25,8 @@ _ENDS = np.cumsum([0, SKETCH_SIZE, CUES, 1, 2])
 _PER_STEP = 1 / np.array([SKETCH_STEPS, TEXTURE_STEPS, _PLACE_STEPS * AREA_SCALE, _PLACE_STEPS])
 _SLACKS = np.array([SKETCH_SLACK, 1e-4, 1e-3, 1e-3])
 _EVERY_ROW = np.empty(0, bool)
+# From so many rows on, DuckDB's own copy of what was loaded is worth freeing.
+_LARGE = 200_000
 
 
 class RegionIndex:
@@ -52,6 +55,8 @@ class RegionIndex:
                 raise Unsuited("some regions hold malformed values") from None
         if done != count:
             raise Unsuited("the regions changed while they were read")
+        if count > _LARGE:
+            drop_cached_blocks(connection, own_connections=1)
         self.rows = RowsById(ids)
         self._blocks: dict[bool, Blocks] = {}
         self._building = threading.Lock()

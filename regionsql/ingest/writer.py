@@ -78,7 +78,7 @@ class Writer:
             self._unsaved_settings = None
             # A relation of blobs is a query that is still running, and needs its memory.
             if all(entry.modified_ns is not None for entry in entries) and entries:
-                drop_cached_blocks(self._connection)
+                drop_cached_blocks(self._connection, own_connections=2)
         self._due = time.monotonic() + BATCH_SECONDS
 
     def copy(self, copies: list[tuple[str, Entry]]) -> None:

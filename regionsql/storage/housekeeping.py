@@ -1,4 +1,4 @@
-"""Keeping a long ingest's file small and its memory flat."""
+"""Keeping the file small in a long ingest, and DuckDB's cache from holding what is not needed again."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -31,11 +31,11 @@ def appending(connection: DuckDBPyConnection) -> Iterator[None]:
             connection.execute("CHECKPOINT")
 
 
-def drop_cached_blocks(connection: DuckDBPyConnection) -> None:
-    """DuckDB keeps every block that it has written, and lets go only when its limit falls.
+def drop_cached_blocks(connection: DuckDBPyConnection, own_connections: int) -> None:
+    """DuckDB keeps every block that it has read or written, and lets go only when its limit falls.
 
-    The limit is the whole database's, so this is done only when the ingest has it to itself.
+    The limit is the whole database's, so this is done only when the caller has it to itself.
     """
-    if scalar(connection, "FROM duckdb_connection_count()") <= 2:
-        with suppress(duckdb.OutOfMemoryException), _setting(connection, "memory_limit", "32MB"):
+    if scalar(connection, "FROM duckdb_connection_count()") <= own_connections:
+        with suppress(duckdb.Error), _setting(connection, "memory_limit", "32MB"):
             pass

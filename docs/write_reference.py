@@ -1,0 +1,87 @@
+"""Write sql.md from the function list and the library's comments, running each example on the demo's photos.
+
+python docs/write_reference.py
+"""
+
+import contextlib
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import regionsql
+from regionsql.cli.demo import copy_photos
+from regionsql.udfs.compare.weights import DEFAULT_GRAPH_WEIGHTS, DEFAULT_WEIGHTS
+from regionsql.udfs.functions import FUNCTIONS, Function
+
+TABLES = ("images", "regions", "shades", "edges", "previews", "ingest_errors", "ingest_settings", "regionsql_library")
+INTRODUCTION = """<!-- Written by docs/write_reference.py. Change udfs/functions.py or the COMMENTs in schema/. -->
+
+# SQL reference
+
+A library carries its functions as macros, so DuckDB's own shell, 1.4 or later, runs them with no extension.
+From Python the same names run compiled kernels. Those marked † need Python: `regionsql sql`,
+`regionsql shell` or the [API](python.md).
+
+NULL in gives NULL out. A malformed value, an unknown id or colour, and a negative weight are errors that
+name the cause. DuckDB may prefix such a message with "Could not convert string". The examples run on the
+demo's library, from inside its folder.
+
+The functions read the current database. After `ATTACH 'photos.duckdb' AS photos`, say `USE photos`.
+Without it they fail, and never answer from another library's tables."""
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
+    def line(cells: Sequence[object]) -> str:
+        texts = (f"{cell:.4g}" if isinstance(cell, float) else str(cell).replace("|", "\\|") for cell in cells)
+        return f"| {' | '.join(texts)} |"
+
+    return "\n".join([line(header), f"|{'---|' * len(header)}", *map(line, rows)])
+
+
+def signature(function: Function) -> str:
+    """With each default filled in."""
+    weights = DEFAULT_GRAPH_WEIGHTS if "layout" in function.signature else DEFAULT_WEIGHTS
+    defaults = {name: f"{weight:g}" for name, weight in weights._asdict().items()}
+    return re.sub(r"(\w+) := (?=[,)])", lambda at: at[0] + defaults.get(at[1], "NULL"), function.signature)
+
+
+def blocks(db: regionsql.Library, with_results: bool) -> Iterator[str]:
+    stored = "WHERE database_name = current_database() AND schema_name = 'main'"
+    comments = dict(db.sql(f"SELECT function_name, comment FROM duckdb_functions() {stored}").fetchall())
+    yield INTRODUCTION
+    index = [[group, ", ".join(f"[{f.name}](#{f.name})" for f in found)] for group, found in FUNCTIONS.items()]
+    yield table(["group", "names"], [*index, ["Tables", ", ".join(f"[{name}](#{name})" for name in TABLES)]])
+    for group, functions in FUNCTIONS.items():
+        yield f"## {group}"
+        for function in functions:
+            yield f"### {function.name}"
+            yield f"`{signature(function)}`{' †' * function.needs_python}"
+            yield comments[function.name]
+            yield f"```sql\n{function.example};\n```"
+            if with_results:
+                result = db.sql(function.example)
+                yield f"<!-- result -->\n{table(result.columns, result.fetchall())}"
+
+    yield "## Tables"
+    kinds = f"SELECT table_name, comment FROM duckdb_tables() {stored} UNION SELECT view_name, comment FROM duckdb_views() {stored}"
+    about = dict(db.sql(kinds).fetchall())
+    for name in TABLES:
+        columns = db.execute(
+            f"""SELECT '`' || column_name || '`', split_part(data_type, '(', 1), comment
+            FROM duckdb_columns() {stored} AND table_name = ? ORDER BY column_index""",
+            [name],
+        ).fetchall()
+        yield from (f"### {name}", about[name], table(["column", "type", "meaning"], columns))
+
+
+def reference(db: regionsql.Library, with_results: bool = True) -> str:
+    return "\n\n".join(blocks(db, with_results)) + "\n"
+
+
+if __name__ == "__main__":
+    target = Path(__file__).resolve().with_name("sql.md")
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), regionsql.connect() as demo:
+        copy_photos(Path("photos"))
+        demo.ingest("photos")
+        target.write_text(reference(demo), encoding="utf-8")
