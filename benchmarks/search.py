@@ -9,6 +9,7 @@ import re
 import subprocess
 import sys
 import sysconfig
+import tempfile
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -20,11 +21,14 @@ from growth import grow
 from harness import data_folder, print_table, seconds
 
 import regionsql
+from regionsql.storage.statements import literal
 from regionsql.udfs.arrow import signatures
 
 QUERIES = list(range(1, 500, 10))
 COLOR = {"texture": 0, "area": 0, "centroid": 0}
 TOP = "SELECT region_id FROM regions {} ORDER BY adcs_dist(adcs, region({}).adcs) LIMIT 20"
+BY_COLOR = "FROM similar_regions({}, texture := 0, area := 0, centroid := 0)"
+BY_BINS = "SELECT id FROM peer.bins ORDER BY array_distance(v, '{}'::FLOAT[216]) LIMIT 20"
 MEMORY = """import sys, psutil, regionsql
 db = regionsql.connect(sys.argv[1], read_only=True)
 for region in range(1, 50):
@@ -50,7 +54,8 @@ def histograms(db: regionsql.Library, count: int) -> np.ndarray:
     return out
 
 
-def peers(vectors: np.ndarray, with_hnsw: bool) -> dict[str, np.ndarray]:
+def peers(vectors: np.ndarray, file: Path, with_hnsw: bool) -> dict[str, np.ndarray]:
+    """Their times. DuckDB's table of histograms is left in `file`."""
     flat = faiss.IndexFlatL2(216)
     flat.add(vectors)
     times = {"FAISS flat": timed(lambda query: flat.search(vectors[query - 1 : query], 20))}
@@ -66,24 +71,29 @@ def peers(vectors: np.ndarray, with_hnsw: bool) -> dict[str, np.ndarray]:
     with duckdb.connect() as connection:
         rows = pa.table({"id": np.arange(len(vectors)), "v": pa.FixedSizeListArray.from_arrays(vectors.ravel(), 216)})
         connection.from_arrow(rows).create("bins")
+        connection.execute(f"ATTACH {literal(str(file))} AS saved; CREATE TABLE saved.bins AS FROM bins; DETACH saved")
         sql = "SELECT id FROM bins ORDER BY array_distance(v, ?::FLOAT[216]) LIMIT 20"
-        times["array_distance"] = timed(
-            lambda query: connection.execute(sql, [vectors[query - 1].tolist()]).fetchall(), QUERIES[:20]
-        )
+        times["array_distance"] = timed(lambda query: connection.execute(sql, [vectors[query - 1].tolist()]).fetchall())
     return times
 
 
-def stock_shell(path: Path, call: str, queries: list[int]) -> np.ndarray:
-    script = ".timer on\n.mode trash\n" + "".join(f"FROM {call.format(query)};\n" for query in [2, *queries])
+def stock_shell(path: Path, setup: str, rounds: list[list[str]]) -> np.ndarray:
+    """The times of each statement in a round. They take turns, so that noise falls on all alike."""
+    statements = "".join(f"{sql};\n" for turns in [rounds[0], *rounds] for sql in turns)
+    script = f"{setup};\n.timer on\n.mode trash\n{statements}"
     shell = Path(sysconfig.get_path("scripts"), "duckdb")
     done = subprocess.run([shell, "-readonly", path], input=script, text=True, capture_output=True, check=True)
-    return 1000 * np.percentile([float(time) for time in re.findall(r"real ([\d.]+)", done.stdout)][1:], [50, 95])
+    times = np.array(re.findall(r"real ([\d.]+)", done.stdout), float).reshape(len(rounds) + 1, -1)
+    return 1000 * np.percentile(times[1:], [50, 95], axis=0).T
 
 
-def measure(path: Path, size: int) -> None:
+def measure(path: Path, size: int, bins: Path) -> None:
     with regionsql.connect(path, read_only=True) as db:
-        times = peers(histograms(db, size), with_hnsw=size in (56_000, 100_000, 1_000_000))
-        scan, few = regionsql.register(db._connection.cursor()), QUERIES[: 10 if size <= 1_000_000 else 3]
+        vectors = histograms(db, size)
+        times = peers(vectors, bins, with_hnsw=size in (56_000, 100_000, 1_000_000))
+        rounds = [[BY_COLOR.format(query), BY_BINS.format(vectors[query - 1].tolist())] for query in QUERIES]
+        del vectors
+        scan, few = regionsql.register(db._connection.cursor()), QUERIES if size <= 1_000_000 else QUERIES[:5]
 
         def both(name: str, fast: Callable[[int], object], sql: Callable[[int], str]) -> None:
             times[name] = timed(fast)
@@ -113,11 +123,13 @@ def measure(path: Path, size: int) -> None:
                 lambda query: db.similar_images(query % 97 + 1),
                 lambda query: by_graph(query % 97 + 1),
             )
-    times["stock shell: similar_regions by colour"] = stock_shell(
-        path, "similar_regions({}, texture := 0, area := 0, centroid := 0)", QUERIES[:20]
+    times["stock shell: similar_regions by colour"], times["stock shell: array_distance"] = stock_shell(
+        path, f"ATTACH {literal(str(bins))} AS peer (READ_ONLY)", rounds
     )
     if size <= 1_000_000:
-        times["stock shell: similar_images"] = stock_shell(path, "similar_images({})", [11, 21, 31, 41, 51])
+        [times["stock shell: similar_images"]] = stock_shell(
+            path, "", [[f"FROM similar_images({n})"] for n in QUERIES[:10]]
+        )
     print_table(
         [f"{size:,} regions, {images:,} images", "median ms", "95th percentile"],
         [[name, *(f"{ms:.3g}" if ms < 999 else f"{ms:.0f}" for ms in found)] for name, found in times.items()],
@@ -136,4 +148,5 @@ if __name__ == "__main__":
     for size in map(int, sys.argv[3:] or [56_000, 100_000, 600_000, 1_000_000]):
         if not (library := folder / f"{size}.duckdb").exists():
             grow(data, library, size)
-        measure(library, size)
+        with tempfile.TemporaryDirectory() as scratch:
+            measure(library, size, Path(scratch, "bins.duckdb"))

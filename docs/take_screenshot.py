@@ -22,7 +22,9 @@ if __name__ == "__main__":
         library = Path(folder, "demo.duckdb")
         with regionsql.connect(library, read_only=True) as db:
             [suit] = db.similar_regions("#d9622b", k=1, where="path LIKE '%astronaut.png'")
-        with subprocess.Popen([*command, "serve", library, "--no-browser"], stdout=subprocess.PIPE, text=True) as server:
+        with subprocess.Popen(
+            [*command, "serve", library, "--no-browser"], stdout=subprocess.PIPE, text=True
+        ) as server:
             assert server.stdout
             browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
             page = browser.new_page(viewport={"width": 1400, "height": 720}, color_scheme="dark")

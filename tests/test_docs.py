@@ -32,7 +32,9 @@ def demo_folder(photo_library, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if re.search("```(sql|python)|^regionsql ", page.read_text("utf-8"), re.M)], ids=lambda p: p.name
+    "page",
+    [page for page in PAGES if re.search("```(sql|python)|^regionsql ", page.read_text("utf-8"), re.M)],
+    ids=lambda p: p.name,
 )
 def test_the_code_runs(page, demo_folder):
     names = {}

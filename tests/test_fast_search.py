@@ -210,7 +210,10 @@ def test_the_api_and_the_stock_shell_equal_a_full_scan(crowd, crowd_file, weight
 
 
 @pytest.mark.parametrize("options", [{}, {"layout": 3}, {"texture": 0}])
-def test_similar_images_equals_a_full_scan(crowd, options):
+@pytest.mark.parametrize("threads", [1, 7])
+def test_similar_images_equals_a_full_scan(crowd, options, threads, monkeypatch):
+    monkeypatch.setattr("regionsql.index.images.usable_cores", lambda: threads)
+    monkeypatch.setattr("regionsql.index.images.THREAD_SHARE", 10)
     named = "".join(f", {name} := {value}" for name, value in options.items())
     for image in (1, 13, 507):
         results = crowd.similar_images(image, 200, **options)

@@ -3,11 +3,12 @@
 Run this file to add the current format's library to tests/formats.
 """
 
+import hashlib
 import lzma
+import re
 import tempfile
 from pathlib import Path
 
-import duckdb
 import numpy as np
 import pytest
 from helpers import BLUE, GREEN, bands, column, encoded, one
@@ -17,15 +18,17 @@ from regionsql.storage import scripts
 
 FOLDER = Path(__file__).with_name("formats")
 CURRENT = len(scripts.migrations())
-MACROS = """SELECT function_name, parameters, regexp_replace(macro_definition, '_first_[0-9a-f]+', '', 'g')
-    FROM duckdb_functions() WHERE database_name = current_database() ORDER BY ALL"""
+MACRO_DIGESTS = {1: "0e9cdda89e384536"}
 
 
 def pictures():
     """Textured, so that a change to what the cues mean shows."""
     ys, xs = np.indices((120, 160))
     weave = (0.9 + 0.1 * np.sin(xs + ys))[..., None]
-    return {name: encoded((bands(*colors) * weave).astype(np.uint8)) for name, colors in {"lake": (GREEN, BLUE), "meadow": (BLUE, GREEN)}.items()}
+    return {
+        name: encoded((bands(*colors) * weave).astype(np.uint8))
+        for name, colors in {"lake": (GREEN, BLUE), "meadow": (BLUE, GREEN)}.items()
+    }
 
 
 def add(db, name, content):
@@ -52,10 +55,11 @@ def test_a_released_library_opens_whole(version, tmp_path):
         assert one(db, "SELECT max(region_id) FROM regions") == 5
 
 
-def test_a_change_to_the_macros_comes_with_a_migration(plain, tmp_path):
-    """DuckDB prints a macro back in its own way, so numbers are compared only to a few digits."""
-    with duckdb.connect(unpacked(CURRENT, tmp_path), read_only=True) as released:
-        assert released.execute(MACROS).fetchall() == plain.execute(MACROS).fetchall()
+def test_a_change_to_the_macros_comes_with_a_migration():
+    """Or old libraries would keep the old macros. Computed constants are rounded, as processors differ."""
+    sql = re.sub(r"--.*|\s+", "", scripts.pure_macros() + scripts.lookups("x"))
+    rounded = re.sub(r"-?\d+\.\d+(e[-+]\d+)?", lambda number: f"{round(float(number[0]), 4) + 0}", sql)
+    assert MACRO_DIGESTS[CURRENT] == hashlib.sha256(rounded.encode()).hexdigest()[:16]
 
 
 if __name__ == "__main__":

@@ -29,7 +29,7 @@ def test_kernels_compile_once_and_without_a_cache(tmp_path):
     def compiles(cache):
         done = run(sys.executable, "-c", ONE_DISTANCE, env={**os.environ, "XDG_CACHE_HOME": str(cache)})
         assert done.stdout == "[(0.0,)]\n"
-        return done.stderr.count("Compiling the kernels")
+        return done.stderr.count("Compiling kernels")
 
     assert [compiles(tmp_path), compiles(tmp_path)] == [1, 0]
     (tmp_path / "file").touch()

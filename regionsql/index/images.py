@@ -1,15 +1,22 @@
 """Every image's path, and its graph, held in memory."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
 import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..errors import ArgumentError
+from ..ingest.pool import usable_cores
 from ..udfs.arrow import GRAPH, graphs, numbers, whole
 from ..udfs.compare.weights import GraphTerms
 from ..udfs.values import Row
 from .query import Hits, Query, Unsuited, ranked
 from .rows import RowsById
+
+# Fewer images than this are not worth a thread of their own.
+THREAD_SHARE = 10_000
 
 
 class Paths:
@@ -42,5 +49,11 @@ class ImageIndex:
 
         rows = np.arange(len(self.rows.ids)) if allowed is None else self.rows.present(allowed)
         wanted = graphs(pa.array([query.value], GRAPH))
-        rows, distances = search(self._graphs, wanted, GraphTerms(*query.weights), min(k, len(rows)), limit, rows)
+        among = partial(search, self._graphs, wanted, GraphTerms(*query.weights), min(k, len(rows)), limit)
+        if (count := min(usable_cores(), len(rows) // THREAD_SHARE)) > 1:
+            with ThreadPoolExecutor(count) as threads:
+                found = list(threads.map(among, np.array_split(rows, count)))
+            rows, distances = map(np.concatenate, zip(*found, strict=True))
+        else:
+            rows, distances = among(rows)
         return ranked(self.rows.ids[rows], distances, k, limit)
