@@ -1,4 +1,4 @@
-"""How ingest scales with cores and with files, how large the library is, and how fast a rescan is.
+"""How ingest scales with cores and with files, how large the library is, and how fast it rescans and stops.
 
 python benchmarks/ingest.py DATA
 
@@ -6,6 +6,7 @@ The files are the BSDS and Corel photos, each saved many times with a slightly d
 """
 
 import os
+import signal
 import subprocess
 import sys
 import tempfile
@@ -15,7 +16,7 @@ from pathlib import Path
 
 import psutil
 from datasets import photos
-from harness import data_folder, print_table
+from harness import data_folder, print_table, seconds
 from PIL import Image
 
 
@@ -39,6 +40,15 @@ def watch(*arguments: object, cores: int = 2) -> tuple[float, int, int]:
         with suppress(psutil.TimeoutExpired):
             assert process.wait(0.1) == 0
             return time.perf_counter() - start, peaks.pop(process.pid), max(peaks.values(), default=0)
+
+
+def seconds_to_stop(library: Path, folder: Path, after: float) -> float:
+    """From a Ctrl-C, which a terminal sends to the whole group, to the command's exit."""
+    command = [sys.executable, "-m", "regionsql", "ingest", library, folder, "--quiet"]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL, process_group=0) as process:
+        time.sleep(after)
+        os.killpg(process.pid, signal.SIGINT)
+        return seconds(process.wait)
 
 
 def main(data: Path, folder: Path) -> None:
@@ -73,6 +83,8 @@ def main(data: Path, folder: Path) -> None:
         inside = db.ingest(folder / "photos").seconds
     print(f"A rescan of 10,000 files takes {again:.2f} s as a command ({again / elapsed:.1%} of the first ingest),")
     print(f"and {inside:.2f} s in db.ingest ({inside / elapsed:.1%}).")
+    stops = [seconds_to_stop(folder / "stopped.duckdb", folder / "photos", step / 2) for step in range(1, 11)]
+    print(f"The slowest of ten Ctrl-Cs, 0.5 to 5 s into an ingest, stops it in {max(stops):.2f} s.")
 
 
 if __name__ == "__main__":

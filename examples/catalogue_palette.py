@@ -2,18 +2,21 @@
 
 python examples/catalogue_palette.py LIBRARY CATALOGUE.csv COLOUR [COLOUR ...]
 
-The catalogue has the columns `file`, the image's file name, and `title`.
+The catalogue is UTF-8. Its first line names the columns, among them `file`, the image's file name, and `title`.
 """
 
 import sys
 
+import duckdb
+
 import regionsql
 
 QUERY = """
-SELECT catalogue.title, min(adcs_dist(adcs, palette($colors))) AS distance
+SELECT trim(coalesce(catalogue.title, catalogue.file)), min(adcs_dist(adcs, palette($colors))) AS distance
 FROM regions
 JOIN images USING (image_id)
-JOIN read_csv($catalogue, header = true, all_varchar = true) catalogue ON trim(catalogue.file) = parse_filename(path)
+JOIN read_csv($catalogue, header = true, all_varchar = true, strict_mode = false) catalogue
+    ON nfc_normalize(parse_filename(trim(catalogue.file))) = nfc_normalize(parse_filename(path))
 WHERE area > 0.05
 GROUP BY ALL ORDER BY distance LIMIT 10
 """
@@ -26,4 +29,7 @@ def main(library: str, catalogue: str, *colors: str) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    try:
+        main(*sys.argv[1:])
+    except duckdb.Error as error:
+        sys.exit(f"{error}\n\n{__doc__}")

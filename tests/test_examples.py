@@ -32,6 +32,7 @@ def test_every_example_has_a_test():
     [
         "file,title\nrocket.jpg,Lift-off\nretina.jpg,An eye\n",
         '\ufeffFile;Title\r\nrocket.jpg ;"Lift-off"\r\nretina.jpg;An eye\r\n',
+        'file, title,notes\r\nscans\\rocket.jpg, Lift-off,"two\nlines"\nretina.jpg, An eye,\n',
     ],
 )
 def test_catalogue_palette(photo_library, tmp_path, catalogue):
