@@ -2,19 +2,24 @@
 
 import re
 from collections.abc import Callable
-from functools import wraps
+from contextlib import suppress
+from functools import partial, wraps
 from pathlib import Path
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
+from .caller import as_caller
 from .index.memory import Memory
+from .index.query import Unsuited
 from .index.session import Session
 from .storage.registration import shadow_macros
 
 if TYPE_CHECKING:
     from .rewrite.plan import Plan
+
+Rows = TypeVar("Rows")
 
 # Only such a query is worth loading sqlglot for.
 _DISTANCE = re.compile(r"(adcs|region|graph)_dist", re.IGNORECASE)
@@ -29,8 +34,6 @@ class Connection:
     ) -> None:
         self._connection, self.path, self.read_only = connection, path, read_only
         shadow_macros(connection)
-        # A query may name one of the caller's data frames, and our frames lie between.
-        connection.execute("SET python_scan_all_frames = true")
         self._session = Session(connection, memory or Memory(path), read_only)
 
     def __enter__(self) -> Self:
@@ -50,10 +53,8 @@ class Connection:
     def _watched(self, method: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(method)
         def call(*arguments: Any, **options: Any) -> Any:
-            try:
-                result = method(*arguments, **options)
-            finally:
-                self._session.ran(None)
+            with self._session.running():
+                result = as_caller(method, *arguments, **options)
             return self if result is self._connection else result
 
         return call
@@ -70,26 +71,23 @@ class Connection:
 
     def execute(self, query: str, parameters: object = None) -> Self:
         """Run SQL as DuckDB's `execute` does. Fetch the rows from what it returns."""
-        _rq_plan = self._rewritten(query, parameters)
-        try:
-            self._connection.execute(*((_rq_plan.sql, _rq_plan.parameters) if _rq_plan else (query, parameters)))
-        finally:
-            if not _rq_plan:
-                self._session.ran(query)
+        with suppress(Unsuited):
+            self._fast(query, parameters, self._connection.execute)
+            return self
+        with self._session.running(query):
+            as_caller(self._connection.execute, query, parameters)
         return self
 
     def sql(self, query: str, *, alias: str = "", params: object = None) -> DuckDBPyRelation:
         """A DuckDB relation for a query."""
-        try:
-            _rq_relation = self._connection.sql(query, alias=alias, params=params)
-        finally:
-            self._session.ran(query)
-        if not isinstance(query, str) or not _DISTANCE.search(query) or _rq_relation is None:
-            return _rq_relation
+        with self._session.running(query):
+            relation = as_caller(self._connection.sql, query, alias=alias, params=params)
+        if not isinstance(query, str) or not _DISTANCE.search(query) or relation is None:
+            return relation
         from .rewrite.relation import planned
 
         kept = params.copy() if isinstance(params, list | dict) else params
-        return planned(_rq_relation, lambda: self._fast_relation(query, kept))
+        return planned(relation, partial(self._read_fast, query, kept))
 
     query = from_query = sql
 
@@ -99,12 +97,15 @@ class Connection:
 
         return plan(self._session, query, parameters)
 
-    def _rewritten(self, query: object, parameters: object) -> "Plan | None":
+    def _fast(self, query: object, parameters: object, run: Callable[[str, Any], Rows]) -> Rows:
+        """Run the rewritten query, or raise Unsuited."""
         if not isinstance(query, str) or not _DISTANCE.search(query):
-            return None
-        found = self.explain(query, parameters)
-        return found if found.rewritten else None
+            raise Unsuited("it has no distance")
+        if not (found := self.explain(query, parameters)).rewritten:
+            raise Unsuited(found.reason)
+        rows = run(found.sql, found.parameters)
+        self._session.confirm()
+        return rows
 
-    def _fast_relation(self, query: str, parameters: object) -> DuckDBPyRelation | None:
-        found = self._rewritten(query, parameters)
-        return self._connection.sql(found.sql, params=found.parameters or None) if found else None
+    def _read_fast(self, query: str, parameters: object, read: Callable[[DuckDBPyRelation], Rows]) -> Rows:
+        return self._fast(query, parameters, lambda sql, values: read(self._connection.sql(sql, params=values or None)))

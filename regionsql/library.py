@@ -2,15 +2,18 @@
 
 import math
 import os
+import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from duckdb import DuckDBPyConnection
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
+from .caller import as_caller
 from .connection import Connection
 from .draw.shades import Palette
 from .errors import ArgumentError, LibraryError
@@ -43,6 +46,8 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 AnyPath = str | os.PathLike[str]
+# By library id. Two writers would each take the other's files for new ones.
+_WRITERS: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
 
 
 def connect(path: AnyPath = ":memory:", read_only: bool = False, *, create: bool = True) -> "Library":
@@ -203,8 +208,11 @@ class Library(Connection):
         return Palette(scalar(self._connection, f"SELECT ({wanted.sql}){'' if wanted.only_colors else '.adcs'}"))
 
     def _results(self, sql: str, constants: list[str]) -> Results:
-        relation = self._fast_relation(sql, None)
-        table = (self._connection.sql(sql) if relation is None else relation).to_arrow_table()
+        table = None
+        with suppress(Unsuited):
+            table = self._read_fast(sql, None, DuckDBPyRelation.to_arrow_table)
+        if table is None:
+            table = as_caller(self._connection.sql, sql).to_arrow_table()
         if not table.num_rows:  # With no rows to compare, DuckDB may never notice a bad id or colour.
             self._connection.execute(f"SELECT {', '.join(constants)}").fetchall()
         return Results(self, table, sql)
@@ -265,10 +273,10 @@ class Library(Connection):
 
     def prune(self, *, dry_run: bool = False) -> list[str]:
         """Remove the rows of files that are gone, and give their paths. A dry run only lists them."""
-        paths = prune.missing_files(self._connection)
-        if not dry_run:
-            with self._writing("prune") as cursor:
-                prune.remove(cursor, paths)
+        if dry_run:
+            return prune.missing_files(self._connection)
+        with self._writing("prune") as cursor:
+            prune.remove(cursor, paths := prune.missing_files(cursor))
         return paths
 
     def merge(self, *sources: AnyPath) -> Report:
@@ -297,8 +305,9 @@ class Library(Connection):
         """A cursor of its own, clear of the user's transaction and temporary tables."""
         if self.read_only:
             raise LibraryError(f"cannot {action}: the library is open read-only")
-        try:
-            with self._connection.cursor() as cursor:
-                yield cursor
-        finally:
-            self._session.memory.forget()
+        with (
+            self._connection.cursor() as cursor,
+            self._session.memory.changing(writes=True),
+            _WRITERS[scalar(cursor, "SELECT library_id FROM regionsql_library")],
+        ):
+            yield cursor

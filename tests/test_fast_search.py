@@ -145,6 +145,8 @@ NEAR = "adcs_dist(adcs, region(1).adcs)"
     "sql",
     [
         f"SELECT {NEAR} AS d FROM regions ORDER BY d DESC LIMIT 5",
+        f"SELECT * LIKE '%_id', {NEAR} AS d FROM regions ORDER BY 2, 1 LIMIT 5",
+        f"SELECT region_id, {NEAR} AS d FROM regions ORDER BY +2, 1 LIMIT 5",
         f"SELECT {NEAR} AS d FROM regions ORDER BY -{NEAR} LIMIT 5",
         f"SELECT {NEAR} AS d FROM regions ORDER BY d LIMIT 1%",
         f"SELECT DISTINCT {NEAR} AS d FROM regions ORDER BY d LIMIT 5",
@@ -306,12 +308,45 @@ def test_values_written_by_hand(editable):
         "SET default_order = 'desc'",
         "CREATE TEMP TABLE regions AS FROM regions WHERE region_id % 2 = 1",
         "CREATE OR REPLACE TEMP MACRO adcs_dist(a, b) AS a.self",
+        "CREATE OR REPLACE TEMP MACRO /* (mine) */ adcs_dist(a, b) AS a.self",
     ],
 )
 def test_a_changed_meaning_turns_the_rewrite_off(editable, setup):
     assert editable.explain(TOP).rewritten
     editable.execute(setup)
     assert not editable.explain(TOP).rewritten
+
+
+def test_a_meaning_changed_by_another_cursor_is_noticed(editable):
+    editable.execute("CREATE TABLE tags AS SELECT region_id FROM regions")
+    scored = f"SELECT {NEAR} AS score FROM regions JOIN tags USING (region_id) WHERE score < 0.3"
+    assert editable.explain(scored).rewritten
+    editable.cursor().execute("ALTER TABLE tags ADD COLUMN score DOUBLE DEFAULT 0")
+    assert len(column(editable, scored)) == one(editable, "SELECT count(*) FROM regions")
+    assert editable.explain(TOP).rewritten
+    editable.cursor().execute("SET default_order = 'desc'")
+    assert not editable.explain(TOP).rewritten
+
+
+@pytest.mark.parametrize("how", ["a cursor", "another connection"])
+@pytest.mark.parametrize("method", ["execute", "sql"])
+def test_a_commit_in_the_middle_of_a_search_loses_no_row(editable, how, method, monkeypatch):
+    before, explain = column(editable, TOP), editable.explain
+
+    def plan_and_delete(*arguments):
+        plan = explain(*arguments)
+        assert plan.rewritten
+        CHANGES[how](editable, f"DELETE FROM regions WHERE region_id = {before[1]}")
+        return plan
+
+    monkeypatch.setattr(editable, "explain", plan_and_delete)
+    assert getattr(editable, method)(TOP).fetchall() == editable._connection.execute(TOP).fetchall()
+
+
+def test_a_data_frame_may_have_any_name(photos):
+    query = params = wanted = photos.sql("SELECT 3 AS id").df()  # noqa: F841
+    assert photos.execute("FROM query").fetchall() == photos.sql("FROM params").fetchall() == [(3,)]
+    assert [row.region_id for row in photos.similar_regions(1, where="region_id IN (FROM wanted)")] == [3]
 
 
 def test_a_relation_composes_and_finds_data_frames(photos):

@@ -2,6 +2,8 @@
 
 import threading
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -29,6 +31,7 @@ class Memory:
         self._stamp: object = None
         self._kept: dict[type, Any] = {}
         self._searches: Counter[str] = Counter()
+        self._changes_begun = self._changes_ended = 0
 
     def stamp(self) -> object:
         stats = [file.stat() if file.exists() else None for file in self._files]
@@ -39,11 +42,28 @@ class Memory:
             self._kept.clear()
             self._searches.clear()
 
-    def refresh(self) -> None:
+    @contextmanager
+    def changing(self, writes: bool) -> Iterator[None]:
+        """Around anything but a plain read, on any of our cursors."""
+        with self._lock:
+            self._changes_begun += 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._changes_ended += 1
+                if writes:
+                    self.forget()
+
+    def refresh(self) -> object:
+        """Drop what is stale. Gives a version, which stays equal only while nothing changes."""
         with self._lock:
             if (stamp := self.stamp()) != self._stamp:
                 self._stamp = stamp
                 self.forget()
+            if self._changes_begun != self._changes_ended:
+                raise Unsuited("another thread is changing the library")
+            return self._changes_ended, stamp
 
     def is_warm(self, table: str) -> bool:
         """Whether the table has been searched since it last changed."""

@@ -1,6 +1,7 @@
 """One connection's view of the fast paths: whether they apply, and which one to take."""
 
 import re
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cached_property
 from typing import Any, Protocol
 
@@ -19,12 +20,13 @@ from .soundness import sound
 
 _NAMES = "|".join(function.name for function in ALL_FUNCTIONS)
 _REDEFINITION = re.compile(
-    rf"\b(?:macro|function)\s+(?:if\s+(?:not\s+)?exists\s+)?[\w.\"]*?\b({_NAMES}|_rq_\w+)\b",
+    rf"\b(?:create|replace|temp|temporary|drop)\s+(?:macro|function)\s+(?:table\s+)?(?:if\s+(?:not\s+)?exists\s+)?[\w.\"]*?\b({_NAMES}|_rq_\w+)\b",
     re.IGNORECASE,
 )
+_COMMENT = re.compile(r"/\*.*?\*/|--[^\n']*$", re.DOTALL | re.MULTILINE)
 _LOOKUP = re.compile(r"(region|image)\(\s*(\d{1,18}|\?)\s*\)(?:\.(adcs|graph))?", re.IGNORECASE)
 _PALETTE = re.compile(r"palette\((?:'[^']*'|[\d.,?\[\]\s])*\)", re.IGNORECASE)
-_READING = (duckdb.StatementType.SELECT, duckdb.StatementType.SET)
+_READING = {duckdb.StatementType.SELECT, duckdb.StatementType.SET}
 
 
 class Finder(Protocol):
@@ -37,24 +39,19 @@ class Session:
         self.connection, self.memory, self._read_only = connection, memory, read_only
         self._home = scalar(connection, "SELECT current_database()")
         self._redefined = False
+        self._version: object = None
         self._palettes: dict[str, Any] = {}
 
-    def ran(self, sql: object = None) -> None:
-        """Take note of a statement that has run, or of some other call that may have changed anything."""
-        try:
-            kinds = (
-                {statement.type for statement in self.connection.extract_statements(sql)}
-                if isinstance(sql, str)
-                else {None}
-            )
-        except duckdb.Error:
-            kinds = {None}
-        if kinds != {duckdb.StatementType.SELECT}:
-            self._redefined |= bool(_REDEFINITION.search(str(getattr(sql, "query", sql))))
-            for name in ("_obstacle", "columns"):
-                self.__dict__.pop(name, None)
-        if not self._read_only and not kinds <= set(_READING):
-            self.memory.forget()
+    def running(self, sql: object = None) -> AbstractContextManager[None]:
+        """Around a statement, or some other call that may change anything."""
+        kinds: set[object] = {None}
+        if isinstance(sql, str):
+            with suppress(duckdb.Error):
+                kinds = {statement.type for statement in self.connection.extract_statements(sql)}
+        if kinds == {duckdb.StatementType.SELECT}:
+            return nullcontext()
+        self._redefined |= bool(_REDEFINITION.search(_COMMENT.sub(" ", str(getattr(sql, "query", sql)))))
+        return self.memory.changing(writes=not self._read_only and not kinds <= _READING)
 
     @cached_property
     def _obstacle(self) -> str | None:
@@ -90,9 +87,17 @@ class Session:
 
     def check(self) -> None:
         """Raise Unsuited unless `regions` and `images` are the committed tables of the library."""
+        if (version := self.memory.refresh()) != self._version:
+            self._version = version
+            for name in ("_obstacle", "columns"):
+                self.__dict__.pop(name, None)
         if self._obstacle:
             raise Unsuited(self._obstacle)
-        self.memory.refresh()
+
+    def confirm(self) -> None:
+        """Raise Unsuited if anything has changed since `check`: a search's steps must all see one library."""
+        if self.memory.refresh() != self._version:
+            raise Unsuited("the library changed during the search")
 
     def finder(self, table: str, load: bool = False) -> Finder:
         if load or self.memory.worth_loading(self.connection, table):
@@ -113,7 +118,7 @@ class Session:
             shape = (found[1].lower(), (found[3] or "region").lower())
             if (
                 shape == ("image" if kind == "graph" else "region", kind)
-                and isinstance(key, int | np.integer)
+                and (type(key) is int or isinstance(key, np.signedinteger))
                 and abs(int(key)) < 2**62
             ):
                 row = finder.value(key)

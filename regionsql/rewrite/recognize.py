@@ -227,7 +227,9 @@ class _Reader:
         first = order.expressions[0]
         key = first.this
         if isinstance(key, exp.Literal) and key.is_int and 1 <= int(key.this) <= len(self.tree.expressions):
-            if any(item.is_star for item in self.tree.expressions):
+            # A star may stand for many columns, and sqlglot reads the constant +2 as the place 2.
+            signed = self.text.tokens[clauses[TokenType.ORDER_BY].start].token_type != TokenType.NUMBER
+            if signed or any(item.find(exp.Star, exp.Columns) for item in self.tree.expressions):
                 return None
             key = self.tree.expressions[int(key.this) - 1]
             call = self.calls.get(id(key.unalias().unnest()))

@@ -5,9 +5,12 @@ It stays the query as typed, and only the methods that fetch it whole plan it af
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from duckdb import DuckDBPyRelation
+
+from ..index.query import Unsuited
 
 _FETCHERS = (
     "__arrow_c_stream__", "__len__", "__repr__", "__str__", "arrow", "df", "fetchall", "fetchdf", "fetchnumpy", "pl",
@@ -15,14 +18,21 @@ _FETCHERS = (
 )  # fmt: skip
 
 
-def planned(relation: DuckDBPyRelation, fast: Callable[[], DuckDBPyRelation | None]) -> DuckDBPyRelation:
-    """`fast` gives the rewritten relation, or None to read this one."""
+def planned(
+    relation: DuckDBPyRelation, read_fast: Callable[[Callable[[DuckDBPyRelation], Any]], Any]
+) -> DuckDBPyRelation:
+    """`read_fast` applies a reader to the rewritten relation, or raises Unsuited."""
     identity = id(relation)
 
     def fetcher(name: str) -> Callable[..., Any]:
         def fetch(self: DuckDBPyRelation, *arguments: Any, **options: Any) -> Any:
-            chosen = fast() if id(self) == identity else None
-            return getattr(DuckDBPyRelation, name)(self if chosen is None else chosen, *arguments, **options)
+            def read(rows: DuckDBPyRelation) -> Any:
+                return getattr(DuckDBPyRelation, name)(rows, *arguments, **options)
+
+            if id(self) == identity:
+                with suppress(Unsuited):
+                    return read_fast(read)
+            return read(self)
 
         return fetch
 

@@ -27,6 +27,7 @@ def nearest(session: Session, kind: str, constant: str, weights: Terms | GraphTe
     ids, distances = (
         column[:k] for column in finder.nearest(session.query(finder, kind, constant, [], weights), k, math.inf, None)
     )
+    session.confirm()
     if table == "images":
         return pa.table({"image_id": ids, "path": paths.of(ids), "distance": distances})
     images = finder.image_ids[finder.rows.find(ids)]  # type: ignore[attr-defined]
@@ -41,6 +42,7 @@ def nearest_to_each(
 
     session.check()
     index, paths = session.memory.get(RegionIndex, session.connection), session.memory.get(Paths, session.connection)
+    session.confirm()
     if paths.has_orphans:
         raise Unsuited("some regions have no image")
     wanted = np.unique(index.rows.ids if ids is None else np.array(ids, np.int64))

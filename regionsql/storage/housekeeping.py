@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 
 import duckdb
 from duckdb import DuckDBPyConnection
 
 from .statements import literal, scalar
+
+_MEMORY_LIMIT = "SELECT current_setting('memory_limit')"
 
 
 @contextmanager
@@ -31,11 +34,19 @@ def appending(connection: DuckDBPyConnection) -> Iterator[None]:
             connection.execute("CHECKPOINT")
 
 
+@cache
+def _default_memory_limit() -> str:
+    with duckdb.connect() as connection:
+        return scalar(connection, _MEMORY_LIMIT)
+
+
 def drop_cached_blocks(connection: DuckDBPyConnection, own_connections: int) -> None:
     """DuckDB keeps every block that it has read or written, and lets go only when its limit falls.
 
     The limit is the whole database's, so this is done only when the caller has it to itself.
+    A limit that the user has set stays: it reads back rounded, so it could not be restored.
     """
-    if scalar(connection, "FROM duckdb_connection_count()") <= own_connections:
+    alone = scalar(connection, "FROM duckdb_connection_count()") <= own_connections
+    if alone and scalar(connection, _MEMORY_LIMIT) == _default_memory_limit():
         with suppress(duckdb.Error), _setting(connection, "memory_limit", "32MB"):
             pass
