@@ -20,13 +20,15 @@ GROUP BY path ORDER BY distance NULLS LAST, min(place)
 
 
 def main(library: str, region_id: str) -> None:
-    paths = [
-        str(Path(line).resolve()) for line in sys.stdin.buffer.read().decode("utf-8-sig").splitlines() if line.strip()
-    ]
+    files = [Path(line) for line in sys.stdin.buffer.read().decode("utf-8-sig").splitlines() if line.strip()]
+    # As in the library, a link to a file keeps its own name.
+    paths = [str(file.parent.resolve() / file.name) for file in files]
     with regionsql.connect(library, read_only=True) as db:
         for path, distance in db.execute(QUERY, {"region": int(region_id), "paths": paths}).fetchall():
             print(f"{'    -' if distance is None else f'{distance:.3f}'}  {path}")
 
 
 if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
     main(*sys.argv[1:])

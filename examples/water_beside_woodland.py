@@ -30,4 +30,6 @@ def main(library: str, raster: str, destination: str) -> None:
 
 
 if __name__ == "__main__":
+    if len(sys.argv) < 2:
+        sys.exit(__doc__)
     main(*sys.argv[1:])

@@ -171,6 +171,9 @@ class Library(Connection):
         `where` is an SQL condition on `images`. The weights are those of `graph_dist`.
         """
         weights = {"color": color, "texture": texture, "layout": layout}
+        if isinstance(query, str | os.PathLike) and stored_settings(self._connection).get("segmenter") == "masks":
+            with suppress(ArgumentError):  # Only the stored graph has the mask's regions.
+                query = self.image_id(query)
         search = ImageSearch.of(query, lambda: stored_settings(self._connection), weights, k, where, candidates)
         if not where and not candidates:
             with suppress(Unsuited):
@@ -239,12 +242,13 @@ class Library(Connection):
             raise ArgumentError(f"no image has the path {names[0]}")
         return found
 
-    def show(self, image_id: int, *, triplet: bool = False) -> "Image":
+    def show(self, image: int | AnyPath, *, triplet: bool = False) -> "Image":
         """A Pillow image of the numbered regions, or of the original, its mean colours and its shades."""
         from .draw import regions
 
         draw = regions.triplet if triplet else regions.numbered
-        return draw(self._connection, whole_number("image_id", image_id))
+        image_id = self.image_id(image) if isinstance(image, str | os.PathLike) else whole_number("image", image)
+        return draw(self._connection, image_id)
 
     def export(
         self, destination: AnyPath, query: Any = None, *, format: str | None = None, overwrite: bool = False
@@ -274,9 +278,9 @@ class Library(Connection):
     def prune(self, *, dry_run: bool = False) -> list[str]:
         """Remove the rows of files that are gone, and give their paths. A dry run only lists them."""
         if dry_run:
-            return prune.missing_files(self._connection)
+            return prune.missing_files(self._connection, self.path)
         with self._writing("prune") as cursor:
-            prune.remove(cursor, paths := prune.missing_files(cursor))
+            prune.remove(cursor, paths := prune.missing_files(cursor, self.path))
         return paths
 
     def merge(self, *sources: AnyPath) -> Report:

@@ -5,6 +5,7 @@ import io
 import os
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from helpers import cli, column, dump, encoded, one, random_scene, save, scenes
@@ -127,6 +128,45 @@ def test_copies_are_analysed_once_and_a_moved_collection_keeps_every_id(db, fold
     shutil.rmtree(folder)
     assert db.ingest(tmp_path / "elsewhere", workers=0).moved == 8
     assert (ids(db), dump(db)["regions"], analysed, db.check()) == (before, regions, ["x.png"], [])
+
+
+def test_a_collection_that_leaves_a_link_behind_has_moved(db, folder, tmp_path):
+    before = ids(db)
+    folder.rename(tmp_path / "big")
+    folder.symlink_to(tmp_path / "big")
+    save(random_scene(50), folder / "003.png")
+    report = db.ingest(folder, workers=0)
+    assert (report.moved, report.updated, report.unchanged, ids(db)) == (3, 1, 0, before | {"003.png": 5})
+    assert column(db, "SELECT parse_filename(parse_dirpath(path)) FROM images") == ["big"] * 4
+
+
+def test_a_pattern_works_as_its_folder_does(db, folder):
+    (folder / "notes.txt").write_text("ideas")
+    (folder / "001.png").unlink()
+    report = db.ingest(folder / "*")
+    assert (report.unchanged, report.missing, report.failed, report.skipped_suffixes) == (3, 1, 0, {".txt": 1})
+
+
+def test_two_ingests_at_once_store_each_file_once(db, tmp_path):
+    scenes(tmp_path / "in", 4)
+    with ThreadPoolExecutor(2) as threads:
+        added = threads.map(lambda cursor: cursor.ingest(tmp_path / "in", workers=0).added, [db.cursor(), db.cursor()])
+    assert (sorted(added), db.check()) == ([0, 4], [])
+
+
+def test_ingest_leaves_the_users_memory_limit(db, tmp_path):
+    limit = "SELECT current_setting('memory_limit')"
+    before = one(db.execute("SET memory_limit = '2GB'"), limit)
+    db.ingest(scenes(tmp_path / "in", 1), workers=0)
+    assert one(db, limit) == before
+
+
+def test_prune_spares_a_renamed_file(db, folder):
+    (folder / "new").mkdir()
+    (folder / "001.png").rename(folder / "new" / "z.png")
+    (folder / "002.png").unlink()
+    assert db.prune() == [str(folder / "002.png")]
+    assert (db.ingest(folder).moved, ids(db)["z.png"]) == (1, 2)
 
 
 def test_an_unplugged_drive_costs_nothing(db, folder, tmp_path):

@@ -145,6 +145,14 @@ def test_color_share(engine):
     assert one(engine, f"SELECT color_share({mix}, 'red', tolerance := 300)") == 1
 
 
+def test_a_basic_term_counts_its_whole_family(engine):
+    mix = "palette(['skyblue', 'navy', 'silver'], [1, 2, 5])"
+    assert one(engine, f"SELECT [color_share({mix}, 'Blue'), color_share({mix}, 'grey')]") == [0.375, 0.625]
+    assert one(engine, f"SELECT [color_share({mix}, 'blue', 30), color_share({mix}, '#0000ff')]") == [0, 0]
+    by_shade = "SELECT sum(share) FROM shades WHERE color_name(color) = 'brown'"
+    assert one(engine, "SELECT sum(color_share(adcs, 'brown')) FROM regions") == pytest.approx(one(engine, by_shade))
+
+
 def test_color_name(engine):
     terms = ["black", "gray", "white", "red", "orange", "yellow", "green", "blue", "purple", "pink", "brown"]
     cases = {term: term for term in terms} | {

@@ -41,6 +41,10 @@ def test_wanted_absent_and_related(flags, options, expected):
     assert exact(flags.compose({"sky": SKY, "field": FIELD}, **options)) == expected
 
 
+def test_an_absent_basic_term_rules_out_its_whole_family(flags):
+    assert exact(flags.compose([FIELD])) and not flags.compose([FIELD], without=["blue"])
+
+
 def test_distinct_parts_match_distinct_regions(flags):
     results = flags.compose([SKY, SKY])
     assert exact(results) == {"brb"}

@@ -38,7 +38,7 @@ def test_every_example_has_a_test():
 def test_catalogue_palette(photo_library, tmp_path, catalogue):
     (tmp_path / "c.csv").write_bytes(catalogue.encode())
     lines = example("catalogue_palette", photo_library, tmp_path / "c.csv", "#1c2a4a", "#3b4f78")
-    assert [line[7:] for line in lines] == ["Lift-off", "An eye"]
+    assert [line[7:] for line in lines] == ["rocket.jpg  Lift-off", "retina.jpg  An eye"]
 
 
 def test_headline_room(tmp_path):

@@ -18,7 +18,7 @@ from regionsql.storage import scripts
 
 FOLDER = Path(__file__).with_name("formats")
 CURRENT = len(scripts.migrations())
-MACRO_DIGESTS = {1: "0e9cdda89e384536"}
+MACRO_DIGESTS = {1: "63ab155075c138d8"}
 
 
 def pictures():

@@ -99,3 +99,9 @@ def test_a_script_needs_no_main_guard(tmp_path):
     done = run(sys.executable, tmp_path / "script.py", cwd=tmp_path / "in")
     assert done.stdout == "3\n", done.stderr
     assert "1 of 3 files" in done.stderr
+
+
+def test_a_series_of_paths(db, tmp_path):
+    import pandas as pd
+
+    assert db.ingest(pd.Series([str(path) for path in scenes(tmp_path / "in", 2)]), workers=0).added == 2

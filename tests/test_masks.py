@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
+import tifffile
 from helpers import BLUE, GREEN, bands, cli, column, one, save
-from PIL import Image
+from PIL import Image, ImageDraw
 
 import regionsql
 
@@ -80,6 +81,26 @@ def test_bad_masks_are_ingest_errors(db, tmp_path):
     ]
     for reason, cause in zip(column(db, "SELECT reason FROM ingest_errors ORDER BY path"), expected, strict=True):
         assert cause in reason
+
+
+def test_masks_may_lie_beside_their_images(db, tmp_path):
+    for name in ("a", "b"):
+        save(PHOTO, tmp_path / "in" / f"{name}.png")
+    save(MASK, tmp_path / "in" / "a_mask.png")
+    tifffile.imwrite(tmp_path / "in" / "b_cp_masks.tif", MASK.astype(np.int64) * 1000)
+    report = db.ingest(tmp_path / "in", masks=tmp_path / "in", workers=0)
+    assert (report.added, report.failed, report.skipped) == (2, 0, 2)
+    assert column(db, "SELECT mask_value FROM regions ORDER BY region_id") == [7, 3, 7000, 3000]
+    assert db.similar_images(tmp_path / "in" / "a.png")[0].distance == 0
+    assert "has no mask" in db.ingest(path := save(PHOTO, tmp_path / "in" / "c.png")).errors[str(path)]
+
+
+@pytest.mark.parametrize(("resampling", "regions"), [(Image.Resampling.LANCZOS, 0), (Image.Resampling.NEAREST, 2)])
+def test_soft_edges_are_an_error(db, tmp_path, resampling, regions):
+    ImageDraw.Draw(large := Image.new("L", (640, 480))).ellipse((100, 100, 500, 400), 255)
+    mask = save(np.asarray(large.resize((160, 120), resampling)), tmp_path / "mask.png")
+    report = db.ingest(save(PHOTO, tmp_path / "a.png"), masks={"a": mask}, workers=0)
+    assert (report.regions, "soft edges" in str(report.errors)) == (regions, not regions)
 
 
 def test_the_folder_is_remembered_and_a_new_mask_replaces_the_regions(tmp_path):

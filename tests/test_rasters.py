@@ -183,3 +183,38 @@ def test_a_refused_export_writes_nothing(photos, tmp_path, name, query, message)
     with pytest.raises(regionsql.ArgumentError, match=message):
         photos.export(tmp_path / name, query)
     assert not list(tmp_path.iterdir())
+
+
+def test_side_files_are_part_of_a_raster(db, tmp_path):
+    def place(name, east):
+        (tmp_path / name).write_text(f"2\n0\n0\n-2\n{east + 1}\n5000000\n")
+
+    def eastings():
+        return column(db, "SELECT transform[3] FROM images ORDER BY path")
+
+    for name in ("a.tif", "b.tif"):
+        save(bands(BLUE, GREEN), tmp_path / name)
+    place("a.tfw", 500_000)
+    db.ingest(tmp_path, workers=0)
+    assert eastings() == [500_000, None]
+    place("a.tfw", 600_000)
+    place("b.TFW", 700_000)
+    assert (db.ingest(tmp_path, workers=0).updated, eastings()) == (2, [600_000, 700_000])
+    (tmp_path / "a.tif.aux.xml").write_text("<PAMDataset><Metadata><MDI key='mean'>9</MDI></Metadata></PAMDataset>")
+    assert db.ingest(tmp_path).unchanged == 2
+    (tmp_path / "a.tif.aux.xml").write_text("<PAMDataset><SRS>EPSG:32631</SRS></PAMDataset>")
+    assert db.ingest(tmp_path / "a.tif", workers=0).updated == 1
+    assert column(db, "SELECT crs FROM images ORDER BY path") == ["EPSG:32631", None]
+
+
+def test_bands_are_chosen_by_their_descriptions(db, tmp_path):
+    pixels = bands(BLUE)
+    with rasterio.open(geotiff(tmp_path / "a.tif", pixels[..., ::-1], photometric="minisblack"), "r+") as file:
+        file.descriptions = ["Blue", "Green", "Red"]
+    db.ingest(tmp_path / "a.tif", workers=0)
+    assert column(db, "SELECT color FROM regions") == ["#5a96e6"]
+
+
+def test_a_raster_that_failed_is_tried_with_other_bands(db, tmp_path):
+    path = geotiff(tmp_path / "a.tif", bands((90, 150, 0)), nodata=0)
+    assert db.ingest(path, bands=[3], workers=0).failed == db.ingest(path, bands=[1], workers=0).added == 1

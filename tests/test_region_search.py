@@ -1,8 +1,10 @@
 import math
 
 import duckdb
+import numpy as np
 import pytest
 from helpers import column, one
+from PIL import Image
 
 import regionsql
 
@@ -135,3 +137,14 @@ def test_a_distance_can_order_a_window(engine, distance):
     rank = f"row_number() OVER (PARTITION BY image_id ORDER BY {distance})"
     best = f"FROM regions r JOIN images USING (image_id) QUALIFY {rank} = 1"
     assert one(engine, f"SELECT count(*) FROM ({best})") == one(engine, "SELECT count(*) FROM images")
+
+
+def test_rows_and_pixels_are_queries(photos):
+    row = photos.similar_regions(2)[1]
+    assert photos.similar_regions(row)[0].region_id == row.region_id
+    picture = Image.open(row.path)
+    for query in (row, picture, np.asarray(picture)):
+        assert photos.similar_images(query)[0].image_id == row.image_id
+    assert list(photos.similar_regions(picture)) == list(photos.similar_regions(row.path))
+    with pytest.raises(regionsql.ArgumentError, match="uint8"):
+        photos.similar_images(np.zeros((9, 9, 3)))

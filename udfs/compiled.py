@@ -20,12 +20,14 @@ def kernel(function: Function) -> Function:
 
 
 def lean_kernel(function: Function) -> Function:
-    """A kernel that allocates nothing, so that it needs no reference counts and is inlined."""
-    return _compile(function, _nrt=False, forceinline=True)
+    """A kernel that allocates nothing, so that it needs no reference counts."""
+    return _compile(function, _nrt=False)
 
 
 def _compile(function: Function, **options: bool) -> Function:
-    compiled = numba.njit(function, nogil=True, fastmath=FAST_MATH, error_model="numpy", **options)
+    # Unless it is inlined, a kernel's callee has two copies that round differently: a run that
+    # compiles would call one, and a run that loads the cache the other.
+    compiled = numba.njit(function, nogil=True, fastmath=FAST_MATH, error_model="numpy", forceinline=True, **options)
     if folder := cache_folder():
         # numba reads the setting here only, so the host program's own kernels are untouched.
         theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)

@@ -57,7 +57,7 @@ FUNCTIONS = {
             Kernel(distance_calls.adcs_dist, (SHADES, _DOUBLE) * 2, _DOUBLE),
         ),
         Function(
-            "color_share(adcs, color, tolerance := 30)",
+            "color_share(adcs, color [, tolerance])",
             "SELECT color_share(palette(['red', 'blue'], [1, 3]), 'red') AS red",
         ),
         Function("color_name(color)", "SELECT color_name('#7b5ea7') AS name"),

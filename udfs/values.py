@@ -23,6 +23,8 @@ TURNLESS_CUES = 24
 MAX_NODES = 64
 MAX_REGIONS = 1000
 MAX_PALETTE = 256
+# What `color_name` answers, in either spelling.
+BASIC_COLORS = ("black", "gray", "grey", "white", "red", "orange", "yellow", "green", "blue", "purple", "pink", "brown")
 SHARE_TOLERANCE = 1e-4
 # A search keeps the rows this close to the last one wanted, so that DuckDB's own sums decide ties.
 TIE = 1e-9

@@ -67,6 +67,8 @@ def ingest(
         print(printable(f"{path}: {reason}"), file=sys.stderr)
     if report.errors:
         print("The table ingest_errors lists every file that failed.", file=sys.stderr)
+    if suffixes := [f"{count:,} {suffix}" for suffix, count in report.skipped_suffixes.items() if suffix]:
+        print(printable(f"Passed over: {', '.join(suffixes[:12])}{', …' * (len(suffixes) > 12)}"), file=sys.stderr)
     print(report, file=sys.stderr)
 
 

@@ -13,7 +13,15 @@ from .output import print_rows
 from .query import png_path
 from .targets import parse_box, parse_parts, parse_target
 
-Weight = Annotated[float | None, typer.Option(help="The weight of this cue.")]
+
+def _weight(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise typer.BadParameter(f"it is a weight, such as 0.5. To search for {text}, give it as the query") from None
+
+
+Weight = Annotated[float | None, typer.Option(parser=_weight, metavar="WEIGHT", help="How much this cue counts.")]
 
 
 def _refuse(kind: str, **options: Any) -> None:

@@ -3,7 +3,10 @@
 import base64
 import html
 import io
+import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -62,12 +65,21 @@ def _drawn(connection: DuckDBPyConnection, row: Row) -> tuple[Image.Image, str, 
     return Image.fromarray(rgb), " ".join(PurePath(path).name.split()), detail
 
 
+@cache
+def _wide_font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    """Pillow's own font has no accents."""
+    for name in ("DejaVuSans.ttf", "Arial Unicode.ttf", "arial.ttf"):
+        with suppress(OSError):
+            return ImageFont.truetype(name, 12)
+    return ImageFont.load_default(13)
+
+
 def _tile(connection: DuckDBPyConnection, row: Row) -> Image.Image:
     picture, name, detail = _drawn(connection, row)
     tile = Image.new("RGB", (SIDE, picture.height + CAPTION), PAPER)
     tile.paste(picture)
     pen, font = ImageDraw.Draw(tile), ImageFont.load_default(13)
-    pen.text((0, picture.height + 4), name, INK, font)
+    pen.text((0, picture.height + 4), unicodedata.normalize("NFC", name), INK, font if name.isascii() else _wide_font())
     pen.text((0, picture.height + 21), detail, FAINT, font)
     return tile
 

@@ -42,7 +42,8 @@ def export(
         form = "geoparquet" if located else "parquet"
     if form not in FORMATS:
         raise ArgumentError(
-            f"the format must be one of {', '.join(FORMATS)}" + (f", not {form!r}" if form else ": name one")
+            f"the format must be one of {', '.join(FORMATS)}"
+            + (f", not {form!r}" if form else ": the suffix names none, so give the format")
         )
     if len(set(rows.column_names)) != rows.num_columns:
         raise ArgumentError("two columns of the query have one name: give one an alias")
@@ -56,18 +57,18 @@ def export(
                 values = (list(row.values()) for batch in rows.to_batches(2048) for row in batch.to_pylist())
                 write_csv(rows.column_names, values, file)
         else:
-            _OF_REGIONS[form](connection, _one_region_a_row(connection, rows), draft)
+            _OF_REGIONS[form](connection, _one_region_a_row(connection, rows, form), draft)
     return None
 
 
-def _one_region_a_row(connection: DuckDBPyConnection, rows: pa.Table) -> pa.Table:
+def _one_region_a_row(connection: DuckDBPyConnection, rows: pa.Table, form: str) -> pa.Table:
     if "region_id" not in rows.column_names and "region_ids" in rows.column_names:
         ids = rows["region_ids"].combine_chunks()
         rows = (
             rows.drop_columns("region_ids").take(pc.list_parent_indices(ids)).append_column("region_id", ids.flatten())
         )
     if "region_id" not in rows.column_names or not pa.types.is_integer(rows["region_id"].type):
-        raise ArgumentError("the query must give a region_id column")
+        raise ArgumentError(f"for {form}, the query must give a region_id column")
     rows = rows.filter(rows["region_id"].is_valid())
     unknown = "SELECT min(id) FROM unnest(?::BIGINT[]) t(id) ANTI JOIN regions ON region_id = id"
     if (absent := scalar(connection, unknown, [pc.unique(rows["region_id"]).to_pylist()])) is not None:

@@ -74,10 +74,9 @@ def _add(connection: DuckDBPyConnection, source: Path, report: Report) -> None:
             store_settings(connection, replace(ours, bands=theirs.bands, tile_size=theirs.tile_size))
 
     shared = connection.execute(
-        f"""SELECT count(DISTINCT path), min(path) FILTER (
-            a.content_hash != b.content_hash OR a.mask_hash IS DISTINCT FROM b.mask_hash)
-        FROM (SELECT DISTINCT path, content_hash, mask_hash FROM images) a
-        JOIN (SELECT DISTINCT path, content_hash, mask_hash FROM {_PREFIX}images) b USING (path)"""
+        f"""SELECT count(DISTINCT path), min(path) FILTER (a.content IS DISTINCT FROM b.content)
+        FROM (SELECT DISTINCT path, [content_hash, mask_hash, side_hash] AS content FROM images) a
+        JOIN (SELECT DISTINCT path, [content_hash, mask_hash, side_hash] AS content FROM {_PREFIX}images) b USING (path)"""
     ).fetchall()
     [(unchanged, clash)] = shared
     if clash is not None:

@@ -14,7 +14,7 @@ def staged(destination: Path, is_folder: bool, overwrite: bool = False) -> Itera
     if not destination.parent.is_dir():
         raise ArgumentError(f"the folder {destination.parent} does not exist")
     if destination.is_dir() and (not is_folder or any(destination.iterdir())):
-        raise ArgumentError(f"{destination} already exists: choose a new name")
+        raise ArgumentError(f"{destination} already exists, and a folder is never overwritten: choose a new name")
     if destination.exists() and not destination.is_dir() and (is_folder or not overwrite):
         raise ArgumentError(
             f"{destination} already exists: choose a new name{'' if is_folder else ', or overwrite it'}"

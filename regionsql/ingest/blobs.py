@@ -14,7 +14,9 @@ _BATCH_ROWS = 16
 
 
 def is_table(source: object) -> bool:
-    return isinstance(source, DuckDBPyRelation) or hasattr(source, "__arrow_c_stream__")
+    """A pandas or Polars series is a stream too, but of paths."""
+    is_stream = hasattr(source, "__arrow_c_stream__") and not hasattr(type(source), "dtype")
+    return isinstance(source, DuckDBPyRelation) or is_stream
 
 
 def read_blobs(table: Any) -> Iterator[Entry]:

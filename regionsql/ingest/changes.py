@@ -2,11 +2,12 @@
 
 import os
 from collections import defaultdict
+from functools import cache
 from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from ..udfs.names import text_to_path
+from ..udfs.names import path_to_text, text_to_path
 from .files import Content, Entry, Listing
 
 
@@ -17,14 +18,15 @@ class Stored(NamedTuple):
     modified_ns: int | None
     content_hash: str
     mask_hash: str | None
+    side_hash: str | None
     missing: bool
 
     def content(self) -> Content:
-        return self.content_hash, self.mask_hash
+        return self.content_hash, self.mask_hash, self.side_hash
 
     def matches(self, entry: Entry) -> bool:
         """Whether the file is the same, judged without reading it."""
-        if self.mask_hash != entry.mask_hash:
+        if (self.mask_hash, self.side_hash) != (entry.mask_hash, entry.side_hash):
             return False
         if entry.blob is not None:
             return self.content_hash == entry.content_hash
@@ -43,6 +45,23 @@ def is_gone(path: str) -> bool:
     except OSError as error:
         return isinstance(error, FileNotFoundError | NotADirectoryError)
     return False
+
+
+def find_relinked(stored: dict[str, Stored], listing: Listing) -> dict[str, Entry]:
+    """Files whose folder has moved and left a link behind, by their old paths. The entries differ only in path."""
+
+    @cache
+    def real(folder: str) -> str:
+        return path_to_text(os.path.realpath(text_to_path(folder)))
+
+    new = listing.entries.keys() - stored.keys()
+    names, found = {path.rpartition(os.sep)[2] for path in new}, {}
+    for path, row in stored.items():
+        folder, slash, name = path.rpartition(os.sep)
+        if name in names and row.modified_ns is not None and (now := real(folder) + slash + name) in new:
+            new.remove(now)
+            found[path] = Entry(now, **{key: value for key, value in row._asdict().items() if key != "missing"})
+    return found
 
 
 def find_moves(changed: list[Entry], stored: dict[str, Stored], listing: Listing) -> dict[str, Entry]:

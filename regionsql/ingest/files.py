@@ -4,14 +4,18 @@ import glob
 import hashlib
 import os
 import stat
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 
 from ..udfs.imaging.formats import SUFFIXES, looks_like_image
+from ..udfs.imaging.side_files import side_hash
 from ..udfs.names import path_to_text, text_to_path
+from ..udfs.settings import Settings
 
 # Raw photos and GDAL's side files start as a TIFF does. Closing a database would drop our own lock on it.
 _NEVER_OPENED = frozenset(
@@ -19,8 +23,8 @@ _NEVER_OPENED = frozenset(
 )
 _SYSTEM_FOLDERS = frozenset({"@eaDir", "$RECYCLE.BIN", "System Volume Information", "__MACOSX"})
 
-# What decides a file's rows: its hash, and its mask's.
-Content = tuple[str, str | None]
+# What decides a file's rows: its hash, its mask's and its side files'.
+Content = tuple[str, str | None, str | None]
 
 
 @dataclass(slots=True)
@@ -34,11 +38,12 @@ class Entry:
     blob: bytes | None = None
     mask: Path | np.ndarray | None = None
     mask_hash: str | None = None
+    side_hash: str | None = None
 
-    @property
-    def stamp(self) -> str:
-        """Changes when the file does."""
-        return f"{self.file_size} {self.content_hash if self.modified_ns is None else self.modified_ns}"
+    def stamp(self, settings: Settings) -> str:
+        """Changes when the file does, or the way that it is read."""
+        version = self.content_hash if self.modified_ns is None else self.modified_ns
+        return f"{self.file_size} {version} {self.side_hash} {settings.bands} {settings.tile_size}"
 
     def content(self) -> Content | None:
         """Hashes the file if need be. None if it cannot be read just now."""
@@ -47,7 +52,7 @@ class Entry:
                 self.content_hash = hash_file(text_to_path(self.path))
             except OSError:
                 return None
-        return self.content_hash, self.mask_hash
+        return self.content_hash, self.mask_hash, self.side_hash
 
 
 def hash_file(path: str | Path) -> str:
@@ -69,6 +74,13 @@ def resolve(sources: Iterable[str | os.PathLike[str]]) -> list[str]:
     ]
 
 
+def pattern_folders(sources: Iterable[str | os.PathLike[str]]) -> tuple[str, ...]:
+    """For each source that is a pattern: the folder that it looks in, with a final slash."""
+    patterns = [path for source in sources if not os.path.lexists(path := Path(source).expanduser())]
+    folders = (Path(*takewhile(lambda part: glob.escape(part) == part, path.parts)) for path in patterns)
+    return tuple(path_to_text(os.path.realpath(folder)).rstrip(os.sep) + os.sep for folder in folders)
+
+
 @dataclass
 class Listing:
     """The result of a walk. Paths are as the library writes them."""
@@ -77,7 +89,8 @@ class Listing:
     unreadable: dict[str, str] = field(default_factory=dict)
     # The given paths, and the folders outside them that links led to.
     roots: set[str] = field(default_factory=set)
-    skipped: int = 0
+    # By suffix, in lower case.
+    skipped: Counter[str] = field(default_factory=Counter)
 
     def covers(self, path: str) -> bool:
         while path not in self.roots:
@@ -86,9 +99,12 @@ class Listing:
                 return False
         return True
 
-    def add(self, path: str, status: os.stat_result) -> None:
+    def add(self, path: str, status: os.stat_result, exists: Callable[[str], bool] = os.path.exists) -> None:
         text = path_to_text(path)
-        self.entries[text] = Entry(text, status.st_size, status.st_mtime_ns)
+        self.entries[text] = Entry(text, status.st_size, status.st_mtime_ns, side_hash=side_hash(path, exists))
+
+    def skip(self, path: str) -> None:
+        self.skipped[path_to_text(Path(path).suffix.lower())] += 1
 
 
 def walk(roots: list[str], known: Collection[str], excluded: Collection[str]) -> Listing:
@@ -104,10 +120,11 @@ def walk(roots: list[str], known: Collection[str], excluded: Collection[str]) ->
             status = Path(path).stat()
             if stat.S_ISDIR(status.st_mode):
                 pending += reversed(_scan(path, listing, known, excluded))
-            elif stat.S_ISREG(status.st_mode):
+            # Many files are mostly what a pattern matched. One alone was surely meant, so it fails with a cause.
+            elif stat.S_ISREG(status.st_mode) and (len(roots) == 1 or _holds_image(path, known)):
                 listing.add(path, status)
             else:
-                listing.skipped += 1
+                listing.skip(path)
         except FileNotFoundError:
             continue
         except OSError as error:
@@ -120,31 +137,35 @@ def _scan(folder: str, listing: Listing, known: Collection[str], excluded: Colle
     folders = []
     with os.scandir(folder) as found:
         children = sorted(found, key=lambda child: child.name)
+    siblings = {child.path for child in children}
     for child in children:
-        suffix = child.name[child.name.rfind(".") :].lower()
         try:
             if child.name.startswith(".") or child.name in _SYSTEM_FOLDERS or child.path in excluded:
-                listing.skipped += 1
+                listing.skip(child.name)
             elif child.is_dir():
                 folders.append(os.path.realpath(child) if child.is_symlink() else child.path)
                 if child.is_symlink():
                     listing.roots.add(path_to_text(folders[-1]))
-            elif child.is_file() and (suffix in SUFFIXES or _holds_image(child.path, suffix, known)):
-                listing.add(child.path, child.stat())
+            elif child.is_file() and _holds_image(child.path, known):
+                listing.add(child.path, child.stat(), siblings.__contains__)
             else:
-                listing.skipped += 1
+                listing.skip(child.name)
         except OSError as error:
-            if suffix in SUFFIXES:
+            if _suffix(child.name) in SUFFIXES:
                 listing.unreadable[path_to_text(child.path)] = error.strerror or str(error)
             else:
-                listing.skipped += 1
+                listing.skip(child.name)
     return folders
 
 
-def _holds_image(path: str, suffix: str, known: Collection[str]) -> bool:
-    if path_to_text(path) in known:
+def _suffix(path: str) -> str:
+    return path[path.rfind(".") :].lower()
+
+
+def _holds_image(path: str, known: Collection[str]) -> bool:
+    if _suffix(path) in SUFFIXES or path_to_text(path) in known:
         return True
-    if suffix in _NEVER_OPENED:
+    if _suffix(path) in _NEVER_OPENED:
         return False
     with Path(path).open("rb", buffering=0) as file:
         return looks_like_image(file.read(32))

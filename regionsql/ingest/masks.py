@@ -18,10 +18,10 @@ from ..storage.settings import settle
 from ..udfs.imaging.formats import SUFFIXES
 from ..udfs.names import path_to_text, text_to_path
 from ..udfs.settings import Settings
-from .files import Entry, hash_file, walk
+from .files import Entry, Listing, hash_file, walk
 
 # What labelling tools add to an image's name.
-_TAG = re.compile(r"[._-](mask|labels?|gt|seg|segmentation)$", re.IGNORECASE)
+_TAG = re.compile(r"[._-](cp_masks|masks?|labels?|gt|seg|segmentation)$", re.IGNORECASE)
 
 
 def _stem(name: str) -> str:
@@ -47,6 +47,17 @@ class Masks:
             self._exact[_stem(name.name)].append((name, mask))
             self._tagged[_TAG.sub("", _stem(name.name))].append((name, mask))
 
+    def tell_from_images(self, listing: Listing) -> None:
+        """A file that was listed as both is a mask if its name has a tag, and otherwise an image."""
+        for path in list(listing.entries) if self.folder else ():
+            name, stem = PurePath(path), _stem(PurePath(path).name)
+            if any(name == other for other, _ in self._exact.get(stem, ())):
+                if _TAG.search(stem):
+                    listing.skip(listing.entries.pop(path).path)
+                else:
+                    for table in (self._exact, self._tagged):
+                        table[stem] = [pair for pair in table[stem] if pair[0] != name]
+
     def attach(self, entry: Entry) -> None:
         """Give an entry its mask, or raise ImageError."""
         mask = self._find(PurePath(entry.path))
@@ -64,7 +75,7 @@ class Masks:
 
     def _find(self, image: PurePath) -> Any:
         names = (image.name, _stem(image.name))
-        found = next((table[name] for table in (self._exact, self._tagged) for name in names if name in table), [])
+        found = next((table[name] for table in (self._exact, self._tagged) for name in names if table.get(name)), [])
         # A mask in a subfolder belongs to an image whose own folders have that name, where one has.
         ranks = [(_common_folders(image, name), name.name == image.name) for name, _ in found]
         best = [candidate for candidate, rank in zip(found, ranks, strict=True) if rank == max(ranks)]

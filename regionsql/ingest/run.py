@@ -17,8 +17,8 @@ from ..udfs.names import path_to_text
 from ..udfs.settings import Settings
 from ..udfs.values import Analysis
 from .blobs import is_table, read_blobs
-from .changes import find_moves, is_gone, stored_files
-from .files import Content, Entry, Listing, resolve, walk
+from .changes import find_moves, find_relinked, is_gone, stored_files
+from .files import Content, Entry, Listing, pattern_folders, resolve, walk
 from .jobs import Done, Failed, Job, Outcome, Tiles
 from .masks import Masks
 from .pool import Runner
@@ -47,6 +47,7 @@ class Ingest:
         # For each content: the path whose rows a copy can take, and why it failed, if it did.
         self.originals: dict[Content, str] = {}
         self.failures: dict[str, Failed] = {}
+        self.relinked: set[str] = set()
 
     def run(self, source: Any, library: Path | None) -> Report:
         try:
@@ -62,11 +63,13 @@ class Ingest:
     def _new_files(self, source: Any, library: Path | None) -> list[Entry]:
         """Settle all that needs no analysis, and give the files that do."""
         listing = self._list(source, library)
+        self.writer.move(relinked := find_relinked(self.stored, listing))
+        self.relinked = {entry.path for entry in relinked.values()}
         changed = [entry for entry in listing.entries.values() if self._has_changed(entry)]
         moves = find_moves(changed, self.stored, listing)
         self.writer.move(moves)
-        self.report.moved = sum(origin != entry.path for origin, entry in moves.items())
-        self.report.unchanged += len(moves) - self.report.moved
+        for origin, entry in moves.items():
+            self._count_kept(entry, origin)
         self._mark_absences(listing)
 
         settled = {entry.path for entry in moves.values()}
@@ -89,11 +92,14 @@ class Ingest:
             # A folder that the library knows may be on an unplugged drive. Any other is a typing mistake.
             if not Path(root).exists() and not any(map(absent.covers, self.stored)):
                 raise ArgumentError(f"no such file or folder: {path_to_text(root)}")
-        excluded = [os.path.realpath(path) for path in (library, self.masks and self.masks.folder) if path]
-        if self.masks and self.masks.folder in roots:
-            raise ArgumentError("the masks must have a folder of their own, apart from the images")
-        listing = walk(roots, self.stored, excluded)
-        self.report.skipped = listing.skipped
+        masks_folder = self.masks and self.masks.folder not in roots and self.masks.folder
+        listing = walk(roots, self.stored, [os.path.realpath(path) for path in (library, masks_folder) if path])
+        if self.masks:
+            self.masks.tell_from_images(listing)
+        # A pattern cannot match a file that has gone.
+        folders, unlisted = pattern_folders(sources), {*self.stored, *self.listed_errors} - listing.entries.keys()
+        listing.roots |= {path for path in unlisted if path.startswith(folders) and is_gone(path)}
+        self.report.skipped, self.report.skipped_suffixes = listing.skipped.total(), dict(listing.skipped.most_common())
         for path, reason in listing.unreadable.items():
             self.writer.fail(Entry(path, 0), Failed(reason))
         return listing
@@ -109,14 +115,20 @@ class Ingest:
         stored = self.stored.get(entry.path)
         reason, stamp = self.listed_errors.get(entry.path, ("", None))
         if stored and stored.matches(entry):
-            self.report.unchanged += 1
+            self._count_kept(entry, entry.path)
             if reason:
                 self.writer.forget_errors([entry.path])
-        elif reason and stamp == entry.stamp:
+        elif reason and stamp == entry.stamp(self.settings):
             self.report.errors[entry.path] = reason
         else:
             return True
         return False
+
+    def _count_kept(self, entry: Entry, origin: str) -> None:
+        if origin != entry.path or entry.path in self.relinked:
+            self.report.moved += 1
+        else:
+            self.report.unchanged += 1
 
     def _mark_absences(self, listing: Listing) -> None:
         files = (path for path, row in self.stored.items() if row.modified_ns is not None)

@@ -36,7 +36,7 @@ class Writer:
         self, connection: DuckDBPyConnection, settings: Settings, stored: dict[str, Stored], report: Report
     ) -> None:
         self._connection, self._stored, self._report = connection, stored, report
-        self._unsaved_settings: Settings | None = settings
+        self._settings, self._settings_saved = settings, False
         self._files: list[tuple[Entry, list[Analysis]]] = []
         self._failures: list[tuple[str, str, str | None]] = []
         self._due = time.monotonic() + BATCH_SECONDS
@@ -57,7 +57,7 @@ class Writer:
     def fail(self, entry: Entry, failure: Failed) -> None:
         """List the error. Rows that the file already has stay."""
         reason = self._report.errors[entry.path] = failure.reason.encode(errors="backslashreplace").decode()
-        self._failures.append((entry.path, reason, entry.stamp if failure.lasting else None))
+        self._failures.append((entry.path, reason, entry.stamp(self._settings) if failure.lasting else None))
 
     def commit_if_due(self) -> None:
         if len(self._files) >= BATCH_IMAGES or time.monotonic() > self._due:
@@ -75,7 +75,7 @@ class Writer:
                 )
                 self._list_errors(failures)
             self._count(entries, regions)
-            self._unsaved_settings = None
+            self._settings_saved = True
             # A relation of blobs is a query that is still running, and needs its memory.
             if all(entry.modified_ns is not None for entry in entries) and entries:
                 drop_cached_blocks(self._connection, own_connections=2)
@@ -122,8 +122,8 @@ class Writer:
             self._connection.execute("DELETE FROM ingest_errors WHERE path IN (SELECT unnest(?))", [paths])
 
     def _make_room(self, entries: list[Entry]) -> None:
-        if self._unsaved_settings:
-            store_settings(self._connection, self._unsaved_settings)
+        if not self._settings_saved:
+            store_settings(self._connection, self._settings)
         delete_files(self._connection, [entry.path for entry in entries if entry.path in self._stored])
         self.forget_errors([entry.path for entry in entries])
 

@@ -10,6 +10,7 @@ from ..storage.statements import literal
 from ..udfs.compare.weights import AREA_SCALE
 from ..udfs.functions import RELATIONS
 from ..udfs.image_calls import checked_box
+from ..udfs.values import BASIC_COLORS
 from .arguments import amount, condition, where_clause, whole_number
 from .targets import target
 
@@ -45,13 +46,20 @@ class _Slot(NamedTuple):
     conditions: list[str]
 
 
+def _basic_color(query: Any) -> str | None:
+    only = query[0] if isinstance(query, list | tuple) and len(query) == 1 else query
+    return term if isinstance(only, str) and (term := only.strip().lower()) in BASIC_COLORS else None
+
+
 def _slot(part: Any, alias: str, absent: bool) -> _Slot:
     part = part if isinstance(part, Part) else Part(part)
     wanted = target(part.query, part.box)
     weights = wanted.defaults._replace(area=0.0, centroid=0.0)
     look, place, conditions = wanted.distance(alias, weights), "", []
     within = None if part.within is None else amount("within", part.within)
-    if absent and within is None:
+    if absent and within is None and (term := _basic_color(part.query)):
+        conditions.append(f"color_share({alias}.adcs, '{term}') > 0.5")
+    elif absent and within is None:
         within = ABSENT_WITHIN if wanted.only_colors else round(LOOKALIKE_WITHIN * sum(weights), 6)
     if part.at is not None:
         xmin, ymin, xmax, ymax = checked_box(part.at)

@@ -1,8 +1,8 @@
 """A search for the images nearest to a scene."""
 
-import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, Self
 
 from ..errors import ArgumentError
@@ -10,7 +10,7 @@ from ..storage.statements import literal
 from ..udfs.compare.weights import DEFAULT_GRAPH_WEIGHTS, GraphTerms
 from ..udfs.settings import Settings
 from .arguments import chosen_weights, condition, named_weights, where_clause, whole_number
-from .targets import source_literal, value_sql
+from .targets import is_image, source_literal, value_sql
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,8 @@ class ImageSearch:
         where: str | None,
         candidates: int | None,
     ) -> Self:
-        if isinstance(query, str | bytes | os.PathLike):
+        query = getattr(query, "image_id", query)  # A row of results.
+        if isinstance(query, str) or is_image(query):
             # The query is cut as the library's images were. It has no mask, so there the default serves.
             settings = read_settings()
             options = [
@@ -42,7 +43,7 @@ class ImageSearch:
             graph = f"graph_of({source_literal(query)}{''.join(options)})"
         elif isinstance(query, Mapping):
             graph = value_sql("graph", query)
-        elif hasattr(query, "__index__") and not isinstance(query, bool):
+        elif isinstance(query, Integral) and not isinstance(query, bool):
             graph = f"image({int(query)}).graph"
         else:
             raise ArgumentError(f"cannot search for {query!r:.80}: give an image's id, path or bytes")

@@ -1,11 +1,14 @@
 """What a region search looks for: a stored region, a palette, or a box in an image."""
 
+import io
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ..errors import ArgumentError
 from ..index.query import COLOR_ALONE, Query, Unsuited
@@ -44,6 +47,7 @@ _APPEARANCE = DEFAULT_WEIGHTS._replace(area=0.0, centroid=0.0)
 
 def target(query: Any, box: Sequence[float] | None = None) -> Target:
     """Read the forms of a query that `Library.similar_regions` lists."""
+    query = getattr(query, "region_id", query)  # A row of results.
     if is_image(query) or (box is not None and isinstance(query, str)):
         part = "" if box is None else f", {literal(checked_box(box))}"
         return Target(f"region_of({source_literal(query)}{part})", _APPEARANCE)
@@ -60,10 +64,28 @@ def is_image(query: object) -> bool:
     """A string is a file name if it looks like one, and otherwise a colour."""
     if isinstance(query, str):
         return "/" in query or os.sep in query or "." in query
-    return isinstance(query, bytes | os.PathLike)
+    return isinstance(query, bytes | os.PathLike) or _is_pixels(query)
+
+
+def _is_pixels(query: object) -> bool:
+    return query.ndim > 1 if isinstance(query, np.ndarray) else hasattr(query, "getbands")
+
+
+def _encoded(pixels: Any) -> bytes:
+    """A Pillow image or an array as a TIFF, which holds every mode, with the profile and the orientation."""
+    from PIL import Image, ImageOps
+
+    try:
+        image = Image.fromarray(pixels) if isinstance(pixels, np.ndarray) else ImageOps.exif_transpose(pixels)
+        image = image.convert("RGBA") if "transparency" in image.info else image
+        image.save(file := io.BytesIO(), "TIFF", compression="tiff_adobe_deflate")
+    except (TypeError, OSError) as error:
+        raise ArgumentError(f"cannot search for these pixels; an array must hold uint8 colours: {error}") from None
+    return file.getvalue()
 
 
 def source_literal(source: Any) -> str:
+    source = _encoded(source) if _is_pixels(source) else source
     if isinstance(source, bytes):
         return f"from_hex('{source.hex()}')"
     return literal(path_to_text(Path(source).expanduser().absolute()))

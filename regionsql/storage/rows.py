@@ -19,6 +19,7 @@ FILE = pa.schema(
         ("modified_ns", pa.int64()),
         ("content_hash", pa.string()),
         ("mask_hash", pa.string()),
+        ("side_hash", pa.string()),
         ("missing", pa.bool_()),
     ]
 )

@@ -38,6 +38,7 @@ def _constants() -> dict[str, str]:
                 found[name.lower()] = str(value) if isinstance(value, int) else _doubles(value)
     found |= {f"{name}_weight": str(weight) for name, weight in weights.DEFAULT_WEIGHTS._asdict().items()}
     found |= {f"graph_{name}": str(weight) for name, weight in weights.DEFAULT_GRAPH_WEIGHTS._asdict().items()}
+    found |= {"basic_colors": str(list(values.BASIC_COLORS))}
     found |= {"graph_type": sql_type(GRAPH), "shades_type": sql_type(SHADES)}
     return found | {"motif_steps": "".join(str(path.index(cell)) for path in MOTIFS for cell in range(4))}
 

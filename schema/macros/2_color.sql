@@ -42,7 +42,7 @@ CREATE MACRO _rq_luv(color) AS list_transform(
 )[1];
 COMMENT ON MACRO _rq_luv IS 'Internal: a typed colour as [l, u, v] in CIELUV.';
 
-CREATE MACRO _rq_hex(l, u, v) AS list_transform(
+CREATE MACRO _rq_srgb(l, u, v) AS list_transform(
     list_transform(
         [{
             y: CASE WHEN l > 8 THEN pow((l::DOUBLE + 16) / 116, 3) ELSE l::DOUBLE / $kappa END,
@@ -55,13 +55,16 @@ CREATE MACRO _rq_hex(l, u, v) AS list_transform(
             + _rq_row[3] * (12 - 3 * _rq_c.u - 20 * _rq_c.v) / (4 * _rq_c.v)
         ))))
     ),
-    lambda _rq_linear: '#' || list_reduce(
-        list_transform(_rq_linear, lambda _rq_c: printf('%02x', round(255 * CASE
-            WHEN _rq_c > 0.0031308 THEN 1.055 * pow(_rq_c, 1 / 2.4) - 0.055 ELSE 12.92 * _rq_c
-        END)::INTEGER)),
-        lambda _rq_left, _rq_right: _rq_left || _rq_right
-    )
+    lambda _rq_linear: list_transform(_rq_linear, lambda _rq_c: round(255 * CASE
+        WHEN _rq_c > 0.0031308 THEN 1.055 * pow(_rq_c, 1 / 2.4) - 0.055 ELSE 12.92 * _rq_c
+    END) / 255)
 )[1];
+COMMENT ON MACRO _rq_srgb IS 'Internal: a CIELUV colour as sRGB values from 0 to 1.';
+
+CREATE MACRO _rq_hex(l, u, v) AS '#' || list_reduce(
+    list_transform(_rq_srgb(l, u, v), lambda _rq_c: printf('%02x', round(255 * _rq_c)::INTEGER)),
+    lambda _rq_left, _rq_right: _rq_left || _rq_right
+);
 COMMENT ON MACRO _rq_hex IS 'Internal: a CIELUV colour as #rrggbb.';
 
 CREATE MACRO _rq_cross(xs, ys) AS list_sum(list_transform(xs, lambda _rq_x:
@@ -157,21 +160,9 @@ CREATE MACRO palette
     (colors, shares) AS _rq_palette(_rq_color_list(colors), shares::DOUBLE[]);
 COMMENT ON MACRO palette IS 'An adcs value from one colour or a list, as hex or CSS names. Shares are relative, and equal unless given.';
 
-CREATE MACRO color_share(adcs, color, tolerance := 30) AS list_transform(
-    [{shades: adcs.shades, target: _rq_luv(color), reach: tolerance::DOUBLE}],
-    lambda _rq_p: CASE
-        WHEN _rq_p.shades IS NULL OR _rq_p.target[1] IS NULL OR _rq_p.reach IS NULL THEN NULL
-        WHEN _rq_p.reach < 0 OR isnan(_rq_p.reach) THEN _rq_fail('tolerance must be 0 or more, not ' || _rq_p.reach)
-        WHEN _rq_sound(_rq_p.shades) THEN round(list_sum(list_transform(_rq_p.shades, lambda _rq_s: CASE
-            WHEN list_distance([_rq_s.l, _rq_s.u, _rq_s.v], _rq_p.target) <= _rq_p.reach THEN _rq_s.share ELSE 0
-        END)), 6)
-    END
-)[1];
-COMMENT ON MACRO color_share IS 'The share of an adcs value that lies within tolerance of a colour, in CIELUV units.';
-
-CREATE MACRO color_name(color) AS list_transform(
+CREATE MACRO _rq_term(rgb) AS list_transform(
     list_transform(
-        list_transform([_rq_rgb(color)], lambda _rq_c: {
+        list_transform([rgb], lambda _rq_c: {
             r: _rq_c[1], g: _rq_c[2], b: _rq_c[3], value: list_max(_rq_c), chroma: list_max(_rq_c) - list_min(_rq_c)
         }),
         lambda _rq_c: {
@@ -205,4 +196,36 @@ CREATE MACRO color_name(color) AS list_transform(
         ELSE 'pink'
     END
 )[1];
+COMMENT ON MACRO _rq_term IS 'Internal: color_name, on sRGB values.';
+
+CREATE MACRO color_name(color) AS _rq_term(_rq_rgb(color));
 COMMENT ON MACRO color_name IS 'The basic term for a colour: black, gray, white, red, orange, yellow, green, blue, purple, pink or brown.';
+
+CREATE MACRO _rq_share_near(shades, color, tolerance) AS list_transform(
+    [{shades: shades, target: _rq_luv(color), reach: tolerance::DOUBLE}],
+    lambda _rq_p: CASE
+        WHEN _rq_p.shades IS NULL OR _rq_p.target[1] IS NULL OR _rq_p.reach IS NULL THEN NULL
+        WHEN _rq_p.reach < 0 OR isnan(_rq_p.reach) THEN _rq_fail('tolerance must be 0 or more, not ' || _rq_p.reach)
+        WHEN _rq_sound(_rq_p.shades) THEN round(list_sum(list_transform(_rq_p.shades, lambda _rq_s: CASE
+            WHEN list_distance([_rq_s.l, _rq_s.u, _rq_s.v], _rq_p.target) <= _rq_p.reach THEN _rq_s.share ELSE 0
+        END)), 6)
+    END
+)[1];
+COMMENT ON MACRO _rq_share_near IS 'Internal: the share of some shades that lies within tolerance of a colour.';
+
+CREATE MACRO _rq_share_named(shades, term) AS list_transform(
+    [{shades: shades, term: term}],
+    lambda _rq_p: CASE WHEN _rq_sound(_rq_p.shades) THEN round(list_sum(list_transform(_rq_p.shades, lambda _rq_s:
+        CASE WHEN _rq_term(_rq_srgb(_rq_s.l, _rq_s.u, _rq_s.v)) = _rq_p.term THEN _rq_s.share ELSE 0 END
+    )), 6) END
+)[1];
+COMMENT ON MACRO _rq_share_named IS 'Internal: the share of some shades that has this basic term.';
+
+-- Next to nothing in a photo is near CSS's pure blue, so a basic term means its whole family.
+CREATE MACRO color_share
+    (adcs, color) AS CASE
+        WHEN list_contains($basic_colors, lower(trim(color::VARCHAR))) THEN _rq_share_named(adcs.shades, color_name(color))
+        ELSE _rq_share_near(adcs.shades, color, 30)
+    END,
+    (adcs, color, tolerance) AS _rq_share_near(adcs.shades, color, tolerance);
+COMMENT ON MACRO color_share IS 'The share of an adcs value that lies within tolerance of a colour: 30 CIELUV units unless given. With no tolerance, a term of color_name, such as blue, counts every shade of that name.';

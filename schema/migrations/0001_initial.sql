@@ -35,6 +35,7 @@ CREATE TABLE images (
     modified_ns BIGINT,
     content_hash VARCHAR NOT NULL,
     mask_hash VARCHAR,
+    side_hash VARCHAR,
     missing BOOLEAN NOT NULL,
     tile_x INTEGER,
     tile_y INTEGER,
@@ -58,6 +59,7 @@ COMMENT ON COLUMN images.file_size IS 'In bytes.';
 COMMENT ON COLUMN images.modified_ns IS 'When the file last changed, in nanoseconds since 1970. NULL for a blob.';
 COMMENT ON COLUMN images.content_hash IS 'The SHA-256 of the file, in hex. Copies share it.';
 COMMENT ON COLUMN images.mask_hash IS 'The SHA-256 of the mask that gave its regions, if one did.';
+COMMENT ON COLUMN images.side_hash IS 'A digest of the raster''s side files, such as its world file, if it has any.';
 COMMENT ON COLUMN images.tile_x IS 'For a tile: its left edge in the raster''s pixels. NULL for a photo.';
 COMMENT ON COLUMN images.tile_y IS 'For a tile: its top edge in the raster''s pixels. NULL for a photo.';
 COMMENT ON COLUMN images.crs IS 'The raster''s coordinate reference system.';
@@ -174,4 +176,4 @@ CREATE TABLE ingest_errors (
 COMMENT ON TABLE ingest_errors IS 'A file that could not be read. Delete its row to have it tried again.';
 COMMENT ON COLUMN ingest_errors.path IS 'As in images.path.';
 COMMENT ON COLUMN ingest_errors.reason IS 'What went wrong.';
-COMMENT ON COLUMN ingest_errors.stamp IS 'Its size and time, if it waits for a change. NULL if every ingest tries it again.';
+COMMENT ON COLUMN ingest_errors.stamp IS 'Its size, time and settings, if it waits for a change. NULL if every ingest tries it again.';

@@ -15,6 +15,7 @@ from PIL import Image, TiffImagePlugin, UnidentifiedImageError
 from ..errors import ArgumentError, ImageError
 from ..values import Source
 from .formats import FORMATS, MAX_PIXELS, unknown_content
+from .side_files import side_hash
 from .signals import find_signals
 
 pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
@@ -88,11 +89,7 @@ def is_raster(source: Source, any_tiff: bool = False) -> bool:
             file.seek(directory.next)
             directory.load(file)
             tags = set(directory)
-        if (
-            any_tiff
-            or tags & _RASTER_TAGS
-            or (not isinstance(source, bytes) and Path(os.fspath(source)).with_suffix(".tfw").exists())
-        ):
+        if any_tiff or tags & _RASTER_TAGS or (not isinstance(source, bytes) and side_hash(os.fspath(source))):
             return True
         try:
             file.seek(0)

@@ -90,8 +90,10 @@ class Raster:
             if max(bands) > self.dataset.count:
                 raise ImageError(f"has no band {max(bands)}: it has {self.dataset.count}", lasting=False)
             return list(bands)
-        if {"red", "green", "blue"} <= set(self._meanings):
-            return [self._meanings.index(name) + 1 for name in ("red", "green", "blue")]
+        # A description was typed by someone, while an interpretation is often only GDAL's default.
+        for names in ([(text or "").strip().lower() for text in self.dataset.descriptions], self._meanings):
+            if {"red", "green", "blue"} <= set(names):
+                return [names.index(name) + 1 for name in ("red", "green", "blue")]
         others = [band for band, meaning in enumerate(self._meanings, 1) if meaning != "alpha"] or [1]
         return others[:3] if len(others) >= 3 else others[:1]
 
