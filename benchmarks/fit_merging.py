@@ -1,6 +1,8 @@
 """Fit the weights of the merge cost, and estimate how they do on photos that they have not seen.
 
-python benchmarks/fit_merging.py DATA
+python benchmarks/fit_merging.py DATA [grey]
+
+With `grey`, the photos lose their colour first, which gives the weights for monochrome pictures.
 """
 
 import sys
@@ -22,17 +24,21 @@ START = np.array([0.0, 0.6, 0.8, 0.6, 3.0, 1.4, -2.0, 0, -1.0, 0.8, 0, -0.6, -0.
 STEP = np.array([0.3, 0.2, 0.2, 0.2, 0.4, 0.4, 0.4, 0.4, 0.4, 0.08, 0.08, 0.12, 0.12])
 TYPICAL = np.array([0, -1.5, -1.7, -1.8, 1.3, 1.0, 0.9, 1.1, 1.4, -2.8, -1.6, -1.2, 0.3])
 
+# The terms that say something of a grey picture.
+WITHOUT_CHROMA = np.array([1, 1, 0, 0, 1, 0, 1, 1, 0, 1, 1, 1, 1])
+
 
 class Case(NamedTuple):
     graph: Adjacency
     tables: list[np.ndarray]
 
 
-def cases(photo: Path, truths: list[np.ndarray], mirrors: int) -> list[Case]:
+def cases(photo: Path, truths: list[np.ndarray], mirrors: int, grey: bool) -> list[Case]:
     """The photo and its mirror images, each cut into pieces. Mirrors average out chance."""
     picture, found = read(photo), []
+    rgb = np.asarray(Image.fromarray(picture.rgb).convert("L").convert("RGB")) if grey else picture.rgb
     for axes in [(), (1,), (0,), (0, 1)][:mirrors]:
-        luv = rgb_to_luv(np.ascontiguousarray(np.flip(picture.rgb, axes)))
+        luv = rgb_to_luv(np.ascontiguousarray(np.flip(rgb, axes)))
         pieces, graph = oversegment(luv, picture.valid, "ldqc")
         full = Image.fromarray(np.flip(pieces, axes)).resize((picture.width, picture.height), 0)
         found.append(Case(graph, [overlaps(np.asarray(full), truth).astype(np.float32) for truth in truths]))
@@ -51,7 +57,7 @@ def score(group: list[list[Case]], weights: np.ndarray) -> tuple[float, np.ndarr
     return float(np.mean(coverings)), np.array(counts)
 
 
-def fit(bsds: list[list[Case]], msrc: list[list[Case]], vistex: list[list[Case]]) -> np.ndarray:
+def fit(bsds: list[list[Case]], msrc: list[list[Case]], vistex: list[list[Case]], grey: bool) -> np.ndarray:
     """An evolution strategy that seeks good covering, 6 to 8 regions a photo, and whole textures."""
 
     def merit(weights: np.ndarray) -> float:
@@ -59,23 +65,24 @@ def fit(bsds: list[list[Case]], msrc: list[list[Case]], vistex: list[list[Case]]
         whole = np.mean(score(vistex, weights)[1] == 1)
         return 0.6 * quality + 0.4 * score(msrc, weights)[0] + 0.04 * whole - 0.01 * max(0, abs(counts.mean() - 7) - 1)
 
-    random, weights = np.random.default_rng(0), START - np.eye(13)[0] * (START @ TYPICAL + 0.5)
+    random, free = np.random.default_rng(0), WITHOUT_CHROMA if grey else 1
+    weights = START * free - np.eye(13)[0] * (START * free @ TYPICAL + 0.5)
     for shrink in np.linspace(1, 0.3, 24):
-        steps = random.normal(size=(8, 13)) * STEP * shrink
+        steps = random.normal(size=(8, 13)) * STEP * free * shrink
         steps[:, 0] -= steps @ TYPICAL
         steps = np.concatenate([steps, -steps])
         weights = weights + steps[np.argsort([-merit(weights + step) for step in steps])[:4]].mean(axis=0)
     return weights
 
 
-def main(data: Path) -> None:
-    bsds = [cases(photo, bsds_truths(photo), 4) for photo in photos(data, "bsds")]
-    msrc = [cases(photo, [connected(msrc_classes(photo) + 1)], 1) for photo in photos(data, "msrc")[::2]]
-    vistex = [cases(photo, [], 1) for photo in photos(data, "vistex")[::4]]
-    print("weights:", fit(bsds, msrc, vistex).round(2).tolist(), flush=True)
-    unseen = [score(bsds[half::2], fit(bsds[1 - half :: 2], msrc, vistex))[0] for half in (0, 1)]
+def main(data: Path, grey: bool) -> None:
+    bsds = [cases(photo, bsds_truths(photo), 4, grey) for photo in photos(data, "bsds")]
+    msrc = [cases(photo, [connected(msrc_classes(photo) + 1)], 1, grey) for photo in photos(data, "msrc")[::2]]
+    vistex = [cases(photo, [], 1, grey) for photo in photos(data, "vistex")[::4]]
+    print("weights:", fit(bsds, msrc, vistex, grey).round(2).tolist(), flush=True)
+    unseen = [score(bsds[half::2], fit(bsds[1 - half :: 2], msrc, vistex, grey))[0] for half in (0, 1)]
     print(f"covering on the half of bsds left out of the fit, both ways: {np.mean(unseen):.3f}")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), sys.argv[2:] == ["grey"])

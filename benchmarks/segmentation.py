@@ -77,6 +77,19 @@ def rows(data: Path, folder: Path) -> Iterator[list[object]]:
         ]
 
 
+def grey_rows(data: Path, folder: Path) -> Iterator[list[object]]:
+    files = photos(data, "bsds")
+    copies = [folder / f"{file.stem}.png" for file in files]
+    for file, copy in zip(files, copies, strict=True):
+        Image.open(file).convert("L").save(copy)
+    with regionsql.connect() as db:
+        db.ingest(copies)
+        ours = [db.labels(db.image_id(copy)) for copy in copies]
+    theirs = [peer(np.asarray(Image.open(copy).convert("RGB"))) for copy in copies]
+    for name, found in (("Felzenszwalb", theirs), ("ldqc", ours)):
+        yield [name, mean_covering(files, found), f"{np.mean([labels.max() + 1 for labels in found]):.1f}"]
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         print_table(
@@ -92,3 +105,4 @@ if __name__ == "__main__":
             ],
             rows(data_folder(), Path(scratch)),
         )
+        print_table(["bsds in grey", "covering", "regions a photo"], grey_rows(data_folder(), Path(scratch)))

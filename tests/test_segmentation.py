@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from helpers import BLUE, GREEN, RED, bands, disc
+from PIL import Image, ImageOps
 from skimage import data as samples
 
 from regionsql.udfs.imaging.luv import rgb_to_luv
@@ -35,6 +36,19 @@ def test_a_uniform_texture_stays_whole(segmenter, texture):
     }
     grey = made[texture]() if texture in made else getattr(samples, texture)()[::2, ::2]
     assert (cut(np.dstack([grey] * 3).astype(np.uint8), segmenter) == 0).all()
+
+
+@every_segmenter
+@pytest.mark.parametrize("dark, light", [("black", "white"), ("#281405", "#fff5dc"), ("#051950", "#ebf5ff")])
+def test_grey_and_toned_photos_are_cut_too(segmenter, dark, light):
+    for photo in (samples.camera(), samples.astronaut(), samples.coffee()):
+        grey = Image.fromarray(photo[::2, ::2]).convert("L")
+        labels = cut(np.asarray(ImageOps.colorize(grey, dark, light)), segmenter)
+        assert 2 <= labels.max() < 20 and (labels == 0).mean() < 0.8
+
+
+def test_two_colours_of_near_lightness_are_not_taken_for_a_tone():
+    assert cut(bands((200, 60, 60), (40, 130, 60))).max() == 1
 
 
 @every_segmenter

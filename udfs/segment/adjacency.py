@@ -14,6 +14,8 @@ CLOSE = 0.62
 
 # The weights of `_cost`'s terms, in order. `benchmarks/fit_merging.py` fits them.
 WEIGHTS = np.array([2.01, 0.57, 1.06, 0.89, 4.21, 2.36, -2.25, 0.45, -2.15, 0.69, 0.03, -0.55, -0.68])
+# Those lean on chroma, and would leave most black-and-white photos in one piece.
+MONOCHROME_WEIGHTS = np.array([0.63, 1.32, 0, 0, 4.28, 0, -3.79, -0.23, 0, 0.59, -0.06, -0.93, -0.32])
 
 # The columns of `Adjacency.nodes` and `Adjacency.borders`. All are sums, so a merge adds them.
 PIXELS, L, U, V, GRAIN, CHROMA_GRAIN, PERIMETER = range(7)
@@ -70,6 +72,21 @@ def adjacency(
 ) -> Adjacency:
     nodes, borders, histograms = _measure(labels, count, quantized, len(colors), luv, gradient)
     return Adjacency(nodes, borders, histograms @ embedding(colors, 1.0), histograms @ embedding(colors, 0.15))
+
+
+def weights_for(nodes: np.ndarray) -> np.ndarray:
+    """The weights that suit a picture. They blend, so that a slight tint changes little.
+
+    A picture is monochrome when its chroma follows its lightness, and gently: grey, sepia or cyanotype.
+    """
+    nodes = nodes[nodes[:, PIXELS] > 0]
+    shares, means = nodes[:, PIXELS] / nodes[:, PIXELS].sum(), nodes[:, L : V + 1] / nodes[:, [PIXELS]]
+    roots, offsets = np.sqrt(shares)[:, None], means - shares @ means
+    tones, chroma = roots * np.vander(offsets[:, 0], 3), roots * offsets[:, 1:]
+    unexplained = np.linalg.norm(chroma - tones @ np.linalg.lstsq(tones, chroma, rcond=1e-9)[0])
+    slope = np.linalg.norm(chroma) / (np.linalg.norm(tones[:, 1]) + 0.1)
+    colorful = max(np.interp(unexplained, [1.5, 3], [0, 1]), np.interp(slope, [0.6, 0.9], [0, 1]))
+    return colorful * WEIGHTS + (1 - colorful) * MONOCHROME_WEIGHTS
 
 
 @kernel

@@ -3,7 +3,7 @@
 import numpy as np
 
 from . import fcm, ldqc
-from .adjacency import MIN_AREA, WEIGHTS, Adjacency, adjacency, merge
+from .adjacency import MIN_AREA, Adjacency, adjacency, merge, weights_for
 from .cells import cell_side, components, erode, vote
 from .grow import UNCLAIMED, gradients, grow
 
@@ -19,7 +19,7 @@ def segment(luv: np.ndarray, valid: np.ndarray, segmenter: str, granularity: flo
         return whole
     pieces, graph = oversegment(luv, valid, segmenter)
     sizes = graph.nodes[:, 0].copy()
-    owners = merge(*graph, WEIGHTS, -1.5 * np.log(granularity))
+    owners = merge(*graph, weights_for(graph.nodes), -1.5 * np.log(granularity))
     kept = owners >= 0
     if 2 * sizes[kept].sum() < np.count_nonzero(valid):
         # Confetti, or print on a clear ground: the specks together are the picture.
