@@ -135,7 +135,7 @@ def measure(path: Path, size: int, bins: Path) -> None:
         [[name, *(f"{ms:.3g}" if ms < 999 else f"{ms:.0f}" for ms in found)] for name, found in times.items()],
     )
     resident = [
-        int(subprocess.check_output([sys.executable, "-c", MEMORY.format(weights), path])) // 10**6
+        int(subprocess.check_output([sys.executable, "-c", MEMORY.format(weights), path]).split()[-1]) // 10**6
         for weights in ([COLOR], [COLOR, {}])
     ]
     print(f"\nThe first search takes {first:.2f} s, and the second, which loads the index, {second:.2f} s.")
