@@ -87,9 +87,8 @@ _rq_bounds AS MATERIALIZED (
 ),
 -- Scores as a join, which runs several times faster than the lambdas of adcs_dist.
 _rq_shade AS MATERIALIZED (
-    SELECT _rq_s.l::DOUBLE AS _rq_l, _rq_s.u::DOUBLE AS _rq_u, _rq_s.v::DOUBLE AS _rq_v, _rq_s.share::DOUBLE AS _rq_share,
-        _rq_q_self
-    FROM (SELECT unnest(_rq_q_shades) AS _rq_s, _rq_q_self FROM _rq_wanted)
+    SELECT [_rq_s.l::DOUBLE, _rq_s.u, _rq_s.v] AS _rq_q_luv, _rq_s.share::DOUBLE AS _rq_q_share
+    FROM (SELECT unnest(_rq_q_shades) AS _rq_s FROM _rq_wanted)
 ),
 _rq_likely AS MATERIALIZED (
     -- DuckDB fetches up to 50 rows through the primary key.
@@ -97,29 +96,40 @@ _rq_likely AS MATERIALIZED (
 ),
 _rq_limit AS MATERIALIZED (
     SELECT max(_rq_score) + 1e-4 * (color + texture + area + centroid) AS _rq_most
-    FROM (SELECT _rq_score FROM (
-        SELECT _rq_id AS _rq_scored, min(_rq_rest) + color * sqrt(abs(2 * sum(_rq_s.share * _rq_share * sqrt(
-            (_rq_s.l - _rq_l) * (_rq_s.l - _rq_l) + (_rq_s.u - _rq_u) * (_rq_s.u - _rq_u) + (_rq_s.v - _rq_v) * (_rq_s.v - _rq_v)
-        )) - min(_rq_self + _rq_q_self)) / $gamut_diameter) AS _rq_score
-        FROM (
-            SELECT _rq_id, _rq_rest, _rq_self, unnest(_rq_shades::STRUCT(l DOUBLE, u DOUBLE, v DOUBLE, share DOUBLE)[]) AS _rq_s
-            FROM $private._rq_region_fields JOIN _rq_likely ON _rq_id = _rq_bounded
-        ), _rq_shade
-        GROUP BY _rq_id
-    ) ORDER BY _rq_score LIMIT k)
+    FROM (
+        SELECT _rq_id AS _rq_scored, _rq_rest + color * sqrt(abs(2 * _rq_across - _rq_self - _rq_q_self) / $gamut_diameter) AS _rq_score
+        FROM _rq_wanted, (
+            SELECT _rq_id, min(_rq_rest) AS _rq_rest, min(_rq_self) AS _rq_self,
+                sum(_rq_share * _rq_q_share * list_distance(_rq_luv, _rq_q_luv)) AS _rq_across
+            FROM (
+                SELECT _rq_id, _rq_rest, _rq_self, [_rq_s.l::DOUBLE, _rq_s.u, _rq_s.v] AS _rq_luv, _rq_s.share::DOUBLE AS _rq_share
+                FROM (
+                    SELECT _rq_id, _rq_rest, _rq_self, unnest(_rq_shades) AS _rq_s
+                    FROM $private._rq_region_fields JOIN _rq_likely ON _rq_id = _rq_bounded
+                )
+            ), _rq_shade
+            GROUP BY _rq_id
+        )
+        ORDER BY _rq_score LIMIT k
+    )
 ),
 _rq_survivors AS MATERIALIZED (
     SELECT _rq_bounded, _rq_rest FROM _rq_bounds, _rq_limit WHERE _rq_rest + _rq_tint <= _rq_most
 ),
 _rq_scores AS MATERIALIZED (
-    SELECT _rq_id AS _rq_scored, min(_rq_rest) + color * sqrt(abs(2 * sum(_rq_s.share * _rq_share * sqrt(
-        (_rq_s.l - _rq_l) * (_rq_s.l - _rq_l) + (_rq_s.u - _rq_u) * (_rq_s.u - _rq_u) + (_rq_s.v - _rq_v) * (_rq_s.v - _rq_v)
-    )) - min(_rq_self + _rq_q_self)) / $gamut_diameter) AS _rq_score
-    FROM (
-        SELECT _rq_id, _rq_rest, _rq_self, unnest(_rq_shades::STRUCT(l DOUBLE, u DOUBLE, v DOUBLE, share DOUBLE)[]) AS _rq_s
-        FROM $private._rq_region_fields JOIN _rq_survivors ON _rq_id = _rq_bounded
-    ), _rq_shade
-    GROUP BY _rq_id
+    SELECT _rq_id AS _rq_scored, _rq_rest + color * sqrt(abs(2 * _rq_across - _rq_self - _rq_q_self) / $gamut_diameter) AS _rq_score
+    FROM _rq_wanted, (
+        SELECT _rq_id, min(_rq_rest) AS _rq_rest, min(_rq_self) AS _rq_self,
+            sum(_rq_share * _rq_q_share * list_distance(_rq_luv, _rq_q_luv)) AS _rq_across
+        FROM (
+            SELECT _rq_id, _rq_rest, _rq_self, [_rq_s.l::DOUBLE, _rq_s.u, _rq_s.v] AS _rq_luv, _rq_s.share::DOUBLE AS _rq_share
+            FROM (
+                SELECT _rq_id, _rq_rest, _rq_self, unnest(_rq_shades) AS _rq_s
+                FROM $private._rq_region_fields JOIN _rq_survivors ON _rq_id = _rq_bounded
+            )
+        ), _rq_shade
+        GROUP BY _rq_id
+    )
 ),
 _rq_best AS (
     SELECT _rq_id AS _rq_region, _rq_image AS _rq_owner, region_dist(

@@ -18,7 +18,7 @@ from regionsql.storage import scripts
 
 FOLDER = Path(__file__).with_name("formats")
 CURRENT = len(scripts.migrations())
-MACRO_DIGESTS = {1: "63ab155075c138d8"}
+MACRO_DIGESTS = {1: "942c1fafefb03a43"}
 
 
 def pictures():
