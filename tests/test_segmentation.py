@@ -26,6 +26,18 @@ def test_borders_follow_objects_without_halos(segmenter, noise):
     assert (labels == np.array([1, 0, 2])[truth]).mean() > 0.998
 
 
+def test_the_corners_of_turned_squares_are_kept():
+    ys, xs = (np.indices((512, 512)) - 255.5) / 2
+    for seed in range(60):
+        random = np.random.default_rng(seed)
+        turn, half = random.uniform(0, np.pi / 2), random.uniform(30, 60)
+        along, across = xs * np.cos(turn) + ys * np.sin(turn), ys * np.cos(turn) - xs * np.sin(turn)
+        inside = (np.maximum(abs(along), abs(across)) < half).reshape(256, 2, 256, 2).mean(axis=(1, 3))
+        ground = random.normal((70, 80, 70), 6, (256, 256, 3))
+        labels = cut((ground + inside[..., None] * ((40, 90, 200) - ground)).astype(np.uint8))
+        assert (labels[inside == 1] == 1).all() and (labels[inside == 0] == 0).all(), seed
+
+
 @every_segmenter
 @pytest.mark.parametrize("texture", ["grass", "gravel", "noise", "checks", "gradient"])
 def test_a_uniform_texture_stays_whole(segmenter, texture):

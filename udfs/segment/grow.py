@@ -9,6 +9,8 @@ UNCLAIMED = -2
 LEVELS = 256
 # A pixel this far from its core's mean colour is left for the flood to decide.
 FOREIGN = 60
+# A core of so few cells may straddle an edge. Its mean then lies halfway, so half as far is foreign.
+FEW_CELLS = 4
 
 
 @kernel
@@ -94,10 +96,13 @@ def grow(
                 cores[i, max(j - 1, 0)],
                 cores[i, min(j + 1, columns - 1)],
             )
-            for y in range(i * side, min(i * side + side, height) if core >= 0 > rim else 0):
+            if core < 0 or rim >= 0:
+                continue
+            reach = FOREIGN / 2 if means[core, 3] <= FEW_CELLS * side * side else FOREIGN
+            for y in range(i * side, min(i * side + side, height)):
                 for x in range(j * side, min(j * side + side, width)):
                     at = np.uint32((y + 1) * stride + x + 1)
-                    if labels[at] == core and _squared(pixels, at, means, core) > FOREIGN * FOREIGN:
+                    if labels[at] == core and _squared(pixels, at, means, core) > reach * reach:
                         labels[at] = UNCLAIMED
 
     # One first-in, first-out list a level. An offer is (pixel, core, next offer).
