@@ -53,7 +53,8 @@ def score(group: list[list[Case]], weights: np.ndarray) -> tuple[float, np.ndarr
         gather = (np.unique(owners)[:, None] == owners).astype(np.float32)
         counts.append(len(gather) - 1)
         if tables:
-            coverings.append(np.mean([covering(gather @ table) for table in tables]))
+            # The last pieces may be empty, and then have no row.
+            coverings.append(np.mean([covering(gather[:, : len(table)] @ table) for table in tables]))
     return float(np.mean(coverings)), np.array(counts)
 
 
