@@ -13,9 +13,9 @@ MIN_AREA = 0.015
 CLOSE = 0.62
 
 # The weights of `_cost`'s terms, in order. `benchmarks/fit_merging.py` fits them.
-WEIGHTS = np.array([2.01, 0.57, 1.06, 0.89, 4.21, 2.36, -2.25, 0.45, -2.15, 0.69, 0.03, -0.55, -0.68])
+WEIGHTS = np.array([3.14, 0.96, 1.37, 0.95, 3.67, 1.89, -1.84, 0.42, -1.85, 0.61, -0.01, -0.77, -0.56])
 # Those lean on chroma, and would leave most black-and-white photos in one piece.
-MONOCHROME_WEIGHTS = np.array([0.63, 1.32, 0, 0, 4.28, 0, -3.79, -0.23, 0, 0.59, -0.06, -0.93, -0.32])
+MONOCHROME_WEIGHTS = np.array([1.23, 1.35, 0, 0, 4.16, 0, -3.45, -0.71, 0, 0.52, -0.01, -0.77, -0.43])
 
 # The columns of `Adjacency.nodes` and `Adjacency.borders`. All are sums, so a merge adds them.
 PIXELS, L, U, V, GRAIN, CHROMA_GRAIN, PERIMETER = range(7)
