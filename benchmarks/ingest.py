@@ -28,6 +28,16 @@ def crops(data: Path, folder: Path, count: int) -> None:
         source.crop((step % 6, step // 6, *source.size)).save(target, quality=90)
 
 
+def camera_sized(data: Path, folder: Path, count: int) -> None:
+    """Photos enlarged to 12 megapixels, with noise that gives them a camera's file size."""
+    folder.mkdir()
+    noise = Image.effect_noise((4000, 3000), 100).convert("RGB")
+    for number, path in enumerate(photos(data, "corel")[:count]):
+        Image.blend(Image.open(path).convert("RGB").resize(noise.size), noise, 0.07).save(
+            folder / f"{number}.jpg", quality=90
+        )
+
+
 def watch(*arguments: object, cores: int = 2) -> tuple[float, int, int]:
     """Run the command line on so many cores: its seconds, and the peak MB of its parent and of its largest worker."""
     chosen, start, peaks = sorted(os.sched_getaffinity(0))[:cores], time.perf_counter(), {}
@@ -77,6 +87,11 @@ def main(data: Path, folder: Path) -> None:
         ["photos", "cores", "ms a photo, start-up included", "peak MB, parent", "peak MB, a worker", "KB a photo"], rows
     )
     print(f"\nTwo cores are {runs[3_000, 1] / runs[3_000, 2]:.2f} times as fast as one.")
+
+    camera_sized(data, folder / "large", 500)
+    large = watch("ingest", folder / "large.duckdb", folder / "large")[0]
+    megabytes = sum(file.stat().st_size for file in (folder / "large").iterdir()) / 500e6
+    print(f"A JPEG of 12 megapixels and {megabytes:.1f} MB takes {1000 * large / 500:.1f} ms on two cores.")
 
     again = watch("ingest", library, folder / "photos")[0]
     with regionsql.connect(library) as db:
