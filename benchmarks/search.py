@@ -145,7 +145,7 @@ def measure(path: Path, size: int, bins: Path) -> None:
 if __name__ == "__main__":
     data, folder = data_folder(), Path(sys.argv[2])
     folder.mkdir(exist_ok=True)
-    for size in map(int, sys.argv[3:] or [56_000, 100_000, 632_000, 1_000_000]):
+    for size in map(int, sys.argv[3:] or [56_000, 100_000, 640_000, 1_000_000]):
         if not (library := folder / f"{size}.duckdb").exists():
             grow(data, library, size)
         with tempfile.TemporaryDirectory() as scratch:
