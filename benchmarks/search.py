@@ -89,10 +89,13 @@ def stock_shell(path: Path, setup: str, rounds: list[list[str]]) -> np.ndarray:
 
 def measure(path: Path, size: int, bins: Path) -> None:
     with regionsql.connect(path, read_only=True) as db:
-        vectors = histograms(db, size)
-        times = peers(vectors, bins, with_hnsw=size in (56_000, 100_000, 1_000_000))
-        rounds = [[BY_COLOR.format(query), BY_BINS.format(vectors[query - 1].tolist())] for query in QUERIES]
-        del vectors
+        times, rounds = {}, [[BY_COLOR.format(query)] for query in QUERIES]
+        # Past this the peers' copies of the histograms outgrow the memory.
+        if size <= 1_000_000:
+            vectors = histograms(db, size)
+            times = peers(vectors, bins, with_hnsw=size in (56_000, 100_000, 1_000_000))
+            rounds = [[BY_COLOR.format(query), BY_BINS.format(vectors[query - 1].tolist())] for query in QUERIES]
+            del vectors
         scan, few = regionsql.register(db._connection.cursor()), QUERIES if size <= 1_000_000 else QUERIES[:5]
 
         def both(name: str, fast: Callable[[int], object], sql: Callable[[int], str]) -> None:
@@ -123,10 +126,12 @@ def measure(path: Path, size: int, bins: Path) -> None:
                 lambda query: db.similar_images(query % 97 + 1),
                 lambda query: by_graph(query % 97 + 1),
             )
-    times["stock shell: similar_regions by colour"], times["stock shell: array_distance"] = stock_shell(
-        path, f"ATTACH {literal(str(bins))} AS peer (READ_ONLY)", rounds
-    )
-    if size <= 1_000_000:
+    if size > 1_000_000:
+        [times["stock shell: similar_regions by colour"]] = stock_shell(path, "", rounds)
+    else:
+        times["stock shell: similar_regions by colour"], times["stock shell: array_distance"] = stock_shell(
+            path, f"ATTACH {literal(str(bins))} AS peer (READ_ONLY)", rounds
+        )
         [times["stock shell: similar_images"]] = stock_shell(
             path, "", [[f"FROM similar_images({n})"] for n in QUERIES[:10]]
         )
