@@ -64,6 +64,23 @@ CREATE MACRO _rq_within(name, most, difference) AS CASE
 END;
 COMMENT ON MACRO _rq_within IS 'Internal: whether a difference passes an optional threshold.';
 
+-- Scores as a join, which runs several times faster than the lambdas of adcs_dist.
+CREATE MACRO _rq_region_scores(candidates, wanted, wanted_shades, color) AS TABLE
+SELECT _rq_id AS _rq_scored, _rq_rest + color * sqrt(abs(2 * _rq_across - _rq_self - _rq_q_self) / $gamut_diameter) AS _rq_score
+FROM query_table(wanted), (
+    SELECT _rq_id, min(_rq_rest) AS _rq_rest, min(_rq_self) AS _rq_self,
+        sum(_rq_share * _rq_q_share * list_distance(_rq_luv, _rq_q_luv)) AS _rq_across
+    FROM (
+        SELECT _rq_id, _rq_rest, _rq_self, [_rq_s.l::DOUBLE, _rq_s.u, _rq_s.v] AS _rq_luv, _rq_s.share::DOUBLE AS _rq_share
+        FROM (
+            SELECT _rq_id, _rq_rest, _rq_self, unnest(_rq_shades) AS _rq_s
+            FROM $private._rq_region_fields JOIN query_table(candidates) ON _rq_id = _rq_bounded
+        )
+    ), query_table(wanted_shades)
+    GROUP BY _rq_id
+);
+COMMENT ON MACRO TABLE _rq_region_scores IS 'Internal: region_dist of some candidates, to within rounding. It takes the names of tables in similar_regions.';
+
 CREATE MACRO similar_regions(
     id, k := 20, color := $color_weight, texture := $texture_weight, area := $area_weight, centroid := $centroid_weight,
     max_area_diff := NULL, max_centroid_dist := NULL
@@ -85,7 +102,6 @@ _rq_bounds AS MATERIALIZED (
     WHERE _rq_within('max_area_diff', max_area_diff, abs(_rq_area - _rq_q_area))
         AND _rq_within('max_centroid_dist', max_centroid_dist, _rq_apart({cx: _rq_cx, cy: _rq_cy}, {cx: _rq_q_cx, cy: _rq_q_cy}))
 ),
--- Scores as a join, which runs several times faster than the lambdas of adcs_dist.
 _rq_shade AS MATERIALIZED (
     SELECT [_rq_s.l::DOUBLE, _rq_s.u, _rq_s.v] AS _rq_q_luv, _rq_s.share::DOUBLE AS _rq_q_share
     FROM (SELECT unnest(_rq_q_shades) AS _rq_s FROM _rq_wanted)
@@ -96,41 +112,12 @@ _rq_likely AS MATERIALIZED (
 ),
 _rq_limit AS MATERIALIZED (
     SELECT max(_rq_score) + 1e-4 * (color + texture + area + centroid) AS _rq_most
-    FROM (
-        SELECT _rq_id AS _rq_scored, _rq_rest + color * sqrt(abs(2 * _rq_across - _rq_self - _rq_q_self) / $gamut_diameter) AS _rq_score
-        FROM _rq_wanted, (
-            SELECT _rq_id, min(_rq_rest) AS _rq_rest, min(_rq_self) AS _rq_self,
-                sum(_rq_share * _rq_q_share * list_distance(_rq_luv, _rq_q_luv)) AS _rq_across
-            FROM (
-                SELECT _rq_id, _rq_rest, _rq_self, [_rq_s.l::DOUBLE, _rq_s.u, _rq_s.v] AS _rq_luv, _rq_s.share::DOUBLE AS _rq_share
-                FROM (
-                    SELECT _rq_id, _rq_rest, _rq_self, unnest(_rq_shades) AS _rq_s
-                    FROM $private._rq_region_fields JOIN _rq_likely ON _rq_id = _rq_bounded
-                )
-            ), _rq_shade
-            GROUP BY _rq_id
-        )
-        ORDER BY _rq_score LIMIT k
-    )
+    FROM (FROM _rq_region_scores('_rq_likely', '_rq_wanted', '_rq_shade', color) ORDER BY _rq_score LIMIT k)
 ),
 _rq_survivors AS MATERIALIZED (
     SELECT _rq_bounded, _rq_rest FROM _rq_bounds, _rq_limit WHERE _rq_rest + _rq_tint <= _rq_most
 ),
-_rq_scores AS MATERIALIZED (
-    SELECT _rq_id AS _rq_scored, _rq_rest + color * sqrt(abs(2 * _rq_across - _rq_self - _rq_q_self) / $gamut_diameter) AS _rq_score
-    FROM _rq_wanted, (
-        SELECT _rq_id, min(_rq_rest) AS _rq_rest, min(_rq_self) AS _rq_self,
-            sum(_rq_share * _rq_q_share * list_distance(_rq_luv, _rq_q_luv)) AS _rq_across
-        FROM (
-            SELECT _rq_id, _rq_rest, _rq_self, [_rq_s.l::DOUBLE, _rq_s.u, _rq_s.v] AS _rq_luv, _rq_s.share::DOUBLE AS _rq_share
-            FROM (
-                SELECT _rq_id, _rq_rest, _rq_self, unnest(_rq_shades) AS _rq_s
-                FROM $private._rq_region_fields JOIN _rq_survivors ON _rq_id = _rq_bounded
-            )
-        ), _rq_shade
-        GROUP BY _rq_id
-    )
-),
+_rq_scores AS MATERIALIZED (FROM _rq_region_scores('_rq_survivors', '_rq_wanted', '_rq_shade', color)),
 _rq_best AS (
     SELECT _rq_id AS _rq_region, _rq_image AS _rq_owner, region_dist(
         {adcs: {shades: _rq_shades, self: _rq_self}, texture: {cues: _rq_cues}, area: _rq_area, cx: _rq_cx, cy: _rq_cy},

@@ -18,7 +18,7 @@ from regionsql.storage import scripts
 
 FOLDER = Path(__file__).with_name("formats")
 CURRENT = len(scripts.migrations())
-MACRO_DIGESTS = {1: "942c1fafefb03a43"}
+MACRO_DIGESTS = {1: "4ef43325d5410203"}
 
 
 def pictures():
