@@ -1,7 +1,12 @@
 """Search inside images, in SQL."""
 
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+# In a checkout, udfs/ lies beside this package, and the link to it is a plain file where git makes no links.
+if not (Path(__file__).parent / "udfs").is_dir():
+    __path__.append(str(Path(__file__).parents[1]))
 
 from .errors import ArgumentError, ImageError, LibraryError, RegionSQLError
 

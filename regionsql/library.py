@@ -73,6 +73,8 @@ class Library(Connection):
         masks: Any = None,
         bands: Sequence[int] | None = None,
         tile_size: int | None = None,
+        range: Sequence[float] | None = None,
+        fill: float | None = None,
         workers: int | None = None,
         scheduler: str | None = None,
         progress: bool | None = None,
@@ -80,7 +82,7 @@ class Library(Connection):
         """Add the images in a folder, a file, a list of those, or a relation of names and blobs.
 
         `masks` is a folder of label images named as the images are, or a dict of arrays by name.
-        `bands` and `tile_size` are for rasters.
+        `bands`, `tile_size`, `range` and `fill` are for rasters.
         A setting that is left out is the one that the library was made with. `workers` defaults to
         every core, and 0 works in this process. `scheduler` is the address of a Dask cluster to use
         in their place. Progress shows in a terminal or a notebook.
@@ -90,7 +92,14 @@ class Library(Connection):
             settings, found = with_masks(
                 cursor,
                 masks,
-                {"segmenter": segmenter, "granularity": granularity, "bands": bands, "tile_size": tile_size},
+                {
+                    "segmenter": segmenter,
+                    "granularity": granularity,
+                    "bands": bands,
+                    "tile_size": tile_size,
+                    "range": range,
+                    "fill": fill,
+                },
             )
             runner: Runner = Cluster(scheduler) if scheduler else Pool(count, settings) if count else InProcess()
             return Ingest(cursor, settings, found, runner, Progress(progress)).run(source, self.path)

@@ -17,6 +17,11 @@ class Settings:
     # For rasters: the bands to show, from 1, and the side of a tile in pixels.
     bands: tuple[int, ...] | None = None
     tile_size: int = 512
+    # The samples that become black and white: as the user gave them, or as the first deep raster suggested.
+    range: tuple[float, float] | None = None
+    measured_range: tuple[float, float] | None = None
+    # A sample that stands for no data, in a file that does not say so.
+    fill: float | None = None
 
     def __post_init__(self) -> None:
         if self.segmenter not in SEGMENTERS:

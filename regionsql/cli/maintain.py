@@ -13,7 +13,7 @@ import regionsql
 
 from .options import Format, LibraryPath, OutputFormat
 from .output import print_rows, printable
-from .targets import parse_bands
+from .targets import parse_bands, parse_range
 
 
 @contextmanager
@@ -42,6 +42,8 @@ def ingest(
     masks: Annotated[Path | None, typer.Option(help="A folder of label images, named as the images are.")] = None,
     bands: Annotated[str | None, typer.Option(help="A raster's bands for red, green and blue, such as 4,1,2.")] = None,
     tile_size: Annotated[int | None, typer.Option(help="The side of a raster's tiles, in pixels: 512.")] = None,
+    range: Annotated[str | None, typer.Option(help="The deep samples that become black and white: 0,4095.")] = None,
+    fill: Annotated[float | None, typer.Option(help="A sample that stands for no data in rasters.")] = None,
     workers: Annotated[int | None, typer.Option(help="Processes to use. The default is every core.")] = None,
     scheduler: Annotated[str | None, typer.Option(help="The address of a Dask cluster to work on.")] = None,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")] = False,
@@ -56,6 +58,8 @@ def ingest(
                 masks=masks,
                 bands=parse_bands(bands) if bands else None,
                 tile_size=tile_size,
+                range=parse_range(range) if range else None,
+                fill=fill,
                 workers=workers,
                 scheduler=scheduler,
                 progress=not quiet,
@@ -63,7 +67,7 @@ def ingest(
         except KeyboardInterrupt:
             print("Stopped. What was finished is kept: run the same command to go on.", file=sys.stderr)
             raise
-    for path, reason in islice(report.errors.items(), 10):
+    for path, reason in [*islice(report.warnings.items(), 10), *islice(report.errors.items(), 10)]:
         print(printable(f"{path}: {reason}"), file=sys.stderr)
     if report.errors:
         print("The table ingest_errors lists every file that failed.", file=sys.stderr)

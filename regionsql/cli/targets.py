@@ -60,3 +60,10 @@ def parse_bands(text: str) -> list[int]:
         return [int(part) for part in text.replace(",", " ").split()]
     except ValueError:
         raise ArgumentError(f"bands are numbers, such as 4,1,2, not {text!r}") from None
+
+
+def parse_range(text: str) -> list[float]:
+    try:
+        return [float(part) for part in text.replace(",", " ").split()]
+    except ValueError:
+        raise ArgumentError(f"a range is two numbers, such as 0,4095, not {text!r}") from None

@@ -43,7 +43,7 @@ class Entry:
     def stamp(self, settings: Settings) -> str:
         """Changes when the file does, or the way that it is read."""
         version = self.content_hash if self.modified_ns is None else self.modified_ns
-        return f"{self.file_size} {version} {self.side_hash} {settings.bands} {settings.tile_size}"
+        return f"{self.file_size} {version} {self.side_hash} {settings.bands} {settings.tile_size} {settings.range} {settings.fill}"
 
     def content(self) -> Content | None:
         """Hashes the file if need be. None if it cannot be read just now."""

@@ -34,6 +34,14 @@ class Done(NamedTuple):
     content_hash: str
     images: list[Analysis]
     rest: tuple[Tiles, ...] = ()
+    # What the user should know of a file that was stored all the same.
+    warning: str | None = None
+
+
+class Measured(NamedTuple):
+    """A file's samples need a range, and the library has none yet. This is the one that they suggest."""
+
+    range: tuple[float, float]
 
 
 class Failed(NamedTuple):
@@ -42,7 +50,7 @@ class Failed(NamedTuple):
     lasting: bool = False
 
 
-Outcome = Done | Failed
+Outcome = Done | Measured | Failed
 
 
 def perform(job: Job) -> Outcome:
@@ -72,16 +80,16 @@ def _perform(job: Job) -> Done:
 def _analyze(job: Job, source: Source) -> tuple[list[Analysis], tuple[Tiles, ...]]:
     from ..udfs.analysis import analyze, analyze_tiles
     from ..udfs.imaging.mask_reader import read_mask
-    from ..udfs.imaging.opening import is_raster
     from ..udfs.imaging.raster import open_raster, tile_windows
     from ..udfs.imaging.reader import read
+    from ..udfs.imaging.tiff import is_raster
 
     settings, mask = job.settings, None if job.entry.mask is None else read_mask(job.entry.mask)
     if not is_raster(source, any_tiff=bool(settings.bands)):
-        return [analyze(read(source), settings, mask)], ()
+        return [analyze(read(source, settings=settings), settings, mask)], ()
     with open_raster(source, settings.bands, job.tiles.look if job.tiles else None) as raster:
         if raster.is_photo:
-            return [analyze(read(source), settings, mask)], ()
+            return [analyze(read(source, settings=settings), settings, mask)], ()
         if job.tiles:
             return analyze_tiles(raster, job.tiles.windows, settings, None), ()
         rows = tile_windows(raster.width, raster.height, settings.tile_size)

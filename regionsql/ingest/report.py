@@ -18,6 +18,7 @@ class Report:
     regions: int = 0
     seconds: float = 0.0
     errors: dict[str, str] = field(default_factory=dict)
+    warnings: dict[str, str] = field(default_factory=dict)
     skipped_suffixes: dict[str, int] = field(default_factory=dict)
 
     @property

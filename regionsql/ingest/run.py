@@ -5,6 +5,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,7 @@ from ..udfs.values import Analysis
 from .blobs import is_table, read_blobs
 from .changes import find_moves, find_relinked, is_gone, stored_files
 from .files import Content, Entry, Listing, pattern_folders, resolve, walk
-from .jobs import Done, Failed, Job, Outcome, Tiles
+from .jobs import Done, Failed, Job, Measured, Outcome, Tiles
 from .masks import Masks
 from .pool import Runner
 from .report import Progress, Report
@@ -182,8 +183,15 @@ class Ingest:
                 break
             except TimeoutError:  # One slow file must not hold back the finished ones.
                 self.writer.commit_if_due()
+        if isinstance(outcome, Measured):
+            if self.settings.measured_range is None:
+                self.settings = replace(self.settings, measured_range=outcome.range)
+                self.writer.use(self.settings)
+            return self._store(entry, self.runner.submit(Job(entry, self.settings)))
         entry.blob = None
         if isinstance(outcome, Done):
+            if outcome.warning:
+                self.report.warnings[entry.path] = outcome.warning
             entry.content_hash = outcome.content_hash
             try:
                 if outcome.rest:
@@ -196,7 +204,7 @@ class Ingest:
             self.failures[entry.path] = outcome
             self.writer.fail(entry, outcome)
         self.progress.advance()
-        self.writer.commit_if_due()
+        return self.writer.commit_if_due()
 
     def _tiles(self, entry: Entry, runs: tuple[Tiles, ...]) -> Iterator[list[Analysis]]:
         """A large raster's tiles in order, from all the workers."""
@@ -206,6 +214,7 @@ class Ingest:
             outcome = in_flight.popleft().result()
             if isinstance(outcome, Failed):
                 raise ImageError(*outcome)
+            assert isinstance(outcome, Done)
             in_flight.extend(islice(futures, 1))
             found += len(outcome.images)
             self.progress.within(done / len(runs))

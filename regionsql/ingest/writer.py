@@ -41,6 +41,9 @@ class Writer:
         self._failures: list[tuple[str, str, str | None]] = []
         self._due = time.monotonic() + BATCH_SECONDS
 
+    def use(self, settings: Settings) -> None:
+        self._settings, self._settings_saved = settings, False
+
     def add(self, entry: Entry, images: list[Analysis]) -> None:
         self._files.append((entry, images))
 

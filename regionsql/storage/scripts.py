@@ -14,7 +14,7 @@ from ..udfs.describe import landmarks
 from ..udfs.describe.peano import MOTIFS
 from ..udfs.imaging import color
 
-SCHEMA = Path(__file__).parents[1] / "schema"
+SCHEMA = Path(values.__file__).resolve().parents[1] / "schema"
 
 
 def private_schema(library_id: str) -> str:

@@ -21,6 +21,8 @@ class Picture:
     height: int
     taken_at: datetime | None = None
     camera: str | None = None
+    # Longitude and latitude, in degrees.
+    gps: tuple[float, float] | None = None
 
 
 def working_size(width: int, height: int) -> tuple[int, int]:

@@ -6,16 +6,18 @@ import numpy as np
 from PIL import Image
 
 from ..errors import ImageError
+from ..settings import Settings
 from ..values import Box, Source
 from .formats import NO_VALID_PIXEL
 from .metadata import camera, taken_at, upright
 from .modes import to_eight_bits, to_srgb
-from .opening import is_raster, opened
+from .opening import opened
 from .picture import Picture, resized, working_size
 from .signals import signalled_to_srgb
+from .tiff import is_raster
 
 
-def read(source: Source, side: int | None = None) -> Picture:
+def read(source: Source, side: int | None = None, settings: Settings | None = None) -> Picture:
     """The first frame, upright and in sRGB: at working size, or with a long side of about `side` at most."""
 
     def size_for(width: int, height: int) -> tuple[int, int]:
