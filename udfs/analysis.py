@@ -35,6 +35,8 @@ def analyze(picture: Picture, settings: Settings, mask: np.ndarray | None = None
         "height": picture.height,
         "taken_at": picture.taken_at,
         "camera": picture.camera,
+        "gps_lon": picture.gps[0] if picture.gps else None,
+        "gps_lat": picture.gps[1] if picture.gps else None,
         "graph": graph,
         **(place or {}),
     }

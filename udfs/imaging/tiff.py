@@ -1,12 +1,15 @@
 """Which reader a TIFF needs."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 
 from PIL import TiffImagePlugin
 
+from ..settings import Settings
 from ..values import Source
-from .opening import binary_file, pillow_guarded
+from .opening import binary_file, opened, pillow_guarded
+from .picture import Picture
 from .side_files import side_hash
 
 # GeoTIFF's pixel scale, tie points, transformation and keys, and GDAL's nodata.
@@ -35,3 +38,15 @@ def is_raster(source: Source, any_tiff: bool = False) -> bool:
         # Pillow scrambles deep samples that are stored plane by plane, unless libtiff decompresses them.
         planar, bits = layout.get(TiffImagePlugin.PLANAR_CONFIGURATION), layout.get(TiffImagePlugin.BITSPERSAMPLE, [1])
         return planar == 2 and len(bits) > 1 and max(bits) > 8 and layout.get(TiffImagePlugin.COMPRESSION, 1) == 1
+
+
+def read_tiff(source: Source, size_for: Callable[[int, int], tuple[int, int]], settings: Settings | None) -> Picture:
+    """The first page, upright and in sRGB, at the size that `size_for` gives for its width and height."""
+    from .raster import open_raster
+    from .reader import _shrink
+
+    if is_raster(source):
+        with open_raster(source) as raster:
+            return raster.overview(size_for(raster.width, raster.height))
+    with opened(source) as image:
+        return _shrink(image, size_for(*image.size))
