@@ -14,7 +14,10 @@ from regionsql.cli.demo import copy_photos
 from regionsql.udfs.compare.weights import DEFAULT_GRAPH_WEIGHTS, DEFAULT_WEIGHTS
 from regionsql.udfs.functions import FUNCTIONS, Function
 
-TABLES = ("images", "regions", "shades", "edges", "previews", "ingest_errors", "ingest_settings", "regionsql_library")
+TABLES = (
+    "images", "regions", "shades", "edges", "previews", "ingest_errors", "ingest_settings", "ingested_folders",
+    "former_paths", "regionsql_library",
+)  # fmt: skip
 INTRODUCTION = """<!-- Written by docs/write_reference.py. Change udfs/functions.py or the COMMENTs in schema/. -->
 
 # SQL reference

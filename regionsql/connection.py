@@ -14,6 +14,8 @@ from .caller import as_caller
 from .index.memory import Memory
 from .index.query import Unsuited
 from .index.session import Session
+from .storage.layout import Layout
+from .storage.migrate import renew_macros
 from .storage.registration import shadow_macros
 
 if TYPE_CHECKING:
@@ -33,6 +35,8 @@ class Connection:
         self, connection: DuckDBPyConnection, path: Path | None, read_only: bool, memory: Memory | None = None
     ) -> None:
         self._connection, self.path, self.read_only = connection, path, read_only
+        self._layout = Layout.of(connection)
+        renew_macros(connection, self._layout)
         shadow_macros(connection)
         self._session = Session(connection, memory or Memory(path), read_only)
 

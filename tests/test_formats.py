@@ -4,21 +4,25 @@ Run this file to add the current format's library to tests/formats.
 """
 
 import hashlib
+import json
 import lzma
 import re
 import tempfile
 from pathlib import Path
+from urllib.request import urlopen
 
+import duckdb
 import numpy as np
 import pytest
-from helpers import BLUE, GREEN, bands, column, encoded, one
+from helpers import BLUE, GREEN, bands, cli, column, encoded, one, serving, stock_shell
 
 import regionsql
 from regionsql.storage import scripts
 
 FOLDER = Path(__file__).with_name("formats")
 CURRENT = len(scripts.migrations())
-MACRO_DIGESTS = {1: "4ef43325d5410203"}
+RELEASED = sorted(int(file.name.partition(".")[0]) for file in FOLDER.iterdir())
+MACRO_DIGESTS = {1: "4ef43325d5410203", 2: "4ef43325d5410203"}
 
 
 def pictures():
@@ -40,7 +44,7 @@ def unpacked(version, folder):
     return path
 
 
-@pytest.mark.parametrize("version", range(1, CURRENT + 1))
+@pytest.mark.parametrize("version", RELEASED)
 def test_a_released_library_opens_whole(version, tmp_path):
     with regionsql.connect(unpacked(version, tmp_path)) as db:
         assert db.check() == []
@@ -55,11 +59,71 @@ def test_a_released_library_opens_whole(version, tmp_path):
         assert one(db, "SELECT max(region_id) FROM regions") == 5
 
 
-def test_a_change_to_the_macros_comes_with_a_migration():
+THEIRS = """
+ALTER TABLE images ADD COLUMN stars INTEGER DEFAULT 3;
+ALTER TABLE images ADD COLUMN GPS_LAT VARCHAR DEFAULT 'north';
+CREATE TABLE former_paths AS SELECT 'mine' AS note;
+CREATE TABLE marks (region_id BIGINT REFERENCES regions, photo BIGINT REFERENCES images, gps_lon VARCHAR);
+INSERT INTO marks VALUES (3, 2, 'east');
+CREATE INDEX by_area ON regions (area);
+CREATE VIEW large AS SELECT * FROM regions WHERE area > 0.4;
+CREATE VIEW marked AS SELECT path, gps_lon FROM marks JOIN images ON photo = image_id;
+"""
+THEIR_ROWS = {
+    "SELECT stars, gps_lat FROM images WHERE image_id = 1": [(3, "north")],
+    "FROM former_paths": [("mine",)],
+    "FROM marks": [(3, 2, "east")],
+    "SELECT count(*) FROM large WHERE image_id < 3": [(4,)],
+    "FROM marked": [("meadow", "east")],
+}
+
+
+@pytest.fixture
+def lived_in(tmp_path):
+    """A library of format 1, whose user has taken some of the names that came later."""
+    with duckdb.connect(path := unpacked(1, tmp_path)) as connection:
+        connection.execute(THEIRS)
+    return path
+
+
+def test_an_old_library_is_read_without_a_write(lived_in, tmp_path):
+    before = lived_in.read_bytes()
+    with regionsql.connect(lived_in, read_only=True) as db:
+        assert {sql: db.cursor().execute(sql).fetchall() for sql in THEIR_ROWS} == THEIR_ROWS
+        assert (db.info()["format_version"], db.check(), db.prune(dry_run=True)) == (1, [], [])
+        for results in (db.similar_regions(3), db.similar_images(2), db.compose(["steelblue", "darkgreen"])):
+            assert [str(row[0]) for row in results] == [row[0] for row in stock_shell(lived_in, results.sql)] != []
+    assert "meadow" in cli("search", lived_in, "3").stdout
+    with serving(lived_in) as address:
+        assert json.load(urlopen(f"{address}api/search", b'{"view": "region", "id": 3}'))["cards"]
+    assert lived_in.read_bytes() == before
+
+
+def test_the_user_keeps_their_names_through_a_migration(lived_in):
+    with regionsql.connect(lived_in) as db:
+        assert (db.info()["format_version"], add(db, "new", encoded(bands(BLUE))).added) == (CURRENT, 1)
+        assert {sql: db.execute(sql).fetchall() for sql in THEIR_ROWS} == THEIR_ROWS
+        assert one(db, "SELECT renamed FROM regionsql_library") == ["former_paths", "gps_lat", "gps_lon"]
+        assert (one(db, "SELECT count(regionsql_gps_lat) FROM images"), db.check()) == (0, [])
+        with pytest.raises(duckdb.ConstraintException):
+            db.execute("INSERT INTO marks VALUES (99, 1, '')")
+
+
+def test_older_macros_are_mended_without_a_new_format(editable):
+    editable.execute("CREATE OR REPLACE MACRO color_name(c) AS 'wrong'; CREATE MACRO _rq_old() AS 1")
+    editable.execute("UPDATE regionsql_library SET macro_version = 1, macros = macros || ['_rq_old']").close()
+    for read_only in (True, False):
+        with regionsql.connect(editable.path, read_only) as db:
+            assert one(db.cursor(), "SELECT color_name('red')") == "red"
+    gone = "SELECT color_name('red'), count(*) FROM duckdb_functions() WHERE function_name = '_rq_old'"
+    assert stock_shell(editable.path, gone) == [["red", "0"]]
+
+
+def test_a_change_to_the_macros_raises_their_version():
     """Or old libraries would keep the old macros. Computed constants are rounded, as processors differ."""
     sql = re.sub(r"--.*|\s+", "", scripts.pure_macros() + scripts.lookups("x"))
     rounded = re.sub(r"-?\d+\.\d+(e[-+]\d+)?", lambda number: f"{round(float(number[0]), 4) + 0}", sql)
-    assert MACRO_DIGESTS[CURRENT] == hashlib.sha256(rounded.encode()).hexdigest()[:16]
+    assert MACRO_DIGESTS[scripts.MACRO_VERSION] == hashlib.sha256(rounded.encode()).hexdigest()[:16]
 
 
 if __name__ == "__main__":

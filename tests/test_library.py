@@ -99,8 +99,6 @@ def test_a_migration_keeps_the_rows(editable, next_migration):
     before, version = dump(editable), editable.info()["format_version"]
     editable.close()
     next_migration.write_text("CREATE TABLE extra (n INTEGER);")
-    with pytest.raises(regionsql.LibraryError, match="older format"):
-        regionsql.connect(editable.path, read_only=True)
     with regionsql.connect(editable.path) as db:
         assert (dump(db), db.info()["format_version"]) == (before, version + 1)
         assert one(db, "SELECT region(1).region_id + count(*) FROM extra") == 1

@@ -48,6 +48,7 @@ IMAGE = pa.struct(
         ("height", pa.int32()),
         ("taken_at", pa.timestamp("us")),
         ("camera", pa.string()),
+        *_doubles("gps_lon gps_lat"),
         ("tile_x", pa.int32()),
         ("tile_y", pa.int32()),
         ("crs", pa.string()),

@@ -1,4 +1,4 @@
-"""Bringing a database to the current format."""
+"""Bringing a database's tables to the current format, and its macros to the current version."""
 
 import re
 import secrets
@@ -7,66 +7,107 @@ from duckdb import DuckDBPyConnection
 
 from ..errors import LibraryError
 from . import scripts
-from .statements import transaction
+from .additions import added_columns, added_tables
+from .layout import Layout
+from .statements import scalar, transaction
+
+_HERE = "database_name = current_database() AND schema_name = 'main'"
 
 
-def stored_format(connection: DuckDBPyConnection) -> tuple[int, str] | None:
-    """The format version and the library's id, or None for a database that is not a library."""
-    found = connection.execute(
-        """SELECT count(*) FROM duckdb_columns()
-        WHERE database_name = current_database() AND schema_name = 'main'
-            AND table_name = 'regionsql_library' AND column_name IN ('format_version', 'library_id')"""
-    ).fetchall()
-    if found != [(2,)]:
-        return None
-    rows = connection.execute("SELECT format_version, library_id FROM regionsql_library").fetchall()
-    if len(rows) != 1 or not re.fullmatch(r"\w+", rows[0][1]):
-        raise LibraryError("the table regionsql_library is damaged: it must hold one row")
-    return rows[0]
+def stored_format(connection: DuckDBPyConnection) -> Layout | None:
+    """None for a database that is not a library."""
+    found = f"""SELECT count(*) FROM duckdb_columns()
+        WHERE {_HERE} AND table_name = 'regionsql_library' AND column_name IN ('format_version', 'library_id')"""
+    return Layout.of(connection) if scalar(connection, found) == 2 else None
 
 
 def migrate(connection: DuckDBPyConnection, name: str, read_only: bool) -> None:
-    """Apply the missing migrations and renew the macros, all in one transaction."""
-    version, library_id = stored_format(connection) or (0, secrets.token_hex(6))
-    steps = scripts.migrations()
-    if version == len(steps):
+    """Apply the missing migrations and renew older macros, all in one transaction. Read-only, a library stays as it is."""
+    stored, steps = stored_format(connection), scripts.migrations()
+    if stored and stored.format_version > len(steps):
+        raise LibraryError(
+            f"{name} has format {stored.format_version}, and this regionsql reads formats up to {len(steps)}: "
+            "upgrade regionsql"
+        )
+    if read_only and not stored:
+        raise LibraryError(f"{name} is a DuckDB database, but not a regionsql library")
+    if read_only or (stored and stored.format_version == len(steps) and stored.macro_version >= scripts.MACRO_VERSION):
         return
-    if version > len(steps):
-        raise LibraryError(
-            f"{name} has format {version}, and this regionsql reads formats up to {len(steps)}: upgrade regionsql"
-        )
-    if read_only:
-        raise LibraryError(
-            f"{name} has the older format {version}: open it once for writing to upgrade it"
-            if version
-            else f"{name} is a DuckDB database, but not a regionsql library"
-        )
 
-    macros, lookups = scripts.pure_macros(), scripts.lookups(library_id)
-    tables = [scripts.script(path, library_id) for path in steps[version:]]
-    _refuse_clashes(connection, name, scripts.created_names("\n".join([macros, lookups, *tables])))
+    old = stored or Layout(0, secrets.token_hex(6))
+    old_macros = set(scalar(connection, "SELECT macros FROM regionsql_library") if stored else ())
+    theirs = _names(connection) - old_macros
+    if not stored:
+        _refuse_clashes(name, theirs)
+    new = old._replace(renamed=old.renamed | _taken(connection, old, theirs))
+    macros = scripts.with_names(scripts.pure_macros(), new.name)
+    lookups = scripts.with_names(scripts.lookups(new.library_id, **new.later_names()), new.name)
+    tables = [scripts.script(path, new.library_id, **new.later_names()) for path in steps[old.format_version :]]
+    made = scripts.created_names(f"{macros}\n{lookups}")
     with transaction(connection):
-        connection.execute(f"DROP SCHEMA IF EXISTS {scripts.private_schema(library_id)} CASCADE")
+        connection.execute(f"DROP SCHEMA IF EXISTS {scripts.private_schema(new.library_id)} CASCADE")
         for sql in (macros, *tables, lookups):
             connection.execute(sql.replace("CREATE MACRO", "CREATE OR REPLACE MACRO"))
-        connection.execute("UPDATE regionsql_library SET format_version = ?", [len(steps)])
-        made = sorted(scripts.created_names(macros + "\n" + lookups))
-        connection.execute("UPDATE regionsql_library SET macros = ?", [made])
+        _drop_macros(connection, old_macros - made)
+        connection.execute(
+            "UPDATE regionsql_library SET format_version = ?, macro_version = ?, macros = ?, renamed = ?",
+            [len(steps), scripts.MACRO_VERSION, sorted(made), sorted(new.renamed)],
+        )
 
 
-def _refuse_clashes(connection: DuckDBPyConnection, name: str, wanted: set[str]) -> None:
-    existing = connection.execute(
-        """SELECT lower(name) FROM (
+def renew_macros(connection: DuckDBPyConnection, layout: Layout) -> None:
+    """Where the stored macros could not be renewed, give this connection our own version of those that read no table."""
+    if layout.macro_version != scripts.MACRO_VERSION:
+        connection.execute(scripts.temporary(scripts.with_names(scripts.pure_macros(), layout.name)))
+
+
+def _names(connection: DuckDBPyConnection) -> set[str]:
+    """Of the tables, views and macros in the main schema."""
+    rows = connection.execute(
+        f"""SELECT lower(name) FROM (
             SELECT database_name, schema_name, table_name AS name FROM duckdb_tables()
             UNION SELECT database_name, schema_name, view_name FROM duckdb_views()
             UNION SELECT database_name, schema_name, function_name FROM duckdb_functions()
-        ) WHERE database_name = current_database() AND schema_name = 'main'"""
+        ) WHERE {_HERE}"""
     ).fetchall()
-    theirs = {found for (found,) in existing}
-    if stored_format(connection):
-        theirs -= set(connection.execute("SELECT macros FROM regionsql_library").fetchall()[0][0])
-    if clashes := sorted(theirs & wanted):
+    return {name for (name,) in rows}
+
+
+def _our_macros() -> set[str]:
+    return scripts.created_names(f"{scripts.pure_macros()}\n{scripts.lookups('', **Layout(0, '').later_names())}")
+
+
+def _refuse_clashes(name: str, theirs: set[str]) -> None:
+    """A database that is to become a library must have none of the names that cannot be changed."""
+    fixed = _our_macros() | scripts.created_names(scripts.script(scripts.migrations()[0]))
+    if clashes := sorted(theirs & fixed):
         raise LibraryError(
             f"{name} already has a table, view or macro named {', '.join(clashes)}, which regionsql needs: "
             "rename it, or use another file"
         )
+
+
+def _taken(connection: DuckDBPyConnection, old: Layout, theirs: set[str]) -> set[str]:
+    """The new names that the user has already."""
+    taken = theirs & ({name for name in added_tables() if not old.has(name)} | _our_macros())
+    columns = connection.execute(
+        f"SELECT lower(column_name) FROM duckdb_columns() WHERE {_HERE} AND table_name IN ('images', 'regions')"
+    ).fetchall()
+    views = connection.execute(
+        "SELECT sql FROM duckdb_views() WHERE database_name = current_database() AND schema_name NOT LIKE 'use_this%'"
+    ).fetchall()
+    words = [set(re.findall(r"\w+", sql.lower())) for (sql,) in views]
+    for name, column in added_columns().items():
+        # In a view that joins our table to one of theirs, a second column of that name would be ambiguous.
+        if not old.has(name) and ((name,) in columns or any({name, column.table} <= view for view in words)):
+            taken.add(name)
+    return taken
+
+
+def _drop_macros(connection: DuckDBPyConnection, names: set[str]) -> None:
+    if not names:
+        return
+    stored = connection.execute(f"SELECT DISTINCT function_name, function_type FROM duckdb_functions() WHERE {_HERE}")
+    for name, kind in stored.fetchall():
+        if name in names:
+            connection.execute(f"DROP MACRO {'TABLE' * (kind == 'table_macro')} {name}")

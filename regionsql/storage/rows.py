@@ -7,6 +7,7 @@ from duckdb import DuckDBPyConnection
 
 from ..udfs.arrow import EDGE, GROUND, IMAGE, REGION
 from ..udfs.values import Analysis, Row
+from .layout import Layout
 from .statements import literal, registered, scalar
 
 IMAGE_TABLES = ("images", "regions", "edges", "previews")
@@ -44,6 +45,7 @@ def insert_images(connection: DuckDBPyConnection, images: Sequence[tuple[Row, An
     """Store analyses, each with the FILE columns of its file. Gives the number of regions."""
     count = sum(len(analysis.regions) for _, analysis in images)
     first_image, region_id = _take_ids(connection, len(images), count)
+    layout = Layout.of(connection)
     rows: dict[str, list[Row]] = {table: [] for table in IMAGE_TABLES}
     for image_id, (file, analysis) in enumerate(images, first_image):
         ids = {region["label"]: number for number, region in enumerate(analysis.regions, region_id)}
@@ -55,7 +57,8 @@ def insert_images(connection: DuckDBPyConnection, images: Sequence[tuple[Row, An
         rows["previews"].append(key | analysis.previews)
     for table, schema in _SCHEMAS.items():
         with registered(connection, "_rq_new", pa.Table.from_struct_array(pa.array(rows[table], pa.struct(schema)))):
-            connection.execute(f"INSERT INTO {table} BY NAME FROM _rq_new")
+            columns = ", ".join(f"{name} AS {layout.name(name)}" for name in schema.names)
+            connection.execute(f"INSERT INTO {table} BY NAME SELECT {columns} FROM _rq_new")
     return count
 
 

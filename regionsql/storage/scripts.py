@@ -1,6 +1,7 @@
 """The SQL in `schema/`, with the constants that it shares with the kernels filled in."""
 
 import re
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from string import Template
@@ -15,6 +16,8 @@ from ..udfs.describe.peano import MOTIFS
 from ..udfs.imaging import color
 
 SCHEMA = Path(values.__file__).resolve().parents[1] / "schema"
+# Raise this with every change to a stored macro. Libraries renew theirs when next opened for writing.
+MACRO_VERSION = 2
 
 
 def private_schema(library_id: str) -> str:
@@ -43,9 +46,9 @@ def _constants() -> dict[str, str]:
     return found | {"motif_steps": "".join(str(path.index(cell)) for path in MOTIFS for cell in range(4))}
 
 
-def script(path: Path, library_id: str = "") -> str:
+def script(path: Path, library_id: str = "", **names: str) -> str:
     text = Template(path.read_text(encoding="utf-8"))
-    return text.substitute(_constants(), library_id=library_id, private=private_schema(library_id))
+    return text.substitute(_constants(), library_id=library_id, private=private_schema(library_id), **names)
 
 
 def migrations() -> list[Path]:
@@ -59,8 +62,8 @@ def pure_macros() -> str:
     return "\n".join(map(script, sorted((SCHEMA / "macros").glob("*.sql"))))
 
 
-def lookups(library_id: str) -> str:
-    return script(SCHEMA / "lookups.sql", library_id)
+def lookups(library_id: str, **names: str) -> str:
+    return script(SCHEMA / "lookups.sql", library_id, **names)
 
 
 @cache
@@ -71,3 +74,17 @@ def compiled_macros() -> str:
 def created_names(sql: str) -> set[str]:
     """The tables, views and macros that a script makes in the main schema."""
     return set(re.findall(r"^CREATE (?:TABLE|VIEW|MACRO) (\w+)\s*[(A]", sql, re.MULTILINE))
+
+
+def temporary(macros: str) -> str:
+    """A script's macros for one connection alone."""
+    return re.sub(r"^COMMENT .*", "", macros, flags=re.MULTILINE).replace(
+        "CREATE MACRO", "CREATE OR REPLACE TEMP MACRO"
+    )
+
+
+def with_names(macros: str, name: Callable[[str], str]) -> str:
+    """A script whose macros are made under other names. No macro of ours calls one that may be renamed."""
+    return re.sub(
+        r"^((?:CREATE|COMMENT) .*?MACRO (?:TABLE )?)(\w+)", lambda at: at[1] + name(at[2]), macros, flags=re.M
+    )

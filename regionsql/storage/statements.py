@@ -59,3 +59,7 @@ def literal(value: object) -> str:
         case dict():
             return "{" + ", ".join(f"{literal(key)}: {literal(item)}" for key, item in value.items()) + "}"
     raise TypeError(f"no SQL form for {value!r}")
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

@@ -1,0 +1,34 @@
+-- A user may have had any of the new names first, so each is a placeholder: see storage/layout.py.
+-- storage/additions.py reads these statements, and expects each to start a line.
+
+ALTER TABLE regionsql_library ADD COLUMN macro_version INTEGER DEFAULT 1;
+ALTER TABLE regionsql_library ADD COLUMN renamed VARCHAR[] DEFAULT [];
+COMMENT ON COLUMN regionsql_library.macro_version IS 'The version of the stored macros. Opening for writing renews older ones.';
+COMMENT ON COLUMN regionsql_library.macros IS 'The macros that regionsql made, and may renew.';
+COMMENT ON COLUMN regionsql_library.renamed IS 'Names that were yours before regionsql wanted them. Its own then start with regionsql_.';
+
+COMMENT ON COLUMN images.image_id IS 'Stays the same while the picture does, and is never reused.';
+COMMENT ON COLUMN regions.region_id IS 'Stays the same while the picture and the region''s place in it do, and is never reused.';
+
+ALTER TABLE images ADD COLUMN $gps_lon DOUBLE;
+ALTER TABLE images ADD COLUMN $gps_lat DOUBLE;
+COMMENT ON COLUMN images.$gps_lon IS 'The longitude in EXIF, in degrees east.';
+COMMENT ON COLUMN images.$gps_lat IS 'The latitude in EXIF, in degrees north.';
+
+CREATE TABLE $ingested_folders (
+    path VARCHAR NOT NULL,
+    exclude VARCHAR[] NOT NULL
+);
+COMMENT ON TABLE $ingested_folders IS 'A folder that was ingested, or a drive or link in one. prune never removes a whole one unasked.';
+COMMENT ON COLUMN $ingested_folders.path IS 'Absolute, as in images.path.';
+COMMENT ON COLUMN $ingested_folders.exclude IS 'The patterns that its ingests pass over.';
+
+CREATE TABLE $former_paths (
+    image_id BIGINT NOT NULL,
+    path VARCHAR NOT NULL,
+    step INTEGER NOT NULL
+);
+COMMENT ON TABLE $former_paths IS 'Where an image lay before its folder went out of reach. A file that returns there gets its ids back.';
+COMMENT ON COLUMN $former_paths.image_id IS 'The image, or a raster''s first tile.';
+COMMENT ON COLUMN $former_paths.path IS 'As in images.path.';
+COMMENT ON COLUMN $former_paths.step IS 'Counts the image''s moves, so the lowest is its first home.';
