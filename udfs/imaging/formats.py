@@ -1,9 +1,14 @@
 """Which files are images, and how large they may be. This module imports no decoder."""
 
 import re
+from importlib.util import find_spec
 
 FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "AVIF", "HEIF", "GIF", "BMP", "PPM")
 FORMAT_NAMES = "JPEG, PNG, TIFF, WebP, AVIF, HEIC, GIF, BMP or PNM"
+RAW_SUFFIXES = frozenset({
+    ".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".fff", ".iiq", ".kdc", ".mef", ".mos", ".mrw",
+    ".nef", ".nrw", ".orf", ".pef", ".raf", ".rw2", ".rwl", ".sr2", ".srf", ".srw", ".x3f",
+})  # fmt: skip
 SUFFIXES = frozenset({
     ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".tif", ".tiff", ".webp", ".avif", ".heic", ".heif",
     ".hif", ".gif", ".bmp", ".pbm", ".pgm", ".ppm", ".pnm",
@@ -14,6 +19,12 @@ MAX_RASTER_PIXELS = 100_000_000_000
 
 NO_VALID_PIXEL = "has no valid pixel: all are transparent or nodata"
 
+TIFF_SIGNATURE = re.compile(rb"II[*+]\0|MM\0[*+]")
+# Canon's three, Olympus, Panasonic, Fujifilm, Minolta, Sigma and Phase One. The other makers' files start as any TIFF.
+RAW_SIGNATURE = re.compile(
+    rb"II\*\0.{4}CR\x02|.{4}ftypcrx |II.{4}HEAPCCDR|IIR[OS]\x08\0|MMOR\0\0|IIU\0|FUJIFILMCCD|\0MRM|FOVb|II\*\0.{4}IIII",
+    re.DOTALL,
+)
 _SIGNATURE = re.compile(
     rb"\xff\xd8\xff|\x89PNG\r\n|II[*+]\0|MM\0[*+]|RIFF.{4}WEBP|GIF8[79]a|BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0"
     rb"|.{4}ftyp(avi[fs]|hei[cxms]|hev[cx]|m[is]f1)|P[1-6]\s+(#|\d+\s+\d)",
@@ -24,6 +35,11 @@ _SIGNATURE = re.compile(
 def looks_like_image(head: bytes) -> bool:
     """Whether a file's first 32 bytes announce one of our formats."""
     return bool(_SIGNATURE.match(head))
+
+
+def missing_extra(suffix: str) -> str | None:
+    """The extra that files with this suffix need, unless it is installed."""
+    return "raw" if suffix.lower() in RAW_SUFFIXES and find_spec("rawpy") is None else None
 
 
 def unknown_content(head: bytes) -> str:

@@ -8,13 +8,14 @@ from PIL import Image
 from ..errors import ImageError
 from ..settings import Settings
 from ..values import Box, Source
-from .formats import NO_VALID_PIXEL
+from .camera_raw import is_camera_raw
+from .formats import NO_VALID_PIXEL, TIFF_SIGNATURE
 from .metadata import camera, taken_at, upright
 from .modes import to_eight_bits, to_srgb
-from .opening import opened
+from .opening import binary_file, opened, pillow_guarded
 from .picture import Picture, resized, working_size
 from .signals import signalled_to_srgb
-from .tiff import is_raster
+from .tiff import read_tiff
 
 
 def read(source: Source, side: int | None = None, settings: Settings | None = None) -> Picture:
@@ -24,11 +25,10 @@ def read(source: Source, side: int | None = None, settings: Settings | None = No
         scale = min(1.0, (side or 0) / max(width, height))
         return (max(1, round(width * scale)), max(1, round(height * scale))) if side else working_size(width, height)
 
-    if is_raster(source):
-        from .raster import open_raster
-
-        with open_raster(source) as raster:
-            return raster.overview(size_for(raster.width, raster.height))
+    with pillow_guarded(), binary_file(source) as file:
+        is_tiff = TIFF_SIGNATURE.match(file.read(4)) and not is_camera_raw(file)
+    if is_tiff:
+        return read_tiff(source, size_for, settings or Settings())
     with opened(source) as image:
         return _shrink(image, size_for(*image.size))
 
