@@ -21,6 +21,7 @@ from .exchange.merge import merge
 from .index.query import Unsuited
 from .ingest import prune
 from .ingest.cluster import Cluster
+from .ingest.exclusions import checked_patterns
 from .ingest.files import resolve
 from .ingest.masks import with_masks
 from .ingest.pool import InProcess, Pool, Runner, usable_cores
@@ -75,6 +76,8 @@ class Library(Connection):
         tile_size: int | None = None,
         range: Sequence[float] | None = None,
         fill: float | None = None,
+        exclude: AnyPath | Sequence[AnyPath] | None = None,
+        rescan: bool = False,
         workers: int | None = None,
         scheduler: str | None = None,
         progress: bool | None = None,
@@ -83,11 +86,13 @@ class Library(Connection):
 
         `masks` is a folder of label images named as the images are, or a dict of arrays by name.
         `bands`, `tile_size`, `range` and `fill` are for rasters.
+        `exclude` lists patterns of names to pass over. `rescan` reads unchanged files too.
         A setting that is left out is the one that the library was made with. `workers` defaults to
         every core, and 0 works in this process. `scheduler` is the address of a Dask cluster to use
         in their place. Progress shows in a terminal or a notebook.
         """
         count = usable_cores() if workers is None else whole_number("workers", workers)
+        patterns = None if exclude is None else checked_patterns(exclude)
         with self._writing("ingest") as cursor, appending(cursor):
             settings, found = with_masks(
                 cursor,
@@ -102,7 +107,7 @@ class Library(Connection):
                 },
             )
             runner: Runner = Cluster(scheduler) if scheduler else Pool(count, settings) if count else InProcess()
-            return Ingest(cursor, settings, found, runner, Progress(progress)).run(source, self.path)
+            return Ingest(cursor, settings, found, runner, Progress(progress), rescan).run(source, patterns)
 
     def similar_regions(
         self,
@@ -284,13 +289,18 @@ class Library(Connection):
         with self._connection.cursor() as cursor:
             return problems(cursor)
 
-    def prune(self, *, dry_run: bool = False) -> list[str]:
-        """Remove the rows of files that are gone, and give their paths. A dry run only lists them."""
+    def prune(self, *folders: AnyPath, dry_run: bool = False, force: bool = False) -> prune.Pruned:
+        """Remove the rows of files that are gone, and give their paths. A dry run only lists them.
+
+        A whole ingested folder that is gone or empty stays unless it is among `folders`. An image that
+        one of your tables points at stays unless `force`. The list's `kept` gives those, with the reasons.
+        """
         if dry_run:
-            return prune.missing_files(self._connection, self.path)
+            with self._connection.cursor() as cursor:
+                return prune.find(cursor, folders, force)
         with self._writing("prune") as cursor:
-            prune.remove(cursor, paths := prune.missing_files(cursor, self.path))
-        return paths
+            prune.remove(cursor, pruned := prune.find(cursor, folders, force))
+        return pruned
 
     def merge(self, *sources: AnyPath) -> Report:
         """Add other libraries or exports, under new ids. Files that are already here are passed over."""

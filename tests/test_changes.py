@@ -59,7 +59,7 @@ def test_any_name_works(db, tmp_path):
 
 def test_what_is_passed_over(db, tmp_path):
     folder, picture = tmp_path / "in", encoded(random_scene(1))
-    for name in ("a.PNG", ".hidden.png", "._a.PNG", ".cache/b.png", "@eaDir/c.png", "raw.nef"):
+    for name in ("a.PNG", ".hidden.png", "._a.PNG", ".cache/b.png", "@eaDir/c.png", "a.ovr"):
         (folder / name).parent.mkdir(exist_ok=True, parents=True)
         (folder / name).write_bytes(picture)
     (folder / "notes.txt").write_text("BMW P3 ideas")

@@ -1,6 +1,7 @@
 """The commands that build and look after a library."""
 
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -44,6 +45,10 @@ def ingest(
     tile_size: Annotated[int | None, typer.Option(help="The side of a raster's tiles, in pixels: 512.")] = None,
     range: Annotated[str | None, typer.Option(help="The deep samples that become black and white: 0,4095.")] = None,
     fill: Annotated[float | None, typer.Option(help="A sample that stands for no data in rasters.")] = None,
+    exclude: Annotated[
+        list[str] | None, typer.Option(help="Files or folders to pass over, such as drafts or '*_small.jpg'.")
+    ] = None,
+    rescan: Annotated[bool, typer.Option("--rescan", help="Read unchanged files too, to mend their rows.")] = False,
     workers: Annotated[int | None, typer.Option(help="Processes to use. The default is every core.")] = None,
     scheduler: Annotated[str | None, typer.Option(help="The address of a Dask cluster to work on.")] = None,
     quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")] = False,
@@ -60,6 +65,8 @@ def ingest(
                 tile_size=tile_size,
                 range=parse_range(range) if range else None,
                 fill=fill,
+                exclude=exclude,
+                rescan=rescan,
                 workers=workers,
                 scheduler=scheduler,
                 progress=not quiet,
@@ -74,6 +81,7 @@ def ingest(
     if suffixes := [f"{count:,} {suffix}" for suffix, count in report.skipped_suffixes.items() if suffix]:
         print(printable(f"Passed over: {', '.join(suffixes[:12])}{', …' * (len(suffixes) > 12)}"), file=sys.stderr)
     print(report, file=sys.stderr)
+    raise typer.Exit(1 if report.failed and not report.succeeded else 0)
 
 
 def info(library: LibraryPath, form: OutputFormat = None) -> None:
@@ -96,11 +104,20 @@ def check(library: LibraryPath) -> None:
 
 def prune(
     library: LibraryPath,
+    folders: Annotated[
+        list[Path] | None, typer.Argument(help="Prune only these, even if they are gone or empty as a whole.")
+    ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", "-n", help="List them, and remove nothing.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Also remove images that your own tables point at.")] = False,
 ) -> None:
     """Remove the rows of files that are gone."""
     with regionsql.connect(library, read_only=dry_run, create=False) as db:
-        paths = db.prune(dry_run=dry_run)
-    for path in paths:
+        pruned = db.prune(*folders or (), dry_run=dry_run, force=force)
+    for path in pruned:
         print(printable(path))
-    print(f"{len(paths):,} {'would be removed' if dry_run else 'removed'}", file=sys.stderr)
+    by_reason = defaultdict(list)
+    for path, reason in pruned.kept.items():
+        by_reason[reason].append(path)
+    for reason, paths in by_reason.items():
+        print(printable("\n  ".join([f"Kept {len(paths):,}, since {reason}", *paths])), file=sys.stderr)
+    print(f"{len(pruned):,} {'would be removed' if dry_run else 'removed'}", file=sys.stderr)

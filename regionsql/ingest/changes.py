@@ -24,6 +24,10 @@ class Stored(NamedTuple):
     def content(self) -> Content:
         return self.content_hash, self.mask_hash, self.side_hash
 
+    def at(self, path: str) -> Entry:
+        """The file as it is stored, at another path."""
+        return Entry(path, **{name: value for name, value in self._asdict().items() if name != "missing"})
+
     def matches(self, entry: Entry) -> bool:
         """Whether the file is the same, judged without reading it."""
         if (self.mask_hash, self.side_hash) != (entry.mask_hash, entry.side_hash):
@@ -60,7 +64,7 @@ def find_relinked(stored: dict[str, Stored], listing: Listing) -> dict[str, Entr
         folder, slash, name = path.rpartition(os.sep)
         if name in names and row.modified_ns is not None and (now := real(folder) + slash + name) in new:
             new.remove(now)
-            found[path] = Entry(now, **{key: value for key, value in row._asdict().items() if key != "missing"})
+            found[path] = row.at(now)
     return found
 
 

@@ -7,21 +7,21 @@ import stat
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 
-from ..udfs.imaging.formats import SUFFIXES, looks_like_image
+from ..udfs.imaging.formats import SUFFIXES, looks_like_image, missing_extra
 from ..udfs.imaging.side_files import side_hash
 from ..udfs.names import path_to_text, text_to_path
 from ..udfs.settings import Settings
+from .exclusions import Exclusions, between, is_housekeeping
 
-# Raw photos and GDAL's side files start as a TIFF does. Closing a database would drop our own lock on it.
-_NEVER_OPENED = frozenset(
-    ".3fr .arw .cr2 .dcr .dng .erf .iiq .kdc .mef .mos .nef .nrw .pef .sr2 .srw .ovr .msk .duckdb .db .wal".split()  # noqa: SIM905
-)
-_SYSTEM_FOLDERS = frozenset({"@eaDir", "$RECYCLE.BIN", "System Volume Information", "__MACOSX"})
+# GDAL's side files start as a TIFF does. Closing a database would drop our own lock on it.
+_NEVER_OPENED = frozenset({".ovr", ".msk", ".duckdb", ".db", ".wal"})
+_DATABASE_PAGE = 4096
 
 # What decides a file's rows: its hash, its mask's and its side files'.
 Content = tuple[str, str | None, str | None]
@@ -74,11 +74,11 @@ def resolve(sources: Iterable[str | os.PathLike[str]]) -> list[str]:
     ]
 
 
-def pattern_folders(sources: Iterable[str | os.PathLike[str]]) -> tuple[str, ...]:
-    """For each source that is a pattern: the folder that it looks in, with a final slash."""
+def pattern_folders(sources: Iterable[str | os.PathLike[str]]) -> list[str]:
+    """For each source that is a pattern: the folder that it looks in."""
     patterns = [path for source in sources if not os.path.lexists(path := Path(source).expanduser())]
     folders = (Path(*takewhile(lambda part: glob.escape(part) == part, path.parts)) for path in patterns)
-    return tuple(path_to_text(os.path.realpath(folder)).rstrip(os.sep) + os.sep for folder in folders)
+    return list(map(os.path.realpath, folders))
 
 
 @dataclass
@@ -89,7 +89,9 @@ class Listing:
     unreadable: dict[str, str] = field(default_factory=dict)
     # The given paths, and the folders outside them that links led to.
     roots: set[str] = field(default_factory=set)
-    # By suffix, in lower case.
+    # Those of the roots that are folders, and the drives that are mounted in them.
+    folders: set[str] = field(default_factory=set)
+    # By suffix, in lower case, or by why they were passed over.
     skipped: Counter[str] = field(default_factory=Counter)
 
     def covers(self, path: str) -> bool:
@@ -104,68 +106,122 @@ class Listing:
         self.entries[text] = Entry(text, status.st_size, status.st_mtime_ns, side_hash=side_hash(path, exists))
 
     def skip(self, path: str) -> None:
-        self.skipped[path_to_text(Path(path).suffix.lower())] += 1
+        suffix = path_to_text(Path(path).suffix.lower())
+        extra = missing_extra(suffix)
+        self.skipped[f"{suffix} (install regionsql[{extra}] to read them)" if extra else suffix] += 1
 
 
-def walk(roots: list[str], known: Collection[str], excluded: Collection[str]) -> Listing:
-    """Every image under `roots`, in a fixed order. No file in `known` or `excluded` is opened."""
-    listing = Listing(roots={path_to_text(root) for root in roots})
-    visited, pending = set(excluded), roots[::-1]
-    while pending:
-        path = pending.pop()
-        if path in visited:
-            continue
-        visited.add(path)
-        try:
-            status = Path(path).stat()
-            if stat.S_ISDIR(status.st_mode):
-                pending += reversed(_scan(path, listing, known, excluded))
-            # Many files are mostly what a pattern matched. One alone was surely meant, so it fails with a cause.
-            elif stat.S_ISREG(status.st_mode) and (len(roots) == 1 or _holds_image(path, known)):
-                listing.add(path, status)
-            else:
-                listing.skip(path)
-        except FileNotFoundError:
-            continue
-        except OSError as error:
-            listing.unreadable[path_to_text(path)] = error.strerror or str(error)
-    return listing
+class _Walk:
+    def __init__(self, known: Collection[str], avoided: Collection[str], exclusions: Exclusions) -> None:
+        self.listing, self._known, self._avoided, self._exclusions = Listing(), known, avoided, exclusions
+
+    def run(self, roots: list[str]) -> Listing:
+        self.listing.roots = set(map(path_to_text, roots))
+        visited, pending = set(self._avoided), [(root, -1) for root in reversed(roots)]
+        while pending:
+            path, parent_device = pending.pop()
+            if path in visited:
+                continue
+            visited.add(path)
+            try:
+                status = Path(path).stat()
+                if stat.S_ISDIR(status.st_mode):
+                    if status.st_dev != parent_device or path_to_text(path) in self.listing.roots:
+                        self.listing.folders.add(path_to_text(path))
+                    pending += [(folder, status.st_dev) for folder in reversed(self._scan(path))]
+                # Many files are mostly what a pattern matched. One alone was surely meant, so it fails with a cause.
+                elif stat.S_ISREG(status.st_mode) and (
+                    not _is_open_database(path) if len(roots) == 1 else self._holds_image(path)
+                ):
+                    self.listing.add(path, status)
+                else:
+                    self.listing.skip(path)
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                self.listing.unreadable[path_to_text(path)] = error.strerror or str(error)
+        return self.listing
+
+    def passes_over(self, path: str, is_folder: bool) -> bool:
+        if is_folder and is_housekeeping(path):
+            self.listing.skipped[path_to_text(Path(path).name)] += 1
+        elif self._exclusions and self._exclusions.match(path):
+            self.listing.skipped["excluded"] += 1
+        else:
+            return False
+        return True
+
+    def _scan(self, folder: str) -> list[str]:
+        """List one folder's images, and give its subfolders."""
+        listing, folders = self.listing, []
+        with os.scandir(folder) as found:
+            children = sorted(found, key=lambda child: child.name)
+        siblings = {child.path for child in children}
+        for child in children:
+            try:
+                if child.name.startswith(".") or child.path in self._avoided:
+                    listing.skip(child.name)
+                elif self.passes_over(child.path, is_folder := child.is_dir()):
+                    continue
+                elif is_folder:
+                    folders.append(os.path.realpath(child) if child.is_symlink() else child.path)
+                    if child.is_symlink():
+                        listing.roots.add(path_to_text(folders[-1]))
+                elif child.is_file() and self._holds_image(child.path):
+                    listing.add(child.path, child.stat(), siblings.__contains__)
+                else:
+                    listing.skip(child.name)
+            except OSError as error:
+                if _suffix(child.name) in SUFFIXES:
+                    listing.unreadable[path_to_text(child.path)] = error.strerror or str(error)
+                else:
+                    listing.skip(child.name)
+        return folders
+
+    def _holds_image(self, path: str) -> bool:
+        if _suffix(path) in SUFFIXES:
+            return not missing_extra(_suffix(path)) or path_to_text(path) in self._known
+        if path_to_text(path) in self._known:
+            return True
+        if _suffix(path) in _NEVER_OPENED or _is_open_database(path):
+            return False
+        with Path(path).open("rb", buffering=0) as file:
+            return looks_like_image(file.read(32))
 
 
-def _scan(folder: str, listing: Listing, known: Collection[str], excluded: Collection[str]) -> list[str]:
-    """List one folder's images, and give its subfolders."""
-    folders = []
-    with os.scandir(folder) as found:
-        children = sorted(found, key=lambda child: child.name)
-    siblings = {child.path for child in children}
-    for child in children:
-        try:
-            if child.name.startswith(".") or child.name in _SYSTEM_FOLDERS or child.path in excluded:
-                listing.skip(child.name)
-            elif child.is_dir():
-                folders.append(os.path.realpath(child) if child.is_symlink() else child.path)
-                if child.is_symlink():
-                    listing.roots.add(path_to_text(folders[-1]))
-            elif child.is_file() and _holds_image(child.path, known):
-                listing.add(child.path, child.stat(), siblings.__contains__)
-            else:
-                listing.skip(child.name)
-        except OSError as error:
-            if _suffix(child.name) in SUFFIXES:
-                listing.unreadable[path_to_text(child.path)] = error.strerror or str(error)
-            else:
-                listing.skip(child.name)
-    return folders
+def walk(
+    roots: list[str],
+    known: Collection[str] = (),
+    avoided: Collection[str] = (),
+    exclusions: Exclusions | None = None,
+    within: str | None = None,
+) -> Listing:
+    """Every image under `roots`, in a fixed order. No file in `known` or `avoided` is opened.
+
+    Roots that a pattern gave are judged as if they had been found by a walk from the folder `within`.
+    """
+    walker = _Walk(known, avoided, exclusions or Exclusions({}))
+
+    @cache
+    def is_barred(folder: str) -> bool:
+        return any(walker.passes_over(each, True) for each in between(within or folder, folder))
+
+    def is_wanted(root: str) -> bool:
+        return root == within or not (is_barred(str(Path(root).parent)) or walker.passes_over(root, True))
+
+    return walker.run(roots if within is None else list(filter(is_wanted, roots)))
+
+
+def _is_open_database(path: str) -> bool:
+    """Whether this process may hold a lock on the file, which closing any other handle to it would drop."""
+    status = Path(path).stat()
+    if not status.st_size or status.st_size % _DATABASE_PAGE:
+        return False
+    import psutil
+
+    held = (Path(file.path) for file in psutil.Process().open_files())
+    return any(file.exists() and os.path.samestat(file.stat(), status) for file in held)
 
 
 def _suffix(path: str) -> str:
     return path[path.rfind(".") :].lower()
-
-
-def _holds_image(path: str, known: Collection[str]) -> bool:
-    if _suffix(path) in SUFFIXES or path_to_text(path) in known:
-        return True
-    if _suffix(path) in _NEVER_OPENED:
-        return False
-    with Path(path).open("rb", buffering=0) as file:
-        return looks_like_image(file.read(32))

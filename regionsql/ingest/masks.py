@@ -37,7 +37,7 @@ class Masks:
             self.folder = os.path.realpath(Path(source).expanduser())
             if not Path(self.folder).is_dir():
                 raise ArgumentError(f"masks must be a folder, and {path_to_text(source)} is not one")
-            source = {path: text_to_path(path) for path in walk([self.folder], (), ()).entries}
+            source = {path: text_to_path(path) for path in walk([self.folder]).entries}
         elif not isinstance(source, Mapping):
             raise ArgumentError(f"masks must be a folder, or a dict of arrays by image name, not {source!r:.40}")
         self._exact: dict[str, list[tuple[PurePath, Any]]] = defaultdict(list)

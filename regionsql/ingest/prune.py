@@ -1,50 +1,123 @@
 """Removing the rows of files that are gone."""
 
 import os
-from functools import cache
-from pathlib import Path
+from collections.abc import Collection, Sequence
+from pathlib import PurePath
 
+import duckdb
 from duckdb import DuckDBPyConnection
 
+from ..errors import ArgumentError
+from ..storage.layout import Layout
 from ..storage.rows import IMAGE_TABLES, delete_files
 from ..storage.statements import transaction
-from ..udfs.names import text_to_path
-from .changes import is_gone, stored_files
-from .files import walk
+from ..storage.theirs import pointers
+from ..udfs.names import path_to_text, text_to_path
+from .changes import Stored, is_gone, stored_files
+from .files import resolve, walk
+from .folders import Folders, Reach, is_within, parent
+from .writer import refusal
+
+# No search for a moved file starts higher than a folder such as /home/name.
+_FEWEST_PARTS = 3
 
 
-def missing_files(connection: DuckDBPyConnection, library: Path | None) -> list[str]:
-    """The files that are gone now, and that an ingest marked or whose folder is still in use.
+class Pruned(list[str]):
+    """The paths whose rows are removed. `kept` says why each other file that is gone keeps its rows."""
 
-    So a drive that was only unplugged since the last ingest loses nothing. Nor does a file that
-    has only moved within the library's folders.
-    """
+    def __init__(self) -> None:
+        self.kept: dict[str, str] = {}
 
-    @cache
-    def in_use(folder: str) -> bool:
-        try:
-            with os.scandir(text_to_path(folder)) as children:
-                return any(children)
-        except OSError:
-            return False
+    def spare(self, reasons: dict[str, str]) -> None:
+        self.kept |= {path: reasons[path] for path in self if path in reasons}
+        self[:] = [path for path in self if path not in reasons]
 
+
+def find(connection: DuckDBPyConnection, named: Sequence[str | os.PathLike[str]], force: bool) -> Pruned:
+    """Of the files under the `named` folders, or of all."""
     files = {path: row for path, row in stored_files(connection).items() if row.modified_ns is not None}
-    folder_of = {path: os.path.dirname(path) for path in files}  # noqa: PTH120
-    gone = [path for path, row in files.items() if is_gone(path) and (row.missing or in_use(folder_of[path]))]
+    folders, pruned, chosen = Folders(connection), Pruned(), list(map(path_to_text, resolve(named)))
+    for name in chosen:
+        if not any(is_within(path, name) for path in files):
+            raise ArgumentError(f"the library has no file under {name}")
+    binned = set(filter(folders.is_binned, set(map(parent, files))))
+    asked = (path for path in files if not chosen or any(is_within(path, folder) for folder in chosen))
+    pruned += [path for path in asked if parent(path) in binned or is_gone(path)]
+    if not pruned:
+        return pruned
+
+    reach, vacant = Reach(folders, files), {name for name in chosen if not walk([text_to_path(name)]).entries}
+    absent = {path: folder for path in pruned if parent(path) not in binned and (folder := reach.absent_folder(path))}
+    pruned.spare(
+        {
+            path: f"{folder} is gone or empty, as an unplugged drive is: name that folder to remove them"
+            for path, folder in absent.items()
+            # Naming a live folder does not give up a drive in it.
+            if not any(is_within(path, name) and (is_within(name, folder) or name in vacant) for name in chosen)
+        }
+    )
+    pruned.spare(_moved(pruned, files, folders))
+    if not force:
+        pruned.spare(_referenced(connection))
+    return pruned
+
+
+def _moved(gone: list[str], files: dict[str, Stored], folders: Folders) -> dict[str, str]:
+    """A new file of the same content, or of the same name, may be the same picture. An ingest will tell."""
     if not gone:
-        return []
-    excluded = [os.path.realpath(library)] if library else []
+        return {}
+    unrecorded = {folder for folder in set(map(parent, files)) if not folders.holding(folder)}
+    roots = sorted(map(text_to_path, {*folders.patterns, *_likely_roots(unrecorded)}))
+    listing = walk(roots, files, exclusions=folders.exclusions())
+    strangers = [entry for entry in listing.entries.values() if entry.path not in files]
     sizes = {files[path].file_size for path in gone}
-    listing = walk(sorted(map(text_to_path, set(folder_of.values()))), files, excluded)
-    strangers = (entry for entry in listing.entries.values() if entry.path not in files and entry.file_size in sizes)
-    moved = {entry.content_hash for entry in strangers if entry.content()}
-    return [path for path in gone if files[path].content_hash not in moved]
+    by_content = {entry.content_hash: entry.path for entry in strangers if entry.file_size in sizes and entry.content()}
+    by_name = {PurePath(entry.path).name: entry.path for entry in strangers}
+    return {
+        path: f"it may have moved to {new}: ingest that folder"
+        for path in gone
+        if (new := by_content.get(files[path].content_hash) or by_name.get(PurePath(path).name))
+    }
 
 
-def remove(connection: DuckDBPyConnection, paths: list[str]) -> None:
+def _likely_roots(folders: Collection[str]) -> list[str]:
+    """Format 1 did not record what was ingested, so look from one step above what these folders share."""
+    groups: dict[tuple[str, ...], list[str]] = {}
+    for folder in folders:
+        groups.setdefault(PurePath(folder).parts[:_FEWEST_PARTS], []).append(folder)
+    shared = (PurePath(os.path.commonpath(group)) for group in groups.values())
+    return [str(path.parent if len(path.parts) > _FEWEST_PARTS else path) for path in shared]
+
+
+def _referenced(connection: DuckDBPyConnection) -> dict[str, str]:
+    reasons: dict[str, str] = {}
+    for pointer in pointers(connection, Layout.of(connection)):
+        images = pointer.ids_sql()
+        if pointer.target == "regions":
+            images = f"SELECT image_id FROM regions WHERE region_id IN ({images})"
+        for (path,) in connection.execute(f"SELECT path FROM images WHERE image_id IN ({images})").fetchall():
+            reasons.setdefault(path, f"the table {pointer.table} points at it: force the prune to remove it")
+    return reasons
+
+
+def remove(connection: DuckDBPyConnection, pruned: Pruned) -> None:
     """Also clears what a user's DELETE FROM images left in the other tables."""
-    with transaction(connection):
-        delete_files(connection, paths)
-        connection.execute("DELETE FROM ingest_errors WHERE path IN (SELECT unnest(?::VARCHAR[]))", [paths])
-        for table in IMAGE_TABLES[1:]:
+    pruned.spare(_delete(connection, list(pruned)))
+    for table in (*IMAGE_TABLES[1:], Layout.of(connection).name("former_paths")):
+        try:
             connection.execute(f"DELETE FROM {table} WHERE image_id NOT IN (SELECT image_id FROM images)")
+        except duckdb.ConstraintException:  # A user's foreign key still needs them.
+            break
+
+
+def _delete(connection: DuckDBPyConnection, paths: list[str]) -> dict[str, str]:
+    """Gives the files that a constraint of the user's holds back, which halving finds."""
+    try:
+        with transaction(connection):
+            delete_files(connection, paths)
+            connection.execute("DELETE FROM ingest_errors WHERE path IN (SELECT unnest(?::VARCHAR[]))", [paths])
+    except duckdb.ConstraintException as error:
+        if len(paths) == 1:
+            return {paths[0]: refusal(error)}
+        return _delete(connection, paths[: len(paths) // 2]) | _delete(connection, paths[len(paths) // 2 :])
+    return {}

@@ -25,6 +25,10 @@ class Report:
     def failed(self) -> int:
         return len(self.errors)
 
+    @property
+    def succeeded(self) -> int:
+        return self.added + self.updated + self.moved + self.unchanged
+
     def __str__(self) -> str:
         others = [
             f"{count:,} {name}"
@@ -47,7 +51,7 @@ class Progress:
         self._start = self._shown = time.monotonic()
 
     def begin(self, total: int | None) -> None:
-        self.total, self._start = total, time.monotonic()
+        self.total, self.done, self._start = total, 0, time.monotonic()
 
     def advance(self) -> None:
         self.done += 1

@@ -1,29 +1,30 @@
 """One ingest, from its sources to its report."""
 
-import os
 import time
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
-from pathlib import Path
 from typing import Any
 
 from duckdb import DuckDBPyConnection
 
 from ..errors import ArgumentError, ImageError
 from ..udfs.imaging.formats import NO_VALID_PIXEL
-from ..udfs.names import path_to_text
 from ..udfs.settings import Settings
 from ..udfs.values import Analysis
 from .blobs import is_table, read_blobs
-from .changes import find_moves, find_relinked, is_gone, stored_files
-from .files import Content, Entry, Listing, pattern_folders, resolve, walk
+from .changes import is_gone, stored_files
+from .files import Content, Entry, Listing
+from .folders import Folders, parent
 from .jobs import Done, Failed, Job, Measured, Outcome, Tiles
 from .masks import Masks
 from .pool import Runner
+from .relocation import Relocation
 from .report import Progress, Report
+from .sources import list_sources
 from .writer import Writer
 
 
@@ -35,12 +36,13 @@ class Ingest:
         masks: Masks | None,
         runner: Runner,
         progress: Progress,
+        rescan: bool,
     ) -> None:
-        self._started = time.monotonic()
-        self.settings, self.masks, self.runner, self.progress = settings, masks, runner, progress
+        self._started, self._connection = time.monotonic(), connection
+        self.settings, self.masks, self.runner, self.progress, self.rescan = settings, masks, runner, progress, rescan
         self.report = Report()
         self.stored = stored_files(connection)
-        self.writer = Writer(connection, settings, self.stored, self.report)
+        self.writer = Writer(connection, settings, self.stored, self.report, rescan)
         errors = connection.execute("SELECT path, reason, stamp FROM ingest_errors").fetchall()
         self.listed_errors = {path: (reason, stamp) for path, reason, stamp in errors}
         # Sizes that several files have. Only such a file can be a copy, so only it is hashed ahead.
@@ -48,97 +50,85 @@ class Ingest:
         # For each content: the path whose rows a copy can take, and why it failed, if it did.
         self.originals: dict[Content, str] = {}
         self.failures: dict[str, Failed] = {}
-        self.relinked: set[str] = set()
+        self.relocation: Relocation | None = None
 
-    def run(self, source: Any, library: Path | None) -> Report:
+    def run(self, source: Any, exclude: list[str] | None) -> Report:
         try:
-            entries = self._new_blobs(read_blobs(source)) if is_table(source) else self._new_files(source, library)
+            entries = self._new_blobs(read_blobs(source)) if is_table(source) else self._new_files(source, exclude)
             self._analyze(entries)
         finally:
             self.runner.close()
             self.progress.close()
             self.writer.commit()
+        if self.report.succeeded:
+            self.writer.keep_settings()
         self.report.seconds = time.monotonic() - self._started
         return self.report
 
-    def _new_files(self, source: Any, library: Path | None) -> list[Entry]:
+    def _new_files(self, source: Any, exclude: list[str] | None) -> list[Entry]:
         """Settle all that needs no analysis, and give the files that do."""
-        listing = self._list(source, library)
-        self.writer.move(relinked := find_relinked(self.stored, listing))
-        self.relinked = {entry.path for entry in relinked.values()}
-        changed = [entry for entry in listing.entries.values() if self._has_changed(entry)]
-        moves = find_moves(changed, self.stored, listing)
-        self.writer.move(moves)
-        for origin, entry in moves.items():
-            self._count_kept(entry, origin)
-        self._mark_absences(listing)
-
-        settled = {entry.path for entry in moves.values()}
-        changed = [entry for entry in changed if entry.path not in settled]
-        replaced = {entry.path for entry in changed}
-        self.originals = {row.content(): path for path, row in self.stored.items() if path not in replaced}
-        sizes = Counter(file.file_size for files in (changed, self.stored.values()) for file in files)
-        self.shared_sizes = {size for size, count in sizes.items() if count > 1}
-        self.progress.begin(len(changed))
-        return changed
-
-    def _list(self, source: Any, library: Path | None) -> Listing:
-        sources = list(source) if isinstance(source, Iterable) and not isinstance(source, str | bytes) else [source]
-        for each in sources:
-            if not isinstance(each, str | os.PathLike) or each == "":
-                raise ArgumentError(f"ingest takes paths, or a relation of names and blobs, not {each!r:.60}")
-        roots = resolve(sources)
-        for root in roots:
-            absent = Listing(roots={path_to_text(root)})
-            # A folder that the library knows may be on an unplugged drive. Any other is a typing mistake.
-            if not Path(root).exists() and not any(map(absent.covers, self.stored)):
-                raise ArgumentError(f"no such file or folder: {path_to_text(root)}")
-        masks_folder = self.masks and self.masks.folder not in roots and self.masks.folder
-        listing = walk(roots, self.stored, [os.path.realpath(path) for path in (library, masks_folder) if path])
-        if self.masks:
-            self.masks.tell_from_images(listing)
-        # A pattern cannot match a file that has gone.
-        folders, unlisted = pattern_folders(sources), {*self.stored, *self.listed_errors} - listing.entries.keys()
-        listing.roots |= {path for path in unlisted if path.startswith(folders) and is_gone(path)}
+        folders = Folders(self._connection)
+        listing = list_sources(source, self.stored, self.listed_errors, folders, exclude, self.masks)
+        folders.save()
         self.report.skipped, self.report.skipped_suffixes = listing.skipped.total(), dict(listing.skipped.most_common())
         for path, reason in listing.unreadable.items():
             self.writer.fail(Entry(path, 0), Failed(reason))
-        return listing
+        entries = list(filter(self._attach_mask, listing.entries.values()))
 
-    def _has_changed(self, entry: Entry) -> bool:
-        """Whether a file needs a look. Counts it if it does not."""
+        relocation = Relocation(self._connection, self.stored, listing, folders, self.writer, self._look_at)
+        relocation.follow_links()
+        relocation.return_home()
+        changed = relocation.follow_contents(list(filter(self._has_changed, entries)))
+        changed = entries if self.rescan else changed
+        self._mark_absences(listing, folders)
+        relocation.note_vanished([entry for entry in changed if entry.path not in self.stored])
+        self.relocation = relocation
+
+        replaced = {entry.path for entry in changed}
+        kept = {entry.path for entry in entries} - replaced - self.report.errors.keys()
+        self.report.moved, self.report.unchanged = len(kept & relocation.arrivals), len(kept - relocation.arrivals)
+        if changed:
+            stale = self.stored if self.rescan else replaced
+            self.originals = {row.content(): path for path, row in self.stored.items() if path not in stale}
+            sizes = Counter(file.file_size for files in (changed, self.stored.values()) for file in files)
+            self.shared_sizes = {size for size, count in sizes.items() if count > 1}
+        self.progress.begin(len(changed))
+        return changed
+
+    def _attach_mask(self, entry: Entry) -> bool:
         if self.masks:
             try:
                 self.masks.attach(entry)
             except ImageError as error:
                 self.writer.fail(entry, Failed(str(error)))
                 return False
+        return True
+
+    def _has_changed(self, entry: Entry) -> bool:
+        """Whether a file differs from its rows, or from when it failed."""
         stored = self.stored.get(entry.path)
         reason, stamp = self.listed_errors.get(entry.path, ("", None))
         if stored and stored.matches(entry):
-            self._count_kept(entry, entry.path)
             if reason:
                 self.writer.forget_errors([entry.path])
-        elif reason and stamp == entry.stamp(self.settings):
+        elif reason and stamp == entry.stamp(self.settings) and not self.rescan:
             self.report.errors[entry.path] = reason
         else:
             return True
         return False
 
-    def _count_kept(self, entry: Entry, origin: str) -> None:
-        if origin != entry.path or entry.path in self.relinked:
-            self.report.moved += 1
-        else:
-            self.report.unchanged += 1
-
-    def _mark_absences(self, listing: Listing) -> None:
-        files = (path for path, row in self.stored.items() if row.modified_ns is not None)
-        gone = [path for path in files if path not in listing.entries and listing.covers(path) and is_gone(path)]
+    def _mark_absences(self, listing: Listing, folders: Folders) -> None:
+        unlisted = (
+            path for path, row in self.stored.items() if path not in listing.entries and row.modified_ns is not None
+        )
+        gone = [
+            path for path in unlisted if listing.covers(path) and (is_gone(path) or folders.is_binned(parent(path)))
+        ]
         self.report.missing = len(gone)
         self.writer.mark_missing(gone, True)
         self.writer.mark_missing([path for path in listing.entries if path in self.stored], False)
-        unlisted = self.listed_errors.keys() - listing.entries.keys() - listing.unreadable.keys()
-        self.writer.forget_errors([path for path in unlisted if listing.covers(path)])
+        stale = self.listed_errors.keys() - listing.entries.keys() - listing.unreadable.keys()
+        self.writer.forget_errors([path for path in stale if listing.covers(path)])
 
     def _new_blobs(self, entries: Iterator[Entry]) -> Iterator[Entry]:
         names: dict[str, str | None] = {}
@@ -149,34 +139,45 @@ class Ingest:
                 self.report.skipped += 1
                 continue
             names[entry.path] = entry.content_hash
-            if self._has_changed(entry):
+            if self._attach_mask(entry) and (self._has_changed(entry) or self.rescan):
                 yield entry
+            elif entry.path not in self.report.errors:
+                self.report.unchanged += 1
 
     def _analyze(self, entries: Iterable[Entry]) -> None:
-        """Results are stored in the order of the files, so ids do not depend on the workers."""
+        copies: list[tuple[Entry, str]] = []
+
+        def originals() -> Iterator[Entry]:
+            for entry in entries:
+                content = entry.content() if entry.content_hash or entry.file_size in self.shared_sizes else None
+                original = self.originals.setdefault(content, entry.path) if content else entry.path
+                # A file that has rows is analysed even so, to see which of its ids stay.
+                if original == entry.path or entry.path in self.stored:
+                    yield entry
+                else:
+                    entry.blob = None
+                    copies.append((entry, original))
+                    self.progress.advance()
+
+        for entry, outcome in self._outcomes(originals()):
+            self._store(entry, outcome)
+        self.writer.commit()
+        for entry, original in copies:
+            if original in self.report.errors:
+                self.writer.fail(entry, self.failures.get(original) or Failed(self.report.errors[original]))
+        self.writer.copy([(entry, original) for entry, original in copies if original not in self.report.errors])
+
+    def _outcomes(self, entries: Iterable[Entry]) -> Iterator[tuple[Entry, Done | Failed]]:
+        """Results come in the order of the files, so ids do not depend on the workers."""
         in_flight: deque[tuple[Entry, Future[Outcome]]] = deque()
-        copies: list[tuple[str, Entry]] = []
         for entry in entries:
-            content = entry.content() if entry.content_hash or entry.file_size in self.shared_sizes else None
-            original = self.originals.setdefault(content, entry.path) if content else entry.path
-            if original != entry.path:
-                entry.blob = None
-                copies.append((original, entry))
-                self.progress.advance()
-                continue
             in_flight.append((entry, self.runner.submit(Job(entry, self.settings))))
             while in_flight and (len(in_flight) >= self.runner.window or in_flight[0][1].done()):
-                self._store(*in_flight.popleft())
+                yield self._finish(*in_flight.popleft())
         while in_flight:
-            self._store(*in_flight.popleft())
+            yield self._finish(*in_flight.popleft())
 
-        for original, entry in copies:
-            if original in self.failures:
-                self.writer.fail(entry, self.failures[original])
-        self.writer.commit()
-        self.writer.copy([(original, entry) for original, entry in copies if original not in self.failures])
-
-    def _store(self, entry: Entry, future: "Future[Outcome]") -> None:
+    def _finish(self, entry: Entry, future: "Future[Outcome]") -> tuple[Entry, Done | Failed]:
         while True:
             try:
                 outcome = future.result(timeout=0.5)
@@ -187,12 +188,26 @@ class Ingest:
             if self.settings.measured_range is None:
                 self.settings = replace(self.settings, measured_range=outcome.range)
                 self.writer.use(self.settings)
-            return self._store(entry, self.runner.submit(Job(entry, self.settings)))
+            return self._finish(entry, self.runner.submit(Job(entry, self.settings)))
         entry.blob = None
+        if isinstance(outcome, Done):
+            entry.content_hash = outcome.content_hash
+        return entry, outcome
+
+    def _look_at(self, entries: Iterable[Entry]) -> Iterator[tuple[Entry, list[Analysis]]]:
+        """For a large raster, the first tiles that hold anything stand for the whole."""
+        for entry, outcome in self._outcomes(entries):
+            self.progress.advance()
+            if isinstance(outcome, Done):
+                with suppress(ImageError):
+                    yield entry, outcome.images or next(filter(None, self._tiles(entry, outcome.rest)))
+
+    def _store(self, entry: Entry, outcome: Done | Failed) -> None:
         if isinstance(outcome, Done):
             if outcome.warning:
                 self.report.warnings[entry.path] = outcome.warning
-            entry.content_hash = outcome.content_hash
+            if self.relocation:
+                self.relocation.adopt(entry, outcome.images)
             try:
                 if outcome.rest:
                     self.writer.add_in_parts(entry, self._tiles(entry, outcome.rest))
@@ -204,7 +219,7 @@ class Ingest:
             self.failures[entry.path] = outcome
             self.writer.fail(entry, outcome)
         self.progress.advance()
-        return self.writer.commit_if_due()
+        self.writer.commit_if_due()
 
     def _tiles(self, entry: Entry, runs: tuple[Tiles, ...]) -> Iterator[list[Analysis]]:
         """A large raster's tiles in order, from all the workers."""

@@ -1,21 +1,26 @@
 """Committing an ingest's results in batches. A file is stored whole or not at all."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
+import duckdb
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from ..errors import ImageError, one_line
 from ..storage.housekeeping import drop_cached_blocks
-from ..storage.rows import FILE, copy_images, delete_files, insert_images
-from ..storage.settings import store_settings
+from ..storage.rows import FILE, copy_images, delete_files
+from ..storage.settings import store_settings, stored_settings
 from ..storage.statements import registered, transaction
 from ..udfs.settings import Settings
 from ..udfs.values import Analysis, Row
+from . import former
 from .changes import Stored
 from .files import Entry
 from .jobs import Failed
 from .report import Report
+from .revision import Revision
 
 # A crash costs at most this much finished work.
 BATCH_SECONDS = 1.0
@@ -31,11 +36,22 @@ def _with_origins(pairs: list[tuple[str, Entry]]) -> pa.Table:
     return pa.Table.from_pylist(rows, pa.schema([*FILE, ("origin", pa.string()), ("place", pa.int64())]))
 
 
+def refusal(error: duckdb.ConstraintException) -> str:
+    """Why a file's rows could not change, without DuckDB's advice."""
+    cause = one_line(error).removeprefix("Constraint Error: ").partition(". If this")[0]
+    return f"a constraint of yours keeps its rows from changing: {cause}"
+
+
 class Writer:
     def __init__(
-        self, connection: DuckDBPyConnection, settings: Settings, stored: dict[str, Stored], report: Report
+        self,
+        connection: DuckDBPyConnection,
+        settings: Settings,
+        stored: dict[str, Stored],
+        report: Report,
+        rescan: bool,
     ) -> None:
-        self._connection, self._stored, self._report = connection, stored, report
+        self._connection, self._stored, self._report, self._rescan = connection, stored, report, rescan
         self._settings, self._settings_saved = settings, False
         self._files: list[tuple[Entry, list[Analysis]]] = []
         self._failures: list[tuple[str, str, str | None]] = []
@@ -50,12 +66,14 @@ class Writer:
     def add_in_parts(self, entry: Entry, parts: Iterable[list[Analysis]]) -> None:
         """Store a large raster as its tiles arrive, in one transaction. If `parts` raises, nothing changes."""
         self.commit()
-        with transaction(self._connection):
-            self._make_room([entry])
-            regions = sum(
-                insert_images(self._connection, [(_file_row(entry), tile) for tile in part]) for part in parts
-            )
-        self._count([entry], regions)
+        try:
+            self._store([entry], ([(_file_row(entry), tile) for tile in part] for part in parts))
+        except duckdb.ConstraintException as error:
+            raise ImageError(refusal(error), lasting=False) from None
+
+    def shows_the_same(self, entry: Entry, images: list[Analysis]) -> bool:
+        """Whether a changed file still holds the picture that is stored for its path."""
+        return Revision(self._connection, [entry.path]).shows_the_same([(_file_row(entry), each) for each in images])
 
     def fail(self, entry: Entry, failure: Failed) -> None:
         """List the error. Rows that the file already has stay."""
@@ -67,67 +85,106 @@ class Writer:
             self.commit()
 
     def commit(self) -> None:
-        files, failures, self._files, self._failures = self._files, self._failures, [], []
-        if files or failures:
-            entries = [entry for entry, _ in files]
-            with transaction(self._connection):
-                self._make_room(entries)
-                regions = insert_images(
-                    self._connection,
-                    [(_file_row(entry), image) for entry, images in files for image in images],
-                )
-                self._list_errors(failures)
-            self._count(entries, regions)
-            self._settings_saved = True
+        files, self._files = self._files, []
+        if files or self._failures:
+            self._in_halves(files, self._store_files)
             # A relation of blobs is a query that is still running, and needs its memory.
-            if all(entry.modified_ns is not None for entry in entries) and entries:
+            if files and all(entry.modified_ns is not None for entry, _ in files):
                 drop_cached_blocks(self._connection, own_connections=2)
         self._due = time.monotonic() + BATCH_SECONDS
 
-    def copy(self, copies: list[tuple[str, Entry]]) -> None:
-        """Give each entry its own rows, like those of the path beside it."""
-        for start in range(0, len(copies), 10_000):
-            batch = copies[start : start + 10_000]
-            entries = [entry for _, entry in batch]
-            with (
-                transaction(self._connection),
-                registered(self._connection, "_rq_copies", _with_origins(batch)),
-            ):
-                self._make_room(entries)
-                _, regions = copy_images(
-                    self._connection,
-                    "SELECT c.*, i.image_id AS old_id FROM _rq_copies c JOIN images i ON i.path = origin",
-                )
-            self._count(entries, regions)
+    def _in_halves(self, batch: list[tuple[Entry, Any]], store: Callable[[list[tuple[Entry, Any]]], None]) -> None:
+        """A user's constraint costs only the files that break it."""
+        try:
+            store(batch)
+        except duckdb.ConstraintException as error:
+            if len(batch) > 1:
+                self._in_halves(batch[: len(batch) // 2], store)
+                self._in_halves(batch[len(batch) // 2 :], store)
+            else:
+                self.fail(batch[0][0], Failed(refusal(error)))
+                self._store([], [])
 
-    def move(self, moves: dict[str, Entry]) -> None:
-        """Point rows at their files' new paths, all at once, since files may have swapped names."""
+    def _store_files(self, files: list[tuple[Entry, list[Analysis]]]) -> None:
+        images = [(_file_row(entry), image) for entry, analyses in files for image in analyses]
+        self._store([entry for entry, _ in files], [images])
+
+    def _store(self, entries: list[Entry], parts: Iterable[list[tuple[Row, Analysis]]]) -> None:
+        with transaction(self._connection):
+            revision = Revision(self._connection, [entry.path for entry in entries if entry.path in self._stored])
+            regions = revision.store(parts, self._rescan)
+            self._note_stored(entries)
+            self._list_errors(self._failures)
+        self._failures, self._settings_saved = [], self._settings_saved or bool(entries)
+        self._count(entries, regions)
+
+    def copy(self, copies: list[tuple[Entry, str]]) -> None:
+        """Give each new entry its own rows, like those of the path beside it."""
+        for start in range(0, len(copies), 10_000):
+            self._in_halves(copies[start : start + 10_000], self._store_copies)
+
+    def _store_copies(self, copies: list[tuple[Entry, str]]) -> None:
+        entries, rows = [entry for entry, _ in copies], _with_origins([(origin, entry) for entry, origin in copies])
+        with transaction(self._connection), registered(self._connection, "_rq_copies", rows):
+            _, regions = copy_images(
+                self._connection,
+                "SELECT c.*, i.image_id AS old_id FROM _rq_copies c JOIN images i ON i.path = origin",
+            )
+            self._note_stored(entries)
+        self._count(entries, regions)
+
+    def move(self, moves: dict[str, Entry], unreachable: Sequence[str] = ()) -> dict[str, Entry]:
+        """Point rows at their files' new paths, all at once, since files may have swapped names.
+
+        `unreachable` lists the origins whose files may still exist. Gives the moves that were made.
+        """
+        moves = self._clear_the_way(moves)
         if not moves:
-            return
-        targets = [entry.path for entry in moves.values()]
+            return moves
         changes = ", ".join(f"{name} = m.{name}" for name in FILE.names)
         with (
             transaction(self._connection),
             registered(self._connection, "_rq_moves", _with_origins([*moves.items()])),
         ):
-            delete_files(self._connection, [path for path in targets if path in self._stored and path not in moves])
+            former.record(self._connection, {origin: entry.path for origin, entry in moves.items()}, list(unreachable))
             self._connection.execute(f"UPDATE images SET {changes} FROM _rq_moves m WHERE images.path = m.origin")
-            self.forget_errors(targets)
+            self.forget_errors([entry.path for entry in moves.values()])
         rows = {entry.path: self._stored.pop(origin) for origin, entry in moves.items()}
         self._stored |= {path: row._replace(missing=False) for path, row in rows.items()}
+        return moves
+
+    def _clear_the_way(self, moves: dict[str, Entry]) -> dict[str, Entry]:
+        """Delete the rows of files that others were moved over. Gives the moves whose way is free."""
+        by_target = {entry.path: origin for origin, entry in moves.items()}
+        free = dict(moves)
+        for path in [path for path in by_target if path in self._stored and path not in moves]:
+            try:
+                with transaction(self._connection):
+                    delete_files(self._connection, [path])
+                del self._stored[path]
+            except duckdb.ConstraintException:
+                while path in by_target:
+                    del free[path := by_target[path]]
+        return free
+
+    def keep_settings(self) -> None:
+        """Call this only once a file has gone through: a mistake that fails them all is not to be remembered."""
+        if not self._settings_saved and Settings(**stored_settings(self._connection)) != self._settings:
+            with transaction(self._connection):
+                store_settings(self._connection, self._settings)
 
     def mark_missing(self, paths: list[str], missing: bool) -> None:
         if paths := [path for path in paths if self._stored[path].missing != missing]:
             self._connection.execute("UPDATE images SET missing = ? WHERE path IN (SELECT unnest(?))", [missing, paths])
+            self._stored |= {path: self._stored[path]._replace(missing=missing) for path in paths}
 
     def forget_errors(self, paths: list[str]) -> None:
         if paths:
             self._connection.execute("DELETE FROM ingest_errors WHERE path IN (SELECT unnest(?))", [paths])
 
-    def _make_room(self, entries: list[Entry]) -> None:
-        if not self._settings_saved:
+    def _note_stored(self, entries: list[Entry]) -> None:
+        if entries and not self._settings_saved:
             store_settings(self._connection, self._settings)
-        delete_files(self._connection, [entry.path for entry in entries if entry.path in self._stored])
         self.forget_errors([entry.path for entry in entries])
 
     def _list_errors(self, failures: list[tuple[str, str, str | None]]) -> None:

@@ -1,6 +1,9 @@
 """Adding, copying and deleting an image's rows across the tables. The caller holds the transaction."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
@@ -8,7 +11,7 @@ from duckdb import DuckDBPyConnection
 from ..udfs.arrow import EDGE, GROUND, IMAGE, REGION
 from ..udfs.values import Analysis, Row
 from .layout import Layout
-from .statements import literal, registered, scalar
+from .statements import registered, scalar
 
 IMAGE_TABLES = ("images", "regions", "edges", "previews")
 
@@ -30,6 +33,8 @@ _SCHEMAS = {
     "edges": pa.schema([_ID, *EDGE]),
     "previews": pa.schema([_ID, ("label_map", pa.binary()), ("thumbnail", pa.binary())]),
 }
+_KEYS = {"images": ["image_id"], "regions": ["region_id"], "edges": ["src", "dst"], "previews": ["image_id"]}
+_METADATA = ("width", "height", "taken_at", "camera", "gps_lon", "gps_lat")
 
 
 def _take_ids(connection: DuckDBPyConnection, images: int, regions: int) -> tuple[int, int]:
@@ -41,25 +46,78 @@ def _take_ids(connection: DuckDBPyConnection, images: int, regions: int) -> tupl
     ).fetchall()[0]
 
 
-def insert_images(connection: DuckDBPyConnection, images: Sequence[tuple[Row, Analysis]]) -> int:
-    """Store analyses, each with the FILE columns of its file. Gives the number of regions."""
-    count = sum(len(analysis.regions) for _, analysis in images)
-    first_image, region_id = _take_ids(connection, len(images), count)
-    layout = Layout.of(connection)
+class Kept(NamedTuple):
+    """The ids that a new analysis takes over. Those of regions are by their new labels."""
+
+    image_id: int
+    region_ids: dict[int, int]
+
+
+def among(column: str, ids: Sequence[int]) -> str:
+    """An SQL condition. One string binds far faster than a list of numbers."""
+    return f"{column} IN (SELECT unnest('{list(ids)}'::BIGINT[]))"
+
+
+def write_images(connection: DuckDBPyConnection, images: Sequence[tuple[Row, Analysis, Kept | None]]) -> int:
+    """Store analyses, each with the FILE columns of its file. Gives the number of new regions."""
+    if not images:
+        return 0
+    revised = [kept.image_id for _, _, kept in images if kept]
+    count = sum(len(analysis.regions) - (len(kept.region_ids) if kept else 0) for _, analysis, kept in images)
+    image_ids, region_ids = map(itertools.count, _take_ids(connection, len(images) - len(revised), count))
     rows: dict[str, list[Row]] = {table: [] for table in IMAGE_TABLES}
-    for image_id, (file, analysis) in enumerate(images, first_image):
-        ids = {region["label"]: number for number, region in enumerate(analysis.regions, region_id)}
-        region_id += len(ids)
+    for file, analysis, kept in images:
+        image_id, old_ids = kept or (next(image_ids), {})
+        ids = {region["label"]: old_ids.get(region["label"]) or next(region_ids) for region in analysis.regions}
         key = {"image_id": image_id}
         rows["images"].append(key | file | analysis.image)
         rows["regions"] += [key | region | {"region_id": ids[region["label"]]} for region in analysis.regions]
         rows["edges"] += [key | edge | {"src": ids[edge["src"]], "dst": ids[edge["dst"]]} for edge in analysis.edges]
         rows["previews"].append(key | analysis.previews)
     for table, schema in _SCHEMAS.items():
-        with registered(connection, "_rq_new", pa.Table.from_struct_array(pa.array(rows[table], pa.struct(schema)))):
-            columns = ", ".join(f"{name} AS {layout.name(name)}" for name in schema.names)
-            connection.execute(f"INSERT INTO {table} BY NAME SELECT {columns} FROM _rq_new")
+        with _as_new(connection, rows[table], schema) as new:
+            unstored = "true"
+            if revised:
+                same_row, theirs = _same_row(table), among(f"{table}.image_id", revised)
+                connection.execute(f"DELETE FROM {table} WHERE {theirs} AND NOT EXISTS (FROM _rq_new WHERE {same_row})")
+                _update(connection, table, new)
+                unstored = f"NOT EXISTS (FROM {table} WHERE {theirs} AND {same_row})"
+            connection.execute(f"INSERT INTO {table} BY NAME FROM _rq_new WHERE {unstored}")
     return count
+
+
+def update_metadata(connection: DuckDBPyConnection, images: Sequence[tuple[Row, Analysis, Kept]]) -> None:
+    if images:
+        rows = [{"image_id": kept.image_id} | file | analysis.image for file, analysis, kept in images]
+        with _as_new(connection, rows, pa.schema([_ID, *FILE, *(IMAGE[name] for name in _METADATA)])) as new:
+            _update(connection, "images", new)
+
+
+@contextmanager
+def _as_new(connection: DuckDBPyConnection, rows: list[Row], schema: pa.Schema) -> Iterator[pa.Schema]:
+    """The rows as the table _rq_new, under this library's names for their columns."""
+    names = list(map(Layout.of(connection).name, schema.names))
+    table = pa.Table.from_struct_array(pa.array(rows, pa.struct(schema))).rename_columns(names)
+    with registered(connection, "_rq_new", table):
+        yield table.schema
+
+
+def _same_row(table: str) -> str:
+    return " AND ".join(f"{table}.{key} = _rq_new.{key}" for key in _KEYS[table])
+
+
+def _update(connection: DuckDBPyConnection, table: str, new: pa.Schema) -> None:
+    """In place, so that users' columns keep their values.
+
+    DuckDB updates a list by deleting its row, which a user's foreign key forbids. So lists go apart, and
+    only where they differ.
+    """
+    for nested in (False, True):
+        names = [each.name for each in new if each.name not in _KEYS[table] and pa.types.is_nested(each.type) == nested]
+        if names:
+            changes = ", ".join(f"{name} = _rq_new.{name}" for name in names)
+            differs = " OR ".join(f"{table}.{name} IS DISTINCT FROM _rq_new.{name}" for name in names)
+            connection.execute(f"UPDATE {table} SET {changes} FROM _rq_new WHERE {_same_row(table)} AND ({differs})")
 
 
 def copy_images(connection: DuckDBPyConnection, wanted: str, prefix: str = "") -> tuple[int, int]:
@@ -113,6 +171,9 @@ def delete_files(connection: DuckDBPyConnection, paths: list[str]) -> None:
     if not paths:
         return
     found = connection.execute("SELECT image_id FROM images WHERE path IN (SELECT unnest(?))", [paths]).fetchall()
-    if ids := [image_id for (image_id,) in found]:
-        for table in IMAGE_TABLES:
-            connection.execute(f"DELETE FROM {table} WHERE image_id IN (SELECT unnest({literal(ids)}))")
+    delete_images(connection, [image_id for (image_id,) in found])
+
+
+def delete_images(connection: DuckDBPyConnection, ids: list[int]) -> None:
+    for table in (*IMAGE_TABLES, Layout.of(connection).name("former_paths")) if ids else ():
+        connection.execute(f"DELETE FROM {table} WHERE {among('image_id', ids)}")

@@ -1,0 +1,113 @@
+"""The folders that were ingested, and whether a file that is gone was deleted or is only out of reach."""
+
+import os
+from collections import Counter
+from collections.abc import Collection, Iterable
+from functools import cache, cached_property
+from pathlib import Path
+
+from duckdb import DuckDBPyConnection
+
+from ..storage.layout import Layout
+from ..storage.statements import transaction
+from ..udfs.names import text_to_path
+from .changes import is_gone
+from .exclusions import Exclusions, between, is_housekeeping
+from .files import walk
+
+
+def parent(path: str) -> str:
+    return os.path.dirname(path)  # noqa: PTH120
+
+
+def is_within(path: str, folder: str) -> bool:
+    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+
+
+class Folders:
+    """The table `ingested_folders`. Paths are as the library writes them."""
+
+    def __init__(self, connection: DuckDBPyConnection) -> None:
+        self._connection, self._table = connection, Layout.of(connection).table("ingested_folders")
+        self._saved = dict(connection.execute(f"SELECT path, exclude FROM {self._table}").fetchall())
+        self.patterns: dict[str, list[str]] = dict(self._saved)
+
+    def add(self, folders: Iterable[str], exclude: list[str] | None = None) -> None:
+        for folder in folders:
+            self.patterns[folder] = self.patterns.get(folder, []) if exclude is None else exclude
+
+    def save(self) -> None:
+        if self.patterns != self._saved:
+            with transaction(self._connection):
+                self._connection.execute(f"DELETE FROM {self._table}")
+                self._connection.execute(
+                    f"INSERT INTO {self._table} (path, exclude) SELECT unnest(?::VARCHAR[]), unnest(?::VARCHAR[][])",
+                    [list(self.patterns), list(self.patterns.values())],
+                )
+            self._saved = dict(self.patterns)
+
+    def exclusions(self) -> Exclusions:
+        return Exclusions(self.patterns)
+
+    def holding(self, folder: str) -> str | None:
+        """The deepest ingested folder that is, or holds, a folder. Format 1 recorded none."""
+        while folder not in self.patterns:
+            folder, below = parent(folder), folder
+            if folder == below:
+                return None
+        return folder
+
+    def is_binned(self, folder: str) -> bool:
+        """Whether a folder lies in a bin or a cache that the user did not name."""
+        return any(map(is_housekeeping, between(self.holding(folder) or folder, folder)))
+
+
+class Reach:
+    """Judges the stored `files` that are gone."""
+
+    def __init__(self, folders: Folders, files: Collection[str]) -> None:
+        self._folders, self._files = folders, files
+        self._absent_folder = cache(self._find_absent_folder)
+        self._holds_images = cache(self._find_images)
+
+    def absent_folder(self, path: str) -> str | None:
+        """The folder around a file that is gone or empty as an unplugged drive is. None if the file was deleted."""
+        return self._absent_folder(parent(path))
+
+    def _find_absent_folder(self, folder: str) -> str | None:
+        root = self._folders.holding(folder) or folder
+        if not self._holds_images(root):
+            return root
+        # A drive that was unplugged at every ingest since format 1 is not recorded, and leaves an empty mount point.
+        nearest = next((each for each in between(root, folder) if not is_gone(each)), None)
+        return nearest if nearest and self._counts[nearest] > 1 and _is_empty(nearest) else None
+
+    @cached_property
+    def _by_folder(self) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        for path in self._files:
+            found.setdefault(parent(path), []).append(path)
+        return found
+
+    @cached_property
+    def _counts(self) -> Counter[str]:
+        """The stored files under each folder."""
+        counts: Counter[str] = Counter()
+        for folder, paths in self._by_folder.items():
+            counts.update(dict.fromkeys((folder, *map(str, Path(folder).parents)), len(paths)))
+        return counts
+
+    def _find_images(self, root: str) -> bool:
+        if is_gone(root):
+            return False
+        own = self._by_folder.get(root, [])[:100]
+        return not all(map(is_gone, own)) or bool(walk([text_to_path(root)], self._files).entries)
+
+
+def _is_empty(folder: str) -> bool:
+    try:
+        return all(
+            child.name[0] == "." or is_housekeeping(str(child)) for child in Path(text_to_path(folder)).iterdir()
+        )
+    except OSError:
+        return True

@@ -1,0 +1,80 @@
+"""Storing files over their earlier rows, so that what is the same keeps its ids. The caller holds the transaction."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from duckdb import DuckDBPyConnection
+
+from ..storage.rows import Kept, among, delete_images, update_metadata, write_images
+from ..udfs.values import Analysis, Row
+from .likeness import same_picture, same_regions
+
+# The FILE columns of a file, and one of its images.
+Image = tuple[Row, Analysis]
+
+
+class Revision:
+    """The stored images of some paths, against which their new analyses are held."""
+
+    def __init__(self, connection: DuckDBPyConnection, paths: list[str]) -> None:
+        self._connection = connection
+        found = "SELECT path, tile_x, tile_y, image_id, content_hash FROM images WHERE path IN (SELECT unnest(?))"
+        rows = connection.execute(found, [paths]).fetchall() if paths else []
+        self._stored = {(path, x, y): (image_id, content) for path, x, y, image_id, content in rows}
+
+    def shows_the_same(self, images: Sequence[Image]) -> bool:
+        return any(self._kept(images, self._previews(images)))
+
+    def store(self, parts: Iterable[Sequence[Image]], rescan: bool) -> int:
+        """Gives the number of new regions."""
+        obsolete, count = {image_id for image_id, _ in self._stored.values()}, 0
+        for images in parts:
+            previews = self._previews(images)
+            relabelled, changed = [], []
+            for (file, analysis), kept in zip(images, self._kept(images, previews), strict=True):
+                obsolete.discard(kept and kept.image_id)
+                if kept and not rescan and _only_metadata(file, analysis, previews[kept.image_id]):
+                    relabelled.append((file, analysis, kept))
+                else:
+                    changed.append((file, analysis, kept))
+            update_metadata(self._connection, relabelled)
+            count += write_images(self._connection, changed)
+        delete_images(self._connection, sorted(obsolete))
+        return count
+
+    def _earlier(self, file: Row, analysis: Analysis) -> tuple[int, str] | None:
+        return self._stored.get((file["path"], analysis.image.get("tile_x"), analysis.image.get("tile_y")))
+
+    def _previews(self, images: Sequence[Image]) -> dict[int, Row]:
+        """By image: its label map and thumbnail, and its regions' ids by label."""
+        found: dict[int, Row] = defaultdict(lambda: {"label_map": b"", "thumbnail": b"", "ids": {}})
+        if ids := [earlier[0] for image in images if (earlier := self._earlier(*image))]:
+            for image_id, label_map, thumbnail in self._rows("label_map, thumbnail FROM previews", ids):
+                found[image_id] |= {"label_map": label_map, "thumbnail": thumbnail}
+            for image_id, label, region_id in self._rows("label, region_id FROM regions", ids):
+                found[image_id]["ids"][label] = region_id
+        return found
+
+    def _rows(self, columns: str, ids: list[int]) -> list[tuple]:
+        return self._connection.execute(f"SELECT image_id, {columns} WHERE {among('image_id', ids)}").fetchall()
+
+    def _kept(self, images: Sequence[Image], previews: dict[int, Row]) -> list[Kept | None]:
+        return [
+            (earlier := self._earlier(file, analysis))
+            and _kept_ids(earlier[0], previews[earlier[0]], analysis, earlier[1] == file["content_hash"])
+            for file, analysis in images
+        ]
+
+
+def _kept_ids(image_id: int, old: Row, new: Analysis, same_file: bool) -> Kept | None:
+    if same_picture(old["thumbnail"], new.previews["thumbnail"], same_file):
+        labels = same_regions(old["label_map"], new.previews["label_map"], len(new.regions))
+        return Kept(image_id, {label: old["ids"][before] for label, before in labels.items() if before in old["ids"]})
+    # A photo that was misread is still that photo. A tile that was misread may have shown other ground.
+    return Kept(image_id, {}) if same_file and new.image.get("tile_x") is None else None
+
+
+def _only_metadata(file: Row, new: Analysis, old: Row) -> bool:
+    """Then the stored regions stay untouched, though another kind of processor might have cut them otherwise."""
+    is_plain_photo = file["mask_hash"] is None and new.image.get("tile_x") is None
+    return is_plain_photo and old["thumbnail"] == new.previews["thumbnail"]
