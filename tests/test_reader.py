@@ -13,7 +13,7 @@ from skimage import data as samples
 
 from regionsql.udfs.imaging import opening
 from regionsql.udfs.imaging.reader import read
-from regionsql.udfs.imaging.signals import signalled_to_srgb
+from regionsql.udfs.imaging.signals import from_codes, signalled_to_srgb
 
 PICTURE = samples.chelsea()[::2, ::2].copy()
 GREY = np.asarray(Image.fromarray(PICTURE).convert("L"))
@@ -170,8 +170,12 @@ def test_an_ignored_profile_would_be_noticed(db):
 
 
 def test_colour_spaces_named_by_number():
-    assert signalled_to_srgb(np.array([[[234, 51, 35]]]), 12, 13).ravel() == pytest.approx([255, 0, 0], abs=4)
-    assert signalled_to_srgb(np.array([[[148, 148, 148]]]), 9, 16).ravel() == pytest.approx([255] * 3, abs=2)
+    assert signalled_to_srgb(np.array([[[234, 51, 35]]], np.uint8), from_codes(12, 13)).ravel() == pytest.approx(
+        [255, 0, 0], abs=4
+    )
+    assert signalled_to_srgb(np.array([[[148, 148, 148]]], np.uint8), from_codes(9, 16)).ravel() == pytest.approx(
+        [255] * 3, abs=2
+    )
     heif = encoded(bands((234, 51, 35)), "HEIF", color_primaries=12, transfer_characteristics=13, **LOSSLESS["HEIF"])
     assert read(heif).rgb[0, 0] == pytest.approx([255, 0, 0], abs=12)
 

@@ -3,20 +3,23 @@
 import re
 from importlib.util import find_spec
 
-FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "AVIF", "HEIF", "GIF", "BMP", "PPM")
-FORMAT_NAMES = "JPEG, PNG, TIFF, WebP, AVIF, HEIC, GIF, BMP or PNM"
+from ..errors import ImageError
+
+FORMAT_NAMES = "JPEG, PNG, TIFF, WebP, AVIF, HEIC, JPEG XL, JPEG 2000, GIF, BMP, PNM or camera RAW"
 RAW_SUFFIXES = frozenset({
     ".3fr", ".arw", ".cr2", ".cr3", ".crw", ".dcr", ".dng", ".erf", ".fff", ".iiq", ".kdc", ".mef", ".mos", ".mrw",
     ".nef", ".nrw", ".orf", ".pef", ".raf", ".rw2", ".rwl", ".sr2", ".srf", ".srw", ".x3f",
 })  # fmt: skip
 SUFFIXES = frozenset({
     ".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".apng", ".tif", ".tiff", ".webp", ".avif", ".heic", ".heif",
-    ".hif", ".gif", ".bmp", ".pbm", ".pgm", ".ppm", ".pnm",
+    ".hif", ".gif", ".bmp", ".pbm", ".pgm", ".ppm", ".pnm", ".pfm", ".jxl", ".jp2", ".jpf", ".jpx", ".j2k", ".j2c",
+    ".jpc", ".jph", *RAW_SUFFIXES,
 })  # fmt: skip
 MAX_PIXELS = 300_000_000
 # A raster is never in memory whole.
 MAX_RASTER_PIXELS = 100_000_000_000
 
+TRUNCATED = "is truncated: some of its pixels are missing"
 NO_VALID_PIXEL = "has no valid pixel: all are transparent or nodata"
 
 TIFF_SIGNATURE = re.compile(rb"II[*+]\0|MM\0[*+]")
@@ -25,16 +28,28 @@ RAW_SIGNATURE = re.compile(
     rb"II\*\0.{4}CR\x02|.{4}ftypcrx |II.{4}HEAPCCDR|IIR[OS]\x08\0|MMOR\0\0|IIU\0|FUJIFILMCCD|\0MRM|FOVb|II\*\0.{4}IIII",
     re.DOTALL,
 )
-_SIGNATURE = re.compile(
-    rb"\xff\xd8\xff|\x89PNG\r\n|II[*+]\0|MM\0[*+]|RIFF.{4}WEBP|GIF8[79]a|BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0"
-    rb"|.{4}ftyp(avi[fs]|hei[cxms]|hev[cx]|m[is]f1)|P[1-6]\s+(#|\d+\s+\d)",
-    re.DOTALL,
-)
+_SIGNATURES = {
+    "JPEG": rb"\xff\xd8\xff",
+    "PNG": rb"\x89PNG\r\n",
+    "TIFF": TIFF_SIGNATURE.pattern,
+    "WEBP": rb"RIFF.{4}WEBP",
+    "HEIF": rb".{4}ftyp(avi[fs]|hei[cxms]|hev[cxms]|m[is]f1)",
+    "JXL": rb"\xff\x0a|\0\0\0\x0cJXL \r\n",
+    "JPEG2000": rb"\xff\x4f\xff\x51|\0\0\0\x0cjP  \r\n",
+    "GIF": rb"GIF8[79]a",
+    "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
+    "PPM": rb"P[1-6fF]\s*#|P[1-6fF]\s+\d+\s+[#\d]",
+}
+
+
+def format_of(head: bytes) -> str | None:
+    """The format that a file's first bytes announce. AVIF counts as HEIF."""
+    return next((name for name, signature in _SIGNATURES.items() if re.match(signature, head, re.DOTALL)), None)
 
 
 def looks_like_image(head: bytes) -> bool:
     """Whether a file's first 32 bytes announce one of our formats."""
-    return bool(_SIGNATURE.match(head))
+    return bool(format_of(head) or RAW_SIGNATURE.match(head))
 
 
 def missing_extra(suffix: str) -> str | None:
@@ -51,3 +66,8 @@ def unknown_content(head: bytes) -> str:
     if re.search(rb"<(!doctype html|html|head|body)", head, re.IGNORECASE):
         return "is a web page, not an image"
     return f"is not a {FORMAT_NAMES} image"
+
+
+def check_pixels(width: int, height: int, most: int) -> None:
+    if width * height > most:
+        raise ImageError(f"is {width:,} × {height:,} pixels, over the limit of {most:,}")

@@ -70,6 +70,11 @@ def to_srgb(image: Image.Image, profile: object) -> Image.Image:
     return transform.apply(image) if transform else _converted(image, "RGB")
 
 
+def is_usable(profile: bytes) -> bool:
+    mode = {b"GRAY": "L", b"CMYK": "CMYK"}.get(profile[16:20], "RGB")
+    return _transform(profile, mode) is not None
+
+
 @lru_cache(maxsize=16)
 def _transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform | None:
     try:

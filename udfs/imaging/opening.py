@@ -3,20 +3,39 @@
 import io
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-import pillow_heif
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, ImageFile, UnidentifiedImageError
 
 from ..errors import ArgumentError, ImageError
 from ..values import Source
-from .formats import FORMATS, MAX_PIXELS, unknown_content
-from .signals import find_signals
+from .bmp import open_bmp
+from .formats import MAX_PIXELS, check_pixels, format_of, unknown_content
+from .heif import open_heif
+from .jpeg import open_jpeg
+from .jpeg_2000 import open_jpeg_2000
+from .jpeg_xl import open_jpeg_xl
+from .png import open_png
+from .pnm import open_pnm
+from .webp import open_webp
 
-pillow_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+# Beside Pillow's own entries in `info`, an opener may leave "signals", a colour space named by numbers, and "deep", a
+# function that decodes the samples at their full depth and gives them with their full scale.
+_OPENERS: dict[str | None, Callable[[BinaryIO], Image.Image]] = {
+    "JPEG": open_jpeg,
+    "PNG": open_png,
+    "TIFF": lambda file: Image.open(file, formats=["TIFF"]),
+    "WEBP": open_webp,
+    "HEIF": open_heif,
+    "JXL": open_jpeg_xl,
+    "JPEG2000": open_jpeg_2000,
+    "GIF": lambda file: Image.open(file, formats=["GIF"]),
+    "BMP": open_bmp,
+    "PPM": open_pnm,
+}
 _decoding = threading.RLock()
 
 
@@ -44,12 +63,14 @@ def reading_errors() -> Iterator[None]:
 @contextmanager
 def pillow_guarded() -> Iterator[None]:
     # Pillow's own limit, a global, is below a 200-megapixel photo. Ours stands in for it meanwhile.
+    # The host program may also have told Pillow to fill in what a truncated file lacks.
     with _decoding, warnings.catch_warnings(action="ignore"), reading_errors():
-        theirs, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        theirs = Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES
+        Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = None, False
         try:
             yield
         finally:
-            Image.MAX_IMAGE_PIXELS = theirs
+            Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = theirs
 
 
 @contextmanager
@@ -57,16 +78,13 @@ def opened(source: Source) -> Iterator[Image.Image]:
     """The image, with its pixels not yet decoded. Any failure is an ImageError."""
     with pillow_guarded(), binary_file(source) as file:
         head = file.read(4096)
+        opener = _OPENERS.get(format_of(head))
+        if opener is None:
+            raise ImageError(unknown_content(head))
+        file.seek(0)
         try:
-            image = Image.open(file, formats=FORMATS)
-        except UnidentifiedImageError:
+            image = opener(file)
+        except (UnidentifiedImageError, SyntaxError):  # Pillow's plugins raise the second for a bad header.
             raise ImageError(unknown_content(head)) from None
         check_pixels(*image.size, MAX_PIXELS)
-        if image.format in ("AVIF", "HEIF"):
-            image.info["signals"] = find_signals(head)
         yield image
-
-
-def check_pixels(width: int, height: int, most: int) -> None:
-    if width * height > most:
-        raise ImageError(f"is {width:,} × {height:,} pixels, over the limit of {most:,}")

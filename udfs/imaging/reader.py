@@ -8,13 +8,15 @@ from PIL import Image
 from ..errors import ImageError
 from ..settings import Settings
 from ..values import Box, Source
-from .camera_raw import is_camera_raw
+from .camera_raw import is_camera_raw, open_camera_raw
+from .color_space import named_space
+from .deep import shrunk_samples
 from .formats import NO_VALID_PIXEL, TIFF_SIGNATURE
-from .metadata import camera, taken_at, upright
+from .metadata import camera, gps, taken_at, upright
 from .modes import to_eight_bits, to_srgb
 from .opening import binary_file, opened, pillow_guarded
 from .picture import Picture, resized, working_size
-from .signals import signalled_to_srgb
+from .signals import SRGB, Signals, signalled_to_srgb
 from .tiff import read_tiff
 
 
@@ -26,33 +28,43 @@ def read(source: Source, side: int | None = None, settings: Settings | None = No
         return (max(1, round(width * scale)), max(1, round(height * scale))) if side else working_size(width, height)
 
     with pillow_guarded(), binary_file(source) as file:
-        is_tiff = TIFF_SIGNATURE.match(file.read(4)) and not is_camera_raw(file)
+        is_tiff = TIFF_SIGNATURE.match(file.read(4))
+        if is_camera_raw(file):
+            preview, full_size = open_camera_raw(file)
+            return _shrink(preview, size_for(*full_size), full_size)
     if is_tiff:
         return read_tiff(source, size_for, settings or Settings())
     with opened(source) as image:
         return _shrink(image, size_for(*image.size))
 
 
-def _shrink(image: Image.Image, size: tuple[int, int]) -> Picture:
-    """Decode `image` to about `size`, which is given before the image is turned upright."""
-    width, height = image.size
-    # A JPEG decodes several times faster at 1/2, 1/4 or 1/8, which is worth a tenth of the size.
-    drafted = image.draft(None, (math.ceil(0.9 * size[0]), math.ceil(0.9 * size[1])))
-    profile, signals = image.info.get("icc_profile"), image.info.get("signals")
-    color, alpha = to_eight_bits(image)
-    if color.width > size[0] or color.height > size[1]:
-        color, alpha = resized(color, alpha, size, drafted[1] if drafted else None)
-    rgb = np.asarray(to_srgb(color, profile))
-    if signals and not profile:
-        rgb = signalled_to_srgb(rgb, *signals)
-
+def _shrink(image: Image.Image, size: tuple[int, int], full_size: tuple[int, int] | None = None) -> Picture:
+    """Decode `image`, which may be a preview of `full_size`, to about `size`. Sizes are before it is turned upright."""
+    width, height = full_size or image.size
+    rgb, alpha = _srgb_pixels(image, size)
     turn, swaps_sides = upright(image)
     valid = np.ones(rgb.shape[:2], bool) if alpha is None else _opaque(np.asarray(alpha))
     if swaps_sides:
         width, height = height, width
-    return Picture(
-        np.array(turn(rgb), order="C"), np.array(turn(valid), order="C"), width, height, taken_at(image), camera(image)
-    )
+    rgb, valid = np.array(turn(rgb), order="C"), np.array(turn(valid), order="C")
+    return Picture(rgb, valid, width, height, taken_at(image), camera(image), gps(image))
+
+
+def _srgb_pixels(image: Image.Image, size: tuple[int, int]) -> tuple[np.ndarray, Image.Image | np.ndarray | None]:
+    # A JPEG decodes several times faster at 1/2, 1/4 or 1/8, and a HEIC's thumbnail faster yet than the whole.
+    # That is worth a tenth of the size.
+    drafted = image.draft(None, (math.ceil(0.9 * size[0]), math.ceil(0.9 * size[1])))
+    space = named_space(image)
+    if isinstance(space, Signals) and space != SRGB and "deep" in image.info and not drafted:
+        # Eight bits are too few for linear light or HDR.
+        samples, full_scale = image.info["deep"]()
+        shades, opacity = shrunk_samples(samples, full_scale, size)
+        return signalled_to_srgb(shades, space), opacity
+    color, alpha = to_eight_bits(image)
+    if color.width > size[0] or color.height > size[1]:
+        color, alpha = resized(color, alpha, size, drafted[1] if drafted else None)
+    rgb = np.asarray(to_srgb(color, space))
+    return signalled_to_srgb(rgb, space) if isinstance(space, Signals) and space != SRGB else rgb, alpha
 
 
 def _opaque(alpha: np.ndarray) -> np.ndarray:

@@ -1,0 +1,36 @@
+"""Samples of more than eight bits, on their type's full scale: (rows, columns) or (rows, columns, channels)."""
+
+import numpy as np
+from PIL import Image
+
+from .picture import resized
+
+
+def to_bytes(samples: np.ndarray, full_scale: float) -> np.ndarray:
+    if samples.dtype == np.uint8 and full_scale == 255:
+        return samples
+    levels = np.empty(samples.shape, np.uint8)
+    for top in range(0, len(samples), 256):  # In strips, to hold few floats at once.
+        strip = np.nan_to_num(samples[top : top + 256] * np.float64(255 / full_scale))
+        levels[top : top + 256] = strip.clip(0, 255) + 0.5
+    return levels
+
+
+def shrunk_samples(
+    samples: np.ndarray, full_scale: float, size: tuple[int, int]
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """Three channels of floats whose full scale is 1, no larger than `size`, and 8-bit alpha if there is any."""
+    planes = list(np.moveaxis(np.atleast_3d(samples), 2, 0))
+    size = min(size[0], samples.shape[1]), min(size[1], samples.shape[0])
+
+    def shrunk(plane: np.ndarray) -> np.ndarray:
+        return np.asarray(resized(Image.fromarray(np.nan_to_num(plane.astype(np.float32))), None, size)[0])
+
+    if len(planes) % 2:
+        color, alpha = [shrunk(plane) for plane in planes], None
+    else:
+        # Weighted by alpha, so the colour hidden under clear pixels does not bleed into the rest.
+        weight = planes.pop() / np.float32(full_scale)
+        opacity = shrunk(weight)
+        color, alpha = [shrunk(plane * weight) / np.maximum(opacity, 1e-6) for plane in planes], to_bytes(opacity, 1)
+    return np.dstack(color * (3 // len(color))) / full_scale, alpha

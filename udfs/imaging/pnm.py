@@ -1,0 +1,27 @@
+"""PBM, PGM, PPM and PFM files."""
+
+import re
+from typing import BinaryIO
+
+import numpy as np
+from PIL import Image
+
+from ..errors import ImageError
+from .deep import to_bytes
+from .formats import MAX_PIXELS, TRUNCATED, check_pixels
+
+_COLOR_FLOATS = re.compile(rb"PF\s+(\d+)\s+(\d+)\s+(-?)\S+\s")
+
+
+def open_pnm(file: BinaryIO) -> Image.Image:
+    header = _COLOR_FLOATS.match(file.read(100))
+    if not header:  # Pillow reads all the others.
+        return Image.open(file, formats=["PPM"])
+    width, height = int(header[1]), int(header[2])
+    check_pixels(width, height, MAX_PIXELS)
+    file.seek(header.end())
+    content = file.read(12 * width * height)
+    if len(content) < 12 * width * height:
+        raise ImageError(TRUNCATED)
+    bottom_up = np.frombuffer(content, "<f4" if header[3] else ">f4").reshape(height, width, 3)
+    return Image.fromarray(to_bytes(bottom_up[::-1], 1))
