@@ -14,18 +14,19 @@ CREATE OR REPLACE TEMP MACRO graph_match(a, b, color := $graph_color, texture :=
         _rq_weighted('color', color, 1), _rq_weighted('texture', texture, 1), _rq_weighted('layout', layout, 1)
     );
 
--- A kernel has one signature, so a path travels as a blob with a flag.
+-- A kernel has one signature, so a path travels as a blob with a flag. _rq_reading(), from
+-- storage/registration.py, gives the library's bands, range and fill.
 CREATE OR REPLACE TEMP MACRO _rq_is_path(source) AS typeof(source) != 'BLOB';
 CREATE OR REPLACE TEMP MACRO _rq_bytes(source) AS
     CASE WHEN _rq_is_path(source) THEN encode(source::VARCHAR) ELSE TRY_CAST(source AS BLOB) END;
 
 CREATE OR REPLACE TEMP MACRO segment(source, segmenter := 'ldqc', granularity := 1) AS
-    _rq_kernel_segment(_rq_bytes(source), _rq_is_path(source), segmenter, granularity::DOUBLE);
+    _rq_kernel_segment(_rq_bytes(source), _rq_is_path(source), _rq_reading(), segmenter, granularity::DOUBLE);
 
 CREATE OR REPLACE TEMP MACRO graph_of(source, segmenter := 'ldqc', granularity := 1) AS
-    (SELECT _rq_kernel_graph_of(_rq_bytes(source), _rq_is_path(source), segmenter, granularity::DOUBLE));
+    (SELECT _rq_kernel_graph_of(_rq_bytes(source), _rq_is_path(source), _rq_reading(), segmenter, granularity::DOUBLE));
 
 CREATE OR REPLACE TEMP MACRO region_of(source, box := [0, 0, 1, 1]) AS
-    (SELECT _rq_kernel_region_of(_rq_bytes(source), _rq_is_path(source), box::DOUBLE[]));
+    (SELECT _rq_kernel_region_of(_rq_bytes(source), _rq_is_path(source), _rq_reading(), box::DOUBLE[]));
 
 CREATE OR REPLACE TEMP MACRO adcs_of(source, box := [0, 0, 1, 1]) AS region_of(source, box).adcs;

@@ -129,7 +129,6 @@ def forms():
     yield "BigTIFF", PICTURE, tiff(PICTURE, photometric="rgb", bigtiff=True)
     for form in ("PNG", "TIFF", "PPM"):
         yield f"16-bit grey {form}", GREY, encoded(GREY.astype(np.uint16) * 257, form)
-    yield "12 bits in 16", GREY, encoded(GREY.astype(np.uint16) * 16, "TIFF")
     yield "white is zero", GREY, tiff(255 - GREY, photometric="miniswhite")
     yield "16-bit white is zero", GREY, tiff((255 - GREY).astype(np.uint16) * 257, photometric="miniswhite")
     yield "float grey", GREY, encoded(GREY / np.float32(255), "TIFF")

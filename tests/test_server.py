@@ -92,7 +92,7 @@ def test_images_are_served_by_id_alone(address, photo_library):
         "SELECT segment('{folder}/000.png')",
         "SELECT adcs_of('{folder}/000.png')",
         "SELECT graph_of('{folder}/000.png')",
-        "SELECT _rq_kernel_region_of(encode('{folder}/000.png'), true, [0, 0, 1, 1])",
+        "SELECT _rq_kernel_region_of(encode('{folder}/000.png'), true, '{{}}', [0, 0, 1, 1])",
         "FROM request",
     ],
 )

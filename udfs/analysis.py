@@ -38,6 +38,7 @@ def analyze(picture: Picture, settings: Settings, mask: np.ndarray | None = None
         "gps_lon": picture.gps[0] if picture.gps else None,
         "gps_lat": picture.gps[1] if picture.gps else None,
         "graph": graph,
+        "stretch": picture.scale.look._asdict() if picture.scale else None,
         **(place or {}),
     }
     if image.get("crs"):
@@ -48,9 +49,10 @@ def analyze(picture: Picture, settings: Settings, mask: np.ndarray | None = None
 
 
 def analyze_tiles(raster: Raster, windows: list[Window], settings: Settings, mask: np.ndarray | None) -> list[Analysis]:
-    """The tiles that have any valid pixel."""
+    """The tiles that have any valid pixel. A mask lies as the raster is stored."""
     if mask is not None:
-        check_size(mask, raster.width, raster.height)
+        check_size(mask, raster.dataset.width, raster.dataset.height)
+        mask = raster.turn.pixels(mask)
     tiles = []
     for window in windows:
         part = None if mask is None else mask[window.y : window.y + window.height, window.x : window.x + window.width]

@@ -35,7 +35,7 @@ class Function:
 
 
 _DOUBLE = pa.float64()
-_SOURCE = (pa.binary(), pa.bool_())
+_SOURCE = (pa.binary(), pa.bool_(), pa.string())
 _SETTINGS = (pa.string(), _DOUBLE)
 _TWO_GRAPHS = (GRAPH, GRAPH, _DOUBLE, _DOUBLE, _DOUBLE)
 

@@ -1,8 +1,10 @@
 """The functions that read an image, as DuckDB calls them."""
 
+import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -38,45 +40,47 @@ def naming(source: Source) -> Iterator[None]:
         raise ImageError(f"{name}: {error}") from None
 
 
-def _each(describe: Callable[..., Any], kind: pa.DataType, data: Column, is_path: Column, *options: Column) -> pa.Array:
+def _each(describe: Callable[..., Any], kind: pa.DataType, *columns: Column) -> pa.Array:
     """Call `describe` once a row. A constant argument arrives in every row, and is read once."""
     values: list[Any] = []
     previous = None
-    for row in zip(data, is_path, *options, strict=True):
+    for row in zip(*columns, strict=True):
         if row != previous:
-            content, named, *chosen = (value.as_py() for value in row)
+            content, named, reading, *chosen = (value.as_py() for value in row)
             source = os.path.expanduser(text_to_path(content.decode())) if named else content  # noqa: PTH111
             with naming(source):
-                value, previous = describe(source, *chosen), row
+                value, previous = describe(source, Settings(**json.loads(reading)), *chosen), row
         values.append(value)
     return pa.array(values, kind)
 
 
-def describe_box(source: Source, box: Sequence[float]) -> Row:
+def describe_box(source: Source, reading: Settings, box: Sequence[float]) -> Row:
     from .analysis import cut_and_describe
     from .imaging.reader import keep_box, read
 
     box = checked_box(box)
-    return cut_and_describe(keep_box(read(source), box), Settings("none"))[0].regions[0]
+    return cut_and_describe(keep_box(read(source, settings=reading), box), Settings("none"))[0].regions[0]
 
 
-def describe_image(source: Source, segmenter: str, granularity: float) -> "Description":
+def describe_image(source: Source, reading: Settings, segmenter: str, granularity: float) -> "Description":
     from .analysis import cut_and_describe
     from .imaging.reader import read
 
     if segmenter == "masks":
         raise ArgumentError("masks are for ingest: here the segmenter is ldqc, fcm or none")
-    settings = Settings(segmenter, granularity)
-    return cut_and_describe(read(source), settings)[0]
+    settings = replace(reading, segmenter=segmenter, granularity=granularity)
+    return cut_and_describe(read(source, settings=settings), settings)[0]
 
 
-def segment(data: Column, is_path: Column, segmenter: Column, granularity: Column) -> pa.Array:
-    return _each(lambda *row: describe_image(*row).regions, pa.list_(REGION), data, is_path, segmenter, granularity)
+def segment(data: Column, is_path: Column, reading: Column, segmenter: Column, granularity: Column) -> pa.Array:
+    return _each(
+        lambda *row: describe_image(*row).regions, pa.list_(REGION), data, is_path, reading, segmenter, granularity
+    )
 
 
-def graph_of(data: Column, is_path: Column, segmenter: Column, granularity: Column) -> pa.Array:
-    return _each(lambda *row: describe_image(*row).graph, GRAPH, data, is_path, segmenter, granularity)
+def graph_of(data: Column, is_path: Column, reading: Column, segmenter: Column, granularity: Column) -> pa.Array:
+    return _each(lambda *row: describe_image(*row).graph, GRAPH, data, is_path, reading, segmenter, granularity)
 
 
-def region_of(data: Column, is_path: Column, box: Column) -> pa.Array:
-    return _each(describe_box, REGION, data, is_path, box)
+def region_of(data: Column, is_path: Column, reading: Column, box: Column) -> pa.Array:
+    return _each(describe_box, REGION, data, is_path, reading, box)

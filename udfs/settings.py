@@ -1,7 +1,10 @@
 """The settings that decide which rows an image gives."""
 
+import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from numbers import Integral, Real
+from typing import Any
 
 from .errors import ArgumentError
 
@@ -37,10 +40,35 @@ class Settings:
             if len(bands) not in (1, 3) or not all(isinstance(band, Integral) and band >= 1 for band in bands):
                 raise ArgumentError(f"bands must be one band or three, counted from 1, not {self.bands!r}")
             object.__setattr__(self, "bands", tuple(map(int, bands)))
+        for name in ("range", "measured_range"):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, _checked_range(name, getattr(self, name)))
+        if self.fill is not None:
+            if not _is_finite(self.fill):
+                raise ArgumentError(
+                    f"fill must be a finite number, not {self.fill!r}: NaN and infinity always are fill"
+                )
+            object.__setattr__(self, "fill", float(self.fill))
 
-    def conflict(self, stored: "Settings", rasters: bool) -> str | None:
-        """The first setting that gives other rows than `stored` does, as "name=theirs, not ours"."""
-        for name in ("segmenter", "granularity", *(("bands", "tile_size") if rasters else ())):
-            if getattr(self, name) != getattr(stored, name):
+    def conflict(self, stored: "Settings", in_effect: Collection[str]) -> str | None:
+        """The first setting in effect that gives other rows than `stored` does, as "name=theirs, not ours"."""
+        for name in ("segmenter", "granularity", "bands", "tile_size", "fill"):
+            if name in in_effect and getattr(self, name) != getattr(stored, name):
                 return f"{name}={getattr(stored, name)!r}, not {getattr(self, name)!r}"
+        ours, theirs = self.range or self.measured_range, stored.range or stored.measured_range
+        # A measured range leaves pictures with a range of their own alone, and the user's does not.
+        if "range" in in_effect and ours != theirs and (self.range or stored.range or (ours and theirs)):
+            return f"range={theirs!r}, not {ours!r}"
         return None
+
+
+def _is_finite(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _checked_range(name: str, ends: Any) -> tuple[float, float]:
+    if isinstance(ends, Collection) and len(ends) == 2 and all(map(_is_finite, ends)):
+        low, high = map(float, ends)
+        if 0 < high - low < math.inf:
+            return low, high
+    raise ArgumentError(f"{name} must be two numbers, the lower first, such as (0, 4095), not {ends!r}")

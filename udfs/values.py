@@ -47,6 +47,22 @@ class Look(NamedTuple):
     high: float
 
 
+class Scale(NamedTuple):
+    """How a file's deep samples were shown."""
+
+    look: Look
+    # True where neither the file nor the settings had a range, so that it is the samples' own.
+    is_own: bool = False
+    warning: str | None = None
+
+
+class Survey(NamedTuple):
+    """What is decided once for a whole raster, so that its tiles compare."""
+
+    scale: Scale
+    alpha_cuts: bool
+
+
 class Signatures(NamedTuple):
     """`adcs` values. Value i owns the places offsets[i]:offsets[i + 1] of (l, u, v, share)."""
 

@@ -10,13 +10,16 @@ from duckdb import DuckDBPyConnection
 from PIL import Image
 
 from ..errors import ArgumentError, ImageError
+from ..storage.settings import stored_settings
+from ..udfs.imaging.direction import Turn
 from ..udfs.imaging.encode import decode_labels, stretch
 from ..udfs.imaging.opening import reading_errors
 from ..udfs.imaging.picture import Picture
 from ..udfs.imaging.raster import open_raster
 from ..udfs.imaging.reader import read
 from ..udfs.names import text_to_path
-from ..udfs.values import Look, Row, Window
+from ..udfs.settings import Settings
+from ..udfs.values import Look, Row, Scale, Survey, Window
 
 BACKDROP = (128, 128, 128)
 
@@ -31,7 +34,7 @@ def stored_image(connection: DuckDBPyConnection, image_id: int) -> Row:
     """What drawing needs of an image's rows."""
     row: Row = {}
     for table, columns in (
-        ("images", ["path", "width", "height", "file_size", "modified_ns", "tile_x", "tile_y", "stretch"]),
+        ("images", ["path", "width", "height", "file_size", "modified_ns", "tile_x", "tile_y", "transform", "stretch"]),
         ("previews", ["label_map", "thumbnail"]),
     ):
         found = connection.execute(
@@ -40,7 +43,7 @@ def stored_image(connection: DuckDBPyConnection, image_id: int) -> Row:
         if not found:
             raise ArgumentError(f"no image has the id {image_id}")
         row |= zip(columns, found[0], strict=True)
-    return row
+    return row | {"settings": stored_settings(connection) if row["stretch"] else {}}
 
 
 def fitted(row: Row, side: int) -> tuple[int, int]:
@@ -59,11 +62,28 @@ def original(row: Row, side: int) -> Picture:
         raise ImageError("has changed since it was ingested")
     if row["stretch"] is None:
         return read(path, side)
+    look = Look(**row["stretch"])
+    settings = Settings(**row["settings"] | {"range": (look.low, look.high)})
+    if row["tile_x"] is not None:
+        return _original_tile(path, row, side, look, settings)
+    return read(path, side, settings)
+
+
+def _original_tile(path: Path, row: Row, side: int, look: Look, settings: Settings) -> Picture:
     window = Window(row["tile_x"], row["tile_y"], row["width"], row["height"])
-    with open_raster(path, look=Look(**row["stretch"])) as raster:
-        if picture := raster.picture(window, fitted(row, min(side, max(window.width, window.height)))):
-            return picture
-    raise ImageError("has no valid pixel at this size")
+    size = fitted(row, min(side, max(window.width, window.height)))
+    pictures = []
+    with open_raster(path, settings, Survey(Scale(look), alpha_cuts=False)) as raster:
+        if row["transform"] and any(raster.turn_for(row["transform"])):
+            raster.turn = Turn()  # Version 0.1.0 cut its tiles from the raster as it is stored.
+        # The label map tells whether alpha cut this tile, which saves sampling the whole raster.
+        for cuts in (True, False) if raster.alpha else (False,):
+            raster.survey = Survey(Scale(look), cuts)
+            pictures += filter(None, [raster.picture(window, size)])
+    if not pictures:
+        raise ImageError("has no valid pixel at this size")
+    labelled = decode_labels(row["label_map"], size) >= 0
+    return min(pictures, key=lambda picture: np.count_nonzero(picture.valid != labelled))
 
 
 def photo(row: Row, side: int) -> Image.Image:

@@ -2,7 +2,6 @@
 
 import glob
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection
@@ -12,9 +11,8 @@ from ..ingest.report import Report
 from ..storage import scripts
 from ..storage.files import open_library
 from ..storage.rows import FILE, copy_images
-from ..storage.settings import has_rasters, store_settings, stored_settings
+from ..storage.settings import merged_settings, store_settings
 from ..storage.statements import literal, scalar, transaction
-from ..udfs.settings import Settings
 from .parquet import TABLES, write_tables
 
 _PREFIX = "_rq_other_"
@@ -64,14 +62,7 @@ def _open(connection: DuckDBPyConnection, folder: Path, source: Path) -> None:
 
 def _add(connection: DuckDBPyConnection, source: Path, report: Report) -> None:
     if scalar(connection, f"SELECT EXISTS (FROM {_PREFIX}images)"):
-        theirs = Settings(**stored_settings(connection, f"{_PREFIX}ingest_settings"))
-        ours, their_rasters = Settings(**stored_settings(connection)), has_rasters(connection, f"{_PREFIX}images")
-        if not scalar(connection, "SELECT EXISTS (FROM images)"):
-            store_settings(connection, replace(theirs, masks=None))
-        elif conflict := ours.conflict(theirs, their_rasters and has_rasters(connection)):
-            raise LibraryError(f"{source} was made with {conflict}: rebuild one of the two with the other's settings")
-        elif their_rasters:
-            store_settings(connection, replace(ours, bands=theirs.bands, tile_size=theirs.tile_size))
+        store_settings(connection, merged_settings(connection, _PREFIX, source))
 
     shared = connection.execute(
         f"""SELECT count(DISTINCT path), min(path) FILTER (a.content IS DISTINCT FROM b.content)

@@ -10,7 +10,7 @@ from ..errors import ImageError
 from ..udfs.imaging.formats import NO_VALID_PIXEL
 from ..udfs.names import text_to_path
 from ..udfs.settings import Settings
-from ..udfs.values import Analysis, Look, Source, Window
+from ..udfs.values import Analysis, Source, Survey, Window
 from .files import Entry, hash_file
 
 # A large raster is shared out in runs of so many tiles. A run lies in one row, as its strips do.
@@ -18,7 +18,7 @@ TILES_A_JOB = 64
 
 
 class Tiles(NamedTuple):
-    look: Look
+    survey: Survey
     windows: list[Window]
 
 
@@ -64,41 +64,56 @@ def perform(job: Job) -> Outcome:
         return Failed("needs more memory than there is")
 
 
-def _perform(job: Job) -> Done:
+def _perform(job: Job) -> Done | Measured:
     entry = job.entry
-    if entry.blob is not None:
-        return Done(hashlib.sha256(entry.blob).hexdigest(), *_analyze(job, entry.blob))
-    path = Path(text_to_path(entry.path))
-    images, rest = _analyze(job, path)
-    content_hash = entry.content_hash or hash_file(path)
-    status = path.stat()
+    source = Path(text_to_path(entry.path)) if entry.blob is None else entry.blob
+    outcome = _analyze(job, source)
+    if isinstance(outcome, Measured):
+        return outcome
+    if isinstance(source, bytes):
+        return outcome._replace(content_hash=hashlib.sha256(source).hexdigest())
+    content_hash = entry.content_hash or hash_file(source)
+    status = source.stat()
     if (status.st_size, status.st_mtime_ns) != (entry.file_size, entry.modified_ns):
         raise ImageError("changed while it was being read", lasting=False)
-    return Done(content_hash, images, rest)
+    return outcome._replace(content_hash=content_hash)
 
 
-def _analyze(job: Job, source: Source) -> tuple[list[Analysis], tuple[Tiles, ...]]:
-    from ..udfs.analysis import analyze, analyze_tiles
+def _analyze(job: Job, source: Source) -> Done | Measured:
+    """The caller fills in the content's hash."""
+    from ..udfs.analysis import analyze
     from ..udfs.imaging.mask_reader import read_mask
-    from ..udfs.imaging.raster import open_raster, tile_windows
     from ..udfs.imaging.reader import read
     from ..udfs.imaging.tiff import is_raster
 
-    settings, mask = job.settings, None if job.entry.mask is None else read_mask(job.entry.mask)
-    if not is_raster(source, any_tiff=bool(settings.bands)):
-        return [analyze(read(source, settings=settings), settings, mask)], ()
-    with open_raster(source, settings.bands, job.tiles.look if job.tiles else None) as raster:
-        if raster.is_photo:
-            return [analyze(read(source, settings=settings), settings, mask)], ()
+    mask = None if job.entry.mask is None else read_mask(job.entry.mask)
+    if is_raster(source, job.settings):
+        return _analyze_raster(job, source, mask)
+    picture = read(source, settings=job.settings)
+    scale = picture.scale
+    if scale and scale.is_own:
+        return Measured((scale.look.low, scale.look.high))
+    return Done("", [analyze(picture, job.settings, mask)], warning=scale.warning if scale else None)
+
+
+def _analyze_raster(job: Job, source: Source, mask: np.ndarray | None) -> Done | Measured:
+    from ..udfs.analysis import analyze_tiles
+    from ..udfs.imaging.raster import open_raster, tile_windows
+
+    settings = job.settings
+    with open_raster(source, settings, job.tiles.survey if job.tiles else None) as raster:
         if job.tiles:
-            return analyze_tiles(raster, job.tiles.windows, settings, None), ()
+            return Done("", analyze_tiles(raster, job.tiles.windows, settings, None))
+        look, is_own, warning = raster.survey.scale
+        if is_own:
+            return Measured((look.low, look.high))
         rows = tile_windows(raster.width, raster.height, settings.tile_size)
         # A blob or a mask would have to travel with every run, so those stay in one job.
         if len(rows) * len(rows[0]) > 16 and mask is None and not isinstance(source, bytes):
             runs = (row[start : start + TILES_A_JOB] for row in rows for start in range(0, len(row), TILES_A_JOB))
-            return [], tuple(Tiles(raster.look, run) for run in runs)
+            return Done("", [], tuple(Tiles(raster.survey, run) for run in runs), warning)
         if images := analyze_tiles(raster, [window for row in rows for window in row], settings, mask):
-            return images, ()
+            return Done("", images, warning=warning)
     raise ImageError(NO_VALID_PIXEL)
 
 

@@ -1,5 +1,6 @@
 """Putting the compiled functions on a connection."""
 
+import json
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
@@ -9,11 +10,14 @@ import duckdb
 from duckdb import DuckDBPyConnection
 from duckdb.func import PythonUDFType
 
-from ..errors import ArgumentError
+from ..errors import ArgumentError, LibraryError
 from ..udfs.arrow import sql_type
 from ..udfs.functions import ALL_FUNCTIONS
+from ..udfs.settings import Settings
 from . import scripts
 from .migrate import stored_format
+from .settings import stored_settings
+from .statements import scalar
 
 
 def register(connection: DuckDBPyConnection) -> DuckDBPyConnection:
@@ -53,4 +57,20 @@ def add_kernels(connection: DuckDBPyConnection, with_files: bool = True) -> None
 
 def shadow_macros(connection: DuckDBPyConnection) -> None:
     """Temporary macros belong to one connection, so every cursor needs its own."""
+    connection.execute(f"CREATE OR REPLACE TEMP MACRO _rq_reading() AS {_reading(connection)}")
     connection.execute(scripts.compiled_macros())
+
+
+def _reading(connection: DuckDBPyConnection) -> str:
+    """SQL for how the library reads samples, as JSON. It looks at each query, since an ingest may fix the range."""
+    # A library whose settings are damaged must still open, for `check` to say so.
+    with suppress(duckdb.CatalogException, duckdb.BinderException, LibraryError, TypeError, ValueError):
+        if stored_format(connection):
+            database = scalar(connection, "SELECT current_database()").replace('"', '""')
+            # A library of version 0.1.0 has no row for its range. In JSON, a later entry overrides this one.
+            first = json.dumps(Settings(**stored_settings(connection)).measured_range)
+            return f"""(
+                SELECT concat('{{"measured_range": {first}', string_agg(', "' || name || '": ' || value, ''), '}}')
+                FROM "{database}".main.ingest_settings WHERE name IN ('bands', 'range', 'measured_range', 'fill')
+            )"""
+    return "'{}'"

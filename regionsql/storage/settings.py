@@ -1,37 +1,79 @@
 """The ingest settings that a library remembers."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from duckdb import DuckDBPyConnection
 
 from ..errors import LibraryError
+from ..udfs.imaging.samples import is_usual_fill
 from ..udfs.settings import Settings
 from .statements import scalar
+
+# The settings that only decide how samples become colours. A rescan may change them.
+READING = ("bands", "range", "fill")
+_IS_DEEP = "(stretch.low != 0 OR stretch.high != 255)"
 
 
 def stored_settings(connection: DuckDBPyConnection, table: str = "ingest_settings") -> dict[str, Any]:
     rows = connection.execute(f"SELECT name, value FROM {table} ORDER BY name").fetchall()
-    return {name: json.loads(value) for name, value in rows}
+    stored = {name: json.loads(value) for name, value in rows}
+    if stored and "measured_range" not in stored:
+        stored |= _first_stretch(connection, table.replace("ingest_settings", "images"))
+    return stored
 
 
-def has_rasters(connection: DuckDBPyConnection, table: str = "images") -> bool:
-    return scalar(connection, f"SELECT EXISTS (FROM {table} WHERE tile_x IS NOT NULL)")
+def _first_stretch(connection: DuckDBPyConnection, images: str) -> dict[str, list[float]]:
+    """Version 0.1.0 stretched each deep raster by itself, some of them from their fill value."""
+    stretches = connection.execute(
+        f"SELECT stretch.low, stretch.high FROM {images} WHERE {_IS_DEEP} GROUP BY ALL ORDER BY min(image_id)"
+    ).fetchall()
+    sound = ([low, high] for low, high in stretches if low < high and not (is_usual_fill(low) or is_usual_fill(high)))
+    return {"measured_range": first} if (first := next(sound, None)) else {}
 
 
-def settle(connection: DuckDBPyConnection, asked: dict[str, Any]) -> Settings:
-    """The stored settings plus those asked for, which may differ only while there are no images."""
-    stored = stored_settings(connection)
-    settings = Settings(**stored | {name: value for name, value in asked.items() if value is not None})
-    if scalar(connection, "SELECT EXISTS (FROM images)") and (
-        conflict := settings.conflict(Settings(**stored), has_rasters(connection))
-    ):
+def settings_in_effect(connection: DuckDBPyConnection, settings: Settings, images: str = "images") -> set[str]:
+    """The names of the settings that have shaped any of these images."""
+    # A stretch from 0 to 255 marks 8-bit samples, unless that is the library's range.
+    is_deep = "stretch IS NOT NULL" if (settings.range or settings.measured_range) == (0, 255) else _IS_DEEP
+    tests = {"true": {"segmenter", "granularity"}, "tile_x IS NOT NULL": {"bands", "tile_size", "fill"}}
+    tests[is_deep] = {"range", "fill"}
+    held = (names for test, names in tests.items() if scalar(connection, f"SELECT EXISTS (FROM {images} WHERE {test})"))
+    return set().union(*held)
+
+
+def settle(connection: DuckDBPyConnection, asked: dict[str, Any], rescan: bool = False) -> Settings:
+    """The stored settings plus those asked for, which may differ only while they have shaped no image."""
+    stored = Settings(**stored_settings(connection))
+    settings = replace(stored, **{name: value for name, value in asked.items() if value is not None})
+    in_effect = settings_in_effect(connection, stored)
+    if conflict := settings.conflict(stored, in_effect - set(READING)):
         raise LibraryError(
             f"this library was made with {conflict}, and the two kinds of region do not compare. "
             "Leave the option out to add to it, or rebuild by ingesting into a new file"
         )
+    if not rescan and (conflict := settings.conflict(stored, in_effect)):
+        raise LibraryError(
+            f"this library was made with {conflict}, and the same samples must give the same colours. "
+            "Leave the option out to add to it, or ingest all its files again with --rescan"
+        )
+    if "range" not in in_effect or (settings.bands, settings.fill) != (stored.bands, stored.fill):
+        return replace(settings, measured_range=None)
     return settings
+
+
+def merged_settings(connection: DuckDBPyConnection, prefix: str, source: object) -> Settings:
+    """The settings that the library has once the tables with this prefix are added to it."""
+    ours, theirs = (Settings(**stored_settings(connection, f"{each}ingest_settings")) for each in ("", prefix))
+    here, there = settings_in_effect(connection, ours), settings_in_effect(connection, theirs, f"{prefix}images")
+    if not here:
+        return replace(theirs, masks=None)
+    if conflict := ours.conflict(theirs, here & there):
+        raise LibraryError(f"{source} was made with {conflict}: rebuild one of the two with the other's settings")
+    if "range" in there and not ("range" in here and ours.measured_range):
+        ours = replace(ours, measured_range=theirs.measured_range)
+    return replace(ours, **{name: getattr(theirs, name) for name in there - here})
 
 
 def store_settings(connection: DuckDBPyConnection, settings: Settings) -> None:

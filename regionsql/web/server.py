@@ -22,6 +22,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from ..errors import ArgumentError, LibraryError, RegionSQLError, one_line
+from ..storage.settings import stored_settings
 from ..udfs.compare.weights import DEFAULT_GRAPH_WEIGHTS, DEFAULT_WEIGHTS
 from ..udfs.functions import RELATIONS
 from . import sandbox, scenes, searches
@@ -92,7 +93,7 @@ class Api:
 
     def upload(self, _: Request, body: bytes) -> Any:
         with self.access.library() as db:
-            settings = db.info()
+            settings = stored_settings(db._connection)
         return {"upload": self.uploads.add(body, settings)}
 
     def image(self, request: Request, _: bytes) -> Response:

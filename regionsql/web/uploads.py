@@ -41,12 +41,13 @@ class Uploads:
     def add(self, content: bytes, settings: dict[str, Any]) -> str:
         from ..udfs.analysis import cut_and_describe
 
+        library = Settings(**settings)
         try:
-            picture, shown = read(content), read(content, PHOTO_SIDE)
+            picture, shown = read(content, settings=library), read(content, PHOTO_SIDE, library)
         except ImageError as error:
             raise ImageError(f"this file {error}") from None
-        segmenter = settings.get("segmenter", "masks").replace("masks", Settings.segmenter)
-        (regions, _, graph), labels = cut_and_describe(picture, Settings(segmenter, settings.get("granularity", 1)))
+        segmenter = library.segmenter.replace("masks", Settings.segmenter)
+        (regions, _, graph), labels = cut_and_describe(picture, Settings(segmenter, library.granularity))
         flat = np.where(shown.valid[..., None], shown.rgb, np.array(BACKDROP, np.uint8))
         keys = ("l", "u", "v", "share")
         scene = {

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 import shapely
-from rasterio import features, warp
+from rasterio import features
 from rasterio.crs import CRS
-from shapely.geometry import mapping, shape
+from shapely.geometry import shape
 
 from ..values import Row
+from .globe import OffTheEarthError, to_degrees, to_globe
 
-_WGS84 = CRS.from_epsg(4326)
 _RADIUS, _ECCENTRICITY = 6_378_137.0, 0.0818191908426
 # A straight side bends when it is reprojected, so none stays longer than this many working pixels.
 _LONGEST_SIDE = 16
@@ -35,26 +35,16 @@ def locate(regions: list[Row], labels: np.ndarray, image: Row) -> None:
     pieces: dict[int, list[Any]] = defaultdict(list)
     for polygon, label in features.shapes(labels, labels >= 0):
         pieces[int(label)].append(shape(polygon))
+    # In a coarse map of the world, a side must also stay well under half the way round.
+    longest = min(_LONGEST_SIDE, max(labels.shape) / 8)
     for region in regions:
-        pixels = shapely.segmentize(shapely.MultiPolygon(pieces[region["label"]]), _LONGEST_SIDE)
+        pixels = shapely.segmentize(shapely.MultiPolygon(pieces[region["label"]]), longest)
         on_map = shapely.transform(pixels, lambda points: to_map(points / labels.shape[::-1]))
         try:
-            outline = shape(warp.transform_geom(crs, _WGS84, mapping(on_map)))
-            [lon], [lat] = warp.transform(crs, _WGS84, *to_map(np.array([[region["cx"], region["cy"]]])).T)
-        except Exception:  # GDAL's errors have no public base class.
+            outline = to_globe(on_map, crs)
+            [[lon, lat]] = to_degrees(to_map(np.array([[region["cx"], region["cy"]]])), crs).tolist()
+        except OffTheEarthError:
             continue
-        if (
-            outline.is_empty
-            or not np.isfinite([*outline.bounds, lon, lat]).all()
-            or max(map(abs, outline.bounds[1::2])) > 90.001
-        ):
-            continue
-        parts = [part for part in shapely.get_parts(shapely.get_parts(outline)) if part.geom_type == "Polygon"]
-        outline = shapely.orient_polygons(shapely.MultiPolygon(parts))
-        area = shapely.transform(outline, _equal_area).area
-        region |= {
-            "outline": outline.wkb,
-            "lon": round((lon + 180) % 360 - 180, 9),
-            "lat": round(lat, 9),
-            "area_m2": area,
-        }
+        if not outline.is_empty:
+            area = shapely.transform(outline, _equal_area).area
+            region |= {"outline": outline.wkb, "lon": round(lon, 9), "lat": round(lat, 9), "area_m2": area}

@@ -3,11 +3,17 @@
 from pathlib import Path
 
 import numpy as np
+from tifffile import PHOTOMETRIC
 
 from ..errors import ImageError
 from .formats import MAX_PIXELS
 from .metadata import upright
-from .opening import check_pixels, opened, reading_errors
+from .opening import check_pixels, opened
+from .tiff_exif import exif_carrier
+from .tiff_form import Form
+from .tiff_page import JPEGS, first_page, is_tiff, needs_libtiff, strips
+
+_LOSSY = "is a JPEG, which blurs its values: save it as a PNG"
 
 
 def read_mask(source: Path | np.ndarray) -> np.ndarray:
@@ -15,33 +21,41 @@ def read_mask(source: Path | np.ndarray) -> np.ndarray:
     try:
         if isinstance(source, np.ndarray):
             return _values(source)
-        wide = _from_wide_tiff(source)
-        return _from_file(source) if wide is None else wide
+        return _from_tiff(source) if is_tiff(source) else _from_file(source)
     except ImageError as error:
         raise ImageError(f"its mask {error}", lasting=False) from None
 
 
-def _from_wide_tiff(path: Path) -> np.ndarray | None:
-    """NumPy's default integers have 64 bits, which Pillow does not read. None for any other file."""
-    if path.suffix.lower() not in (".tif", ".tiff"):
-        return None
-    import tifffile
-
-    with reading_errors(), tifffile.TiffFile(path) as file:
-        page = file.pages.first
+def _from_tiff(path: Path) -> np.ndarray:
+    with first_page(path) as page:
         check_pixels(page.imagewidth, page.imagelength, MAX_PIXELS)
-        return _values(page.asarray()) if page.bitspersample == 64 else None
+        if page.compression in JPEGS:
+            raise ImageError(_LOSSY)
+        if needs_libtiff(page):
+            return _from_file(path)
+        form, pixels = Form(page), np.concatenate(list(strips(page)))
+        if form.photometric == PHOTOMETRIC.MINISWHITE and form.bits <= 8:  # As a viewer shows it.
+            pixels[..., 0] ^= 2**form.bits - 1
+        pixels = pixels[..., [band - 1 for band in (*form.bands, form.alpha) if band]]
+        if pixels.dtype.kind == "f":
+            pixels = np.where(np.abs(pixels) < 2.0**63, pixels, -1)  # NaN and the type's extremes stand for no data.
+        values = _values(upright(exif_carrier(page))[0](pixels[..., 0] if pixels.shape[2] == 1 else pixels))
+        return _sharp(values) if form.bits == 8 and form.is_light else values
 
 
 def _from_file(source: Path) -> np.ndarray:
     with opened(source) as image:
         if image.format in ("JPEG", "MPO"):
-            raise ImageError("is a JPEG, which blurs its values: save it as a PNG")
+            raise ImageError(_LOSSY)
         image.load()
         values = _values(upright(image)[0](np.asarray(image)))
-        if image.mode in ("L", "LA", "RGB", "RGBA") and _is_blurred(values):
-            raise ImageError("has soft edges, whose every shade would be a region: threshold it, or save it indexed")
-        return values
+        return _sharp(values) if image.mode in ("L", "LA", "RGB", "RGBA") else values
+
+
+def _sharp(values: np.ndarray) -> np.ndarray:
+    if _is_blurred(values):
+        raise ImageError("has soft edges, whose every shade would be a region: threshold it, or save it indexed")
+    return values
 
 
 def _is_blurred(values: np.ndarray) -> bool:

@@ -6,6 +6,8 @@ from datetime import datetime
 import numpy as np
 from PIL import Image
 
+from ..values import Scale
+
 # Images are analysed with this long side. A panorama keeps more, up to WORKING_PIXELS.
 WORKING_SIDE = 256
 WORKING_PIXELS = 32_768
@@ -23,6 +25,8 @@ class Picture:
     camera: str | None = None
     # Longitude and latitude, in degrees.
     gps: tuple[float, float] | None = None
+    # For a TIFF's deep samples.
+    scale: Scale | None = None
 
 
 def working_size(width: int, height: int) -> tuple[int, int]:

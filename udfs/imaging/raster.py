@@ -1,53 +1,60 @@
-"""Aerial and satellite rasters, read window by window through rasterio."""
+"""Aerial and satellite rasters, read north-up and window by window through rasterio."""
 
-import base64
 import os
 import tempfile
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
+from tifffile import PHOTOMETRIC
 
 from ..errors import ImageError
-from ..values import Look, Source, Window
+from ..settings import Settings
+from ..values import Look, Scale, Source, Survey, Window
+from .direction import Turn
 from .formats import MAX_PIXELS, MAX_RASTER_PIXELS, NO_VALID_PIXEL
+from .infrared import is_true_alpha
 from .modes import to_srgb
 from .opening import check_pixels, reading_errors
 from .picture import WORKING_SIDE, Picture, resized
+from .samples import SAMPLE_SIDE, choose_scale, equal_to, undeclared_fill, without_fill
+from .tiff_form import Form
+from .tiff_page import first_page
 
 CACHE_MB = 200
-# The stretch spans these percentiles of a sample of so many pixels a side.
-STRETCH_PERCENTILES = (0.5, 99.5)
-SAMPLE_SIDE = 1024
 
 
 @contextmanager
-def open_raster(source: Source, bands: Sequence[int] | None = None, look: Look | None = None) -> Iterator["Raster"]:
-    """`look` saves measuring the stretch again."""
+def open_raster(source: Source, settings: Settings, survey: Survey | None = None) -> Iterator["Raster"]:
+    """`survey` saves sampling the raster again."""
     try:
         import rasterio
     except ImportError:
-        raise ImageError(
-            "is a GeoTIFF or a many-band TIFF, which needs the geo extra: install regionsql[geo]", lasting=False
-        ) from None
+        raise ImageError("is a GeoTIFF, which needs the geo extra: install regionsql[geo]", lasting=False) from None
     with reading_errors(), warnings.catch_warnings(action="ignore"), ExitStack() as stack:
+        form = Form(stack.enter_context(first_page(source)))
         stack.enter_context(rasterio.Env(GDAL_CACHEMAX=CACHE_MB * 2**20))
         if isinstance(source, bytes):
-            dataset, size = stack.enter_context(rasterio.MemoryFile(source)).open(driver="GTiff"), len(source)
+            name, size = stack.enter_context(rasterio.MemoryFile(source)).name, len(source)
         else:
             path = Path(source).absolute()
             if any("\udc80" <= letter <= "\udcff" for letter in os.fspath(path)):  # GDAL takes only UTF-8 names.
                 link = Path(stack.enter_context(tempfile.TemporaryDirectory()), "raster.tif")
                 link.symlink_to(path)
                 path = link
-            dataset, size = rasterio.open(path, driver="GTiff"), path.stat().st_size
-        stack.enter_context(dataset)
+            name, size = os.fspath(path), path.stat().st_size
+        # GDAL would convert inks and Lab in its own way, and only at 8 bits.
+        raw = form.photometric in (PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB)
+        dataset = stack.enter_context(rasterio.open(f"GTIFF_RAW:{name}" if raw else name, driver="GTiff"))
+        if form.photometric == PHOTOMETRIC.YCBCR and dataset.colorinterp[0].name == "red":
+            form.photometric = PHOTOMETRIC.RGB
         _check_size(dataset, size)
-        yield Raster(dataset, bands, look)
+        yield Raster(dataset, form, settings, survey)
 
 
 def _check_size(dataset: Any, file_size: int) -> None:
@@ -71,21 +78,30 @@ def tile_windows(width: int, height: int, side: int) -> list[list[Window]]:
 
 
 class Raster:
-    def __init__(self, dataset: Any, bands: Sequence[int] | None, look: Look | None) -> None:
-        self.dataset, self.width, self.height = dataset, dataset.width, dataset.height
+    """Sizes and windows are those of the raster after `turn`."""
+
+    def __init__(self, dataset: Any, form: Form, settings: Settings, survey: Survey | None) -> None:
+        self.dataset, self._form = dataset, form
+        self._fills = [] if settings.fill is None else [settings.fill]
         self._meanings = [meaning.name for meaning in dataset.colorinterp]
-        if np.dtype(dataset.dtypes[0]).kind not in "uif":
-            raise ImageError(f"holds {dataset.dtypes[0]} samples, which are not colours")
-        # A plain RGB picture that came here only for its kind of sample: it is neither tiled nor stretched.
-        self.is_photo = (
-            not bands
-            and not dataset.crs
-            and dataset.transform.is_identity
-            and self._meanings[:3] == ["red", "green", "blue"]
-        )
-        self.look = look or self._measure(self._choose(bands))
+        self.alpha = self._meanings.index("alpha") + 1 if "alpha" in self._meanings else None
+        self.turn = Turn() if dataset.transform.is_identity else self.turn_for(dataset.transform)
+        self.survey = survey or self._survey(self._choose(settings.bands), settings)
+
+    @property
+    def width(self) -> int:
+        return self.dataset.height if self.turn.swaps else self.dataset.width
+
+    @property
+    def height(self) -> int:
+        return self.dataset.width if self.turn.swaps else self.dataset.height
+
+    def turn_for(self, transform: Sequence[float]) -> Turn:
+        return Turn.to_north_up(transform, self.dataset.crs.to_wkt() if self.dataset.crs else "")
 
     def _choose(self, bands: Sequence[int] | None) -> list[int]:
+        if not self._form.is_light:
+            return self._form.bands
         if bands:
             if max(bands) > self.dataset.count:
                 raise ImageError(f"has no band {max(bands)}: it has {self.dataset.count}", lasting=False)
@@ -97,64 +113,69 @@ class Raster:
         others = [band for band, meaning in enumerate(self._meanings, 1) if meaning != "alpha"] or [1]
         return others[:3] if len(others) >= 3 else others[:1]
 
-    def _measure(self, bands: list[int]) -> Look:
-        """One stretch for all the chosen bands and all the tiles, so that colours keep their balance and tiles compare."""
-        if self.dataset.dtypes[0] == "uint8" or self._meanings[bands[0] - 1] == "palette":
-            return Look(bands, 0.0, 255.0)
+    def _survey(self, bands: list[int], settings: Settings) -> Survey:
+        """One range serves all the chosen bands, so that colours keep their balance."""
+        whole = Window(0, 0, self.width, self.height)
         shape = (min(self.height, SAMPLE_SIDE), min(self.width, SAMPLE_SIDE))
-        values, known = self._read(bands, Window(0, 0, self.width, self.height), shape)
-        sample = values[known].astype(float) if known.any() else np.zeros(1)
-        if self.is_photo and (values.dtype == np.uint16 or 0 <= sample.min() <= sample.max() <= 1):
-            return Look(bands, 0.0, 65535.0 if values.dtype == np.uint16 else 1.0)
-        low, high = np.percentile(sample, STRETCH_PERCENTILES)
-        if low == high:
-            low, high = sample.min(), sample.max()
-        if low == high:
-            low, high = low - max(abs(low), 1), high + max(abs(high), 1)
-        return Look(bands, float(low), float(high))
+        alpha = self._alpha(bands, whole, shape)
+        cuts = alpha is not None and (
+            self._form.is_premultiplied or is_true_alpha(alpha, self.dataset.descriptions[(self.alpha or 0) - 1])
+        )
+        if not self._form.is_deep:
+            return Survey(Scale(Look(bands, 0.0, 255.0)), cuts)
+        values, known = self._samples(bands, whole, shape, alpha, cuts)
+        pixels = values[known.all(axis=2)] if known.all(axis=2).any() else values[known.any(axis=2)]
+        return Survey(choose_scale(bands, without_fill(pixels), settings), cuts)
 
-    def _read(
-        self, bands: list[int], window: Window, shape: tuple[int, int] | None = None
+    def _read(self, read: Any, bands: list[int], window: Window, shape: tuple[int, int]) -> np.ndarray:
+        """(rows, columns, bands), by one of the dataset's reading methods."""
+        x, y, width, height = self.turn.stored_window(window, self.width, self.height)
+        out_shape = (len(bands), *(shape[::-1] if self.turn.swaps else shape))
+        planes = read(bands, out_shape=out_shape, window=((y, y + height), (x, x + width)))
+        return self.turn.pixels(np.moveaxis(planes, 0, 2))
+
+    def _alpha(self, bands: list[int], window: Window, shape: tuple[int, int]) -> np.ndarray | None:
+        """A band that is chosen as a colour is not alpha."""
+        if self.alpha is None or self.alpha in bands:
+            return None
+        return self._read(self.dataset.read, [self.alpha], window, shape)[..., 0]
+
+    def _samples(
+        self, bands: list[int], window: Window, shape: tuple[int, int], alpha: np.ndarray | None, cuts: bool
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The samples, (bands, rows, columns), and which of them are data."""
-        place = {"window": ((window.y, window.y + window.height), (window.x, window.x + window.width))}
-        shape = shape or (window.height, window.width)
-        values = self.dataset.read(bands, out_shape=(len(bands), *shape), **place)
-        known = np.isfinite(values)
+        """The samples, and which of them are data by the word of the file and of the user."""
+        values = self._read(self.dataset.read, bands, window, shape)
+        known = ~equal_to(values, self._fills)
         flags = {flag.name for band in bands for flag in self.dataset.mask_flag_enums[band - 1]}
         if not flags & {"all_valid", "alpha"}:
-            known &= self.dataset.read_masks(bands, out_shape=values.shape, **place) > 0
-        # A fourth band is often infrared that is marked as alpha. Choosing it as a colour says so.
-        for band, meaning in enumerate(self._meanings, 1):
-            if meaning == "alpha" and band not in bands:
-                known &= self.dataset.read(band, out_shape=shape, **place) > 0
+            known &= self._read(self.dataset.read_masks, bands, window, shape) > 0
+        if alpha is not None:
+            # Infrared is 0 on water too, but water is neither pure black nor pure white.
+            hidden = cuts or (values == 0).all(axis=2) | (values == self._form.full_range[1]).all(axis=2)
+            known &= ~((alpha == 0) & hidden)[..., None]
         return values, known
 
     def picture(self, window: Window, size: tuple[int, int]) -> Picture | None:
         """A window at (width, height), or None if it has no valid pixel."""
-        bands, low, high = self.look
+        bands, low, high = self.survey.scale.look
         # Beyond a few times the size wanted, a sample of the pixels serves.
-        values, known = self._read(bands, window, (min(window.height, 8 * size[1]), min(window.width, 8 * size[0])))
-        # With nodata 0, pure red is still data. NaN in any band is not.
-        valid = known.any(axis=0) & np.isfinite(values).all(axis=0)
+        shape = (min(window.height, 8 * size[1]), min(window.width, 8 * size[0]))
+        alpha = self._alpha(bands, window, shape)
+        values, known = self._samples(bands, window, shape, alpha, self.survey.alpha_cuts)
+        valid = known.any(axis=2)  # With nodata 0, pure red is still data.
+        if self._form.is_deep:
+            valid &= ~undeclared_fill(values, low, high)
         if not valid.any():
             return None
-        if len(bands) == 1 and self._meanings[bands[0] - 1] == "palette":
+        if len(bands) == 1 and self._meanings[bands[0] - 1] == "palette":  # It may come from a side file.
             entries = self.dataset.colormap(bands[0])
             table = np.array([entries.get(n, (0, 0, 0, 255)) for n in range(int(values.max()) + 1)], np.uint8)
-            rgb = table[values[0], :3]
+            color = Image.fromarray(table[values[..., 0], :3])
         else:
-            if (values.dtype, low, high) != (np.uint8, 0, 255):
-                values = (
-                    np.nan_to_num((values - np.float64(low)) * (255 / (high - low)) + 0.5).clip(0, 255).astype(np.uint8)
-                )
-            rgb = np.dstack(list(values) * (3 // len(bands)))
-        color, alpha = resized(Image.fromarray(rgb), None if valid.all() else Image.fromarray(valid).convert("L"), size)
-        if self.is_photo:
-            color = to_srgb(
-                color, base64.b64decode(self.dataset.tags(ns="COLOR_PROFILE").get("SOURCE_ICC_PROFILE", ""))
-            )
-        valid = np.ones(size[::-1], bool) if alpha is None else np.asarray(alpha) > 127
+            color = self._form.colors(values, (low, high), alpha)
+        color = to_srgb(color, self._form.profile if bands == self._form.bands else None)
+        color, cover = resized(color, None if valid.all() else Image.fromarray(valid).convert("L"), size)
+        valid = np.ones(size[::-1], bool) if cover is None else np.asarray(cover) > 127
         return Picture(np.array(color), valid, window.width, window.height) if valid.any() else None
 
     def tile(self, window: Window, side: int) -> Picture | None:
@@ -164,18 +185,19 @@ class Raster:
 
     def overview(self, size: tuple[int, int]) -> Picture:
         if picture := self.picture(Window(0, 0, self.width, self.height), size):
-            return picture
+            return replace(picture, scale=self.survey.scale)
         raise ImageError(NO_VALID_PIXEL)
 
     def place(self, window: Window) -> dict[str, Any]:
         """The columns of `images` that say where a tile lies. With no CRS, it lies only in its raster."""
-        crs, (a, b, c, d, e, f) = self.dataset.crs, self.dataset.transform[:6]
-        transform = [a, b, c + a * window.x + b * window.y, d, e, f + d * window.x + e * window.y]
+        crs, to_map = self.dataset.crs, np.reshape(self.dataset.transform[:6], (2, 3))
+        from_tile = np.array([[1, 0, window.x], [0, 1, window.y], [0, 0, 1]])
+        transform = (to_map @ self.turn.to_stored(self.width, self.height) @ from_tile).ravel().tolist()
         located = crs and not self.dataset.transform.is_identity
         return {
             "tile_x": window.x,
             "tile_y": window.y,
             "crs": crs.to_string() if located else None,
             "transform": None if self.dataset.transform.is_identity else transform,
-            "stretch": self.look._asdict(),
+            "stretch": self.survey.scale.look._asdict(),
         }

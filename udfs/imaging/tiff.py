@@ -1,52 +1,133 @@
-"""Which reader a TIFF needs."""
+"""TIFFs: a raster goes to rasterio, and any other is read here as one picture."""
 
+import math
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from importlib.util import find_spec
 
-from PIL import TiffImagePlugin
+import numpy as np
+from PIL import Image
+from tifffile import TiffPage
 
+from ..errors import ImageError
 from ..settings import Settings
-from ..values import Source
-from .opening import binary_file, opened, pillow_guarded
-from .picture import Picture
+from ..values import Scale, Source
+from . import metadata
+from .formats import MAX_PIXELS, NO_VALID_PIXEL
+from .modes import to_srgb
+from .opening import check_pixels, opened
+from .picture import Picture, resized
+from .raster import open_raster
+from .samples import SAMPLE_SIDE, choose_scale, equal_to, undeclared_fill, without_fill
 from .side_files import side_hash
+from .tiff_exif import exif_carrier
+from .tiff_form import Form
+from .tiff_page import first_page, is_tiff, needs_libtiff, strips
 
-# GeoTIFF's pixel scale, tie points, transformation and keys, and GDAL's nodata.
-_RASTER_TAGS = {33550, 33922, 34264, 34735, 42113}
+# GeoTIFF's pixel scale, tie points, transformation and keys.
+_GEO_TAGS = (33550, 33922, 34264, 34735)
+_NODATA_TAG = 42113
+# Deep samples are passed over twice. Up to this size they are decoded once.
+_KEPT_BYTES = 2**28
+_TRANSPOSES = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
-def is_raster(source: Source, any_tiff: bool = False) -> bool:
-    """Whether this is a TIFF for rasterio: one that is georeferenced, or has samples that Pillow cannot read."""
-    with pillow_guarded(), binary_file(source) as file:
-        head = file.read(16)
-        if head[:4] not in (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"):
-            return False
-        tags = set()
-        with suppress(Exception):  # The reader says what is wrong with a damaged file.
-            directory = TiffImagePlugin.ImageFileDirectory_v2(head if b"+" in head[2:4] else head[:8])
-            file.seek(directory.next)
-            directory.load(file)
-            tags = set(directory)
-        if any_tiff or tags & _RASTER_TAGS or (not isinstance(source, bytes) and side_hash(os.fspath(source))):
+def is_raster(source: Source, settings: Settings) -> bool:
+    """Whether this is a TIFF to cut into tiles: one that is georeferenced or, with the geo extra, has bands and not colours."""
+    if not is_tiff(source):
+        return False
+    with suppress(ImageError), first_page(source) as page:  # The reader says what is wrong with a damaged file.
+        if any(tag in page.tags for tag in _GEO_TAGS):
             return True
-        try:
-            file.seek(0)
-            layout = TiffImagePlugin.TiffImageFile(file).tag_v2
-        except SyntaxError:
-            return TiffImagePlugin.IMAGEWIDTH in tags
-        # Pillow scrambles deep samples that are stored plane by plane, unless libtiff decompresses them.
-        planar, bits = layout.get(TiffImagePlugin.PLANAR_CONFIGURATION), layout.get(TiffImagePlugin.BITSPERSAMPLE, [1])
-        return planar == 2 and len(bits) > 1 and max(bits) > 8 and layout.get(TiffImagePlugin.COMPRESSION, 1) == 1
+        if not isinstance(source, bytes) and side_hash(os.fspath(source)):
+            return True
+        form = Form(page)
+        has_bands = (
+            _asked_bands(form, settings) or form.is_many_band or (_NODATA_TAG in page.tags and len(form.bands) == 1)
+        )
+        is_photo = "Make" in page.tags or page.tags.valueof("Orientation") in _TRANSPOSES
+        return bool(has_bands and form.is_light and not is_photo and find_spec("rasterio"))
+    return False
 
 
-def read_tiff(source: Source, size_for: Callable[[int, int], tuple[int, int]], settings: Settings | None) -> Picture:
+def _asked_bands(form: Form, settings: Settings) -> list[int] | None:
+    """A picture that lies among the rasters, and lacks their bands, keeps its colours."""
+    if not settings.bands or not form.is_light:
+        return None
+    if max(settings.bands) > form.count and form.is_many_band:
+        raise ImageError(f"has no band {max(settings.bands)}: it has {form.count}", lasting=False)
+    return list(settings.bands) if max(settings.bands) <= form.count else None
+
+
+def read_tiff(source: Source, size_for: Callable[[int, int], tuple[int, int]], settings: Settings) -> Picture:
     """The first page, upright and in sRGB, at the size that `size_for` gives for its width and height."""
-    from .raster import open_raster
-    from .reader import _shrink
-
-    if is_raster(source):
-        with open_raster(source) as raster:
+    if is_raster(source, settings):
+        with open_raster(source, settings) as raster:
             return raster.overview(size_for(raster.width, raster.height))
-    with opened(source) as image:
-        return _shrink(image, size_for(*image.size))
+    with first_page(source) as page:
+        check_pixels(page.imagewidth, page.imagelength, MAX_PIXELS)
+        exif, profile = exif_carrier(page), page.tags.valueof("InterColorProfile")
+        if needs_libtiff(page):
+            with opened(source) as image:  # Pillow turns it upright.
+                color, alpha, scale = image.convert("L" if image.mode in ("1", "L") else "RGB"), None, None
+        else:
+            color, alpha, scale = _decode(page, settings)
+            if (turn := _TRANSPOSES.get(page.tags.valueof("Orientation"))) is not None:
+                color, alpha = color.transpose(turn), alpha and alpha.transpose(turn)
+    width, height = color.size
+    color, alpha = resized(color, alpha, size_for(width, height))
+    opacity = np.ones(color.size[::-1], np.uint8) if alpha is None else np.asarray(alpha)
+    if not opacity.any():
+        raise ImageError(NO_VALID_PIXEL)
+    rgb, valid = np.array(to_srgb(color, profile)), opacity > opacity.max() // 2
+    return Picture(rgb, valid, width, height, metadata.taken_at(exif), metadata.camera(exif), scale=scale)
+
+
+def _decode(page: TiffPage, settings: Settings) -> tuple[Image.Image, Image.Image | None, Scale | None]:
+    """The page in 8 bits, its alpha if any pixel is not opaque, and the scale of deep samples."""
+    form = Form(page)
+    bands = _asked_bands(form, settings) or form.bands
+    chosen = [band - 1 for band in bands]
+    fills = [float(page.nodata)] if _NODATA_TAG in page.tags else []
+    scale, kept = None, None
+    if form.is_deep:
+        fills += [] if settings.fill is None else [settings.fill]
+        kept = list(strips(page)) if page.nbytes <= _KEPT_BYTES else None
+        pixels = _sample(page, kept or strips(page))[:, chosen]
+        sample = without_fill(pixels[~equal_to(pixels, fills).all(axis=1)])
+        scale = choose_scale(bands, sample, settings, form.natural_range(sample))
+
+    color, alpha, top = None, None, 0
+    for strip in kept or strips(page):
+        samples = strip[..., : len(bands)] if chosen == list(range(len(bands))) else strip[..., chosen]
+        cover = strip[..., form.alpha - 1] if form.alpha and form.alpha not in bands else None
+        part = form.colors(samples, scale and (scale.look.low, scale.look.high), cover)
+        color = color or Image.new(part.mode, (page.imagewidth, page.imagelength))
+        color.paste(part, (0, top))
+        opacity = np.full(strip.shape[:2], 255, np.uint8) if cover is None else form.opacity(cover)
+        if fills:
+            opacity[equal_to(samples, fills).all(axis=2)] = 0
+        if scale:
+            opacity[undeclared_fill(samples, scale.look.low, scale.look.high)] = 0
+        if cover is not None or not opacity.all():
+            alpha = alpha or Image.new("L", color.size, 255)
+            alpha.paste(Image.fromarray(opacity), (0, top))
+        top += len(strip)
+    assert color
+    if alpha and color.mode == "CMYK":  # Pillow has no mode for inks with alpha.
+        color = to_srgb(color, form.profile)
+    return color, alpha, scale
+
+
+def _sample(page: TiffPage, parts: Iterable[np.ndarray]) -> np.ndarray:
+    step = math.ceil(math.sqrt(page.imagewidth * page.imagelength) / SAMPLE_SIDE)
+    return np.concatenate([part[::step, ::step].copy().reshape(-1, part.shape[2]) for part in parts])

@@ -1,0 +1,189 @@
+import io
+import sys
+import tracemalloc
+from datetime import datetime
+
+import numpy as np
+import pytest
+import tifffile
+from helpers import column, one
+from PIL import Image, ImageCms
+from skimage.color import rgb2lab
+
+import regionsql
+from regionsql.udfs.imaging.mask_reader import read_mask
+from regionsql.udfs.imaging.reader import read
+from regionsql.udfs.settings import Settings
+
+QUARTERS = np.array([[(200, 60, 50), (60, 160, 70)], [(50, 80, 190), (128, 128, 128)]], np.uint8)
+RGB = QUARTERS.repeat(24, axis=0).repeat(36, axis=1)
+GREY = RGB[..., 0]
+# Pixel scale and tie point.
+PLACED = [(33550, "d", 3, (1, 1, 0)), (33922, "d", 6, (0, 0, 0, 500, 500, 0))]
+
+
+def tiff(pixels, **options):
+    if options.get("planarconfig") == "separate":
+        pixels = np.moveaxis(pixels, 2, 0)
+    tifffile.imwrite(buffer := io.BytesIO(), pixels, **options)
+    return buffer.getvalue()
+
+
+def retagged(content, **tags):
+    with tifffile.TiffFile(buffer := io.BytesIO(content)) as file:
+        for name, value in tags.items():
+            file.pages.first.tags[name].overwrite(value)
+    return buffer.getvalue()
+
+
+def assert_shows(content, expected, within=1, settings=None):
+    picture = read(content, settings=settings)
+    assert picture.valid.all()
+    assert np.abs(picture.rgb - np.atleast_3d(expected).astype(int)).max() <= within
+
+
+@pytest.fixture
+def no_geo(monkeypatch):
+    monkeypatch.setitem(sys.modules, "rasterio", None)
+
+
+@pytest.mark.parametrize("kind", ["u1", "u2", "u4", "u8", "f2", "f4", "f8"])
+@pytest.mark.parametrize("order", "<>")
+def test_every_depth_in_every_layout(no_geo, kind, order):
+    pixels = (RGB / 255).astype(kind) if kind[0] == "f" else RGB.astype(kind) * (np.iinfo(kind).max // 255)
+    for planes in ("contig", "separate"):
+        for layout in (
+            {},
+            {"bigtiff": True, "tile": (32, 32)},
+            {"compression": "zlib", "rowsperstrip": 7},
+            {"compression": "lzw", "predictor": kind != "u8", "tile": (16, 48)},
+        ):
+            assert_shows(tiff(pixels, photometric="rgb", byteorder=order, planarconfig=planes, **layout), RGB)
+
+
+def photometric_forms():
+    to_lab = ImageCms.buildTransform(ImageCms.createProfile("sRGB"), ImageCms.createProfile("LAB"), "RGB", "LAB")
+    lab = np.dstack([np.asarray(band) for band in to_lab.apply(Image.fromarray(RGB)).split()]).astype(np.uint16)
+    signed = lab ^ np.array([0, 128, 128], np.uint16)
+    yield "CIELab", signed.astype("u1"), {"photometric": "cielab", "software": "Adobe Photoshop"}, RGB
+    yield (
+        "16-bit CIELab",
+        signed * np.array([257, 256, 256], "u2"),
+        {"photometric": "cielab", "software": "Adobe Photoshop"},
+        RGB,
+    )
+    d65 = np.rint(rgb2lab(RGB) * [655.35, 256, 256]).astype(int).astype("u2")
+    yield "CIELab of a scientific program", d65, {"photometric": "cielab"}, RGB
+    white = [(318, "2I", 2, (3457, 10_000, 3585, 10_000))]
+    yield "CIELab that names D50", signed.astype("u1"), {"photometric": "cielab", "extratags": white}, RGB
+    yield "ICCLab", lab.astype("u1"), {"photometric": "icclab"}, RGB
+    yield "16-bit ICCLab", lab * 256, {"photometric": "icclab"}, RGB
+    inks = np.dstack([255 - RGB, 0 * GREY])
+    yield "CMYK", inks, {"photometric": "separated"}, RGB
+    yield "16-bit CMYK", inks * np.uint16(257), {"photometric": "separated", "planarconfig": "separate"}, RGB
+    ycbcr = np.asarray(Image.fromarray(RGB).convert("YCbCr"))
+    yield "YCbCr", ycbcr, {"photometric": "ycbcr", "subsampling": (1, 1)}, RGB
+    yield "white is zero", 255 - GREY, {"photometric": "miniswhite"}, GREY
+    yield "1 bit", GREY < 100, {"photometric": "miniswhite"}, 255 * (GREY > 100)
+    yield "signed bytes", (GREY - np.int16(128)).astype("i1"), {}, GREY
+    extra = {"photometric": "rgb", "extrasamples": ["unspecified"]}
+    yield "an extra sample", np.dstack([RGB, 0 * GREY]), extra, RGB
+    faded = np.dstack([RGB * 0.6, np.full_like(GREY, 153)]).round().astype("u1")
+    yield "associated alpha", faded, {"photometric": "rgb", "extrasamples": ["assocalpha"]}, RGB
+    colormap = np.zeros((3, 256), np.uint16)
+    colormap[:, QUARTERS[..., 0].ravel()] = QUARTERS.reshape(4, 3).T * np.uint16(257)
+    yield "palette", GREY, {"photometric": "palette", "colormap": colormap}, RGB
+
+
+@pytest.mark.parametrize("case", list(photometric_forms()), ids=lambda case: case[0])
+def test_a_form_means_the_same_with_and_without_a_place(case):
+    _, pixels, options, expected = case
+    plain = tiff(pixels, byteorder=">", **options)
+    assert_shows(plain, expected, within=4)
+    pytest.importorskip("rasterio")
+    assert_shows(tiff(pixels, **options | {"extratags": PLACED + options.get("extratags", [])}), read(plain).rgb)
+
+
+@pytest.mark.parametrize("bits", [2, 4, 10, 12, 14])
+def test_packed_samples(no_geo, bits):
+    levels = np.rint(GREY / 255 * (2**bits - 1)).astype(np.uint16)
+    packed = np.packbits((levels[..., None] >> np.arange(bits)[::-1] & 1).reshape(len(GREY), -1), axis=1)
+    assert_shows(retagged(tiff(packed), ImageWidth=GREY.shape[1], BitsPerSample=bits), levels * (255 / (2**bits - 1)))
+
+
+def test_subsampled_ycbcr(no_geo):
+    small = np.asarray(Image.fromarray(RGB[::2, ::2]).convert("YCbCr"))
+    units = small[..., [0, 0, 0, 0, 1, 2]].reshape(24, -1, 3)
+    content = tiff(units, photometric="ycbcr", subsampling=(1, 1), compression="zlib")
+    assert_shows(retagged(content, ImageLength=48, RowsPerStrip=48, YCbCrSubSampling=(2, 2)), RGB, within=3)
+
+
+@pytest.mark.parametrize(
+    ("mode", "compression"), [("RGB", "jpeg"), ("RGB", "tiff_lzw"), ("CMYK", "jpeg"), ("1", "group4"), ("P", "raw")]
+)
+def test_ordinary_files_give_pillows_pixels(mode, compression):
+    Image.fromarray(RGB).convert(mode).save(buffer := io.BytesIO(), "TIFF", compression=compression)
+    assert_shows(buffer.getvalue(), np.asarray(Image.open(buffer).convert("RGB")), within=0)
+
+
+def test_orientation_camera_time_and_position(no_geo):
+    stored = np.rot90(RGB / np.float32(255))
+    assert_shows(tiff(stored, photometric="rgb", extratags=[(274, "H", 1, 6)]), RGB)
+    exif = Image.Exif()
+    exif.update({271: "Nikon", 272: "D90", 34665: {36867: "2015:08:21 10:08:19"}})
+    exif[34853] = {1: "S", 2: (33.0, 30.0, 0.0), 3: "W", 4: (70.0, 15.0, 0.0)}
+    Image.fromarray(RGB).save(buffer := io.BytesIO(), "TIFF", exif=exif.tobytes())
+    picture = read(buffer.getvalue())
+    assert (picture.camera, picture.taken_at) == ("Nikon D90", datetime(2015, 8, 21, 10, 8, 19))
+
+
+def test_one_bright_pixel_changes_no_other():
+    for dark, bright in ((GREY.astype(np.uint16) * 16, 4096), (GREY / np.float32(255), 3)):
+        raised = dark.copy()
+        raised[0, 0] = bright
+        assert (read(tiff(dark)).rgb[1:] == read(tiff(raised)).rgb[1:]).all()
+
+
+def test_twelve_bits_in_sixteen_need_a_tag_or_a_range(db, tmp_path):
+    dark = GREY.astype(np.uint16) * 16
+    assert_shows(tiff(dark), dark / 257)
+    assert_shows(tiff(dark, extratags=[(281, "H", 1, 4095)]), GREY)
+    (path := tmp_path / "a.tif").write_bytes(tiff(dark))
+    assert "--rescan --range=800,3200" in db.ingest(path, workers=0).warnings[str(path)]
+    with pytest.raises(regionsql.LibraryError, match="--rescan"):
+        db.ingest(path, range=(0, 4095))
+    with regionsql.connect(tmp_path / "b.duckdb") as other:
+        assert not other.ingest(path, range=(0, 4080), workers=0).warnings
+        assert "#c8c8c8" in column(other, "SELECT color FROM regions")
+        assert one(other, "SELECT min(adcs_dist(adcs, adcs_of(?, [0, 0, 0.5, 0.5]))) FROM regions", [str(path)]) < 0.01
+
+
+def test_measurements_take_the_librarys_range(no_geo, db, tmp_path):
+    heights = GREY.astype(np.int16) * 10 - 1000
+    for name, pixels in {"a": heights, "b": np.full_like(heights, 250), "c": np.dstack([heights] * 5)}.items():
+        (tmp_path / f"{name}.tif").write_bytes(tiff(pixels, photometric="minisblack", planarconfig="contig"))
+    assert db.ingest(tmp_path, workers=0).added == 3
+    assert db.execute("SELECT DISTINCT stretch.low, stretch.high FROM images").fetchall() == [(-500, 1000)]
+    assert column(db, "SELECT color FROM regions WHERE image_id = 2") == ["#808080"]
+    assert_shows(tiff(heights), GREY, settings=Settings(range=(-1000, 1550)))
+
+
+def test_a_large_file_is_not_held_whole(tmp_path):
+    tifffile.memmap(tmp_path / "a.tif", shape=(6000, 6000), dtype="f8")[::2] = 1
+    tracemalloc.start()
+    picture, (_, peak) = read(tmp_path / "a.tif"), tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert picture.rgb.mean() == pytest.approx(128, abs=2) and peak < 100e6
+
+
+@pytest.mark.parametrize("options", [{}, {"compression": "zlib"}, {"compression": "jpeg"}])
+def test_a_truncated_file_is_refused(options):
+    with pytest.raises(regionsql.ImageError):
+        read(tiff(RGB, **options)[:-60])
+
+
+@pytest.mark.parametrize("kind", ["u1", "i2", "u4", "i8", "f4"])
+def test_masks_keep_their_values(tmp_path, kind):
+    options = {"byteorder": ">", "compression": "zlib", "bigtiff": True, "extratags": [(274, "H", 1, 6)]}
+    (tmp_path / "a.tif").write_bytes(tiff(np.rot90(GREY).astype(kind), **options))
+    assert (read_mask(tmp_path / "a.tif") == GREY).all()
