@@ -45,3 +45,33 @@ def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(regionsql.RegionSQLError, match=r"regionsql\[dask\]"):
         cluster.Cluster("tcp://127.0.0.1:8786")
+
+
+def test_no_workers_are_announced_at_first_and_midway(db, tmp_path, monkeypatch):
+    scenes(tmp_path / "in", 40)
+    options = {"n_workers": 0, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**options, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as machines:
+        said, advance = [], report.Progress.advance
+
+        def start_a_worker(message, **_):
+            said.append(message)
+            machines.scale(1)
+
+        def lose_the_worker(progress):
+            advance(progress)
+            if progress.done == 3:
+                machines.scale(0)
+
+        monkeypatch.setattr(cluster, "WATCH_SECONDS", 0.05)
+        monkeypatch.setattr(cluster, "print", start_a_worker, raising=False)
+        monkeypatch.setattr(report.Progress, "advance", lose_the_worker)
+        assert db.ingest(tmp_path / "in", scheduler=machines.scheduler_address).added == 40
+    assert len(said) == 2 and all("has no workers" in message for message in said)
+
+
+def test_an_adaptive_cluster_starts_from_no_workers(db, tmp_path):
+    scenes(tmp_path / "in", 3)
+    options = {"n_workers": 0, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**options, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as machines:
+        machines.adapt(minimum=0, maximum=1, interval="100ms")
+        assert db.ingest(tmp_path / "in", scheduler=machines.scheduler_address).added == 3

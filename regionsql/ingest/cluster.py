@@ -1,6 +1,7 @@
 """Running jobs on a Dask cluster. Its workers must see the files at the same paths."""
 
 import secrets
+import sys
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
@@ -11,6 +12,7 @@ from .jobs import Failed, Job, Outcome
 from .pool import Pool
 
 CONNECT_SECONDS = 10
+WATCH_SECONDS = 1.0
 
 # On a Dask worker: the processes of each ingest. As in a local run, a crash there costs one file.
 _pools: dict[str, Pool] = {}
@@ -42,8 +44,26 @@ class Cluster:
         self._run = secrets.token_hex(8)
         self._submitted = 0
         self.window = 1
+        self._address = address
+        self._closed = threading.Event()
+        self._watcher = threading.Thread(target=self._watch_workers, daemon=True)
+
+    def _watch_workers(self) -> None:
+        """Having no workers is no error: an adaptive cluster starts some only once it has jobs."""
+        had_workers = True
+        with suppress(OSError):  # The scheduler is gone, which the jobs report.
+            while True:
+                has_workers = bool(self._client.nthreads())
+                if had_workers and not has_workers:
+                    message = f"The Dask scheduler at {self._address} has no workers. Waiting for one; Ctrl-C stops."
+                    print(f"\r{message}" if sys.stderr.isatty() else message, file=sys.stderr, flush=True)
+                had_workers = has_workers
+                if self._closed.wait(WATCH_SECONDS):
+                    return
 
     def submit(self, job: Job) -> "Future[Outcome]":
+        if not self._submitted:
+            self._watcher.start()
         if self._submitted % 256 == 0:  # The cluster may grow or shrink.
             self.window = 8 * max(sum(self._client.nthreads().values()), 2)
         self._submitted += 1
@@ -54,6 +74,9 @@ class Cluster:
         return local
 
     def close(self) -> None:
+        self._closed.set()
+        if self._watcher.is_alive():
+            self._watcher.join(CONNECT_SECONDS)
         with suppress(OSError):
             self._client.run(_release, self._run, on_error="ignore")
         self._client.close()
