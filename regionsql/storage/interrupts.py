@@ -1,0 +1,100 @@
+"""Letting Ctrl-C stop DuckDB's work.
+
+Python runs a signal's handler only between bytecodes, so not while the main thread is inside a long task of
+DuckDB's. But it writes the signal's number to its wake-up socket at once, where another thread can wait for it.
+The work itself stays in the caller's thread.
+"""
+
+import os
+import re
+import select
+import signal
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
+
+import duckdb
+from duckdb import DuckDBPyConnection
+
+# DuckDB forgets an interrupt that comes just before a query starts.
+_REPEAT_SECONDS = 0.1
+
+
+class _Watcher:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.connections: tuple[DuckDBPyConnection, ...] = ()
+        self.pressed = False
+        self.displaced = -1  # The host program's own wake-up socket, such as asyncio's.
+        self._heard, self.wakeup = socket.socketpair()
+        self._heard.setblocking(False)
+        self.wakeup.setblocking(False)
+        threading.Thread(target=self._watch, name="regionsql-interrupts", daemon=True).start()
+
+    def listen(self) -> None:
+        """Take in the signals that have come. The caller holds the lock."""
+        with suppress(OSError):
+            numbers = self._heard.recv(256)
+            self.pressed |= bool(self.connections) and signal.SIGINT in numbers
+            if self.displaced != -1:
+                os.write(self.displaced, numbers)
+
+    def _watch(self) -> None:
+        while True:
+            select.select([self._heard], [], [])
+            while self._interrupt():
+                time.sleep(_REPEAT_SECONDS)
+
+    def _interrupt(self) -> bool:
+        with self.lock:
+            self.listen()
+            for connection in self.connections if self.pressed else ():
+                with suppress(duckdb.Error):  # It is closed.
+                    connection.interrupt()
+            return self.pressed
+
+
+@cache
+def _watcher(process: int) -> _Watcher:
+    """One for each process, since a fork takes no thread along."""
+    return _Watcher()
+
+
+def was_interrupted(error: BaseException) -> bool:
+    """Whether an error stands for an interrupt. Arrow and a kernel pass on only its text."""
+    return (
+        isinstance(error, duckdb.InterruptException)
+        or isinstance(error.__cause__, KeyboardInterrupt)
+        or bool(re.match(r"INTERRUPT Error|.*the UDF: KeyboardInterrupt", str(error)))
+    )
+
+
+@contextmanager
+def interruptible(*connections: DuckDBPyConnection) -> Iterator[None]:
+    """Ctrl-C interrupts these connections, and the block raises KeyboardInterrupt. Blocks may nest.
+
+    This does nothing outside the main thread, or where the program handles Ctrl-C in its own way.
+    """
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield
+        return
+    watcher = _watcher(os.getpid())
+    outer = watcher.connections
+    try:
+        watcher.connections = (*outer, *connections)
+        if not outer:
+            watcher.displaced = signal.set_wakeup_fd(watcher.wakeup.fileno(), warn_on_full_buffer=False)
+        yield
+    finally:
+        if not outer:
+            signal.set_wakeup_fd(watcher.displaced)
+        with watcher.lock:
+            watcher.listen()
+            pressed, watcher.connections = watcher.pressed, outer
+            watcher.pressed = pressed and bool(outer)
+        if pressed:  # DuckDB, Arrow and a kernel each report it as an error of their own.
+            raise KeyboardInterrupt from None
