@@ -37,6 +37,7 @@ from .search.targets import target
 from .storage.check import problems
 from .storage.files import open_library
 from .storage.housekeeping import appending
+from .storage.interrupts import interruptible
 from .storage.registration import add_kernels
 from .storage.settings import stored_settings
 from .storage.statements import scalar
@@ -273,20 +274,18 @@ class Library(Connection):
         "geoparquet", "masks" or "cutouts", and by default follows the suffix.
         """
         from .exchange.export import export
+        from .exchange.rows import as_relation
 
         path = Path(destination).expanduser().absolute()
         if path.exists() and self.path and path.samefile(self.path):
             raise ArgumentError(f"{path} is the library itself")
-        rows = self.sql(query) if isinstance(query, str) else query
-        if query is not None and not hasattr(rows, "to_arrow_table"):
-            raise ArgumentError(f"the query must give rows, and {query!r:.60} does not")
-        with self._connection.cursor() as cursor:
-            export(cursor, path, None if rows is None else rows.to_arrow_table(), format, overwrite)
+        with self._connection.cursor() as cursor, interruptible(self._connection, cursor):
+            export(cursor, path, None if query is None else as_relation(self, query), format, overwrite)
         return path
 
     def check(self) -> list[str]:
         """Verify every invariant. Gives a line for each that does not hold, so none means a sound library."""
-        with self._connection.cursor() as cursor:
+        with self._connection.cursor() as cursor, interruptible(cursor):
             return problems(cursor)
 
     def prune(self, *folders: AnyPath, dry_run: bool = False, force: bool = False) -> prune.Pruned:
@@ -305,7 +304,7 @@ class Library(Connection):
     def merge(self, *sources: AnyPath) -> Report:
         """Add other libraries or exports, under new ids. Files that are already here are passed over."""
         started = time.monotonic()
-        with self._writing("merge") as cursor:
+        with self._writing("merge") as cursor, interruptible(cursor):
             report = merge(cursor, self.path, [Path(source).expanduser().absolute() for source in sources])
         report.seconds = time.monotonic() - started
         return report

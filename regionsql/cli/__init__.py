@@ -69,7 +69,9 @@ def _report(error: Exception) -> int:
         return 2
     import duckdb
 
-    if isinstance(error.__cause__, KeyboardInterrupt) or isinstance(error, duckdb.InterruptException):
+    from ..storage.interrupts import was_interrupted
+
+    if was_interrupted(error):
         return 130
     if not isinstance(error, RegionSQLError | duckdb.Error | OSError | UnicodeError):
         raise error

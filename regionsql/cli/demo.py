@@ -12,8 +12,7 @@ import typer
 
 import regionsql
 
-from .options import Format
-from .output import print_rows
+from .output import print_table
 
 PHOTOS = (
     "astronaut.png", "brick.png", "camera.png", "chelsea.png", "coffee.png", "coins.png", "color.png", "grass.png",
@@ -62,7 +61,7 @@ def demo(
             query = _SEARCH.format(wanted)
             print(f"\n{heading}:\n\n{textwrap.indent(query, '    ')}\n")
             table = db.sql(query).to_arrow_table()
-            print_rows(table.column_names, [list(row.values()) for row in table.to_pylist()], Format.table)
+            print_table(table.column_names, [list(row.values()) for row in table.to_pylist()])
             sections.append(Section(heading, table.to_pylist()))
         contact_sheet(db._connection, sections).save(picture)
     name = shlex.quote(str(library))

@@ -3,7 +3,7 @@
 import sys
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Annotated
@@ -13,21 +13,25 @@ import typer
 import regionsql
 
 from .options import Format, LibraryPath, OutputFormat
-from .output import print_rows, printable
+from .output import print_rows, print_table, printable
 from .targets import parse_bands, parse_range
 
 
 @contextmanager
 def building(library: Path) -> Iterator["regionsql.Library"]:
-    """Open or create a library. A mistake in the command leaves no new, empty file behind."""
-    is_new, is_empty = not library.exists(), False
+    """Open or create a library. A mistake in the command, or Ctrl-C, leaves no new, empty file behind."""
+    is_new, is_empty, db = not library.exists(), False, None
     try:
         with regionsql.connect(library) as db:
             try:
                 yield db
-            except regionsql.RegionSQLError:
-                is_empty = not db.info()["images"]
+            except BaseException:
+                with suppress(Exception):  # If even this fails, the file stays and the first error is reported.
+                    is_empty = not db.info()["images"]
                 raise
+    except KeyboardInterrupt:
+        is_empty |= db is None  # It came while the library was being made.
+        raise
     finally:
         if is_new and is_empty:
             library.unlink(missing_ok=True)
@@ -86,12 +90,16 @@ def ingest(
 
 def info(library: LibraryPath, form: OutputFormat = None) -> None:
     """Print a library's counts, format and settings."""
+    import pyarrow as pa
+
+    if form == Format.paths:
+        raise regionsql.ArgumentError("info has no paths to print: use --format table, csv or json")
     with regionsql.connect(library, read_only=True) as db:
         facts = db.info()
-    if form in (Format.json, Format.csv):
-        print_rows(list(facts), [list(facts.values())], form)
-    else:
-        print_rows(["name", "value"], [fact for fact in facts.items() if fact[1] is not None], Format.table)
+        if form in (Format.json, Format.csv):
+            print_rows(db.from_arrow(pa.Table.from_pylist([facts])), form)
+        else:
+            print_table(["name", "value"], [fact for fact in facts.items() if fact[1] is not None])
 
 
 def check(library: LibraryPath) -> None:

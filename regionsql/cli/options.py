@@ -11,6 +11,7 @@ class Format(StrEnum):
     table = "table"
     csv = "csv"
     json = "json"
+    paths = "paths"
 
 
 LibraryPath = Annotated[Path, typer.Argument(metavar="LIBRARY", help="The DuckDB file.")]

@@ -1,35 +1,67 @@
-"""Rows on standard output: a table, CSV or JSON."""
+"""Rows on standard output: a table, CSV, JSON or bare paths."""
 
+import os
 import re
 import sys
 from bisect import bisect
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from itertools import accumulate, islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich.box import SIMPLE_HEAD
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..exchange.tabular import Rows, write_csv, write_json
+from ..errors import ArgumentError
+from ..udfs.names import text_to_path
 from .options import Format
 
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyRelation
+
 MAX_TABLE_ROWS = 1000
+# The table shows these in its own way. Python's forms of the others, such as dates, cannot hold every value.
+_SHOWN_BY_PYTHON = re.compile(r"\w*int(eger)?|float|double|decimal|boolean|blob|struct|list|array|map")
 
 
-def fetched(result: Any) -> Iterator[Sequence[Any]]:
-    while rows := result.fetchmany(2048):
-        yield from rows
+def print_rows(rows: "DuckDBPyRelation", form: Format | None = None) -> None:
+    from ..exchange.tabular import streamed, write_csv, write_json
+
+    match form or (Format.table if sys.stdout.isatty() else Format.csv):
+        case Format.table:
+            shown = (
+                f"#{number}" if _SHOWN_BY_PYTHON.fullmatch(kind.id) else f"#{number}::VARCHAR"
+                for number, kind in enumerate(rows.types, 1)
+            )
+            print_table(rows.columns, rows.project(", ".join(shown)).limit(MAX_TABLE_ROWS + 1).fetchall())
+        case Format.csv:
+            write_csv(rows, sys.stdout)
+        case Format.json:
+            write_json(rows, sys.stdout)
+        case Format.paths:
+            names = [name.lower() for name in rows.columns]
+            if "path" not in names:
+                raise ArgumentError(f"--format paths needs a column named path, and these are {', '.join(names)}")
+            _print_paths(path for (path,) in streamed(rows.project(f"#{names.index('path') + 1}::VARCHAR")))
 
 
-def print_rows(columns: Sequence[str], rows: Rows, form: Format | None = None) -> None:
-    form = form or (Format.table if sys.stdout.isatty() else Format.csv)
-    if form == Format.table:
-        _print_table(columns, rows)
-    else:
-        (write_csv if form == Format.csv else write_json)(columns, rows, sys.stdout)
+def _print_paths(paths: Iterable[str | None]) -> None:
+    """Each name's own bytes on a line. A name that would read as two, and so as other files, is left out."""
+    split, to_terminal = [], sys.stdout.isatty()
+    for path in filter(None, paths):
+        if "\n" in path:
+            split.append(path)
+        elif to_terminal:
+            print(printable(path))
+        else:
+            sys.stdout.buffer.write(os.fsencode(text_to_path(path)) + b"\n")
+    if split:
+        sys.stdout.flush()
+        raise ArgumentError(
+            f"left out {len(split):,} with a line break in the name, such as {split[0]!r}: --format json gives them"
+        )
 
 
 def printable(text: str) -> str:
@@ -64,7 +96,7 @@ def _table_cell(value: Any, colored: bool) -> Text:
     return Text(text if len(text) <= 60 else f"{text[:59]}…")
 
 
-def _print_table(columns: Sequence[str], rows: Rows) -> None:
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     console = Console(width=None if sys.stdout.isatty() else 10_000)
     shown = list(islice(rows, MAX_TABLE_ROWS + 1))
     table = Table(box=SIMPLE_HEAD, show_edge=False, pad_edge=False)

@@ -10,8 +10,7 @@ import regionsql
 
 from ..errors import ArgumentError
 from .options import LibraryPath, OutputFormat
-from .output import fetched, print_rows
-from .running import execute
+from .output import print_rows
 
 
 def sql(
@@ -22,6 +21,9 @@ def sql(
 ) -> None:
     """Run SQL with the compiled functions, and print the last statement's rows."""
     import duckdb
+
+    from ..exchange.rows import run_sql
+    from ..storage.interrupts import interruptible
 
     if query == "-":
         query = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
@@ -35,8 +37,9 @@ def sql(
         if explain:
             print(db.explain(query))
             return
-        result = execute(db, query)
-        print_rows([column[0] for column in result.description or []], fetched(result), form)
+        with interruptible(db._connection):
+            if (rows := run_sql(db, query)) is not None:
+                print_rows(rows, form)
 
 
 def show(

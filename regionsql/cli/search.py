@@ -86,7 +86,7 @@ def search(
             results = db.compose(wanted, without=absent, relations=relation or [], k=k, where=where)
         if sheet:
             results.sheet().save(png_path(db, sheet), "PNG")
-    if print_sql:
-        print(f"{results.sql};")
-    else:
-        print_rows(results.columns, results, form)
+        if print_sql:
+            print(f"{results.sql};")
+        else:
+            print_rows(db.from_arrow(results.to_arrow_table()), form)

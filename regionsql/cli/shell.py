@@ -12,8 +12,7 @@ import regionsql
 
 from ..errors import ArgumentError, RegionSQLError, one_line
 from .options import Format, LibraryPath
-from .output import fetched, print_rows, printable
-from .running import execute
+from .output import print_rows, printable
 
 if TYPE_CHECKING:
     from prompt_toolkit.key_binding import KeyPressEvent
@@ -100,6 +99,9 @@ def _piped() -> str:
 
 
 def _run(db: "regionsql.Library", text: str) -> None:
+    from ..exchange.rows import run_sql
+    from ..storage.interrupts import interruptible
+
     command, _, rest = text.strip().partition(" ")
     if command == ".explain":
         print(printable(str(db.explain(rest))))
@@ -109,8 +111,10 @@ def _run(db: "regionsql.Library", text: str) -> None:
         raise ArgumentError(f"unknown command {command}: try .help")
     else:
         for statement in db._connection.extract_statements(_LISTS.get(command, text)):
-            started, result = time.perf_counter(), execute(db, statement.query)
-            print_rows([column[0] for column in result.description or []], fetched(result), Format.table)
+            started = time.perf_counter()
+            with interruptible(db._connection):
+                if (rows := run_sql(db, statement.query)) is not None:
+                    print_rows(rows, Format.table)
             if sys.stdin.isatty():
                 print(f"({1000 * (time.perf_counter() - started):,.0f} ms)", file=sys.stderr)
 

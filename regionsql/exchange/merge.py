@@ -9,11 +9,13 @@ from duckdb import DuckDBPyConnection
 from ..errors import ArgumentError, LibraryError
 from ..ingest.report import Report
 from ..storage import scripts
+from ..storage.copying import copy_images
 from ..storage.files import open_library
-from ..storage.rows import FILE, copy_images
+from ..storage.interrupts import interruptible
+from ..storage.rows import FILE
 from ..storage.settings import merged_settings, store_settings
 from ..storage.statements import literal, scalar, transaction
-from .parquet import TABLES, write_tables
+from .folder import TABLES, write_tables
 
 _PREFIX = "_rq_other_"
 
@@ -41,7 +43,7 @@ def _export(source: Path, folder: Path) -> None:
         if "different configuration" not in str(error):
             raise
         other = open_library(source, read_only=False, create=False)
-    with other:
+    with other, interruptible(other):
         write_tables(other, folder)
 
 

@@ -1,37 +1,40 @@
 """A query's regions as PNG files at the original's size: masks, and cut-outs."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
-from duckdb import DuckDBPyConnection
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from PIL import Image
 
 from ..draw.scene import original, stored_image
 from ..errors import ImageError
-from ..index.scan import only
 from ..udfs.imaging.encode import decode_labels
 from ..udfs.values import Row
+from .chosen import look_up, region_ids
 
 
-def _by_image(connection: DuckDBPyConnection, rows: pa.Table) -> Iterator[tuple[Row, np.ndarray, list[list[int]]]]:
+def _by_image(
+    connection: DuckDBPyConnection, rows: DuckDBPyRelation
+) -> Iterator[tuple[Row, np.ndarray, list[list[int]]]]:
     """Each image's row and label map, and the [region_id, label] of its chosen regions."""
-    chosen = only("regions", np.unique(rows["region_id"].to_numpy()))
-    for image_id, regions in connection.execute(
-        f"SELECT image_id, list([region_id, label]) FROM {chosen} GROUP BY 1"
-    ).fetchall():
+    ids = [each for (each,) in rows.project(f"unnest({region_ids(rows)})").distinct().fetchall()]
+    by_image = defaultdict(list)
+    for region_id, (image_id, label) in look_up(connection, "[image_id, label]", ids):
+        by_image[image_id].append([region_id, label])
+    for image_id, regions in by_image.items():
         row = stored_image(connection, image_id)
         yield row, decode_labels(row["label_map"], (row["width"], row["height"])), regions
 
 
-def write_masks(connection: DuckDBPyConnection, rows: pa.Table, folder: Path) -> None:
+def write_masks(connection: DuckDBPyConnection, rows: DuckDBPyRelation, folder: Path) -> None:
     for _, labels, regions in _by_image(connection, rows):
         for region_id, label in regions:
             Image.fromarray((labels == label) * np.uint8(255)).save(folder / f"region-{region_id}.png")
 
 
-def write_cutouts(connection: DuckDBPyConnection, rows: pa.Table, folder: Path) -> None:
+def write_cutouts(connection: DuckDBPyConnection, rows: DuckDBPyRelation, folder: Path) -> None:
     for row, labels, regions in _by_image(connection, rows):
         try:
             picture = original(row, max(labels.shape))

@@ -1,60 +1,111 @@
-"""Rows as CSV and JSON text."""
+"""A relation as CSV and JSON text. DuckDB writes each value, since Python's types cannot hold them all."""
 
-import csv
-import json
-import math
-from collections.abc import Iterable, Sequence
-from decimal import Decimal
+import re
+from collections.abc import Iterator, Sequence
 from typing import Any, TextIO
 
-Rows = Iterable[Sequence[Any]]
+import duckdb
+from duckdb import DuckDBPyRelation
+from duckdb.sqltypes import DuckDBPyType
+
+from ..storage.statements import literal
+
+_NESTED = ("list", "array", "struct", "tuple", "map", "union", "variant")
+# A spreadsheet runs such text as a formula, unless an apostrophe comes first. Text that has one gets
+# another, so that dropping one always gives the text back.
+_NEEDS_APOSTROPHE = r"^(?:['\t\r]|[\s\pZ\x0b\x1c-\x1f\x85]*[-=+@])"
+_NEEDS_QUOTES = r'^$|[",\r\n]'
+# DuckDB writes these bare, and a decimal may start with its point. JSON forbids both.
+_MENDED = {"NaN": '"nan"', "-NaN": '"nan"', "Infinity": '"inf"', "-Infinity": '"-inf"', ".": "0."}
+_FORBIDDEN = re.compile(r"-?NaN|-?Infinity|(?<!\d)\.(?=\d)")
+_STRING_OR_FORBIDDEN = re.compile(rf'"(?:[^"\\]|\\.)*"|{_FORBIDDEN.pattern}')
 
 
-def plain(value: Any) -> Any:
-    """A value that JSON can hold."""
-    match value:
-        case float() if not math.isfinite(value):
-            return str(value)
-        case None | bool() | int() | float() | str():
-            return value
-        case Decimal():
-            return float(value)
-        case bytes():
-            return value.hex()
-        case dict():
-            return {str(key): plain(item) for key, item in value.items()}
-        case list() | tuple():
-            return [plain(item) for item in value]
-    return str(value)
+def streamed(rows: DuckDBPyRelation) -> Iterator[tuple[Any, ...]]:
+    """Rows of plain types, a batch at a time. DuckDB's `iter_rows` would hold them all."""
+    try:
+        for batch in rows.to_arrow_reader(2048):
+            yield from zip(*(column.to_pylist() for column in batch), strict=True)
+    except OSError as error:  # Arrow passes on only the text of DuckDB's error.
+        raise duckdb.Error(str(error)) from None
 
 
-def write_json(columns: Sequence[str], rows: Rows, file: TextIO) -> None:
-    names: list[str] = []
-    for name in columns:
-        while name in names:  # A repeated key would hide a column.
+def _with_hex(value: str, kind: DuckDBPyType, depth: int = 0) -> str:
+    """SQL for a value with its blobs in hex."""
+    if "BLOB" not in str(kind):
+        return value
+    item = f"_rq_item_{depth}"
+    match kind.id:
+        case "blob":
+            return f"lower(hex({value}))"
+        case "list" | "array":
+            return f"list_transform({value}, lambda {item}: {_with_hex(item, _members(kind)['child'], depth + 1)})"
+        case "map":
+            entry = _with_hex(item, duckdb.struct_type(_members(kind)), depth + 1)
+            return f"map_from_entries(list_transform(map_entries({value}), lambda {item}: {entry}))"
+        case "struct":
+            fields = (
+                f"{literal(name)}: {_with_hex(f'struct_extract({value}, {literal(name)})', member, depth)}"
+                for name, member in _members(kind).items()
+            )
+            return f"CASE WHEN {value} IS NOT NULL THEN {{{', '.join(fields)}}} END"
+    return value
+
+
+def _members(kind: DuckDBPyType) -> dict[str, Any]:
+    return dict(kind.children)
+
+
+def _strict(text: str) -> str:
+    if not _FORBIDDEN.search(text):
+        return text
+    return _STRING_OR_FORBIDDEN.sub(lambda found: _MENDED.get(found[0], found[0]), text)
+
+
+def json_objects(rows: DuckDBPyRelation, places: Sequence[int], *beside: str) -> Iterator[tuple[Any, ...]]:
+    """For each row: the columns at `places` as a JSON object, and then the values of the SQL `beside`."""
+    names, kinds = rows.columns, rows.types
+    members: dict[str, str] = {}
+    for place in places:
+        name = names[place]
+        while name in members:  # A repeated key would hide a column.
             name += "_"
-        names.append(name)
+        members[name] = _with_hex(f"#{place + 1}", kinds[place])
+    pairs = ", ".join(f"{literal(name)}, {value}" for name, value in members.items())
+    for text, *others in streamed(rows.project(", ".join([f"json_object({pairs})", *beside]))):
+        yield _strict(text), *others
+
+
+def write_json(rows: DuckDBPyRelation, file: TextIO) -> None:
     opening = "["
-    for row in rows:
-        file.write(f"{opening}\n{json.dumps(dict(zip(names, map(plain, row), strict=True)))}")
+    for (text,) in json_objects(rows, range(len(rows.columns))):
+        file.write(f"{opening}\n{text}")
         opening = ","
     file.write("[]\n" if opening == "[" else "\n]\n")
 
 
-def _csv_cell(value: Any) -> Any:
-    if isinstance(value, str):
-        # A spreadsheet runs text that starts so as a formula, unless a quote comes first.
-        return f"'{value}" if value.startswith(("\t", "\r")) or value.lstrip().startswith(tuple("=+-@")) else value
-    if isinstance(value, dict | list | tuple | bool):
-        return json.dumps(plain(value), ensure_ascii=False)
-    return value.hex() if isinstance(value, bytes) else value
+def _csv_cell(value: str, kind: DuckDBPyType) -> str:
+    plain = _with_hex(value, kind)
+    text = f"to_json({plain})::VARCHAR" if kind.id in _NESTED else f"({plain})::VARCHAR"
+    if kind.id == "decimal":
+        text = rf"regexp_replace({text}, '^(-?)\.', '\10.')"
+    if kind.id in ("varchar", "enum"):
+        text = f"if(regexp_matches({text}, {literal(_NEEDS_APOSTROPHE)}), '''' || {text}, {text})"
+    quoted = f"""'"' || replace({text}, '"', '""') || '"'"""
+    return f"if(regexp_matches({text}, {literal(_NEEDS_QUOTES)}), {quoted}, coalesce({text}, ''))"
 
 
-def write_csv(columns: Sequence[str], rows: Rows, file: TextIO) -> None:
-    writer = csv.writer(file, lineterminator="\n")
-    # The csv module quotes only the line ending that it writes, and a lone CR also ends a row.
-    careful = csv.writer(file, lineterminator="\n", quoting=csv.QUOTE_ALL)
-    writer.writerow(map(_csv_cell, columns))
-    for row in rows:
-        cells = list(map(_csv_cell, row))
-        (careful if any(isinstance(cell, str) and "\r" in cell for cell in cells) else writer).writerow(cells)
+def _csv_lines(rows: DuckDBPyRelation) -> Iterator[str]:
+    cells = ", ".join(_csv_cell(f"#{number}", kind) for number, kind in enumerate(rows.types, 1))
+    for (line,) in streamed(rows.project(f"concat_ws(',', {cells})")):
+        yield (line or '""') + "\n"  # Readers skip an empty line.
+
+
+def write_csv(rows: DuckDBPyRelation, file: TextIO) -> None:
+    """NULL is an empty cell, and empty text is quoted. Nested values are JSON."""
+    lines = _csv_lines(rows)
+    first = next(lines, "")  # A query that fails at once prints no header.
+    with duckdb.connect() as connection:
+        file.writelines(_csv_lines(connection.values(list(rows.columns))))
+    file.write(first)
+    file.writelines(lines)

@@ -9,8 +9,9 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..errors import ImageError, one_line
+from ..storage.copying import copy_images
 from ..storage.housekeeping import drop_cached_blocks
-from ..storage.rows import FILE, copy_images, delete_files
+from ..storage.rows import FILE, delete_files
 from ..storage.settings import store_settings, stored_settings
 from ..storage.statements import registered, transaction
 from ..udfs.settings import Settings

@@ -10,6 +10,7 @@ from ..errors import RegionSQLError, one_line
 from ..udfs.settings import Settings
 from ..udfs.values import CUES, MCM_SIZE, SHARE_TOLERANCE, SKETCH_SIZE
 from . import scripts
+from .interrupts import was_interrupted
 from .settings import stored_settings
 from .statements import scalar
 
@@ -132,6 +133,8 @@ def problems(connection: DuckDBPyConnection) -> list[str]:
             else:
                 places = [place for (place,) in connection.execute(f"FROM ({INVARIANTS[name]}) ORDER BY 1").fetchall()]
         except (duckdb.Error, OSError) as error:
+            if was_interrupted(error):
+                raise
             lines.append(f"cannot look for {name}: {one_line(error)}")
             continue
         if places:

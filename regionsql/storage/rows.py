@@ -11,7 +11,7 @@ from duckdb import DuckDBPyConnection
 from ..udfs.arrow import EDGE, GROUND, IMAGE, REGION
 from ..udfs.values import Analysis, Row
 from .layout import Layout
-from .statements import registered, scalar
+from .statements import registered
 
 IMAGE_TABLES = ("images", "regions", "edges", "previews")
 
@@ -37,7 +37,7 @@ _KEYS = {"images": ["image_id"], "regions": ["region_id"], "edges": ["src", "dst
 _METADATA = ("width", "height", "taken_at", "camera", "gps_lon", "gps_lat")
 
 
-def _take_ids(connection: DuckDBPyConnection, images: int, regions: int) -> tuple[int, int]:
+def take_ids(connection: DuckDBPyConnection, images: int, regions: int) -> tuple[int, int]:
     """The first of so many new image ids, and of so many new region ids."""
     return connection.execute(
         f"""UPDATE regionsql_library
@@ -64,7 +64,7 @@ def write_images(connection: DuckDBPyConnection, images: Sequence[tuple[Row, Ana
         return 0
     revised = [kept.image_id for _, _, kept in images if kept]
     count = sum(len(analysis.regions) - (len(kept.region_ids) if kept else 0) for _, analysis, kept in images)
-    image_ids, region_ids = map(itertools.count, _take_ids(connection, len(images) - len(revised), count))
+    image_ids, region_ids = map(itertools.count, take_ids(connection, len(images) - len(revised), count))
     rows: dict[str, list[Row]] = {table: [] for table in IMAGE_TABLES}
     for file, analysis, kept in images:
         image_id, old_ids = kept or (next(image_ids), {})
@@ -118,53 +118,6 @@ def _update(connection: DuckDBPyConnection, table: str, new: pa.Schema) -> None:
             changes = ", ".join(f"{name} = _rq_new.{name}" for name in names)
             differs = " OR ".join(f"{table}.{name} IS DISTINCT FROM _rq_new.{name}" for name in names)
             connection.execute(f"UPDATE {table} SET {changes} FROM _rq_new WHERE {_same_row(table)} AND ({differs})")
-
-
-def copy_images(connection: DuckDBPyConnection, wanted: str, prefix: str = "") -> tuple[int, int]:
-    """Copy images under new ids, from the tables whose names start with `prefix`.
-
-    The query `wanted` gives `old_id`, a sort key `place`, and the FILE columns of each copy.
-    Gives the numbers of images and of regions.
-    """
-    connection.execute(
-        f"CREATE TEMP TABLE _rq_image_ids AS SELECT *, row_number() OVER (ORDER BY place, old_id) - 1 AS image_rank "
-        f"FROM ({wanted})"
-    )
-    connection.execute(
-        f"""CREATE TEMP TABLE _rq_region_ids AS
-        SELECT image_rank, region_id AS old_region,
-            row_number() OVER (ORDER BY image_rank, region_id) - 1 AS region_rank
-        FROM _rq_image_ids JOIN {prefix}regions ON image_id = old_id"""
-    )
-    images, regions = (scalar(connection, f"SELECT count(*) FROM _rq_{kind}_ids") for kind in ("image", "region"))
-    first_image, first_region = _take_ids(connection, images, regions)
-
-    def copy(table: str, new: dict[str, str], joins: str, order: str) -> None:
-        new = {"image_id": f"{first_image} + ids.image_rank", **new}
-        columns = [f"{new.get(name, f'source.{name}')} AS {name}" for name in _SCHEMAS[table].names]
-        connection.execute(
-            f"INSERT INTO {table} BY NAME SELECT {', '.join(columns)} "
-            f"FROM {prefix}{table} source {joins} ORDER BY {order}"
-        )
-
-    by_image = "JOIN _rq_image_ids ids ON source.image_id = ids.old_id"
-    copy("images", {name: f"ids.{name}" for name in FILE.names}, by_image, "ids.image_rank")
-    copy("previews", {}, by_image, "ids.image_rank")
-    copy(
-        "regions",
-        {"region_id": f"{first_region} + ids.region_rank"},
-        "JOIN _rq_region_ids ids ON source.region_id = ids.old_region",
-        "ids.region_rank",
-    )
-    copy(
-        "edges",
-        {"src": f"{first_region} + ids.region_rank", "dst": f"{first_region} + other.region_rank"},
-        """JOIN _rq_region_ids ids ON source.src = ids.old_region
-        JOIN _rq_region_ids other ON source.dst = other.old_region AND other.image_rank = ids.image_rank""",
-        "ids.region_rank, other.region_rank",
-    )
-    connection.execute("DROP TABLE _rq_image_ids; DROP TABLE _rq_region_ids")
-    return images, regions
 
 
 def delete_files(connection: DuckDBPyConnection, paths: list[str]) -> None:

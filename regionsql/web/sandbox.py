@@ -1,11 +1,13 @@
 """SQL typed in the page. It runs in a process of its own, which a limit can end whatever it is doing."""
 
 import json
+import math
 import os
 import subprocess
 import sys
 import threading
 import time
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,6 @@ import psutil
 
 from ..draw.shades import swatches_of
 from ..errors import ArgumentError, RegionSQLError, one_line
-from ..exchange.tabular import plain
 from ..ingest.pool import python_command
 from ..udfs.values import MAX_PALETTE
 from .access import open_sealed
@@ -57,12 +58,30 @@ def run_sql(library: Path, sql: str) -> dict[str, Any]:
     return reply
 
 
+def _plain(value: Any) -> Any:
+    """A value that JSON can hold."""
+    match value:
+        case float() if not math.isfinite(value):
+            return str(value)
+        case None | bool() | int() | float() | str():
+            return value
+        case Decimal():
+            return float(value)
+        case bytes():
+            return value.hex()
+        case dict():
+            return {str(key): _plain(item) for key, item in value.items()}
+        case list() | tuple():
+            return [_plain(item) for item in value]
+    return str(value)
+
+
 def _cell(value: Any) -> Any:
     if found := swatches_of(value):
         return {"swatches": found[:MAX_PALETTE]}
     if isinstance(value, bytes):
         return f"{len(value):,} bytes"
-    value = plain(value)
+    value = _plain(value)
     text = value if isinstance(value, str) else json.dumps(value)
     if len(text) > MAX_CELL:
         return f"{text[:MAX_CELL]}…"
