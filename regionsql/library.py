@@ -302,7 +302,11 @@ class Library(Connection):
         return pruned
 
     def merge(self, *sources: AnyPath) -> Report:
-        """Add other libraries or exports, under new ids. Files that are already here are passed over."""
+        """Add other libraries or exports, under new ids. Files that are already here are passed over.
+
+        Users' tables and columns come too, renumbered. The report's `ids` maps old ids to new ones,
+        and its `warnings` name what was left behind.
+        """
         started = time.monotonic()
         with self._writing("merge") as cursor, interruptible(cursor):
             report = merge(cursor, self.path, [Path(source).expanduser().absolute() for source in sources])

@@ -10,6 +10,7 @@ import regionsql
 
 from .maintain import building
 from .options import LibraryPath
+from .output import printable
 
 
 def export(
@@ -33,4 +34,7 @@ def merge(
 ) -> None:
     """Add other libraries to a library, creating it if need be. Their images get new ids."""
     with building(library) as db:
-        print(db.merge(*sources), file=sys.stderr)
+        report = db.merge(*sources)
+    for what, warning in report.warnings.items():
+        print(printable(f"{what}: {warning}"), file=sys.stderr)
+    print(report, file=sys.stderr)

@@ -1,16 +1,81 @@
-"""A whole library as a folder of Parquet files, one a table."""
+"""A whole library as a folder of Parquet files, one a table, with a manifest of what its users added."""
 
 from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
-from ..storage.rows import IMAGE_TABLES
-from ..storage.statements import literal, transaction
-
-TABLES = (*IMAGE_TABLES, "ingest_errors", "ingest_settings", "regionsql_library")
+from ..errors import LibraryError
+from ..storage import scripts
+from ..storage.additions import added_columns, first_columns
+from ..storage.layout import Layout
+from ..storage.statements import transaction
+from ..storage.theirs import KEYS
+from .catalog import describe
+from .manifest import FILE_NAME, Column, Manifest
+from .parquet import read_parquet, write_parquet
 
 
 def write_tables(connection: DuckDBPyConnection, folder: Path) -> None:
+    layout = Layout.of(connection)
+    manifest = describe(connection, layout)
+    files = {f"{name}.parquet": name for name in map(layout.name, layout.tables)}
     with transaction(connection):
-        for table in TABLES:
-            connection.execute(f"COPY {table} TO {literal(str(folder / f'{table}.parquet'))} (COMPRESSION zstd)")
+        for file, table in (files | {each.file: each.table.sql for each in manifest.tables}).items():
+            write_parquet(connection.sql(f"FROM {table}"), folder / file, huge_as_text=True)
+    manifest.write(folder)
+
+
+class Export:
+    """Such a folder, of any format up to ours. `source` is what the user called it."""
+
+    def __init__(self, connection: DuckDBPyConnection, folder: Path, source: Path) -> None:
+        self._folder, self.source = folder, source
+        self.layout = Layout.of(connection, self.rows("regionsql_library.parquet"))
+        if self.layout.format_version > (newest := len(scripts.migrations())):
+            raise LibraryError(
+                f"{source} has format {self.layout.format_version}, and this regionsql merges formats up to {newest}: "
+                "upgrade regionsql"
+            )
+        if self.layout.format_version > 1 or (folder / FILE_NAME).exists():
+            self._file(FILE_NAME)
+            self.manifest = Manifest.read(folder)
+        else:
+            self.manifest = self._infer_manifest(connection)
+
+    def _file(self, name: str) -> Path:
+        if Path(name).name != name or not (self._folder / name).is_file():
+            raise LibraryError(f"{self.source} is not a regionsql export: it has no {name}")
+        return self._folder / name
+
+    def rows(self, file: str) -> str:
+        return read_parquet(self._file(file))
+
+    def stored(self, table: str) -> str:
+        """SQL for one of our tables, by its usual name, as it was written."""
+        return self.rows(f"{self.layout.name(table)}.parquet") if self.layout.has(table) else self.layout.table(table)
+
+    def as_current(self, table: str, here: Layout) -> str:
+        """A query for our columns of one of our tables, as the library `here` has and names them."""
+        columns = (
+            f"{self.layout.column(name)} AS {here.name(name)}" if _was_added(table, name) else f'"{name}"'
+            for name in here.columns(table)
+        )
+        # The value of a column that the export lacks may be drawn from any of its tables.
+        tables = ", ".join(f"{name} AS NOT MATERIALIZED (FROM {self.stored(name)})" for name in first_columns())
+        return f"WITH {tables} SELECT {', '.join(columns)} FROM {self.stored(table)} AS {table}"
+
+    def _infer_manifest(self, connection: DuckDBPyConnection) -> Manifest:
+        """Version 0.1.0 wrote none, though its files hold the columns that users added."""
+        manifest = Manifest()
+        for table in self.layout.tables:
+            rows = connection.sql(f"FROM {self.stored(table)}")
+            manifest.added_columns[table] = [
+                Column(name, str(kind), points_at=KEYS.get(name.lower()))
+                for name, kind in zip(rows.columns, rows.types, strict=True)
+                if name not in self.layout.columns(table) and table != "regionsql_library"
+            ]
+        return manifest
+
+
+def _was_added(table: str, column: str) -> bool:
+    return column in added_columns() and added_columns()[column].table == table

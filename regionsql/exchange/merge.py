@@ -1,37 +1,52 @@
 """Adding other libraries, or their exports, to a library."""
 
-import glob
 import tempfile
+from contextlib import ExitStack
 from pathlib import Path
 
+import duckdb
+import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..errors import ArgumentError, LibraryError
 from ..ingest.report import Report
-from ..storage import scripts
+from ..storage.additions import added_tables
 from ..storage.copying import copy_images
 from ..storage.files import open_library
 from ..storage.interrupts import interruptible
+from ..storage.layout import Layout
 from ..storage.rows import FILE
 from ..storage.settings import merged_settings, store_settings
-from ..storage.statements import literal, scalar, transaction
-from .folder import TABLES, write_tables
-
-_PREFIX = "_rq_other_"
+from ..storage.statements import identifier, scalar, transaction
+from ..storage.theirs import KEYS
+from .carry import carry
+from .definitions import Definitions
+from .folder import Export, write_tables
+from .ids import PREFIX, SCHEMA, map_ids, renumbered
+from .manifest import Column
 
 
 def merge(connection: DuckDBPyConnection, home: Path | None, sources: list[Path]) -> Report:
     """All the sources are added, or none is."""
-    report = Report()
-    with transaction(connection):
+    report, exports, maps = Report(), [], [SCHEMA.empty_table()]
+    with ExitStack() as scratch:
         for source in sources:
             if home and source.exists() and source.samefile(home):
                 raise ArgumentError(f"cannot merge {source} into itself")
-            with tempfile.TemporaryDirectory(prefix=".regionsql-", dir=home and home.parent) as scratch:
-                if not source.is_dir():
-                    _export(source, Path(scratch))
-                _open(connection, source if source.is_dir() else Path(scratch), source)
-                _add(connection, source, report)
+            folder = source
+            if not source.is_dir():
+                made = tempfile.TemporaryDirectory(prefix=".regionsql-", dir=home and home.parent)
+                _export(source, folder := Path(scratch.enter_context(made)))
+            exports.append(Export(connection, folder, source))
+
+        target = Definitions(connection, report.warnings)
+        with transaction(connection):
+            for export in exports:  # DuckDB cannot alter a table whose rows the transaction has changed.
+                target.add(export)
+            for export in exports:
+                maps.append(_merge_one(connection, export, target, report))
+    target.finish()
+    report.ids = pa.concat_tables(maps)
     return report
 
 
@@ -42,34 +57,52 @@ def _export(source: Path, folder: Path) -> None:
     except LibraryError as error:
         if "different configuration" not in str(error):
             raise
-        other = open_library(source, read_only=False, create=False)
+        other = duckdb.connect(source)  # This process has it open for writing. `open_library` would migrate it.
     with other, interruptible(other):
         write_tables(other, folder)
 
 
-def _open(connection: DuckDBPyConnection, folder: Path, source: Path) -> None:
-    for table in TABLES:
-        if not (file := folder / f"{table}.parquet").is_file():
-            raise LibraryError(f"{source} is not a regionsql export: it has no {file.name}")
-        path = literal(glob.escape(str(file)))
-        connection.execute(
-            f"CREATE OR REPLACE TEMP VIEW {_PREFIX}{table} AS FROM read_parquet({path}, hive_partitioning = false)"
-        )
-    version = scalar(connection, f"SELECT max(format_version) FROM {_PREFIX}regionsql_library")
-    if version != len(scripts.migrations()):
-        raise LibraryError(
-            f"{source} has format {version}, and this regionsql merges format {len(scripts.migrations())}"
-        )
+def _merge_one(connection: DuckDBPyConnection, export: Export, target: Definitions, report: Report) -> pa.Table:
+    """Gives the map of its ids."""
+    for table in target.layout.tables:
+        if table != "regionsql_library":
+            connection.execute(
+                f"CREATE OR REPLACE TEMP VIEW {PREFIX}{table} AS {export.as_current(table, target.layout)}"
+            )
+    [(first_image, first_region)] = connection.execute(
+        "SELECT next_image_id, next_region_id FROM regionsql_library"
+    ).fetchall()
+    _adopt_settings(connection, export.source)
+    _add(connection, export.source, target.layout, report)
+    ids = map_ids(connection, export.source)
+    _add_later_tables(connection, target.layout, first_image)
+    carry(connection, export, target, {"images": first_image, "regions": first_region})
+    return ids
 
 
-def _add(connection: DuckDBPyConnection, source: Path, report: Report) -> None:
-    if scalar(connection, f"SELECT EXISTS (FROM {_PREFIX}images)"):
-        store_settings(connection, merged_settings(connection, _PREFIX, source))
+def _add_later_tables(connection: DuckDBPyConnection, layout: Layout, first_image: int) -> None:
+    """What the target already records about an image or a path stays as it is."""
+    for table, added in added_tables().items():
+        stored = layout.name(table)
+        columns = {identifier(name): Column(name, kind, points_at=KEYS.get(name)) for name, kind in added.types.items()}
+        values = ", ".join(f"{renumbered(f'there.{name}', each)} AS {name}" for name, each in columns.items())
+        if "image_id" in added.types:
+            new = f"WHERE image_id IN (SELECT old_id FROM _rq_map_images WHERE new_id >= {first_image})"
+        else:
+            new = f"ANTI JOIN {stored} USING ({identifier(next(iter(added.types)))})"
+        connection.execute(f"INSERT INTO {stored} BY NAME SELECT {values} FROM (FROM {PREFIX}{table} {new}) there")
 
+
+def _adopt_settings(connection: DuckDBPyConnection, source: Path) -> None:
+    if scalar(connection, f"SELECT EXISTS (FROM {PREFIX}images)"):
+        store_settings(connection, merged_settings(connection, PREFIX, source))
+
+
+def _add(connection: DuckDBPyConnection, source: Path, layout: Layout, report: Report) -> None:
     shared = connection.execute(
         f"""SELECT count(DISTINCT path), min(path) FILTER (a.content IS DISTINCT FROM b.content)
         FROM (SELECT DISTINCT path, [content_hash, mask_hash, side_hash] AS content FROM images) a
-        JOIN (SELECT DISTINCT path, [content_hash, mask_hash, side_hash] AS content FROM {_PREFIX}images) b USING (path)"""
+        JOIN (SELECT DISTINCT path, [content_hash, mask_hash, side_hash] AS content FROM {PREFIX}images) b USING (path)"""
     ).fetchall()
     [(unchanged, clash)] = shared
     if clash is not None:
@@ -77,14 +110,13 @@ def _add(connection: DuckDBPyConnection, source: Path, report: Report) -> None:
             f"{source} holds another image at {clash}: ingest that file again in both, or rename it in one"
         )
 
-    new = f"FROM {_PREFIX}images ANTI JOIN images USING (path)"
+    new = f"FROM {PREFIX}images ANTI JOIN images USING (path)"
+    file = ", ".join(f"{layout.name(name)} AS {name}" for name in FILE.names)
     report.unchanged += unchanged
     report.added += scalar(connection, f"SELECT count(DISTINCT path) {new}")
     connection.execute(f"DELETE FROM ingest_errors WHERE path IN (SELECT path {new})")
-    report.regions += copy_images(
-        connection, f"SELECT image_id AS old_id, 0 AS place, {', '.join(FILE.names)} {new}", _PREFIX
-    )[1]
+    report.regions += copy_images(connection, f"SELECT image_id AS old_id, 0 AS place, {file} {new}", PREFIX)[1]
     connection.execute(
         f"""INSERT INTO ingest_errors BY NAME SELECT path, reason, stamp
-        FROM {_PREFIX}ingest_errors ANTI JOIN ingest_errors USING (path) ANTI JOIN images USING (path)"""
+        FROM {PREFIX}ingest_errors ANTI JOIN ingest_errors USING (path) ANTI JOIN images USING (path)"""
     )

@@ -1,6 +1,7 @@
 """A relation as a Parquet file, without loss."""
 
 import glob
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -37,12 +38,15 @@ def _storable(kind: DuckDBPyType, huge: DuckDBPyType) -> DuckDBPyType:
     return duckdb.struct_type(dict(members)) if members else VARCHAR
 
 
-def write_parquet(rows: DuckDBPyRelation, path: Path) -> None:
-    """128-bit integers are decimals, as a sum should be, or text if one has more than 38 digits."""
-    try:
-        _write(rows, path, _WIDEST_NUMBER)
-    except duckdb.ConversionException:
-        _write(rows, path, VARCHAR)
+def write_parquet(rows: DuckDBPyRelation, path: Path, huge_as_text: bool = False) -> None:
+    """128-bit integers are decimals, as a sum should be, or text if one has more than 38 digits.
+
+    Finding that out takes a failed try, which a transaction would not outlive: in one, ask for text.
+    """
+    if not huge_as_text:
+        with suppress(duckdb.ConversionException):
+            return _write(rows, path, _WIDEST_NUMBER)
+    return _write(rows, path, VARCHAR)
 
 
 def _write(rows: DuckDBPyRelation, path: Path, huge: DuckDBPyType) -> None:

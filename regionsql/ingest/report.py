@@ -3,6 +3,10 @@
 import sys
 import time
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 
 @dataclass
@@ -20,6 +24,8 @@ class Report:
     errors: dict[str, str] = field(default_factory=dict)
     warnings: dict[str, str] = field(default_factory=dict)
     skipped_suffixes: dict[str, int] = field(default_factory=dict)
+    # After a merge: (source, kind, old_id, new_id) for each "image" and "region" of its sources.
+    ids: "pa.Table | None" = field(default=None, repr=False, compare=False)
 
     @property
     def failed(self) -> int:

@@ -7,7 +7,7 @@ from duckdb import DuckDBPyConnection
 from .layout import Layout
 from .statements import identifier
 
-_KEYS = {"image_id": "images", "image_ids": "images", "region_id": "regions", "region_ids": "regions"}
+KEYS = {"image_id": "images", "image_ids": "images", "region_id": "regions", "region_ids": "regions"}
 
 
 class Table(NamedTuple):
@@ -65,6 +65,6 @@ def pointers(connection: DuckDBPyConnection, layout: Layout) -> list[Pointer]:
     columns = f"SELECT schema_name, table_name, column_name, data_type FROM duckdb_columns() WHERE {here}"
     for schema, name, column, kind in connection.execute(columns).fetchall():
         table = Table(schema, name)
-        if table in tables and (target := targets.get((table, column)) or _KEYS.get(column.lower())):
+        if table in tables and (target := targets.get((table, column)) or KEYS.get(column.lower())):
             found.append(Pointer(table, column, target, kind.endswith("]")))
     return found
