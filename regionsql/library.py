@@ -106,6 +106,7 @@ class Library(Connection):
                     "range": range,
                     "fill": fill,
                 },
+                rescan,
             )
             runner: Runner = Cluster(scheduler) if scheduler else Pool(count, settings) if count else InProcess()
             return Ingest(cursor, settings, found, runner, Progress(progress), rescan).run(source, patterns)

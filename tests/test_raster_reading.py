@@ -174,3 +174,20 @@ def test_a_library_without_a_stored_range_takes_its_first_stretch(db, tmp_path):
     assert json.loads(one(db.cursor(), "SELECT _rq_reading()"))["measured_range"] == [500, 2000]
     db.ingest(geotiff(tmp_path / "b.tif", DEEP // 2), workers=0)
     assert db.execute("SELECT DISTINCT stretch.low, stretch.high FROM images").fetchall() == [(500, 2000)]
+
+
+@pytest.mark.filterwarnings("ignore:Dataset has no geotransform")
+def test_layouts_that_gdal_writes_without_a_place(tmp_path):
+    unplaced = {"transform": None, "crs": None}
+    planes = geotiff(tmp_path / "a.tif", RGB, compress="jpeg", interleave="band", **unplaced)
+    assert read(planes).rgb == pytest.approx(RGB.astype(int), abs=3)
+    ink = (RGB[..., 0] > 100).astype(np.uint8)
+    fax = geotiff(tmp_path / "b.tif", ink, nbits=1, compress="ccittfax4", bigtiff="yes", endianness="big", **unplaced)
+    assert (read(fax).rgb[..., 0] == 255 * ink).all()
+
+
+def test_the_range_that_a_warning_names_mends_the_library(db, tmp_path):
+    files = [geotiff(tmp_path / "a.tif", DEEP), geotiff(tmp_path / "b.tif", DEEP * 4)]
+    assert db.ingest(files, workers=0).warnings
+    assert not db.ingest(files, rescan=True, range=(500, 8000), workers=0).warnings
+    assert db.execute("SELECT DISTINCT stretch.low, stretch.high FROM images").fetchall() == [(500, 8000)]

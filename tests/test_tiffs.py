@@ -135,6 +135,7 @@ def test_orientation_camera_time_and_position(no_geo):
     Image.fromarray(RGB).save(buffer := io.BytesIO(), "TIFF", exif=exif.tobytes())
     picture = read(buffer.getvalue())
     assert (picture.camera, picture.taken_at) == ("Nikon D90", datetime(2015, 8, 21, 10, 8, 19))
+    assert picture.gps == (-70.25, -33.5)
 
 
 def test_one_bright_pixel_changes_no_other():

@@ -72,7 +72,7 @@ def original(row: Row, side: int) -> Picture:
 def _original_tile(path: Path, row: Row, side: int, look: Look, settings: Settings) -> Picture:
     window = Window(row["tile_x"], row["tile_y"], row["width"], row["height"])
     size = fitted(row, min(side, max(window.width, window.height)))
-    pictures = []
+    pictures: list[Picture] = []
     with open_raster(path, settings, Survey(Scale(look), alpha_cuts=False)) as raster:
         if row["transform"] and any(raster.turn_for(row["transform"])):
             raster.turn = Turn()  # Version 0.1.0 cut its tiles from the raster as it is stored.

@@ -92,13 +92,15 @@ def _common_folders(image: PurePath, mask: PurePath) -> int:
     return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
 
-def with_masks(connection: DuckDBPyConnection, masks: Any, asked: dict[str, Any]) -> tuple[Settings, Masks | None]:
+def with_masks(
+    connection: DuckDBPyConnection, masks: Any, asked: dict[str, Any], rescan: bool
+) -> tuple[Settings, Masks | None]:
     """The settings of an ingest, and its masks: those given, or the folder that the library remembers."""
     if masks is not None:
         if asked["segmenter"] not in (None, "masks"):
             raise ArgumentError(f"give masks or segmenter={asked['segmenter']!r}, not both")
         asked = asked | {"segmenter": "masks"}
-    settings = settle(connection, asked)
+    settings = settle(connection, asked, rescan)
     if settings.segmenter != "masks":
         return replace(settings, masks=None), None
     if masks is None and settings.masks is None:

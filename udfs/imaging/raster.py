@@ -124,6 +124,7 @@ class Raster:
         if not self._form.is_deep:
             return Survey(Scale(Look(bands, 0.0, 255.0)), cuts)
         values, known = self._samples(bands, whole, shape, alpha, cuts)
+        values = self._form.straight(values, alpha)
         pixels = values[known.all(axis=2)] if known.all(axis=2).any() else values[known.any(axis=2)]
         return Survey(choose_scale(bands, without_fill(pixels), settings), cuts)
 

@@ -96,7 +96,7 @@ def _misfit(sample: np.ndarray, own: Range, chosen: Range) -> str | None:
         return None
     return (
         f"the range {low:.7g} to {high:.7g} {fault}. "
-        f"To change it, ingest all the library's files with --rescan --range={better[0]:.7g},{better[1]:.7g}"
+        f"Give the file a library of its own, or ingest all of this one's files with --rescan --range={better[0]:.7g},{better[1]:.7g}"
     )
 
 

@@ -42,7 +42,7 @@ _TRANSPOSES = {
 
 
 def is_raster(source: Source, settings: Settings) -> bool:
-    """Whether this is a TIFF to cut into tiles: one that is georeferenced or, with the geo extra, has bands and not colours."""
+    """Whether this is a TIFF to cut into tiles: a georeferenced one or, with the geo extra, one of bands."""
     if not is_tiff(source):
         return False
     with suppress(ImageError), first_page(source) as page:  # The reader says what is wrong with a damaged file.
@@ -89,7 +89,7 @@ def read_tiff(source: Source, size_for: Callable[[int, int], tuple[int, int]], s
     if not opacity.any():
         raise ImageError(NO_VALID_PIXEL)
     rgb, valid = np.array(to_srgb(color, profile)), opacity > opacity.max() // 2
-    return Picture(rgb, valid, width, height, metadata.taken_at(exif), metadata.camera(exif), scale=scale)
+    return Picture(rgb, valid, width, height, metadata.taken_at(exif), metadata.camera(exif), metadata.gps(exif), scale)
 
 
 def _decode(page: TiffPage, settings: Settings) -> tuple[Image.Image, Image.Image | None, Scale | None]:
@@ -102,7 +102,8 @@ def _decode(page: TiffPage, settings: Settings) -> tuple[Image.Image, Image.Imag
     if form.is_deep:
         fills += [] if settings.fill is None else [settings.fill]
         kept = list(strips(page)) if page.nbytes <= _KEPT_BYTES else None
-        pixels = _sample(page, kept or strips(page))[:, chosen]
+        pixels = _sample(page, kept or strips(page))
+        pixels = form.straight(pixels[:, chosen], pixels[:, form.alpha - 1] if form.alpha else None)
         sample = without_fill(pixels[~equal_to(pixels, fills).all(axis=1)])
         scale = choose_scale(bands, sample, settings, form.natural_range(sample))
 

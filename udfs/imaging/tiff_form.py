@@ -13,7 +13,7 @@ from .tiff_page import decodes_to_rgb
 
 _GREYS = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MASK)
 _LABS = (PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB)
-_CHANNELS = {PHOTOMETRIC.RGB: 3, PHOTOMETRIC.YCBCR: 3, PHOTOMETRIC.SEPARATED: 4, PHOTOMETRIC.PALETTE: 1}
+_CHANNELS: dict[int, int] = {PHOTOMETRIC.RGB: 3, PHOTOMETRIC.YCBCR: 3, PHOTOMETRIC.SEPARATED: 4, PHOTOMETRIC.PALETTE: 1}
 _CHANNELS |= dict.fromkeys(_GREYS, 1) | dict.fromkeys(_LABS, 3)
 
 
@@ -77,16 +77,20 @@ class Form:
         """In 8 bits. Whatever is not quite clear stays so, since GDAL writes 255 for opaque at any depth."""
         return np.maximum(to_levels(alpha, 0, self.full_range[1]), alpha > 0)
 
+    def straight(self, samples: np.ndarray, alpha: np.ndarray | None) -> np.ndarray:
+        """The samples as they were before any multiplying by alpha."""
+        if alpha is None or not self.is_premultiplied:
+            return samples
+        samples = samples * np.float64(self.full_range[1]) / np.where(alpha > 0, alpha, np.inf)[..., None]
+        return samples if self.kind.kind == "f" else np.floor(samples)
+
     def colors(self, samples: np.ndarray, span: Range | None, alpha: np.ndarray | None = None) -> Image.Image:
         """(rows, columns, bands) in mode L, RGB or CMYK. `span` is for deep samples."""
         if self.photometric == PHOTOMETRIC.PALETTE:
             return Image.fromarray(self._palette().take(samples[..., 0], axis=0, mode="clip"))
         if self.photometric in _LABS:
             return self._from_lab(samples)
-        if self.is_premultiplied and alpha is not None:
-            samples = samples * self.full_range[1] / np.where(alpha > 0, alpha, np.inf)[..., None]
-            samples = samples if self.kind.kind == "f" else np.floor(samples)
-        levels = to_levels(samples, *(span if span and self.is_deep else self.full_range))
+        levels = to_levels(self.straight(samples, alpha), *(span if span and self.is_deep else self.full_range))
         if self.photometric == PHOTOMETRIC.YCBCR:
             levels = self._from_ycbcr(levels)
         if self.photometric == PHOTOMETRIC.MINISWHITE:

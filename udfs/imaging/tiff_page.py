@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from itertools import product
 
 import numpy as np
+from imagecodecs import jpeg8_decode
 from tifffile import COMPRESSION, PHOTOMETRIC, TIFF, TiffFile, TiffPage
 
 from ..errors import ImageError
@@ -48,6 +49,8 @@ def decodes_to_rgb(page: TiffPage) -> bool:
 
 def needs_libtiff(page: TiffPage) -> bool:
     """Fax and a few obsolete codecs, which Pillow's libtiff reads in all their variants."""
+    if page.parent.is_bigtiff and page.parent.byteorder == ">":  # Pillow cannot open these.
+        return False
     return page.compression in (2, 3, 4, COMPRESSION.OJPEG) or page.compression not in TIFF.DECOMPRESSORS
 
 
@@ -103,6 +106,8 @@ def _segment(page: TiffPage, index: int, columns: int) -> np.ndarray:
         raise ImageError("is truncated")
     if factors := _subsampling(page):
         return _from_subsampled(bytes(TIFF.DECOMPRESSORS[page.compression](content)), columns, *factors)
+    if page.compression == COMPRESSION.JPEG and page.planarconfig == 2:  # tifffile would ask for RGB of one plane.
+        return np.atleast_3d(jpeg8_decode(content, tables=page.jpegtables))
     tables = {"jpegtables": page.jpegtables, "jpegheader": page.jpegheader} if page.compression in JPEGS else {}
     return np.asarray(page.decode(content, index, **tables)[0])[0]
 
