@@ -110,5 +110,18 @@ def test_broken_exif(form):
     assert_same(content.replace(b"MM\0*", b"????"), form)
 
 
+@pytest.mark.parametrize("extension", [b"!\xf9\1\0\0", b"!\xff\0", b"!\xfe" + b"\1," * 99_999 + b"\0"], ids=len)
+def test_faults_in_a_gifs_extensions(extension):
+    at = FORMS["GIF"].index(b",\0\0\0\0")
+    assert_same(FORMS["GIF"][:at] + extension + FORMS["GIF"][at:], "GIF")
+
+
+def test_a_deep_linear_png_with_no_ending():
+    png = with_chunks(imagecodecs.png_encode(PICTURE * np.uint16(257)), chunk(b"gAMA", struct.pack(">I", 100_000)))
+    assert np.array_equal(read(png[:-16]).rgb, read(png).rgb)
+    with pytest.raises(ImageError, match="truncated"):
+        read(png[:-999])
+
+
 def test_a_webp_cut_in_its_metadata():
     assert_same(encoded(PICTURE, "WEBP", xmp=b" " * 999)[:-500], "WEBP")

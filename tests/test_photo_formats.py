@@ -1,6 +1,7 @@
 """Camera RAW, JPEG XL, JPEG 2000, HEIC's thumbnails, and deep samples."""
 
 import io
+import struct
 import subprocess
 import sys
 from datetime import datetime
@@ -13,6 +14,7 @@ import tifffile
 from helpers import encoded, one
 from photo_files import ADOBE, BT2020, assert_quarters, box, exif, light_in, pq, quarters, stored
 from PIL.ExifTags import GPS, Base
+from test_reader import in_space
 
 from regionsql.udfs.errors import ImageError
 from regionsql.udfs.imaging import jpeg_xl
@@ -163,3 +165,37 @@ def test_jpeg_xl_names_its_colour_in_its_header():
     assert_quarters(
         read(jpeg_xl_in(stored(light_in(ADOBE) ** (1 / 2.2)), d65, *custom, *points, (1, 1), (4_545_455, 24)))
     )
+
+
+def test_dark_deep_samples_stay_dark_and_floats_end_at_one():
+    for form in ("PNG", "PPM"):
+        assert read(encoded(np.full((9, 9), 4000, np.uint16), form)).rgb.max() == 16
+    assert read(encoded(np.array([[-1, 0.2, 7]], np.float32), "PPM")).rgb[0, :, 0].tolist() == [0, 51, 255]
+    assert_quarters(read(b"PF\n256 192\n-1.0\n" + (quarters()[::-1] / 255).astype("<f4").tobytes()), 0)
+
+
+def test_jpeg_xl_with_a_profile_needs_its_extra(monkeypatch):
+    pixels = stored(light_in(ADOBE) ** (1 / 2.2))
+    jpeg = encoded(pixels, "JPEG", quality=98, icc_profile=in_space("Adobe RGB")[1])
+    content = imagecodecs.jpegxl_encode_jpeg(jpeg).replace(b"jbrd", b"free")  # No longer a repacked JPEG.
+    assert_quarters(read(content))
+    monkeypatch.setitem(sys.modules, "pillow_jxl", None)
+    with pytest.raises(ImageError, match=r"regionsql\[jxl\]") as raised:
+        read(content)
+    assert not raised.value.lasting
+
+
+def test_a_nef_has_its_preview_and_its_sensor_below_the_first_directory():
+    def directory(tags):
+        entries = b"".join(struct.pack(">HHII", number, 4, 1, value) for number, value in sorted(tags.items()))
+        return (struct.pack(">H", len(tags)) + entries).ljust(200, b"\0")
+
+    jpeg = encoded(TURNED, "JPEG", quality=95)
+    first = {Base.Make: "NIKON", Base.Model: "NIKON D750", Base.Orientation: 6, Base.SubIFDs: (1000, 1200)}
+    content = exif(first, {Base.DateTimeOriginal: TIME}, FIX)[6:].ljust(1000, b"\0")
+    content += directory({259: 6, 513: 1400, 514: len(jpeg)})
+    content += directory({256: 768, 257: 576, 258: 16, 259: 1, 262: 32803, 273: 1400 + len(jpeg), 277: 1, 279: 884_736})
+    picture = read(content + jpeg + bytes(884_736))
+    assert_quarters(picture, 4)
+    assert (picture.camera, picture.taken_at.year, picture.gps) == ("NIKON D750", 2021, (-2.25, 48.5))
+    assert (picture.width, picture.height) == (576, 768)

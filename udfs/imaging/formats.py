@@ -40,11 +40,15 @@ _SIGNATURES = {
     "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
     "PPM": rb"P[1-6fF]\s*#|P[1-6fF]\s+\d+\s+[#\d]",
 }
+_SIGNATURE = re.compile(
+    b"|".join(b"(?P<%s>%s)" % (name.encode(), each) for name, each in _SIGNATURES.items()), re.DOTALL
+)
 
 
 def format_of(head: bytes) -> str | None:
     """The format that a file's first bytes announce. AVIF counts as HEIF."""
-    return next((name for name, signature in _SIGNATURES.items() if re.match(signature, head, re.DOTALL)), None)
+    found = _SIGNATURE.match(head)
+    return found.lastgroup if found else None
 
 
 def looks_like_image(head: bytes) -> bool:

@@ -41,6 +41,8 @@ def text(value: object) -> str:
 
 def numbers(value: object) -> tuple[float, ...]:
     """A tag's numbers. One with a zero denominator is NaN."""
+    if value is None:
+        return ()
     return tuple(float(each) for each in (value if isinstance(value, tuple) else [value]) if isinstance(each, Real))
 
 
@@ -53,8 +55,9 @@ def upright(image: Image.Image) -> tuple[Callable[[np.ndarray], np.ndarray], boo
 def taken_at(image: Image.Image) -> datetime | None:
     """The capture time on the camera's own clock."""
     for number in (ExifTags.Base.DateTimeOriginal, ExifTags.Base.DateTimeDigitized):
-        with suppress(ValueError):
-            return _parsed_time(text(tag(image, number, ExifTags.IFD.Exif) or tag(image, number)))
+        if written := text(tag(image, number, ExifTags.IFD.Exif) or tag(image, number)):
+            with suppress(ValueError):
+                return _parsed_time(written)
     return None
 
 
@@ -76,6 +79,8 @@ def gps(image: Image.Image) -> tuple[float, float] | None:
         return tag(image, number, ExifTags.IFD.GPSInfo)
 
     names = ExifTags.GPS
+    if field(names.GPSLongitude) is None:
+        return None
     longitude = _degrees(numbers(field(names.GPSLongitude)), text(field(names.GPSLongitudeRef)), "E", "W")
     latitude = _degrees(numbers(field(names.GPSLatitude)), text(field(names.GPSLatitudeRef)), "N", "S")
     is_fix = text(field(names.GPSStatus)).upper() != "V" and (longitude, latitude) != (0, 0)

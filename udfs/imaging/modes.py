@@ -6,7 +6,8 @@ from functools import lru_cache
 import numpy as np
 from PIL import Image, ImageCms
 from PIL.PngImagePlugin import PngImageFile
-from PIL.TiffImagePlugin import PHOTOMETRIC_INTERPRETATION, TiffImageFile
+
+from .deep import to_bytes
 
 _SRGB = ImageCms.createProfile("sRGB")
 
@@ -17,9 +18,6 @@ def to_eight_bits(image: Image.Image) -> tuple[Image.Image, Image.Image | None]:
     image.load()
     if image.mode.startswith(("I", "F")):
         return _from_deep_grey(image, key)
-    if image.mode == "LAB":
-        lab = ImageCms.buildTransform(ImageCms.createProfile("LAB"), _SRGB, "LAB", "RGB")
-        return lab.apply(image), None
     if key is not None:
         image.info["transparency"] = key
     grey = image.mode in ("1", "L", "LA", "La")
@@ -48,20 +46,7 @@ def _transparent_key(image: Image.Image) -> int | tuple[int, ...] | None:
 def _from_deep_grey(image: Image.Image, key: object) -> tuple[Image.Image, Image.Image | None]:
     values = np.asarray(image)
     valid = np.isfinite(values) if key is None else values != key
-    low = float(values.min(initial=0, where=valid))
-    high = float(values.max(initial=0, where=valid))
-    if image.mode == "F" and low >= 0 and high <= 1:
-        high = 1
-    elif image.mode != "F" and low >= 0 and high <= 65535:
-        # Scanners and microscopes put 12 bits in a TIFF's 16. Widened 8-bit data repeats its byte.
-        twelve_bits = image.format == "TIFF" and high < 4096 and (values % 257).any()
-        high = 4095 if twelve_bits else 65535
-    grey = np.empty(values.shape, np.uint8)
-    for top in range(0, len(values), 256):  # In strips, to hold few floats at once.
-        strip = np.where(valid[top : top + 256], values[top : top + 256], np.float64(low))
-        grey[top : top + 256] = (strip - low) * (255 / (high - low)) + 0.5
-    if isinstance(image, TiffImageFile) and image.tag_v2.get(PHOTOMETRIC_INTERPRETATION) == 0:
-        grey = 255 - grey  # White is zero, which Pillow undoes only for 8 bits and fewer.
+    grey = to_bytes(values, 1 if image.mode == "F" else 65535)
     return Image.fromarray(grey), None if valid.all() else Image.fromarray(valid).convert("L")
 
 

@@ -14,6 +14,7 @@ from ..errors import ArgumentError, ImageError
 from ..values import Source
 from .bmp import open_bmp
 from .formats import MAX_PIXELS, check_pixels, format_of, unknown_content
+from .gif import open_gif
 from .heif import open_heif
 from .jpeg import open_jpeg
 from .jpeg_2000 import open_jpeg_2000
@@ -32,7 +33,7 @@ _OPENERS: dict[str | None, Callable[[BinaryIO], Image.Image]] = {
     "HEIF": open_heif,
     "JXL": open_jpeg_xl,
     "JPEG2000": open_jpeg_2000,
-    "GIF": lambda file: Image.open(file, formats=["GIF"]),
+    "GIF": open_gif,
     "BMP": open_bmp,
     "PPM": open_pnm,
 }
@@ -42,9 +43,10 @@ _decoding = threading.RLock()
 def binary_file(source: Source) -> BinaryIO:
     if isinstance(source, bytes):
         return io.BytesIO(source)
-    if Path(source).exists() and not Path(source).is_file():  # A pipe would never end.
+    path = Path(source)
+    if not path.is_file() and path.exists():  # A pipe would never end.
         raise ImageError("is not a file")
-    return Path(source).open("rb")
+    return path.open("rb")
 
 
 @contextmanager
@@ -77,14 +79,20 @@ def pillow_guarded() -> Iterator[None]:
 def opened(source: Source) -> Iterator[Image.Image]:
     """The image, with its pixels not yet decoded. Any failure is an ImageError."""
     with pillow_guarded(), binary_file(source) as file:
-        head = file.read(4096)
-        opener = _OPENERS.get(format_of(head))
-        if opener is None:
-            raise ImageError(unknown_content(head))
-        file.seek(0)
-        try:
-            image = opener(file)
-        except (UnidentifiedImageError, SyntaxError):  # Pillow's plugins raise the second for a bad header.
-            raise ImageError(unknown_content(head)) from None
-        check_pixels(*image.size, MAX_PIXELS)
-        yield image
+        yield open_image(file)
+
+
+def open_image(file: BinaryIO) -> Image.Image:
+    """As `opened`, for a caller that is inside `pillow_guarded`."""
+    file.seek(0)
+    head = file.read(4096)
+    opener = _OPENERS.get(format_of(head))
+    if opener is None:
+        raise ImageError(unknown_content(head))
+    file.seek(0)
+    try:
+        image = opener(file)
+    except (UnidentifiedImageError, SyntaxError):  # Pillow's plugins raise the second for a bad header.
+        raise ImageError(unknown_content(head)) from None
+    check_pixels(*image.size, MAX_PIXELS)
+    return image

@@ -54,7 +54,7 @@ def open_png(file: BinaryIO) -> Image.Image:
     image = _Png(io.BytesIO(content))
     _describe(image.info, metadata)
     if header[24] == 16 and not image.info.get("interlace"):  # imagecodecs logs a warning for an interlaced file.
-        image.info["deep"] = lambda: _deep_samples(content)
+        image.info["deep"] = lambda: _deep_samples(bytes(header), pixels)
     return image
 
 
@@ -109,6 +109,8 @@ def _describe(info: dict, metadata: dict[bytes, bytes]) -> None:
 
 
 def _measured(metadata: dict[bytes, bytes]) -> Signals | None:
+    if b"cHRM" not in metadata and b"gAMA" not in metadata:
+        return None
     points, exponent = metadata.get(b"cHRM", b""), int.from_bytes(metadata.get(b"gAMA", b"")[:4])
     primaries = [each / 100_000 for each in struct.unpack(">8i", points)] if len(points) == 32 else None
     return from_measures(primaries, 100_000 / exponent if exponent else None)
@@ -126,7 +128,13 @@ def _inflated(packed: bytes) -> bytes:
     return zlib.decompressobj().decompress(packed, _MOST_INFLATED)
 
 
-def _deep_samples(content: bytes) -> tuple[np.ndarray, float]:
-    from imagecodecs import png_decode
+def _deep_samples(header: bytes, pixels: list[bytes]) -> tuple[np.ndarray, float]:
+    from imagecodecs import PngError, png_decode
 
-    return png_decode(content), 65535
+    # libpng insists on the last checksum, which a file that ends early lacks.
+    data = b"IDAT" + b"".join(chunk[8 : 8 + int.from_bytes(chunk[:4])] for chunk in pixels)
+    parts = [header, (len(data) - 4).to_bytes(4), data, zlib.crc32(data).to_bytes(4), _END]
+    try:
+        return png_decode(b"".join(parts)), 65535
+    except PngError as error:
+        raise ImageError(f"is truncated or damaged ({error})") from None

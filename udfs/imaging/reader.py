@@ -14,7 +14,7 @@ from .deep import shrunk_samples
 from .formats import NO_VALID_PIXEL, TIFF_SIGNATURE
 from .metadata import camera, gps, taken_at, upright
 from .modes import to_eight_bits, to_srgb
-from .opening import binary_file, opened, pillow_guarded
+from .opening import binary_file, open_image, pillow_guarded
 from .picture import Picture, resized, working_size
 from .signals import SRGB, Signals, signalled_to_srgb
 from .tiff import read_tiff
@@ -32,10 +32,10 @@ def read(source: Source, side: int | None = None, settings: Settings | None = No
         if is_camera_raw(file):
             preview, full_size = open_camera_raw(file)
             return _shrink(preview, size_for(*full_size), full_size)
-    if is_tiff:
-        return read_tiff(source, size_for, settings or Settings())
-    with opened(source) as image:
-        return _shrink(image, size_for(*image.size))
+        if not is_tiff:
+            image = open_image(file)
+            return _shrink(image, size_for(*image.size))
+    return read_tiff(source, size_for, settings or Settings())
 
 
 def _shrink(image: Image.Image, size: tuple[int, int], full_size: tuple[int, int] | None = None) -> Picture:

@@ -85,11 +85,15 @@ def from_codes(primaries: int, transfer: int, narrow: bool = False) -> Signals |
 
 def from_measures(primaries: Sequence[float] | None, gamma: float | None) -> Signals | None:
     """What chromaticities, in the order of PRIMARIES, and a decoding exponent name. Nonsense is ignored."""
-    own = tuple(primaries) if primaries and _span_a_gamut(primaries) else None
+    own = tuple(primaries) if primaries and len(primaries) == 8 else None
+    if own and all(abs(given - usual) <= 0.002 for given, usual in zip(own, SRGB.primaries, strict=True)):
+        own = SRGB.primaries
+    elif own and not _span_a_gamut(own):
+        own = None
     gamma = gamma if gamma and 0.1 <= gamma <= 10 else None
     if own is None and gamma is None:
         return None
-    if own is None or np.allclose(own, SRGB.primaries, rtol=0, atol=0.002):
+    if own is None or own == SRGB.primaries:
         # Writers that have no word for sRGB's curve call it 2.2.
         return SRGB if gamma is None or abs(gamma - 2.2) < 0.03 else Signals(gamma=gamma)
     return Signals(own, gamma=gamma)
@@ -97,7 +101,7 @@ def from_measures(primaries: Sequence[float] | None, gamma: float | None) -> Sig
 
 def _span_a_gamut(primaries: Sequence[float]) -> bool:
     """Whether the three primaries make a triangle with white inside it."""
-    if len(primaries) != 8 or not all(-1 <= each <= 2 for each in primaries) or primaries[1] <= 0:
+    if not all(-1 <= each <= 2 for each in primaries) or primaries[1] <= 0:
         return False
     white, corners = _xyz(primaries)
     return bool(abs(np.linalg.det(corners)) > 1e-3 and (np.linalg.solve(corners, white) > 0).all())
