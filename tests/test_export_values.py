@@ -144,3 +144,8 @@ def test_bare_paths(db, tmp_path):
     assert found.stdout == f"{files[0]}\n"
     assert "needs a column named path" in cli("sql", db.path, "SELECT 1", "--format", "paths").stderr
     assert "info has no paths" in cli("info", db.path, "--format", "paths").stderr
+
+
+@pytest.mark.parametrize("ending", [";", " -- a;", "; -- a;\n; /* b */", "; /* é */ ;"])
+def test_a_query_may_end_in_any_way(db, tmp_path, ending):
+    assert db.export(tmp_path / "a.csv", f"SELECT 'éé;' AS a{ending}").read_text("utf-8-sig") == "a\néé;\n"
