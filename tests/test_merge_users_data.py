@@ -197,3 +197,21 @@ def test_format_1_merges_and_is_not_written(db, tmp_path):
     assert "means something else" in db.merge(old, migrated).warnings[f"view mine of {old}"]
     assert one(db, "SELECT count(*) FROM user_former_paths JOIN images USING (image_id, path)") == count
     assert db.check() == [] and old.read_bytes() == before
+
+
+def test_not_null_comes_where_it_can_hold(target, files, tmp_path):
+    sql = "ALTER TABLE images ADD COLUMN stars INTEGER DEFAULT 0; ALTER TABLE images ALTER stars SET NOT NULL"
+    assert target.merge(source(tmp_path / "a.duckdb", files[0], sql)).warnings == {}
+    with pytest.raises(duckdb.ConstraintException):
+        target.execute("UPDATE images SET stars = NULL")
+
+
+def test_a_manifest_replaces_nothing(target, files, tmp_path):
+    with regionsql.connect(source(tmp_path / "a.duckdb", files[0], "CREATE TABLE t (n INTEGER)")) as other:
+        manifest = other.export(tmp_path / "out") / "regionsql_manifest.json"
+    manifest.write_text(manifest.read_text().replace("CREATE TABLE t", "CREATE OR REPLACE TABLE edges"))
+    with pytest.raises(regionsql.LibraryError, match="not one definition"):
+        target.merge(manifest.parent)
+    manifest.write_text("{")
+    with pytest.raises(regionsql.LibraryError, match="is damaged"):
+        target.merge(manifest.parent)

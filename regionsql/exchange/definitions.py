@@ -18,6 +18,7 @@ from .manifest import Column, Definition, UserTable
 
 # For a user's table or column that has the name of one of ours in the target.
 _YIELDED = "user_"
+_DEFINITION = re.compile(r"CREATE (TABLE|TYPE|SEQUENCE|MACRO|VIEW|(UNIQUE )?INDEX) |ALTER TABLE |COMMENT ON ")
 
 
 @contextmanager
@@ -103,15 +104,14 @@ class Definitions:
         for each in manifest.definitions:
             if each.kind == "TRIGGER":
                 self.warn(export, each, "left behind: it would act on this library's own rows")
-            elif name := next((name for name in yielded if _mentions(each.sql, name)), None):
-                self.warn(export, each, f"left behind: {name} means something else here")
+            elif names := [name for name in yielded if _mentions(each.sql, name)]:
+                self.warn(export, each, f"left behind: {names[0]} means something else here")
             else:
                 self._later.append((export, each))
 
     def _run(self, sql: str) -> None:
-        """An export is data, so what it holds may define one object and do nothing else."""
-        kinds = [statement.type for statement in self._connection.extract_statements(sql)]
-        if kinds not in ([duckdb.StatementType.CREATE], [duckdb.StatementType.ALTER]):
+        """A manifest's entry defines one object, and replaces none."""
+        if len(self._connection.extract_statements(sql)) != 1 or not _DEFINITION.match(sql):
             raise LibraryError(f"this is not one definition: {sql:.80}")
         self._connection.execute(sql)
 
@@ -150,7 +150,9 @@ class Definitions:
         self._run(f"ALTER TABLE {stored} ADD COLUMN {identifier(name)} {column.type}{default}")
         self._comment(f"COLUMN {stored}.{identifier(name)}", column.comment)
         self._columns[_key(table, name)], self._origins[_key(table, name)] = column, export
-        if not column.nullable:
+        if not column.nullable and column.default is None:
+            self.warn(export, f"column {table}.{name}", "it may be NULL here, or no image could be added")
+        elif not column.nullable:
             sql = f"ALTER TABLE {stored} ALTER {identifier(name)} SET NOT NULL"
             self._later.append((export, Definition("CONSTRAINT", "main", f"{table}.{name} NOT NULL", sql, None)))
 

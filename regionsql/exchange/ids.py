@@ -26,9 +26,8 @@ def map_ids(connection: DuckDBPyConnection, source: Path) -> pa.Table:
         f"abs(there.{name} - here.{name}) <= {_SAME_PLACE}"
         for name in ("area", "cx", "cy", "xmin", "ymin", "xmax", "ymax")
     )
-    return (
-        connection.execute(
-            f"""CREATE OR REPLACE TEMP TABLE _rq_map_images AS
+    connection.execute(
+        f"""CREATE OR REPLACE TEMP TABLE _rq_map_images AS
         SELECT there.image_id AS old_id, here.image_id AS new_id FROM {PREFIX}images there LEFT JOIN images here
             ON there.path = here.path
             AND there.tile_x IS NOT DISTINCT FROM here.tile_x AND there.tile_y IS NOT DISTINCT FROM here.tile_y;
@@ -36,16 +35,12 @@ def map_ids(connection: DuckDBPyConnection, source: Path) -> pa.Table:
         CREATE OR REPLACE TEMP TABLE _rq_map_regions AS
         SELECT there.region_id AS old_id, CASE WHEN {alike} THEN here.region_id END AS new_id
         FROM {PREFIX}regions there JOIN _rq_map_images ids ON ids.old_id = there.image_id
-        LEFT JOIN regions here ON here.image_id = ids.new_id AND here.label = there.label;
-
-        SELECT $source AS source, * FROM (
-            SELECT 'image' AS kind, * FROM _rq_map_images UNION ALL SELECT 'region', * FROM _rq_map_regions
-        ) ORDER BY kind, old_id""",
-            {"source": path_to_text(source)},
-        )
-        .to_arrow_table()
-        .cast(SCHEMA)
+        LEFT JOIN regions here ON here.image_id = ids.new_id AND here.label = there.label"""
     )
+    both = """SELECT ? AS source, * FROM (
+        SELECT 'image' AS kind, * FROM _rq_map_images UNION ALL SELECT 'region', * FROM _rq_map_regions
+    ) ORDER BY kind, old_id"""
+    return connection.sql(both, params=[path_to_text(source)]).to_arrow_table().cast(SCHEMA)
 
 
 def _as_id(value: str) -> str:
