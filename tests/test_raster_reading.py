@@ -191,3 +191,13 @@ def test_the_range_that_a_warning_names_mends_the_library(db, tmp_path):
     assert db.ingest(files, workers=0).warnings
     assert not db.ingest(files, rescan=True, range=(500, 8000), workers=0).warnings
     assert db.execute("SELECT DISTINCT stretch.low, stretch.high FROM images").fetchall() == [(500, 8000)]
+
+
+def test_a_new_range_must_reach_every_deep_raster(db, tmp_path):
+    ramp = np.arange(4096, dtype=np.uint16).reshape(64, 64)
+    first, second = (geotiff(tmp_path / f"{name}.tif", ramp + step) for step, name in enumerate("ab"))
+    db.ingest([first, second], workers=0)
+    with pytest.raises(regionsql.LibraryError, match=r"left out, such as .*b\.tif"):
+        db.ingest(first, range=(0, 9000), rescan=True, workers=0)
+    db.ingest([first, second], range=(0, 9000), rescan=True, workers=0)
+    assert db.execute("SELECT DISTINCT stretch.high FROM images").fetchall() == [(9000,)]

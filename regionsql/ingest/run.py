@@ -12,6 +12,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from ..errors import ArgumentError, ImageError
+from ..storage.settings import refuse_partial_change
 from ..udfs.imaging.formats import NO_VALID_PIXEL
 from ..udfs.settings import Settings
 from ..udfs.values import Analysis
@@ -69,6 +70,8 @@ class Ingest:
         """Settle all that needs no analysis, and give the files that do."""
         folders = Folders(self._connection)
         listing = list_sources(source, self.stored, self.listed_errors, folders, exclude, self.masks)
+        if self.rescan:
+            refuse_partial_change(self._connection, self.settings, listing.entries)
         folders.save()
         self.report.skipped, self.report.skipped_suffixes = listing.skipped.total(), dict(listing.skipped.most_common())
         for path, reason in listing.unreadable.items():

@@ -1,6 +1,7 @@
 """The ingest settings that a library remembers."""
 
 import json
+from collections.abc import Container
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -46,6 +47,8 @@ def settings_in_effect(connection: DuckDBPyConnection, settings: Settings, image
 def settle(connection: DuckDBPyConnection, asked: dict[str, Any], rescan: bool = False) -> Settings:
     """The stored settings plus those asked for, which may differ only while they have shaped no image."""
     stored = Settings(**stored_settings(connection))
+    if stored.segmenter == "masks" and not scalar(connection, "SELECT EXISTS (FROM images)"):
+        stored = replace(stored, segmenter=Settings.segmenter, masks=None)  # Left by 0.1.0, when every file failed.
     settings = replace(stored, **{name: value for name, value in asked.items() if value is not None})
     in_effect = settings_in_effect(connection, stored)
     if conflict := settings.conflict(stored, in_effect - set(READING)):
@@ -61,6 +64,20 @@ def settle(connection: DuckDBPyConnection, asked: dict[str, Any], rescan: bool =
     if "range" not in in_effect or (settings.bands, settings.fill) != (stored.bands, stored.fill):
         return replace(settings, measured_range=None)
     return settings
+
+
+def refuse_partial_change(connection: DuckDBPyConnection, settings: Settings, listed: Container[str]) -> None:
+    """A rescan that reads samples in a new way must reach every file that the old way shaped."""
+    stored = Settings(**stored_settings(connection))
+    if changed := [name for name in READING if getattr(settings, name) != getattr(stored, name)]:
+        shaped = _IS_DEEP if changed == ["range"] else "stretch IS NOT NULL"
+        rows = connection.execute(
+            f"SELECT DISTINCT path FROM images WHERE {shaped} AND NOT missing ORDER BY 1"
+        ).fetchall()
+        if left := [path for (path,) in rows if path not in listed]:
+            raise LibraryError(
+                f"to change {changed[0]}, rescan all the files that it affects. {len(left):,} are left out, such as {left[0]}"
+            )
 
 
 def merged_settings(connection: DuckDBPyConnection, prefix: str, source: object) -> Settings:
