@@ -17,7 +17,6 @@ from .caller import as_caller
 from .connection import Connection
 from .draw.shades import Palette
 from .errors import ArgumentError, LibraryError
-from .exchange.merge import merge
 from .index.query import Unsuited
 from .ingest import prune
 from .ingest.cluster import Cluster
@@ -308,6 +307,8 @@ class Library(Connection):
         Users' tables and columns come too, renumbered. The report's `ids` maps old ids to new ones,
         and its `warnings` name what was left behind.
         """
+        from .exchange.merge import merge
+
         started = time.monotonic()
         with self._writing("merge") as cursor, interruptible(cursor):
             report = merge(cursor, self.path, [Path(source).expanduser().absolute() for source in sources])

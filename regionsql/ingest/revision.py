@@ -7,7 +7,6 @@ from duckdb import DuckDBPyConnection
 
 from ..storage.rows import Kept, among, delete_images, update_metadata, write_images
 from ..udfs.values import Analysis, Row
-from .likeness import same_picture, same_regions
 
 # The FILE columns of a file, and one of its images.
 Image = tuple[Row, Analysis]
@@ -67,6 +66,8 @@ class Revision:
 
 
 def _kept_ids(image_id: int, old: Row, new: Analysis, same_file: bool) -> Kept | None:
+    from .likeness import same_picture, same_regions
+
     if same_picture(old["thumbnail"], new.previews["thumbnail"], same_file):
         labels = same_regions(old["label_map"], new.previews["label_map"], len(new.regions))
         return Kept(image_id, {label: old["ids"][before] for label, before in labels.items() if before in old["ids"]})
