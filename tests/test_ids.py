@@ -153,3 +153,23 @@ def test_an_ingest_in_which_all_fails_says_so_and_remembers_nothing(tmp_path):
     assert (done.returncode, "2 added" in done.stderr) == (0, True)
     with regionsql.connect(tmp_path / "a.duckdb") as db:
         assert db.info()["segmenter"] == "ldqc"
+
+
+@pytest.mark.parametrize("orientation", [2, 3, 6, 8])
+def test_a_photo_that_is_turned_keeps_its_ids(db, tmp_path, orientation):
+    pixels, exif = bands(RED, GREEN, BLUE), Image.Exif()
+    by_color = "SELECT image_id, region_id, color_name(color) FROM regions ORDER BY ALL"
+    db.ingest(save(pixels, tmp_path / "a.png"), workers=0)
+    before = db.execute(by_color).fetchall()
+    exif[ExifTags.Base.Orientation] = orientation
+    assert db.ingest(save(pixels, tmp_path / "a.png", exif=exif), workers=0).updated == 1
+    assert (db.execute(by_color).fetchall(), db.check()) == (before, [])
+
+
+def test_a_rescan_that_mends_colours_keeps_the_regions(db, tmp_path):
+    db.ingest(save(bands(RED, GREEN, BLUE), tmp_path / "a.png"), workers=0)
+    db.ingest(save(255 - bands(RED, GREEN, BLUE), tmp_path / "misread.png"), workers=0)
+    db.execute("UPDATE previews SET thumbnail = (SELECT thumbnail FROM previews WHERE image_id = 2)")
+    before = ids(db, "a.png")
+    db.ingest(tmp_path / "a.png", rescan=True, workers=0)
+    assert ids(db, "a.png") == before

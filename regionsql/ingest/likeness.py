@@ -4,49 +4,48 @@ import io
 
 import numpy as np
 from PIL import Image
+from skimage.measure import block_reduce
 
 from ..udfs.imaging.encode import decode_labels
+from ..udfs.imaging.metadata import UPRIGHT, turned
 
 # Levels by which two thumbnails may differ: on average, and at all but one pixel in a hundred.
 _MEAN_LEVELS, _MOST_LEVELS = 8, 40
-_LEAST_CORRELATION = 0.9
 # Intersection over union. Over a half, no region can have two partners.
 _LEAST_OVERLAP = 0.9
 
 
-def _pixels(thumbnail: bytes) -> np.ndarray:
-    image = Image.open(io.BytesIO(thumbnail), formats=["WEBP"]).convert("RGBA").convert("RGBa")
-    return np.asarray(image.reduce(2), np.float32)
+def _premultiplied(thumbnail: bytes) -> Image.Image:
+    return Image.open(io.BytesIO(thumbnail), formats=["WEBP"]).convert("RGBA").convert("RGBa")
 
 
-def same_picture(old: bytes, new: bytes, same_file: bool) -> bool:
-    """By two thumbnails. Saving again changes a picture a little. Reading one file better may change all its tones."""
+def orientation_between(old: bytes, new: bytes) -> int | None:
+    """The EXIF orientation that turns one thumbnail into the other. None if they show different pictures."""
     if old == new:
-        return True
+        return UPRIGHT
     try:
-        before, after = _pixels(old), _pixels(new)
+        before, after = np.asarray(_premultiplied(old), np.float32), np.asarray(_premultiplied(new), np.float32)
     except OSError:  # A rescan is how a damaged preview is mended.
-        return same_file
+        return None
+    return next((each for each in range(1, 9) if _alike(turned(before, each), after)), None)
+
+
+def _alike(before: np.ndarray, after: np.ndarray) -> bool:
+    """Saving again changes a picture a little."""
     if before.shape != after.shape:
         return False
-    apart = np.abs(before - after).max(axis=2)
-    if apart.mean() < _MEAN_LEVELS and np.percentile(apart, 99) < _MOST_LEVELS:
-        return True
-    greys = [pixels[..., :3].mean(axis=2).ravel() for pixels in (before, after)]
-    return same_file and bool(max(map(np.std, greys)) < 1 or _correlation(*greys) > _LEAST_CORRELATION)
+    apart = np.abs(block_reduce(before - after, (2, 2, 1), np.mean)).max(axis=2)
+    return bool(apart.mean() < _MEAN_LEVELS and np.percentile(apart, 99) < _MOST_LEVELS)
 
 
-def _correlation(a: np.ndarray, b: np.ndarray) -> float:
-    return float(((a - a.mean()) * (b - b.mean())).mean() / (a.std() * b.std() + 1e-9))
-
-
-def same_regions(old_map: bytes, new_map: bytes, count: int) -> dict[int, int]:
-    """The old label of each of the `count` new ones that covers the same pixels."""
-    if old_map == new_map:
+def same_regions(old_map: bytes, new_map: bytes, count: int, orientation: int) -> dict[int, int]:
+    """The old label of each of the `count` new ones that covers the same pixels, once the old map is turned."""
+    if old_map == new_map and orientation == UPRIGHT:
         return {label: label for label in range(count)}
     new = decode_labels(new_map) + 1
     try:
-        old = decode_labels(old_map, (new.shape[1], new.shape[0])) + 1
+        rows, columns = turned(new, orientation).shape
+        old = turned(decode_labels(old_map, (columns, rows)), orientation) + 1
     except (OSError, SyntaxError):
         return {}
     columns = int(old.max()) + 1

@@ -9,6 +9,7 @@ from numbers import Real
 import numpy as np
 from PIL import ExifTags, Image
 
+UPRIGHT = 1
 _TURNS: dict[object, Callable[[np.ndarray], np.ndarray]] = {
     2: lambda pixels: pixels[:, ::-1],
     3: lambda pixels: pixels[::-1, ::-1],
@@ -46,10 +47,14 @@ def numbers(value: object) -> tuple[float, ...]:
     return tuple(float(each) for each in (value if isinstance(value, tuple) else [value]) if isinstance(each, Real))
 
 
+def turned(pixels: np.ndarray, orientation: object) -> np.ndarray:
+    return _TURNS[orientation](pixels) if orientation in _TURNS else pixels
+
+
 def upright(image: Image.Image) -> tuple[Callable[[np.ndarray], np.ndarray], bool]:
     """How to turn a decoded image's pixels upright, and whether that swaps its sides."""
     orientation = tag(image, ExifTags.Base.Orientation)
-    return _TURNS.get(orientation, lambda pixels: pixels), orientation in (5, 6, 7, 8)
+    return lambda pixels: turned(pixels, orientation), orientation in (5, 6, 7, 8)
 
 
 def taken_at(image: Image.Image) -> datetime | None:
