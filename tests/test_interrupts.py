@@ -11,6 +11,7 @@ import time
 import pytest
 from helpers import one
 
+import regionsql
 from regionsql.cli.maintain import building
 from regionsql.exchange import merge
 from regionsql.storage import check
@@ -78,3 +79,12 @@ def test_a_host_program_still_hears_its_signals(db):
         finally:
             signal.signal(signal.SIGUSR1, handler)
             assert signal.set_wakeup_fd(earlier) == wakeup.fileno()
+
+
+def test_a_merge_that_has_committed_finishes(db, tmp_path, monkeypatch):
+    with regionsql.connect(tmp_path / "other.duckdb") as other:
+        other.execute("CREATE VIEW mine AS SELECT 7")
+    finish = merge.Definitions.finish
+    monkeypatch.setattr(merge.Definitions, "finish", lambda self: (os.kill(os.getpid(), signal.SIGINT), finish(self)))
+    db.merge(tmp_path / "other.duckdb")
+    assert (one(db, "FROM mine"), signal.getsignal(signal.SIGINT)) == (7, signal.default_int_handler)

@@ -13,7 +13,7 @@ from ..ingest.report import Report
 from ..storage.additions import added_tables
 from ..storage.copying import copy_images
 from ..storage.files import open_library
-from ..storage.interrupts import interruptible
+from ..storage.interrupts import interruptible, uninterrupted
 from ..storage.layout import Layout
 from ..storage.rows import FILE
 from ..storage.settings import merged_settings, store_settings
@@ -45,7 +45,9 @@ def merge(connection: DuckDBPyConnection, home: Path | None, sources: list[Path]
                 target.add(export)
             for export in exports:
                 maps.append(_merge_one(connection, export, target, report))
-    target.finish()
+            # Stopping after the commit would leave the rows without their views, and lose the map of ids.
+            scratch.enter_context(uninterrupted())
+        target.finish()
     report.ids = pa.concat_tables(maps)
     return report
 

@@ -13,7 +13,7 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 
 import duckdb
@@ -72,14 +72,27 @@ def was_interrupted(error: BaseException) -> bool:
     )
 
 
+def _is_ours_to_handle() -> bool:
+    in_main_thread = threading.current_thread() is threading.main_thread()
+    return in_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+
+
+@contextmanager
+def uninterrupted() -> Iterator[None]:
+    """Ctrl-C is ignored, for the last steps of work that can no longer be undone."""
+    with ExitStack() as stack:
+        if _is_ours_to_handle():
+            stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
+        yield
+
+
 @contextmanager
 def interruptible(*connections: DuckDBPyConnection) -> Iterator[None]:
     """Ctrl-C interrupts these connections, and the block raises KeyboardInterrupt. Blocks may nest.
 
     This does nothing outside the main thread, or where the program handles Ctrl-C in its own way.
     """
-    in_main_thread = threading.current_thread() is threading.main_thread()
-    if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+    if not _is_ours_to_handle():
         yield
         return
     watcher = _watcher(os.getpid())
