@@ -1,8 +1,10 @@
 import io
+import struct
 import sys
 import tracemalloc
 from datetime import datetime
 
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
@@ -11,6 +13,7 @@ from PIL import Image, ImageCms
 from skimage.color import rgb2lab
 
 import regionsql
+from regionsql.udfs.imaging.color import srgb_to_linear
 from regionsql.udfs.imaging.mask_reader import read_mask
 from regionsql.udfs.imaging.reader import read
 from regionsql.udfs.settings import Settings
@@ -188,3 +191,49 @@ def test_masks_keep_their_values(tmp_path, kind):
     options = {"byteorder": ">", "compression": "zlib", "bigtiff": True, "extratags": [(274, "H", 1, 6)]}
     (tmp_path / "a.tif").write_bytes(tiff(np.rot90(GREY).astype(kind), **options))
     assert (read_mask(tmp_path / "a.tif") == GREY).all()
+
+
+ADOBE_PRIMARIES = (0.64, 0.33, 0.21, 0.71, 0.15, 0.06)
+# QUARTERS' green in Adobe RGB.
+ADOBE_GREEN = np.full((40, 40, 3), (102, 159, 78), np.uint8)
+
+
+@pytest.mark.parametrize("placed", [[], PLACED])
+def test_colour_named_by_chromaticities(placed):
+    if placed:
+        pytest.importorskip("rasterio")
+    fractions = [term for value in ADOBE_PRIMARIES for term in (round(value * 100), 100)]
+    tags = [(318, "2I", 2, (3127, 10000, 3290, 10000)), (319, "2I", 6, fractions), *placed]
+    assert_shows(tiff(ADOBE_GREEN, extratags=tags), np.full((40, 40, 3), QUARTERS[0, 1]), within=6)
+
+
+def test_colour_named_in_exif():
+    exif = Image.Exif()
+    exif[34665] = {40961: 65535, 40965: {1: "R03"}}
+    Image.fromarray(ADOBE_GREEN).save(buffer := io.BytesIO(), "TIFF", exif=exif.tobytes())
+    # Pillow writes the wrong offset for a directory within a directory.
+    content, pointer = bytearray(buffer.getvalue()), struct.pack("<HHI", 40965, 4, 1)
+    struct.pack_into("<I", content, content.index(pointer) + 8, content.index(b"R03") - 10)
+    assert_shows(bytes(content), np.full((40, 40, 3), QUARTERS[0, 1]), within=2)
+
+
+def linear_tiff(light, **options):
+    profile = imagecodecs.cms_profile(
+        "rgb", whitepoint=(0.3127, 0.329, 1), primaries=(0.64, 0.33, 1, 0.3, 0.6, 1, 0.15, 0.06, 1), gamma=1.0
+    )
+    return tiff(light, photometric="rgb", iccprofile=profile, **options)
+
+
+@pytest.mark.parametrize(("kind", "white"), [("f4", 1), ("f2", 1), ("u2", 65535)])
+def test_linear_light_keeps_its_shadows(kind, white):
+    dark = RGB // 8
+    light = np.rot90(srgb_to_linear(dark / 255) * white).astype(kind)
+    assert_shows(linear_tiff(light, extratags=[(274, "H", 1, 6)]), dark)
+
+
+def test_highlights_in_floats_are_tone_mapped():
+    light = np.array([0.2159, 1.2, 2, 4], "f4").repeat(400)[None, :, None] * np.ones((900, 1, 3), "f4")
+    picture = read(linear_tiff(light))
+    grey, *highlights = picture.rgb[70, 32::64, 1].tolist()
+    assert (grey, picture.scale, picture.width, picture.rgb.shape) == (128, None, 1600, (144, 256, 3))
+    assert 200 < highlights[0] < highlights[1] < highlights[2]

@@ -1,13 +1,17 @@
 """Which colour space a file names."""
 
+import io
 import struct
 
-from PIL import Image
+import numpy as np
+from PIL import Image, ImageCms
 from PIL.ExifTags import IFD, Base, Interop
 
 from .metadata import numbers, tag, text
-from .modes import is_usable
-from .signals import ADOBE_RGB, HLG, PQ, SRGB, Signals, from_codes, from_measures
+from .modes import is_usable, to_srgb
+from .signals import ADOBE_RGB, HLG, LINEAR, PQ, SRGB, Signals, from_codes, from_measures, signalled_to_srgb
+
+_D50 = (0.3457, 0.3585)
 
 
 def named_space(image: Image.Image) -> bytes | Signals:
@@ -16,6 +20,26 @@ def named_space(image: Image.Image) -> bytes | Signals:
     if isinstance(profile, bytes) and is_usable(profile):
         return _hdr_signals(profile) or profile
     return image.info.get("signals") or _exif_signals(image) or SRGB
+
+
+def in_srgb(color: Image.Image, space: bytes | Signals | None) -> Image.Image:
+    color = to_srgb(color, space)
+    if isinstance(space, Signals) and space != SRGB:
+        return Image.fromarray(signalled_to_srgb(np.asarray(color), space))
+    return color
+
+
+def light_signals(space: bytes | Signals | None) -> Signals | None:
+    """The space by its numbers, if it is linear or HDR. Eight bits are too few for those."""
+    if not isinstance(space, bytes):
+        return space if space and (space.transfer in (LINEAR, PQ, HLG) or space.gamma == 1) else None
+    profile = ImageCms.ImageCmsProfile(io.BytesIO(space)).profile
+    colorants = (profile.red_colorant, profile.green_colorant, profile.blue_colorant)
+    greys = to_srgb(Image.frombytes("L", (2, 1), bytes([55, 128])).convert("RGB"), space)
+    if not all(colorants) or np.abs(np.asarray(greys)[0] - np.array([[128], [188]])).max() > 2:
+        return None
+    # A profile gives its primaries as they look under D50.
+    return Signals((*_D50, *(value for each in colorants if each for value in each[1][:2])), LINEAR)
 
 
 def _hdr_signals(profile: bytes) -> Signals | None:

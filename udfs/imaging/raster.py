@@ -16,13 +16,21 @@ from tifffile import PHOTOMETRIC
 from ..errors import ImageError
 from ..settings import Settings
 from ..values import Look, Scale, Source, Survey, Window
+from .color_space import in_srgb
 from .direction import Turn
 from .formats import MAX_PIXELS, MAX_RASTER_PIXELS, NO_VALID_PIXEL
 from .infrared import is_true_alpha
-from .modes import to_srgb
 from .opening import check_pixels, reading_errors
 from .picture import WORKING_SIDE, Picture, resized
-from .samples import SAMPLE_SIDE, choose_scale, equal_to, undeclared_fill, without_fill
+from .samples import (
+    SAMPLE_SIDE,
+    choose_scale,
+    equal_to,
+    undeclared_fill,
+    without_fill,
+    without_zero_border,
+    zero_is_fill,
+)
 from .tiff_form import Form
 from .tiff_page import first_page
 
@@ -85,6 +93,7 @@ class Raster:
         self._fills = [] if settings.fill is None else [settings.fill]
         self._meanings = [meaning.name for meaning in dataset.colorinterp]
         self.alpha = self._meanings.index("alpha") + 1 if "alpha" in self._meanings else None
+        self._names_its_fill = bool(self._fills) or dataset.nodata is not None
         self.turn = Turn() if dataset.transform.is_identity else self.turn_for(dataset.transform)
         self.survey = survey or self._survey(self._choose(settings.bands), settings)
 
@@ -126,6 +135,7 @@ class Raster:
         values, known = self._samples(bands, whole, shape, alpha, cuts)
         values = self._form.straight(values, alpha)
         pixels = values[known.all(axis=2)] if known.all(axis=2).any() else values[known.any(axis=2)]
+        pixels = pixels if self._names_its_fill else without_zero_border(pixels)
         return Survey(choose_scale(bands, without_fill(pixels), settings), cuts)
 
     def _read(self, read: Any, bands: list[int], window: Window, shape: tuple[int, int]) -> np.ndarray:
@@ -166,6 +176,8 @@ class Raster:
         valid = known.any(axis=2)  # With nodata 0, pure red is still data.
         if self._form.is_deep:
             valid &= ~undeclared_fill(values, low, high)
+            if not self._names_its_fill and zero_is_fill(len(bands), low, high):
+                valid &= values.any(axis=2)
         if not valid.any():
             return None
         if len(bands) == 1 and self._meanings[bands[0] - 1] == "palette":  # It may come from a side file.
@@ -174,7 +186,7 @@ class Raster:
             color = Image.fromarray(table[values[..., 0], :3])
         else:
             color = self._form.colors(values, (low, high), alpha)
-        color = to_srgb(color, self._form.profile if bands == self._form.bands else None)
+        color = in_srgb(color, self._form.space if bands == self._form.bands else None)
         color, cover = resized(color, None if valid.all() else Image.fromarray(valid).convert("L"), size)
         valid = np.ones(size[::-1], bool) if cover is None else np.asarray(cover) > 127
         return Picture(np.array(color), valid, window.width, window.height) if valid.any() else None

@@ -9,11 +9,11 @@ from ..errors import ImageError
 from ..settings import Settings
 from ..values import Box, Source
 from .camera_raw import is_camera_raw, open_camera_raw
-from .color_space import named_space
+from .color_space import in_srgb, named_space
 from .deep import shrunk_samples
 from .formats import NO_VALID_PIXEL, TIFF_SIGNATURE
 from .metadata import camera, gps, taken_at, upright
-from .modes import to_eight_bits, to_srgb
+from .modes import to_eight_bits
 from .opening import binary_file, open_image, pillow_guarded
 from .picture import Picture, resized, working_size
 from .signals import SRGB, Signals, signalled_to_srgb
@@ -63,8 +63,7 @@ def _srgb_pixels(image: Image.Image, size: tuple[int, int]) -> tuple[np.ndarray,
     color, alpha = to_eight_bits(image)
     if color.width > size[0] or color.height > size[1]:
         color, alpha = resized(color, alpha, size, drafted[1] if drafted else None)
-    rgb = np.asarray(to_srgb(color, space))
-    return signalled_to_srgb(rgb, space) if isinstance(space, Signals) and space != SRGB else rgb, alpha
+    return np.asarray(in_srgb(color, space)), alpha
 
 
 def _opaque(alpha: np.ndarray) -> np.ndarray:

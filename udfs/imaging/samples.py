@@ -63,6 +63,21 @@ def without_fill(pixels: np.ndarray) -> np.ndarray:
     return pixels[~undeclared_fill(pixels, low, high if sure.any() else np.inf)].astype(float).ravel()
 
 
+def without_zero_border(pixels: np.ndarray) -> np.ndarray:
+    """A raster's (pixels, bands), less those that are zero in every band if the rest stay well clear of zero."""
+    lit = pixels[pixels.any(axis=1)]
+    if len(lit) == len(pixels) or not (sample := without_fill(lit)).size:
+        return pixels
+    # One band with few values holds classes, of which zero is one.
+    is_measured = pixels.shape[1] > 1 or len(np.unique(sample)) >= FEWEST_LEVELS
+    return lit if is_measured and zero_is_fill(pixels.shape[1], *_percentiles(sample)) else pixels
+
+
+def zero_is_fill(bands: int, low: float, high: float) -> bool:
+    """No sensor records exactly nothing in three bands. One band may, if its range comes near zero."""
+    return bands > 1 or low > high / 10
+
+
 def _percentiles(sample: np.ndarray) -> Range:
     low, high = np.percentile(sample, PERCENTILES)
     return (float(low), float(high)) if low < high else (float(sample.min()), float(sample.max()))
@@ -104,6 +119,8 @@ def to_levels(samples: np.ndarray, low: float, high: float) -> np.ndarray:
     """Samples to 8 bits, with `low` at 0 and `high` at 255."""
     if (samples.dtype, low, high) == (np.uint8, 0, 255):
         return samples
+    if (samples.dtype, low, high) == (np.uint16, 0, 65535):
+        return ((np.minimum(samples, 65535 - 128) + 128) // 257).astype(np.uint8)
     if samples.dtype == np.uint16 and samples.size > 2**16:
         return to_levels(np.arange(2**16), low, high)[samples]
     with np.errstate(over="ignore", invalid="ignore"):

@@ -1,28 +1,48 @@
 """A TIFF's tags as EXIF, also where Pillow cannot open the file."""
 
+from contextlib import suppress
+from typing import Any
+
 from PIL import ExifTags, Image
 from PIL.TiffImagePlugin import IFDRational
-from tifffile import TiffPage
+from tifffile import TIFF, TiffPage
+from tifffile.tifffile import read_tags
 
 _TEXTS = ("Make", "Model", "DateTimeOriginal", "DateTimeDigitized")
+_CHROMATICITIES = ("WhitePoint", "PrimaryChromaticities")
 
 
 def exif_carrier(page: TiffPage) -> Image.Image:
-    """An empty image that has the page's orientation, camera, time and position, for `metadata` to read."""
+    """An empty image that has the page's orientation, camera, time, position and colour space, as a photo would."""
     carrier = Image.new("1", (0, 0))
-    exif = carrier.getexif()
+    carrier.info["icc_profile"] = page.tags.valueof("InterColorProfile")
+    exif, own = carrier.getexif(), _directory(page, ExifTags.IFD.Exif)
     for name in ("Orientation", *_TEXTS):
-        if value := page.tags.valueof(ExifTags.Base[name]) or _directory(page, ExifTags.IFD.Exif).get(name):
+        if value := page.tags.valueof(ExifTags.Base[name]) or own.get(name):
             exif[ExifTags.Base[name]] = value
+    for name in _CHROMATICITIES:
+        exif[ExifTags.Base[name]] = _fractions(page.tags.valueof(name))
+    exif.get_ifd(ExifTags.IFD.Exif).update(
+        {ExifTags.Base.ColorSpace: own.get("ColorSpace"), ExifTags.Base.Gamma: _fractions(own.get("Gamma"))}
+    )
+    with suppress(Exception):  # There is none, or it is damaged. tifffile gives only where this directory lies.
+        file = page.parent
+        file.filehandle.seek(own["InteroperabilityTag"])
+        [found] = read_tags(file.filehandle, file.byteorder, file.tiff.offsetsize, TIFF.IOP_TAGS, maxifds=1)
+        exif.get_ifd(ExifTags.IFD.Interop)[ExifTags.Interop.InteropIndex] = found["InteroperabilityIndex"]
     position = exif.get_ifd(ExifTags.IFD.GPSInfo)
     for name, value in _directory(page, ExifTags.IFD.GPSInfo).items():
-        if name in ("GPSLatitude", "GPSLongitude") and isinstance(value, tuple):
-            position[ExifTags.GPS[name]] = tuple(map(IFDRational, value[::2], value[1::2]))
+        if name in ("GPSLatitude", "GPSLongitude"):
+            position[ExifTags.GPS[name]] = _fractions(value)
         elif name in ("GPSLatitudeRef", "GPSLongitudeRef", "GPSStatus"):
             position[ExifTags.GPS[name]] = value
     return carrier
 
 
-def _directory(page: TiffPage, tag: int) -> dict[str, object]:
+def _fractions(terms: object) -> tuple[IFDRational, ...]:
+    return tuple(map(IFDRational, terms[::2], terms[1::2])) if isinstance(terms, tuple) else ()
+
+
+def _directory(page: TiffPage, tag: int) -> dict[str, Any]:
     found = page.tags.valueof(tag)
     return found if isinstance(found, dict) else {}

@@ -1,14 +1,17 @@
 """What a TIFF's samples mean, whichever decoder has read them."""
 
 import warnings
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 from PIL import Image, ImageCms
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, TiffPage
 
 from ..errors import ImageError
+from .color_space import named_space
 from .samples import Range, to_levels
+from .signals import Signals
+from .tiff_exif import exif_carrier
 from .tiff_page import decodes_to_rgb
 
 _GREYS = (PHOTOMETRIC.MINISWHITE, PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.MASK)
@@ -42,6 +45,14 @@ class Form:
         others = [band for band in range(1, self.count + 1) if band != self.alpha]
         self.is_many_band = self.photometric == PHOTOMETRIC.MINISBLACK and len(others) >= 3
         self.bands = others[: 3 if self.is_many_band else channels]
+        self._page = page
+
+    @cached_property
+    def space(self) -> bytes | Signals | None:
+        """That of what `colors` gives. Lab is in sRGB by then, and only a profile can describe inks."""
+        if self.photometric in _LABS:
+            return None
+        return self.profile if self.photometric == PHOTOMETRIC.SEPARATED else named_space(exif_carrier(self._page))
 
     @property
     def is_light(self) -> bool:
