@@ -11,6 +11,7 @@ import regionsql
 from regionsql.draw.scene import original, stored_image
 from regionsql.storage.settings import settle, stored_settings
 from regionsql.udfs.imaging.reader import read
+from regionsql.udfs.settings import Settings
 from regionsql.web.uploads import Uploads
 
 RGB = QUARTERS.repeat(32, axis=0).repeat(48, axis=1)
@@ -201,3 +202,30 @@ def test_a_new_range_must_reach_every_deep_raster(db, tmp_path):
         db.ingest(first, range=(0, 9000), rescan=True, workers=0)
     db.ingest([first, second], range=(0, 9000), rescan=True, workers=0)
     assert db.execute("SELECT DISTINCT stretch.high FROM images").fetchall() == [(9000,)]
+
+
+@pytest.mark.parametrize("chosen", [slice(3), slice(1)])
+def test_an_undeclared_border_of_zeros_is_fill(tmp_path, chosen):
+    scene = (DEEP + np.arange(96, dtype=np.uint16)[:, None])[..., chosen]
+    scene[:, :40] = 0
+    found, declared = read(geotiff(tmp_path / "a.tif", scene)), read(geotiff(tmp_path / "b.tif", scene, nodata=0))
+    assert found.scale == declared.scale and (found.rgb == declared.rgb).all()
+    assert found.valid[:, 40:].all() and not found.valid[:, :40].any()
+    assert read(tmp_path / "a.tif", settings=Settings(fill=-1)).valid.all()
+
+
+def test_sea_level_and_class_zero_are_data(tmp_path):
+    heights = np.arange(-30, 66).clip(0)[None].repeat(64, axis=0).astype(np.int16)
+    for values in (heights, np.sign(heights) * 500):
+        assert read(geotiff(tmp_path / "a.tif", values)).valid.all()
+
+
+def test_regions_that_reach_off_the_earth_are_cut_at_its_edge(db, tmp_path):
+    halves = np.zeros((200, 200), np.uint8)
+    halves[100:] = 200
+    view = geotiff(tmp_path / "a.tif", halves, Affine(65e3, 0, -65e5, 0, -65e3, 65e5), "+proj=ortho +datum=WGS84")
+    db.ingest(view, masks={"a": halves}, workers=0)
+    rows = db.execute("SELECT outline, lat, area_m2 FROM regions ORDER BY cy").fetchall()
+    assert [(shapely.from_wkb(outline).is_valid, lat > 0) for outline, lat, _ in rows] == [(True, True), (True, False)]
+    # The last pixel before the limb hides a tenth of each quarter of the globe.
+    assert all(0.8 < area / (5.1e14 / 4) < 1 for _, _, area in rows)

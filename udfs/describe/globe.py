@@ -19,16 +19,36 @@ class OffTheEarthError(Exception):
 
 def to_degrees(points: np.ndarray, crs: CRS) -> np.ndarray:
     """(n, 2) map coordinates to longitude and latitude."""
+    lon, lat = _transformed(points, crs)
+    if not _exists(lon, lat).all():
+        raise OffTheEarthError
+    return np.column_stack([np.where(abs(lon) > 180, _wrapped(lon), lon), lat.clip(-90, 90)])
+
+
+def is_on_earth(points: np.ndarray, crs: CRS) -> np.ndarray:
+    """Which of (n, 2) map coordinates have a longitude and a latitude."""
+    try:
+        return _exists(*_transformed(points, crs))
+    except (
+        OffTheEarthError
+    ):  # GDAL fails a whole call for its first few such points, and gives infinity for later ones.
+        if len(points) == 1:
+            return np.array([False])
+        return np.concatenate([is_on_earth(half, crs) for half in np.array_split(points, 2)])
+
+
+def _transformed(points: np.ndarray, crs: CRS) -> np.ndarray:
     if crs.is_geographic and crs.units_factor[0] == "degree":
         # A global grid with its cells centred on the poles reaches half a cell past them.
         points = np.column_stack([points[:, 0], np.where(abs(points[:, 1]) < 93, points[:, 1].clip(-90, 90), np.nan)])
     try:
-        lon, lat = np.array(warp.transform(crs, _WGS84, *points.T))
+        return np.array(warp.transform(crs, _WGS84, *points.T))
     except Exception as error:  # GDAL's errors have no public base class.
         raise OffTheEarthError from error
-    if not (np.isfinite(lon) & (abs(lat) < 90.001)).all():
-        raise OffTheEarthError
-    return np.column_stack([np.where(abs(lon) > 180, _wrapped(lon), lon), lat.clip(-90, 90)])
+
+
+def _exists(lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
+    return np.isfinite(lon) & (abs(lat) < 90.001)
 
 
 def to_globe(on_map: shapely.Geometry, crs: CRS) -> shapely.MultiPolygon:

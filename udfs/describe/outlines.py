@@ -1,6 +1,7 @@
 """Where a tile's regions lie on the Earth: outlines, centroids and areas, in WGS 84."""
 
 from collections import defaultdict
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from rasterio.crs import CRS
 from shapely.geometry import shape
 
 from ..values import Row
-from .globe import OffTheEarthError, to_degrees, to_globe
+from .globe import OffTheEarthError, is_on_earth, to_degrees, to_globe
 
 _RADIUS, _ECCENTRICITY = 6_378_137.0, 0.0818191908426
 # A straight side bends when it is reprojected, so none stays longer than this many working pixels.
@@ -25,26 +26,40 @@ def _equal_area(points: np.ndarray) -> np.ndarray:
 
 
 def locate(regions: list[Row], labels: np.ndarray, image: Row) -> None:
-    """Fill in `outline`, `lon`, `lat` and `area_m2`. A region that is partly off the Earth keeps NULLs."""
+    """Fill in `outline`, `lon`, `lat` and `area_m2`, for as much of each region as lies on the Earth."""
     crs, matrix = CRS.from_user_input(image["crs"]), np.reshape(image["transform"], (2, 3))
-    size = np.array([image["width"], image["height"]])
+    pixel = np.array([image["width"], image["height"]]) / labels.shape[::-1]
 
-    def to_map(fractions: np.ndarray) -> np.ndarray:
-        return (fractions * size) @ matrix[:, :2].T + matrix[:, 2]
+    def to_map(points: np.ndarray) -> np.ndarray:
+        return (points * pixel) @ matrix[:, :2].T + matrix[:, 2]
 
-    pieces: dict[int, list[Any]] = defaultdict(list)
-    for polygon, label in features.shapes(labels, labels >= 0):
-        pieces[int(label)].append(shape(polygon))
     # In a coarse map of the world, a side must also stay well under half the way round.
     longest = min(_LONGEST_SIDE, max(labels.shape) / 8)
-    for region in regions:
-        pixels = shapely.segmentize(shapely.MultiPolygon(pieces[region["label"]]), longest)
-        on_map = shapely.transform(pixels, lambda points: to_map(points / labels.shape[::-1]))
-        try:
-            outline = to_globe(on_map, crs)
-            [[lon, lat]] = to_degrees(to_map(np.array([[region["cx"], region["cy"]]])), crs).tolist()
-        except OffTheEarthError:
-            continue
+
+    def place(region: Row, pixels: shapely.MultiPolygon, centre: np.ndarray) -> None:
+        outline = to_globe(shapely.transform(shapely.segmentize(pixels, longest), to_map), crs)
+        [[lon, lat]] = to_degrees(to_map(centre), crs).tolist()
         if not outline.is_empty:
             area = shapely.transform(outline, _equal_area).area
             region |= {"outline": outline.wkb, "lon": round(lon, 9), "lat": round(lat, 9), "area_m2": area}
+
+    whole, clipped = _shapes(labels, labels >= 0), None
+    for region in regions:
+        try:
+            place(region, whole[region["label"]], np.array([[region["cx"], region["cy"]]]) * labels.shape[::-1])
+        except OffTheEarthError:
+            if clipped is None:
+                corners = np.mgrid[: labels.shape[1] + 1, : labels.shape[0] + 1].T
+                on = is_on_earth(to_map(corners.reshape(-1, 2)), crs).reshape(corners.shape[:2])
+                clipped = _shapes(labels, (labels >= 0) & on[:-1, :-1] & on[:-1, 1:] & on[1:, :-1] & on[1:, 1:])
+            if part := clipped.get(region["label"]):
+                with suppress(OffTheEarthError):
+                    place(region, part, shapely.get_coordinates(part.centroid))
+
+
+def _shapes(labels: np.ndarray, counted: np.ndarray) -> dict[int, shapely.MultiPolygon]:
+    """By label, in working pixels."""
+    pieces: dict[int, list[Any]] = defaultdict(list)
+    for polygon, label in features.shapes(labels, counted):
+        pieces[int(label)].append(shape(polygon))
+    return {label: shapely.MultiPolygon(polygons) for label, polygons in pieces.items()}
