@@ -1,4 +1,5 @@
 import shutil
+import signal
 
 import duckdb
 import pytest
@@ -6,6 +7,12 @@ from helpers import ROOT
 
 import regionsql
 from regionsql.cli.demo import copy_photos
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_is_heard():
+    """A shell starts a background job with SIGINT ignored, and the tests that send it would wait for ever."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -211,9 +211,10 @@ def test_colour_named_in_exif():
     exif = Image.Exif()
     exif[34665] = {40961: 65535, 40965: {1: "R03"}}
     Image.fromarray(ADOBE_GREEN).save(buffer := io.BytesIO(), "TIFF", exif=exif.tobytes())
-    # Pillow writes the wrong offset for a directory within a directory.
+    # Pillow does not write a directory within a directory, so it goes at the end.
     content, pointer = bytearray(buffer.getvalue()), struct.pack("<HHI", 40965, 4, 1)
-    struct.pack_into("<I", content, content.index(pointer) + 8, content.index(b"R03") - 10)
+    struct.pack_into("<I", content, content.index(pointer) + 8, len(content))
+    content += struct.pack("<HHHI4sI", 1, 1, 2, 4, b"R03", 0)
     assert_shows(bytes(content), np.full((40, 40, 3), QUARTERS[0, 1]), within=2)
 
 
