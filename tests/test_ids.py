@@ -173,3 +173,14 @@ def test_a_rescan_that_mends_colours_keeps_the_regions(db, tmp_path):
     before = ids(db, "a.png")
     db.ingest(tmp_path / "a.png", rescan=True, workers=0)
     assert ids(db, "a.png") == before
+
+
+@pytest.mark.parametrize("turns", [0, 1])
+def test_a_photo_that_is_compressed_again_keeps_every_region(db, folder, turns):
+    areas = "SELECT region_id, round(area, 6), mask_value FROM regions WHERE image_id = 3 ORDER BY 1"
+    db.execute("DROP TABLE tags")
+    before, pixels = db.execute(areas).fetchall(), np.rot90(PHOTO, turns)
+    save(pixels, folder / "cup.jpg", quality=40)
+    assert db.ingest(folder, workers=0).regions == 0
+    assert (db.execute(areas).fetchall(), db.check()) == (before, [])
+    assert db.execute("SELECT height, width FROM images WHERE image_id = 3").fetchone() == pixels.shape[:2]

@@ -26,6 +26,8 @@ class Job(NamedTuple):
     entry: Entry
     settings: Settings
     tiles: Tiles | None = None
+    # The stored thumbnail and label map of a photo that has changed.
+    previews: tuple[bytes, bytes] | None = None
 
 
 class Done(NamedTuple):
@@ -85,6 +87,7 @@ def _analyze(job: Job, source: Source) -> Done | Measured:
     from ..udfs.imaging.mask_reader import read_mask
     from ..udfs.imaging.reader import read
     from ..udfs.imaging.tiff import is_raster
+    from .same_cut import analyze_as_cut
 
     mask = None if job.entry.mask is None else read_mask(job.entry.mask)
     if is_raster(source, job.settings):
@@ -93,7 +96,8 @@ def _analyze(job: Job, source: Source) -> Done | Measured:
     scale = picture.scale
     if scale and scale.is_own:
         return Measured((scale.look.low, scale.look.high))
-    return Done("", [analyze(picture, job.settings, mask)], warning=scale.warning if scale else None)
+    as_cut = analyze_as_cut(picture, job.settings, *job.previews) if job.previews and mask is None else None
+    return Done("", [as_cut or analyze(picture, job.settings, mask)], warning=scale.warning if scale else None)
 
 
 def _analyze_raster(job: Job, source: Source, mask: np.ndarray | None) -> Done | Measured:

@@ -4,7 +4,6 @@ import io
 
 import numpy as np
 from PIL import Image
-from skimage.measure import block_reduce
 
 from ..udfs.imaging.encode import decode_labels
 from ..udfs.imaging.metadata import UPRIGHT, turned
@@ -34,8 +33,18 @@ def _alike(before: np.ndarray, after: np.ndarray) -> bool:
     """Saving again changes a picture a little."""
     if before.shape != after.shape:
         return False
-    apart = np.abs(block_reduce(before - after, (2, 2, 1), np.mean)).max(axis=2)
+    bands = (Image.fromarray(band).reduce(2) for band in np.moveaxis(before - after, 2, 0))
+    apart = np.abs(np.dstack([np.asarray(band) for band in bands])).max(axis=2)
     return bool(apart.mean() < _MEAN_LEVELS and np.percentile(apart, 99) < _MOST_LEVELS)
+
+
+def turned_labels(label_map: bytes, orientation: int, like: np.ndarray) -> np.ndarray | None:
+    """A stored label map, turned and in the shape of `like`. None if it is damaged."""
+    rows, columns = turned(like, orientation).shape
+    try:
+        return np.ascontiguousarray(turned(decode_labels(label_map, (columns, rows)), orientation))
+    except (OSError, SyntaxError):
+        return None
 
 
 def same_regions(old_map: bytes, new_map: bytes, count: int, orientation: int) -> dict[int, int]:
@@ -43,11 +52,9 @@ def same_regions(old_map: bytes, new_map: bytes, count: int, orientation: int) -
     if old_map == new_map and orientation == UPRIGHT:
         return {label: label for label in range(count)}
     new = decode_labels(new_map) + 1
-    try:
-        rows, columns = turned(new, orientation).shape
-        old = turned(decode_labels(old_map, (columns, rows)), orientation) + 1
-    except (OSError, SyntaxError):
+    if (old := turned_labels(old_map, orientation, new)) is None:
         return {}
+    old = old + 1
     columns = int(old.max()) + 1
     shared = np.bincount((new * columns + old).ravel(), minlength=(count + 1) * columns).reshape(-1, columns)
     union = shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared

@@ -174,11 +174,16 @@ class Ingest:
         """Results come in the order of the files, so ids do not depend on the workers."""
         in_flight: deque[tuple[Entry, Future[Outcome]]] = deque()
         for entry in entries:
-            in_flight.append((entry, self.runner.submit(Job(entry, self.settings))))
+            in_flight.append((entry, self.runner.submit(self._job(entry))))
             while in_flight and (len(in_flight) >= self.runner.window or in_flight[0][1].done()):
                 yield self._finish(*in_flight.popleft())
         while in_flight:
             yield self._finish(*in_flight.popleft())
+
+    def _job(self, entry: Entry) -> Job:
+        """A rescan cuts anew, since it is to mend the regions too."""
+        keeps_cut = entry.path in self.stored and entry.mask is None and not self.rescan
+        return Job(entry, self.settings, previews=self.writer.previews(entry.path) if keeps_cut else None)
 
     def _finish(self, entry: Entry, future: "Future[Outcome]") -> tuple[Entry, Done | Failed]:
         while True:
@@ -191,7 +196,7 @@ class Ingest:
             if self.settings.measured_range is None:
                 self.settings = replace(self.settings, measured_range=outcome.range)
                 self.writer.use(self.settings)
-            return self._finish(entry, self.runner.submit(Job(entry, self.settings)))
+            return self._finish(entry, self.runner.submit(self._job(entry)))
         entry.blob = None
         if isinstance(outcome, Done):
             entry.content_hash = outcome.content_hash

@@ -76,6 +76,17 @@ class Writer:
         """Whether a changed file still holds the picture that is stored for its path."""
         return Revision(self._connection, [entry.path]).shows_the_same([(_file_row(entry), each) for each in images])
 
+    def previews(self, path: str) -> tuple[bytes, bytes] | None:
+        """A stored photo's thumbnail and label map."""
+        found = self._connection.execute("SELECT image_id FROM images WHERE path = ? AND tile_x IS NULL", [path])
+        image = found.fetchone()
+        return (
+            image
+            and self._connection.execute(
+                "SELECT thumbnail, label_map FROM previews WHERE image_id = ?", image
+            ).fetchone()
+        )
+
     def fail(self, entry: Entry, failure: Failed) -> None:
         """List the error. Rows that the file already has stay."""
         reason = self._report.errors[entry.path] = failure.reason.encode(errors="backslashreplace").decode()
