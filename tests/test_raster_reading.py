@@ -229,3 +229,14 @@ def test_regions_that_reach_off_the_earth_are_cut_at_its_edge(db, tmp_path):
     assert [(shapely.from_wkb(outline).is_valid, lat > 0) for outline, lat, _ in rows] == [(True, True), (True, False)]
     # The last pixel before the limb hides a tenth of each quarter of the globe.
     assert all(0.8 < area / (5.1e14 / 4) < 1 for _, _, area in rows)
+
+
+@pytest.mark.parametrize("projection", ["sinu", "moll", "robin", "eqearth", "eck4"])
+def test_a_map_of_the_world_covers_it_once(db, tmp_path, projection):
+    halves = np.zeros((128, 256), np.uint8)
+    halves[:, 128:] = 200
+    corner = Affine(16e4, 0, -2048e4, 0, -16e4, 1024e4)
+    db.ingest(
+        geotiff(tmp_path / "a.tif", halves, corner, f"+proj={projection} +R=6371007"), masks={"a": halves}, workers=0
+    )
+    assert column(db, "SELECT area_m2 FROM regions") == pytest.approx([5.1e14 / 2] * 2, rel=0.03)

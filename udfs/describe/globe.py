@@ -1,6 +1,7 @@
 """Polygons from a map to longitude and latitude: within ±180°, cut there, and closed over a pole."""
 
 import math
+from functools import lru_cache
 
 import numpy as np
 import shapely
@@ -42,9 +43,19 @@ def _transformed(points: np.ndarray, crs: CRS) -> np.ndarray:
         # A global grid with its cells centred on the poles reaches half a cell past them.
         points = np.column_stack([points[:, 0], np.where(abs(points[:, 1]) < 93, points[:, 1].clip(-90, 90), np.nan)])
     try:
-        return np.array(warp.transform(crs, _WGS84, *points.T))
+        degrees = np.array(warp.transform(crs, _WGS84, *points.T))
+        if _wraps_beyond_its_edge(crs.to_wkt()) and (found := np.isfinite(degrees).all(axis=0)).any():
+            back, _ = warp.transform(_WGS84, crs, *degrees[:, found])
+            degrees[:, np.flatnonzero(found)[~np.isclose(back, points[found, 0], rtol=1e-3, atol=1)]] = np.nan
+        return degrees
     except Exception as error:  # GDAL's errors have no public base class.
         raise OffTheEarthError from error
+
+
+@lru_cache(maxsize=16)
+def _wraps_beyond_its_edge(wkt: str) -> bool:
+    """In these maps of the world, such as MODIS's, PROJ gives the empty corners places on the far side."""
+    return CRS.from_wkt(wkt).to_dict().get("proj", "").startswith(("sinu", "eck", "eqearth", "natearth", "wag", "kav"))
 
 
 def _exists(lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
