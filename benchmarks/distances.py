@@ -13,8 +13,7 @@ import numpy as np
 from harness import best_seconds, data_folder, print_table
 
 import regionsql
-from regionsql.udfs.arrow import signatures
-from regionsql.udfs.compare.quadratic import to_each
+from regionsql.udfs.cues import COLOR
 
 D_MAX = 274.55
 PAIRS = """SELECT adcs_dist(a.adcs, b.adcs) FROM regions a, regions b
@@ -61,9 +60,10 @@ def main(data: Path, folder: Path) -> None:
         rows,
     )
 
-    ours, out, queries = signatures(table[0], table[1]), np.empty(len(shades)), range(0, len(shades), 200)
+    held = COLOR.load([[column.combine_chunks() for column in table]])
+    every, queries = np.arange(len(shades)), range(0, len(shades), 200)
     pairs, [(many,)] = len(queries) * len(shades), db.execute("SELECT count(*) FROM many").fetchall()
-    kernel = best_seconds(lambda: [to_each(ours, ours, query, out) for query in queries]) / pairs
+    kernel = best_seconds(lambda: [COLOR.score(held, every, COLOR.pick(held, query)) for query in queries]) / pairs
     opencv = (
         best_seconds(lambda: [sqfd.computeQuadraticFormDistance(theirs[query], y) for query in queries for y in theirs])
         / pairs

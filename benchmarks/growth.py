@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 import regionsql
+from regionsql.storage.additions import added_columns
 from regionsql.udfs.arrow import ADCS, GRAPH, matrix, signatures
 from regionsql.udfs.compare.weights import COLOR_STEPS
 from regionsql.udfs.compiled import FAST_MATH
@@ -122,3 +123,12 @@ def grow(data: Path, path: Path, size: int, with_previews: bool = False) -> None
                 count, scenes = count + len(regions), scenes + len(images)
             db.commit()
         db.execute(f"UPDATE regionsql_library SET next_region_id = {count + 1}, next_image_id = {scenes + 1}")
+        db.execute(f"UPDATE images SET scene_adcs = {added_columns()['scene_adcs'].fill}")
+
+
+def grown(data: Path, folder: Path, size: int) -> Path:
+    """The library of that size in a folder, grown if need be."""
+    folder.mkdir(exist_ok=True)
+    if not (library := folder / f"{size}.duckdb").exists():
+        grow(data, library, size)
+    return library

@@ -17,7 +17,7 @@ import duckdb
 import faiss
 import numpy as np
 import pyarrow as pa
-from growth import grow
+from growth import grown
 from harness import data_folder, print_table, seconds
 
 import regionsql
@@ -149,9 +149,6 @@ def measure(path: Path, size: int, bins: Path) -> None:
 
 if __name__ == "__main__":
     data, folder = data_folder(), Path(sys.argv[2])
-    folder.mkdir(exist_ok=True)
     for size in map(int, sys.argv[3:] or [56_000, 100_000, 640_000, 1_000_000]):
-        if not (library := folder / f"{size}.duckdb").exists():
-            grow(data, library, size)
         with tempfile.TemporaryDirectory() as scratch:
-            measure(library, size, Path(scratch, "bins.duckdb"))
+            measure(grown(data, folder, size), size, Path(scratch, "bins.duckdb"))

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import regionsql
 from regionsql.cli.demo import copy_photos
-from regionsql.udfs.compare.weights import DEFAULT_GRAPH_WEIGHTS, DEFAULT_WEIGHTS
 from regionsql.udfs.functions import FUNCTIONS, Function
 
 TABLES = (
@@ -44,8 +43,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 def signature(function: Function) -> str:
     """With each default filled in."""
-    weights = DEFAULT_GRAPH_WEIGHTS if "layout" in function.signature else DEFAULT_WEIGHTS
-    defaults = {name: f"{weight:g}" for name, weight in weights._asdict().items()}
+    weights = regionsql.weights("images" if "layout" in function.signature else "regions")
+    defaults = {name: f"{weight.default:g}" for name, weight in weights.items()}
     return re.sub(r"(\w+) := (?=[,)])", lambda at: at[0] + defaults.get(at[1], "NULL"), function.signature)
 
 

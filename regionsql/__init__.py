@@ -14,9 +14,10 @@ if TYPE_CHECKING:
     from .draw.shades import Palette
     from .ingest.report import Report
     from .library import Library, connect
-    from .search.composition import Part
+    from .search.parts import Part
     from .search.results import Results
     from .storage.registration import register
+    from .udfs.cues import weights
 
 __all__ = [
     "ArgumentError",
@@ -30,17 +31,19 @@ __all__ = [
     "Results",
     "connect",
     "register",
+    "weights",
 ]
 
-# Loaded on first use, so that an ingest worker and `--help` start without DuckDB and Arrow.
+# Loaded on first use, so that an ingest worker starts without DuckDB and Arrow.
 _HOMES = {
     "Library": ".library",
     "connect": ".library",
     "register": ".storage.registration",
     "Report": ".ingest.report",
     "Palette": ".draw.shades",
-    "Part": ".search.composition",
+    "Part": ".search.parts",
     "Results": ".search.results",
+    "weights": ".udfs.cues",
 }
 
 

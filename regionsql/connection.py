@@ -2,19 +2,19 @@
 
 import re
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial, wraps
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self, TypeVar
 
+import duckdb
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from .caller import as_caller
-from .index.memory import Memory
-from .index.query import Unsuited
+from .index.memory import Memory, Unsuited
 from .index.session import Session
-from .storage.layout import Layout
+from .storage.interrupts import interruptible, was_interrupted
 from .storage.migrate import renew_macros
 from .storage.registration import shadow_macros
 
@@ -23,9 +23,9 @@ if TYPE_CHECKING:
 
 Rows = TypeVar("Rows")
 
-# Only such a query is worth loading sqlglot for.
-_DISTANCE = re.compile(r"(adcs|region|graph)_dist", re.IGNORECASE)
-_ONLY_READS = re.compile(r"fetch\w*|df|pl|to_arrow_\w+|interrupt|query_progress|description|rowcount")
+_DISTANCE = re.compile(r"_dist\b", re.IGNORECASE)
+_WRITES = re.compile(r"\s*(create|insert)\b", re.IGNORECASE)
+_ONLY_READS = re.compile(r"fetch\w*|df|pl|to_arrow_\w+|extract_statements|query_progress|description|rowcount")
 
 
 class Connection:
@@ -35,10 +35,9 @@ class Connection:
         self, connection: DuckDBPyConnection, path: Path | None, read_only: bool, memory: Memory | None = None
     ) -> None:
         self._connection, self.path, self.read_only = connection, path, read_only
-        self._layout = Layout.of(connection)
-        renew_macros(connection, self._layout)
-        shadow_macros(connection)
         self._session = Session(connection, memory or Memory(path), read_only)
+        renew_macros(connection, self._session.layout)
+        shadow_macros(connection)
 
     def __enter__(self) -> Self:
         return self
@@ -57,7 +56,7 @@ class Connection:
     def _watched(self, method: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(method)
         def call(*arguments: Any, **options: Any) -> Any:
-            with self._session.running():
+            with self._session.running(arguments[0] if method.__name__ == "executemany" and arguments else None):
                 result = as_caller(method, *arguments, **options)
             return self if result is self._connection else result
 
@@ -65,7 +64,17 @@ class Connection:
 
     def close(self) -> None:
         self._connection.close()
+        self._session.memory.sessions.discard(self._session)
         self._session.memory = Memory(None)
+
+    def interrupt(self) -> None:
+        """From another thread: stop this connection's query or search, which then raises InterruptException."""
+        self._session.stop[0] = 1
+        self._connection.interrupt()
+
+    def interruptible(self) -> AbstractContextManager[None]:
+        """A block in which Ctrl-C stops DuckDB at once, also while rows are fetched."""
+        return interruptible(self._connection)
 
     def cursor(self) -> Self:
         """Another connection to this library, with the compiled functions. Use one for each thread."""
@@ -75,15 +84,19 @@ class Connection:
 
     def execute(self, query: str, parameters: object = None) -> Self:
         """Run SQL as DuckDB's `execute` does. Fetch the rows from what it returns."""
-        with suppress(Unsuited):
-            self._fast(query, parameters, self._connection.execute)
-            return self
-        with self._session.running(query):
-            as_caller(self._connection.execute, query, parameters)
+        with self.interruptible():
+            with suppress(Unsuited):
+                self._fast(query, parameters, self._connection.execute)
+                return self
+            with self._session.running(query):
+                as_caller(self._connection.execute, query, parameters)
         return self
 
     def sql(self, query: str, *, alias: str = "", params: object = None) -> DuckDBPyRelation:
         """A DuckDB relation for a query."""
+        if isinstance(query, str) and not alias and _WRITES.match(query):  # DuckDB runs such a statement at once.
+            with suppress(Unsuited):
+                return self._fast(query, params, lambda sql, values: self._connection.sql(sql, params=values))
         with self._session.running(query):
             relation = as_caller(self._connection.sql, query, alias=alias, params=params)
         if not isinstance(query, str) or not _DISTANCE.search(query) or relation is None:
@@ -94,6 +107,15 @@ class Connection:
         return planned(relation, partial(self._read_fast, query, kept))
 
     query = from_query = sql
+
+    def rows(self, query: str, parameters: object = None) -> DuckDBPyRelation | None:
+        """As `sql`, for rows that are read at once. Its searches run now, so it stays fast when projected or streamed."""
+        query = _without_ending(query)
+        self._session.end_result()
+        with suppress(Unsuited):
+            return self._read_fast(query, parameters, lambda rows: rows)
+        with self._session.running(query):
+            return as_caller(self._connection.sql, query, params=parameters)
 
     def explain(self, query: str, parameters: object = None) -> "Plan":
         """Whether a query would run as filter and refine or as typed, why, and the SQL that DuckDB would get."""
@@ -107,9 +129,30 @@ class Connection:
             raise Unsuited("it has no distance")
         if not (found := self.explain(query, parameters)).rewritten:
             raise Unsuited(found.reason)
-        rows = run(found.sql, found.parameters)
-        self._session.confirm()
+        if found.writes:  # It cannot be run again if the library turns out to have changed.
+            self._session.confirm()
+        try:
+            with self._session.running(query) if found.writes else nullcontext():
+                rows = run(found.sql, found.parameters)
+        except duckdb.ProgrammingError as error:  # The query as typed will say it in the user's own terms.
+            if was_interrupted(error):
+                raise
+            raise Unsuited("it fails") from None
+        if not found.writes:
+            self._session.confirm()
         return rows
 
     def _read_fast(self, query: str, parameters: object, read: Callable[[DuckDBPyRelation], Rows]) -> Rows:
-        return self._fast(query, parameters, lambda sql, values: read(self._connection.sql(sql, params=values or None)))
+        with self.interruptible():
+            return self._fast(query, parameters, lambda sql, values: read(self._connection.sql(sql, params=values)))
+
+
+def _without_ending(query: str) -> str:
+    """DuckDB cannot project a query that has a comment after its last semicolon."""
+    text = query.encode(errors="replace")
+    for start, _ in reversed(duckdb.tokenize(query)):  # Places count bytes.
+        if text[start : start + 1] == b";":
+            text = text[:start]
+        elif start < len(text) and not text[start:].startswith((b"--", b"/*")):
+            break
+    return text.decode()

@@ -1,6 +1,5 @@
 """The library object: a DuckDB connection, with ingest and search."""
 
-import math
 import os
 import threading
 import time
@@ -13,11 +12,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from .caller import as_caller
 from .connection import Connection
 from .draw.shades import Palette
 from .errors import ArgumentError, LibraryError
-from .index.query import Unsuited
+from .index.session import Session
 from .ingest import prune
 from .ingest.cluster import Cluster
 from .ingest.exclusions import checked_patterns
@@ -26,21 +24,18 @@ from .ingest.masks import with_masks
 from .ingest.pool import InProcess, Pool, Runner, usable_cores
 from .ingest.report import Progress, Report
 from .ingest.run import Ingest
-from .search import fast
-from .search.arguments import amount, chosen_weights, whole_number
-from .search.composition import Composition
-from .search.images import ImageSearch
-from .search.regions import RegionSearch, batch_sql
+from .search import build
+from .search.answers import answer, answer_batch, answer_composition
+from .search.arguments import plain_errors, whole_number
+from .search.examples import image_example, region_example
+from .search.parts import composition
 from .search.results import Results
-from .search.targets import target
 from .storage.check import problems
 from .storage.files import open_library
 from .storage.housekeeping import appending
 from .storage.interrupts import interruptible
-from .storage.registration import add_kernels
 from .storage.settings import stored_settings
 from .storage.statements import scalar
-from .udfs.compare.weights import DEFAULT_WEIGHTS
 from .udfs.names import path_to_text, text_to_path
 
 if TYPE_CHECKING:
@@ -54,9 +49,7 @@ _WRITERS: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
 def connect(path: AnyPath = ":memory:", read_only: bool = False, *, create: bool = True) -> "Library":
     """Open a library. A file that does not exist is created, unless `read_only` or not `create`."""
     file = None if path == ":memory:" else Path(path).expanduser().absolute()
-    connection = open_library(file, read_only and file is not None, create)
-    add_kernels(connection)
-    return Library(connection, file, read_only)
+    return Library(open_library(file, read_only and file is not None, create), file, read_only)
 
 
 class Library(Connection):
@@ -117,28 +110,22 @@ class Library(Connection):
         *,
         box: Sequence[float] | None = None,
         where: str | None = None,
-        color: float | None = None,
-        texture: float | None = None,
-        area: float | None = None,
-        centroid: float | None = None,
+        per_image: int | None = None,
         max_area_diff: float | None = None,
         max_centroid_dist: float | None = None,
+        **weights: float | None,
     ) -> Results:
         """The k nearest regions, as (region_id, image_id, path, distance).
 
         `query` is a region id; a colour, a list of colours or a dict of colours and shares; or an
         image's path or bytes, with `box` as (xmin, ymin, xmax, ymax) in fractions; or an adcs
-        value or a region fetched from SQL. `where` is an SQL
-        condition on `regions` and `images`. The weights are those of `region_dist`.
+        value or a region fetched from SQL. `where` is an SQL condition on `regions` and `images`.
+        `per_image` is the most that one image may give. The weights are those of `region_dist`.
         """
-        wanted = target(query, box)
-        weights = wanted.weights({"color": color, "texture": texture, "area": area, "centroid": centroid})
-        search = RegionSearch(wanted, weights, k, where, max_area_diff, max_centroid_dist)
-        if not search.conditions():
-            with suppress(Unsuited):
-                kind = "adcs" if wanted.only_colors else "region"
-                return Results(self, fast.nearest(self._session, kind, wanted.sql, weights, k), search.sql())
-        return self._results(search.sql(), [wanted.sql])
+        most = {"max_area_diff": max_area_diff, "max_centroid_dist": max_centroid_dist}
+        with self._searching() as session:
+            example = region_example(session, query, box)
+            return answer(session, build.region_search(session, example, k, where, per_image, most, weights))
 
     def similar_regions_batch(
         self,
@@ -147,27 +134,16 @@ class Library(Connection):
         *,
         max_distance: float | None = None,
         other_images: bool = False,
-        color: float | None = None,
-        texture: float | None = None,
-        area: float | None = None,
-        centroid: float | None = None,
+        where: str | None = None,
+        per_image: int | None = None,
+        **weights: float | None,
     ) -> Results:
         """The k nearest to each of many regions, or to all, as (query_id, region_id, image_id, path, distance).
 
-        For a hunt for near-duplicates, set `other_images` and a small `max_distance`.
+        `where` and `per_image` limit what is found, as in `similar_regions`.
         """
-        wanted = None if ids is None else [whole_number("a region id", each) for each in ids]
-        weights = chosen_weights(
-            DEFAULT_WEIGHTS, {"color": color, "texture": texture, "area": area, "centroid": centroid}
-        )
-        limit = math.inf if max_distance is None else amount("max_distance", max_distance)
-        sql = batch_sql(wanted, weights, whole_number("k", k, 1), max_distance, other_images)
-        with suppress(Unsuited):
-            return Results(self, fast.nearest_to_each(self._session, wanted, weights, k, limit, other_images), sql)
-        self._connection.execute(
-            "SELECT max(region(id).label) FROM unnest(?::BIGINT[]) t(id)", [wanted or []]
-        ).fetchall()
-        return self._results(sql, ["NULL"])
+        with self._searching() as session:
+            return answer_batch(session, build.batch(ids, k, max_distance, other_images, where, per_image, weights))
 
     def similar_images(
         self,
@@ -175,27 +151,21 @@ class Library(Connection):
         k: int = 20,
         *,
         where: str | None = None,
-        color: float | None = None,
-        texture: float | None = None,
-        layout: float | None = None,
         candidates: int | None = None,
+        **weights: float | None,
     ) -> Results:
-        """The k nearest images to an image's id, path, bytes or graph value, as (image_id, path, distance).
+        """The k nearest images, as (image_id, path, distance).
 
+        `query` is an image's id, path, bytes or graph value, and the weights are those of `graph_dist`.
         With `candidates`, that many are chosen by appearance alone and then ranked with `layout`.
-        `where` is an SQL condition on `images`. The weights are those of `graph_dist`.
+        Colours, as in `similar_regions`, are compared with `scene_adcs`. `where` is an SQL condition on `images`.
         """
-        weights = {"color": color, "texture": texture, "layout": layout}
         if isinstance(query, str | os.PathLike) and stored_settings(self._connection).get("segmenter") == "masks":
             with suppress(ArgumentError):  # Only the stored graph has the mask's regions.
                 query = self.image_id(query)
-        search = ImageSearch.of(query, lambda: stored_settings(self._connection), weights, k, where, candidates)
-        if not where and not candidates:
-            with suppress(Unsuited):
-                return Results(
-                    self, fast.nearest(self._session, "graph", search.graph, search.weights, k), search.sql()
-                )
-        return self._results(search.sql(), [search.graph])
+        with self._searching() as session:
+            example = image_example(session, query)
+            return answer(session, build.image_search(session, example, k, where, candidates, weights))
 
     def compose(
         self,
@@ -211,29 +181,32 @@ class Library(Connection):
         `want` and `without` are lists or dicts, by name, of `Part`s or of queries as in
         `similar_regions`. A relation reads "sky above field"; in a list, the names count from 1.
         """
-        composition = Composition.of(want, without, relations, k, where)
-        return self._results(composition.sql(), composition.constants())
+        with self._searching() as session:
+            return answer_composition(session, composition(session, want, without, relations, k, where))
 
     def results(self, query: str, parameters: object = None) -> Results:
         """Any query's rows as `Results`, which draw themselves if they have a region_id or an image_id."""
-        if (relation := self.sql(query, params=parameters)) is None:
+        with self.interruptible():
+            return Results(self._connection, self._relation(query, parameters).to_arrow_table(), query, "SQL")
+
+    def _relation(self, query: Any, parameters: object = None) -> DuckDBPyRelation:
+        """SQL, a relation or a search's results."""
+        self._session.end_result()
+        rows: Any = self.rows(query, parameters) if isinstance(query, str) else query
+        if not hasattr(rows, "to_arrow_table"):
             raise ArgumentError(f"the query must give rows, and {query!r:.60} does not")
-        return Results(self, relation.to_arrow_table(), query)
+        return rows if isinstance(rows, DuckDBPyRelation) else self._connection.from_arrow(rows.to_arrow_table())
 
     def palette(self, query: Any, box: Sequence[float] | None = None) -> Palette:
         """The shades of any query that `similar_regions` takes: colours, a region's id, or a box in an image."""
-        wanted = target(query, box)
-        return Palette(scalar(self._connection, f"SELECT ({wanted.sql}){'' if wanted.only_colors else '.adcs'}"))
+        with self._searching() as session:
+            shades = f"({region_example(session, query, box).column('adcs')}).shades"
+            return Palette(scalar(self._connection, f"SELECT _rq_signature(_rq_s) FROM (SELECT {shades} AS _rq_s)"))
 
-    def _results(self, sql: str, constants: list[str]) -> Results:
-        table = None
-        with suppress(Unsuited):
-            table = self._read_fast(sql, None, DuckDBPyRelation.to_arrow_table)
-        if table is None:
-            table = as_caller(self._connection.sql, sql).to_arrow_table()
-        if not table.num_rows:  # With no rows to compare, DuckDB may never notice a bad id or colour.
-            self._connection.execute(f"SELECT {', '.join(constants)}").fetchall()
-        return Results(self, table, sql)
+    @contextmanager
+    def _searching(self) -> Iterator[Session]:
+        with self.interruptible(), plain_errors():
+            yield self._session
 
     def labels(self, image_id: int) -> np.ndarray:
         """An integer array of shape (height, width): `regions.label`, or -1 where there is no region."""
@@ -274,13 +247,12 @@ class Library(Connection):
         "geoparquet", "masks" or "cutouts", and by default follows the suffix.
         """
         from .exchange.export import export
-        from .exchange.rows import as_relation
 
         path = Path(destination).expanduser().absolute()
         if path.exists() and self.path and path.samefile(self.path):
             raise ArgumentError(f"{path} is the library itself")
         with self._connection.cursor() as cursor, interruptible(self._connection, cursor):
-            export(cursor, path, None if query is None else as_relation(self, query), format, overwrite)
+            export(cursor, path, None if query is None else self._relation(query), format, overwrite)
         return path
 
     def check(self) -> list[str]:
@@ -335,7 +307,7 @@ class Library(Connection):
             raise LibraryError(f"cannot {action}: the library is open read-only")
         with (
             self._connection.cursor() as cursor,
-            self._session.memory.changing(writes=True),
+            self._session.memory.changing(),
             _WRITERS[scalar(cursor, "SELECT library_id FROM regionsql_library")],
         ):
             yield cursor

@@ -22,21 +22,14 @@ COMMENT ON VIEW $private._rq_images IS 'Internal: whole rows of images.';
 COMMENT ON COLUMN $private._rq_images._rq_id IS 'image_id';
 COMMENT ON COLUMN $private._rq_images._rq_row IS 'The row.';
 
--- Searches read single fields, since DuckDB then scans those alone.
+-- storage/cue_sql.py makes all that depends on the cues. A field such as adcs.self is _rq_row_adcs_self in a
+-- row, and _rq_query_adcs_self in the query.
 CREATE VIEW $private._rq_region_fields AS
-SELECT _rq_t.region_id AS _rq_id, _rq_t.image_id AS _rq_image, _rq_t.adcs.shades AS _rq_shades, _rq_t.adcs.self AS _rq_self,
-    _rq_t.adcs.sketch AS _rq_sketch, _rq_t.texture.cues AS _rq_cues, _rq_t.area AS _rq_area, _rq_t.cx AS _rq_cx, _rq_t.cy AS _rq_cy
-FROM main.regions AS _rq_t;
+SELECT _rq_t.region_id AS _rq_id, _rq_t.image_id AS _rq_image, $row_fields FROM main.regions AS _rq_t;
 COMMENT ON VIEW $private._rq_region_fields IS 'Internal: what similar_regions reads.';
 COMMENT ON COLUMN $private._rq_region_fields._rq_id IS 'region_id';
 COMMENT ON COLUMN $private._rq_region_fields._rq_image IS 'image_id';
-COMMENT ON COLUMN $private._rq_region_fields._rq_shades IS 'adcs.shades';
-COMMENT ON COLUMN $private._rq_region_fields._rq_self IS 'adcs.self';
-COMMENT ON COLUMN $private._rq_region_fields._rq_sketch IS 'adcs.sketch';
-COMMENT ON COLUMN $private._rq_region_fields._rq_cues IS 'texture.cues';
-COMMENT ON COLUMN $private._rq_region_fields._rq_area IS 'area';
-COMMENT ON COLUMN $private._rq_region_fields._rq_cx IS 'cx';
-COMMENT ON COLUMN $private._rq_region_fields._rq_cy IS 'cy';
+$field_comments
 
 CREATE VIEW $private._rq_image_fields AS
 SELECT _rq_t.image_id AS _rq_id, _rq_t.path AS _rq_path, _rq_t.graph AS _rq_graph FROM main.images AS _rq_t;
@@ -66,69 +59,58 @@ COMMENT ON MACRO _rq_within IS 'Internal: whether a difference passes an optiona
 
 -- Scores as a join, which runs several times faster than the lambdas of adcs_dist.
 CREATE MACRO _rq_region_scores(candidates, wanted, wanted_shades, color) AS TABLE
-SELECT _rq_id AS _rq_scored, _rq_rest + color * sqrt(abs(2 * _rq_across - _rq_self - _rq_q_self) / $gamut_diameter) AS _rq_score
+SELECT _rq_id AS _rq_scored,
+    _rq_other_terms + color * sqrt(abs(2 * _rq_cross_term - _rq_self - _rq_query_adcs_self) / $gamut_diameter) AS _rq_score
 FROM query_table(wanted), (
-    SELECT _rq_id, min(_rq_rest) AS _rq_rest, min(_rq_self) AS _rq_self,
-        sum(_rq_share * _rq_q_share * list_distance(_rq_luv, _rq_q_luv)) AS _rq_across
+    SELECT _rq_id, min(_rq_other_terms) AS _rq_other_terms, min(_rq_row_adcs_self) AS _rq_self,
+        sum(_rq_share * _rq_query_share * list_distance(_rq_luv, _rq_query_luv)) AS _rq_cross_term
     FROM (
-        SELECT _rq_id, _rq_rest, _rq_self, [_rq_s.l::DOUBLE, _rq_s.u, _rq_s.v] AS _rq_luv, _rq_s.share::DOUBLE AS _rq_share
+        SELECT * EXCLUDE (_rq_s), [_rq_s.l::DOUBLE, _rq_s.u, _rq_s.v] AS _rq_luv, _rq_s.share::DOUBLE AS _rq_share
         FROM (
-            SELECT _rq_id, _rq_rest, _rq_self, unnest(_rq_shades) AS _rq_s
-            FROM $private._rq_region_fields JOIN query_table(candidates) ON _rq_id = _rq_bounded
+            SELECT _rq_id, _rq_other_terms, _rq_row_adcs_self, unnest(_rq_row_adcs_shades) AS _rq_s
+            FROM $private._rq_region_fields JOIN query_table(candidates) ON _rq_id = _rq_candidate
         )
     ), query_table(wanted_shades)
     GROUP BY _rq_id
 );
 COMMENT ON MACRO TABLE _rq_region_scores IS 'Internal: region_dist of some candidates, to within rounding. It takes the names of tables in similar_regions.';
 
-CREATE MACRO similar_regions(
-    id, k := 20, color := $color_weight, texture := $texture_weight, area := $area_weight, centroid := $centroid_weight,
-    max_area_diff := NULL, max_centroid_dist := NULL
-) AS TABLE
+CREATE MACRO similar_regions(id, k := 20, $weight_parameters, max_area_diff := NULL, max_centroid_dist := NULL) AS TABLE
 -- Filter and refine: the k-th distance among the rows with the lowest bounds is a limit, and only
 -- rows whose bounds are under it are scored.
-WITH _rq_wanted AS MATERIALIZED (
-    SELECT _rq_q.adcs.shades AS _rq_q_shades, _rq_q.adcs.self AS _rq_q_self, _rq_q.adcs.sketch AS _rq_q_sketch,
-        _rq_q.texture.cues AS _rq_q_cues, _rq_q.area AS _rq_q_area, _rq_q.cx AS _rq_q_cx, _rq_q.cy AS _rq_q_cy
-    FROM (SELECT region(id) AS _rq_q) WHERE _rq_q.area IS NOT NULL
-),
+WITH _rq_wanted AS MATERIALIZED (SELECT $query_fields FROM (SELECT region(id) AS _rq_q) WHERE _rq_q.area IS NOT NULL),
 _rq_bounds AS MATERIALIZED (
-    SELECT _rq_id AS _rq_bounded, _rq_other_cues(
-        {texture: {cues: _rq_cues}, area: _rq_area, cx: _rq_cx, cy: _rq_cy},
-        {texture: {cues: _rq_q_cues}, area: _rq_q_area, cx: _rq_q_cx, cy: _rq_q_cy},
-        texture, area, centroid
-    ) AS _rq_rest, _rq_color_bound(_rq_sketch, _rq_q_sketch, color) AS _rq_tint
+    SELECT _rq_id AS _rq_candidate, $other_bounds AS _rq_other_terms, $color_bound AS _rq_color_bound
     FROM $private._rq_region_fields, _rq_wanted
-    WHERE _rq_within('max_area_diff', max_area_diff, abs(_rq_area - _rq_q_area))
-        AND _rq_within('max_centroid_dist', max_centroid_dist, _rq_apart({cx: _rq_cx, cy: _rq_cy}, {cx: _rq_q_cx, cy: _rq_q_cy}))
+    WHERE _rq_within('max_area_diff', max_area_diff, abs(_rq_row_area - _rq_query_area)) AND _rq_within(
+        'max_centroid_dist', max_centroid_dist,
+        _rq_apart({cx: _rq_row_cx, cy: _rq_row_cy}, {cx: _rq_query_cx, cy: _rq_query_cy})
+    )
 ),
 _rq_shade AS MATERIALIZED (
-    SELECT [_rq_s.l::DOUBLE, _rq_s.u, _rq_s.v] AS _rq_q_luv, _rq_s.share::DOUBLE AS _rq_q_share
-    FROM (SELECT unnest(_rq_q_shades) AS _rq_s FROM _rq_wanted)
+    SELECT [_rq_s.l::DOUBLE, _rq_s.u, _rq_s.v] AS _rq_query_luv, _rq_s.share::DOUBLE AS _rq_query_share
+    FROM (SELECT unnest(_rq_query_adcs_shades) AS _rq_s FROM _rq_wanted)
 ),
 _rq_likely AS MATERIALIZED (
     -- DuckDB fetches up to 50 rows through the primary key.
-    FROM _rq_bounds ORDER BY _rq_rest + _rq_tint LIMIT greatest(50, 2 * k)
+    FROM _rq_bounds ORDER BY _rq_other_terms + _rq_color_bound LIMIT greatest(50, 2 * k)
 ),
-_rq_limit AS MATERIALIZED (
-    SELECT max(_rq_score) + 1e-4 * (color + texture + area + centroid) AS _rq_most
+_rq_first_scores AS MATERIALIZED (
+    SELECT max(_rq_score) + 1e-4 * ($weight_total) AS _rq_limit
     FROM (FROM _rq_region_scores('_rq_likely', '_rq_wanted', '_rq_shade', color) ORDER BY _rq_score LIMIT k)
 ),
 _rq_survivors AS MATERIALIZED (
-    SELECT _rq_bounded, _rq_rest FROM _rq_bounds, _rq_limit WHERE _rq_rest + _rq_tint <= _rq_most
+    SELECT _rq_candidate, _rq_other_terms FROM _rq_bounds, _rq_first_scores
+    WHERE _rq_other_terms + _rq_color_bound <= _rq_limit
 ),
 _rq_scores AS MATERIALIZED (FROM _rq_region_scores('_rq_survivors', '_rq_wanted', '_rq_shade', color)),
 _rq_best AS (
-    SELECT _rq_id AS _rq_region, _rq_image AS _rq_owner, region_dist(
-        {adcs: {shades: _rq_shades, self: _rq_self}, texture: {cues: _rq_cues}, area: _rq_area, cx: _rq_cx, cy: _rq_cy},
-        {adcs: {shades: _rq_q_shades, self: _rq_q_self}, texture: {cues: _rq_q_cues}, area: _rq_q_area, cx: _rq_q_cx, cy: _rq_q_cy},
-        color := color, texture := texture, area := area, centroid := centroid
-    ) AS _rq_distance
+    SELECT _rq_id AS _rq_region, _rq_image AS _rq_owner,
+        region_dist($row_struct, $query_struct, $weight_arguments) AS _rq_distance
     FROM $private._rq_region_fields, _rq_wanted
     WHERE _rq_id IN (
         SELECT _rq_scored FROM _rq_scores WHERE _rq_score <= (
-            SELECT max(_rq_score) + 1e-4 * (color + texture + area + centroid)
-            FROM (FROM _rq_scores ORDER BY _rq_score LIMIT k)
+            SELECT max(_rq_score) + 1e-4 * ($weight_total) FROM (FROM _rq_scores ORDER BY _rq_score LIMIT k)
         )
     )
     ORDER BY _rq_distance, _rq_region LIMIT k

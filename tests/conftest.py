@@ -64,3 +64,33 @@ def data():
     if not folder.is_dir():
         pytest.skip("the public data sets are not beside this checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def crowd_file(photo_library, tmp_path_factory):
+    """Over 6,000 regions: palettes near the photos' own colours, with duplicates, gaps in the ids and a table to join."""
+    path = shutil.copy(photo_library.with_name("plain.duckdb"), tmp_path_factory.mktemp("crowd") / "crowd.duckdb")
+    with regionsql.connect(path) as db:
+        db.execute(
+            """INSERT INTO images SELECT * EXCLUDE (n) REPLACE (image_id + 100 * n AS image_id, path || n AS path)
+            FROM images, range(1, 80) t(n);
+            INSERT INTO regions SELECT * EXCLUDE (n) REPLACE (
+                region_id + 1000 * n AS region_id, image_id + 100 * n AS image_id, hash(region_id, n) % 1000 / 1000 AS cy,
+                if(n % 10 = 0, adcs, palette([color, printf('#%06x', hash(n, region_id) % 16777216)], [100 - n, n])) AS adcs
+            ) FROM regions, range(1, 80) t(n);
+            CREATE TABLE tags AS SELECT region_id, nullif(n, 2) AS tag FROM regions, range(3) t(n) WHERE hash(region_id, n) % 4 = 0"""
+        )
+    return path
+
+
+@pytest.fixture(scope="module")
+def crowd(crowd_file):
+    with regionsql.connect(crowd_file, read_only=True) as db:
+        yield db
+
+
+@pytest.fixture(params=["sweep", "blocks"])
+def route(request, monkeypatch):
+    """Small libraries are swept, unless told that they are large."""
+    monkeypatch.setattr("regionsql.index.distance.BLOCKS_FROM", 10**9 if request.param == "sweep" else 1000)
+    return request.param

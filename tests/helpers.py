@@ -10,7 +10,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
+
+import regionsql
 
 ROOT = Path(__file__).parents[1]
 BLUE, GREEN, RED = (90, 150, 230), (60, 130, 50), (220, 30, 30)
@@ -99,3 +102,15 @@ def serving(library, *options):
             yield server.stdout.readline().strip()
         finally:
             server.terminate()
+
+
+def scan(db):
+    """A connection with the kernels, and without the rewrite."""
+    return regionsql.register(db._connection.cursor())
+
+
+def equals_the_scan(db, results):
+    expected = scan(db).execute(results.sql).fetchall()
+    assert [row[:-1] for row in results] == [row[:-1] for row in expected], results.sql
+    assert [row[-1] for row in results] == pytest.approx([row[-1] for row in expected], abs=2e-9)
+    return results

@@ -135,7 +135,7 @@ def test_compose(page, library):
     page.get_by_role("button", name="Add a colour").click()
     page.get_by_label("Presence of C").select_option("absent")
     page.get_by_label("Colour of C").fill("#dc1e1e")
-    expect(page.locator(".sql pre")).to_contain_text("#dc1e1e")
+    expect(page.locator(".sql pre")).to_contain_text("color_share(regions.adcs, 'red')")
     assert "c-flag.png" not in names.all_text_contents()
     page.get_by_label("Relation 1", exact=True).select_option("below")
     expect(names.first).to_have_text("b-lake.png")
@@ -146,7 +146,7 @@ def test_compose(page, library):
 def test_a_region_joins_a_composition(page, address):
     page.goto(f"{address}#region?id=1")
     page.get_by_role("button", name="Add to composition").click()
-    expect(page.locator(".sql pre")).to_contain_text("r1, region(1)")
+    expect(page.locator(".sql pre")).to_contain_text("region_dist(regions, region(1), area := 0.0")
 
 
 def test_sql_is_shown_edited_and_run(page, address, library):

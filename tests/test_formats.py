@@ -7,6 +7,7 @@ import hashlib
 import json
 import lzma
 import re
+import shutil
 import tempfile
 from pathlib import Path
 from urllib.request import urlopen
@@ -18,11 +19,12 @@ from helpers import BLUE, GREEN, bands, cli, column, encoded, one, serving, stoc
 
 import regionsql
 from regionsql.storage import scripts
+from regionsql.storage.additions import added_columns
 
 FOLDER = Path(__file__).with_name("formats")
 CURRENT = len(scripts.migrations())
 RELEASED = sorted(int(file.name.partition(".")[0]) for file in FOLDER.iterdir())
-MACRO_DIGESTS = {1: "4ef43325d5410203", 2: "4ef43325d5410203"}
+MACRO_DIGESTS = {1: "4ef43325d5410203", 2: "c86ea851789ce129"}
 
 
 def pictures():
@@ -65,6 +67,11 @@ ALTER TABLE images ADD COLUMN GPS_LAT VARCHAR DEFAULT 'north';
 CREATE TABLE former_paths AS SELECT 'mine' AS note;
 CREATE TABLE marks (region_id BIGINT REFERENCES regions, photo BIGINT REFERENCES images, gps_lon VARCHAR);
 INSERT INTO marks VALUES (3, 2, 'east');
+CREATE TABLE albums (id INTEGER PRIMARY KEY, cover BIGINT REFERENCES images, twice AS (2 * id));
+CREATE TABLE pages (album INTEGER REFERENCES albums);
+INSERT INTO albums VALUES (1, 1); INSERT INTO pages VALUES (1);
+COMMENT ON COLUMN albums.cover IS 'front';
+CREATE INDEX by_album ON pages (album);
 CREATE INDEX by_area ON regions (area);
 CREATE VIEW large AS SELECT * FROM regions WHERE area > 0.4;
 CREATE VIEW marked AS SELECT path, gps_lon FROM marks JOIN images ON photo = image_id;
@@ -74,6 +81,9 @@ THEIR_ROWS = {
     "FROM former_paths": [("mine",)],
     "FROM marks": [(3, 2, "east")],
     "SELECT count(*) FROM large WHERE image_id < 3": [(4,)],
+    "SELECT twice FROM pages JOIN albums ON id = album": [(2,)],
+    "SELECT comment FROM duckdb_columns() WHERE column_name = 'cover'": [("front",)],
+    "SELECT index_name FROM duckdb_indexes() ORDER BY 1": [("by_album",), ("by_area",)],
     "FROM marked": [("meadow", "east")],
 }
 
@@ -93,6 +103,9 @@ def test_an_old_library_is_read_without_a_write(lived_in, tmp_path):
         assert (db.info()["format_version"], db.check(), db.prune(dry_run=True)) == (1, [], [])
         for results in (db.similar_regions(3), db.similar_images(2), db.compose(["steelblue", "darkgreen"])):
             assert [str(row[0]) for row in results] == [row[0] for row in stock_shell(lived_in, results.sql)] != []
+        by_colors = [row[:2] for row in db.similar_images(["steelblue", "darkgreen"])]
+    with regionsql.connect(shutil.copy(lived_in, tmp_path / "migrated.duckdb")) as db:
+        assert [row[:2] for row in db.similar_images(["steelblue", "darkgreen"])] == by_colors != []
     assert "meadow" in cli("search", lived_in, "3").stdout
     with serving(lived_in) as address:
         assert json.load(urlopen(f"{address}api/search", b'{"view": "region", "id": 3}'))["cards"]
@@ -107,6 +120,15 @@ def test_the_user_keeps_their_names_through_a_migration(lived_in):
         assert (one(db, "SELECT count(regionsql_gps_lat) FROM images"), db.check()) == (0, [])
         with pytest.raises(duckdb.ConstraintException):
             db.execute("INSERT INTO marks VALUES (99, 1, '')")
+
+
+def test_a_migration_fills_in_what_an_ingest_would(editable):
+    fill = added_columns()["scene_adcs"].fill
+    assert one(editable, f"SELECT bool_and(scene_adcs = {fill}) FROM images")
+    mixed = """SELECT avg(l) FROM (SELECT sum(l * share * area) / sum(share * area) AS l
+        FROM shades JOIN regions USING (region_id) GROUP BY image_id)"""
+    whole = "SELECT avg(list_sum([s.l * s.share FOR s IN scene_adcs.shades])) FROM images"
+    assert one(editable, whole) == pytest.approx(one(editable, mixed), abs=0.1)
 
 
 def test_older_macros_are_mended_without_a_new_format(editable):

@@ -1,18 +1,21 @@
 """Each guard of `regionsql serve`, against a server and files that the tests make."""
 
+import asyncio
 import http.client
 import http.server
 import json
 import shutil
 import threading
+from pathlib import Path
 from urllib.parse import urlsplit
 
 import psutil
 import pytest
 from helpers import cli, encoded, random_scene, scenes, serving, stock_shell
+from starlette.requests import Request
 
 import regionsql
-from regionsql.web import sandbox
+from regionsql.web import sandbox, server
 from regionsql.web.uploads import MAX_UPLOAD_MB
 
 
@@ -208,3 +211,28 @@ def test_an_idle_server_lets_an_ingest_in_and_never_writes(photo_library, tmp_pa
 def test_a_bad_library_or_port_gets_one_line(address, photo_library, tmp_path):
     assert "no library at" in cli("serve", tmp_path / "absent.duckdb").stderr
     assert "cannot listen on port" in cli("serve", photo_library, "--port", str(urlsplit(address).port)).stderr
+
+
+def test_a_search_ends_when_its_client_leaves(photo_library, tmp_path, monkeypatch):
+    started, ended = threading.Event(), threading.Event()
+
+    def endless(db, *_):
+        started.set()
+        try:
+            db.execute("SELECT sum(n) FROM range(1000000000000) t(n)").fetchall()
+        finally:
+            ended.set()
+
+    async def request():
+        messages = iter([{"type": "http.request", "body": b"{}"}])
+
+        async def receive():
+            return next(messages, {"type": "http.disconnect"})
+
+        scope = {"type": "http", "method": "POST", "headers": [], "state": {}}
+        await server._endpoint(server.Api(library).search)(Request(scope, receive))
+
+    library = Path(shutil.copy(photo_library, tmp_path))
+    monkeypatch.setattr(server.searches, "answer", endless)
+    asyncio.run(asyncio.wait_for(request(), 60))
+    assert started.is_set() and ended.is_set()

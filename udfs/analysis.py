@@ -3,6 +3,7 @@
 import numpy as np
 
 from .describe.regions import Description, describe
+from .describe.scene import scene_adcs
 from .imaging.encode import encode_labels, encode_thumbnail
 from .imaging.luv import rgb_to_luv
 from .imaging.picture import Picture
@@ -38,6 +39,7 @@ def analyze(picture: Picture, settings: Settings, mask: np.ndarray | None = None
         "gps_lon": picture.gps[0] if picture.gps else None,
         "gps_lat": picture.gps[1] if picture.gps else None,
         "graph": graph,
+        "scene_adcs": scene_adcs(regions),
         "stretch": picture.scale.look._asdict() if picture.scale else None,
         **(place or {}),
     }

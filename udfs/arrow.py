@@ -1,5 +1,6 @@
 """The Arrow boundary: the types of our values, and their columns as flat arrays."""
 
+from collections.abc import Mapping
 from typing import TypeAlias
 
 import numpy as np
@@ -55,6 +56,7 @@ IMAGE = pa.struct(
         ("transform", pa.list_(pa.float64())),
         ("stretch", pa.struct([("bands", pa.list_(pa.int32())), *_doubles("low high")])),
         ("graph", GRAPH),
+        ("scene_adcs", ADCS),
     ]
 )
 EDGE = pa.struct(
@@ -84,9 +86,13 @@ def offsets(lists: pa.Array) -> np.ndarray:
     return frozen(lists.offsets.to_numpy().astype(np.int64, copy=False))
 
 
+def shade_columns(lists: pa.Array) -> tuple[np.ndarray, ...]:
+    return tuple(map(numbers, lists.values.flatten()))
+
+
 def signatures(shades: Column, self_terms: Column) -> Signatures:
     lists = whole(shades)
-    return Signatures(offsets(lists), tuple(map(numbers, lists.values.flatten())), numbers(self_terms))
+    return Signatures(offsets(lists), shade_columns(lists), numbers(self_terms))
 
 
 def malformed_adcs(row: int, *sides: Signatures) -> ArgumentError:
@@ -116,6 +122,8 @@ def matrix(column: Column, width: int, complaint: str) -> np.ndarray:
 
 def graphs(column: Column) -> Graphs:
     color, texture, lists = whole(column).flatten()
+    if whole(column).null_count or lists.null_count:
+        raise ArgumentError("malformed graph value: it is NULL")
     starts = frozen(offsets(lists) - offsets(lists)[0])
     if ((np.diff(starts) < 1) | (np.diff(starts) > MAX_NODES)).any():
         raise ArgumentError(f"malformed graph value: it must have 1 to {MAX_NODES} nodes")
@@ -140,6 +148,15 @@ _SQL_TYPES = {
     pa.string(): "VARCHAR",
     pa.binary(): "BLOB",
 }
+
+
+def row_type(fields: Mapping[str, pa.DataType]) -> pa.DataType:
+    """The struct that has these fields, whose paths read as "adcs.shades"."""
+    columns: dict[str, dict[str, pa.DataType]] = {}
+    for path, kind in fields.items():
+        column, _, rest = path.partition(".")
+        columns.setdefault(column, {})[rest] = kind
+    return pa.struct([(name, inner[""] if "" in inner else row_type(inner)) for name, inner in columns.items()])
 
 
 def sql_type(kind: pa.DataType) -> str:

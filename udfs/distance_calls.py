@@ -6,7 +6,20 @@ Each imports its kernel when first called, so that a query that needs none does 
 import numpy as np
 import pyarrow as pa
 
-from .arrow import MATCH, Column, graphs, malformed_adcs, matrix, numbers, signatures, whole
+from .arrow import (
+    ADCS,
+    MATCH,
+    SHADES,
+    Column,
+    graphs,
+    malformed_adcs,
+    matrix,
+    numbers,
+    offsets,
+    shade_columns,
+    signatures,
+    whole,
+)
 from .compare.weights import MCM_STEPS, TEXTURE_STEPS
 from .values import CUES, MCM_SIZE
 
@@ -53,3 +66,16 @@ def graph_match(a: Column, b: Column, color: Column, texture: Column, layout: Co
         x, y = left.offsets[row], right.offsets[row]
         matches.append(found | {"pairs": [(a_labels[x + i], b_labels[y + j], cost) for i, j, cost in found["pairs"]]})
     return pa.array(matches, MATCH)
+
+
+def scene_adcs(areas: Column, shades: Column) -> pa.Array:
+    """For images that were stored without one. Each row lists an image's regions."""
+    from .describe.scene import scenes
+
+    lists, firsts = whole(shades).flatten(), offsets(whole(shades))
+    table, sizes = np.column_stack(shade_columns(lists)), numbers(whole(areas).flatten())
+    found, ends, self_terms, sketches = scenes(table, offsets(lists).copy(), sizes.copy(), firsts - firsts[0])
+    structs = pa.StructArray.from_arrays(list(found.T), fields=SHADES.value_type)
+    vectors = pa.FixedSizeListArray.from_arrays(sketches.astype(np.float32).ravel(), sketches.shape[1])
+    columns = [pa.ListArray.from_arrays(ends, structs), self_terms, vectors.cast(ADCS["sketch"].type)]
+    return pa.StructArray.from_arrays(columns, fields=ADCS)

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from . import distance_calls, image_calls
-from .arrow import BYTES, GRAPH, MATCH, REGION, SHADES
+from .arrow import ADCS, BYTES, GRAPH, MATCH, REGION, SHADES
+from .cues import REGION_CUES
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ _DOUBLE = pa.float64()
 _SOURCE = (pa.binary(), pa.bool_(), pa.string())
 _SETTINGS = (pa.string(), _DOUBLE)
 _TWO_GRAPHS = (GRAPH, GRAPH, _DOUBLE, _DOUBLE, _DOUBLE)
+_WEIGHTS = ", ".join(f"{cue.name} := " for cue in REGION_CUES)
 
 RELATIONS = ("above", "below", "left_of", "right_of", "touches", "inside", "near")
 
@@ -101,12 +103,11 @@ FUNCTIONS = {
     ],
     "Search": [
         Function(
-            "region_dist(a, b, color := , texture := , area := , centroid := )",
+            f"region_dist(a, b, {_WEIGHTS})",
             "SELECT region_id FROM regions r ORDER BY region_dist(r, region(1), centroid := 1) LIMIT 3",
         ),
         Function(
-            "similar_regions(id, k := 20, color := , texture := , area := , centroid := , "
-            "max_area_diff := , max_centroid_dist := )",
+            f"similar_regions(id, k := 20, {_WEIGHTS}, max_area_diff := , max_centroid_dist := )",
             "SELECT region_id, round(distance, 2) AS distance FROM similar_regions(1, k := 3)",
         ),
     ],
@@ -139,3 +140,7 @@ FUNCTIONS = {
 }
 
 ALL_FUNCTIONS = [function for group in FUNCTIONS.values() for function in group]
+# Also the kernels that no public function stands for.
+KERNELS = {function.name: function.kernel for function in ALL_FUNCTIONS if function.kernel} | {
+    "scene_adcs": Kernel(distance_calls.scene_adcs, (pa.list_(_DOUBLE), pa.list_(SHADES)), ADCS),
+}

@@ -19,6 +19,10 @@ def announce_compiling() -> None:
     )
 
 
+def _with_kernels() -> list[Path]:
+    return [Path(__file__).parent, Path(sys.modules["regionsql"].__path__[0], "index")]
+
+
 @cache
 def cache_folder() -> Path | None:
     """A writable folder for this very code, or None where the user has no cache.
@@ -27,7 +31,7 @@ def cache_folder() -> Path | None:
     in another file.
     """
     digest = hashlib.sha256(f"{sys.implementation.cache_tag} {version('numba')}".encode())
-    for path in sorted(Path(__file__).parent.rglob("*.py")):
+    for path in sorted(path for folder in _with_kernels() for path in folder.rglob("*.py")):
         digest.update(path.read_bytes())
     digest.update(str(Path(__file__).parent).encode(errors="replace"))
     folder = user_cache_path("regionsql") / f"kernels-{digest.hexdigest()[:16]}"

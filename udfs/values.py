@@ -23,8 +23,9 @@ TURNLESS_CUES = 24
 MAX_NODES = 64
 MAX_REGIONS = 1000
 MAX_PALETTE = 256
-# What `color_name` answers, in either spelling.
-BASIC_COLORS = ("black", "gray", "grey", "white", "red", "orange", "yellow", "green", "blue", "purple", "pink", "brown")
+# What `color_name` answers, and those terms in either spelling.
+COLOR_TERMS = ("black", "gray", "white", "red", "orange", "yellow", "green", "blue", "purple", "pink", "brown")
+BASIC_COLORS = (*COLOR_TERMS[:2], "grey", *COLOR_TERMS[2:])
 SHARE_TOLERANCE = 1e-4
 # A search keeps the rows this close to the last one wanted, so that DuckDB's own sums decide ties.
 TIE = 1e-9
@@ -69,6 +70,16 @@ class Signatures(NamedTuple):
     offsets: np.ndarray
     shades: tuple[np.ndarray, ...]
     self_terms: np.ndarray
+
+
+class PackedShades(NamedTuple):
+    """Many `adcs` values in memory. Value i has the rows shades[offsets[i]:offsets[i + 1]], which count in `units`."""
+
+    offsets: np.ndarray
+    shades: np.ndarray
+    units: np.ndarray
+    self_terms: np.ndarray
+    longest: int
 
 
 class Graphs(NamedTuple):

@@ -63,7 +63,7 @@ def demo(
             table = db.sql(query).to_arrow_table()
             print_table(table.column_names, [list(row.values()) for row in table.to_pylist()])
             sections.append(Section(heading, table.to_pylist()))
-        contact_sheet(db._connection, sections).save(picture)
+        contact_sheet(db, sections).save(picture)
     name = shlex.quote(str(library))
     print(f"\nThese results are drawn in {picture}. Try next:\n")
     program = os.environ.get("REGIONSQL_COMMAND", "regionsql")  # run.py says how it is called.

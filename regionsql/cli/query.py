@@ -22,9 +22,6 @@ def sql(
     """Run SQL with the compiled functions, and print the last statement's rows."""
     import duckdb
 
-    from ..exchange.rows import run_sql
-    from ..storage.interrupts import interruptible
-
     if query == "-":
         query = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
     statements = duckdb.extract_statements(query)
@@ -37,8 +34,8 @@ def sql(
         if explain:
             print(db.explain(query))
             return
-        with interruptible(db._connection):
-            if (rows := run_sql(db, query)) is not None:
+        with db.interruptible():
+            if (rows := db.rows(query)) is not None:
                 print_rows(rows, form)
 
 

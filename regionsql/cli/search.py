@@ -1,5 +1,7 @@
 """`regionsql search`: for regions, for scenes, or for a composition."""
 
+import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -11,7 +13,7 @@ from ..errors import ArgumentError
 from .options import LibraryPath, OutputFormat
 from .output import print_rows
 from .query import png_path
-from .targets import parse_box, parse_parts, parse_target
+from .targets import add_conditions, parse_box, parse_parts, parse_target
 
 
 def _weight(text: str) -> float:
@@ -21,7 +23,23 @@ def _weight(text: str) -> float:
         raise typer.BadParameter(f"it is a weight, such as 0.5. To search for {text}, give it as the query") from None
 
 
-Weight = Annotated[float | None, typer.Option(parser=_weight, metavar="WEIGHT", help="How much this cue counts.")]
+def _with_weights(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command that takes **weights one option for each cue."""
+    signature = inspect.signature(command)
+    options = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[
+                float | None, typer.Option(parser=_weight, metavar="WEIGHT", help=f"How much {weight.title} counts.")
+            ],
+        )
+        for name, weight in (regionsql.weights() | regionsql.weights("images")).items()
+    ]
+    *named, _ = signature.parameters.values()
+    command.__signature__ = signature.replace(parameters=[*named, *options])  # type: ignore[attr-defined]
+    return command
 
 
 def _refuse(kind: str, **options: Any) -> None:
@@ -30,13 +48,14 @@ def _refuse(kind: str, **options: Any) -> None:
             raise ArgumentError(f"--{name.replace('_', '-')} does not go with {kind}")
 
 
+@_with_weights
 def search(
     library: LibraryPath,
     query: Annotated[
         str | None, typer.Argument(help="A region id, colours such as '#7b5ea7:70,olive:30', or an image file.")
     ] = None,
     box: Annotated[str | None, typer.Option(help="xmin,ymin,xmax,ymax in fractions of the image file.")] = None,
-    scene: Annotated[str | None, typer.Option(help="Find whole images like this image id or file.")] = None,
+    scene: Annotated[str | None, typer.Option(help="Find whole images like this image id, file or colours.")] = None,
     want: Annotated[
         list[str] | None, typer.Option(help="[NAME=]QUERY[@BOX]: a region that the image must have.")
     ] = None,
@@ -45,28 +64,31 @@ def search(
     within: Annotated[float | None, typer.Option(help="How close a region must be to count for --without.")] = None,
     k: Annotated[int, typer.Option("-k", "--limit", help="How many results.")] = 20,
     where: Annotated[str | None, typer.Option(help="An SQL condition on the results.")] = None,
-    color: Weight = None,
-    texture: Weight = None,
-    area: Weight = None,
-    centroid: Weight = None,
-    layout: Weight = None,
+    part_where: Annotated[
+        list[str] | None, typer.Option(help="NAME: CONDITION, in SQL, for one part, as in 'sky: area > 0.3'.")
+    ] = None,
+    per_image: Annotated[int | None, typer.Option(help="The most regions that one image may give.")] = None,
     candidates: Annotated[int | None, typer.Option(help="Rank only this many scenes, chosen by appearance.")] = None,
     max_area_diff: Annotated[float | None, typer.Option(help="Leave out regions whose area differs more.")] = None,
     max_centroid_dist: Annotated[float | None, typer.Option(help="Leave out regions that lie further off.")] = None,
     sheet: Annotated[Path | None, typer.Option(help="Also draw the results in this PNG file.")] = None,
     print_sql: Annotated[bool, typer.Option("--sql", help="Print the query in place of its rows.")] = False,
     form: OutputFormat = None,
+    **weights: float | None,
 ) -> None:
     """Find regions like a query, images like a scene, or images that hold several regions."""
     if [query is not None, scene is not None, bool(want)].count(True) != 1:
         raise ArgumentError("give one of: a query, --scene, or --want")
-    looks: dict[str, Any] = {"color": color, "texture": texture}
-    for_scenes: dict[str, Any] = {"layout": layout, "candidates": candidates}
-    for_compositions = {"without": without, "relation": relation, "within": within}
-    for_regions: dict[str, Any] = {
+    of_regions, of_scenes = regionsql.weights(), regionsql.weights("images")
+    looks: dict[str, Any] = {name: weights[name] for name in of_regions if name in of_scenes}
+    for_scenes: dict[str, Any] = {name: weights[name] for name in of_scenes if name not in looks} | {
+        "candidates": candidates
+    }
+    for_compositions = {"without": without, "relation": relation, "within": within, "part_where": part_where}
+    for_regions: dict[str, Any] = {name: weights[name] for name in of_regions if name not in looks}
+    for_regions |= {
         "box": parse_box(box) if box else None,
-        "area": area,
-        "centroid": centroid,
+        "per_image": per_image,
         "max_area_diff": max_area_diff,
         "max_centroid_dist": max_centroid_dist,
     }
@@ -76,13 +98,12 @@ def search(
             results = db.similar_regions(parse_target(query), k, where=where, **looks, **for_regions)
         elif scene is not None:
             _refuse("--scene", **for_regions, **for_compositions)
-            results = db.similar_images(
-                int(scene) if scene.isdecimal() else Path(scene), k, where=where, **looks, **for_scenes
-            )
+            results = db.similar_images(parse_target(scene), k, where=where, **looks, **for_scenes)
         else:
             _refuse("--want", **looks, **for_regions, **for_scenes)
             wanted = parse_parts(want or [], 1)
             absent = parse_parts(without or [], len(wanted) + 1, within)
+            add_conditions(part_where or [], wanted, absent)
             results = db.compose(wanted, without=absent, relations=relation or [], k=k, where=where)
         if sheet:
             results.sheet().save(png_path(db, sheet), "PNG")

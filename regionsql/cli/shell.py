@@ -1,5 +1,6 @@
 """`regionsql shell`: an SQL prompt with the compiled functions."""
 
+import re
 import sys
 import time
 from collections.abc import Callable
@@ -38,16 +39,17 @@ _WORDS = """SELECT word FROM (
 
 def is_complete(text: str) -> bool:
     """A dot command, or SQL whose last token is a semicolon outside any string or comment."""
-    from sqlglot import TokenType, tokenize
-    from sqlglot.errors import TokenError
+    import duckdb
 
-    if text.lstrip().startswith("."):
+    if text.lstrip().startswith(".") or not text.strip():
         return True
-    try:
-        tokens = tokenize(text, "duckdb")
-    except TokenError:
-        return False
-    return not tokens or tokens[-1].token_type == TokenType.SEMICOLON
+    typed = text.encode(errors="replace")  # The tokens' places count bytes.
+    places = [
+        place for place, kind in duckdb.tokenize(text) if kind != duckdb.token_type.comment and place < len(typed)
+    ]
+    # The tokens end early at a string or a comment that is still open.
+    rest = re.sub(rb"--.*|/\*(?s:.*?)\*/", b"", typed[places[-1] :] if places else typed)
+    return rest.strip() in (b";", b"")
 
 
 def _prompter(db: "regionsql.Library") -> Callable[[], str]:
@@ -72,7 +74,7 @@ def _prompter(db: "regionsql.Library") -> Callable[[], str]:
         buffer.validate_and_handle() if is_complete(buffer.text) else buffer.insert_text("\n")
 
     def words() -> list[str]:
-        with db._connection.cursor() as cursor:
+        with db.cursor() as cursor:
             return [word for (word,) in cursor.execute(_WORDS).fetchall()]
 
     session: PromptSession[str] = PromptSession(
@@ -99,9 +101,6 @@ def _piped() -> str:
 
 
 def _run(db: "regionsql.Library", text: str) -> None:
-    from ..exchange.rows import run_sql
-    from ..storage.interrupts import interruptible
-
     command, _, rest = text.strip().partition(" ")
     if command == ".explain":
         print(printable(str(db.explain(rest))))
@@ -110,10 +109,10 @@ def _run(db: "regionsql.Library", text: str) -> None:
     elif command.startswith(".") and command not in _LISTS:
         raise ArgumentError(f"unknown command {command}: try .help")
     else:
-        for statement in db._connection.extract_statements(_LISTS.get(command, text)):
+        for statement in db.extract_statements(_LISTS.get(command, text)):
             started = time.perf_counter()
-            with interruptible(db._connection):
-                if (rows := run_sql(db, statement.query)) is not None:
+            with db.interruptible():
+                if (rows := db.rows(statement.query)) is not None:
                     print_rows(rows, Format.table)
             if sys.stdin.isatty():
                 print(f"({1000 * (time.perf_counter() - started):,.0f} ms)", file=sys.stderr)

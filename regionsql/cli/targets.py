@@ -1,13 +1,13 @@
 """Reading what to search for from the command line."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import regionsql
 
 from ..errors import ArgumentError
-
-if TYPE_CHECKING:
-    from ..search.composition import Part
 
 
 def parse_box(text: str) -> list[float]:
@@ -40,10 +40,8 @@ def parse_target(text: str) -> Any:
     return parse_colors(text)
 
 
-def parse_parts(texts: list[str], first: int, within: float | None = None) -> dict[str, "Part"]:
+def parse_parts(texts: list[str], first: int, within: float | None = None) -> dict[str, "regionsql.Part"]:
     """Each reads [NAME=]TARGET[@BOX]. The box cuts an image file, and places anything else."""
-    from ..search.composition import Part
-
     parts = {}
     for number, text in enumerate(texts, first):
         found = re.fullmatch(r"(?:(\w+)=)?(.*?)(?:@([-\d.,\s]+))?", text, re.DOTALL)
@@ -51,8 +49,21 @@ def parse_parts(texts: list[str], first: int, within: float | None = None) -> di
         name, query, box = found[1] or str(number), parse_target(found[2]), found[3] and parse_box(found[3])
         if name in parts:
             raise ArgumentError(f"two regions have the name {name}")
-        parts[name] = Part(query, within=within, **{"box" if isinstance(query, Path) else "at": box or None})
+        cut, place = (box or None, None) if isinstance(query, Path) else (None, box or None)
+        parts[name] = regionsql.Part(query, cut, place, within)
     return parts
+
+
+def add_conditions(texts: list[str], *groups: dict[str, "regionsql.Part"]) -> None:
+    """Each reads NAME: CONDITION."""
+    for text in texts:
+        name, _, condition = (each.strip() for each in text.partition(":"))
+        parts = next((group for group in groups if name in group), None)
+        if not parts or not condition:
+            names = ", ".join(name for group in groups for name in group)
+            raise ArgumentError(f"a part's condition starts with one of the names {names} and a colon, unlike {text!r}")
+        earlier = parts[name].where
+        parts[name] = replace(parts[name], where=f"({earlier}) AND ({condition})" if earlier else condition)
 
 
 def parse_bands(text: str) -> list[int]:

@@ -1,10 +1,10 @@
 """One image's regions: numbered, or as the colour paper's triplet (its figure 12)."""
 
 import numpy as np
-from duckdb import DuckDBPyConnection
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 from scipy import ndimage
 
+from ..storage.statements import Executes
 from ..udfs.imaging.color import luv_to_rgb
 from .scene import BACKDROP, Scene, load_scene
 
@@ -21,14 +21,14 @@ def outline(rgb: np.ndarray, labels: np.ndarray) -> np.ndarray:
     return out
 
 
-def _regions(connection: DuckDBPyConnection, image_id: int) -> list[tuple]:
+def _regions(connection: Executes, image_id: int) -> list[tuple]:
     return connection.execute(
         "SELECT region_id, label, color, adcs.shades FROM regions WHERE image_id = ? ORDER BY label",
         [image_id],
     ).fetchall()
 
 
-def numbered(connection: DuckDBPyConnection, image_id: int, side: int = 800) -> Image.Image:
+def numbered(connection: Executes, image_id: int, side: int = 800) -> Image.Image:
     """The image with each region outlined and its region_id at its deepest point."""
     scene = load_scene(connection, image_id, side)
     image = Image.fromarray(outline(scene.rgb, scene.labels))
@@ -45,7 +45,7 @@ def numbered(connection: DuckDBPyConnection, image_id: int, side: int = 800) -> 
     return image
 
 
-def triplet(connection: DuckDBPyConnection, image_id: int, side: int = 480) -> Image.Image:
+def triplet(connection: Executes, image_id: int, side: int = 480) -> Image.Image:
     """The original, each region in its mean colour, and each region in its own shades."""
     scene = load_scene(connection, image_id, side)
     means, shaded = np.full_like(scene.rgb, BACKDROP), np.full_like(scene.rgb, BACKDROP)

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from duckdb import DuckDBPyConnection
 from PIL import Image
 
 from ..errors import ArgumentError, ImageError
 from ..storage.settings import stored_settings
+from ..storage.statements import Executes
 from ..udfs.imaging.direction import Turn
 from ..udfs.imaging.encode import decode_labels, stretch
 from ..udfs.imaging.opening import reading_errors
@@ -30,7 +30,7 @@ class Scene(NamedTuple):
     path: str
 
 
-def stored_image(connection: DuckDBPyConnection, image_id: int) -> Row:
+def stored_image(connection: Executes, image_id: int) -> Row:
     """What drawing needs of an image's rows."""
     row: Row = {}
     for table, columns in (
@@ -111,6 +111,6 @@ def _smoothly(labels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return out
 
 
-def load_scene(connection: DuckDBPyConnection, image_id: int, side: int) -> Scene:
+def load_scene(connection: Executes, image_id: int, side: int) -> Scene:
     row = stored_image(connection, image_id)
     return Scene(np.array(photo(row, side)), _smoothly(decode_labels(row["label_map"]), fitted(row, side)), row["path"])

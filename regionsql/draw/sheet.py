@@ -11,10 +11,9 @@ from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
-from duckdb import DuckDBPyConnection
 from PIL import Image, ImageDraw, ImageFont
 
-from ..storage.statements import scalar
+from ..storage.statements import Executes, scalar
 from ..udfs.values import Row
 from .regions import outline
 from .scene import load_scene
@@ -31,7 +30,7 @@ class Section(NamedTuple):
     rows: Sequence[Row]
 
 
-def contact_sheet(connection: DuckDBPyConnection, sections: Sequence[Section], columns: int = 5) -> Image.Image:
+def contact_sheet(connection: Executes, sections: Sequence[Section], columns: int = 5) -> Image.Image:
     strips = []
     columns = max(1, min(columns, max(len(section.rows) for section in sections)))
     width = MARGIN + columns * (SIDE + MARGIN)
@@ -49,7 +48,7 @@ def contact_sheet(connection: DuckDBPyConnection, sections: Sequence[Section], c
     return Image.fromarray(np.vstack([np.asarray(strip) for strip in strips]))
 
 
-def _drawn(connection: DuckDBPyConnection, row: Row) -> tuple[Image.Image, str, str]:
+def _drawn(connection: Executes, row: Row) -> tuple[Image.Image, str, str]:
     """A result's picture, its file's name, and a line about it."""
     ids = [each for each in row.get("region_ids") or [row.get("region_id")] if each is not None]
     found = [scalar(connection, "SELECT [r.image_id, r.label] FROM (SELECT region(?) AS r)", [each]) for each in ids]
@@ -74,7 +73,7 @@ def _wide_font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
     return ImageFont.load_default(13)
 
 
-def _tile(connection: DuckDBPyConnection, row: Row) -> Image.Image:
+def _tile(connection: Executes, row: Row) -> Image.Image:
     picture, name, detail = _drawn(connection, row)
     tile = Image.new("RGB", (SIDE, picture.height + CAPTION), PAPER)
     tile.paste(picture)
@@ -84,7 +83,7 @@ def _tile(connection: DuckDBPyConnection, row: Row) -> Image.Image:
     return tile
 
 
-def html_sheet(connection: DuckDBPyConnection, rows: Sequence[Row]) -> str:
+def html_sheet(connection: Executes, rows: Sequence[Row]) -> str:
     """The same sheet for a notebook, where names stay text and the tiles wrap."""
     figures = []
     for picture, name, detail in (_drawn(connection, row) for row in rows[:MAX_NOTEBOOK_TILES]):

@@ -7,7 +7,7 @@ import numpy as np
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from ..errors import ArgumentError
-from ..index.scan import only
+from ..storage.statements import only
 
 
 def region_ids(rows: DuckDBPyRelation) -> str:

@@ -1,1 +1,1 @@
-"""Exact search without a full scan: in memory when warm, and in SQL when cold."""
+"""The tables as arrays in memory, the kernels that search them, and how they stay true."""

@@ -1,92 +1,85 @@
 """What a library's cursors keep in memory, and how they know that it is still true."""
 
+import os
 import threading
+import weakref
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from duckdb import DuckDBPyConnection
+import numpy as np
 
-from ..storage.statements import scalar
-from .query import Unsuited
 
-Kept = TypeVar("Kept")
+class Unsuited(Exception):
+    """The fast path does not apply, for the reason given. The query runs as typed."""
 
-# Loading a larger table is worth it only from the second search on.
-LOAD_AT_ONCE = 20_000
+
+class Changed(Unsuited):
+    def __init__(self) -> None:
+        super().__init__("the library changed during the search")
+
+
+@dataclass
+class Kept:
+    """What was loaded from some columns, for the rows with these ids."""
+
+    value: Any
+    ids: np.ndarray
+    # A hash of those columns. While the files are at `stamp`, it need not be checked.
+    fingerprint: int | None
+    stamp: object
+
+
+def _state(file: str) -> tuple[int, int] | None:
+    try:
+        status = os.stat(file)  # noqa: PTH116
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns
 
 
 class Memory:
-    """Everything is dropped when one of our cursors may have written, or when the files change.
+    """The files give away a commit by any connection of this process. Another process cannot write while we hold the lock.
 
-    The files give away a commit by any other connection of this process. Another process cannot
-    write while we hold the lock. A library with no file has no such witness, so it keeps nothing.
+    After a commit, each kept thing is held against its fingerprint, which costs far less than loading it.
     """
 
     def __init__(self, path: Path | None) -> None:
-        self._files = [path.resolve(), Path(f"{path.resolve()}.wal"), Path(f"{path}.wal")] if path else []
-        self._lock = threading.RLock()
-        self._stamp: object = None
-        self._kept: dict[type, Any] = {}
-        self._searches: Counter[str] = Counter()
+        self._files = sorted({str(path.resolve()), f"{path.resolve()}.wal", f"{path}.wal"}) if path else []
+        self.lock = threading.RLock()
+        self.kept: dict[tuple[str, str], Kept] = {}
+        # What is made from kept things: by name, those things and the result.
+        self.derived: dict[object, tuple[list[Any], Any]] = {}
+        self.uses: Counter[object] = Counter()
+        self.sessions: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._counting = threading.Lock()
         self._changes_begun = self._changes_ended = 0
 
     def stamp(self) -> object:
-        stats = [file.stat() if file.exists() else None for file in self._files]
-        return [status and (status.st_size, status.st_mtime_ns) for status in stats]
-
-    def forget(self) -> None:
-        with self._lock:
-            self._kept.clear()
-            self._searches.clear()
+        """None for a library with no file, which has no such witness."""
+        return [_state(file) for file in self._files] or None
 
     @contextmanager
-    def changing(self, writes: bool) -> Iterator[None]:
+    def changing(self, spares_index: bool = False) -> Iterator[None]:
         """Around anything but a plain read, on any of our cursors."""
-        with self._lock:
+        with self._counting:
             self._changes_begun += 1
+            alone, before = self._changes_begun == self._changes_ended + 1, self.stamp()
+            begun = self._changes_begun
         try:
             yield
         finally:
-            with self._lock:
+            with self._counting:
                 self._changes_ended += 1
-                if writes:
-                    self.forget()
+                if spares_index and alone and begun == self._changes_begun and before is not None:
+                    after = self.stamp()
+                    for kept in list(self.kept.values()):
+                        kept.stamp = after if kept.stamp == before else kept.stamp
 
-    def refresh(self) -> object:
-        """Drop what is stale. Gives a version, which stays equal only while nothing changes."""
-        with self._lock:
-            if (stamp := self.stamp()) != self._stamp:
-                self._stamp = stamp
-                self.forget()
-            if self._changes_begun != self._changes_ended:
-                raise Unsuited("another thread is changing the library")
-            return self._changes_ended, stamp
-
-    def is_warm(self, table: str) -> bool:
-        """Whether the table has been searched since it last changed."""
-        return bool(self._files and self._searches[table])
-
-    def worth_loading(self, connection: DuckDBPyConnection, table: str) -> bool:
-        """Call this once a search, after `refresh`."""
-        with self._lock:
-            warm = self.is_warm(table)
-            self._searches[table] += 1
-            return warm or (bool(self._files) and scalar(connection, f"SELECT count(*) FROM {table}") <= LOAD_AT_ONCE)
-
-    def get(self, kind: type[Kept], connection: DuckDBPyConnection) -> Kept:
-        """The one `kind(connection)`, loaded if need be."""
-        with self._lock:
-            if kind not in self._kept:
-                try:
-                    loaded: Any = kind(connection)  # type: ignore[call-arg]
-                except Unsuited as reason:
-                    loaded = reason
-                if not self._files and not isinstance(loaded, Unsuited):
-                    return loaded
-                self._kept[kind] = loaded
-            if isinstance(kept := self._kept[kind], Unsuited):
-                raise Unsuited(*kept.args)
-            return kept
+    def version(self) -> tuple[int | None, object]:
+        """Stays equal only while nothing changes. The count is None while another thread is changing something."""
+        with self._counting:
+            return self._changes_ended if self._changes_begun == self._changes_ended else None, self.stamp()

@@ -1,29 +1,58 @@
-"""Finding rows in memory by their ids."""
+"""A table's rows in memory: their ids, and their images. Every array of the index is in the order of the ids."""
+
+from collections.abc import Iterable
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
+from ..udfs.arrow import numbers
+from ..udfs.cues.base import Batch
 
-class RowsById:
-    def __init__(self, ids: np.ndarray) -> None:
-        self.ids = ids
-        self._order = None if (ids[1:] > ids[:-1]).all() else np.argsort(ids)
-        self._sorted = ids if self._order is None else ids[self._order]
 
-    def find(self, wanted: np.ndarray) -> np.ndarray:
-        """The row of each id, or -1."""
-        if not len(self.ids):
-            return np.full(len(wanted), -1)
-        # Until rows are deleted, ids have no gaps and need no search.
-        gapless = self._sorted[-1] - self._sorted[0] == len(self.ids) - 1
-        places = wanted - self._sorted[0] if gapless else np.searchsorted(self._sorted, wanted)
-        places = np.minimum(np.maximum(places, 0), len(self.ids) - 1)
-        return np.where(self._sorted[places] == wanted, places if self._order is None else self._order[places], -1)
+class Groups(NamedTuple):
+    """Image i has the id image_ids[i], and the rows rows[starts[i]:starts[i + 1]]."""
 
-    def present(self, wanted: np.ndarray) -> np.ndarray:
-        """The rows of those ids that exist, each once."""
-        if len(wanted) < len(self.ids) // 50:
-            rows = np.unique(self.find(wanted))
-            return rows[rows >= 0]
-        flags = np.zeros(len(self.ids) + 1, bool)
-        flags[self.find(wanted)] = True
-        return np.flatnonzero(flags[:-1])
+    image_ids: np.ndarray
+    starts: np.ndarray
+    rows: np.ndarray
+
+    def rows_of(self, images: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of some images, and where each image's rows start among them."""
+        counts = self.starts[images + 1] - self.starts[images]
+        starts = np.append(0, counts.cumsum())
+        return self.rows[np.arange(starts[-1]) + np.repeat(self.starts[images] - starts[:-1], counts)], starts
+
+
+def find(ids: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """The place of each wanted id among sorted `ids`, or -1."""
+    if not len(ids):
+        return np.full(len(wanted), -1)
+    # Until rows are deleted, ids have no gaps and need no search.
+    places = wanted - ids[0] if ids[-1] - ids[0] == len(ids) - 1 else np.searchsorted(ids, wanted)
+    places = np.minimum(np.maximum(places, 0), len(ids) - 1)
+    return np.where(ids[places] == wanted, places, -1)
+
+
+def flags(ids: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """For each of sorted `ids`, whether it is wanted."""
+    found = np.zeros(len(ids) + 1, bool)
+    found[find(ids, wanted)] = True
+    return found[:-1]
+
+
+class Rows:
+    def __init__(self, batches: Iterable[Batch]) -> None:
+        ids, image_ids = np.hstack([np.vstack([numbers(column) for column in batch]) for batch in batches])
+        order = slice(None) if (ids[1:] > ids[:-1]).all() else np.argsort(ids)
+        self.ids, self.image_ids = ids[order], image_ids[order]
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def groups(self) -> Groups:
+        rows = np.argsort(self.image_ids, kind="stable")
+        owners = self.image_ids[rows]
+        starts = np.flatnonzero(np.diff(owners, prepend=owners[:1] - 1))
+        return Groups(owners[starts], np.append(starts, len(rows)), rows)

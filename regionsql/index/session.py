@@ -1,22 +1,21 @@
-"""One connection's view of the fast paths: whether they apply, and which one to take."""
+"""One connection's view of the memory index: whether names have their usual meaning, and whether to stop."""
 
 import re
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import duckdb
 import numpy as np
+import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from ..caller import as_caller
+from ..storage.layout import Layout
 from ..storage.statements import scalar
-from ..udfs.compare.weights import GraphTerms, Terms
 from ..udfs.functions import ALL_FUNCTIONS
-from .images import ImageIndex
-from .memory import Memory
-from .query import Hits, Query, Unsuited
-from .scan import RegionScan
-from .soundness import sound
+from .memory import Changed, Memory, Unsuited
 
 _NAMES = "|".join(function.name for function in ALL_FUNCTIONS)
 _REDEFINITION = re.compile(
@@ -24,42 +23,55 @@ _REDEFINITION = re.compile(
     re.IGNORECASE,
 )
 _COMMENT = re.compile(r"/\*.*?\*/|--[^\n']*$", re.DOTALL | re.MULTILINE)
-_LOOKUP = re.compile(r"(region|image)\(\s*(\d{1,18}|\?)\s*\)(?:\.(adcs|graph))?", re.IGNORECASE)
-_PALETTE = re.compile(r"palette\((?:'[^']*'|[\d.,?\[\]\s])*\)", re.IGNORECASE)
-_READING = {duckdb.StatementType.SELECT, duckdb.StatementType.SET}
-
-
-class Finder(Protocol):
-    def nearest(self, query: Query, k: int, limit: float, allowed: np.ndarray | None) -> Hits:
-        """The k nearest within `limit` among the ids `allowed`, and any that tie with the last. k = 0 is all."""
+# One plain write to a table that is not `regions` or `images`. Anything less plain costs a check of the fingerprints.
+_WRITES = r"insert(?:\s+or\s+\w+)?\s+into|update|delete\s+from|drop\s+table|create(?:\s+or\s+replace)?\s+table"
+_OTHER_TABLE = re.compile(
+    rf"\s*(?:{_WRITES})\s+(?:if\s+(?:not\s+)?exists\s+)?+(?!regions\b|images\b)\w++(?!\s*[./-])"
+    r"(?!.*(?:\b(?:insert|update|delete|merge|truncate)\b|;\s*\S))",
+    re.IGNORECASE | re.DOTALL,
+)
 
 
 class Session:
     def __init__(self, connection: DuckDBPyConnection, memory: Memory, read_only: bool) -> None:
-        self.connection, self.memory, self._read_only = connection, memory, read_only
+        self.connection, self.memory, self.read_only = connection, memory, read_only
+        self.layout = Layout.of(connection)
         self._home = scalar(connection, "SELECT current_database()")
         self._redefined = False
-        self._version: object = None
-        self._palettes: dict[str, Any] = {}
+        self._version: tuple[int | None, object] | None = None
+        # Constants by their SQL, where that SQL always gives the same value.
+        self.constants: dict[str, Any] = {}
+        # An array, so that a kernel can watch it.
+        self.stop = np.zeros(1, np.int64)
+        memory.sessions.add(self)
 
     def running(self, sql: object = None) -> AbstractContextManager[None]:
         """Around a statement, or some other call that may change anything."""
-        kinds: set[object] = {None}
         if isinstance(sql, str):
             with suppress(duckdb.Error):
-                kinds = {statement.type for statement in self.connection.extract_statements(sql)}
-        if kinds == {duckdb.StatementType.SELECT}:
-            return nullcontext()
+                if {statement.type for statement in self.connection.extract_statements(sql)} == {
+                    duckdb.StatementType.SELECT
+                }:
+                    return nullcontext()
         self._redefined |= bool(_REDEFINITION.search(_COMMENT.sub(" ", str(getattr(sql, "query", sql)))))
-        return self.memory.changing(writes=not self._read_only and not kinds <= _READING)
+        return self.memory.changing(self._spares_index(sql))
+
+    def _spares_index(self, sql: object) -> bool:
+        """Whether every commit during a statement is sure to leave `regions` and `images` alone."""
+        if not (self.memory.kept and isinstance(sql, str) and _OTHER_TABLE.match(sql)):
+            return False
+        alone = "SELECT count <= ? AND NOT EXISTS (FROM duckdb_triggers()) FROM duckdb_connection_count()"
+        return scalar(self.connection, alone, [len(self.memory.sessions)])
 
     @cached_property
-    def _obstacle(self) -> str | None:
-        if self._redefined:
-            return "one of the library's macros has been redefined"
-        if scalar(self.connection, "SELECT txid_current()") == scalar(self.connection, "SELECT txid_current()"):
-            return "a transaction is open"
-        plain = scalar(
+    def in_transaction(self) -> bool:
+        # Outside a transaction, each statement has one of its own, with a new id.
+        return scalar(self.connection, "SELECT txid_current()") == scalar(self.connection, "SELECT txid_current()")
+
+    @cached_property
+    def is_plain(self) -> bool:
+        """Whether `regions` and `images` are the library's tables, and ORDER BY has its usual meaning."""
+        return scalar(
             self.connection,
             """SELECT current_database() = $1 AND current_schema() = 'main'
                 AND current_setting('default_order') ILIKE 'asc%' AND NOT contains(current_setting('search_path'), ',')
@@ -72,61 +84,65 @@ class Session:
                 )""",
             [self._home],
         )
-        return None if plain else "names or the sort order do not have their usual meaning on this connection"
 
     @cached_property
-    def columns(self) -> dict[str, set[str]]:
-        """By name, in lower case: the columns of each table that a bare name can only mean."""
-        rows = self.connection.execute(
-            """SELECT lower(table_name), list(lower(column_name)) FROM duckdb_columns()
-            WHERE database_name IN (current_database(), 'temp') AND schema_name = 'main'
-                AND lower(table_name) NOT IN (SELECT lower(view_name) FROM duckdb_views() WHERE NOT internal)
-            GROUP BY 1"""
-        ).fetchall()
-        return {table: set(names) for table, names in rows}
+    def columns(self) -> frozenset[tuple[str, str]]:
+        """(table, column) in lower case, for each table that a bare name can only mean."""
+        return frozenset(
+            self.connection.execute(
+                """SELECT lower(table_name), lower(column_name) FROM duckdb_columns()
+                WHERE database_name IN (current_database(), 'temp') AND schema_name = 'main' AND NOT internal
+                    AND lower(table_name) NOT IN (SELECT lower(view_name) FROM duckdb_views() WHERE NOT internal)"""
+            ).fetchall()
+        )
 
-    def check(self) -> None:
-        """Raise Unsuited unless `regions` and `images` are the committed tables of the library."""
-        if (version := self.memory.refresh()) != self._version:
+    def begin(self) -> None:
+        """Call this before a search."""
+        self.stop[0] = 0
+        if (version := self.memory.version()) != self._version or version[0] is None:
             self._version = version
-            for name in ("_obstacle", "columns"):
+            for name in ("in_transaction", "is_plain", "columns"):
                 self.__dict__.pop(name, None)
-        if self._obstacle:
-            raise Unsuited(self._obstacle)
+        if self._redefined:
+            raise Unsuited("one of the library's macros has been redefined")
+
+    @property
+    def stamp(self) -> object:
+        """The state of the files, where that decides what this connection sees. Otherwise None."""
+        assert self._version
+        sees_files = self.is_plain and (self.read_only or not (self._version[0] is None or self.in_transaction))
+        return self._version[1] if sees_files else None
 
     def confirm(self) -> None:
-        """Raise Unsuited if anything has changed since `check`: a search's steps must all see one library."""
-        if self.memory.refresh() != self._version:
-            raise Unsuited("the library changed during the search")
+        """Raise Unsuited if anything has changed since `begin`: a search's steps must all see one library."""
+        version = self.memory.version()
+        if (version != self._version or version[0] is None) and not (self.read_only or self.in_transaction):
+            raise Changed
 
-    def finder(self, table: str, load: bool = False) -> Finder:
-        if load or self.memory.worth_loading(self.connection, table):
-            if table == "images":
-                return self.memory.get(ImageIndex, self.connection)
-            from .regions import RegionIndex
+    @contextmanager
+    def snapshot(self) -> Iterator[None]:
+        """For a search that has no other way to run: hold the library still while others write."""
+        self.connection.begin()
+        self.__dict__["in_transaction"] = True
+        try:
+            yield
+        finally:
+            self.connection.rollback()
+            self._version = None
 
-            return self.memory.get(RegionIndex, self.connection)
-        if table == "images":
-            raise Unsuited("the images are not in memory")
-        return RegionScan(self.connection)
+    def check_stop(self) -> None:
+        if self.stop[0]:
+            raise duckdb.InterruptException("INTERRUPT Error: Interrupted!")
 
-    def query(self, finder: Finder, kind: str, sql: str, parameters: list[Any], weights: Terms | GraphTerms) -> Query:
-        """Evaluate a search's constant, once."""
-        value = None
-        if (found := _LOOKUP.fullmatch(sql)) and hasattr(finder, "value"):
-            key = parameters[0] if found[2] == "?" else int(found[2])
-            shape = (found[1].lower(), (found[3] or "region").lower())
-            if (
-                shape == ("image" if kind == "graph" else "region", kind)
-                and (type(key) is int or isinstance(key, np.signedinteger))
-                and abs(int(key)) < 2**62
-            ):
-                row = finder.value(key)
-                value = row and (row if kind == "region" else row[kind])
-        elif _PALETTE.fullmatch(sql) and kind == "adcs":
-            key = repr((sql, parameters))
-            if key not in self._palettes or "..." in key:
-                self._palettes = dict(list(self._palettes.items())[-99:])
-                self._palettes[key] = sound(kind, scalar(self.connection, f"SELECT {sql}", parameters))
-            value = self._palettes[key]
-        return Query(kind, value or sound(kind, scalar(self.connection, f"SELECT {sql}", parameters)), weights)
+    def table(self, sql: str, parameters: object = None) -> pa.Table:
+        """A query's rows. It may name the caller's data frames."""
+        self.check_stop()
+        try:
+            return as_caller(self.connection.sql, sql, params=parameters).to_arrow_table()
+        except duckdb.ResourceInUseException:
+            self.end_result()
+            return as_caller(self.connection.sql, sql, params=parameters).to_arrow_table()
+
+    def end_result(self) -> None:
+        """DuckDB makes no relation while a result is unfinished, as after `fetchone`. Any statement ends one."""
+        self.connection.execute("SELECT NULL").fetchall()

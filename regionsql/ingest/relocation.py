@@ -8,7 +8,7 @@ from pathlib import PurePath
 
 from duckdb import DuckDBPyConnection
 
-from ..storage.rows import among
+from ..storage.statements import among
 from ..udfs.values import Analysis
 from . import former
 from .changes import Stored, find_moves, find_relinked, is_gone

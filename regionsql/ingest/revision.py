@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from ..storage.rows import Kept, among, delete_images, update_metadata, write_images
+from ..storage.rows import Kept, delete_images, update_metadata, write_images
+from ..storage.statements import among
 from ..udfs.values import Analysis, Row
 
 # The FILE columns of a file, and one of its images.

@@ -1,1 +1,1 @@
-"""Running plain SQL as filter and refine, where that is certain to give the same rows."""
+"""From SQL that a user typed to its searches, and their hits back into that SQL, where that gives the same rows."""

@@ -1,11 +1,12 @@
-"""Turning a recognised query into one over a few candidate rows.
+"""Running a query's searches, and narrowing its tables to their hits.
 
-The new query is the old text with a table narrowed to a superset of the answer, and with each
-constant already evaluated. DuckDB still filters, joins, scores and orders.
+The new query is the old one with each table narrowed to a superset of the answer, and each constant already
+evaluated. DuckDB still filters, joins, scores and orders.
 """
 
 import math
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
 from typing import Any
@@ -13,21 +14,22 @@ from typing import Any
 import duckdb
 import numpy as np
 
-from ..index.query import COLOR_ALONE, FEW, Hits, Query, Unsuited
-from ..index.scan import RegionScan, only
-from ..index.session import Finder, Session
-from ..udfs.compare.weights import DEFAULT_GRAPH_WEIGHTS, DEFAULT_WEIGHTS, GraphTerms, Terms
-from ..udfs.values import TIE
-from .recognize import Call, Nearest, Shape, Source, recognize
-from .text import Span
-
-# Past so many candidates, a full scan is as fast.
-MAX_CANDIDATES = 50_000
-_DEFAULTS: dict[str, Terms | GraphTerms] = {
-    "adcs": COLOR_ALONE,
-    "region": DEFAULT_WEIGHTS,
-    "graph": DEFAULT_GRAPH_WEIGHTS,
-}
+from ..errors import ArgumentError, one_line
+from ..index.memory import Unsuited
+from ..index.session import Session
+from ..index.tables import worth_loading
+from ..search.examples import evaluate, remembered, stored_sql
+from ..search.request import Composition, Example, Relation, Search, Slot, Term
+from ..storage.interrupts import was_interrupted
+from ..storage.statements import only
+from ..udfs.cues import REGION_CUES, default_weights
+from ..udfs.cues.graph import Graph
+from ..udfs.values import TIE, Row
+from .recognize import Nearest, Radius
+from .scope import Source
+from .shape import Shape, shape_of
+from .sums import Call
+from .tree import Node, Template
 
 
 @dataclass(frozen=True)
@@ -38,169 +40,210 @@ class Plan:
     reason: str
     sql: str
     parameters: Any
+    writes: bool = False
 
     def __str__(self) -> str:
         if not self.rewritten:
             return f"Run as typed: {self.reason}.\n{self.sql}"
-        return f"Filter and refine: {self.reason}.\n" + re.sub(r"'([\[{][^']{40})[^']{20,}'", r"'\1…'", self.sql)
+        return f"Filter and refine: {self.reason}.\n" + re.sub(
+            r"'([\[{](?:[^']|''){40})(?:[^']|''){20,}'", r"'\1…'", self.sql
+        )
 
     __repr__ = __str__
 
 
 def plan(session: Session, sql: str, parameters: Any) -> Plan:
     try:
-        shape = recognize(sql)
-        session.check()
-        return _Planner(session, shape, parameters).plan()
+        session.begin()
+        if session.in_transaction:  # There, a part that fails when run alone would end it.
+            raise Unsuited("a transaction is open")
+        if not session.is_plain:
+            raise Unsuited("names or the sort order do not have their usual meaning on this connection")
+        return _Planner(session, *shape_of(sql, session.columns), parameters).plan()
     except Unsuited as reason:
         return Plan(False, str(reason), sql, parameters)
-    except (duckdb.InterruptException, duckdb.ConnectionException):
-        raise
-    except duckdb.Error:  # The query as typed will say what is wrong, in its own terms.
-        return Plan(False, "a part of it fails when run alone", sql, parameters)
+    except (duckdb.Error, ArgumentError) as error:  # The query as typed will say what is wrong, in its own terms.
+        if was_interrupted(error) or isinstance(error, duckdb.ConnectionException):
+            raise
+        return Plan(False, f"a part of it fails when run alone: {one_line(error)}", sql, parameters)
+
+
+def _by_name(parameters: Any) -> dict[str, Any]:
+    if isinstance(parameters, Mapping):
+        return {str(name).lower(): value for name, value in parameters.items()}
+    if parameters is None or (isinstance(parameters, Sequence) and not isinstance(parameters, str | bytes)):
+        return {str(number): value for number, value in enumerate(parameters or (), 1)}
+    raise Unsuited("its parameters are not a list or a dict")
+
+
+@dataclass(frozen=True)
+class _TypedFilter:
+    planner: "_Planner"
+    source: Source
+    query: Template
+    is_costly: bool
+    is_joined: bool
+
+    def passing(self, session: Session, among: np.ndarray | None, most: int | None = None) -> np.ndarray:
+        sql, values = self.planner.fill(self.query, {} if among is None else {self.source: among})
+        # A join may give an id many times over, and then there are more of them than memory holds.
+        distinct = "DISTINCT " if self.is_joined and not most else ""
+        ids = f"SELECT {distinct}_rq_id FROM ({sql}) LIMIT {most or 'ALL'}"
+        return np.asarray(session.connection.execute(ids, values).fetchnumpy()["_rq_id"])
 
 
 class _Planner:
-    def __init__(self, session: Session, shape: Shape, parameters: Any) -> None:
-        self.session, self.shape, self.text = session, shape, shape.text
-        self.values = self.text.values(parameters)
-        if shape.tables - {"regions", "images"} or shape.not_columns:
-            if unknown := shape.tables - session.columns.keys():
-                raise Unsuited(f"{unknown.pop()} is not a table of the library")
-            if any(shape.not_columns & session.columns[table] for table in shape.joined):
-                raise Unsuited("an alias has the name of a column")
-        self.finders: dict[str, Finder] = {}
-        self.constants: dict[str, Query] = {}
-        self.edits: dict[Span, str] = {}
+    def __init__(self, session: Session, shape: Shape, ids: dict[str, str], parameters: Any) -> None:
+        self._session, self._shape, self._values = session, shape, _by_name(parameters)
+        if self._values.keys() != shape.parameters:
+            raise Unsuited("its parameters do not match")
+        self._ids, self._slots = ids, shape.typed | {stand_in: Template(text) for stand_in, text in ids.items()}
+        self._examples: dict[str, Example] = {}
+        self._chosen: dict[Source, np.ndarray] = {}
 
     def plan(self) -> Plan:
-        chosen: dict[Source, np.ndarray] = {}
-        reasons = []
-        nearest = self.shape.nearest
-        if nearest and (ids := self._top(nearest)) is not None:
-            chosen[nearest.call.source] = ids
-            reasons.append(f"the nearest {nearest.call.source.table} are among {len(ids):,} candidates")
-        for call, value in self.shape.radii:
-            if call.source not in chosen:
-                ids = self._finder(call).nearest(self._query(call), 0, self._number(value) + TIE, None).ids
-                if len(ids) <= MAX_CANDIDATES:
-                    chosen[call.source] = ids
-                    reasons.append(f"{len(ids):,} {call.source.table} lie within the radius")
-        if not chosen:
-            raise Unsuited("too many rows would have to be scored")
-        edits = self.edits | self._names() | dict(self._narrowed(*pair) for pair in chosen.items())
-        where = "in SQL" if any(isinstance(finder, RegionScan) for finder in self.finders.values()) else "in memory"
+        searches = self._shape.searches
+        for table in {call.source.table or "" for search in searches for call in search.sum.calls}:
+            if not worth_loading(self._session, table):
+                raise Unsuited(f"this is the first search of {table}, and the next will load them into memory")
+        done, left = [], []
+        for search in searches:
+            try:
+                if isinstance(search, Nearest):
+                    done.append(self._nearest(search))
+                elif search.sum.calls[0].source not in self._chosen:
+                    done.append(self._within(search))
+            except Unsuited as reason:
+                left.append(str(reason))
+        if not done:
+            raise Unsuited("; ".join(left))
+        sql, values = self.fill(self._shape.whole, {})
         return Plan(
-            True, f"{' and '.join(reasons)}, found {where}", *self.text.render(self.text.whole, self.values, edits)
+            True,
+            ", and ".join(done),
+            self.fill(Template(self._shape.prefix), {})[0] + sql,
+            values,
+            bool(self._shape.prefix),
         )
 
-    def _top(self, nearest: Nearest) -> np.ndarray | None:
-        """Ids among which are the k nearest that pass the filter. Each such id gives a row or more."""
-        call, counts = nearest.call, [self._number(span) for span in nearest.counts]
-        if not all(count.is_integer() for count in counts) or not 0 < (k := int(sum(counts))) <= MAX_CANDIDATES:
-            return None
-        finder, query = self._finder(call), self._query(call)
-        limit = min(
-            (
-                self._number(value) + TIE
-                for other, value in self.shape.radii
-                if other.source == call.source and self._query(other) == query
-            ),
-            default=math.inf,
+    def fill(self, query: Template, trying: dict[Source, np.ndarray]) -> tuple[str, dict[str, Any] | None]:
+        chosen = (self._chosen | trying).items()
+        narrowed = {self._shape.slots[source]: Template(only(source.table or "", ids)) for source, ids in chosen}
+        return query.fill(self._slots | narrowed, self._values)
+
+    def _within(self, search: Radius) -> str:
+        from ..search.run import MAX_CANDIDATES, nearest
+
+        source = search.sum.calls[0].source
+        radius = self._number(search.radius) + TIE
+        hits = nearest(
+            self._session, Search(source.table or "", self._terms(search, source), None, radius, needs_image=False)
         )
-        if not self.shape.is_filtered:
-            return self._few(finder.nearest(query, k, limit, None))
-        if self.shape.has_where and not self.shape.filter_reads_distance:
-            # This ends early if the filter keeps many rows. If it keeps few, they are all there is to score.
-            allowed = self._passing(call.source, None, f"LIMIT {FEW + 1}")
-            if len(allowed) <= FEW:
+        if len(hits.ids) > MAX_CANDIDATES:
+            raise Unsuited(f"{len(hits.ids):,} {source.table} lie within the radius, so a full scan is as fast")
+        self._chosen[source] = hits.ids
+        return f"{len(hits.ids):,} {source.table} lie within the radius, found in memory ({hits.route})"
+
+    def _nearest(self, search: Nearest) -> str:
+        """If a hit may give no row, ask for more and more, until the query gives its rows from within their limit."""
+        from ..search.run import MAX_CANDIDATES
+
+        counts = [self._number(count) for count in search.counts]
+        if not counts[0] or not all(count.is_integer() for count in counts):
+            raise Unsuited("its LIMIT is not a whole number above 0")
+        margin = 10 * TIE + (10 ** -self._number(search.decimals) if search.decimals else 0)
+        k = int(sum(counts)) if search.is_direct else 2 * int(sum(counts)) + 10
+        while k <= MAX_CANDIDATES:
+            chosen, limit, route = self._hits(search, k, margin)
+            if (count := sum(map(len, chosen.values()))) > MAX_CANDIDATES:
+                break
+            if search.is_direct or limit == math.inf or self._fills(search, chosen, counts[0], limit - margin / 2):
+                self._chosen |= chosen
                 return (
-                    np.unique(allowed)
-                    if isinstance(finder, RegionScan)
-                    else finder.nearest(query, k, limit, allowed).ids
+                    f"the nearest {search.sources[0].table} are among {count:,} candidates, found in memory ({route})"
                 )
-        if self.shape.filter_reads_distance or not isinstance(finder, RegionScan):
-            # Most filters keep most rows. Trying a few spare candidates saves running the filter on all.
-            hits = finder.nearest(query, 2 * k + 10, limit, None)
-            if len(hits.ids) < 2 * k + 10:
-                return hits.ids
-            if len(hits.ids) <= MAX_CANDIDATES:
-                passed = np.isin(hits.ids, self._passing(call.source, hits.ids))
-                if passed.sum() >= k and (last := hits.distances[passed][k - 1] + TIE) < hits.distances[-1]:
-                    return hits.ids[passed & (hits.distances <= last)]
-        if self.shape.filter_reads_distance:
-            return None
-        allowed = self._passing(call.source, None)
-        if isinstance(finder, RegionScan) and len(allowed) <= MAX_CANDIDATES:
-            return np.unique(allowed)
-        return self._few(finder.nearest(query, k, limit, allowed))
+            k *= 10
+        raise Unsuited(f"more than {MAX_CANDIDATES:,} rows would have to be scored, so a full scan is as fast")
+
+    def _hits(self, search: Nearest, k: int, margin: float) -> tuple[dict[Source, np.ndarray], float, str]:
+        """Each source's rows, the distance up to which they are all there is, and the route."""
+        from ..search.compose import matches
+        from ..search.run import nearest
+
+        if len(search.sources) > 1:
+            slots = tuple(Slot(self._terms(search, source)) for source in search.sources)
+            links = tuple(map(Relation._make, search.relations))
+            found = matches(self._session, Composition(slots, (), links, k, None, False, margin, search.joins_images))
+            chosen, best, route = (
+                dict(zip(search.sources, found.candidates, strict=True)),
+                found.best,
+                "branch and bound",
+            )
+        else:
+            [source] = search.sources
+            is_joined = len(search.sum.scopes[-1].sources) > 1
+            test = (
+                _TypedFilter(self, source, *self._shape.filters[id(search)], is_joined) if search.is_filtered else None
+            )
+            radii = [self._number(each.radius) + TIE for each in self._shape.radii if self._limits(each, search)]
+            radius, terms = min(radii, default=math.inf), self._terms(search, source)
+            request = Search(source.table or "", terms, k, radius, test, search.per_image, margin, search.joins_images)
+            hits = nearest(self._session, request)
+            if hits.best.limit == radius:
+                return {source: hits.ids}, math.inf, hits.route
+            chosen, best, route = {source: hits.ids}, hits.best, hits.route
+        return chosen, math.inf if best.is_everything else best.limit, route
 
     @staticmethod
-    def _few(hits: Hits) -> np.ndarray | None:
-        return hits.ids if len(hits.ids) <= MAX_CANDIDATES else None
+    def _limits(radius: Radius, search: Nearest) -> bool:
+        return radius.sum.scopes[0] in search.sum.scopes and radius.sum.same(search.sum)
 
-    def _passing(self, source: Source, among: np.ndarray | None, limit: str = "") -> np.ndarray:
-        """The ids that the query's joins and WHERE keep."""
-        edits = self.edits | ({} if among is None else dict([self._narrowed(source, among)]))
-        parts = [
-            self.text.render(span, self.values, edits) for span in self.shape.items if self.shape.filter_reads_items
-        ]
-        rows, used = self.text.render(self.shape.rows, self.values, edits)
-        columns = ", ".join([f"{source.alias}.{source.table[:-1]}_id AS _rq_id", *(text for text, _ in parts)])
-        values = [value for _, own in parts for value in own] + used
-        found = self.session.connection.execute(f"SELECT _rq_id FROM (SELECT {columns} {rows}\n) {limit}", values)
-        return np.asarray(found.fetchnumpy()["_rq_id"])
+    def _fills(self, search: Nearest, chosen: dict[Source, np.ndarray], count: float, limit: float) -> bool:
+        sql, values = self.fill(self._shape.trials[id(search)], chosen)
+        [(found, last)] = self._session.connection.execute(
+            f"SELECT count(*), max(_rq_key) FROM ({sql})", values
+        ).fetchall()
+        return found == count and last <= limit
 
-    def _narrowed(self, source: Source, ids: np.ndarray) -> tuple[Span, str]:
-        return source.span, only(source.table, ids) + ("" if source.has_alias else f" AS {source.alias}")
-
-    def _names(self) -> dict[Span, str]:
-        """A column with no alias is named by its text, so one whose text changes keeps its name by AS."""
-        names = {}
-        for item in self.shape.unnamed_items:
-            if any(item.holds(span) for span in (*self.edits, *self.text.parameters)):
-                if self.text.tokens[item.start].text.lower() in ("distinct", "all"):
-                    raise Unsuited("its select list is not plain")
-                name = duckdb.SQLExpression(self.text.render(item, None)[0]).get_name()
-                names[Span(item.stop, item.stop)] = ' AS "' + name.replace('"', '""') + '"'
-        return names
-
-    def _number(self, span: Span) -> float:
-        key = self.text.parameters.get(span)
+    def _number(self, node: Node) -> float:
         try:
-            value = float(self.text.tokens[span.start].text) if key is None else self.values[key]
+            text = node.get("literal", {}).get("text")
+            value = float(self._ids.get(text, text)) if text else self._values[node["identifier"].lower()]
         except ValueError:
             value = None
-        if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < 1e9:
-            raise Unsuited("a limit, radius or weight is not a plain number")
+        if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < 1e15:
+            raise Unsuited("a limit, radius or weight is not a plain number, 0 or more")
         return float(value)
 
-    def _finder(self, call: Call) -> Finder:
-        if call.source.table not in self.finders:
-            self.finders[call.source.table] = self.session.finder(call.source.table)
-        return self.finders[call.source.table]
+    def _terms(self, search: Nearest | Radius, source: Source) -> tuple[Term, ...]:
+        terms = []
+        for call in (call for call in search.sum.calls if call.source is source):
+            divisor = math.prod(map(self._number, call.divisors))
+            given = {name: self._number(node) for name, node in call.weights.items()}
+            known = call.cue.weights._fields if isinstance(call.cue, Graph) else () if call.cue else default_weights()
+            if not divisor or given.keys() - known:
+                raise Unsuited("a distance has unknown arguments, or is divided by 0")
+            factor, example = math.prod(map(self._number, call.factors)) / divisor, self._example(call)
+            if isinstance(call.cue, Graph):
+                terms.append(Term(Graph(call.cue.weights._replace(**given)), factor, example))
+            elif call.cue:
+                terms.append(Term(call.cue, factor, example))
+            else:
+                terms += [Term(cue, factor * given.get(cue.name, cue.weight), example) for cue in REGION_CUES]
+        if not any(term.weight for term in terms):
+            raise Unsuited("all its weights are 0")
+        return tuple(term for term in terms if term.weight)
 
-    def _query(self, call: Call) -> Query:
-        defaults = _DEFAULTS[call.kind]
-        given = {name: self._number(span) for name, span in call.weights}
-        if (
-            len(given) != len(call.weights)
-            or not given.keys() <= set(defaults._fields)
-            or (given and call.kind == "adcs")
-        ):
-            raise Unsuited("its distance has unknown arguments")
-        sql, used = self.text.render(call.constant, self.values)
-        key = repr((call.kind, sql, [id(value) if not isinstance(value, int | str) else value for value in used]))
-        if key not in self.constants:
-            self.constants[key] = self.session.query(self._finder(call), call.kind, sql, used, defaults)
-            for other in self.shape.calls:
-                if other.kind == call.kind and self._same_constant(other, sql, used):
-                    self.edits[other.constant] = self.constants[key].sql()
-        return self.constants[key]._replace(weights=defaults._replace(**given))
-
-    def _same_constant(self, call: Call, sql: str, used: list[Any]) -> bool:
-        text, values = self.text.render(call.constant, self.values)
-        return text == sql and all(
-            a is b or (isinstance(a, int | str) and type(a) is type(b) and a == b)
-            for a, b in zip(values, used, strict=True)
-        )
+    def _example(self, call: Call) -> Example:
+        constant = self._shape.constants[id(call.constant)]
+        if constant.slot not in self._examples:
+            cues, column = ([call.cue], call.cue.columns[0]) if call.cue else (REGION_CUES, None)
+            value: int | Row
+            if constant.stored_id and (stored := self._number(constant.stored_id)).is_integer():
+                value = int(stored)
+                text = stored_sql(self._session, call.source.table or "", value, cues, column)
+            else:
+                find = remembered if constant.is_fixed else evaluate
+                value, text = find(self._session, *self.fill(constant.query, {}), cues, column)
+            self._examples[constant.slot], self._slots[constant.slot] = Example(value), Template(text)
+        return self._examples[constant.slot]

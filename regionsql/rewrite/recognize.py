@@ -1,308 +1,254 @@
-"""Finding the searches in a query: ORDER BY distance LIMIT k, and WHERE distance < r."""
+"""Finding the searches in a query: ORDER BY distance LIMIT k, and WHERE distance < r.
 
-import logging
+To narrow a table to its rows within some distance leaves every result within that distance as it was, as long
+as nothing on the way counts or sums the rows beyond it. The least of a group, and a rank by that distance, do not.
+"""
+
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import NamedTuple
 
-from sqlglot import exp
-from sqlglot.errors import SqlglotError
-from sqlglot.tokens import TokenType
+from ..index.memory import Unsuited
+from ..udfs.functions import RELATIONS
+from .purity import check_repeatable, is_aggregate
+from .scope import Scope, Source
+from .sums import Sum, has_distance, is_number, read_sum
+from .tree import Node, arguments, conjuncts, modifier, name_of, walk
 
-from ..index.query import Unsuited
-from .purity import aggregates_in
-from .text import DUCKDB, Span, Text
-
-# For each distance: the kind of its constant, the table that it searches, and the column, if not the row.
-DISTANCES = {
-    "adcs_dist": ("adcs", "regions", "adcs"),
-    "region_dist": ("region", "regions", None),
-    "graph_dist": ("graph", "images", "graph"),
-}
-_CLAUSES = {"expressions", "from_", "joins", "where", "order", "limit", "offset", "group", "having", "distinct"}
-_KEYWORDS = (
-    TokenType.SELECT, TokenType.FROM, TokenType.WHERE, TokenType.GROUP_BY, TokenType.HAVING, TokenType.ORDER_BY,
-    TokenType.LIMIT, TokenType.OFFSET,
-)  # fmt: skip
+_RANKS = ("row_number", "rank", "dense_rank")
+# Columns that hold no NULL, which arg_min would pass over.
+_NEVER_NULL = ("region_id", "image_id", "path", "label", "color", "area", "cx", "cy")
 
 
-class Source(NamedTuple):
-    """A table in FROM. `span` is its name, and `alias` is the text that names it in the query."""
-
-    table: str
-    alias: str
-    span: Span
-    has_alias: bool
+@dataclass
+class Radius:
+    sum: Sum
+    radius: Node
 
 
-class Call(NamedTuple):
-    """A distance from a source's rows to a constant. Each weight is one number or one parameter."""
-
-    source: Source
-    kind: str
-    span: Span
-    constant: Span
-    weights: tuple[tuple[str, Span], ...]
-
-
-class Radius(NamedTuple):
-    call: Call
-    value: Span
-
-
-class Nearest(NamedTuple):
-    call: Call
-    counts: tuple[Span, ...]
-
-
-@dataclass(frozen=True)
-class Shape:
-    text: Text
-    calls: list[Call]
-    nearest: Nearest | None
-    radii: list[Radius]
-    items: list[Span]
-    unnamed_items: list[Span]
-    # From the keyword FROM to the end of WHERE.
-    rows: Span
+@dataclass
+class Nearest:
+    sum: Sum
+    # The expression that it orders by, its LIMIT and OFFSET, and the decimals that it is rounded to.
+    key: Node
+    counts: list[Node]
+    decimals: Node | None
+    sources: list[Source]
+    relations: list[tuple[int, str, int]]
+    per_image: int | None
+    # Whether FROM and WHERE do more than the sources, their relations and a join to `images` say.
     is_filtered: bool
-    has_where: bool
-    filter_reads_items: bool
-    filter_reads_distance: bool
-    # Every table that it reads, and the names that must not be columns of those in FROM.
-    tables: set[str]
-    joined: set[str]
-    not_columns: set[str]
+    joins_images: bool
+    # Whether each hit that passes FROM and WHERE surely gives a row. If not, the query is tried on the hits.
+    is_direct: bool
 
 
-@lru_cache(maxsize=256)
-def _recognize(sql: str) -> Shape | str:
-    logger = logging.getLogger("sqlglot")
-    level = logger.level
-    logger.setLevel(logging.ERROR)  # It warns of syntax that it does not know, which DuckDB will run.
+def radii(scope: Scope, reasons: list[str]) -> Iterator[Radius]:
+    for test in conjuncts(scope.query["where_clause"]):
+        if test["type"] in ("COMPARE_LESSTHAN", "COMPARE_LESSTHANOREQUALTO"):
+            near, far = test["left"], test["right"]
+        elif test["type"] in ("COMPARE_GREATERTHAN", "COMPARE_GREATERTHANOREQUALTO"):
+            near, far = test["right"], test["left"]
+        elif test["type"] == "COMPARE_BETWEEN":
+            near, far = test["input"], test["upper"]
+        else:
+            continue
+        try:
+            found = read_sum(near, scope)
+            if not is_number(far):
+                raise Unsuited("that is not a plain number")
+            if len({call.source for call in found.calls}) > 1:
+                raise Unsuited("it sums the distances of several rows")
+            for inner in found.scopes[1:]:
+                _check_narrowing(inner, found, is_top=False)
+            check_repeatable([scope.ctes, [call.constant for call in found.calls]], scope.whole.catalog)
+            _check_no_rowid(found)
+            yield Radius(found, far)
+        except Unsuited as reason:
+            if has_distance(scope.unaliased(near)):
+                reasons.append(f"WHERE limits a distance, but {reason}")
+
+
+def _check_no_rowid(found: Sum) -> None:
+    if any(node.get("column_names", [""])[-1].lower() == "rowid" for node in walk(found.scopes[-1].query)):
+        raise Unsuited("it uses rowid")
+
+
+def nearest(scope: Scope, reasons: list[str]) -> Nearest | None:
+    order, limit = modifier(scope.query, "ORDER"), modifier(scope.query, "LIMIT")
+    if not order:
+        return None
+    first = order["orders"][0]
+    key = inner = scope.ordered(first["expression"])
+    decimals = None
+    if name_of(key) == "round" and len(operands := arguments(key)) == 2 and is_number(operands[1]):
+        inner, decimals = operands
     try:
-        return _Reader(sql).shape()
+        found = read_sum(inner, scope)
+        if first["type"] == "DESCENDING":
+            raise Unsuited("it asks for the farthest")
+        counts = [each for each in (limit["limit"], limit["offset"]) if each] if limit and limit["limit"] else []
+        if not limit or not counts or limit["limit_type"] != "ROW_COUNT" or not all(map(is_number, counts)):
+            raise Unsuited("it has no LIMIT that is a plain number")
+        check_repeatable([scope.outer_ctes, scope.query], scope.whole.catalog)
+        for each in found.scopes:
+            _check_narrowing(each, found, each is scope)
+        return _Reader(found).nearest(key, counts, decimals)
     except Unsuited as reason:
-        return str(reason)
-    except (SqlglotError, LookupError, RecursionError, StopIteration):
-        return "sqlglot cannot parse it"
-    finally:
-        logger.setLevel(level)
+        if has_distance(key) or "sum of distances" not in str(reason):
+            reasons.append(f"ORDER BY has a distance, but {reason}")
+        return None
 
 
-def recognize(sql: str) -> Shape:
-    if isinstance(shape := _recognize(sql), str):
-        raise Unsuited(shape)
-    return shape
+def _own_nodes(scope: Scope) -> list[Node]:
+    return list(walk([scope.query[clause] for clause in ("select_list", "having", "qualify", "modifiers")], False))
 
 
-def _conjuncts(condition: exp.Expr) -> Iterator[exp.Expr]:
-    condition = condition.unnest()
-    if isinstance(condition, exp.And):
-        yield from _conjuncts(condition.left)
-        yield from _conjuncts(condition.right)
-    else:
-        yield condition
+def _is_key(node: Node, scope: Scope, key: Sum) -> bool:
+    try:
+        return read_sum(node, scope).same(key)
+    except Unsuited:
+        return False
+
+
+def _ascends_by(orders: list[Node], scope: Scope, key: Sum, by_alias: bool) -> bool:
+    if not orders or orders[0]["type"] == "DESCENDING":
+        return False
+    node = orders[0]["expression"]
+    return _is_key(scope.ordered(node) if by_alias else node, scope, key)
+
+
+def _check_narrowing(scope: Scope, key: Sum, is_top: bool) -> None:
+    if not is_top and modifier(scope.query, "LIMIT"):
+        raise Unsuited("a subquery on the way has a LIMIT")
+    if distinct := modifier(scope.query, "DISTINCT"):
+        orders = (modifier(scope.query, "ORDER") or {}).get("orders", [])
+        if distinct["distinct_on_targets"]:
+            is_safe = _ascends_by(orders, scope, key, by_alias=True)
+        else:
+            is_safe = any(_is_key(item, scope, key) for item in scope.query["select_list"])
+        if not is_safe:
+            raise Unsuited("DISTINCT does not keep the nearest of its rows")
+    for node in _own_nodes(scope):
+        if node.get("class") == "WINDOW":
+            if name_of(node) not in _RANKS or node["arg_orders"] or not _ascends_by(node["orders"], scope, key, False):
+                raise Unsuited(f"the window of {node['function_name']} sees more than the nearest rows")
+        elif is_aggregate(node) and not _is_of_nearest(node, scope, key):
+            raise Unsuited(f"{node['function_name'].removesuffix('_star')} sees more than the nearest rows")
+
+
+def _last_name(node: Node) -> str:
+    return node.get("column_names", [""])[-1].lower()
+
+
+def _is_of_nearest(aggregate: Node, scope: Scope, key: Sum) -> bool:
+    name, operands = name_of(aggregate), arguments(aggregate)
+    if aggregate["filter"] or aggregate["order_bys"]["orders"]:
+        return False
+    if name in ("arg_min", "argmin", "min_by") and len(operands) == 2:
+        return _last_name(operands[0]) in _NEVER_NULL and _is_key(operands[1], scope, key)
+    if len(operands) != 1:
+        return False
+    if (
+        name in ("any_value", "first", "min", "max")
+        and (read := scope.column(operands[0]))
+        and read[0].table == "images"
+    ):
+        return _Reader(key).is_by_image(_group_keys(scope)) and not _Reader(key).is_filtered([])
+    return name == "min" and _is_key(operands[0], scope, key)
+
+
+def _group_keys(scope: Scope) -> list[Node]:
+    if scope.query["aggregate_handling"] == "FORCE_AGGREGATES":
+        return scope.query["select_list"]
+    keys = scope.query["group_expressions"] if len(scope.query["group_sets"]) == 1 else []
+    return [scope.ordered(key) if key["class"] == "CONSTANT" else key for key in keys]
 
 
 class _Reader:
-    def __init__(self, sql: str) -> None:
-        self.text = Text(sql)
-        self.aggregates = aggregates_in(self.text)
-        trees = DUCKDB.parser().parse(self.text.tokens, sql)
-        if len(trees) != 1 or not isinstance(trees[0], exp.Select) or not trees[0].args.get("from_"):
-            raise Unsuited("it is not one plain SELECT")
-        self.tree = trees[0]
-        if others := {name for name, value in self.tree.args.items() if value} - _CLAUSES:
-            raise Unsuited(f"it has a {others.pop().upper()} clause")
-        starts = self.text.outermost(*_KEYWORDS)
-        self.clauses = {
-            self.text.tokens[a].token_type: Span(a + 1, b)
-            for a, b in zip(starts, [*starts[1:], self.text.whole.stop], strict=True)
-        }
-        if len(self.clauses) != len(starts):
-            raise Unsuited("its clauses are not plain")
-        self.aliases = [item.alias.lower() for item in self.tree.expressions if isinstance(item, exp.Alias)]
-        self.not_columns: set[str] = set()
-        self.joined: set[str] = set()
-        self.sources = dict(self._sources())
-        self.calls = {id(node): call for node in self.tree.find_all(exp.Anonymous) if (call := self._call(node))}
+    """The SELECT that holds a sum's sources."""
 
-    def _sources(self) -> Iterator[tuple[str, Source]]:
-        """The tables in FROM whose rows a search may choose: not those on the right of an outer join."""
-        names = []
-        for clause in [self.tree.args["from_"], *self.tree.args.get("joins", [])]:
-            table = clause.this
-            if (
-                not isinstance(table, exp.Table)
-                or clause.text("side").upper() in ("RIGHT", "FULL")
-                or clause.text("method")
-            ):
-                raise Unsuited("it joins more than tables, or not with an inner or a left join")
-            alias = table.args.get("alias")
-            if {name for name, value in table.args.items() if value} - {"this", "alias"} or (alias and alias.columns):
-                raise Unsuited("it names a table with more than a name and an alias")
-            self.joined.add(table.name.lower())
-            names.append(table.alias_or_name.lower())
-            if not clause.text("side") and clause.text("kind").upper() in ("", "INNER", "CROSS"):
-                place = self.text.place_at(table.this.meta["start"])
-                named = (alias.this if alias else table.this).sql(DUCKDB)
-                yield names[-1], Source(table.name.lower(), named, Span(place, place + 1), bool(alias))
-            elif table.name.lower() in ("regions", "images"):
-                yield names[-1], Source("", "", Span(0, 0), False)
-        if len(set(names)) != len(names):
-            raise Unsuited("two tables have one name")
+    def __init__(self, found: Sum) -> None:
+        self._sum, self._scope = found, found.scopes[-1]
+        self._sources = list(dict.fromkeys(call.source for call in found.calls))
+        # The sources that are known to share an image, each with the set of them all.
+        self._together = {source: {source} for source in self._scope.sources}
+        self._relations: list[tuple[int, str, int]] = []
+        self._other_conditions = [test for test in self._scope.conditions() if not self._understand(test)]
+        self._has_other_joins = False
+        for join, kept in self._scope.joins():
+            using = [name.lower() for name in join["using_columns"]]
+            self._has_other_joins |= using not in ([], ["image_id"]) or join["ref_type"] == "NATURAL"
+            if "image_id" in using:
+                self._tie([source for source in kept if source.table in ("regions", "images")])
 
-    def _source_of(self, node: exp.Expr, table: str, column: str | None) -> Source | None:
-        if not isinstance(node, exp.Column) or node.args.get("db") or node.name.lower() in self.aliases:
-            return None
-        name = node.name.lower()
-        if column is None:
-            self.not_columns.add(name)
-            source = None if node.table else self.sources.get(name)
-        elif name != column:
-            return None
-        elif node.table:
-            source = self.sources.get(node.table.lower())
+    def _tie(self, sources: list[Source]) -> None:
+        joined = set().union(*(self._together[source] for source in sources))
+        self._together |= dict.fromkeys(joined, joined)
+
+    def _understand(self, test: Node) -> bool:
+        scope = self._scope
+        if test["type"] == "COMPARE_EQUAL":
+            sides = [read for side in (test["left"], test["right"]) if (read := scope.column(side))]
+            if [(name, source.is_kept) for source, name in sides] == [("image_id", True)] * 2:
+                self._tie([source for source, _ in sides])
+                return True
+        elif name_of(test) in RELATIONS:
+            rows = [row for row in map(scope.row, arguments(test)) if row in self._sources]
+            if len(set(rows)) == len(test["arguments"]) == 2:
+                self._tie(rows)
+                self._relations.append((self._sources.index(rows[0]), name_of(test), self._sources.index(rows[1])))
+                return True
+        return False
+
+    def _others(self) -> list[Source]:
+        return [source for source in self._scope.sources if source not in self._sources]
+
+    def is_filtered(self, conditions: list[Node]) -> bool:
+        first, others = self._sources[0], self._others()
+        joins_images = len(others) == 1 and others[0].table == "images" and others[0] in self._together[first]
+        return bool(conditions or self._has_other_joins or (others and not (joins_images and first.table == "regions")))
+
+    def is_by_image(self, keys: list[Node]) -> bool:
+        """Whether rows with equal keys are of one image."""
+        together = self._together[self._sources[0]]
+        for key in keys:
+            if _last_name(key) == "image_id" and (key is self._scope.unaliased(key)):
+                read = self._scope.column(key)
+                # With several sources that have it, a bare name is that of USING.
+                if read[0] in together if read else len(together) == len(self._scope.sources):
+                    return True
+        return False
+
+    def _per_image(self) -> tuple[int | None, bool]:
+        """How many rows of an image the query keeps, if it says; and whether that is all that it does to rows."""
+        scope, query = self._scope, self._scope.query
+        distinct, qualify = modifier(query, "DISTINCT"), query["qualify"]
+        is_grouped = bool(query["group_expressions"]) or any(map(is_aggregate, _own_nodes(scope)))
+        is_plain = not query["having"] and not any(name_of(node) == "unnest" for node in _own_nodes(scope))
+        ways = [bool(distinct), bool(qualify), is_grouped]
+        if sum(ways) != 1:
+            return None, is_plain and not any(ways)
+        if distinct:
+            keys, most = list(map(scope.ordered, distinct["distinct_on_targets"])), 1
+        elif is_grouped:
+            keys, most = _group_keys(scope), 1
         else:
-            # If another table has the column too, DuckDB refuses the rewritten query as it would this one.
-            matching = [source for source in self.sources.values() if source.table == table]
-            source = matching[0] if len(matching) == 1 else None
-        return source if source and source.table == table else None
+            rank, number = scope.unaliased(qualify.get("left", qualify)), qualify.get("right", qualify)
+            text = number.get("literal", {}).get("text", "")
+            is_top = qualify["type"] == "COMPARE_LESSTHANOREQUALTO" or (qualify["type"], text) == ("COMPARE_EQUAL", "1")
+            if not (is_top and text.isdecimal() and int(text) and rank["class"] == "WINDOW"):
+                return None, False
+            keys, most = rank["partitions"], int(text)
+        return (most, is_plain) if self.is_by_image(keys) else (None, False)
 
-    def _call(self, node: exp.Anonymous) -> Call | None:
-        if node.name.lower() not in DISTANCES or node.parent_select is not self.tree or node.find_ancestor(exp.Lambda):
-            return None
-        kind, table, column = DISTANCES[node.name.lower()]
-        span, spans = self.text.call(self.text.place_at(node.meta["start"]))
-        arguments = node.expressions
-        if (
-            len(arguments) != len(spans)
-            or len(spans) < 2
-            or not all(isinstance(each, exp.PropertyEQ) for each in arguments[2:])
-        ):
-            return None
-        weights = tuple(
-            (each.name.lower(), Span(at.start + 2, at.stop)) for each, at in zip(arguments[2:], spans[2:], strict=True)
-        )
-        for row, other in ((0, 1), (1, 0)):
-            is_constant = not any(found.parent_select is self.tree for found in arguments[other].find_all(exp.Column))
-            if is_constant and (source := self._source_of(arguments[row], table, column)):
-                return (
-                    Call(source, kind, span, spans[other], weights)
-                    if all(self._is_number(at) for _, at in weights)
-                    else None
-                )
-        return None
-
-    def _is_number(self, span: Span) -> bool:
-        single = span.stop == span.start + 1 and self.text.tokens[span.start].token_type == TokenType.NUMBER
-        return single or span in self.text.parameters
-
-    def _named_call(self, node: exp.Expr) -> Call | None:
-        """The call that an expression is, or that it names by an alias of the select list."""
-        node = node.unnest()
-        if isinstance(node, exp.Column) and not node.table and self.aliases.count(node.name.lower()) == 1:
-            node = next(
-                item
-                for item in self.tree.expressions
-                if item.alias.lower() == node.name.lower() and isinstance(item, exp.Alias)
-            )
-        return self.calls.get(id(node.unalias().unnest()))
-
-    def _nearest(self, items: list[Span]) -> Nearest | None:
-        order, clauses = self.tree.args.get("order"), self.clauses
-        counts = tuple(clauses[keyword] for keyword in (TokenType.LIMIT, TokenType.OFFSET) if keyword in clauses)
-        if not order or TokenType.LIMIT not in clauses or not all(map(self._is_number, counts)):
-            return None
-        outer = [*items, clauses[TokenType.ORDER_BY]]
-        if any(self.tree.args.get(name) for name in ("group", "having", "distinct")) or any(
-            span.holds(Span(place, place + 1))
-            and not any(call.constant.holds(Span(place, place + 1)) for call in self.calls.values())
-            for place in self.aggregates
-            for span in outer
-        ):
-            return None
-        first = order.expressions[0]
-        key = first.this
-        if isinstance(key, exp.Literal) and key.is_int and 1 <= int(key.this) <= len(self.tree.expressions):
-            # A star may stand for many columns, and sqlglot reads the constant +2 as the place 2.
-            signed = self.text.tokens[clauses[TokenType.ORDER_BY].start].token_type != TokenType.NUMBER
-            if signed or any(item.find(exp.Star, exp.Columns) for item in self.tree.expressions):
-                return None
-            key = self.tree.expressions[int(key.this) - 1]
-            call = self.calls.get(id(key.unalias().unnest()))
-        else:
-            call = self._named_call(key)
-            if isinstance(key.unnest(), exp.Column):
-                self.not_columns.add(key.unnest().name.lower())
-        return Nearest(call, counts) if call and not first.args.get("desc") else None
-
-    def _radii(self) -> Iterator[Radius]:
-        where = self.tree.args.get("where")
-        for test in _conjuncts(where.this) if where else ():
-            if not isinstance(test, exp.LT | exp.LTE | exp.GT | exp.GTE):
-                continue
-            forwards = isinstance(test, exp.LT | exp.LTE)
-            near, far = (test.left, test.right) if forwards else (test.right, test.left)
-            if (
-                isinstance(near, exp.Paren)
-                or not isinstance(far, exp.Literal | exp.Placeholder)
-                or not (call := self._named_call(near))
-            ):
-                continue
-            span = call.span
-            if isinstance(near, exp.Column):
-                self.not_columns.add(near.name.lower())
-                place = self.text.place_at(near.this.meta["start"])
-                span = Span(place, place + 1)
-            beside = [
-                Span(span.stop + 1, span.stop + 1 + n) if forwards else Span(span.start - 1 - n, span.start - 1)
-                for n in (2, 1)
-            ]
-            if value := next(filter(self._is_number, beside), None):
-                yield Radius(call, value)
-
-    def shape(self) -> Shape:
-        listed = self.clauses.get(TokenType.SELECT)
-        items = self.text.split(listed) if listed else []
-        nearest, radii = self._nearest(items), list(self._radii())
-        if not nearest and not radii:
-            raise Unsuited("it has no ORDER BY distance LIMIT k and no WHERE distance < r, to a constant")
-        if items and len(items) != len(self.tree.expressions):
-            raise Unsuited("its select list is not plain")
-        source, where = self.clauses[TokenType.FROM], self.clauses.get(TokenType.WHERE)
-        if where and where.start != source.stop + 1:
-            raise Unsuited("its select list lies between FROM and WHERE")
-        if any(
-            table.args.get("db") or not isinstance(table.this, exp.Identifier)
-            for table in self.tree.find_all(exp.Table)
-        ) or any(
-            column.args.get("db") and column.text("db").lower() not in self.sources
-            for column in self.tree.find_all(exp.Column)
-        ):
-            raise Unsuited("it reads more than plainly named tables")
-        rows = Span(source.start - 1, (where or source).stop)
-        words = {token.text.lower() for token in self.text.tokens[rows.start : rows.stop]}
-        reads_items = bool(words & set(self.aliases))
-        return Shape(
-            text=self.text,
-            calls=list(self.calls.values()),
-            nearest=nearest,
-            radii=radii,
-            items=items,
-            unnamed_items=[
-                span
-                for span, item in zip(items, self.tree.expressions, strict=False)
-                if not isinstance(item, exp.Alias)
-            ],
-            rows=rows,
-            is_filtered=bool(where or self.tree.args.get("joins")),
-            has_where=bool(where),
-            filter_reads_items=reads_items,
-            filter_reads_distance=reads_items or bool(words & DISTANCES.keys()),
-            tables={table.name.lower() for table in self.tree.find_all(exp.Table)},
-            joined=self.joined,
-            not_columns=self.not_columns,
+    def nearest(self, key: Node, counts: list[Node], decimals: Node | None) -> Nearest:
+        sources, is_one = self._sources, len(self._sources) == 1
+        if not is_one and not all(each.table == "regions" and each in self._together[sources[0]] for each in sources):
+            raise Unsuited("its distances are not all from regions of one image")
+        per_image, is_direct = self._per_image()
+        is_filtered = self.is_filtered(self._other_conditions)
+        is_direct &= len(self._sum.scopes) == 1 and (is_one or not is_filtered)
+        joins_images = bool(self._others()) and not is_filtered
+        return Nearest(
+            self._sum, key, counts, decimals, sources, self._relations, per_image, is_filtered, joins_images, is_direct
         )

@@ -1,1 +1,1 @@
-"""Searches from Python: each is one SQL query that the user can print."""
+"""One typed request for every search, its SQL, and the executor that answers it."""

@@ -1,15 +1,34 @@
 """Checks on a search's arguments, with errors that name them."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from numbers import Integral, Real
-from typing import Any, TypeVar
+from typing import Any
 
-from ..errors import ArgumentError
-from ..storage.statements import literal
-from ..udfs.compare.weights import GraphTerms, Terms
+import duckdb
 
-Weights = TypeVar("Weights", Terms, GraphTerms)
+from ..errors import ArgumentError, ImageError, one_line
+from ..storage.interrupts import was_interrupted
+
+
+class QueryError(ArgumentError, duckdb.InvalidInputException):
+    """A mistake that SQL could have found too, such as an unknown id. It is the same on every route."""
+
+
+class QueryImageError(ImageError, duckdb.InvalidInputException):
+    """A query's file that cannot be read."""
+
+
+@contextmanager
+def plain_errors() -> Iterator[None]:
+    """DuckDB's complaints about a search, without the SQL around them."""
+    try:
+        yield
+    except (duckdb.ProgrammingError, duckdb.DataError) as error:
+        if isinstance(error, QueryError | QueryImageError) or was_interrupted(error):
+            raise
+        raise (QueryImageError if "ImageError" in str(error) else QueryError)(one_line(error)) from None
 
 
 def whole_number(name: str, value: Any, least: int = 0) -> int:
@@ -31,19 +50,11 @@ def condition(where: str | None) -> list[str]:
     return [f"({where}\n)" if "--" in where else f"({where})"] if where and where.strip() else []
 
 
-def where_clause(conditions: list[str], indent: str = "") -> str:
-    return f"\n{indent}WHERE " + f"\n{indent}  AND ".join(conditions) if conditions else ""
-
-
-def chosen_weights(defaults: Weights, chosen: Mapping[str, float | None]) -> Weights:
+def chosen_weights(defaults: Mapping[str, float], chosen: Mapping[str, float | None]) -> dict[str, float]:
+    if unknown := chosen.keys() - defaults.keys():
+        raise TypeError(f"unexpected keyword argument {unknown.pop()!r}: the weights are {', '.join(defaults)}")
     given = {name: amount(f"the {name} weight", value) for name, value in chosen.items() if value is not None}
-    weights = defaults._replace(**given)
-    if not any(weights):
+    weights = {**defaults, **given}
+    if not any(weights.values()):
         raise ArgumentError("at least one weight must be above 0")
     return weights
-
-
-def named_weights(weights: Weights, defaults: Weights) -> str:
-    """The SQL arguments for the weights that differ from the function's defaults."""
-    changed = [row for row in zip(weights._fields, weights, defaults, strict=True) if row[1] != row[2]]
-    return "".join(f", {name} := {literal(weight)}" for name, weight, _ in changed)

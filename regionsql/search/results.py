@@ -1,7 +1,7 @@
 """The rows that a search found."""
 
 from collections import namedtuple
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -13,14 +13,20 @@ from ..errors import ArgumentError
 if TYPE_CHECKING:
     from PIL.Image import Image
 
-    from ..library import Library
-
 
 class Results(Sequence[Any]):
-    """A sequence of named tuples, best first. `sql` is a query that gives the same rows."""
+    """A sequence of named tuples, best first. `sql` is a query that gives the same rows, and `route` says how they were found."""
 
-    def __init__(self, library: "Library", table: pa.Table, sql: str) -> None:
-        self._library, self._table, self.sql = library, table, sql
+    def __init__(
+        self,
+        connection: duckdb.DuckDBPyConnection,
+        table: pa.Table,
+        sql: str,
+        route: str,
+        by_cue: Callable[[], list[dict[str, float]]] | None = None,
+    ) -> None:
+        self._connection, self._table, self._by_cue = connection, table, by_cue
+        self.sql, self.route = sql, route
 
     @cached_property
     def _rows(self) -> list[Any]:
@@ -43,6 +49,12 @@ class Results(Sequence[Any]):
     def fetchall(self) -> list[Any]:
         return list(self._rows)
 
+    def by_cue(self) -> list[dict[str, float]]:
+        """For each row: what each cue adds to its distance. The library must be open."""
+        if self._by_cue is None:
+            raise ArgumentError("only the results of similar_regions and similar_images split by cue")
+        return self._by_cue()
+
     def to_arrow_table(self) -> pa.Table:
         return self._table
 
@@ -62,7 +74,7 @@ class Results(Sequence[Any]):
 
         if len(self) and not self._pictured():
             raise ArgumentError("a sheet needs a region_id or an image_id in the results")
-        return contact_sheet(self._library._connection, [Section("", self._pictured())], columns)
+        return contact_sheet(self._connection, [Section("", self._pictured())], columns)
 
     def _pictured(self) -> list[dict[str, Any]]:
         names = [name for name in self.columns if name in ("region_id", "region_ids", "image_id", "distance")]
@@ -73,7 +85,7 @@ class Results(Sequence[Any]):
         from ..draw.sheet import html_sheet
 
         try:
-            return html_sheet(self._library._connection, self._pictured()) if self._pictured() else None
+            return html_sheet(self._connection, self._pictured()) if self._pictured() else None
         except (duckdb.Error, ArgumentError):  # The library is closed, or the rows are gone: plain text serves.
             return None
 

@@ -10,6 +10,7 @@ from duckdb import DuckDBPyConnection
 
 from ..errors import LibraryError, one_line
 from ..udfs.names import path_to_text
+from .kernels import add_kernels
 from .migrate import migrate
 from .statements import scalar
 
@@ -19,9 +20,9 @@ LOCK_WAIT_SECONDS = 5.0
 
 
 def open_library(
-    path: Path | None, read_only: bool, create: bool = True, wait: float | None = None
+    path: Path | None, read_only: bool, create: bool = True, wait: float | None = None, with_files: bool = True
 ) -> DuckDBPyConnection:
-    """A connection to a library in the current format. With no path, it lives in memory."""
+    """A connection to a library with the kernels on it. With no path, it lives in memory."""
     if path is None:
         connection = duckdb.connect()
     else:
@@ -39,6 +40,7 @@ def open_library(
         kind = "SELECT type = 'duckdb' AND path IS NOT NULL FROM duckdb_databases() WHERE database_name = current_database()"
         if path and not scalar(connection, kind):
             raise LibraryError(f"{path} is not a valid DuckDB database")
+        add_kernels(connection, with_files)
         migrate(connection, str(path), read_only)
     except BaseException:
         connection.close()
@@ -54,6 +56,7 @@ def _create(path: Path) -> None:
         with tempfile.TemporaryDirectory(prefix=".regionsql-", dir=path.parent) as folder:
             draft = Path(folder, "draft.duckdb")
             with duckdb.connect(draft, config={"storage_compatibility_version": STORAGE_VERSION}) as connection:
+                add_kernels(connection)
                 migrate(connection, str(path), read_only=False)
                 connection.execute("CHECKPOINT")
             _publish(draft, path)

@@ -2,12 +2,14 @@
 
 import re
 import secrets
+from contextlib import nullcontext
 
 from duckdb import DuckDBPyConnection
 
 from ..errors import LibraryError
 from . import scripts
 from .additions import added_columns, added_tables
+from .foreign_keys import foreign_keys_aside
 from .layout import Layout
 from .statements import scalar, transaction
 
@@ -44,7 +46,7 @@ def migrate(connection: DuckDBPyConnection, name: str, read_only: bool) -> None:
     lookups = scripts.with_names(scripts.lookups(new.library_id, **new.later_names()), new.name)
     tables = [scripts.script(path, new.library_id, **new.later_names()) for path in steps[old.format_version :]]
     made = scripts.created_names(f"{macros}\n{lookups}")
-    with transaction(connection):
+    with transaction(connection), foreign_keys_aside(connection) if tables else nullcontext():
         connection.execute(f"DROP SCHEMA IF EXISTS {scripts.private_schema(new.library_id)} CASCADE")
         for sql in (macros, *tables, lookups):
             connection.execute(sql.replace("CREATE MACRO", "CREATE OR REPLACE MACRO"))

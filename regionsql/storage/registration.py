@@ -1,20 +1,15 @@
 """Putting the compiled functions on a connection."""
 
 import json
-from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, wraps
-from typing import Any
 
 import duckdb
 from duckdb import DuckDBPyConnection
-from duckdb.func import PythonUDFType
 
-from ..errors import ArgumentError, LibraryError
-from ..udfs.arrow import sql_type
-from ..udfs.functions import ALL_FUNCTIONS
+from ..errors import LibraryError
 from ..udfs.settings import Settings
 from . import scripts
+from .kernels import add_kernels
 from .migrate import stored_format
 from .settings import stored_settings
 from .statements import scalar
@@ -27,32 +22,9 @@ def register(connection: DuckDBPyConnection) -> DuckDBPyConnection:
     """
     add_kernels(connection)
     if not stored_format(connection):
-        connection.execute(scripts.pure_macros().replace("CREATE MACRO", "CREATE OR REPLACE TEMP MACRO"))
+        connection.execute(scripts.temporary(scripts.pure_macros()))
     shadow_macros(connection)
     return connection
-
-
-@cache  # DuckDB crashes if a function that it holds is collected.
-def _switched_off(call: Callable[..., Any]) -> Callable[..., Any]:
-    @wraps(call)
-    def refuse(*_: object) -> None:
-        raise ArgumentError("the functions that read images are off here")
-
-    return refuse
-
-
-def add_kernels(connection: DuckDBPyConnection, with_files: bool = True) -> None:
-    """Kernels belong to the database, so all its connections share them."""
-    for function in ALL_FUNCTIONS:
-        if kernel := function.kernel:
-            with suppress(duckdb.CatalogException, duckdb.NotImplementedException):  # Already there.
-                connection.create_function(
-                    f"_rq_kernel_{function.name}",
-                    kernel.call if with_files or not kernel.reads_files else _switched_off(kernel.call),
-                    [duckdb.sqltype(sql_type(kind)) for kind in kernel.parameters],
-                    duckdb.sqltype(sql_type(kernel.returns)),
-                    type=PythonUDFType.ARROW,
-                )
 
 
 def shadow_macros(connection: DuckDBPyConnection) -> None:

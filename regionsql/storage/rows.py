@@ -11,7 +11,7 @@ from duckdb import DuckDBPyConnection
 from ..udfs.arrow import EDGE, GROUND, IMAGE, REGION
 from ..udfs.values import Analysis, Row
 from .layout import Layout
-from .statements import registered
+from .statements import among, registered
 
 IMAGE_TABLES = ("images", "regions", "edges", "previews")
 
@@ -51,11 +51,6 @@ class Kept(NamedTuple):
 
     image_id: int
     region_ids: dict[int, int]
-
-
-def among(column: str, ids: Sequence[int]) -> str:
-    """An SQL condition. One string binds far faster than a list of numbers."""
-    return f"{column} IN (SELECT unnest('{list(ids)}'::BIGINT[]))"
 
 
 def write_images(connection: DuckDBPyConnection, images: Sequence[tuple[Row, Analysis, Kept | None]]) -> int:

@@ -11,9 +11,11 @@ import numpy as np
 from ..udfs import values
 from ..udfs.arrow import GRAPH, SHADES, sql_type
 from ..udfs.compare import weights
+from ..udfs.cues import REGION_CUES
 from ..udfs.describe import landmarks
 from ..udfs.describe.peano import MOTIFS
 from ..udfs.imaging import color
+from .cue_sql import cue_constants
 
 SCHEMA = Path(values.__file__).resolve().parents[1] / "schema"
 # Raise this with every change to a stored macro. Libraries renew theirs when next opened for writing.
@@ -39,7 +41,7 @@ def _constants() -> dict[str, str]:
         for name, value in vars(module).items():
             if name.isupper() and isinstance(value, int | float | np.ndarray):
                 found[name.lower()] = str(value) if isinstance(value, int) else _doubles(value)
-    found |= {f"{name}_weight": str(weight) for name, weight in weights.DEFAULT_WEIGHTS._asdict().items()}
+    found |= cue_constants(REGION_CUES)
     found |= {f"graph_{name}": str(weight) for name, weight in weights.DEFAULT_GRAPH_WEIGHTS._asdict().items()}
     found |= {"basic_colors": str(list(values.BASIC_COLORS))}
     found |= {"graph_type": sql_type(GRAPH), "shades_type": sql_type(SHADES)}
@@ -48,7 +50,9 @@ def _constants() -> dict[str, str]:
 
 def script(path: Path, library_id: str = "", **names: str) -> str:
     text = Template(path.read_text(encoding="utf-8"))
-    return text.substitute(_constants(), library_id=library_id, private=private_schema(library_id), **names)
+    return text.substitute(_constants(), library_id=library_id, private="$private", **names).replace(
+        "$private", private_schema(library_id)
+    )
 
 
 def migrations() -> list[Path]:

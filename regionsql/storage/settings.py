@@ -10,14 +10,14 @@ from duckdb import DuckDBPyConnection
 from ..errors import LibraryError
 from ..udfs.imaging.samples import is_usual_fill
 from ..udfs.settings import Settings
-from .statements import scalar
+from .statements import Executes, scalar
 
 # The settings that only decide how samples become colours. A rescan may change them.
 READING = ("bands", "range", "fill")
 _IS_DEEP = "(stretch.low != 0 OR stretch.high != 255)"
 
 
-def stored_settings(connection: DuckDBPyConnection, table: str = "ingest_settings") -> dict[str, Any]:
+def stored_settings(connection: Executes, table: str = "ingest_settings") -> dict[str, Any]:
     rows = connection.execute(f"SELECT name, value FROM {table} ORDER BY name").fetchall()
     stored = {name: json.loads(value) for name, value in rows}
     if stored and "measured_range" not in stored:
@@ -25,7 +25,7 @@ def stored_settings(connection: DuckDBPyConnection, table: str = "ingest_setting
     return stored
 
 
-def _first_stretch(connection: DuckDBPyConnection, images: str) -> dict[str, list[float]]:
+def _first_stretch(connection: Executes, images: str) -> dict[str, list[float]]:
     """Version 0.1.0 stretched each deep raster by itself, some of them from their fill value."""
     stretches = connection.execute(
         f"SELECT stretch.low, stretch.high FROM {images} WHERE {_IS_DEEP} GROUP BY ALL ORDER BY min(image_id)"

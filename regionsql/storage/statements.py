@@ -1,14 +1,20 @@
 """Small tools for running and writing SQL."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any
+from typing import Any, Protocol
 
 import duckdb
 import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
+
+
+class Executes(Protocol):
+    """A DuckDB connection, or a library."""
+
+    def execute(self, query: str, parameters: object = None, /) -> Any: ...
 
 
 @contextmanager
@@ -33,7 +39,7 @@ def registered(connection: DuckDBPyConnection, name: str, table: pa.Table) -> It
             connection.unregister(name)
 
 
-def scalar(connection: DuckDBPyConnection, sql: str, parameters: object = None) -> Any:
+def scalar(connection: Executes, sql: str, parameters: object = None) -> Any:
     return connection.execute(sql, parameters).fetchall()[0][0]
 
 
@@ -59,6 +65,19 @@ def literal(value: object) -> str:
         case dict():
             return "{" + ", ".join(f"{literal(key)}: {literal(item)}" for key, item in value.items()) + "}"
     raise TypeError(f"no SQL form for {value!r}")
+
+
+def among(column: str, ids: Sequence[int] | np.ndarray) -> str:
+    """An SQL condition. One string binds far faster than a list of numbers."""
+    return f"{column} IN (SELECT unnest('{np.asarray(ids, np.int64).tolist()}'::BIGINT[]))"
+
+
+def only(table: str, ids: Sequence[int] | np.ndarray) -> str:
+    """SQL for some rows of `regions` or `images`. The LIMIT keeps DuckDB from scoring rows before it picks them."""
+    key = f"{table[:-1]}_id"
+    # Through the primary key, DuckDB fetches 50 ids from a subquery. A list in the text may be longer, but binds slowly.
+    test = f"{key} IN {tuple(np.asarray(ids).tolist())}" if 50 < len(ids) <= 400 else among(key, ids)
+    return f"(FROM {table} WHERE {test} LIMIT {len(ids)})"
 
 
 def identifier(name: str) -> str:

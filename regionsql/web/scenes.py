@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from .. import Library
 from ..draw.scene import photo, stored_image
 from ..draw.shades import swatches
-from ..index.scan import only
-from ..library import Library
+from ..storage.statements import among, only
 from ..udfs.imaging.encode import decode_labels, stretch
 from ..udfs.imaging.picture import working_size
 from ..udfs.values import Row
@@ -43,7 +43,7 @@ def region_facts(region: Row) -> Row:
 
 def scenes(db: Library, image_ids: list[int]) -> dict[int, Row]:
     """By id. An id that is not in the library is left out."""
-    ids, connection = np.unique(np.array(image_ids, np.int64)), db._connection
+    ids = sorted(set(image_ids))
     found: dict[int, Any] = {
         image_id: {
             "id": image_id,
@@ -54,29 +54,27 @@ def scenes(db: Library, image_ids: list[int]) -> dict[int, Row]:
             "tile": tile,
             "regions": [],
         }
-        for image_id, path, width, height, missing, tile in connection.execute(
+        for image_id, path, width, height, missing, tile in db.execute(
             f"SELECT image_id, path, width, height, missing, tile_x || ', ' || tile_y FROM {only('images', ids)}"
         ).fetchall()
     }
-    among = f"image_id IN (SELECT unnest('{list(found)}'::BIGINT[]))"
-    for image_id, label_map, thumbnail in connection.execute(
-        f"SELECT image_id, label_map, thumbnail FROM previews WHERE {among}"
+    theirs = among("image_id", list(found))
+    for image_id, label_map, thumbnail in db.execute(
+        f"SELECT image_id, label_map, thumbnail FROM previews WHERE {theirs}"
     ).fetchall():
         found[image_id] |= {"labels": label_runs(decode_labels(label_map)), "thumbnail": data_uri(thumbnail, "webp")}
     # Ids first: the primary key then fetches the shades of these rows alone.
-    regions = connection.execute(f"SELECT region_id FROM regions WHERE {among}").fetchnumpy()["region_id"]
+    regions = db.execute(f"SELECT region_id FROM regions WHERE {theirs}").fetchnumpy()["region_id"]
     columns = "image_id, region_id, label, area, cx, cy, color, adcs.shades"
     for region in (
-        connection.sql(f"SELECT {columns} FROM {only('regions', np.asarray(regions))} ORDER BY 2")
-        .to_arrow_table()
-        .to_pylist()
+        db.sql(f"SELECT {columns} FROM {only('regions', np.asarray(regions))} ORDER BY 2").to_arrow_table().to_pylist()
     ):
         found[region["image_id"]]["regions"].append(region_facts(region))
     return {image_id: scene for image_id, scene in found.items() if "labels" in scene}
 
 
 def photo_row(db: Library, image_id: int) -> Row:
-    return stored_image(db._connection, image_id)
+    return stored_image(db, image_id)
 
 
 def jpeg(image: Image.Image) -> bytes:

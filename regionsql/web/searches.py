@@ -2,20 +2,12 @@
 
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from ..errors import ArgumentError
-from ..index.query import Query
-from ..index.scan import only
-from ..library import Library
-from ..search.arguments import chosen_weights, whole_number
-from ..search.composition import Part
-from ..search.results import Results
-from ..search.targets import target
-from ..storage.statements import literal, scalar
+from .. import ArgumentError, Library, Part, Results, weights
+from ..search.arguments import whole_number
+from ..storage.statements import only, scalar
 from ..udfs.arrow import GRAPH, REGION
-from ..udfs.compare.weights import DEFAULT_GRAPH_WEIGHTS, GraphTerms, Terms
 from ..udfs.values import Row
 from .scenes import scenes
 from .uploads import Uploads
@@ -47,8 +39,8 @@ def pictures_of(db: Library, table: Row) -> Row:
     named = [
         [each for each in _listed(row.get("region_ids", row.get("region_id"))) if type(each) is int] for row in rows
     ]
-    wanted = np.unique(np.array([each for ids in named for each in ids], np.int64))
-    owners = dict(db._connection.execute(f"SELECT region_id, image_id FROM {only('regions', wanted)}").fetchall())
+    wanted = sorted({each for ids in named for each in ids})
+    owners = dict(db.execute(f"SELECT region_id, image_id FROM {only('regions', wanted)}").fetchall())
     cards: list[Row] = []
     for row, ids in zip(rows, named, strict=True):
         image_id = owners.get(ids[0]) if ids else row.get("image_id")
@@ -67,8 +59,8 @@ def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _weights(ask: Row, names: tuple[str, ...]) -> dict[str, Any]:
-    return {name: ask.get("weights", {}).get(name) for name in names}
+def _weights(ask: Row, table: str) -> dict[str, Any]:
+    return {name: ask.get("weights", {}).get(name) for name in weights(table)}
 
 
 def _browse(db: Library, ask: Row) -> Row:
@@ -79,33 +71,22 @@ def _browse(db: Library, ask: Row) -> Row:
     return {
         "sql": sql,
         "cards": cards,
-        "pages": max(1, -(-scalar(db._connection, "SELECT count(*) FROM images") // PAGE)),
+        "pages": max(1, -(-scalar(db, "SELECT count(*) FROM images") // PAGE)),
     }
 
 
 def _by_regions(db: Library, query: Any, chosen: dict[str, Any]) -> Row:
-    results, wanted = db.similar_regions(query, PAGE, **chosen), target(query)
+    results = db.similar_regions(query, PAGE, **chosen)
     cards = [{"image_id": row.image_id, "region_ids": [row.region_id], "distance": row.distance} for row in results]
-    if not wanted.only_colors:
-        weights, zero = wanted.weights(chosen), Terms(0, 0, 0, 0)
-        terms = {name: zero._replace(**{name: weight}) for name, weight in weights._asdict().items() if weight}
-        columns = ", ".join(
-            f"region_dist(r, q, {', '.join(f'{n} := {literal(w)}' for n, w in each._asdict().items())})"
-            for each in terms.values()
-        )
-        source = only("regions", np.array([row.region_id for row in results]))
-        rows = db._connection.execute(
-            f"SELECT region_id, {columns} FROM {source} r, (SELECT {wanted.sql} AS q)"
-        ).fetchall()
-        cues = {row[0]: dict(zip(terms, row[1:], strict=True)) for row in rows}
-        cards = [card | {"cues": cues[card["region_ids"][0]]} for card in cards]
+    if chosen:
+        cards = [card | {"cues": cues} for card, cues in zip(cards, results.by_cue(), strict=True)]
     return {"sql": results.sql, "cards": cards}
 
 
 def _region(db: Library, ask: Row) -> Row:
     region_id = whole_number("id", ask.get("id"))
-    found = _by_regions(db, region_id, _weights(ask, Terms._fields))
-    image_id = scalar(db._connection, f"SELECT image_id FROM regions WHERE region_id = {region_id}")
+    found = _by_regions(db, region_id, _weights(ask, "regions"))
+    image_id = scalar(db, f"SELECT image_id FROM regions WHERE region_id = {region_id}")
     return found | {"subject": {"image_id": image_id, "region_ids": [region_id]}}
 
 
@@ -116,43 +97,36 @@ def _colors(db: Library, ask: Row) -> Row:
     return _by_regions(db, shares, {})
 
 
-def _by_graph(db: Library, query: Any, graph: str, ask: Row) -> Row:
-    chosen = _weights(ask, GraphTerms._fields)
-    results, weights = db.similar_images(query, PAGE, **chosen), chosen_weights(DEFAULT_GRAPH_WEIGHTS, chosen)
-    looks = f"color := {literal(weights.color)}, texture := {literal(weights.texture)}"
-    rows = db._connection.execute(
-        f"SELECT image_id, graph_dist(graph, q, {looks}, layout := 0), graph_match(q, graph, {looks}).pairs "
-        f"FROM {only('images', np.array([row.image_id for row in results]))}, (SELECT {graph} AS q)"
+def _by_graph(db: Library, query: int | Row, ask: Row) -> Row:
+    chosen = _weights(ask, "images")
+    results = db.similar_images(query, PAGE, **chosen)
+    looks = [weights("images")[name].default if chosen[name] is None else chosen[name] for name in ("color", "texture")]
+    matches = db.execute(
+        "SELECT image_id, graph_match(q, graph, color := $2, texture := $3).pairs "
+        f"FROM {only('images', [row.image_id for row in results])}, "
+        f"(SELECT {'image($1).graph' if isinstance(query, int) else '$1'} AS q)",
+        [query, *looks],
     ).fetchall()
-    details = {image_id: (appearance, pairs) for image_id, appearance, pairs in rows}
-    cards = []
-    for image_id, _, distance in results:
-        appearance, pairs = details[image_id]
-        cues = {"appearance": appearance, "layout": max(distance - appearance, 0)}
-        cards.append(
-            {
-                "image_id": image_id,
-                "distance": distance,
-                "cues": cues,
-                "pairs": [[pair["a"], pair["b"]] for pair in pairs],
-            }
-        )
+    pairs = {image_id: [[pair["a"], pair["b"]] for pair in found] for image_id, found in matches}
+    cards = [
+        {"image_id": row.image_id, "distance": row.distance, "cues": cues, "pairs": pairs[row.image_id]}
+        for row, cues in zip(results, results.by_cue(), strict=True)
+    ]
     return {"sql": results.sql, "cards": cards}
 
 
 def _scene(db: Library, ask: Row) -> Row:
     image_id = whole_number("id", ask.get("id"))
-    return _by_graph(db, image_id, f"image({image_id}).graph", ask) | {"subject": {"image_id": image_id}}
+    return _by_graph(db, image_id, ask) | {"subject": {"image_id": image_id}}
 
 
 def _upload(db: Library, ask: Row, uploads: Uploads) -> Row:
     upload = uploads[ask["upload"]]
     if ask.get("box") or ask.get("label") is not None:
         region = upload.box(ask["box"]) if ask.get("box") else upload.regions[whole_number("label", ask["label"])]
-        found = _by_regions(db, pa.scalar(region, REGION).as_py(), _weights(ask, Terms._fields))
+        found = _by_regions(db, pa.scalar(region, REGION).as_py(), _weights(ask, "regions"))
     else:
-        graph = pa.scalar(upload.graph, GRAPH).as_py()
-        found = _by_graph(db, graph, Query("graph", graph, DEFAULT_GRAPH_WEIGHTS).sql(), ask)
+        found = _by_graph(db, pa.scalar(upload.graph, GRAPH).as_py(), ask)
     return found | {"subject": {"scene": upload.scene}}
 
 

@@ -1,5 +1,6 @@
 """The routes, and running them on this machine's loopback address."""
 
+import asyncio
 import html
 import json
 import secrets
@@ -7,8 +8,8 @@ import socket
 import tempfile
 import threading
 import webbrowser
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,12 +22,12 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from .. import Library, weights
 from ..errors import ArgumentError, LibraryError, RegionSQLError, one_line
+from ..sealed import Access
 from ..storage.settings import stored_settings
-from ..udfs.compare.weights import DEFAULT_GRAPH_WEIGHTS, DEFAULT_WEIGHTS
 from ..udfs.functions import RELATIONS
 from . import sandbox, scenes, searches
-from .access import Access
 from .guard import Guard
 from .uploads import MAX_UPLOAD_MB, Uploads
 
@@ -47,6 +48,17 @@ async def _body(request: Request, megabytes: int) -> bytes:
     return bytes(body)
 
 
+async def _while_wanted(request: Request, work: Callable[[Request, bytes], Any], body: bytes) -> Any:
+    """Once the client has left, interrupt whatever `work` does with the library."""
+    request.state.cursors = []
+    running = asyncio.ensure_future(run_in_threadpool(work, request, body))
+    while not (await asyncio.wait([running], timeout=0.1))[0]:
+        if await request.is_disconnected():
+            for cursor in list(request.state.cursors):
+                cursor.interrupt()
+    return running.result()
+
+
 def _endpoint(
     work: Callable[[Request, bytes], Any], megabytes: int = MAX_REQUEST_MB
 ) -> Callable[[Request], Awaitable[Response]]:
@@ -54,7 +66,7 @@ def _endpoint(
 
     async def endpoint(request: Request) -> Response:
         try:
-            result = await run_in_threadpool(work, request, await _body(request, megabytes))
+            result = await _while_wanted(request, work, await _body(request, megabytes))
         except (RegionSQLError, duckdb.Error) as error:
             status = 413 if isinstance(error, TooLarge) else 503 if isinstance(error, LibraryError) else 400
             return JSONResponse({"error": one_line(error)}, status)
@@ -76,14 +88,25 @@ class Api:
             "name": self.access.path.name,
             "images": facts["images"],
             "regions": facts["regions"],
-            "weights": DEFAULT_WEIGHTS._asdict(),
-            "graphWeights": DEFAULT_GRAPH_WEIGHTS._asdict(),
+            "weights": {name: weight.default for name, weight in weights().items()},
+            "lookWeights": {name: weight.default * weight.is_look for name, weight in weights().items()},
+            "graphWeights": {name: weight.default for name, weight in weights("images").items()},
+            "titles": {name: weight.title.capitalize() for name, weight in (weights("images") | weights()).items()},
             "relations": RELATIONS,
             "uploadMegabytes": MAX_UPLOAD_MB,
         }
 
-    def search(self, _: Request, body: bytes) -> Any:
+    @contextmanager
+    def _library_for(self, request: Request) -> Iterator[Library]:
         with self.access.library() as db:
+            request.state.cursors.append(db)
+            try:
+                yield db
+            finally:
+                request.state.cursors.remove(db)
+
+    def search(self, request: Request, body: bytes) -> Any:
+        with self._library_for(request) as db:
             return searches.answer(db, self.uploads, json.loads(body))
 
     def sql(self, _: Request, body: bytes) -> Any:
@@ -93,7 +116,7 @@ class Api:
 
     def upload(self, _: Request, body: bytes) -> Any:
         with self.access.library() as db:
-            settings = stored_settings(db._connection)
+            settings = stored_settings(db)
         return {"upload": self.uploads.add(body, settings)}
 
     def image(self, request: Request, _: bytes) -> Response:
@@ -106,7 +129,7 @@ class Api:
     def warm_up(self) -> None:
         """Load the kernels and the index while the user looks at the first page."""
         with suppress(RegionSQLError, duckdb.Error), self.access.library() as db:
-            for (region_id,) in db.execute("SELECT region_id FROM regions LIMIT 1").fetchall() * 2:
+            for (region_id,) in db.execute("SELECT region_id FROM regions LIMIT 1").fetchall() * 3:
                 searches.answer(db, self.uploads, {"view": "region", "id": region_id})
 
 

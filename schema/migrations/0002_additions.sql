@@ -32,3 +32,10 @@ COMMENT ON TABLE $former_paths IS 'Where an image lay before its folder went out
 COMMENT ON COLUMN $former_paths.image_id IS 'The image, or a raster''s first tile.';
 COMMENT ON COLUMN $former_paths.path IS 'As in images.path.';
 COMMENT ON COLUMN $former_paths.step IS 'Counts the image''s moves, so the lowest is its first home.';
+
+ALTER TABLE images ADD COLUMN $scene_adcs STRUCT(shades STRUCT(l FLOAT, u FLOAT, v FLOAT, share FLOAT)[], self DOUBLE, sketch FLOAT[]);
+COMMENT ON COLUMN images.$scene_adcs IS 'The colour shades of the whole image, for adcs_dist and color_share.';
+UPDATE images SET $scene_adcs = (
+    SELECT _rq_kernel_scene_adcs(list(area ORDER BY label), list(adcs.shades ORDER BY label))
+    FROM regions WHERE regions.image_id = images.image_id
+);

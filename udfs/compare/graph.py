@@ -4,10 +4,10 @@ import numpy as np
 
 from ..compiled import kernel, lean_kernel
 from ..values import MAX_NODES, SKETCH_SIZE, TURNLESS_CUES, Graphs, Row
-from .lanes import squared_bytes
+from .lanes import squared_distance
 from .weights import COLOR_STEPS, TEXTURE_STEPS, WHOLE_SHARE
 
-_colors, _textures = squared_bytes(SKETCH_SIZE), squared_bytes(TURNLESS_CUES)
+_colors, _textures = squared_distance(SKETCH_SIZE), squared_distance(TURNLESS_CUES)
 
 
 @lean_kernel
@@ -68,6 +68,14 @@ def pairwise(a: Graphs, b: Graphs, color: np.ndarray, texture: np.ndarray, layou
     out, costs = np.empty(len(color)), np.empty((MAX_NODES, MAX_NODES))
     for row in range(len(out)):
         out[row] = distance(a, row, b, row, color[row], texture[row], layout[row], costs)
+    return out
+
+
+@kernel
+def to_rows(a: Graphs, rows: np.ndarray, wanted: Graphs, color: float, texture: float, layout: float) -> np.ndarray:
+    out, costs = np.empty(len(rows)), np.empty((MAX_NODES, MAX_NODES))
+    for place in range(len(rows)):
+        out[place] = distance(a, rows[place], wanted, 0, color, texture, layout, costs)
     return out
 
 

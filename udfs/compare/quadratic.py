@@ -62,10 +62,3 @@ def pairwise(a: Signatures, b: Signatures) -> np.ndarray:
 def _fill_pairwise(a: Signatures, b: Signatures, out: np.ndarray) -> None:
     for i in range(len(out)):
         out[i] = distance(a, i, b, i) if is_distribution(a, i) and is_distribution(b, i) else np.nan
-
-
-@lean_kernel
-def to_each(rows: Signatures, queries: Signatures, query: int, out: np.ndarray) -> None:
-    """From one of `queries` to every one of `rows`."""
-    for i in range(len(out)):
-        out[i] = distance(rows, i, queries, query)

@@ -41,6 +41,12 @@ def by_region(luv: np.ndarray, labels: np.ndarray, sizes: np.ndarray) -> np.ndar
 def shades_of(colors: np.ndarray) -> np.ndarray:
     """Rows of (l, u, v, share), commonest first, for one region's `colors`, (3, n)."""
     bins, weights = color_bins(colors, 8.0)
+    return reduce_colors(bins, weights)
+
+
+@kernel
+def reduce_colors(bins: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The shades of colours, (3, n), whose weights sum to 1."""
     centers = agglomerate(bins, weights, most=16, competition=1.0, min_share=0.005, spacing=2.5, rounds=4)
     owners = nearest(bins, centers)
     # Each shade is the plain mean of its pixels: fuzzy prototypes lean towards each other.

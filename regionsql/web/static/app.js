@@ -4,7 +4,7 @@
 // to send its own request, `answered` to see the reply, and `body` to draw it.
 
 import { button, fill, h, notice, row } from "./dom.js";
-import { grid, legend, sqlBox } from "./results.js";
+import { CUE_NAMES, grid, legend, sqlBox } from "./results.js";
 import { address, readState, request } from "./state.js";
 import browse from "./views/browse.js";
 import colors from "./views/colors.js";
@@ -74,6 +74,7 @@ async function run() {
 
 async function describeLibrary() {
   info = await request("info");
+  Object.assign(CUE_NAMES, info.titles);
   const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
   fill(document.querySelector("#library"), `${info.name} · ${count(info.images, "image")} · ${count(info.regions, "region")}`);
 }

@@ -4,7 +4,8 @@ import { button, fill, h, row, shadeStrip } from "./dom.js";
 import { MOST_PAIRS, fileName, picture } from "./picture.js";
 import { address, go, readState } from "./state.js";
 
-export const CUE_NAMES = { color: "Colour", texture: "Texture", area: "Area", centroid: "Position", appearance: "Appearance", layout: "Layout" };
+// The server adds the names of its cues.
+export const CUE_NAMES = { appearance: "Appearance" };
 let sqlIsOpen = false;
 
 export function searchFor(region) {

@@ -72,7 +72,7 @@ export default function upload(state, page) {
   }
 
   const actions = row(!whole && button("Use the whole image", () => go(base)), chooser("Another file", page));
-  const weights = whole ? page.info.graphWeights : { ...page.info.weights, area: 0, centroid: 0 };
+  const weights = whole ? page.info.graphWeights : page.info.lookWeights;
   return {
     title: whole ? "Scenes like your image" : "Regions like this part of your image",
     panel: [section("Your image", subject, actions), sliders(weights, state, page)],

@@ -1,14 +1,13 @@
-"""The server's way into the library: read-only, sealed off from files, and held only while in use."""
+"""A server's way into a library: read-only, sealed off from files, and held only while in use."""
 
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..index.memory import Memory
-from ..library import Library
-from ..storage.files import open_library
-from ..storage.registration import add_kernels
+from .index.memory import Memory
+from .library import Library
+from .storage.files import open_library
 
 # A reader's lock keeps an ingest out, so the file is closed this soon after the last request.
 LINGER_SECONDS = 0.3
@@ -16,8 +15,7 @@ LINGER_SECONDS = 0.3
 
 def open_sealed(path: Path, memory: Memory | None = None, memory_limit: str | None = None) -> Library:
     """A library on which SQL reaches no other file, no extension, no network and no Python variable."""
-    connection = open_library(path, read_only=True, wait=1.0)
-    add_kernels(connection, with_files=False)
+    connection = open_library(path, read_only=True, wait=1.0, with_files=False)
     settings = {
         **({"memory_limit": f"'{memory_limit}'"} if memory_limit else {}),
         "temp_directory": "''",

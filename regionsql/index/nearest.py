@@ -1,0 +1,94 @@
+"""The exact nearest rows, by filter and refine: a row whose bound is over the k-th best distance is never scored."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from .blocks import BLOCK, Blocks, Probe, block_bounds, rows_within
+from .distance import Distance, in_parallel
+
+_LARGEST = float(np.finfo(np.float32).max)
+# A search can be stopped between any two steps of this many rows.
+STEP = 100_000
+
+
+class Best:
+    """The rows so far that lie within `limit`, which falls to the k-th distance plus `margin`. k = 0 keeps all.
+
+    With `per_image`, only so many rows of one image count towards the k.
+    """
+
+    def __init__(self, k: int, limit: float, margin: float, per_image: int | None, owners: np.ndarray) -> None:
+        self.k, self.limit = k, min(limit, _LARGEST)
+        self._margin, self._per_image, self._owners = margin, per_image, owners
+        self.rows, self.distances = np.empty(0, np.int64), np.empty(0)
+        # An image none of whose rows count.
+        self.barred_image: int | None = None
+
+    @property
+    def is_everything(self) -> bool:
+        return self.limit == _LARGEST
+
+    def offer(self, rows: np.ndarray, distances: np.ndarray) -> None:
+        near = distances <= self.limit
+        if self.barred_image is not None:
+            near &= self._owners[rows] != self.barred_image
+        self.rows, self.distances = (
+            np.concatenate([self.rows, rows[near]]),
+            np.concatenate([self.distances, distances[near]]),
+        )
+        if 0 < self.k <= len(self.rows):
+            counted = self.distances[self.ranked()] if self._per_image else self.distances
+            if self.k <= len(counted):
+                self.limit = min(self.limit, np.partition(counted, self.k - 1)[self.k - 1] + self._margin)
+                near = self.distances <= self.limit
+                self.rows, self.distances = self.rows[near], self.distances[near]
+
+    def ranked(self) -> np.ndarray:
+        """The places of the rows that count, nearest first and then by id."""
+        order = np.lexsort((self.rows, self.distances))
+        if not self._per_image:
+            return order
+        owners = self._owners[self.rows[order]]
+        by_image = np.argsort(owners, kind="stable")
+        ranks = np.arange(len(order)) - np.searchsorted(owners[by_image], owners[by_image])
+        return order[np.sort(by_image[ranks < self._per_image])]
+
+
+def rings(bounds: np.ndarray, first: int, best: Best) -> Iterator[np.ndarray]:
+    """The places of ever higher bounds, about `first` at first, for as long as any can be within the limit.
+
+    The likeliest go first, so that the limit is tight for the rest. Rings are order enough, and cheaper than a sort.
+    """
+    stride = max(len(bounds) // 2048, 1)
+    sample, place, done = np.sort(bounds[::stride]), first // stride, -np.inf
+    while done < best.limit:
+        reach = min(float(sample[place]), best.limit) if place < len(sample) and best.k else best.limit
+        yield np.flatnonzero((bounds > done) & (bounds <= reach))
+        done, place = reach, 8 * place + 7
+
+
+def refine(distance: Distance, rows: np.ndarray | None, bounds: np.ndarray, best: Best) -> None:
+    """Score those of some rows, or of all, whose bounds allow it."""
+    for places in rings(bounds, 2 * best.k + 200, best):
+        for start in range(0, len(places), STEP):
+            distance.index.session.check_stop()
+            chosen = places[start : start + STEP] if rows is None else rows[places[start : start + STEP]]
+            best.offer(chosen, distance.score(chosen))
+
+
+def by_sweep(distance: Distance, allowed: np.ndarray | None, best: Best) -> None:
+    bounds = distance.bounds()
+    refine(distance, None, bounds if allowed is None else np.where(allowed, bounds, np.float32(np.inf)), best)
+
+
+def by_blocks(distance: Distance, blocks: Blocks, probe: Probe, allowed: np.ndarray | None, best: Best) -> None:
+    for chosen in rings(block_bounds(blocks, probe), 24 + best.k // 16, best):
+        found = in_parallel(len(chosen), BLOCK, lambda part: rows_within(blocks, chosen[part], probe, best.limit))  # noqa: B023
+        rows, bounds = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
+        if allowed is not None:
+            rows, bounds = rows[allowed[rows]], bounds[allowed[rows]]
+        if len(rows) > (400 if best.is_everything else 3000):
+            refine(distance, rows, bounds, best)
+        elif len(rows):
+            best.offer(rows, distance.score(rows))

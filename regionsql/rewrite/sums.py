@@ -1,0 +1,106 @@
+"""Reading an expression as a weighted sum of distances from rows to constants."""
+
+from typing import NamedTuple
+
+from ..index.memory import Unsuited
+from ..udfs.cues import REGION_CUES, SCENE_COLOR, Cue
+from ..udfs.cues.graph import Graph
+from .scope import Scope, Source
+from .tree import Node, arguments, name_of, walk
+
+
+def _by_column() -> dict[tuple[str | None, str | None, str], Cue]:
+    return {(cue.function, cue.table, cue.columns[0]): cue for cue in (*REGION_CUES, SCENE_COLOR, Graph())}
+
+
+def distance_names() -> set[str]:
+    return {"region_dist", *(function for function, _, _ in _by_column() if function)}
+
+
+def has_distance(node: object) -> bool:
+    names = distance_names()
+    return any(name_of(each) in names for each in walk(node))
+
+
+class Call(NamedTuple):
+    """A distance from a source's rows to a constant. `cue` is None for `region_dist`. Numbers are literals or parameters."""
+
+    source: Source
+    scope: Scope
+    cue: Cue | None
+    constant: Node
+    weights: dict[str, Node]
+    factors: tuple[Node, ...] = ()
+    divisors: tuple[Node, ...] = ()
+
+
+class Sum(NamedTuple):
+    """`scopes` are the SELECTs that it passes through, from the outermost to that of its sources."""
+
+    calls: list[Call]
+    scopes: list[Scope]
+
+    def same(self, other: "Sum") -> bool:
+        def meaning(call: Call) -> object:
+            return call.source, call.cue and call.cue.name, *call[3:]
+
+        return list(map(meaning, self.calls)) == list(map(meaning, other.calls))
+
+
+def is_number(node: Node) -> bool:
+    return node["class"] == "PARAMETER" or (
+        node["class"] == "CONSTANT" and node["literal"]["kind"] in ("INTEGER", "NUMERIC")
+    )
+
+
+def read_sum(node: Node, scope: Scope) -> Sum:
+    """Raises Unsuited for anything else. The least of a group's sums counts as one."""
+    node = scope.unaliased(node)
+    name = name_of(node) if node["class"] == "FUNCTION" else ""
+    operands = arguments(node) if name else []
+    if name in distance_names():
+        return Sum([read_call(node, scope)], [scope])
+    if name == "min" and len(operands) == 1:
+        return read_sum(operands[0], scope)
+    if name == "+" and len(operands) == 2:
+        left, right = (read_sum(each, scope) for each in operands)
+        if left.scopes != right.scopes:
+            raise Unsuited("it adds distances from two different subqueries")
+        return Sum(left.calls + right.calls, left.scopes)
+    if name in ("*", "/") and len(operands) == 2:
+        rest, number = operands[::-1] if name == "*" and is_number(operands[0]) else operands
+        if is_number(number):
+            found, side = read_sum(rest, scope), "factors" if name == "*" else "divisors"
+            scaled = [call._replace(**{side: (*getattr(call, side), number)}) for call in found.calls]  # type: ignore[arg-type]
+            return found._replace(calls=scaled)
+    if (
+        (read := scope.column(node))
+        and (inner := read[0].inner)
+        and read[0].is_kept
+        and (item := inner.output(read[1]))
+    ):
+        found = read_sum(item, inner)
+        return found._replace(scopes=[scope, *found.scopes])
+    raise Unsuited("it is not a weighted sum of distances")
+
+
+def read_call(node: Node, scope: Scope) -> Call:
+    name, operands = name_of(node), arguments(node)
+    named = [each for each in node["arguments"] if each["name"]]
+    weights = {each["name"].lower(): {**each["expression"], "alias": ""} for each in named}
+    if len(operands) != 2 or len(weights) != len(named) or not all(map(is_number, weights.values())):
+        raise Unsuited(f"the weights of {name} are not plain numbers")
+    for row, constant in (operands, operands[::-1]):
+        if any(each.get("class") == "COLUMN_REF" for each in walk(constant, into_queries=False)):
+            continue
+        if name == "region_dist":
+            source, cue = scope.row(row), None
+            is_ours = source and source.table == "regions"
+        else:
+            source, column = scope.column(row) or (None, "")
+            is_ours = cue = _by_column().get((name, source and source.table, column))  # type: ignore[arg-type, assignment]
+        if source and is_ours:
+            if not source.is_kept:
+                raise Unsuited(f"{source.alias} is on the far side of an outer join, or in an unusual one")
+            return Call(source, scope, cue, constant, weights)
+    raise Unsuited(f"{name} is not from the rows of regions or images to a constant")

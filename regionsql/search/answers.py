@@ -1,0 +1,129 @@
+"""From a request to the API's `Results`: from memory where that can be, and otherwise by its SQL."""
+
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import partial
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+
+from ..index.memory import Changed, Unsuited
+from ..index.session import Session
+from ..index.tables import Index, paths, worth_loading
+from ..storage.statements import only, scalar
+from ..udfs.cues.graph import Graph
+from .arguments import QueryError
+from .request import Batch, Composition, Search, Term
+from .results import Results
+from .sql import batch_sql, composition_sql, distance_sql, search_sql
+
+FULL_SCAN = "full scan"
+Answer = tuple[pa.Table, str]
+
+
+def answer(session: Session, search: Search) -> Results:
+    sql = search_sql(search, session.layout)
+
+    def from_memory() -> Answer:
+        if not worth_loading(session, search.table):
+            raise Unsuited("nothing is in memory yet")
+        from .run import nearest
+
+        hits = nearest(session, search)
+        places = hits.best.ranked()[: search.k]
+        return pa.table(_columns(hits.index, hits.best.rows[places], hits.best.distances[places])), hits.route
+
+    # While another thread writes, one full scan costs less than loading what it has written.
+    table, route = _either(session, from_memory if search.k else None, sql, search.terms, hold_still=False)
+    return Results(session.connection, table, sql, route, partial(_by_cue, session, search, table[0].to_numpy()))
+
+
+def answer_batch(session: Session, batch: Batch) -> Results:
+    def from_memory() -> Answer:
+        from .run import nearest_to_each
+
+        index, queries, rows, distances = nearest_to_each(session, batch)
+        return pa.table({"query_id": index.rows.ids[queries], **_columns(index, rows, distances)}), "batch"
+
+    sql = batch_sql(batch, session.layout)
+    table, route = _either(session, from_memory, sql, [], hold_still=True)
+    if route == FULL_SCAN:
+        _check_ids(session, "regions", batch.ids or [])
+    return Results(session.connection, table, sql, route)
+
+
+def answer_composition(session: Session, composition: Composition) -> Results:
+    def from_memory() -> Answer:
+        from .compose import matches
+
+        found, count, first = matches(session, composition), len(composition.wanted), slice(composition.k)
+        columns = {
+            "image_id": found.image_ids[first],
+            "path": paths(Index(session, "images"), found.image_ids[first]),
+            "region_ids": pa.array(found.region_ids[first].tolist(), pa.list_(pa.int64())),
+            "distance": found.totals[first] / count,
+        }
+        return pa.table(columns), "branch and bound"
+
+    sql, terms = (
+        composition_sql(composition, session.layout),
+        [term for slot in composition.wanted + composition.absent for term in slot.look],
+    )
+    table, route = _either(session, from_memory if composition.k else None, sql, terms, hold_still=True)
+    return Results(session.connection, table, sql, route)
+
+
+def _either(
+    session: Session, from_memory: Callable[[], Answer] | None, sql: str, terms: Iterable[Term], hold_still: bool
+) -> Answer:
+    # A filter that does not bind alone may do so in the whole query, which otherwise says what is wrong.
+    with suppress(Unsuited, duckdb.BinderException):
+        try:
+            session.begin()
+            if from_memory:
+                session.confirm()
+                found = from_memory()
+                session.confirm()
+                return found
+        except Changed:
+            if from_memory and hold_still:
+                with session.snapshot():
+                    return from_memory()
+    for table, value in {(term.cue.table, term.example.value) for term in terms if isinstance(term.example.value, int)}:
+        _check_ids(session, table, [value])
+    return session.table(sql), FULL_SCAN
+
+
+def _check_ids(session: Session, table: str, ids: list[int]) -> None:
+    """With no rows to compare, DuckDB may never notice a bad id."""
+    found = scalar(session.connection, f"SELECT list({table[:-1]}_id) FROM {only(table, ids)}") or []
+    if unknown := set(ids) - set(found):
+        raise QueryError(f"no {table[:-1]} has the id {min(unknown)}")
+
+
+def _columns(index: Index, rows: np.ndarray, distances: np.ndarray) -> dict[str, object]:
+    images = index if index.table == "images" else Index(index.session, "images")
+    own = {"region_id": index.rows.ids[rows]} if index.table == "regions" else {}
+    image_ids = index.rows.image_ids[rows]
+    return {**own, "image_id": image_ids, "path": paths(images, image_ids), "distance": distances}
+
+
+def _by_cue(session: Session, search: Search, ids: np.ndarray) -> list[dict[str, float]]:
+    def sql(term: Term) -> str:
+        return distance_sql([term], search.table, session.layout)
+
+    shares: dict[str, str] = {}
+    for term in search.terms:
+        if isinstance(term.cue, Graph):
+            appearance = sql(term._replace(cue=Graph(term.cue.weights._replace(layout=0.0))))
+            shares |= {"appearance": appearance, "layout": f"greatest({sql(term)} - {appearance}, 0)"}
+        else:
+            shares[term.cue.name.removeprefix("scene_")] = sql(term)
+    rows = (
+        f"SELECT {search.table[:-1]}_id, {', '.join(shares.values())} FROM {only(search.table, ids)} AS {search.table}"
+    )
+    found = {
+        key: dict(zip(shares, values, strict=True)) for key, *values in session.connection.execute(rows).fetchall()
+    }
+    return [found.get(key, {}) for key in ids.tolist()]

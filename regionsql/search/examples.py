@@ -1,0 +1,181 @@
+"""An id, colours, an image or a value from SQL becomes an `Example`, once."""
+
+import io
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import ArgumentError
+from ..index.session import Session
+from ..storage.settings import stored_settings
+from ..storage.statements import literal, scalar
+from ..udfs.arrow import row_type, sql_type
+from ..udfs.cues import COLOR, REGION_CUES, Cue
+from ..udfs.cues.graph import Graph
+from ..udfs.image_calls import checked_box
+from ..udfs.names import path_to_text
+from ..udfs.settings import Settings
+from ..udfs.values import Row
+from .arguments import QueryError, amount
+from .request import Example
+
+_KEPT_CONSTANTS = 200
+
+
+def constant_type(cues: Iterable[Cue], column: str | None) -> str:
+    row = row_type({path: kind for cue in cues for path, kind in cue.fields.items()})
+    return sql_type(row if column is None else row.field(column).type)
+
+
+def stored_sql(session: Session, table: str, wanted: int, cues: Iterable[Cue], column: str | None) -> str:
+    """SQL for `region(id)` or `image(id)`, or a column of it, that plans faster than those macros."""
+    row = f"FROM main.{table} WHERE {table[:-1]}_id = {wanted}"
+    if column:
+        return f"(SELECT {column} {row})"
+    # A macro repeats its argument for each field that it reads.
+    kind = constant_type(cues, None)
+    if not (found := session.connection.execute(f"SELECT {table}::{kind}::VARCHAR {row}").fetchall()):
+        raise QueryError(f"no {table[:-1]} has the id {wanted}")
+    return f"{literal(found[0][0])}::{kind}"
+
+
+def evaluate(session: Session, sql: str, parameters: Any, cues: Iterable[Cue], column: str | None) -> tuple[Row, str]:
+    """What some cues read of a constant, which is a row or one `column` of it; and the constant as a literal.
+
+    The literal is one string and a cast, which binds far faster than its parts would.
+    """
+    kind = constant_type(cues, column)
+    found = f"SELECT _rq_c, _rq_c::VARCHAR FROM (SELECT ({sql})::{kind} AS _rq_c)"
+    [(value, text)] = session.connection.execute(found, parameters or None).fetchall()
+    return value if column is None else {column: value}, f"{literal(text)}::{kind}"
+
+
+def remembered(session: Session, sql: str, parameters: Any, cues: Sequence[Cue], column: str | None) -> tuple[Row, str]:
+    """`evaluate`, for SQL that always gives the same value."""
+    key = repr((sql, parameters, [cue.name for cue in cues]))
+    if key not in session.constants or "..." in key:  # NumPy abbreviates.
+        if len(session.constants) >= _KEPT_CONSTANTS:
+            session.constants.clear()
+        session.constants[key] = evaluate(session, sql, parameters, cues, column)
+    return session.constants[key]
+
+
+def region_example(session: Session, query: Any, box: Sequence[float] | None = None) -> Example:
+    """Read the forms of a query that `Library.similar_regions` lists. Colours give no whole row."""
+    query = getattr(query, "region_id", query)  # A row of results.
+    if _is_image(query) or (box is not None and isinstance(query, str)):
+        part = "" if box is None else f", {literal(checked_box(box))}"
+        value, printed = _from_image(session, "region_of({}" + part + ")", query, REGION_CUES, None)
+        return Example(value, printed)
+    if box is not None:
+        raise ArgumentError(f"a box needs an image file, not {query!r}")
+    if _is_id(query):
+        return Example(_id(query, "region"), f"region({int(query)})")
+    if isinstance(query, Mapping) and "adcs" in query:  # A row from SQL, such as one of segment's.
+        return Example(*_from_value(session, query, REGION_CUES, None))
+    if not (colors := _colors(session, query, "adcs")):
+        raise ArgumentError(f"cannot search for {query!r:.80}: give a region id, colours, or an image file")
+    return colors
+
+
+def image_example(session: Session, query: Any) -> Example:
+    """Read the forms of a query that `Library.similar_images` lists."""
+    query = getattr(query, "image_id", query)
+    if _is_id(query):
+        return Example(_id(query, "image"), f"image({int(query)})")
+    if _is_image(query) or (isinstance(query, str) and Path(query).is_file()):
+        # The query is cut as the library's images were. It has no mask, so there the default serves.
+        settings = stored_settings(session.connection)
+        options = "".join(
+            f", {name} := {literal(settings[name])}"
+            for name in ("segmenter", "granularity")
+            if settings.get(name, "masks") not in (getattr(Settings, name), "masks")
+        )
+        value, printed = _from_image(session, "graph_of({}" + options + ")", query, [Graph()], "graph")
+    elif isinstance(query, Mapping) and "nodes" in query:
+        value, printed = _from_value(session, query, [Graph()], "graph")
+    elif query and (colors := _colors(session, query, "scene_adcs")):
+        return colors
+    else:
+        raise ArgumentError(f"cannot search for {query!r:.80}: give an image's id, path or bytes, or colours")
+    return Example(value, column_sql={"graph": printed})
+
+
+def _is_id(query: Any) -> bool:
+    return isinstance(query, Integral) and not isinstance(query, bool)
+
+
+def _id(query: Any, kind: str) -> int:
+    if abs(int(query)) >= 2**62:
+        raise QueryError(f"no {kind} has the id {query}")
+    return int(query)
+
+
+def _is_image(query: object) -> bool:
+    """A string is a file name if it looks like one, and otherwise a colour."""
+    if isinstance(query, str):
+        return bool(re.search(rf"[/.{re.escape(os.sep)}]", query))
+    return isinstance(query, bytes | os.PathLike) or _is_pixels(query)
+
+
+def _is_pixels(query: object) -> bool:
+    return query.ndim > 1 if isinstance(query, np.ndarray) else hasattr(query, "getbands")
+
+
+def _encoded(pixels: Any) -> bytes:
+    """A Pillow image or an array as a TIFF, which holds every mode, with the profile and the orientation."""
+    from PIL import Image, ImageOps
+
+    try:
+        image = Image.fromarray(pixels) if isinstance(pixels, np.ndarray) else ImageOps.exif_transpose(pixels)
+        image = image.convert("RGBA") if "transparency" in image.info else image
+        image.save(file := io.BytesIO(), "TIFF")
+    except (TypeError, OSError) as error:
+        raise ArgumentError(f"cannot search for these pixels; an array must hold uint8 colours: {error}") from None
+    return file.getvalue()
+
+
+def _from_image(session: Session, call: str, source: Any, cues: Sequence[Cue], column: str | None) -> tuple[Row, str]:
+    """A file prints as the call that reads it, and anything else as its value."""
+    if isinstance(source, str | os.PathLike):
+        printed = call.format(literal(path_to_text(Path(source).expanduser().absolute())))
+        return evaluate(session, printed, None, cues, column)[0], printed
+    return evaluate(
+        session, call.format("?::BLOB"), [source if isinstance(source, bytes) else _encoded(source)], cues, column
+    )
+
+
+def _from_value(session: Session, value: Mapping[str, Any], cues: Sequence[Cue], column: str | None) -> tuple[Row, str]:
+    row = dict(value) if column is None else {column: value}
+    for cue in cues:
+        cue.wanted(row)
+    return evaluate(session, "?", [dict(value)], cues, column)
+
+
+def _colors(session: Session, query: Any, column: str) -> Example | None:
+    if isinstance(query, Mapping) and "shades" in query:  # An adcs value fetched from SQL.
+        value, printed = _from_value(session, query, [COLOR], "adcs")
+        return Example({column: value["adcs"]}, column_sql={column: printed})
+    if isinstance(query, Mapping) and all(isinstance(color, str) for color in query):
+        shares = [amount(f"the share of {color}", share) for color, share in query.items()]
+        printed = f"palette({literal(list(query))}, {literal(shares)})"
+    elif isinstance(query, str) or (isinstance(query, list | tuple) and all(isinstance(each, str) for each in query)):
+        printed = f"palette({literal(query)})"
+    else:
+        return None
+    return Example(
+        {column: remembered(session, printed, None, [COLOR], "adcs")[0]["adcs"]}, column_sql={column: printed}
+    )
+
+
+def color_facts(session: Session, color: str) -> tuple[str, list[float]]:
+    """A typed colour's basic term, and its sRGB values from 0 to 1."""
+    key = f"facts of {color}"
+    if key not in session.constants:
+        session.constants[key] = tuple(scalar(session.connection, "SELECT (color_name($1), _rq_rgb($1))", [color]))
+    return session.constants[key]

@@ -1,0 +1,128 @@
+"""Reading the arguments of `compose`."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ..errors import ArgumentError
+from ..index.session import Session
+from ..storage.statements import literal
+from ..udfs.cues.family import FAMILY
+from ..udfs.cues.place import CENTROID, SIZE
+from ..udfs.functions import RELATIONS
+from ..udfs.image_calls import checked_box
+from ..udfs.values import BASIC_COLORS
+from .arguments import amount, condition, whole_number
+from .build import region_terms
+from .examples import color_facts, region_example
+from .request import Composition, Example, Relation, Slot, Term
+from .sql import Conditions
+
+MAX_WANTED = 6
+MAX_ABSENT = 20
+# How near an absent region's like must be to rule an image out, for each unit of weight.
+ABSENT_WITHIN = 0.4
+LOOKALIKE_WITHIN = 0.2
+# Shares are whole ten-thousandths, so a region within this of a family is more than half of it.
+_OVER_HALF = 0.49995
+# What it costs a region to be of another family than the colour asked for, and to be e times too large or small.
+FAMILY_WEIGHT = 0.5
+SIZE_WEIGHT = 0.3
+
+
+@dataclass(frozen=True)
+class Part:
+    """One region of a composition.
+
+    `query` and `box` are as in `similar_regions`; a region is compared by its look alone.
+    `at` is the box of the frame where it should be. `within` is the largest distance that counts.
+    `where` is an SQL condition on its row of `regions`.
+    """
+
+    query: Any
+    box: Sequence[float] | None = None
+    at: Sequence[float] | None = None
+    within: float | None = None
+    where: str | None = None
+
+
+def _one_color(query: Any, example: Example) -> str | None:
+    colors = [query] if isinstance(query, str) else query
+    is_one = example.row_sql is None and len(colors) == 1
+    return next(iter(colors)) if is_one else None
+
+
+def _stands_for_family(color: str, rgb: list[float]) -> bool:
+    """All but the name of a particular shade that photos really have, such as navy or tan."""
+    is_name = color.strip().replace(" ", "").isalpha()
+    return not is_name or color.strip().lower() in BASIC_COLORS or (max(rgb) > 0.9 and min(rgb) < 0.1)
+
+
+def _slot(session: Session, part: Any, absent: bool) -> Slot:
+    part = part if isinstance(part, Part) else Part(part)
+    example = region_example(session, part.query, part.box)
+    look, extra, conditions = region_terms(example, {}, by_look=True), [], condition(part.where)
+    within = math.inf if part.within is None else amount("within", part.within)
+    if color := _one_color(part.query, example):
+        term, rgb = color_facts(session, color)
+        family = Example({"term": term}, column_sql={"term": literal(term)})
+        extra.append(Term(FAMILY, FAMILY_WEIGHT, family))
+        if absent and part.within is None and _stands_for_family(color, rgb):
+            look, within = (Term(FAMILY, 1.0, family),), _OVER_HALF
+    if absent and within == math.inf:
+        within = round(LOOKALIKE_WITHIN * sum(each.weight for each in look), 6) if example.row_sql else ABSENT_WITHIN
+    if part.at is not None:
+        xmin, ymin, xmax, ymax = checked_box(part.at)
+        place = {"cx": (xmin + xmax) / 2, "cy": (ymin + ymax) / 2, "area": (xmax - xmin) * (ymax - ymin)}
+        place = {name: round(value, 6) for name, value in place.items()}
+        box = Example(place, column_sql={name: literal(value) for name, value in place.items()})
+        extra += [Term(CENTROID, CENTROID.weight, box), Term(SIZE, SIZE_WEIGHT, box)]
+        conditions += [f"cx BETWEEN {xmin:g} AND {xmax:g}", f"cy BETWEEN {ymin:g} AND {ymax:g}"] if absent else []
+    return Slot(look, () if absent else tuple(extra), within, Conditions("regions", conditions) if conditions else None)
+
+
+def _named(parts: Any, first: int, argument: str) -> dict[str, Any]:
+    if isinstance(parts, Mapping):
+        return {str(name): part for name, part in parts.items()}
+    if not isinstance(parts, list | tuple):
+        raise ArgumentError(f"{argument} must be a list or a dict of regions, not {parts!r:.60}")
+    return {str(number): part for number, part in enumerate(parts, first)}
+
+
+def _relation(relation: Any, names: list[str]) -> Relation:
+    """From "sky above field" or ("sky", "above", "field")."""
+    words = relation.split() if isinstance(relation, str) else relation
+    if not isinstance(words, list | tuple) or len(words) < 3:
+        raise ArgumentError(f"a relation reads 'sky above field', not {relation!r}")
+    a, *middle, b = map(str, words)
+    kind = "_".join(middle).replace(" ", "_").replace("-", "_").lower()
+    if kind not in RELATIONS:
+        raise ArgumentError(f"unknown relation {kind!r}: choose from {', '.join(RELATIONS)}")
+    for name in (a, b):
+        if name not in names:
+            raise ArgumentError(f"no region is named {name!r}: the names are {', '.join(names)}")
+    if a == b:
+        raise ArgumentError(f"a relation needs two different regions, and has {a!r} twice")
+    return Relation(names.index(a), kind, names.index(b))
+
+
+def composition(session: Session, want: Any, without: Any, relations: Any, k: int, where: str | None) -> Composition:
+    present = _named(want, 1, "want")
+    lacking = _named(without, len(present) + 1, "without")
+    if not 1 <= len(present) <= MAX_WANTED or len(lacking) > MAX_ABSENT:
+        raise ArgumentError(f"want takes 1 to {MAX_WANTED} regions, and without at most {MAX_ABSENT}")
+    if both := present.keys() & lacking.keys():
+        raise ArgumentError(f"the name {both.pop()!r} is in both want and without")
+    links = [
+        _relation(each, [*present, *lacking]) for each in ([relations] if isinstance(relations, str) else relations)
+    ]
+    if any(min(a, b) >= len(present) for a, _, b in links):
+        raise ArgumentError("a relation cannot join two absent regions")
+    return Composition(
+        tuple(_slot(session, part, False) for part in present.values()),
+        tuple(_slot(session, part, True) for part in lacking.values()),
+        tuple(links),
+        whole_number("k", k),
+        Conditions("images", conditions) if (conditions := condition(where)) else None,
+    )

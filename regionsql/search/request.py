@@ -1,0 +1,98 @@
+"""What a search asks. The API builds these from its arguments, and the rewrite from typed SQL."""
+
+import math
+from dataclasses import dataclass, field
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from ..index.session import Session
+from ..udfs.cues import Cue
+from ..udfs.values import TIE, Row
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    """What rows are compared with: a stored row's id, or the values of some columns.
+
+    It prints as `row_sql`, or as `column_sql` if it is not a whole row.
+    """
+
+    value: int | Row
+    row_sql: str | None = None
+    column_sql: dict[str, str] = field(default_factory=dict)
+
+    def column(self, name: str) -> str:
+        return self.column_sql.get(name) or f"{self.row_sql}.{name}"
+
+
+class Term(NamedTuple):
+    cue: Cue
+    weight: float
+    example: Example
+
+
+class Filter(Protocol):
+    @property
+    def is_costly(self) -> bool:
+        """Whether it computes distances itself, so that running it on every row is a full scan."""
+
+    def passing(self, session: Session, among: np.ndarray | None, most: int | None = None) -> np.ndarray:
+        """The ids that pass, of some or of all. With `most`, it may stop at so many, counting an id each time it passes."""
+
+
+@dataclass(frozen=True)
+class Search:
+    """The k rows of a table with the least sum of `terms`, within `radius`. k = None asks for all.
+
+    Rows within `margin` of the k-th come too. With `needs_image`, a region whose image was deleted does not count.
+    """
+
+    table: str
+    terms: tuple[Term, ...]
+    k: int | None
+    radius: float = math.inf
+    filter: Filter | None = None
+    per_image: int | None = None
+    margin: float = TIE
+    needs_image: bool = True
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`search` once for each of many regions, or for all, each standing in turn for its example."""
+
+    ids: list[int] | None
+    search: Search
+    other_images: bool
+
+
+class Slot(NamedTuple):
+    """One region of a composition. It must pass `filter`, and the sum of `look` must be `within`. `extra` only adds to it."""
+
+    look: tuple[Term, ...]
+    extra: tuple[Term, ...] = ()
+    within: float = math.inf
+    filter: Filter | None = None
+
+
+class Relation(NamedTuple):
+    """Between two slots, which count through the wanted ones and then the absent."""
+
+    a: int
+    kind: str
+    b: int
+
+
+@dataclass(frozen=True)
+class Composition:
+    """The k images whose regions fill the wanted slots at the least sum, and fill no absent one."""
+
+    wanted: tuple[Slot, ...]
+    absent: tuple[Slot, ...]
+    relations: tuple[Relation, ...]
+    k: int
+    filter: Filter | None = None
+    distinct: bool = True
+    margin: float = 0.0
+    needs_image: bool = True

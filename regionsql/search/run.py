@@ -1,0 +1,159 @@
+"""From a `Search` to its hits, by strategies that have names.
+
+| strategy | does |
+|---|---|
+| sweep | bounds every row, and scores those with the lowest bounds |
+| blocks | the same, but passes over blocks of rows that all lie too far off |
+| few pass | finds that the filter keeps few rows, and scores just those |
+| spare candidates | searches with no filter for more than it needs, and filters those |
+| filter first | runs the filter on every row, and searches among those that pass |
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..index.distance import Distance, Weighed, in_parallel
+from ..index.memory import Unsuited
+from ..index.nearest import Best, by_blocks, by_sweep
+from ..index.rows import find, flags
+from ..index.session import Session
+from ..index.tables import Index, with_images
+from .arguments import QueryError
+from .request import Batch, Filter, Search, Term
+
+# Up to this many rows, scoring each is faster than any bound.
+FEW = 3000
+# Past so many candidates, DuckDB is as fast with a full scan.
+MAX_CANDIDATES = 50_000
+
+
+@dataclass(frozen=True)
+class Hits:
+    """`best` holds every row that passes and lies within its limit."""
+
+    index: Index
+    best: Best
+    route: str
+
+    @property
+    def ids(self) -> np.ndarray:
+        return self.index.rows.ids[self.best.rows]
+
+
+def row_of(index: Index, wanted: int) -> int:
+    [row] = find(index.rows.ids, np.array([wanted]))
+    if row < 0:
+        raise QueryError(f"no {index.table[:-1]} has the id {wanted}")
+    return int(row)
+
+
+def distance_of(index: Index, terms: Sequence[Term]) -> Distance:
+    weighed = []
+    for cue, weight, example in terms:
+        held, value = index.held(cue), example.value
+        wanted = cue.pick(held, row_of(index, value)) if isinstance(value, int) else cue.wanted(value)
+        weighed.append(Weighed(cue, weight, held, wanted))
+    return Distance(index, weighed)
+
+
+def _owned(index: Index, search: Search) -> np.ndarray | None:
+    return (
+        with_images(index, Index(index.session, "images")) if search.needs_image and search.table == "regions" else None
+    )
+
+
+def _passing(index: Index, test: Filter) -> np.ndarray:
+    return flags(index.rows.ids, test.passing(index.session, None))
+
+
+def _empty(index: Index, search: Search) -> Best:
+    return Best(search.k or 0, search.radius, search.margin, search.per_image, index.rows.image_ids)
+
+
+def _among(distance: Distance, search: Search, allowed: np.ndarray | None, barred_image: int | None = None) -> Hits:
+    best = _empty(distance.index, search)
+    best.barred_image = barred_image
+    if blocks := distance.blocks():
+        by_blocks(distance, *blocks, allowed, best)
+    else:
+        by_sweep(distance, allowed, best)
+    return Hits(distance.index, best, "blocks" if blocks else "sweep")
+
+
+def _few_pass(distance: Distance, search: Search, rows: np.ndarray) -> Hits:
+    best = _empty(distance.index, search)
+    best.offer(rows, distance.score(rows))
+    return Hits(distance.index, best, "few pass")
+
+
+def _spare_candidates(distance: Distance, search: Search, test: Filter, spares: int) -> Hits | None:
+    hits, best = _among(distance, replace(search, k=spares), None), _empty(distance.index, search)
+    if len(hits.ids) > MAX_CANDIDATES:
+        return None
+    passed = np.isin(hits.ids, test.passing(distance.index.session, hits.ids))
+    best.offer(hits.best.rows[passed], hits.best.distances[passed])
+    return Hits(hits.index, best, f"spare candidates, {hits.route}") if best.limit <= hits.best.limit else None
+
+
+def _filter_first(distance: Distance, search: Search, test: Filter) -> Hits:
+    hits = _among(distance, search, _passing(distance.index, test))
+    return replace(hits, route=f"filter first, {hits.route}")
+
+
+def _filtered(distance: Distance, search: Search, test: Filter) -> Hits:
+    index, spares = distance.index, 2 * (search.k or 0) + 10
+    if test.is_costly:
+        for count in spares * 10 ** np.arange(4):
+            if count <= MAX_CANDIDATES and (hits := _spare_candidates(distance, search, test, int(count))):
+                return hits
+        raise Unsuited("its filter computes distances too, and few of the nearest rows pass it")
+    # The filter ends early if it keeps many rows, and how far it got says what share it keeps.
+    ids = test.passing(index.session, None, FEW + 1)
+    rows = np.unique(find(index.rows.ids, ids))
+    if len(ids) <= FEW:
+        return _few_pass(distance, search, rows[rows >= 0])
+    spares = spares * int(rows[-1] + 1) // len(rows)
+    hits = _spare_candidates(distance, search, test, spares) if spares <= FEW else None
+    return hits or _filter_first(distance, search, test)
+
+
+def nearest(session: Session, search: Search) -> Hits:
+    """Raises Unsuited where only a full scan will do."""
+    index = Index(session, search.table)
+    distance = distance_of(index, search.terms)
+    if search.filter is None:
+        return _among(distance, search, _owned(index, search))
+    return _filtered(distance, search, search.filter)
+
+
+def nearest_to_each(session: Session, batch: Batch) -> tuple[Index, np.ndarray, np.ndarray, np.ndarray]:
+    """For each hit: the row of its query, its own row, and its distance."""
+    index, search = Index(session, "regions"), batch.search
+    queries = (
+        np.arange(len(index.rows)) if batch.ids is None else np.unique([row_of(index, each) for each in batch.ids])
+    )
+    allowed = _passing(index, search.filter) if search.filter else _owned(index, search)
+    held = [index.held(term.cue) for term in search.terms]
+
+    def answer(part: slice) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        found = []
+        for query in queries[part]:
+            session.check_stop()
+            pairs = zip(search.terms, held, strict=True)
+            distance = Distance(
+                index, [Weighed(cue, weight, own, cue.pick(own, query)) for (cue, weight, _), own in pairs]
+            )
+            best = _among(distance, search, allowed, index.rows.image_ids[query] if batch.other_images else None).best
+            places = best.ranked()[: search.k]
+            found.append((np.full(len(places), query), best.rows[places], best.distances[places]))
+        return found
+
+    # The first two sort the blocks, which takes the connection. The others need only the arrays.
+    found = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0)), *answer(slice(2))]
+    queries = queries[2:]
+    for part in in_parallel(len(queries), len(index.rows) // 50, answer, session.stop):
+        found += part
+    rows, hits, distances = map(np.concatenate, zip(*found, strict=True))
+    return index, rows, hits, distances

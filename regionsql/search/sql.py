@@ -1,0 +1,145 @@
+"""A request as SQL that the user can print and paste. It is also how a full scan runs."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations, groupby
+
+import numpy as np
+
+from ..index.session import Session
+from ..storage.additions import added_columns
+from ..storage.layout import Layout
+from ..storage.statements import among as ids_among
+from ..storage.statements import literal, only
+from ..udfs.cues import REGION_CUES
+from .request import Batch, Composition, Filter, Search, Slot, Term
+
+# A composition's distances are rounded to so many decimals, so that their sums are exact and ties break alike.
+DECIMALS = 9
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """The API's filter: SQL conditions on a table's rows, and on their images. They may name `distance`."""
+
+    table: str
+    sql: list[str]
+    distance: str | None = None
+    with_images: bool = False
+
+    @property
+    def is_costly(self) -> bool:
+        return bool(re.search(r"\bdistance\b|_dist\b", " ".join(self.sql), re.IGNORECASE))
+
+    def passing(self, session: Session, among: np.ndarray | None, most: int | None = None) -> np.ndarray:
+        source = self.table if among is None else f"{only(self.table, among)} AS {self.table}"
+        source += " JOIN images USING (image_id)" * self.with_images
+        distance = f", {self.distance} AS distance" if self.distance and self.is_costly else ""
+        rows = f"SELECT {self.table}.{self.table[:-1]}_id AS _rq_id{distance} FROM {source}{_where(self.sql)}"
+        return session.table(f"SELECT _rq_id FROM ({rows}\n) LIMIT {most or 'ALL'}")[0].to_numpy()
+
+
+def _conditions(found: Filter | None) -> list[str]:
+    return found.sql if isinstance(found, Conditions) else []
+
+
+def _where(conditions: list[str], indent: str = "") -> str:
+    return f"\n{indent}WHERE " + f"\n{indent}  AND ".join(conditions) if conditions else ""
+
+
+def distance_sql(terms: Sequence[Term], row: str, layout: Layout) -> str:
+    """From a row, which goes by its table's name if a term reads a later column."""
+
+    def column(name: str) -> str:
+        return layout.column(name) if name in added_columns() else f"{row}.{name}"
+
+    parts = []
+    for example, own in ((example, list(own)) for example, own in groupby(terms, lambda term: term.example)):
+        if example.row_sql and all(term.cue in REGION_CUES for term in own):
+            weights = {term.cue: term.weight for term in own}
+            changed = (cue for cue in REGION_CUES if weights.get(cue, 0.0) != cue.weight)
+            named = "".join(f", {cue.name} := {literal(weights.get(cue, 0.0))}" for cue in changed)
+            parts.append(f"region_dist({row}, {example.row_sql}{named})")
+        else:
+            for cue, weight, _ in own:
+                parts.append(
+                    f"{'' if weight == 1 else f'{literal(weight)} * '}{cue.distance_sql(column, example.column)}"
+                )
+    return "\n    + ".join(parts)
+
+
+def _rank(partition: str, key: str, most: int) -> str:
+    return f"row_number() OVER (PARTITION BY {partition} ORDER BY distance, {key}) <= {most}"
+
+
+def search_sql(search: Search, layout: Layout) -> str:
+    distance, where = distance_sql(search.terms, search.table, layout), _where(_conditions(search.filter))
+    if search.table == "images":
+        return f"SELECT image_id, path, {distance} AS distance\nFROM images{where}\nORDER BY distance, image_id LIMIT {search.k}"
+    qualify = f"\nQUALIFY {_rank('image_id', 'region_id', search.per_image)}" if search.per_image else ""
+    return (
+        f"SELECT region_id, image_id, path,\n  {distance} AS distance\n"
+        f"FROM regions JOIN images USING (image_id){where}{qualify}\n"
+        f"ORDER BY distance, region_id LIMIT {search.k}"
+    )
+
+
+def batch_sql(batch: Batch, layout: Layout) -> str:
+    search = batch.search
+    conditions = [] if batch.ids is None else [ids_among("q.region_id", batch.ids)]
+    conditions += ["r.image_id != q.image_id"] if batch.other_images else []
+    conditions += [] if search.radius == math.inf else [f"distance <= {literal(search.radius)}"]
+    if own := _conditions(search.filter):
+        conditions.append(
+            f"r.region_id IN (SELECT region_id FROM regions JOIN images USING (image_id){_where(own, '  ')})"
+        )
+    pairs = (
+        "SELECT q.region_id AS query_id, r.region_id, r.image_id, path,\n"
+        f"  {distance_sql(search.terms, 'r', layout)} AS distance\n"
+        f"FROM regions q, regions r JOIN images ON images.image_id = r.image_id{_where(conditions)}"
+    )
+    if search.per_image:
+        pairs += f"\nQUALIFY {_rank('query_id, r.image_id', 'r.region_id', search.per_image)}"
+    return f"FROM (\n{pairs}\n)\nQUALIFY {_rank('query_id', 'region_id', search.k or 0)}\nORDER BY query_id, distance, region_id"
+
+
+def _slot_rows(slot: Slot, layout: Layout) -> str:
+    conditions = _conditions(slot.filter)
+    if slot.within < math.inf:
+        conditions = [*conditions, f"{distance_sql(slot.look, 'regions', layout)} <= {literal(slot.within)}"]
+    return f"FROM regions{_where(conditions, '  ')}"
+
+
+def composition_sql(composition: Composition, layout: Layout) -> str:
+    # The user's names stay out of the SQL.
+    wanted = [f"r{number}" for number in range(1, len(composition.wanted) + 1)]
+    absent = [f"absent{number}" for number in range(1, len(composition.absent) + 1)]
+    names, steps = wanted + absent, []
+    links = [({names[a], names[b]}, f"{kind}({names[a]}, {names[b]})") for a, kind, b in composition.relations]
+    for name, slot in zip(wanted, composition.wanted, strict=True):
+        distance = f"({distance_sql(slot.look + slot.extra, 'regions', layout)})::DECIMAL(18, {DECIMALS})"
+        rows = f"SELECT *, {distance} AS distance\n  {_slot_rows(slot, layout)}"
+        if not any(name in ends for ends, _ in links):
+            # The others can take only so many of its best, so the rest are never needed.
+            rows += f"\n  QUALIFY {_rank('image_id', 'region_id', len(wanted))}"
+        steps.append(f"{name} AS (\n  {rows}\n)")
+    conditions = [f"{a}.region_id != {b}.region_id" for a, b in combinations(wanted, 2)]
+    conditions += [link for ends, link in links if ends.isdisjoint(absent)]
+    for name, slot in zip(absent, composition.absent, strict=True):
+        steps.append(f"{name} AS (\n  {_slot_rows(slot, layout)}\n)")
+        own = " AND ".join([f"{name}.image_id = r1.image_id", *(link for ends, link in links if name in ends)])
+        conditions.append(f"NOT EXISTS (FROM {name} WHERE {own})")
+    joins = "".join(f" JOIN {name} USING (image_id)" for name in wanted[1:])
+    total, ids = " + ".join(f"{name}.distance" for name in wanted), ", ".join(f"{name}.region_id" for name in wanted)
+    steps.append(
+        f"matches AS (\n  SELECT image_id, min({{total: {total}, ids: [{ids}]}}) AS best\n"
+        f"  FROM r1{joins}{_where(conditions, '  ')}\n  GROUP BY image_id\n)"
+    )
+    return (
+        "WITH " + ",\n".join(steps) + "\n"
+        f"SELECT image_id, path, best.ids AS region_ids, best.total::DOUBLE / {len(wanted)} AS distance\n"
+        f"FROM matches JOIN images USING (image_id){_where(_conditions(composition.filter))}\n"
+        f"ORDER BY distance, image_id LIMIT {composition.k}"
+    )

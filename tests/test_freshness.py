@@ -1,0 +1,194 @@
+"""The memory index is never stale, and is loaded again only for a change to what it holds."""
+
+import duckdb
+import pyarrow as pa
+import pytest
+from helpers import column, equals_the_scan, one, scenes
+
+import regionsql
+from regionsql.index.tables import Index
+
+TOP = "SELECT region_id FROM regions ORDER BY adcs_dist(adcs, region(1).adcs), region_id LIMIT 5"
+NEAR = "adcs_dist(adcs, region(1).adcs)"
+
+
+CHANGES = {
+    "execute": lambda db, sql: db.execute(sql),
+    "sql": lambda db, sql: db.sql(sql),
+    "executemany": lambda db, sql: db.executemany(sql, [[]]),
+    "a cursor": lambda db, sql: db.cursor().execute(sql),
+    "another connection": lambda db, sql: duckdb.connect(db.path).execute(sql),
+    "an open transaction": lambda db, sql: db.begin().execute(sql),
+}
+
+
+@pytest.mark.parametrize("how", CHANGES)
+@pytest.mark.parametrize(
+    "change",
+    [
+        "DELETE FROM regions WHERE region_id = {second}",
+        "UPDATE regions SET adcs = region(1).adcs WHERE region_id = 70",
+        "UPDATE regions SET adcs = struct_update(adcs, shades := region(1).adcs.shades, self := region(1).adcs.self) WHERE region_id = 70",
+        "WITH gone AS (SELECT {second} AS id) DELETE FROM regions WHERE region_id IN (FROM gone)",
+    ],
+)
+def test_it_is_never_stale(editable, how, change):
+    def api():
+        return [row.region_id for row in editable.similar_regions(1, 5, texture=0, area=0, centroid=0)]
+
+    relation, before = editable.sql(TOP), api()
+    assert api() == before and "in memory" in editable.explain(TOP).reason
+    CHANGES[how](editable, change.format(second=before[1]))
+    expected = column(editable._connection, TOP)
+    assert expected != before
+    assert api() == api() == column(editable, TOP) == [row[0] for row in relation.fetchall()] == expected
+    if how == "an open transaction":
+        editable.rollback()
+        assert api() == api() == before
+
+
+def test_it_sees_new_and_deleted_images(editable, tmp_path):
+    assert editable.similar_images(1, 99)[:1] == editable.similar_images(1, 1)[:1]
+    editable.ingest(scenes(tmp_path / "in", 2), workers=0)
+    assert [len(editable.similar_images(1, 99)) for _ in range(2)] == [18, 18]
+    editable.execute("DELETE FROM images WHERE image_id > 1")
+    assert {row.image_id for _ in range(2) for row in editable.similar_regions(1, 99)} == {1}
+
+
+def test_values_written_by_hand(editable):
+    editable.execute("UPDATE regions SET adcs = palette(['red', 'tan', 'navy']) WHERE region_id = 9")
+    assert "in memory" in editable.explain(TOP).reason
+    assert editable.similar_regions(["navy", "red", "tan"], 1)[0][::3] == (9, 0)
+    editable.execute(
+        "UPDATE regions SET adcs = {shades: region(1).adcs.shades, self: region(1).adcs.self} WHERE region_id = 80"
+    )
+    assert column(editable, TOP)[:2] == [1, 80]
+    assert column(editable, "FROM similar_regions(1, k := 2, texture := 0, area := 0, centroid := 0)") == [1, 80]
+
+
+@pytest.mark.parametrize(
+    "setup",
+    [
+        "SET default_order = 'desc'",
+        "CREATE TEMP TABLE regions AS FROM regions WHERE region_id % 2 = 1",
+        "CREATE OR REPLACE TEMP MACRO adcs_dist(a, b) AS a.self",
+        "CREATE OR REPLACE TEMP MACRO /* (mine) */ adcs_dist(a, b) AS a.self",
+    ],
+)
+def test_a_changed_meaning_turns_the_rewrite_off(editable, setup):
+    assert editable.explain(TOP).rewritten
+    editable.execute(setup)
+    assert not editable.explain(TOP).rewritten
+
+
+def test_a_meaning_changed_by_another_cursor_is_noticed(editable):
+    editable.execute("CREATE TABLE tags AS SELECT region_id FROM regions")
+    scored = f"SELECT {NEAR} AS score FROM regions JOIN tags USING (region_id) WHERE score < 0.3"
+    assert editable.explain(scored).rewritten
+    editable.cursor().execute("ALTER TABLE tags ADD COLUMN score DOUBLE DEFAULT 0")
+    assert len(column(editable, scored)) == one(editable, "SELECT count(*) FROM regions")
+    assert editable.explain(TOP).rewritten
+    editable.cursor().execute("SET default_order = 'desc'")
+    assert not editable.explain(TOP).rewritten
+
+
+@pytest.mark.parametrize("how", ["a cursor", "another connection"])
+@pytest.mark.parametrize("method", ["execute", "sql"])
+def test_a_commit_in_the_middle_of_a_search_loses_no_row(editable, how, method, monkeypatch):
+    before, explain = column(editable, TOP), editable.explain
+
+    def plan_and_delete(*arguments):
+        plan = explain(*arguments)
+        assert plan.rewritten
+        CHANGES[how](editable, f"DELETE FROM regions WHERE region_id = {before[1]}")
+        return plan
+
+    monkeypatch.setattr(editable, "explain", plan_and_delete)
+    assert getattr(editable, method)(TOP).fetchall() == editable._connection.execute(TOP).fetchall()
+
+
+@pytest.fixture
+def work(monkeypatch):
+    """What the index does to stay true: the fields that it loads, and "hash" for each check."""
+    done, load, digest = [], Index._load, Index._holds
+
+    monkeypatch.setattr(
+        Index, "_load", lambda self, fields, *rest: done.append(next(iter(fields))) or load(self, fields, *rest)
+    )
+    monkeypatch.setattr(Index, "_holds", lambda *asked: done.append("hash") or digest(*asked))
+    return done
+
+
+@pytest.mark.parametrize(
+    ("action", "expected"),
+    [
+        (lambda db: db.table("regions"), set()),
+        (lambda db: db.register("mine", pa.table({"n": [1]})), set()),
+        (lambda db: db.execute("INSERT INTO tags SELECT region_id FROM regions"), set()),
+        (lambda db: db.executemany("INSERT INTO tags VALUES (?)", [[1], [2]]), set()),
+        (lambda db: db.execute(f"CREATE TABLE best AS {TOP}"), set()),
+        (lambda db: db.begin().execute("INSERT INTO tags VALUES (1)").commit(), {"hash"}),
+        (lambda db: duckdb.connect(db.path).execute("INSERT INTO tags VALUES (1)").close(), {"hash"}),
+        (lambda db: db.execute("UPDATE regions SET contrast = 0"), {"hash"}),
+        (lambda db: db.execute("UPDATE regions SET cx = 0.5 WHERE region_id = 2"), {"hash", "cx"}),
+        (lambda db: db.execute("UPDATE images SET path = 'x' WHERE image_id = 1"), {"hash", "path"}),
+    ],
+)
+def test_only_a_change_to_what_it_holds_touches_the_index(editable, work, action, expected):
+    editable.execute("CREATE TABLE tags (region_id BIGINT)").similar_regions(1)
+    work.clear()
+    action(editable)
+    assert (editable.similar_regions(1).route, set(work)) == ("sweep", expected)
+    equals_the_scan(editable, editable.similar_regions(1))
+
+
+def test_shades_that_no_longer_match_their_self_term_are_still_found(editable, route):
+    editable.execute(
+        "UPDATE regions SET adcs = struct_update(adcs, shades := region(1).adcs.shades, self := 0) WHERE region_id = 70"
+    )
+    for _ in range(2):
+        results = equals_the_scan(editable, editable.similar_regions(1, 60, texture=0, area=0, centroid=0))
+    assert results.route == "sweep"
+
+
+@pytest.mark.parametrize(
+    "state", ["SELECT 1", "DELETE FROM images WHERE image_id = 2", "BEGIN; DELETE FROM regions WHERE label = 1"]
+)
+def test_the_batch_form_and_compositions_never_fall_back(editable, state):
+    editable.execute(state)
+    for results, route in (
+        (editable.similar_regions_batch(k=2), "batch"),
+        (editable.compose(["red", "gray"]), "branch and bound"),
+    ):
+        assert results.route == route
+        assert [row[:-1] for row in results] == [
+            row[:-1] for row in editable._connection.execute(results.sql).fetchall()
+        ]
+
+
+def test_they_hold_the_library_still_while_another_thread_writes(editable):
+    with editable._session.memory.changing():
+        assert (editable.similar_regions_batch([1]).route, editable.similar_regions(1).route) == ("batch", "full scan")
+    assert editable.explain(TOP).rewritten
+
+
+def test_a_library_in_memory_keeps_its_index(tmp_path, work):
+    with regionsql.connect() as db:
+        db.ingest(scenes(tmp_path, 3), workers=0)
+        db.similar_regions(1)
+        work.clear()
+        assert (db.similar_regions(1).route, set(work)) == ("sweep", {"hash"})
+        assert 1 not in [
+            row.region_id for row in db.execute("DELETE FROM regions WHERE region_id = 1").similar_regions("red")
+        ]
+
+
+def test_searches_work_after_fetchone(photos, tmp_path):
+    for search in (
+        lambda: photos.compose(["red"]),
+        lambda: photos.similar_regions(1, where="cy > 0.5"),
+        lambda: photos.results("FROM images"),
+        lambda: photos.export(tmp_path / "a.csv", "SELECT 1").read_text(),
+    ):
+        photos.execute("FROM range(100000)").fetchone()
+        assert len(search())
