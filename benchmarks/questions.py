@@ -1,0 +1,98 @@
+"""Real questions on a grown library, warm and from Python, as times over DuckDB's top 20 by array_distance.
+
+python benchmarks/questions.py DATA FOLDER [REGIONS]
+
+FOLDER keeps the grown libraries between runs. Every answer is first compared with the full scan's.
+"""
+
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+from growth import grown
+from harness import data_folder, print_table, seconds
+from PIL import Image
+from search import histograms, timed
+
+import regionsql
+
+SKIES = ["skyblue", "lightblue", "steelblue", "lightsteelblue", "cornflowerblue"]
+FIELDS = ["mediumpurple", "olivedrab", "tan", "goldenrod", "darkgreen", "firebrick", "sienna"]
+QUERIES = list(range(1, 200, 10))
+NEAR = "adcs_dist(adcs, region({0}).adcs)"
+TYPED = {
+    "the best region of each image, top 20": f"""SELECT region_id, {NEAR} AS d FROM regions
+        QUALIFY row_number() OVER (PARTITION BY image_id ORDER BY d, region_id) = 1 ORDER BY d, region_id LIMIT 20""",
+    "a top 20 inside `WITH`": f"""WITH best AS (SELECT image_id, {NEAR} AS d FROM regions ORDER BY d LIMIT 20)
+        SELECT path FROM best JOIN images USING (image_id) ORDER BY d, path""",
+    "the README's sky above lavender, as typed": """SELECT path
+        FROM regions sky JOIN regions field USING (image_id) JOIN images USING (image_id) WHERE above(sky, field)
+        ORDER BY adcs_dist(sky.adcs, palette('{1}')) + adcs_dist(field.adcs, palette('{2}')) LIMIT 10""",
+    "`ORDER BY texture_dist`": "SELECT region_id FROM regions ORDER BY texture_dist(texture, region({0}).texture), 1 LIMIT 20",
+    "`count(*) WHERE color_share(adcs, 'red') > 0.5`": "SELECT count(*) FROM regions WHERE color_share(adcs, 'red') > 0.5",
+    "`color_name(color), sum(share) FROM shades GROUP BY 1`": "SELECT color_name(color), sum(share) FROM shades GROUP BY 1",
+}
+
+
+def colors(query: int) -> tuple[str, str]:
+    return SKIES[query // 10 % len(SKIES)], FIELDS[query // 10 % len(FIELDS)]
+
+
+def array_distance(vectors: np.ndarray) -> Callable[[int], object]:
+    connection = duckdb.connect()
+    rows = pa.table({"id": np.arange(len(vectors)), "v": pa.FixedSizeListArray.from_arrays(vectors.ravel(), 216)})
+    connection.from_arrow(rows).create("bins")
+    sql, queries = "SELECT id FROM bins ORDER BY array_distance(v, ?::FLOAT[216]) LIMIT 20", vectors[:500].tolist()
+    return lambda query: connection.execute(sql, [queries[query - 1]]).fetchall()
+
+
+def six_parts(folder: Path) -> float:
+    """The slowest of several compositions on one image of 100 regions."""
+    cells = np.arange(100).reshape(10, 10).repeat(20, 0).repeat(20, 1)
+    Image.fromarray(np.random.default_rng(0).integers(0, 256, (100, 3), np.uint8)[cells]).save(folder / "a.png")
+    with regionsql.connect() as db:
+        db.ingest(folder / "a.png", masks={"a": cells}, workers=0)
+        db.compose(["red", "blue"], relations=["1 above 2"])
+        return max(
+            seconds(lambda want=want, links=links: db.compose(want, relations=links))
+            for want in (FIELDS[:6], ["red"] * 6)
+            for kind in ("above", "touches", "near")
+            for links in ([f"{n} {kind} {n % 6 + 1}" for n in range(1, count)] for count in (6, 7))
+        )
+
+
+def main(path: Path, size: int) -> None:
+    with regionsql.connect(path, read_only=True) as db:
+        scan = regionsql.register(db._connection.cursor())
+        peer = array_distance(histograms(db, size))
+        work: dict[str, Callable[[int], object]] = {
+            name: lambda query, sql=sql: db.execute(sql.format(query, *colors(query))).fetchall()
+            for name, sql in TYPED.items()
+        }
+        work["`compose`: three parts, a relation and an absent colour"] = lambda query: db.compose(
+            [*colors(query), "white"], without=["pink"], relations=["1 above 2"]
+        )
+        work["`similar_images`"] = lambda query: db.similar_images(query % 97 + 1)
+        work["`similar_images` by a palette"] = lambda query: db.similar_images(list(colors(query)))
+        work["`similar_regions` with `per_image=1`"] = lambda query: db.similar_regions(query, per_image=1)
+        rows = []
+        for name, ask in work.items():
+            is_search = "GROUP BY" not in name and "count" not in name
+            ours, theirs = (timed(each, QUERIES if is_search else QUERIES[:3])[0] for each in (ask, peer))
+            for query in QUERIES[:2] if is_search else ():
+                found = ask(query)
+                sql = found.sql if isinstance(found, regionsql.Results) else TYPED[name].format(query, *colors(query))
+                assert [row[0] for row in found] == [row[0] for row in scan.execute(sql).fetchall()], name
+            rows.append([name, f"{ours:.3g}" if ours < 999 else f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.2g}"])
+    print_table([f"{size:,} regions", "median ms", "`array_distance`", "ratio"], rows)
+    with tempfile.TemporaryDirectory() as scratch:
+        print(f"\nSix related parts on an image of 100 regions take at most {1000 * six_parts(Path(scratch)):.0f} ms.")
+
+
+if __name__ == "__main__":
+    data, count = data_folder(), int(sys.argv[3]) if sys.argv[3:] else 1_000_000
+    main(grown(data, Path(sys.argv[2]), count), count)
