@@ -22,15 +22,16 @@ INTRODUCTION = """<!-- Written by docs/write_reference.py. Change udfs/functions
 # SQL reference
 
 A library carries its functions as macros, so DuckDB's own shell, 1.4 or later, runs them with no extension.
-From Python the same names run compiled kernels. Those marked † need Python: `regionsql sql`,
+From Python, and in the shell with the extension, the same names run compiled kernels. Those marked † need Python: `regionsql sql`,
 `regionsql shell` or the [API](python.md).
 
 NULL in gives NULL out. A malformed value, an unknown id or colour, and a negative weight are errors that
 name the cause. DuckDB may prefix such a message with "Could not convert string". The examples run on the
 demo's library, from inside its folder.
 
-The functions read the current database. After `ATTACH 'photos.duckdb' AS photos`, say `USE photos`.
-Without it they fail, and never answer from another library's tables."""
+The stored macros read the current database, so after `ATTACH 'photos.duckdb' AS photos`, say `USE photos`. With the
+[extension](command-line.md#extension), or after `regionsql.register`, you need not: the functions then work on any
+attached library and on exported Parquet files. Those that take an id need `USE` only when two libraries are attached."""
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

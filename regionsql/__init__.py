@@ -12,6 +12,7 @@ from .errors import ArgumentError, ImageError, LibraryError, RegionSQLError
 
 if TYPE_CHECKING:
     from .draw.shades import Palette
+    from .extension import build_extension
     from .ingest.report import Report
     from .library import Library, connect
     from .search.parts import Part
@@ -29,6 +30,7 @@ __all__ = [
     "RegionSQLError",
     "Report",
     "Results",
+    "build_extension",
     "connect",
     "register",
     "weights",
@@ -37,6 +39,7 @@ __all__ = [
 # Loaded on first use, so that an ingest worker starts without DuckDB and Arrow.
 _HOMES = {
     "Library": ".library",
+    "build_extension": ".extension",
     "connect": ".library",
     "register": ".storage.registration",
     "Report": ".ingest.report",

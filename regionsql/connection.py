@@ -15,7 +15,6 @@ from .caller import as_caller
 from .index.memory import Memory, Unsuited
 from .index.session import Session
 from .storage.interrupts import interruptible, was_interrupted
-from .storage.migrate import renew_macros
 from .storage.registration import shadow_macros
 
 if TYPE_CHECKING:
@@ -36,8 +35,7 @@ class Connection:
     ) -> None:
         self._connection, self.path, self.read_only = connection, path, read_only
         self._session = Session(connection, memory or Memory(path), read_only)
-        renew_macros(connection, self._session.layout)
-        shadow_macros(connection)
+        shadow_macros(connection, self._session.layout)
 
     def __enter__(self) -> Self:
         return self

@@ -1,32 +1,16 @@
--- On a Python connection these shadow the stored macros, also inside views and other macros, and
--- hand the work to the kernels in udfs/functions.py.
+-- These shadow the stored macros, also inside views and other macros, and hand the work to the row kernels of
+-- udfs/functions.py: as native functions where the extension is loaded, and otherwise through Arrow.
 
-CREATE OR REPLACE TEMP MACRO adcs_dist(a, b) AS
-    _rq_kernel_adcs_dist(a.shades::$shades_type, a.self::DOUBLE, b.shades::$shades_type, b.self::DOUBLE);
-CREATE OR REPLACE TEMP MACRO mcm_dist(a, b) AS _rq_kernel_mcm_dist(a.mcm::UTINYINT[], b.mcm::UTINYINT[]);
-CREATE OR REPLACE TEMP MACRO texture_dist(a, b) AS _rq_kernel_texture_dist(a.cues::UTINYINT[], b.cues::UTINYINT[]);
+CREATE OR REPLACE TEMP MACRO _rq_adcs_dist(a, b) AS
+    ${kernel}adcs_dist(a.shades::$shades_type, a.self::DOUBLE, b.shades::$shades_type, b.self::DOUBLE);
+CREATE OR REPLACE TEMP MACRO _rq_mcm_dist(a, b) AS ${kernel}mcm_dist(a.mcm::UTINYINT[], b.mcm::UTINYINT[]);
+CREATE OR REPLACE TEMP MACRO _rq_texture_dist(a, b) AS ${kernel}texture_dist(a.cues::UTINYINT[], b.cues::UTINYINT[]);
 CREATE OR REPLACE TEMP MACRO _rq_graph_dist(a, b, color, texture, layout) AS
-    _rq_kernel_graph_dist(a::$graph_type, b::$graph_type, color, texture, layout);
+    ${kernel}graph_dist(a::$graph_type, b::$graph_type, color::DOUBLE, texture::DOUBLE, layout::DOUBLE);
 
-CREATE OR REPLACE TEMP MACRO graph_match(a, b, color := $graph_color, texture := $graph_texture, layout := $graph_layout) AS
-    _rq_kernel_graph_match(
-        a::$graph_type, b::$graph_type,
-        _rq_weighted('color', color, 1), _rq_weighted('texture', texture, 1), _rq_weighted('layout', layout, 1)
-    );
-
--- A kernel has one signature, so a path travels as a blob with a flag. _rq_reading(), from
--- storage/registration.py, gives the library's bands, range and fill.
-CREATE OR REPLACE TEMP MACRO _rq_is_path(source) AS typeof(source) != 'BLOB';
-CREATE OR REPLACE TEMP MACRO _rq_bytes(source) AS
-    CASE WHEN _rq_is_path(source) THEN encode(source::VARCHAR) ELSE TRY_CAST(source AS BLOB) END;
-
-CREATE OR REPLACE TEMP MACRO segment(source, segmenter := 'ldqc', granularity := 1) AS
-    _rq_kernel_segment(_rq_bytes(source), _rq_is_path(source), _rq_reading(), segmenter, granularity::DOUBLE);
-
-CREATE OR REPLACE TEMP MACRO graph_of(source, segmenter := 'ldqc', granularity := 1) AS
-    (SELECT _rq_kernel_graph_of(_rq_bytes(source), _rq_is_path(source), _rq_reading(), segmenter, granularity::DOUBLE));
-
-CREATE OR REPLACE TEMP MACRO region_of(source, box := [0, 0, 1, 1]) AS
-    (SELECT _rq_kernel_region_of(_rq_bytes(source), _rq_is_path(source), _rq_reading(), box::DOUBLE[]));
-
-CREATE OR REPLACE TEMP MACRO adcs_of(source, box := [0, 0, 1, 1]) AS region_of(source, box).adcs;
+CREATE OR REPLACE TEMP MACRO _rq_hex(l, u, v) AS ${kernel}hex_color(l::FLOAT, u::FLOAT, v::FLOAT);
+CREATE OR REPLACE TEMP MACRO _rq_color_name(color) AS coalesce(${kernel}hex_name(color::VARCHAR), _rq_term(_rq_rgb(color)));
+CREATE OR REPLACE TEMP MACRO _rq_share_named(shades, term) AS
+    round(${kernel}share_named(shades::$shades_type, (list_position($color_terms, term) - 1)::INTEGER), 6);
+CREATE OR REPLACE TEMP MACRO _rq_share_around(shades, target, reach) AS
+    round(${kernel}share_near(shades::$shades_type, target[1], target[2], target[3], reach), 6);

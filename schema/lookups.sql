@@ -1,6 +1,7 @@
 -- The macros that read tables. DuckDB looks up a macro's tables in the caller's catalog, so these
 -- read views in a schema whose name only this library has: from elsewhere they fail, and the name
--- says what to do. The views' private column names keep the macros hygienic.
+-- says what to do. The views' private column names keep the macros hygienic. lookups_public.sql has the
+-- names that users call.
 
 CREATE SCHEMA $private;
 
@@ -38,24 +39,19 @@ COMMENT ON COLUMN $private._rq_image_fields._rq_id IS 'image_id';
 COMMENT ON COLUMN $private._rq_image_fields._rq_path IS 'path';
 COMMENT ON COLUMN $private._rq_image_fields._rq_graph IS 'graph';
 
-CREATE MACRO region(id) AS (
-    SELECT CASE WHEN _rq_alone AND _rq_found.region_id IS NOT NULL THEN _rq_found ELSE _rq_fail('no region has the id ' || id) END
+CREATE MACRO _rq_use_this_library_first_region(library, id) AS (
+    SELECT CASE WHEN _rq_same_library(library, '$library_id') AND _rq_alone
+        AND _rq_found.region_id IS NOT NULL THEN _rq_found ELSE _rq_fail('no region has the id ' || id) END
     FROM (SELECT any_value(_rq_row) AS _rq_found FROM $private._rq_regions WHERE _rq_id = id), $private._rq_alone
 );
-COMMENT ON MACRO region IS 'The row of regions with this id, as a struct. An unknown id is an error.';
+COMMENT ON MACRO _rq_use_this_library_first_region IS 'Internal: region.';
 
-CREATE MACRO image(id) AS (
-    SELECT CASE WHEN _rq_alone AND _rq_found.image_id IS NOT NULL THEN _rq_found ELSE _rq_fail('no image has the id ' || id) END
+CREATE MACRO _rq_use_this_library_first_image(library, id) AS (
+    SELECT CASE WHEN _rq_same_library(library, '$library_id') AND _rq_alone
+        AND _rq_found.image_id IS NOT NULL THEN _rq_found ELSE _rq_fail('no image has the id ' || id) END
     FROM (SELECT any_value(_rq_row) AS _rq_found FROM $private._rq_images WHERE _rq_id = id), $private._rq_alone
 );
-COMMENT ON MACRO image IS 'The row of images with this id, as a struct. An unknown id is an error.';
-
-CREATE MACRO _rq_within(name, most, difference) AS CASE
-    WHEN most IS NULL THEN true
-    WHEN most < 0 OR isnan(most::DOUBLE) THEN _rq_fail(name || ' must be 0 or more, not ' || most)
-    ELSE difference <= most
-END;
-COMMENT ON MACRO _rq_within IS 'Internal: whether a difference passes an optional threshold.';
+COMMENT ON MACRO _rq_use_this_library_first_image IS 'Internal: image.';
 
 -- Scores as a join, which runs several times faster than the lambdas of adcs_dist.
 CREATE MACRO _rq_region_scores(candidates, wanted, wanted_shades, color) AS TABLE
@@ -75,10 +71,12 @@ FROM query_table(wanted), (
 );
 COMMENT ON MACRO TABLE _rq_region_scores IS 'Internal: region_dist of some candidates, to within rounding. It takes the names of tables in similar_regions.';
 
-CREATE MACRO similar_regions(id, k := 20, $weight_parameters, max_area_diff := NULL, max_centroid_dist := NULL) AS TABLE
+CREATE MACRO _rq_use_this_library_first_similar_regions(library, id, k, $weight_names, max_area_diff, max_centroid_dist) AS TABLE
 -- Filter and refine: the k-th distance among the rows with the lowest bounds is a limit, and only
 -- rows whose bounds are under it are scored.
-WITH _rq_wanted AS MATERIALIZED (SELECT $query_fields FROM (SELECT region(id) AS _rq_q) WHERE _rq_q.area IS NOT NULL),
+WITH _rq_wanted AS MATERIALIZED (
+    SELECT $query_fields FROM (SELECT _rq_use_this_library_first_region(library, id) AS _rq_q) WHERE _rq_q.area IS NOT NULL
+),
 _rq_bounds AS MATERIALIZED (
     SELECT _rq_id AS _rq_candidate, $other_bounds AS _rq_other_terms, $color_bound AS _rq_color_bound
     FROM $private._rq_region_fields, _rq_wanted
@@ -118,14 +116,12 @@ _rq_best AS (
 SELECT _rq_region AS region_id, _rq_owner AS image_id, _rq_path AS path, _rq_distance AS distance
 FROM _rq_best LEFT JOIN $private._rq_image_fields ON _rq_id = _rq_owner
 ORDER BY _rq_distance, _rq_region;
-COMMENT ON MACRO TABLE similar_regions IS 'The k regions nearest to a region by region_dist, itself included, as (region_id, image_id, path, distance). The thresholds leave out regions too different in area or position.';
+COMMENT ON MACRO TABLE _rq_use_this_library_first_similar_regions IS 'Internal: similar_regions.';
 
-CREATE MACRO similar_images(
-    id, k := 20, color := $graph_color, texture := $graph_texture, layout := $graph_layout, candidates := NULL
-) AS TABLE
+CREATE MACRO _rq_use_this_library_first_similar_images(library, id, k, color, texture, layout, candidates) AS TABLE
 -- Appearance is graph_dist without its layout term, so it bounds it. As a join it costs a small part
 -- of what the lambdas of graph_dist do, and those run only on the images that it cannot rule out.
-WITH _rq_query AS MATERIALIZED (SELECT image(id).graph AS _rq_q),
+WITH _rq_query AS MATERIALIZED (SELECT _rq_use_this_library_first_image(library, id).graph AS _rq_q),
 _rq_pairs AS (
     SELECT _rq_id, _rq_x.label AS _rq_a, _rq_y.label AS _rq_b, _rq_x.weight AS _rq_a_weight, _rq_y.weight AS _rq_b_weight,
         _rq_look(_rq_x, _rq_y, color::DOUBLE, texture::DOUBLE) AS _rq_cost
@@ -164,4 +160,4 @@ _rq_best AS (
     ORDER BY _rq_distance, _rq_id LIMIT k
 )
 SELECT _rq_id AS image_id, _rq_path AS path, _rq_distance AS distance FROM _rq_best ORDER BY _rq_distance, _rq_id;
-COMMENT ON MACRO TABLE similar_images IS 'The k images nearest to an image by graph_dist, itself included, as (image_id, path, distance). With candidates, only that many of the best by appearance are ranked with layout.';
+COMMENT ON MACRO TABLE _rq_use_this_library_first_similar_images IS 'Internal: similar_images.';

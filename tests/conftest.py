@@ -1,12 +1,14 @@
+import os
 import shutil
 import signal
 
 import duckdb
 import pytest
-from helpers import ROOT
+from helpers import ROOT, one
 
 import regionsql
 from regionsql.cli.demo import copy_photos
+from regionsql.storage.registration import shadow_macros
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -40,9 +42,30 @@ def plain(photo_library):
         yield connection
 
 
-@pytest.fixture(params=["macro", "kernel"])
+@pytest.fixture(scope="session")
+def extension():
+    """The path of its start-up script. Libraries that are opened after this run on it."""
+    if not shutil.which("cc") and not os.environ.get("CI"):
+        pytest.skip("the extension takes a linker")
+    return regionsql.build_extension()
+
+
+@pytest.fixture
+def native(extension, photo_library):
+    with regionsql.connect(photo_library, read_only=True) as db:
+        assert one(db, "SELECT _rq_native_hex_name('#000000')") == "black"
+        yield db
+
+
+@pytest.fixture
+def arrow(photos):
+    shadow_macros(photos._connection, photos._session.layout, native=False)
+    return photos
+
+
+@pytest.fixture(params=["plain", "arrow", "native"])
 def engine(request):
-    return request.getfixturevalue("plain" if request.param == "macro" else "photos")
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture

@@ -24,7 +24,7 @@ from regionsql.storage.additions import added_columns
 FOLDER = Path(__file__).with_name("formats")
 CURRENT = len(scripts.migrations())
 RELEASED = sorted(int(file.name.partition(".")[0]) for file in FOLDER.iterdir())
-MACRO_DIGESTS = {1: "4ef43325d5410203", 2: "c86ea851789ce129"}
+MACRO_DIGESTS = {1: "4ef43325d5410203", 2: "139c6f53acad2c92"}
 
 
 def pictures():

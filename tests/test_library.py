@@ -70,9 +70,7 @@ def test_images_and_regions_share_only_image_id(plain):
 
 def test_kernels_take_over_on_every_cursor(photos, plain):
     def compiled(connection):
-        return "_rq_kernel_adcs_dist" in str(
-            connection.execute("EXPLAIN SELECT region_dist(r, r) FROM regions r").fetchall()
-        )
+        return "_adcs_dist(" in str(connection.execute("EXPLAIN SELECT region_dist(r, r) FROM regions r").fetchall())
 
     gc.collect()
     assert not compiled(plain)

@@ -6,6 +6,7 @@ from typing import TypeAlias
 import numpy as np
 import pyarrow as pa
 
+from .causes import BAD_LOOK, BAD_NODES, BAD_SELF, BAD_SHARES, BAD_WEIGHTS, CAUSES, NO_SHADES, NOT_FINITE
 from .errors import ArgumentError
 from .values import MAX_NODES, SHARE_TOLERANCE, SKETCH_SIZE, TURNLESS_CUES, Graphs, Signatures
 
@@ -97,16 +98,16 @@ def signatures(shades: Column, self_terms: Column) -> Signatures:
 
 def malformed_adcs(row: int, *sides: Signatures) -> ArgumentError:
     """Say why a row has no distance, in the words of the stored macro."""
-    cause = "its self term does not match its shades"
+    cause = BAD_SELF
     for side in sides:
         shades = np.array([column[side.offsets[row] : side.offsets[row + 1]] for column in side.shades])
         if not shades.size:
-            cause = "it has no shades"
+            cause = NO_SHADES
         elif not np.isfinite(shades).all():
-            cause = "a shade holds NULL, NaN or infinity"
+            cause = NOT_FINITE
         elif shades[3].min() < 0 or abs(shades[3].sum() - 1) > SHARE_TOLERANCE:
-            cause = "its shares must not be negative, and must sum to 1"
-    return ArgumentError(f"malformed adcs value: {cause}")
+            cause = BAD_SHARES
+    return ArgumentError(CAUSES[cause])
 
 
 def matrix(column: Column, width: int, complaint: str) -> np.ndarray:
@@ -126,13 +127,13 @@ def graphs(column: Column) -> Graphs:
         raise ArgumentError("malformed graph value: it is NULL")
     starts = frozen(offsets(lists) - offsets(lists)[0])
     if ((np.diff(starts) < 1) | (np.diff(starts) > MAX_NODES)).any():
-        raise ArgumentError(f"malformed graph value: it must have 1 to {MAX_NODES} nodes")
+        raise ArgumentError(CAUSES[BAD_NODES])
     _, *places, node_color, node_texture = lists.flatten().flatten()
     weights, x, y = map(numbers, places)
     totals = np.add.reduceat(np.where((weights >= 0) & np.isfinite(x + y), weights, 9), starts[:-1])
     if (np.abs(totals - 1) > SHARE_TOLERANCE).any():
-        raise ArgumentError("malformed graph value: its weights must sum to 1, and its places be finite")
-    complaint = f"malformed graph value: a color must hold {SKETCH_SIZE} numbers and a texture {TURNLESS_CUES}"
+        raise ArgumentError(CAUSES[BAD_WEIGHTS])
+    complaint = CAUSES[BAD_LOOK]
     colors = [matrix(each, SKETCH_SIZE, complaint) for each in (color, node_color)]
     textures = [matrix(each, TURNLESS_CUES, complaint) for each in (texture, node_texture)]
     return Graphs(colors[0], textures[0], starts, weights, x, y, colors[1], textures[1])

@@ -1,4 +1,4 @@
-"""The distances as DuckDB calls them: Arrow columns in, one column out.
+"""The functions that need Python and read no image: Arrow columns in, one column out.
 
 Each imports its kernel when first called, so that a query that needs none does not wait for numba.
 """
@@ -12,47 +12,11 @@ from .arrow import (
     SHADES,
     Column,
     graphs,
-    malformed_adcs,
-    matrix,
     numbers,
     offsets,
     shade_columns,
-    signatures,
     whole,
 )
-from .compare.weights import MCM_STEPS, TEXTURE_STEPS
-from .values import CUES, MCM_SIZE
-
-
-def adcs_dist(a_shades: Column, a_self: Column, b_shades: Column, b_self: Column) -> pa.Array:
-    from .compare.quadratic import pairwise
-
-    a, b = signatures(a_shades, a_self), signatures(b_shades, b_self)
-    distances = pairwise(a, b)
-    if np.isnan(distances.sum()):
-        raise malformed_adcs(int(np.isnan(distances).argmax()), a, b)
-    return pa.array(distances)
-
-
-def _byte_distances(a: Column, b: Column, field: str, width: int) -> np.ndarray:
-    from .compare.texture import pairwise
-
-    complaint = f"malformed texture value: {field} must hold {width} numbers"
-    return pairwise(matrix(a, width, complaint), matrix(b, width, complaint))
-
-
-def mcm_dist(a: Column, b: Column) -> pa.Array:
-    return pa.array(_byte_distances(a, b, "mcm", MCM_SIZE) / MCM_STEPS)
-
-
-def texture_dist(a: Column, b: Column) -> pa.Array:
-    return pa.array(_byte_distances(a, b, "cues", CUES) / TEXTURE_STEPS)
-
-
-def graph_dist(a: Column, b: Column, color: Column, texture: Column, layout: Column) -> pa.Array:
-    from .compare.graph import pairwise
-
-    return pa.array(pairwise(graphs(a), graphs(b), numbers(color), numbers(texture), numbers(layout)))
 
 
 def graph_match(a: Column, b: Column, color: Column, texture: Column, layout: Column) -> pa.Array:

@@ -1,33 +1,53 @@
-"""The one list of SQL functions. It drives registration, the reference and a test of each example.
+"""The one list of SQL functions. It drives registration, the extension, the reference and a test of each example.
 
 A function's description is its COMMENT in `schema/`.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from importlib import import_module
 
 import pyarrow as pa
 
 from . import distance_calls, image_calls
-from .arrow import ADCS, BYTES, GRAPH, MATCH, REGION, SHADES
+from .arrow import ADCS, BYTES, GRAPH, MATCH, REGION, SHADES, Column
+from .causes import CAUSES
+from .columns import blank, from_arrow, to_arrow
 from .cues import REGION_CUES
+from .errors import ArgumentError
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """A vectorised Python function, which `schema/compiled.sql` calls as _rq_kernel_<name>."""
+    """What `schema/compiled.sql` and `schema/python.sql` call: a row kernel of `calls/`, or a function on Arrow columns."""
 
-    call: Callable[..., pa.Array]
+    code: str | Callable[..., pa.Array]
     parameters: tuple[pa.DataType, ...]
     returns: pa.DataType
     reads_files: bool = False
+
+    @property
+    def name(self) -> str:
+        return self.code.partition(".")[2] if isinstance(self.code, str) else self.code.__name__
+
+    def row_kernel(self) -> Callable[..., int]:
+        """Imported only now, since it needs numba."""
+        return getattr(import_module(f"{__package__}.calls.{str(self.code).partition('.')[0]}"), self.name)
+
+    def on_arrow(self, *arguments: Column) -> pa.Array:
+        if not isinstance(self.code, str):
+            return self.code(*arguments)
+        result = blank(self.returns, len(arguments[0]))
+        if cause := self.row_kernel()(len(result.data), tuple(map(from_arrow, arguments)), result):
+            raise ArgumentError(CAUSES[cause])
+        return to_arrow(result, self.returns)
 
 
 @dataclass(frozen=True)
 class Function:
     signature: str
     example: str
-    kernel: Kernel | None = None
+    kernels: tuple[Kernel, ...] = ()
     needs_python: bool = False
 
     @property
@@ -36,6 +56,7 @@ class Function:
 
 
 _DOUBLE = pa.float64()
+_LUV = (pa.float32(),) * 3
 _SOURCE = (pa.binary(), pa.bool_(), pa.string())
 _SETTINGS = (pa.string(), _DOUBLE)
 _TWO_GRAPHS = (GRAPH, GRAPH, _DOUBLE, _DOUBLE, _DOUBLE)
@@ -56,24 +77,32 @@ FUNCTIONS = {
         Function(
             "adcs_dist(a, b)",
             "SELECT region_id, color FROM regions ORDER BY adcs_dist(adcs, palette('orangered')) LIMIT 3",
-            Kernel(distance_calls.adcs_dist, (SHADES, _DOUBLE) * 2, _DOUBLE),
+            (Kernel("color.adcs_dist", (SHADES, _DOUBLE) * 2, _DOUBLE),),
         ),
         Function(
             "color_share(adcs, color [, tolerance])",
             "SELECT color_share(palette(['red', 'blue'], [1, 3]), 'red') AS red",
+            (
+                Kernel("color.share_named", (SHADES, pa.int32()), _DOUBLE),
+                Kernel("color.share_near", (SHADES, *_LUV, _DOUBLE), _DOUBLE),
+            ),
         ),
-        Function("color_name(color)", "SELECT color_name('#7b5ea7') AS name"),
+        Function(
+            "color_name(color)",
+            "SELECT color_name('#7b5ea7') AS name",
+            (Kernel("color.hex_name", (pa.string(),), pa.string()),),
+        ),
     ],
     "Texture and Peano codes": [
         Function(
             "texture_dist(a, b)",
             "SELECT region_id FROM regions ORDER BY texture_dist(texture, region(1).texture) LIMIT 3",
-            Kernel(distance_calls.texture_dist, (BYTES, BYTES), _DOUBLE),
+            (Kernel("texture.texture_dist", (BYTES, BYTES), _DOUBLE),),
         ),
         Function(
             "mcm_dist(a, b)",
             "SELECT region_id FROM regions ORDER BY mcm_dist(texture, region(1).texture) LIMIT 3",
-            Kernel(distance_calls.mcm_dist, (BYTES, BYTES), _DOUBLE),
+            (Kernel("texture.mcm_dist", (BYTES, BYTES), _DOUBLE),),
         ),
         Function("peano_index(x, y, motif := 0, depth := 31)", "SELECT peano_index(3, 5) AS z"),
     ],
@@ -88,12 +117,12 @@ FUNCTIONS = {
         Function(
             "graph_dist(a, b, color := , texture := , layout := )",
             "SELECT image_id FROM images ORDER BY graph_dist(graph, image(13).graph, layout := 1) LIMIT 3",
-            Kernel(distance_calls.graph_dist, _TWO_GRAPHS, _DOUBLE),
+            (Kernel("graph.graph_dist", _TWO_GRAPHS, _DOUBLE),),
         ),
         Function(
             "graph_match(a, b, color := , texture := , layout := )",
             "SELECT unnest(graph_match(image(13).graph, image(14).graph).pairs, recursive := true) LIMIT 3",
-            Kernel(distance_calls.graph_match, _TWO_GRAPHS, MATCH),
+            (Kernel(distance_calls.graph_match, _TWO_GRAPHS, MATCH),),
             needs_python=True,
         ),
         Function(
@@ -115,7 +144,7 @@ FUNCTIONS = {
         Function(
             "segment(source, segmenter := 'ldqc', granularity := 1)",
             "SELECT r.label, r.area, r.color FROM (SELECT unnest(segment('photos/rocket.jpg')) AS r) LIMIT 3",
-            Kernel(image_calls.segment, _SOURCE + _SETTINGS, pa.list_(REGION), reads_files=True),
+            (Kernel(image_calls.segment, _SOURCE + _SETTINGS, pa.list_(REGION), reads_files=True),),
             needs_python=True,
         ),
         Function(
@@ -127,20 +156,24 @@ FUNCTIONS = {
         Function(
             "graph_of(source, segmenter := 'ldqc', granularity := 1)",
             "SELECT image_id FROM images ORDER BY graph_dist(graph, graph_of('photos/grass.png')) LIMIT 3",
-            Kernel(image_calls.graph_of, _SOURCE + _SETTINGS, GRAPH, reads_files=True),
+            (Kernel(image_calls.graph_of, _SOURCE + _SETTINGS, GRAPH, reads_files=True),),
             needs_python=True,
         ),
         Function(
             "region_of(source [, box])",
             "SELECT region_id FROM regions r ORDER BY region_dist(r, region_of('photos/grass.png')) LIMIT 3",
-            Kernel(image_calls.region_of, (*_SOURCE, pa.list_(_DOUBLE)), REGION, reads_files=True),
+            (Kernel(image_calls.region_of, (*_SOURCE, pa.list_(_DOUBLE)), REGION, reads_files=True),),
             needs_python=True,
         ),
     ],
 }
 
 ALL_FUNCTIONS = [function for group in FUNCTIONS.values() for function in group]
-# Also the kernels that no public function stands for.
-KERNELS = {function.name: function.kernel for function in ALL_FUNCTIONS if function.kernel} | {
-    "scene_adcs": Kernel(distance_calls.scene_adcs, (pa.list_(_DOUBLE), pa.list_(SHADES)), ADCS),
-}
+KERNELS = [
+    *(kernel for function in ALL_FUNCTIONS for kernel in function.kernels),
+    # For the view `shades`, and for a migration.
+    Kernel("color.hex_color", _LUV, pa.string()),
+    Kernel(distance_calls.scene_adcs, (pa.list_(_DOUBLE), pa.list_(SHADES)), ADCS),
+]
+# Those that the extension holds.
+ROW_KERNELS = [kernel for kernel in KERNELS if isinstance(kernel.code, str)]

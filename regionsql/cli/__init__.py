@@ -23,6 +23,7 @@ for command in (
     query.show,
     query.serve,
     shell.shell,
+    query.extension,
     maintain.info,
     maintain.check,
     maintain.prune,

@@ -73,3 +73,13 @@ def serve(
     from ..web.server import serve
 
     serve(library, port, browser)
+
+
+def extension(
+    folder: Annotated[Path | None, typer.Argument(help="Where to put it. The default is the cache folder.")] = None,
+    portable: Annotated[
+        bool, typer.Option("--portable", help="Build it for any processor, to copy elsewhere.")
+    ] = False,
+) -> None:
+    """Build the extension for DuckDB's own shell if need be, and print the path of its start-up script."""
+    print(regionsql.build_extension(folder, portable=portable))

@@ -11,6 +11,7 @@ from ..udfs.settings import Settings
 from ..udfs.values import CUES, MCM_SIZE, SHARE_TOLERANCE, SKETCH_SIZE
 from . import scripts
 from .interrupts import was_interrupted
+from .migrate import stored_format
 from .settings import stored_settings
 from .statements import scalar
 
@@ -97,6 +98,8 @@ def _previews(connection: DuckDBPyConnection) -> Iterator[int]:
 
 
 def _macros(connection: DuckDBPyConnection) -> Iterator[str]:
+    if (layout := stored_format(connection)) and layout.macro_version != scripts.MACRO_VERSION:
+        return  # They are another release's, and all are renewed when the library is next opened for writing.
     stored = connection.execute("SELECT function_name FROM duckdb_functions() WHERE database_name = current_database()")
     yield from sorted(
         scripts.created_names(f"{scripts.pure_macros()}\n{scripts.lookups('')}")

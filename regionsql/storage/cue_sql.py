@@ -35,6 +35,7 @@ def cue_constants(cues: Sequence[Cue]) -> dict[str, str]:
     return {
         "weight_parameters": ", ".join(f"{cue.name} := {cue.weight}" for cue in cues),
         "weight_arguments": ", ".join(f"{cue.name} := {cue.name}" for cue in cues),
+        "weight_names": ", ".join(cue.name for cue in cues),
         "weight_total": " + ".join(cue.name for cue in cues),
         "weighted_terms": " + ".join(map(term, cues)),
         "color_bound": bound(COLOR),

@@ -10,6 +10,7 @@ from duckdb import DuckDBPyConnection
 
 from ..errors import LibraryError, one_line
 from ..udfs.names import path_to_text
+from ..udfs.native.cached import link_into_duckdb
 from .kernels import add_kernels
 from .migrate import migrate
 from .statements import scalar
@@ -17,12 +18,15 @@ from .statements import scalar
 # DuckDB 2's own default cannot be opened from 1.4 and 1.5 shells.
 STORAGE_VERSION = "v1.4.0"
 LOCK_WAIT_SECONDS = 5.0
+# From this many bytes on, a library's scans are slow enough to be worth the one wait for the native functions.
+WORTH_A_BUILD = 20_000_000
 
 
 def open_library(
     path: Path | None, read_only: bool, create: bool = True, wait: float | None = None, with_files: bool = True
 ) -> DuckDBPyConnection:
     """A connection to a library with the kernels on it. With no path, it lives in memory."""
+    link_into_duckdb(may_build=path is not None and path.is_file() and path.stat().st_size > WORTH_A_BUILD)
     if path is None:
         connection = duckdb.connect()
     else:

@@ -2,34 +2,41 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache, wraps
+from functools import cache
+from inspect import Parameter, Signature
 from typing import Any
 
 import duckdb
 from duckdb import DuckDBPyConnection
-from duckdb.func import PythonUDFType
+from duckdb.func import FunctionNullHandling, PythonUDFType
 
 from ..errors import ArgumentError
 from ..udfs.arrow import sql_type
-from ..udfs.functions import KERNELS
+from ..udfs.functions import KERNELS, ROW_KERNELS, Kernel
 
 
 @cache  # DuckDB crashes if a function that it holds is collected.
-def _switched_off(call: Callable[..., Any]) -> Callable[..., Any]:
-    @wraps(call)
-    def refuse(*_: object) -> None:
-        raise ArgumentError("the functions that read images are off here")
+def _callable(kernel: Kernel, is_off: bool) -> Callable[..., Any]:
+    def call(*arguments: Any) -> Any:
+        if is_off:
+            raise ArgumentError("the functions that read images are off here")
+        return kernel.on_arrow(*arguments)
 
-    return refuse
+    # DuckDB counts the parameters.
+    parameters = [Parameter(f"p{n}", Parameter.POSITIONAL_ONLY) for n in range(len(kernel.parameters))]
+    call.__signature__ = Signature(parameters)  # type: ignore[attr-defined]
+    return call
 
 
 def add_kernels(connection: DuckDBPyConnection, with_files: bool = True) -> None:
-    for name, kernel in KERNELS.items():
+    """As Arrow functions."""
+    for kernel in KERNELS:
         with suppress(duckdb.CatalogException, duckdb.NotImplementedException):  # Already there.
             connection.create_function(
-                f"_rq_kernel_{name}",
-                kernel.call if with_files or not kernel.reads_files else _switched_off(kernel.call),
+                f"_rq_kernel_{kernel.name}",
+                _callable(kernel, kernel.reads_files and not with_files),
                 [duckdb.sqltype(sql_type(kind)) for kind in kernel.parameters],
                 duckdb.sqltype(sql_type(kernel.returns)),
                 type=PythonUDFType.ARROW,
+                null_handling=FunctionNullHandling.SPECIAL if kernel in ROW_KERNELS else FunctionNullHandling.DEFAULT,
             )

@@ -57,12 +57,6 @@ def migrate(connection: DuckDBPyConnection, name: str, read_only: bool) -> None:
         )
 
 
-def renew_macros(connection: DuckDBPyConnection, layout: Layout) -> None:
-    """Where the stored macros could not be renewed, give this connection our own version of those that read no table."""
-    if layout.macro_version != scripts.MACRO_VERSION:
-        connection.execute(scripts.temporary(scripts.with_names(scripts.pure_macros(), layout.name)))
-
-
 def _names(connection: DuckDBPyConnection) -> set[str]:
     """Of the tables, views and macros in the main schema."""
     rows = connection.execute(

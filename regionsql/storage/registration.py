@@ -7,12 +7,16 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from ..errors import LibraryError
+from ..udfs.native.cached import PREFIX as NATIVE
 from ..udfs.settings import Settings
 from . import scripts
 from .kernels import add_kernels
+from .layout import Layout
 from .migrate import stored_format
 from .settings import stored_settings
 from .statements import scalar
+
+_ARROW = "_rq_kernel_"
 
 
 def register(connection: DuckDBPyConnection) -> DuckDBPyConnection:
@@ -21,16 +25,34 @@ def register(connection: DuckDBPyConnection) -> DuckDBPyConnection:
     Nothing is written to the database. DuckDB gives a cursor none of this, so register each one.
     """
     add_kernels(connection)
-    if not stored_format(connection):
-        connection.execute(scripts.temporary(scripts.pure_macros()))
-    shadow_macros(connection)
+    layout, macros = stored_format(connection), scripts.for_any_connection(_kernel_prefix(connection))
+    connection.execute(scripts.with_names(macros, layout.name) if layout else macros)
+    _add_python_macros(connection)
     return connection
 
 
-def shadow_macros(connection: DuckDBPyConnection) -> None:
-    """Temporary macros belong to one connection, so every cursor needs its own."""
+def shadow_macros(connection: DuckDBPyConnection, layout: Layout, native: bool = True) -> None:
+    """For a library's own connection. Temporary macros belong to one connection, so every cursor needs its own."""
+    # Where the stored macros could not be renewed, this connection gets our version of those that read no table.
+    if is_stale := layout.macro_version != scripts.MACRO_VERSION:
+        connection.execute(scripts.temporary(scripts.with_names(scripts.pure_macros(), layout.name)))
+    connection.execute(scripts.compiled_macros(_kernel_prefix(connection) if native else _ARROW))
+    if not is_stale:
+        connection.execute(
+            f"CREATE OR REPLACE TEMP MACRO _rq_table(library, name) AS 'main.' || name; {scripts.scans()}"
+        )
+    _add_python_macros(connection)
+
+
+def _kernel_prefix(connection: DuckDBPyConnection) -> str:
+    """A database that was opened before the extension was linked in does not have it."""
+    probe = f"SELECT starts_with(json_serialize_plan('SELECT {NATIVE}hex_name(NULL)'), '{{\"error\":false')"
+    return NATIVE if scalar(connection, probe) else _ARROW
+
+
+def _add_python_macros(connection: DuckDBPyConnection) -> None:
     connection.execute(f"CREATE OR REPLACE TEMP MACRO _rq_reading() AS {_reading(connection)}")
-    connection.execute(scripts.compiled_macros())
+    connection.execute(scripts.python_macros())
 
 
 def _reading(connection: DuckDBPyConnection) -> str:

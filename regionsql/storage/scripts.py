@@ -43,7 +43,7 @@ def _constants() -> dict[str, str]:
                 found[name.lower()] = str(value) if isinstance(value, int) else _doubles(value)
     found |= cue_constants(REGION_CUES)
     found |= {f"graph_{name}": str(weight) for name, weight in weights.DEFAULT_GRAPH_WEIGHTS._asdict().items()}
-    found |= {"basic_colors": str(list(values.BASIC_COLORS))}
+    found |= {"basic_colors": str(list(values.BASIC_COLORS)), "color_terms": str(list(values.COLOR_TERMS))}
     found |= {"graph_type": sql_type(GRAPH), "shades_type": sql_type(SHADES)}
     return found | {"motif_steps": "".join(str(path.index(cell)) for path in MOTIFS for cell in range(4))}
 
@@ -67,12 +67,34 @@ def pure_macros() -> str:
 
 
 def lookups(library_id: str, **names: str) -> str:
-    return script(SCHEMA / "lookups.sql", library_id, **names)
+    public = script(SCHEMA / "lookups_public.sql", library=f"'{library_id}'")
+    return f"{script(SCHEMA / 'lookups.sql', library_id, **names)}\n{public}"
 
 
-@cache
-def compiled_macros() -> str:
-    return script(SCHEMA / "compiled.sql")
+def compiled_macros(prefix: str) -> str:
+    """`prefix` starts the names of the row kernels."""
+    return script(SCHEMA / "compiled.sql", kernel=prefix)
+
+
+def python_macros() -> str:
+    return script(SCHEMA / "python.sql")
+
+
+def scans() -> str:
+    return temporary(script(SCHEMA / "scans.sql"))
+
+
+def for_any_connection(prefix: str) -> str:
+    """Every function that needs no Python, as temporary macros. Each comes once, and after those that it calls."""
+    macros = _definitions(temporary(pure_macros())) | _definitions(compiled_macros(prefix))
+    # These name no library, so they are made while the macros that they call are stand-ins, which look for none.
+    public = script(SCHEMA / "stand_ins.sql") + script(SCHEMA / "lookups_public.sql", library="NULL")
+    return "\n".join([*macros.values(), temporary(public), temporary(script(SCHEMA / "any_library.sql")), scans()])
+
+
+def _definitions(macros: str) -> dict[str, str]:
+    pattern = r"^CREATE OR REPLACE TEMP MACRO (\w+).*?;$"
+    return {found[1]: found[0] for found in re.finditer(pattern, macros, re.MULTILINE | re.DOTALL)}
 
 
 def created_names(sql: str) -> set[str]:

@@ -86,7 +86,7 @@ CREATE MACRO _rq_sound(shades) AS CASE
 END;
 COMMENT ON MACRO _rq_sound IS 'Internal: true, or an error that says what is wrong with a list of shades.';
 
-CREATE MACRO adcs_dist(a, b) AS list_transform(
+CREATE MACRO _rq_adcs_dist(a, b) AS list_transform(
     list_transform(
         [{xs: a.shades, ys: b.shades, own: a.self + b.self}],
         lambda _rq_p: CASE WHEN _rq_p.own IS NOT NULL AND _rq_sound(_rq_p.xs) AND _rq_sound(_rq_p.ys)
@@ -100,6 +100,10 @@ CREATE MACRO adcs_dist(a, b) AS list_transform(
         ELSE sqrt(_rq_squared)
     END
 )[1];
+COMMENT ON MACRO _rq_adcs_dist IS 'Internal: adcs_dist.';
+
+-- Even when it is called as photos.adcs_dist, its inner macro may be a temporary one that calls a kernel.
+CREATE MACRO adcs_dist(a, b) AS _rq_adcs_dist(a, b);
 COMMENT ON MACRO adcs_dist IS 'The generalized quadratic distance between two adcs values: 0 for the same shades, and at most 1.41.';
 
 -- udfs/describe/landmarks.py gives the sketch's formula.
@@ -198,19 +202,29 @@ CREATE MACRO _rq_term(rgb) AS list_transform(
 )[1];
 COMMENT ON MACRO _rq_term IS 'Internal: color_name, on sRGB values.';
 
-CREATE MACRO color_name(color) AS _rq_term(_rq_rgb(color));
+CREATE MACRO _rq_color_name(color) AS _rq_term(_rq_rgb(color));
+COMMENT ON MACRO _rq_color_name IS 'Internal: color_name.';
+
+CREATE MACRO color_name(color) AS _rq_color_name(color);
 COMMENT ON MACRO color_name IS 'The basic term for a colour: black, gray, white, red, orange, yellow, green, blue, purple, pink or brown.';
 
-CREATE MACRO _rq_share_near(shades, color, tolerance) AS list_transform(
-    [{shades: shades, target: _rq_luv(color), reach: tolerance::DOUBLE}],
+CREATE MACRO _rq_share_around(shades, target, reach) AS list_transform(
+    [{shades: shades, target: target, reach: reach}],
     lambda _rq_p: CASE
         WHEN _rq_p.shades IS NULL OR _rq_p.target[1] IS NULL OR _rq_p.reach IS NULL THEN NULL
-        WHEN _rq_p.reach < 0 OR isnan(_rq_p.reach) THEN _rq_fail('tolerance must be 0 or more, not ' || _rq_p.reach)
         WHEN _rq_sound(_rq_p.shades) THEN round(list_sum(list_transform(_rq_p.shades, lambda _rq_s: CASE
-            WHEN list_distance([_rq_s.l, _rq_s.u, _rq_s.v], _rq_p.target) <= _rq_p.reach THEN _rq_s.share ELSE 0
+            -- list_distance would fail on a NULL in any row of the chunk.
+            WHEN sqrt((_rq_s.l - _rq_p.target[1]) ** 2 + (_rq_s.u - _rq_p.target[2]) ** 2 + (_rq_s.v - _rq_p.target[3]) ** 2) <= _rq_p.reach
+            THEN _rq_s.share ELSE 0
         END)), 6)
     END
 )[1];
+COMMENT ON MACRO _rq_share_around IS 'Internal: the share of some shades that lies within reach of [l, u, v].';
+
+CREATE MACRO _rq_share_near(shades, color, tolerance) AS _rq_share_around(shades, _rq_luv(color), CASE
+    WHEN tolerance < 0 OR isnan(tolerance::DOUBLE) THEN _rq_fail('tolerance must be 0 or more, not ' || tolerance)
+    ELSE tolerance::DOUBLE
+END);
 COMMENT ON MACRO _rq_share_near IS 'Internal: the share of some shades that lies within tolerance of a colour.';
 
 CREATE MACRO _rq_share_named(shades, term) AS list_transform(

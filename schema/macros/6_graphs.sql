@@ -2,11 +2,14 @@ CREATE MACRO _rq_look(a, b, color, texture) AS
     color * list_distance(a.color, b.color) / $color_steps + texture * list_distance(a.texture, b.texture) / $texture_steps;
 COMMENT ON MACRO _rq_look IS 'Internal: how differently two nodes, or two whole images, look.';
 
+CREATE MACRO _rq_has_look(a) AS len(a.color) = $sketch_size AND list_count(a.color) = $sketch_size
+    AND len(a.texture) = $turnless_cues AND list_count(a.texture) = $turnless_cues;
+COMMENT ON MACRO _rq_has_look IS 'Internal: whether a node or a whole graph has all its numbers. NULL if a list is.';
+
 CREATE MACRO _rq_sound_graph(g) AS CASE
     WHEN len(g.nodes) NOT BETWEEN 1 AND $max_nodes THEN _rq_fail('malformed graph value: it must have 1 to $max_nodes nodes')
-    WHEN len(g.color) != $sketch_size OR len(g.texture) != $turnless_cues OR len(g.nodes) > len(list_filter(
-        g.nodes, lambda _rq_n: len(_rq_n.color) = $sketch_size AND len(_rq_n.texture) = $turnless_cues
-    )) THEN _rq_fail('malformed graph value: a color must hold $sketch_size numbers and a texture $turnless_cues')
+    WHEN NOT _rq_has_look(g) OR len(g.nodes) > len(list_filter(g.nodes, lambda _rq_n: _rq_has_look(_rq_n)))
+        THEN _rq_fail('malformed graph value: a color must hold $sketch_size numbers and a texture $turnless_cues')
     WHEN abs(list_sum(list_transform(g.nodes, lambda _rq_n:
         CASE WHEN _rq_n.weight >= 0 AND isfinite(_rq_n.x + _rq_n.y) THEN _rq_n.weight ELSE 9 END
     )) - 1) > $share_tolerance THEN _rq_fail('malformed graph value: its weights must sum to 1, and its places be finite')

@@ -64,14 +64,6 @@ def distance(
 
 
 @kernel
-def pairwise(a: Graphs, b: Graphs, color: np.ndarray, texture: np.ndarray, layout: np.ndarray) -> np.ndarray:
-    out, costs = np.empty(len(color)), np.empty((MAX_NODES, MAX_NODES))
-    for row in range(len(out)):
-        out[row] = distance(a, row, b, row, color[row], texture[row], layout[row], costs)
-    return out
-
-
-@kernel
 def to_rows(a: Graphs, rows: np.ndarray, wanted: Graphs, color: float, texture: float, layout: float) -> np.ndarray:
     out, costs = np.empty(len(rows)), np.empty((MAX_NODES, MAX_NODES))
     for place in range(len(rows)):

@@ -1,30 +1,68 @@
-"""What numba cannot say: the distances' inner loops as vectors, and a prefetch.
+"""What numba cannot say: the distances' inner loops as vectors, a prefetch, and arrays on the stack.
 
 LLVM leaves loops of a dozen or two steps scalar. Spelling the vectors out also fixes the order of
 the sums, so a pair gives the same bits whichever kernel asks.
 """
 
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import reduce
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import from_dtype, types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numba.np.arrayobj import populate_array
 
 LANES = 8
 _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(_INT, LANES)
+# A region has at most so many shades, so they fill one vector.
+_SHADE_LANES = 16
+_NO_SHADES = ir.VectorType(ir.FloatType(), _SHADE_LANES)([0.0] * _SHADE_LANES)
 
 
-def _broadcast(builder: Any, value: Any) -> Any:
-    empty = ir.Constant(ir.VectorType(value.type, LANES), ir.Undefined)
-    return builder.shuffle_vector(builder.insert_element(empty, value, _INT(0)), empty, _INTS([0] * LANES))
+def _broadcast(builder: Any, value: Any, lanes: int = LANES) -> Any:
+    empty = ir.Constant(ir.VectorType(value.type, lanes), ir.Undefined)
+    return builder.shuffle_vector(builder.insert_element(empty, value, _INT(0)), empty, _places([0] * lanes))
+
+
+def _places(lanes: list[int]) -> Any:
+    return ir.VectorType(_INT, len(lanes))(lanes)
 
 
 def _call(builder: Any, name: str, *arguments: Any) -> Any:
-    signature = ir.FunctionType(_FLOATS, [argument.type for argument in arguments])
-    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+    """One of LLVM's functions on vectors of floats, which has the type of its last argument."""
+    kind = arguments[-1].type
+    signature = ir.FunctionType(kind, [argument.type for argument in arguments])
+    full_name = f"llvm.{name}.v{kind.count}f32{'.p0' * name.startswith('masked')}"
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, full_name), arguments)
+
+
+def _fold(builder: Any, vector: Any, combine: Any) -> Any:
+    while (half := vector.type.count // 2) >= 1:
+        low, high = (builder.shuffle_vector(vector, vector, _places([at + n for n in range(half)])) for at in (0, half))
+        vector = combine(low, high)
+    return builder.extract_element(vector, _INT(0))
+
+
+def _pointers(context: Any, builder: Any, kinds: Any, arrays: Any) -> list[Any]:
+    pairs = zip(kinds, cgutils.unpack_tuple(builder, arrays), strict=True)
+    return [context.make_array(kind)(context, builder, array).data for kind, array in pairs]
+
+
+@contextmanager
+def _shade_blocks(builder: Any, columns: list[Any], start: Any, stop: Any) -> Iterator[list[Any]]:
+    """A loop over a signature's (l, u, v, share) as vectors. Past its end they hold 0, and no memory is read."""
+    with cgutils.for_range_slice(builder, start, stop, start.type(_SHADE_LANES)) as (block, _):
+        left = _broadcast(builder, builder.trunc(builder.sub(stop, block), _INT), _SHADE_LANES)
+        mask = builder.icmp_signed("<", _places(list(range(_SHADE_LANES))), left)
+        places = [builder.bitcast(builder.gep(column, [block]), _NO_SHADES.type.as_pointer()) for column in columns]
+        yield [_call(builder, "masked.load", place, _INT(4), mask, _NO_SHADES) for place in places]
 
 
 @intrinsic
@@ -32,38 +70,69 @@ def cross_term(_: Any, a: Any, a_start: Any, a_stop: Any, b: Any, b_start: Any, 
     """S(X, Y) in float32. `a` and `b` are (l, u, v, share) arrays; the ranges pick one signature."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        def columns(place: int) -> list[Any]:
-            arrays = zip(signature.args[place], cgutils.unpack_tuple(builder, arguments[place]), strict=True)
-            return [context.make_array(kind)(context, builder, array).data for kind, array in arrays]
-
-        def multiply_add(x: Any, y: Any, z: Any) -> Any:
-            return _call(builder, "llvm.fmuladd.v8f32", x, y, z)
-
-        xs, ys, zero = columns(0), columns(3), _FLOATS([0.0] * LANES)
+        xs, ys = (_pointers(context, builder, signature.args[place], arguments[place]) for place in (0, 3))
         _, x_start, x_stop, _, y_start, y_stop = arguments
-        total, partial = cgutils.alloca_once_value(builder, zero), cgutils.alloca_once(builder, _FLOATS)
-        with cgutils.for_range_slice(builder, y_start, y_stop, y_start.type(LANES)) as (block, _):
-            left = _broadcast(builder, builder.trunc(builder.sub(y_stop, block), _INT))
-            mask = builder.icmp_signed("<", _INTS(list(range(LANES))), left)
-            places = [builder.bitcast(builder.gep(column, [block]), _FLOATS.as_pointer()) for column in ys]
-            y = [_call(builder, "llvm.masked.load.v8f32.p0", place, _INT(4), mask, zero) for place in places]
-            builder.store(zero, partial)
+        total, partial = cgutils.alloca_once_value(builder, _NO_SHADES), cgutils.alloca_once(builder, _NO_SHADES.type)
+        with _shade_blocks(builder, ys, y_start, y_stop) as y:
+            builder.store(_NO_SHADES, partial)
             with cgutils.for_range_slice(builder, x_start, x_stop, x_start.type(1)) as (i, _):
-                x = [_broadcast(builder, builder.load(builder.gep(column, [i]))) for column in xs]
-                squared = zero
+                x = [_broadcast(builder, builder.load(builder.gep(column, [i])), _SHADE_LANES) for column in xs]
+                squared = _NO_SHADES
                 for axis in range(3):
                     difference = builder.fsub(y[axis], x[axis])
-                    squared = multiply_add(difference, difference, squared)
-                apart = _call(builder, "llvm.sqrt.v8f32", squared)
-                builder.store(multiply_add(x[3], apart, builder.load(partial)), partial)
-            builder.store(multiply_add(y[3], builder.load(partial), builder.load(total)), total)
-        lanes = [builder.extract_element(builder.load(total), _INT(lane)) for lane in range(LANES)]
-        while len(lanes) > 1:
-            half = len(lanes) // 2
-            lanes = [builder.fadd(lanes[lane], lanes[lane + half]) for lane in range(half)]
-        return lanes[0]
+                    squared = _call(builder, "fmuladd", difference, difference, squared)
+                apart = _call(builder, "sqrt", squared)
+                builder.store(_call(builder, "fmuladd", x[3], apart, builder.load(partial)), partial)
+            builder.store(_call(builder, "fmuladd", y[3], builder.load(partial), builder.load(total)), total)
+        return _fold(builder, builder.load(total), builder.fadd)
 
     return types.float32(a, types.int64, types.int64, b, types.int64, types.int64), generate
+
+
+@intrinsic
+def share_sums(_: Any, shades: Any, start: Any, stop: Any) -> Any:
+    """The sum of a signature's shares, in which a negative one counts as 9; and 0 if all its numbers are finite, or NaN."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        shares, spoilt = (cgutils.alloca_once_value(builder, _NO_SHADES) for _ in range(2))
+        with _shade_blocks(
+            builder, _pointers(context, builder, signature.args[0], arguments[0]), *arguments[1:]
+        ) as block:
+            is_sound, nine = builder.fcmp_ordered(">=", block[3], _NO_SHADES), _NO_SHADES.type([9.0] * _SHADE_LANES)
+            builder.store(builder.fadd(builder.load(shares), builder.select(is_sound, block[3], nine)), shares)
+            builder.store(
+                _call(builder, "fmuladd", reduce(builder.fadd, block), _NO_SHADES, builder.load(spoilt)), spoilt
+            )
+        sums = [_fold(builder, builder.load(each), builder.fadd) for each in (shares, spoilt)]
+        return context.make_tuple(builder, signature.return_type, sums)
+
+    return types.UniTuple(types.float32, 2)(shades, types.int64, types.int64), generate
+
+
+def array_at(context: Any, builder: Any, kind: Any, address: Any, shape: list[Any]) -> Any:
+    """A C-ordered array over memory that something else owns."""
+    array, item = context.make_array(kind)(context, builder), context.get_data_type(kind.dtype)
+    strides = [ir.IntType(64)(context.get_abi_sizeof(item))]
+    for length in shape[:0:-1]:
+        strides.insert(0, builder.mul(strides[0], length))
+    data = builder.bitcast(address, item.as_pointer())
+    populate_array(array, data=data, shape=shape, strides=strides, itemsize=strides[-1], meminfo=None)
+    return array._getvalue()
+
+
+def on_stack(dtype: type, *shape: int) -> Any:
+    """A function that gives the kernel which calls it an array of its own, with no allocation. It must not be returned."""
+    kind = types.Array(from_dtype(np.dtype(dtype)), len(shape), "C")
+
+    @intrinsic
+    def make(_: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            room = cgutils.alloca_once(builder, context.get_data_type(kind.dtype), size=math.prod(shape))
+            return array_at(context, builder, kind, room, list(map(ir.IntType(64), shape)))
+
+        return kind(), generate
+
+    return make
 
 
 @intrinsic
@@ -126,7 +195,7 @@ def _lane_distances(builder: Any, row: Any, table: Any) -> Any:
         products = builder.mul(*(builder.sext(builder.bitcast(each, pairs), doubled) for each in (ours, load(pair))))
         halves = (builder.shuffle_vector(products, products, _INTS(list(range(odd, 2 * LANES, 2)))) for odd in (0, 1))
         total = builder.add(total, builder.add(*halves))
-    return _call(builder, "llvm.sqrt.v8f32", builder.sitofp(total, _FLOATS))
+    return _call(builder, "sqrt", builder.sitofp(total, _FLOATS))
 
 
 def best_partners(widths: tuple[int, int]) -> Any:
@@ -146,12 +215,6 @@ def best_partners(widths: tuple[int, int]) -> Any:
             def least(a: Any, b: Any) -> Any:
                 return builder.select(builder.fcmp_ordered("<", a, b), a, b)
 
-            def fold(vector: Any, combine: Any) -> Any:
-                for half in (4, 2, 1):
-                    turned = _INTS([lane ^ half for lane in range(LANES)])
-                    vector = combine(vector, builder.shuffle_vector(vector, vector, turned))
-                return builder.extract_element(vector, _INT(0))
-
             kinds, first = signature.args, arguments[1]
             looks, tables, scales = (cgutils.unpack_tuple(builder, arguments[place]) for place in (0, 3, 4))
             lowest = cgutils.alloca_once_value(builder, _FLOATS([1e30] * LANES))
@@ -160,12 +223,14 @@ def best_partners(widths: tuple[int, int]) -> Any:
                 for cue, width in enumerate(widths):
                     row = _row(context, builder, kinds[0][cue], looks[cue], node, width)
                     apart = _lane_distances(builder, row, data(kinds[3][cue], tables[cue]))
-                    costs = _call(builder, "llvm.fmuladd.v8f32", apart, _broadcast(builder, scales[cue]), costs)
+                    costs = _call(builder, "fmuladd", apart, _broadcast(builder, scales[cue]), costs)
                 builder.store(least(costs, builder.load(lowest)), lowest)
                 place = builder.gep(data(kinds[6], arguments[6]), [builder.sub(node, first)])
-                builder.store(least(fold(costs, least), builder.load(place)), place)
+                builder.store(least(_fold(builder, costs, least), builder.load(place)), place)
             shares = builder.bitcast(data(kinds[5], arguments[5]), _FLOATS.as_pointer())
-            return fold(builder.fmul(builder.load(lowest), builder.load(shares, align=4, typ=_FLOATS)), builder.fadd)
+            return _fold(
+                builder, builder.fmul(builder.load(lowest), builder.load(shares, align=4, typ=_FLOATS)), builder.fadd
+            )
 
         return types.float32(looks, types.int64, types.int64, tables, scales, weights, partners), generate
 

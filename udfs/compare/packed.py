@@ -8,7 +8,7 @@ from ..describe.sketch import fill_sketch
 from ..values import SKETCH_SIZE, PackedShades, Signatures
 from .euclidean import AHEAD
 from .lanes import cross_term, prefetch
-from .quadratic import distance, is_distribution
+from .quadratic import between, sums_to_one
 
 f32 = np.float32
 # A sketch's slack covers a self term and a sum of shares that are this far off.
@@ -34,7 +34,7 @@ def summarize(values: Signatures, units: np.ndarray) -> tuple[int, np.ndarray, n
     for row in range(count):
         start, stop = values.offsets[row], values.offsets[row + 1]
         own = cross_term(values.shades, start, stop, values.shades, start, stop)
-        if not (is_distribution(values, row) and np.isfinite(own + values.self_terms[row])):
+        if not (sums_to_one(values.shades, start, stop) and np.isfinite(own + values.self_terms[row])):
             return row, packed, sketches, is_bounded
         fill_sketch(values.shades, start, stop, values.self_terms[row], reach, sketch)
         length = total = 0.0
@@ -52,14 +52,16 @@ def summarize(values: Signatures, units: np.ndarray) -> tuple[int, np.ndarray, n
 @kernel
 def to_rows(values: PackedShades, rows: np.ndarray, wanted: Signatures) -> np.ndarray:
     out, columns = np.empty(len(rows)), np.empty((4, values.longest), f32)
-    scratch = Signatures(np.zeros(2, np.int64), (columns[0], columns[1], columns[2], columns[3]), np.zeros(1))
+    scratch = columns[0], columns[1], columns[2], columns[3]
     _fill(values, rows, wanted, scratch, out)
     return out
 
 
 @lean_kernel
-def _fill(values: PackedShades, rows: np.ndarray, wanted: Signatures, scratch: Signatures, out: np.ndarray) -> None:
-    out_l, out_u, out_v, out_share = scratch.shades
+def _fill(
+    values: PackedShades, rows: np.ndarray, wanted: Signatures, scratch: tuple[np.ndarray, ...], out: np.ndarray
+) -> None:
+    out_l, out_u, out_v, out_share = scratch
     unit, share_unit, last = values.units[0], values.units[3], len(rows) - 1
     for place in range(len(rows)):
         prefetch(values.offsets, rows[min(place + 2 * AHEAD, last)])
@@ -71,5 +73,5 @@ def _fill(values: PackedShades, rows: np.ndarray, wanted: Signatures, scratch: S
         for shade in range(len(shades)):
             out_l[shade], out_u[shade] = shades[shade, 0] * unit, shades[shade, 1] * unit
             out_v[shade], out_share[shade] = shades[shade, 2] * unit, shades[shade, 3] * share_unit
-        scratch.offsets[1], scratch.self_terms[0] = len(shades), values.self_terms[row]
-        out[place] = distance(scratch, 0, wanted, 0)
+        self_terms = values.self_terms[row] + wanted.self_terms[0]
+        out[place] = between(scratch, 0, len(shades), wanted.shades, 0, wanted.offsets[1], self_terms)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..arrow import BYTES, matrix
+from ..causes import BAD_CUES, CAUSES
 from ..compare.weights import TEXTURE_STEPS
 from ..values import CUES
 from .base import Batch, Columns, EuclideanCue
@@ -17,7 +18,7 @@ class Texture(EuclideanCue):
         return f"list_distance({a('texture')}.cues::FLOAT[], {b('texture')}.cues::FLOAT[]) / {self.scale} - 1e-5"
 
     def vectors(self, batch: Batch) -> np.ndarray:
-        return matrix(batch[0], CUES, f"malformed texture value: cues must hold {CUES} numbers")
+        return matrix(batch[0], CUES, CAUSES[BAD_CUES])
 
 
 TEXTURE = Texture()

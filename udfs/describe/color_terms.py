@@ -66,6 +66,14 @@ def term_of(red: int, green: int, blue: int) -> int:
 
 
 @lean_kernel
+def fill_levels(lightness: np.ndarray, u: np.ndarray, v: np.ndarray, out: np.ndarray) -> None:
+    """As 0xRRGGBB."""
+    for shade in range(len(out)):
+        red, green, blue = rgb_of(lightness[shade], u[shade], v[shade])
+        out[shade] = red << 16 | green << 8 | blue
+
+
+@lean_kernel
 def fill_terms(lightness: np.ndarray, u: np.ndarray, v: np.ndarray, out: np.ndarray) -> None:
     for shade in range(len(out)):
         red, green, blue = rgb_of(lightness[shade], u[shade], v[shade])

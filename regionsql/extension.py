@@ -1,0 +1,43 @@
+"""The extension for DuckDB's own shell, and the script that starts it."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+from .errors import ArgumentError
+from .storage import scripts
+from .storage.statements import literal
+from .udfs.native.cached import FILE_NAME, PREFIX, build_at, cached_file
+
+
+def build_extension(folder: str | os.PathLike[str] | None = None, *, portable: bool = False) -> Path:
+    """Build the extension if need be, and give the path of its start-up script.
+
+    With a `folder`, both files are put there. A `portable` build runs on any processor of this architecture.
+    """
+    cached = cached_file(portable)
+    if folder is not None:
+        file = Path(folder).expanduser().absolute() / FILE_NAME
+    elif cached:
+        file = cached
+    else:
+        raise ArgumentError("the cache folder cannot be written, so give a folder for the extension")
+    if not (cached and cached.exists()):
+        build_at(cached or file, portable)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    script = file.with_name("regionsql.sql")
+    # Each is made aside and moved in, since a shell may be running on the old one.
+    with tempfile.TemporaryDirectory(prefix=".regionsql-", dir=file.parent) as drafts:
+        if cached and cached != file:
+            Path(shutil.copy(cached, drafts)).replace(file)
+        (draft := Path(drafts, script.name)).write_text(_start_up(file, portable), encoding="utf-8")
+        draft.replace(script)
+    return script
+
+
+def _start_up(file: Path, portable: bool) -> str:
+    """An extension cannot make temporary macros, and only those hide the stored ones."""
+    where = "any processor of its architecture" if portable else "the kind of processor that built it, and no other"
+    macros = scripts.for_any_connection(PREFIX)
+    return f"-- If you move the extension, mend this path. It runs on {where}.\nLOAD {literal(str(file))};\n{macros}\n"

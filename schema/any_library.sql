@@ -1,0 +1,45 @@
+-- The lookups for a connection on which the library may be attached later, and under any name.
+
+-- A table's name must be known when a query is bound, and no scalar function lists the catalogs. But one plans a
+-- query, and where a table is not found, its answer lists the catalogs that have one of that name.
+CREATE MACRO _rq_library_among(plan) AS CASE
+    WHEN starts_with(plan, '{"error":false') THEN current_database()
+    WHEN NOT contains(plan, '.regionsql_library') THEN _rq_fail('no regionsql library is open: ATTACH one')
+    WHEN contains(plan ->> 'candidates', '.regionsql_library or ') OR contains(plan ->> 'candidates', '.regionsql_library, ')
+        THEN _rq_fail('several libraries are attached, so say USE and the name of one: ' || replace(plan ->> 'candidates', '.regionsql_library', ''))
+    ELSE split_part(plan ->> 'candidates', '.regionsql_library', 1)
+END;
+-- It depends on `library` only so that DuckDB does not look for the table when a macro that calls it is made.
+CREATE MACRO _rq_table(library, name) AS
+    '"' || replace(_rq_library_among(json_serialize_plan('SELECT 1 FROM regionsql_library')), '"', '""') || '".main.' || concat(name, left(library, 0));
+
+CREATE MACRO _rq_is_library(library) AS (
+    SELECT _rq_same_library(library, any_value(_rq_t.library_id)) FROM query_table(_rq_table(library, 'regionsql_library')) AS _rq_t
+) AND (
+    SELECT library IS NULL OR CASE WHEN count(*) < 2 THEN true
+        ELSE _rq_fail('two copies of this library are attached, and its macros cannot tell them apart: DETACH one')
+    END
+    FROM duckdb_schemas() WHERE schema_name = 'use_this_library_first_' || library
+);
+
+CREATE MACRO _rq_use_this_library_first_region(library, id) AS (
+    SELECT CASE WHEN _rq_is_library(library) AND _rq_found.region_id IS NOT NULL THEN _rq_found
+        ELSE _rq_fail('no region has the id ' || id)
+    END
+    FROM (
+        SELECT any_value(_rq_row) AS _rq_found
+        FROM (SELECT _rq_t.region_id AS _rq_id, _rq_t AS _rq_row FROM query_table(_rq_table(library, 'regions')) AS _rq_t)
+        WHERE _rq_id = id
+    )
+);
+
+CREATE MACRO _rq_use_this_library_first_image(library, id) AS (
+    SELECT CASE WHEN _rq_is_library(library) AND _rq_found.image_id IS NOT NULL THEN _rq_found
+        ELSE _rq_fail('no image has the id ' || id)
+    END
+    FROM (
+        SELECT any_value(_rq_row) AS _rq_found
+        FROM (SELECT _rq_t.image_id AS _rq_id, _rq_t AS _rq_row FROM query_table(_rq_table(library, 'images')) AS _rq_t)
+        WHERE _rq_id = id
+    )
+);

@@ -1,0 +1,17 @@
+-- Each hands on the id of its library, since DuckDB looks for its inner macro in the caller's catalog.
+
+CREATE MACRO region(id) AS _rq_use_this_library_first_region($library, id);
+COMMENT ON MACRO region IS 'The row of regions with this id, as a struct. An unknown id is an error.';
+
+CREATE MACRO image(id) AS _rq_use_this_library_first_image($library, id);
+COMMENT ON MACRO image IS 'The row of images with this id, as a struct. An unknown id is an error.';
+
+CREATE MACRO similar_regions(id, k := 20, $weight_parameters, max_area_diff := NULL, max_centroid_dist := NULL) AS TABLE
+FROM _rq_use_this_library_first_similar_regions($library, id, k, $weight_names, max_area_diff, max_centroid_dist);
+COMMENT ON MACRO TABLE similar_regions IS 'The k regions nearest to a region by region_dist, itself included, as (region_id, image_id, path, distance). The thresholds leave out regions too different in area or position.';
+
+CREATE MACRO similar_images(
+    id, k := 20, color := $graph_color, texture := $graph_texture, layout := $graph_layout, candidates := NULL
+) AS TABLE
+FROM _rq_use_this_library_first_similar_images($library, id, k, color, texture, layout, candidates);
+COMMENT ON MACRO TABLE similar_images IS 'The k images nearest to an image by graph_dist, itself included, as (image_id, path, distance). With candidates, only that many of the best by appearance are ranked with layout.';

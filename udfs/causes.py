@@ -1,0 +1,19 @@
+"""Why a row kernel stops, in the words of the stored macros. A kernel gives the place of its cause here, and 0 for none."""
+
+from .values import CUES, MAX_NODES, MCM_SIZE, SKETCH_SIZE, TURNLESS_CUES
+
+CAUSES = (
+    "",
+    "malformed adcs value: it has no shades",
+    "malformed adcs value: a shade holds NULL, NaN or infinity",
+    "malformed adcs value: its shares must not be negative, and must sum to 1",
+    "malformed adcs value: its self term does not match its shades",
+    f"malformed texture value: cues must hold {CUES} numbers",
+    f"malformed texture value: mcm must hold {MCM_SIZE} numbers",
+    f"malformed graph value: it must have 1 to {MAX_NODES} nodes",
+    f"malformed graph value: a color must hold {SKETCH_SIZE} numbers and a texture {TURNLESS_CUES}",
+    "malformed graph value: its weights must sum to 1, and its places be finite",
+)
+SOUND, NO_SHADES, NOT_FINITE, BAD_SHARES, BAD_SELF, BAD_CUES, BAD_MCM, BAD_NODES, BAD_LOOK, BAD_WEIGHTS = range(
+    len(CAUSES)
+)

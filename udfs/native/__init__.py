@@ -1,0 +1,1 @@
+"""The row kernels as a DuckDB extension, with no C source."""

@@ -1,0 +1,74 @@
+"""Where a build of the extension is kept, and linking it into this process's DuckDB. This module does not import numba."""
+
+import ctypes
+import hashlib
+import os
+import platform
+import re
+import shlex
+import shutil
+import threading
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+from ..errors import RegionSQLError
+from ..kernel_cache import announce_compiling, cache_folder
+from .table import PLACES, TABLE
+
+NAME = "regionsql"
+FILE_NAME, DESCRIBE, PREFIX = f"{NAME}.duckdb_extension", f"duckdb_extension_{NAME}_describe", "_rq_native_"
+_linking = threading.Lock()
+
+
+def _processor() -> str:
+    """Code for one processor must not run on another that shares the cache."""
+    identity = platform.node()
+    if (facts := Path("/proc/cpuinfo")).exists():
+        with facts.open() as lines:
+            identity = next((line for line in lines if re.match("flags|Features", line)), identity)
+    return hashlib.sha256(f"{platform.system()} {platform.machine()} {identity}".encode()).hexdigest()[:12]
+
+
+def cached_file(portable: bool = False) -> Path | None:
+    """The folder's name stands for this very source, so a stale build is never found."""
+    kind = f"any-{platform.system()}-{platform.machine()}" if portable else _processor()
+    return (folder := cache_folder()) and folder / f"extension-{kind}" / FILE_NAME
+
+
+def build_at(target: Path, portable: bool) -> None:
+    linker = shlex.split(os.environ.get("CC", "")) or [next(filter(shutil.which, ("cc", "gcc", "clang")), "cc")]
+    if not shutil.which(linker[0]):
+        raise RegionSQLError(
+            "building the extension takes a linker: install gcc or clang, as with 'apt install gcc' or "
+            "'xcode-select --install'. Everything else works without it"
+        )
+    announce_compiling()
+    from .build import build
+
+    build(target, linker, portable)
+
+
+def link_into_duckdb(may_build: bool) -> None:
+    """Give the native functions to each database that this process opens from now on, if that can be done.
+
+    DuckDB treats a linked extension as part of the program, so it needs no option that allows unsigned ones.
+    """
+    with _linking, suppress(RegionSQLError, OSError, AttributeError):  # No linker, no room, or no such call in DuckDB.
+        if file := cached_file():
+            if may_build and not file.exists():
+                build_at(file, portable=False)
+            if file.exists() and not _link.cache_info().currsize:
+                _link(file)
+
+
+@cache
+def _link(file: Path) -> ctypes.CDLL:
+    import _duckdb
+
+    extension, duckdb = ctypes.CDLL(str(file)), ctypes.CDLL(_duckdb.__file__)
+    table = (ctypes.c_void_p * (max(PLACES.values()) + 1)).in_dll(extension, TABLE)
+    for name, place in PLACES.items():
+        table[place] = ctypes.cast(duckdb[f"duckdb_{name}"], ctypes.c_void_p)
+    duckdb.duckdb_register_static_extension(extension[DESCRIBE])
+    return extension
