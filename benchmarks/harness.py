@@ -2,12 +2,20 @@
 
 import os
 import platform
+import re
+import subprocess
 import sys
+import sysconfig
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 
 import duckdb
+import numpy as np
+
+SHELL = Path(sysconfig.get_path("scripts"), "duckdb")
+# In a grown library, these are real regions of photos from which nothing is grown.
+QUERIES = list(range(1, 500, 10))
 
 
 def data_folder() -> Path:
@@ -36,6 +44,22 @@ def cpu_seconds(work: Callable[[], object]) -> float:
     start = sum(os.times()[:4])
     work()
     return sum(os.times()[:4]) - start
+
+
+def timed(search: Callable[[int], object], queries: Iterable[int] = QUERIES) -> np.ndarray:
+    """The median and the 95th percentile in ms, after two searches to warm up."""
+    search(2), search(3)
+    return 1000 * np.percentile([seconds(lambda query=query: search(query)) for query in queries], [50, 95])
+
+
+def shell_times(path: Path, setup: str, rounds: list[list[str]], start_up: Path | None = None) -> np.ndarray:
+    """The same for each statement of a round, in the stock shell. They take turns, so that noise falls on all alike."""
+    statements = "".join(f"{sql};\n" for turns in [rounds[0], *rounds] for sql in turns)
+    script = f"{setup};\n.timer on\n.mode trash\n{statements}"
+    command = [SHELL, *(["-unsigned", "-init", start_up] if start_up else []), "-readonly", path]
+    done = subprocess.run(command, input=script, text=True, capture_output=True, check=True)
+    times = np.array(re.findall(r"real ([\d.]+)", done.stdout), float).reshape(len(rounds) + 1, -1)
+    return 1000 * np.percentile(times[1:], [50, 95], axis=0).T
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -10,13 +10,11 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import duckdb
 import numpy as np
-import pyarrow as pa
 from growth import grown
-from harness import data_folder, print_table, seconds
+from harness import data_folder, print_table, seconds, timed
+from peers import BY_BINS_IN_MEMORY, histograms, saved_bins
 from PIL import Image
-from search import histograms, timed
 
 import regionsql
 
@@ -43,11 +41,8 @@ def colors(query: int) -> tuple[str, str]:
 
 
 def array_distance(vectors: np.ndarray) -> Callable[[int], object]:
-    connection = duckdb.connect()
-    rows = pa.table({"id": np.arange(len(vectors)), "v": pa.FixedSizeListArray.from_arrays(vectors.ravel(), 216)})
-    connection.from_arrow(rows).create("bins")
-    sql, queries = "SELECT id FROM bins ORDER BY array_distance(v, ?::FLOAT[216]) LIMIT 20", vectors[:500].tolist()
-    return lambda query: connection.execute(sql, [queries[query - 1]]).fetchall()
+    bins, queries = saved_bins(vectors), vectors[:500].tolist()
+    return lambda query: bins.execute(BY_BINS_IN_MEMORY, [queries[query - 1]]).fetchall()
 
 
 def six_parts(folder: Path) -> float:

@@ -5,53 +5,30 @@ python benchmarks/search.py DATA FOLDER [REGIONS ...]
 FOLDER keeps the grown libraries between runs. The queries are real regions of other photos.
 """
 
-import re
 import subprocess
 import sys
-import sysconfig
 import tempfile
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
 
-import duckdb
 import faiss
 import numpy as np
-import pyarrow as pa
 from growth import grown
-from harness import data_folder, print_table, seconds
+from harness import QUERIES, data_folder, print_table, seconds, shell_times, timed
+from peers import BY_BINS, BY_BINS_IN_MEMORY, histograms, saved_bins
 
 import regionsql
 from regionsql.storage.statements import literal
-from regionsql.udfs.arrow import signatures
 
-QUERIES = list(range(1, 500, 10))
 COLOR = {"texture": 0, "area": 0, "centroid": 0}
 TOP = "SELECT region_id FROM regions {} ORDER BY adcs_dist(adcs, region({}).adcs) LIMIT 20"
 BY_COLOR = "FROM similar_regions({}, texture := 0, area := 0, centroid := 0)"
-BY_BINS = "SELECT id FROM peer.bins ORDER BY array_distance(v, '{}'::FLOAT[216]) LIMIT 20"
 MEMORY = """import sys, psutil, regionsql
 db = regionsql.connect(sys.argv[1], read_only=True)
 for region in range(1, 50):
     for weights in {}:
         db.similar_regions(region, **weights)
 print(psutil.Process().memory_info().rss)"""
-
-
-def timed(search: Callable[[int], object], queries: Iterable[int] = QUERIES) -> np.ndarray:
-    """The median and the 95th percentile in ms, after two searches to warm up."""
-    search(2), search(3)
-    return 1000 * np.percentile([seconds(lambda query=query: search(query)) for query in queries], [50, 95])
-
-
-def histograms(db: regionsql.Library, count: int) -> np.ndarray:
-    """The colour paper's 216 bins, from each region's shades."""
-    out, done = np.zeros((count, 216), np.float32), 0
-    for batch in db.sql("SELECT adcs.shades, adcs.self FROM regions").to_arrow_reader(100_000):
-        offsets, (*axes, shares), _ = signatures(batch[0], batch[1])
-        cells = ((np.array(axes).T - [0, -83.1, -134.2]) / [100, 258.2, 241.7] * 6).astype(int).clip(0, 5) @ [36, 6, 1]
-        np.add.at(out, (done + np.repeat(np.arange(len(batch)), np.diff(offsets)), cells), shares)
-        done += len(batch)
-    return out
 
 
 def peers(vectors: np.ndarray, file: Path, with_hnsw: bool) -> dict[str, np.ndarray]:
@@ -68,23 +45,11 @@ def peers(vectors: np.ndarray, file: Path, with_hnsw: bool) -> dict[str, np.ndar
         name = f"FAISS HNSW (M 16, efSearch 64): recall {recall:.3f}, built in {build:.0f} s"
         times[name] = timed(lambda query: graph.search(vectors[query - 1 : query], 20))
         graph.reset()
-    with duckdb.connect() as connection:
-        rows = pa.table({"id": np.arange(len(vectors)), "v": pa.FixedSizeListArray.from_arrays(vectors.ravel(), 216)})
-        connection.from_arrow(rows).create("bins")
-        connection.execute(f"ATTACH {literal(str(file))} AS saved; CREATE TABLE saved.bins AS FROM bins; DETACH saved")
-        sql = "SELECT id FROM bins ORDER BY array_distance(v, ?::FLOAT[216]) LIMIT 20"
-        times["array_distance"] = timed(lambda query: connection.execute(sql, [vectors[query - 1].tolist()]).fetchall())
+    with saved_bins(vectors, file) as bins:
+        times["array_distance"] = timed(
+            lambda query: bins.execute(BY_BINS_IN_MEMORY, [vectors[query - 1].tolist()]).fetchall()
+        )
     return times
-
-
-def stock_shell(path: Path, setup: str, rounds: list[list[str]]) -> np.ndarray:
-    """The times of each statement in a round. They take turns, so that noise falls on all alike."""
-    statements = "".join(f"{sql};\n" for turns in [rounds[0], *rounds] for sql in turns)
-    script = f"{setup};\n.timer on\n.mode trash\n{statements}"
-    shell = Path(sysconfig.get_path("scripts"), "duckdb")
-    done = subprocess.run([shell, "-readonly", path], input=script, text=True, capture_output=True, check=True)
-    times = np.array(re.findall(r"real ([\d.]+)", done.stdout), float).reshape(len(rounds) + 1, -1)
-    return 1000 * np.percentile(times[1:], [50, 95], axis=0).T
 
 
 def measure(path: Path, size: int, bins: Path) -> None:
@@ -127,12 +92,12 @@ def measure(path: Path, size: int, bins: Path) -> None:
                 lambda query: by_graph(query % 97 + 1),
             )
     if size > 1_000_000:
-        [times["stock shell: similar_regions by colour"]] = stock_shell(path, "", rounds)
+        [times["stock shell: similar_regions by colour"]] = shell_times(path, "", rounds)
     else:
-        times["stock shell: similar_regions by colour"], times["stock shell: array_distance"] = stock_shell(
+        times["stock shell: similar_regions by colour"], times["stock shell: array_distance"] = shell_times(
             path, f"ATTACH {literal(str(bins))} AS peer (READ_ONLY)", rounds
         )
-        [times["stock shell: similar_images"]] = stock_shell(
+        [times["stock shell: similar_images"]] = shell_times(
             path, "", [[f"FROM similar_images({n})"] for n in QUERIES[:10]]
         )
     print_table(

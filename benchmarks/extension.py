@@ -1,0 +1,81 @@
+"""Full scans on the extension, beside DuckDB's array_distance, the stored macros and the Arrow functions.
+
+python benchmarks/extension.py DATA FOLDER [REGIONS]
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from growth import grown
+from harness import SHELL, best_seconds, data_folder, print_table, seconds, shell_times, timed
+from peers import BY_BINS, histograms, saved_bins
+
+import regionsql
+from regionsql.storage.registration import shadow_macros
+from regionsql.storage.statements import literal
+
+BY_COLOR = "SELECT region_id FROM regions ORDER BY adcs_dist(adcs, region({}).adcs) LIMIT 20"
+SCANS = {
+    "`ORDER BY adcs_dist`": BY_COLOR,
+    "`ORDER BY region_dist`": "SELECT region_id FROM regions r ORDER BY region_dist(r, region({})) LIMIT 20",
+    "`ORDER BY texture_dist`": "SELECT region_id FROM regions ORDER BY texture_dist(texture, region({}).texture) LIMIT 20",
+    "`ORDER BY graph_dist`, of the images": "SELECT image_id FROM images ORDER BY graph_dist(graph, image({}).graph) LIMIT 20",
+    "`color_share` by a name": "SELECT count(*) FROM regions WHERE color_share(adcs, 'red') > 0.5",
+}
+QUERIES = range(1, 100, 10)
+
+
+def first_build() -> float:
+    with tempfile.TemporaryDirectory() as cache:
+        command, cold = [sys.executable, "-m", "regionsql", "extension"], os.environ | {"XDG_CACHE_HOME": cache}
+        return seconds(lambda: subprocess.run(command, env=cold, capture_output=True, check=True))
+
+
+def start_up(path: Path, *options: str | Path) -> float:
+    command = [SHELL, *options, "-readonly", path, "SELECT 1"]
+    return 1000 * best_seconds(lambda: subprocess.run(command, capture_output=True, check=True), 15)
+
+
+def from_python(path: Path) -> dict[bool, float]:
+    with regionsql.connect(path, read_only=True) as db:
+        scan, times = db._connection.cursor(), {}
+        for native in (True, False):
+            shadow_macros(scan, db._session.layout, native)
+            times[native] = timed(lambda query: scan.execute(BY_COLOR.format(query)).fetchall(), QUERIES)[0]
+        return times
+
+
+def main(path: Path, size: int, bins: Path) -> None:
+    script = regionsql.build_extension()
+    with regionsql.connect(path, read_only=True) as db:
+        vectors = histograms(db, size)
+    saved_bins(vectors, bins).close()
+    rounds = [[sql.format(n) for sql in SCANS.values()] + [BY_BINS.format(vectors[n - 1].tolist())] for n in QUERIES]
+    *native, peer = shell_times(path, f"ATTACH {literal(str(bins))} AS peer (READ_ONLY)", rounds, script)[:, 0]
+    macros = shell_times(path, "", [turns[:-1] for turns in rounds[:2]])[:, 0]
+    print_table(
+        [f"{size:,} regions", "extension ms", "stored macro", "times faster", f"than `array_distance`, {peer:.0f} ms"],
+        [
+            [name, f"{ours:.0f}", f"{macro:.0f}", f"{macro / ours:.1f}", f"{peer / ours:.2f}"]
+            for name, ours, macro in zip(SCANS, native, macros, strict=True)
+        ],
+    )
+    rounds = [["SET threads = 1", BY_COLOR.format(n), "SET threads = 2", BY_COLOR.format(n)] for n in QUERIES]
+    _, one, _, two = shell_times(path, "", rounds, script)[:, 0]
+    print(f"\nOne thread takes {one:.0f} ms and two {two:.0f}: {one / two:.2f} times.")
+    python = from_python(path)
+    print(
+        f"From Python: {python[True]:.0f} ms, and {python[False]:.0f} through Arrow: {python[False] / python[True]:.1f} times."
+    )
+    added = np.subtract(start_up(path, "-unsigned", "-init", script), start_up(path))
+    print(f"Loading adds {added:.0f} ms to the shell's start. A first build takes {first_build():.0f} s.")
+
+
+if __name__ == "__main__":
+    data, count = data_folder(), int(sys.argv[3]) if sys.argv[3:] else 1_000_000
+    with tempfile.TemporaryDirectory() as scratch:
+        main(grown(data, Path(sys.argv[2]), count), count, Path(scratch, "bins.duckdb"))
