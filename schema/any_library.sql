@@ -22,10 +22,8 @@ CREATE MACRO _rq_is_library(library) AS (
     FROM duckdb_schemas() WHERE schema_name = 'use_this_library_first_' || library
 );
 
-CREATE MACRO _rq_use_this_library_first_region(library, id) AS (
-    SELECT CASE WHEN _rq_is_library(library) AND _rq_found.region_id IS NOT NULL THEN _rq_found
-        ELSE _rq_fail('no region has the id ' || id)
-    END
+CREATE MACRO _rq_any_region(library, id) AS (
+    SELECT CASE WHEN _rq_found.region_id IS NOT NULL THEN _rq_found ELSE _rq_fail('no region has the id ' || id) END
     FROM (
         SELECT any_value(_rq_row) AS _rq_found
         FROM (SELECT _rq_t.region_id AS _rq_id, _rq_t AS _rq_row FROM query_table(_rq_table(library, 'regions')) AS _rq_t)
@@ -33,13 +31,15 @@ CREATE MACRO _rq_use_this_library_first_region(library, id) AS (
     )
 );
 
-CREATE MACRO _rq_use_this_library_first_image(library, id) AS (
-    SELECT CASE WHEN _rq_is_library(library) AND _rq_found.image_id IS NOT NULL THEN _rq_found
-        ELSE _rq_fail('no image has the id ' || id)
-    END
+CREATE MACRO _rq_any_image(library, id) AS (
+    SELECT CASE WHEN _rq_found.image_id IS NOT NULL THEN _rq_found ELSE _rq_fail('no image has the id ' || id) END
     FROM (
         SELECT any_value(_rq_row) AS _rq_found
         FROM (SELECT _rq_t.image_id AS _rq_id, _rq_t AS _rq_row FROM query_table(_rq_table(library, 'images')) AS _rq_t)
         WHERE _rq_id = id
     )
 );
+
+-- What a library's stored lookups call, as in photos.region(1).
+CREATE MACRO _rq_use_this_library_first_region(library, id) AS _rq_any_region(library, CASE WHEN _rq_is_library(library) THEN id END);
+CREATE MACRO _rq_use_this_library_first_image(library, id) AS _rq_any_image(library, CASE WHEN _rq_is_library(library) THEN id END);

@@ -1,9 +1,9 @@
 -- Each hands on the id of its library, since DuckDB looks for its inner macro in the caller's catalog.
 
-CREATE MACRO region(id) AS _rq_use_this_library_first_region($library, id);
+CREATE MACRO region(id) AS ${lookup}region($library, id);
 COMMENT ON MACRO region IS 'The row of regions with this id, as a struct. An unknown id is an error.';
 
-CREATE MACRO image(id) AS _rq_use_this_library_first_image($library, id);
+CREATE MACRO image(id) AS ${lookup}image($library, id);
 COMMENT ON MACRO image IS 'The row of images with this id, as a struct. An unknown id is an error.';
 
 CREATE MACRO similar_regions(id, k := 20, $weight_parameters, max_area_diff := NULL, max_centroid_dist := NULL) AS TABLE

@@ -1,6 +1,9 @@
--- DuckDB binds a macro when it is made. These let the public lookups be made while no library is attached.
+-- DuckDB binds a macro when it is made, so these stand in until their callers have been made. The lookups would
+-- need a library to be attached, and the colours would be bound again for each caller, which slows the shell's start.
 
-CREATE MACRO _rq_use_this_library_first_region(library, id) AS NULL;
-CREATE MACRO _rq_use_this_library_first_image(library, id) AS NULL;
+CREATE MACRO _rq_luv(color) AS NULL::FLOAT[];
+CREATE MACRO _rq_rgb(color) AS NULL::DOUBLE[];
+CREATE MACRO _rq_any_region(library, id) AS NULL;
+CREATE MACRO _rq_any_image(library, id) AS NULL;
 CREATE MACRO _rq_use_this_library_first_similar_regions(library, id, k, $weight_names, max_area_diff, max_centroid_dist) AS TABLE SELECT 1;
 CREATE MACRO _rq_use_this_library_first_similar_images(library, id, k, color, texture, layout, candidates) AS TABLE SELECT 1;

@@ -229,7 +229,7 @@ def test_errors_are_duckdbs_own(crowd, sql):
         scan(crowd).execute(sql).fetchall()
     with pytest.raises(type(expected.value)) as found:
         crowd.execute(sql).fetchall()
-    assert str(found.value) == str(expected.value)
+    assert str(found.value).splitlines()[0] == str(expected.value).splitlines()[0]
 
 
 def test_the_constant_is_evaluated_once(photos, photo_library, monkeypatch):

@@ -67,7 +67,7 @@ def pure_macros() -> str:
 
 
 def lookups(library_id: str, **names: str) -> str:
-    public = script(SCHEMA / "lookups_public.sql", library=f"'{library_id}'")
+    public = script(SCHEMA / "lookups_public.sql", library=f"'{library_id}'", lookup="_rq_use_this_library_first_")
     return f"{script(SCHEMA / 'lookups.sql', library_id, **names)}\n{public}"
 
 
@@ -87,9 +87,12 @@ def scans() -> str:
 def for_any_connection(prefix: str) -> str:
     """Every function that needs no Python, as temporary macros. Each comes once, and after those that it calls."""
     macros = _definitions(temporary(pure_macros())) | _definitions(compiled_macros(prefix))
-    # These name no library, so they are made while the macros that they call are stand-ins, which look for none.
-    public = script(SCHEMA / "stand_ins.sql") + script(SCHEMA / "lookups_public.sql", library="NULL")
-    return "\n".join([*macros.values(), temporary(public), temporary(script(SCHEMA / "any_library.sql")), scans()])
+    stand_ins = temporary(script(SCHEMA / "stand_ins.sql"))
+    late = [macros.pop(name) for name in _definitions(stand_ins) if name in macros]
+    public = temporary(script(SCHEMA / "lookups_public.sql", library="NULL", lookup="_rq_any_"))
+    return "\n".join(
+        [stand_ins, *macros.values(), *late, public, temporary(script(SCHEMA / "any_library.sql")), scans()]
+    )
 
 
 def _definitions(macros: str) -> dict[str, str]:
