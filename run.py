@@ -32,7 +32,9 @@ def environment(extras: str) -> Path:
 
 def main(arguments: list[str]) -> int:
     if arguments[:1] == ["test"]:
-        return subprocess.call([environment("[test]"), "-m", "pytest", "-q", "-n", "auto", *arguments[1:]], cwd=ROOT)
+        return subprocess.call(
+            [environment("[test]"), "-m", "pytest", "-q", "-n", "auto", "--dist", "loadgroup", *arguments[1:]], cwd=ROOT
+        )
     os.environ["REGIONSQL_COMMAND"] = f"python3 {sys.argv[0]}"
     return subprocess.call([environment(""), "-m", "regionsql", *arguments])
 

@@ -15,7 +15,7 @@ from regionsql.udfs.functions import FUNCTIONS, Function
 
 TABLES = (
     "images", "regions", "shades", "edges", "previews", "ingest_errors", "ingest_settings", "ingested_folders",
-    "former_paths", "regionsql_library",
+    "former_paths", "phrases", "meaning_model", "regionsql_library",
 )  # fmt: skip
 INTRODUCTION = """<!-- Written by docs/write_reference.py. Change udfs/functions.py or the COMMENTs in schema/. -->
 
@@ -23,7 +23,7 @@ INTRODUCTION = """<!-- Written by docs/write_reference.py. Change udfs/functions
 
 A library carries its functions as macros, so DuckDB's own shell, 1.4 or later, runs them with no extension.
 From Python, and in the shell with the extension, the same names run compiled kernels. Those marked † need Python: `regionsql sql`,
-`regionsql shell` or the [API](python.md).
+`regionsql shell` or the [API](python.md). Those marked ‡ need a library that is [embedded](meaning.md).
 
 NULL in gives NULL out. A malformed value, an unknown id or colour, and a negative weight are errors that
 name the cause. DuckDB may prefix such a message with "Could not convert string". The examples run on the
@@ -59,10 +59,10 @@ def blocks(db: regionsql.Library, with_results: bool) -> Iterator[str]:
         yield f"## {group}"
         for function in functions:
             yield f"### {function.name}"
-            yield f"`{signature(function)}`{' †' * function.needs_python}"
+            yield f"`{signature(function)}`{' †' * function.needs_python}{' ‡' * function.needs_embeddings}"
             yield comments[function.name]
             yield f"```sql\n{function.example};\n```"
-            if with_results:
+            if with_results and not function.needs_embeddings:
                 result = db.sql(function.example)
                 yield f"<!-- result -->\n{table(result.columns, result.fetchall())}"
 

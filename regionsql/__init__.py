@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 if not (Path(__file__).parent / "udfs").is_dir():
     __path__.append(str(Path(__file__).parents[1]))
 
-from .errors import ArgumentError, ImageError, LibraryError, RegionSQLError
+from .errors import ArgumentError, ImageError, LibraryError, ModelError, RegionSQLError
 
 if TYPE_CHECKING:
     from .draw.shades import Palette
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .library import Library, connect
     from .search.parts import Part
     from .search.results import Results
+    from .search.text import Text
     from .storage.registration import register
     from .udfs.cues import weights
 
@@ -25,11 +26,13 @@ __all__ = [
     "ImageError",
     "Library",
     "LibraryError",
+    "ModelError",
     "Palette",
     "Part",
     "RegionSQLError",
     "Report",
     "Results",
+    "Text",
     "build_extension",
     "connect",
     "register",
@@ -46,6 +49,7 @@ _HOMES = {
     "Palette": ".draw.shades",
     "Part": ".search.parts",
     "Results": ".search.results",
+    "Text": ".search.text",
     "weights": ".udfs.cues",
 }
 

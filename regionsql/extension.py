@@ -7,6 +7,7 @@ from pathlib import Path
 
 from .errors import ArgumentError
 from .storage import scripts
+from .storage.layout import Layout
 from .storage.statements import literal
 from .udfs.native.cached import FILE_NAME, PREFIX, build_at, cached_file
 
@@ -39,5 +40,5 @@ def build_extension(folder: str | os.PathLike[str] | None = None, *, portable: b
 def _start_up(file: Path, portable: bool) -> str:
     """An extension cannot make temporary macros, and only those hide the stored ones."""
     where = "any processor of its architecture" if portable else "the kind of processor that built it, and no other"
-    macros = scripts.for_any_connection(PREFIX)
+    macros = scripts.for_any_connection(PREFIX, Layout(0, "").later_names())
     return f"-- If you move the extension, mend this path. It runs on {where}.\nLOAD {literal(str(file))};\n{macros}\n"

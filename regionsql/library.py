@@ -27,19 +27,22 @@ from .ingest.run import Ingest
 from .search import build
 from .search.answers import answer, answer_batch, answer_composition
 from .search.arguments import plain_errors, whole_number
-from .search.examples import image_example, region_example
+from .search.examples import image_example, region_example, several
 from .search.parts import composition
 from .search.results import Results
 from .storage.check import problems
 from .storage.files import open_library
 from .storage.housekeeping import appending
 from .storage.interrupts import interruptible
+from .storage.models import recorded_model
 from .storage.settings import stored_settings
 from .storage.statements import scalar
 from .udfs.names import path_to_text, text_to_path
 
 if TYPE_CHECKING:
     from PIL.Image import Image
+
+    from .meaning.embed import EmbedReport
 
 AnyPath = str | os.PathLike[str]
 # By library id. Two writers would each take the other's files for new ones.
@@ -101,7 +104,30 @@ class Library(Connection):
                 rescan,
             )
             runner: Runner = Cluster(scheduler) if scheduler else Pool(count, settings) if count else InProcess()
-            return Ingest(cursor, settings, found, runner, Progress(progress), rescan).run(source, patterns)
+            report = Ingest(cursor, settings, found, runner, Progress(progress), rescan).run(source, patterns)
+            if recorded_model(cursor, self._session.layout):
+                from .meaning.embed import keep_up
+
+                keep_up(cursor, report, Progress(progress, "images embedded"))
+            return report
+
+    def embed(self, model: Any = None, *, replace: bool = False, progress: bool | None = None) -> "EmbedReport":
+        """Embed what has no embedding yet, so that it can be found by meaning.
+
+        `model` is a hub name, a folder, or a function from an image and its label map to one vector a label. The
+        default is the library's own, or else SigLIP 2. Another model takes `replace`, which drops the old embeddings.
+        """
+        from .meaning.embed import embed
+
+        with self._writing("embed") as cursor:
+            return embed(cursor, model, replace, Progress(progress, "images"))
+
+    def save_phrases(self, *phrases: str) -> None:
+        """Store the embeddings of some phrases, so that `phrase` and `shows` know them with no model."""
+        from .meaning.phrases import save
+
+        with self._writing("save phrases") as cursor:
+            save(cursor, phrases)
 
     def similar_regions(
         self,
@@ -119,13 +145,14 @@ class Library(Connection):
 
         `query` is a region id; a colour, a list of colours or a dict of colours and shares; or an
         image's path or bytes, with `box` as (xmin, ymin, xmax, ymax) in fractions; or an adcs
-        value or a region fetched from SQL. `where` is an SQL condition on `regions` and `images`.
-        `per_image` is the most that one image may give. The weights are those of `region_dist`.
+        value, an embedding or a region fetched from SQL; or a `Text`; or a list of such examples.
+        `where` is an SQL condition on `regions` and `images`. `per_image` is the most that one image may give.
+        The weights are those of `region_dist`.
         """
         most = {"max_area_diff": max_area_diff, "max_centroid_dist": max_centroid_dist}
         with self._searching() as session:
-            example = region_example(session, query, box)
-            return answer(session, build.region_search(session, example, k, where, per_image, most, weights))
+            examples = [region_example(session, each, box) for each in several(query)]
+            return answer(session, build.region_search(session, examples, k, where, per_image, most, weights))
 
     def similar_regions_batch(
         self,
@@ -143,7 +170,9 @@ class Library(Connection):
         `where` and `per_image` limit what is found, as in `similar_regions`.
         """
         with self._searching() as session:
-            return answer_batch(session, build.batch(ids, k, max_distance, other_images, where, per_image, weights))
+            return answer_batch(
+                session, build.batch(session, ids, k, max_distance, other_images, where, per_image, weights)
+            )
 
     def similar_images(
         self,
@@ -158,14 +187,15 @@ class Library(Connection):
 
         `query` is an image's id, path, bytes or graph value, and the weights are those of `graph_dist`.
         With `candidates`, that many are chosen by appearance alone and then ranked with `layout`.
-        Colours, as in `similar_regions`, are compared with `scene_adcs`. `where` is an SQL condition on `images`.
+        Colours, as in `similar_regions`, are compared with `scene_adcs`, and a `Text` with an image's best region.
+        `where` is an SQL condition on `images`.
         """
         if isinstance(query, str | os.PathLike) and stored_settings(self._connection).get("segmenter") == "masks":
             with suppress(ArgumentError):  # Only the stored graph has the mask's regions.
                 query = self.image_id(query)
         with self._searching() as session:
-            example = image_example(session, query)
-            return answer(session, build.image_search(session, example, k, where, candidates, weights))
+            examples = [image_example(session, each) for each in several(query)]
+            return answer(session, build.image_search(session, examples, k, where, candidates, weights))
 
     def compose(
         self,
@@ -297,6 +327,8 @@ class Library(Connection):
             "errors": "SELECT count(*) FROM ingest_errors",
         }
         counts = {name: scalar(self._connection, query) for name, query in queries.items()}
+        if embedded := self._session.embedded:
+            counts |= {"model": embedded.model.name, "unembedded": embedded.missing}
         file = {"path": str(self.path), "bytes": self.path.stat().st_size} if self.path else {}
         return file | counts | stored_settings(self._connection)
 

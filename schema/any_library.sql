@@ -40,6 +40,17 @@ CREATE MACRO _rq_any_image(library, id) AS (
     )
 );
 
+CREATE MACRO _rq_any_phrase(library, text) AS (
+    SELECT CASE WHEN _rq_found IS NOT NULL THEN {model: _rq_tag, vector: _rq_found, best: NULL::FLOAT}
+        ELSE _rq_new_phrase(_rq_plain_text(text), _rq_tag)
+    END
+    FROM (
+        SELECT any_value(_rq_vector) AS _rq_found FROM query_table(_rq_table(library, '$phrases')) AS _rq_t(_rq_text, _rq_vector, _rq_listed)
+        WHERE _rq_text = _rq_plain_text(text)
+    ), (SELECT any_value(_rq_tag) AS _rq_tag FROM query_table(_rq_table(library, '$meaning_model')) AS _rq_m(_rq_tag, _rq_name))
+);
+
 -- What a library's stored lookups call, as in photos.region(1).
 CREATE MACRO _rq_use_this_library_first_region(library, id) AS _rq_any_region(library, CASE WHEN _rq_is_library(library) THEN id END);
 CREATE MACRO _rq_use_this_library_first_image(library, id) AS _rq_any_image(library, CASE WHEN _rq_is_library(library) THEN id END);
+CREATE MACRO _rq_use_this_library_first_phrase(library, text) AS _rq_any_phrase(library, CASE WHEN _rq_is_library(library) THEN text END);

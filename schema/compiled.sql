@@ -14,3 +14,5 @@ CREATE OR REPLACE TEMP MACRO _rq_share_named(shades, term) AS
     round(${kernel}share_named(shades::$shades_type, (list_position($color_terms, term) - 1)::INTEGER), 6);
 CREATE OR REPLACE TEMP MACRO _rq_share_around(shades, target, reach) AS
     round(${kernel}share_near(shades::$shades_type, target[1], target[2], target[3], reach), 6);
+CREATE OR REPLACE TEMP MACRO _rq_meaning_dist(a, b, neither) AS
+    ${kernel}meaning_dist(a::$meaning_type, b::$meaning_type, neither::DOUBLE);

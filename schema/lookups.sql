@@ -33,11 +33,30 @@ COMMENT ON COLUMN $private._rq_region_fields._rq_image IS 'image_id';
 $field_comments
 
 CREATE VIEW $private._rq_image_fields AS
-SELECT _rq_t.image_id AS _rq_id, _rq_t.path AS _rq_path, _rq_t.graph AS _rq_graph FROM main.images AS _rq_t;
+SELECT _rq_t.image_id AS _rq_id, _rq_t.path AS _rq_path, _rq_t.graph AS _rq_graph, _rq_t.$scene_meaning AS _rq_meaning
+FROM main.images AS _rq_t;
 COMMENT ON VIEW $private._rq_image_fields IS 'Internal: what similar_images reads.';
 COMMENT ON COLUMN $private._rq_image_fields._rq_id IS 'image_id';
 COMMENT ON COLUMN $private._rq_image_fields._rq_path IS 'path';
 COMMENT ON COLUMN $private._rq_image_fields._rq_graph IS 'graph';
+COMMENT ON COLUMN $private._rq_image_fields._rq_meaning IS 'scene_meaning';
+
+CREATE VIEW $private._rq_phrases AS
+SELECT _rq_t.text AS _rq_text, _rq_t.vector AS _rq_vector, _rq_m.model AS _rq_tag
+FROM main.$meaning_model AS _rq_m LEFT JOIN main.$phrases AS _rq_t ON true;
+COMMENT ON VIEW $private._rq_phrases IS 'Internal: what phrase reads.';
+COMMENT ON COLUMN $private._rq_phrases._rq_text IS 'text';
+COMMENT ON COLUMN $private._rq_phrases._rq_vector IS 'vector';
+COMMENT ON COLUMN $private._rq_phrases._rq_tag IS 'model';
+
+CREATE MACRO _rq_use_this_library_first_phrase(library, text) AS (
+    SELECT CASE WHEN _rq_same_library(library, '$library_id') AND _rq_found IS NOT NULL
+        THEN {model: _rq_tag, vector: _rq_found, best: NULL::FLOAT} ELSE _rq_new_phrase(_rq_plain_text(text), _rq_tag)
+    END
+    FROM (SELECT any_value(_rq_vector) AS _rq_found FROM $private._rq_phrases WHERE _rq_text = _rq_plain_text(text)),
+        (SELECT any_value(_rq_tag) AS _rq_tag FROM $private._rq_phrases)
+);
+COMMENT ON MACRO _rq_use_this_library_first_phrase IS 'Internal: phrase.';
 
 CREATE MACRO _rq_use_this_library_first_region(library, id) AS (
     SELECT CASE WHEN _rq_same_library(library, '$library_id') AND _rq_alone
@@ -118,10 +137,16 @@ FROM _rq_best LEFT JOIN $private._rq_image_fields ON _rq_id = _rq_owner
 ORDER BY _rq_distance, _rq_region;
 COMMENT ON MACRO TABLE _rq_use_this_library_first_similar_regions IS 'Internal: similar_regions.';
 
-CREATE MACRO _rq_use_this_library_first_similar_images(library, id, k, color, texture, layout, candidates) AS TABLE
+CREATE MACRO _rq_use_this_library_first_similar_images(library, id, k, color, texture, layout, candidates, meaning) AS TABLE
 -- Appearance is graph_dist without its layout term, so it bounds it. As a join it costs a small part
 -- of what the lambdas of graph_dist do, and those run only on the images that it cannot rule out.
-WITH _rq_query AS MATERIALIZED (SELECT _rq_use_this_library_first_image(library, id).graph AS _rq_q),
+WITH _rq_query AS MATERIALIZED (
+    SELECT _rq_i.graph AS _rq_q, _rq_i.$scene_meaning AS _rq_m FROM (SELECT _rq_use_this_library_first_image(library, id) AS _rq_i)
+),
+_rq_meanings AS MATERIALIZED (
+    SELECT _rq_id, _rq_weighted('meaning', meaning, _rq_meaning_dist(_rq_meaning, _rq_m, 0)) AS _rq_term
+    FROM $private._rq_image_fields, _rq_query
+),
 _rq_pairs AS (
     SELECT _rq_id, _rq_x.label AS _rq_a, _rq_y.label AS _rq_b, _rq_x.weight AS _rq_a_weight, _rq_y.weight AS _rq_b_weight,
         _rq_look(_rq_x, _rq_y, color::DOUBLE, texture::DOUBLE) AS _rq_cost
@@ -142,20 +167,22 @@ _rq_appearances AS MATERIALIZED (
         UNION ALL
         SELECT _rq_id, $whole_share * _rq_look(_rq_graph, _rq_q, color::DOUBLE, texture::DOUBLE)
         FROM $private._rq_image_fields, _rq_query WHERE _rq_q IS NOT NULL
+        UNION ALL
+        SELECT _rq_id, _rq_term FROM _rq_meanings, _rq_query WHERE _rq_q IS NOT NULL
     )
-    GROUP BY _rq_id ORDER BY round(_rq_appearance, 10), _rq_id LIMIT coalesce(candidates, 1e15::BIGINT)
+    GROUP BY _rq_id HAVING count(_rq_part) = count(*) ORDER BY round(_rq_appearance, 10), _rq_id LIMIT coalesce(candidates, 1e15::BIGINT)
 ),
 _rq_limit AS MATERIALIZED (
     SELECT max(_rq_distance) + 1e-6 AS _rq_most FROM (
-        SELECT graph_dist(_rq_graph, _rq_q, color := color, texture := texture, layout := layout) AS _rq_distance
-        FROM $private._rq_image_fields, _rq_query
+        SELECT graph_dist(_rq_graph, _rq_q, color := color, texture := texture, layout := layout) + _rq_term AS _rq_distance
+        FROM $private._rq_image_fields JOIN _rq_meanings USING (_rq_id), _rq_query
         WHERE _rq_id IN (SELECT _rq_chosen FROM _rq_appearances ORDER BY _rq_appearance LIMIT greatest(50, k))
         ORDER BY _rq_distance LIMIT k
     )
 ),
 _rq_best AS (
-    SELECT _rq_id, _rq_path, graph_dist(_rq_graph, _rq_q, color := color, texture := texture, layout := layout) AS _rq_distance
-    FROM $private._rq_image_fields, _rq_query
+    SELECT _rq_id, _rq_path, graph_dist(_rq_graph, _rq_q, color := color, texture := texture, layout := layout) + _rq_term AS _rq_distance
+    FROM $private._rq_image_fields JOIN _rq_meanings USING (_rq_id), _rq_query
     WHERE _rq_id IN (SELECT _rq_chosen FROM _rq_appearances, _rq_limit WHERE _rq_appearance <= _rq_most)
     ORDER BY _rq_distance, _rq_id LIMIT k
 )

@@ -11,7 +11,14 @@ FROM _rq_use_this_library_first_similar_regions($library, id, k, $weight_names, 
 COMMENT ON MACRO TABLE similar_regions IS 'The k regions nearest to a region by region_dist, itself included, as (region_id, image_id, path, distance). The thresholds leave out regions too different in area or position.';
 
 CREATE MACRO similar_images(
-    id, k := 20, color := $graph_color, texture := $graph_texture, layout := $graph_layout, candidates := NULL
+    id, k := 20, color := $graph_color, texture := $graph_texture, layout := $graph_layout, candidates := NULL,
+    meaning := $scene_meaning_weight
 ) AS TABLE
-FROM _rq_use_this_library_first_similar_images($library, id, k, color, texture, layout, candidates);
-COMMENT ON MACRO TABLE similar_images IS 'The k images nearest to an image by graph_dist, itself included, as (image_id, path, distance). With candidates, only that many of the best by appearance are ranked with layout.';
+FROM _rq_use_this_library_first_similar_images($library, id, k, color, texture, layout, candidates, meaning);
+COMMENT ON MACRO TABLE similar_images IS 'The k images nearest to an image by graph_dist, plus the weighted distance of scene_meaning once it is embedded, itself included, as (image_id, path, distance). With candidates, only that many of the best by appearance are ranked with layout.';
+
+CREATE MACRO phrase(text) AS ${lookup}phrase($library, text);
+COMMENT ON MACRO phrase IS 'The embedding of some words. Python takes any. The stock shell takes those in the table phrases, in any case.';
+
+CREATE MACRO shows(region, text) AS _rq_shows(_rq_meaning_in(region, 'meaning', 'area'), ${lookup}phrase($library, text));
+COMMENT ON MACRO shows IS 'Whether a region row shows what a phrase names. NULL for a region that has no embedding yet.';

@@ -22,3 +22,10 @@ CREATE OR REPLACE TEMP MACRO region_of(source, box := [0, 0, 1, 1]) AS
     (SELECT _rq_kernel_region_of(_rq_bytes(source), _rq_is_path(source), _rq_reading(), box::DOUBLE[]));
 
 CREATE OR REPLACE TEMP MACRO adcs_of(source, box := [0, 0, 1, 1]) AS region_of(source, box).adcs;
+
+CREATE OR REPLACE TEMP MACRO _rq_new_phrase(text, model) AS _rq_kernel_phrase(text, coalesce(model, -1));
+
+-- _rq_model() is from storage/registration.py too.
+CREATE OR REPLACE TEMP MACRO meaning_of(source, box := NULL) AS (
+    SELECT _rq_kernel_meaning_of(_rq_bytes(source), _rq_is_path(source), _rq_reading(), coalesce(box::DOUBLE[], []), coalesce(_rq_model(), -1))
+);

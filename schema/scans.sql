@@ -17,21 +17,28 @@ _rq_best AS (
 )
 SELECT _rq_id AS region_id, _rq_image AS image_id, _rq_t.path, _rq_distance AS distance
 FROM _rq_best LEFT JOIN query_table(_rq_table(library, 'images')) AS _rq_t ON _rq_t.image_id = _rq_image
+WHERE _rq_distance IS NOT NULL
 ORDER BY _rq_distance, _rq_id;
 
-CREATE MACRO _rq_use_this_library_first_similar_images(library, id, k, color, texture, layout, candidates) AS TABLE
-WITH _rq_wanted AS MATERIALIZED (SELECT _rq_use_this_library_first_image(library, id).graph AS _rq_q),
+CREATE MACRO _rq_use_this_library_first_similar_images(library, id, k, color, texture, layout, candidates, meaning) AS TABLE
+WITH _rq_wanted AS MATERIALIZED (
+    SELECT _rq_i.graph AS _rq_q, _rq_meaning_in(_rq_i, 'scene_meaning', 'image_id') AS _rq_m
+    FROM (SELECT _rq_use_this_library_first_image(library, id) AS _rq_i)
+),
 _rq_all AS NOT MATERIALIZED (
-    SELECT _rq_t.image_id AS _rq_id, _rq_t.path AS _rq_path, _rq_t.graph AS _rq_graph, _rq_q
+    SELECT _rq_t.image_id AS _rq_id, _rq_t.path AS _rq_path, _rq_t.graph AS _rq_graph, _rq_q,
+        _rq_weighted('meaning', meaning, _rq_meaning_dist(_rq_meaning_in(_rq_t, 'scene_meaning', 'image_id'), _rq_m, 0)) AS _rq_term
     FROM query_table(_rq_table(library, 'images')) AS _rq_t, _rq_wanted WHERE _rq_q IS NOT NULL
 ),
 _rq_chosen AS (
     FROM _rq_all WHERE candidates IS NULL
     UNION ALL (
         FROM _rq_all WHERE candidates IS NOT NULL
-        ORDER BY graph_dist(_rq_graph, _rq_q, color := color, texture := texture, layout := 0), _rq_id LIMIT candidates
+        ORDER BY graph_dist(_rq_graph, _rq_q, color := color, texture := texture, layout := 0) + _rq_term, _rq_id LIMIT candidates
     )
 )
-SELECT _rq_id AS image_id, _rq_path AS path,
-    graph_dist(_rq_graph, _rq_q, color := color, texture := texture, layout := layout) AS distance
-FROM _rq_chosen ORDER BY 3, 1 LIMIT k;
+FROM (
+    SELECT _rq_id AS image_id, _rq_path AS path,
+        graph_dist(_rq_graph, _rq_q, color := color, texture := texture, layout := layout) + _rq_term AS distance
+    FROM _rq_chosen ORDER BY 3, 1 LIMIT k
+) AS _rq_best WHERE _rq_best.distance IS NOT NULL ORDER BY 3, 1;

@@ -5,10 +5,13 @@ import signal
 import duckdb
 import pytest
 from helpers import ROOT, one
+from toy_model import Toy
 
 import regionsql
 from regionsql.cli.demo import copy_photos
 from regionsql.storage.registration import shadow_macros
+from regionsql.udfs.meaning.hub import DEFAULT_MODEL
+from regionsql.udfs.meaning.model import open_model
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -117,3 +120,11 @@ def route(request, monkeypatch):
     """Small libraries are swept, unless told that they are large."""
     monkeypatch.setattr("regionsql.index.distance.BLOCKS_FROM", 10**9 if request.param == "sweep" else 1000)
     return request.param
+
+
+@pytest.fixture
+def toy(monkeypatch):
+    """Every pretrained model is a toy. This is the default one."""
+    monkeypatch.setattr("regionsql.udfs.meaning.model._open", {})
+    monkeypatch.setattr("regionsql.udfs.meaning.hub.pretrained", Toy)
+    return open_model(DEFAULT_MODEL)

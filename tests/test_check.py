@@ -29,6 +29,8 @@ DAMAGE = {
     "paths with two errors": "INSERT INTO ingest_errors VALUES ('a', 'x', NULL), ('a', 'y', NULL)",
     "regions whose self term or sketch does not match their shades": "UPDATE regions SET adcs = struct_update(adcs, self := 1)",
     "images whose previews are damaged or do not match their regions": "UPDATE previews SET label_map = 'x' WHERE image_id = 2",
+    "regions whose embedding is malformed, or of another model": "UPDATE regions SET meaning = (1, [1], 0)",
+    "images whose embedding is malformed, or of another model": "UPDATE images SET scene_meaning = (1, [1], 0)",
     "missing macros": "DROP MACRO above",
     "faults in the settings": "UPDATE ingest_settings SET value = '0' WHERE name = 'granularity'",
 }

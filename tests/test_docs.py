@@ -16,6 +16,8 @@ from regionsql.cli import app
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These wait for a person, and have tests of their own.
 INTERACTIVE = ("serve", "shell")
+# test_models.py runs these.
+NEEDS_MODEL = r"phrase|shows\(|meaning|Text\(|embed|text:|--text"
 
 
 def text(name):
@@ -33,12 +35,22 @@ def demo_folder(photo_library, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     "page",
-    [page for page in PAGES if re.search("```(sql|python)|^regionsql ", page.read_text("utf-8"), re.M)],
+    [
+        page
+        for page in PAGES
+        if re.search("```(sql|python)|^regionsql ", page.read_text("utf-8"), re.M) and page.stem != "meaning"
+    ],
     ids=lambda p: p.name,
 )
 def test_the_code_runs(page, demo_folder):
+    run_page(page, leaving=NEEDS_MODEL)
+
+
+def run_page(page, leaving=None):
     names = {}
     for language, code in re.findall(r"^```(\w+)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S):
+        if leaving and re.search(leaving, code):
+            continue
         if language == "python":
             exec(code, names)
         elif language == "sql":

@@ -24,7 +24,9 @@ def library(folder, **settings):
 
 
 def test_every_example_has_a_test():
-    assert {f"test_{path.stem}" for path in (ROOT / "examples").glob("*.py")} <= globals().keys()
+    import test_models
+
+    assert {f"test_{path.stem}" for path in (ROOT / "examples").glob("*.py")} <= {*globals(), *vars(test_models)}
 
 
 @pytest.mark.parametrize(

@@ -19,12 +19,13 @@ from helpers import BLUE, GREEN, bands, cli, column, encoded, one, serving, stoc
 
 import regionsql
 from regionsql.storage import scripts
+from regionsql.storage.layout import Layout
 from regionsql.storage.additions import added_columns
 
 FOLDER = Path(__file__).with_name("formats")
 CURRENT = len(scripts.migrations())
 RELEASED = sorted(int(file.name.partition(".")[0]) for file in FOLDER.iterdir())
-MACRO_DIGESTS = {1: "4ef43325d5410203", 2: "139c6f53acad2c92"}
+MACRO_DIGESTS = {1: "4ef43325d5410203", 2: "813773761cde1e61"}
 
 
 def pictures():
@@ -143,7 +144,7 @@ def test_older_macros_are_mended_without_a_new_format(editable):
 
 def test_a_change_to_the_macros_raises_their_version():
     """Or old libraries would keep the old macros. Computed constants are rounded, as processors differ."""
-    sql = re.sub(r"--.*|\s+", "", scripts.pure_macros() + scripts.lookups("x"))
+    sql = re.sub(r"--.*|\s+", "", scripts.pure_macros() + scripts.lookups("x", **Layout(0, "").later_names()))
     rounded = re.sub(r"-?\d+\.\d+(e[-+]\d+)?", lambda number: f"{round(float(number[0]), 4) + 0}", sql)
     assert MACRO_DIGESTS[scripts.MACRO_VERSION] == hashlib.sha256(rounded.encode()).hexdigest()[:16]
 

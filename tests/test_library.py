@@ -33,7 +33,7 @@ def test_the_stock_shell_ranks_as_python_does(shell, photos, photo_library):
 
 def test_every_example_runs_in_the_stock_shell(shell, photo_library):
     for function in ALL_FUNCTIONS:
-        if not function.needs_python:
+        if not (function.needs_python or function.needs_embeddings):
             assert stock_shell(photo_library, function.example, shell), function.name
 
 
@@ -41,7 +41,7 @@ def test_every_example_runs_in_python(photos, photo_library, monkeypatch):
     monkeypatch.chdir(photo_library.parent)
     for function in ALL_FUNCTIONS:
         assert f"{function.name}(" in function.example
-        assert photos.execute(function.example).fetchall(), function.name
+        assert function.needs_embeddings or photos.execute(function.example).fetchall(), function.name
 
 
 def test_the_function_list_names_every_public_macro(plain):

@@ -17,6 +17,7 @@ TEXTURE = pa.struct([("mcm", BYTES), ("cues", BYTES)])
 _LOOK = [("color", BYTES), ("texture", BYTES)]
 _NODE = pa.struct([("label", pa.int32()), *[(name, pa.float32()) for name in ("weight", "x", "y")], *_LOOK])
 GRAPH = pa.struct([*_LOOK, ("nodes", pa.list_(_NODE))])
+MEANING = pa.struct([("model", pa.int32()), ("vector", pa.list_(pa.int8())), ("best", pa.float32())])
 MATCH = pa.struct(
     [
         ("score", pa.float64()),
@@ -141,6 +142,7 @@ def graphs(column: Column) -> Graphs:
 
 _SQL_TYPES = {
     pa.bool_(): "BOOLEAN",
+    pa.int8(): "TINYINT",
     pa.uint8(): "UTINYINT",
     pa.int32(): "INTEGER",
     pa.int64(): "BIGINT",

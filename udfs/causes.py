@@ -1,6 +1,6 @@
 """Why a row kernel stops, in the words of the stored macros. A kernel gives the place of its cause here, and 0 for none."""
 
-from .values import CUES, MAX_NODES, MCM_SIZE, SKETCH_SIZE, TURNLESS_CUES
+from .values import CUES, MAX_DIMENSIONS, MAX_NODES, MCM_SIZE, SKETCH_SIZE, TURNLESS_CUES
 
 CAUSES = (
     "",
@@ -13,7 +13,8 @@ CAUSES = (
     f"malformed graph value: it must have 1 to {MAX_NODES} nodes",
     f"malformed graph value: a color must hold {SKETCH_SIZE} numbers and a texture {TURNLESS_CUES}",
     "malformed graph value: its weights must sum to 1, and its places be finite",
+    "these embeddings come from two different models, and cannot be compared",
+    f"malformed embedding: its vector must hold 1 to {MAX_DIMENSIONS} numbers",
 )
-SOUND, NO_SHADES, NOT_FINITE, BAD_SHARES, BAD_SELF, BAD_CUES, BAD_MCM, BAD_NODES, BAD_LOOK, BAD_WEIGHTS = range(
-    len(CAUSES)
-)
+SOUND, NO_SHADES, NOT_FINITE, BAD_SHARES, BAD_SELF, BAD_CUES, BAD_MCM, BAD_NODES, BAD_LOOK, BAD_WEIGHTS = range(10)
+TWO_MODELS, BAD_VECTOR = range(10, len(CAUSES))

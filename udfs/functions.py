@@ -10,11 +10,12 @@ from importlib import import_module
 import pyarrow as pa
 
 from . import distance_calls, image_calls
-from .arrow import ADCS, BYTES, GRAPH, MATCH, REGION, SHADES, Column
+from .arrow import ADCS, BYTES, GRAPH, MATCH, MEANING, REGION, SHADES, Column
 from .causes import CAUSES
 from .columns import blank, from_arrow, to_arrow
 from .cues import REGION_CUES
 from .errors import ArgumentError
+from .meaning import calls as meaning_calls
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class Function:
     example: str
     kernels: tuple[Kernel, ...] = ()
     needs_python: bool = False
+    needs_embeddings: bool = False
 
     @property
     def name(self) -> str:
@@ -106,6 +108,33 @@ FUNCTIONS = {
         ),
         Function("peano_index(x, y, motif := 0, depth := 31)", "SELECT peano_index(3, 5) AS z"),
     ],
+    "Meaning": [
+        Function(
+            "phrase(text)",
+            "SELECT region_id, subject FROM regions ORDER BY meaning_dist(meaning, phrase('cat')) LIMIT 3",
+            (Kernel(meaning_calls.phrase, (pa.string(), pa.int32()), MEANING),),
+            needs_embeddings=True,
+        ),
+        Function(
+            "meaning_dist(a, b)",
+            "SELECT image_id FROM images ORDER BY meaning_dist(scene_meaning, image(13).scene_meaning) LIMIT 3",
+            (Kernel("meaning.meaning_dist", (MEANING, MEANING, _DOUBLE), _DOUBLE),),
+            needs_embeddings=True,
+        ),
+        Function(
+            "shows(region, text)",
+            "SELECT DISTINCT image_id FROM regions r WHERE shows(r, 'motorcycle')",
+            needs_embeddings=True,
+        ),
+        Function(
+            "meaning_of(source [, box])",
+            "SELECT region_id FROM regions\n"
+            "ORDER BY meaning_dist(meaning, meaning_of('photos/coffee.png', [0.3, 0.1, 0.7, 0.7])) LIMIT 3",
+            (Kernel(meaning_calls.meaning_of, (*_SOURCE, pa.list_(_DOUBLE), pa.int32()), MEANING, reads_files=True),),
+            needs_python=True,
+            needs_embeddings=True,
+        ),
+    ],
     "Relations": [
         Function(
             f"{name}(a, b)",
@@ -126,7 +155,7 @@ FUNCTIONS = {
             needs_python=True,
         ),
         Function(
-            "similar_images(id, k := 20, color := , texture := , layout := , candidates := )",
+            "similar_images(id, k := 20, color := , texture := , layout := , candidates := , meaning := )",
             "SELECT image_id, round(distance, 2) AS distance FROM similar_images(13, k := 3)",
         ),
     ],

@@ -40,7 +40,7 @@ def naming(source: Source) -> Iterator[None]:
         raise ImageError(f"{name}: {error}") from None
 
 
-def _each(describe: Callable[..., Any], kind: pa.DataType, *columns: Column) -> pa.Array:
+def each_image(describe: Callable[..., Any], kind: pa.DataType, *columns: Column) -> pa.Array:
     """Call `describe` once a row. A constant argument arrives in every row, and is read once."""
     values: list[Any] = []
     previous = None
@@ -73,14 +73,14 @@ def describe_image(source: Source, reading: Settings, segmenter: str, granularit
 
 
 def segment(data: Column, is_path: Column, reading: Column, segmenter: Column, granularity: Column) -> pa.Array:
-    return _each(
+    return each_image(
         lambda *row: describe_image(*row).regions, pa.list_(REGION), data, is_path, reading, segmenter, granularity
     )
 
 
 def graph_of(data: Column, is_path: Column, reading: Column, segmenter: Column, granularity: Column) -> pa.Array:
-    return _each(lambda *row: describe_image(*row).graph, GRAPH, data, is_path, reading, segmenter, granularity)
+    return each_image(lambda *row: describe_image(*row).graph, GRAPH, data, is_path, reading, segmenter, granularity)
 
 
 def region_of(data: Column, is_path: Column, reading: Column, box: Column) -> pa.Array:
-    return _each(describe_box, REGION, data, is_path, reading, box)
+    return each_image(describe_box, REGION, data, is_path, reading, box)

@@ -102,3 +102,9 @@ class Analysis(NamedTuple):
     regions: list[Row]
     edges: list[Row]
     previews: Row
+
+
+# So that the product of two embeddings fits 31 bits.
+MAX_DIMENSIONS = 16_384
+# A region shows a phrase if their cosine is at least this, and at least this part of its cosine with its subject.
+SHOWS_FLOOR, SHOWS_RATIO = 0.06, 0.5

@@ -10,7 +10,7 @@ import typer
 import regionsql
 
 from ..errors import RegionSQLError, one_line
-from . import demo, exchange, maintain, query, search, shell
+from . import demo, exchange, maintain, meaning, query, search, shell
 from .output import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -18,6 +18,8 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 for command in (
     demo.demo,
     maintain.ingest,
+    meaning.embed,
+    meaning.phrases,
     query.sql,
     search.search,
     query.show,

@@ -52,10 +52,16 @@ def _refuse(kind: str, **options: Any) -> None:
 def search(
     library: LibraryPath,
     query: Annotated[
-        str | None, typer.Argument(help="A region id, colours such as '#7b5ea7:70,olive:30', or an image file.")
+        str | None,
+        typer.Argument(help="A region id, colours such as '#7b5ea7:70,olive:30', an image file, or 'text:WORDS'."),
+    ] = None,
+    text: Annotated[
+        str | None, typer.Option(help="Words to search for. They may go with a query, such as a colour.")
     ] = None,
     box: Annotated[str | None, typer.Option(help="xmin,ymin,xmax,ymax in fractions of the image file.")] = None,
-    scene: Annotated[str | None, typer.Option(help="Find whole images like this image id, file or colours.")] = None,
+    scene: Annotated[
+        str | None, typer.Option(help="Find whole images like this image id, file, colours or words.")
+    ] = None,
     want: Annotated[
         list[str] | None, typer.Option(help="[NAME=]QUERY[@BOX]: a region that the image must have.")
     ] = None,
@@ -77,8 +83,8 @@ def search(
     **weights: float | None,
 ) -> None:
     """Find regions like a query, images like a scene, or images that hold several regions."""
-    if [query is not None, scene is not None, bool(want)].count(True) != 1:
-        raise ArgumentError("give one of: a query, --scene, or --want")
+    if [query is not None or text is not None, scene is not None, bool(want)].count(True) != 1:
+        raise ArgumentError("give one of: a query or --text, --scene, or --want")
     of_regions, of_scenes = regionsql.weights(), regionsql.weights("images")
     looks: dict[str, Any] = {name: weights[name] for name in of_regions if name in of_scenes}
     for_scenes: dict[str, Any] = {name: weights[name] for name in of_scenes if name not in looks} | {
@@ -93,9 +99,14 @@ def search(
         "max_centroid_dist": max_centroid_dist,
     }
     with regionsql.connect(library, read_only=True) as db:
-        if query is not None:
+        if query is not None or text is not None:
+            examples = [
+                parse_target(each) for each in (None if text is None else f"text:{text}", query) if each is not None
+            ]
             _refuse("a search for regions", **for_scenes, **for_compositions)
-            results = db.similar_regions(parse_target(query), k, where=where, **looks, **for_regions)
+            results = db.similar_regions(
+                examples if examples[1:] else examples[0], k, where=where, **looks, **for_regions
+            )
         elif scene is not None:
             _refuse("--scene", **for_regions, **for_compositions)
             results = db.similar_images(parse_target(scene), k, where=where, **looks, **for_scenes)

@@ -32,7 +32,9 @@ def parse_colors(text: str) -> list[str] | dict[str, float]:
 
 
 def parse_target(text: str) -> Any:
-    """A region id, an image file, or colours. Six digits are an id: a colour would start with #."""
+    """A region id, an image file, words after "text:", or colours. Six digits are an id: a colour would start with #."""
+    if text.startswith("text:"):
+        return regionsql.Text(text.removeprefix("text:"))
     if re.fullmatch(r"-?[0-9]+", text):
         return int(text)
     if Path(text).is_file() or "/" in text or re.search(r"\.[A-Za-z]\w*$", text):

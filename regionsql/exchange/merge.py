@@ -75,6 +75,7 @@ def _merge_one(connection: DuckDBPyConnection, export: Export, target: Definitio
         "SELECT next_image_id, next_region_id FROM regionsql_library"
     ).fetchall()
     _adopt_settings(connection, export.source)
+    _refuse_other_model(connection, export.source, target.layout)
     _add(connection, export.source, target.layout, report)
     ids = map_ids(connection, export.source)
     _add_later_tables(connection, target.layout, first_image)
@@ -93,6 +94,16 @@ def _add_later_tables(connection: DuckDBPyConnection, layout: Layout, first_imag
         else:
             new = f"ANTI JOIN {stored} USING ({identifier(next(iter(added.types)))})"
         connection.execute(f"INSERT INTO {stored} BY NAME SELECT {values} FROM (FROM {PREFIX}{table} {new}) there")
+
+
+def _refuse_other_model(connection: DuckDBPyConnection, source: Path, layout: Layout) -> None:
+    both = (
+        f"SELECT a.name, b.name FROM {layout.name('meaning_model')} a, {PREFIX}meaning_model b WHERE a.model != b.model"
+    )
+    for ours, theirs in connection.execute(both).fetchall():
+        raise LibraryError(
+            f"{source} is embedded by {theirs}, and this library by {ours}: embed one again, with --replace"
+        )
 
 
 def _adopt_settings(connection: DuckDBPyConnection, source: Path) -> None:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import duckdb
 import numpy as np
@@ -13,6 +13,7 @@ from duckdb import DuckDBPyConnection
 
 from ..caller import as_caller
 from ..storage.layout import Layout
+from ..storage.models import Recorded, recorded_model, unembedded
 from ..storage.statements import scalar
 from ..udfs.functions import ALL_FUNCTIONS
 from .memory import Changed, Memory, Unsuited
@@ -32,6 +33,12 @@ _OTHER_TABLE = re.compile(
 )
 
 
+class Embedded(NamedTuple):
+    model: Recorded
+    # How many regions have no embedding yet.
+    missing: int
+
+
 class Session:
     def __init__(self, connection: DuckDBPyConnection, memory: Memory, read_only: bool) -> None:
         self.connection, self.memory, self.read_only = connection, memory, read_only
@@ -43,7 +50,19 @@ class Session:
         self.constants: dict[str, Any] = {}
         # An array, so that a kernel can watch it.
         self.stop = np.zeros(1, np.int64)
+        self._embedded: tuple[object, Embedded | None] = None, None
         memory.sessions.add(self)
+
+    @property
+    def embedded(self) -> Embedded | None:
+        """None for a library that has no model."""
+        version, known = self.memory.version(), self._embedded[1]
+        if version != self._embedded[0] or version[0] is None:
+            model = recorded_model(self.connection, self.layout)
+            self._embedded = version, model and Embedded(model, unembedded(self.connection, self.layout))
+            if model != (known and known.model):
+                self.constants.clear()
+        return self._embedded[1]
 
     def running(self, sql: object = None) -> AbstractContextManager[None]:
         """Around a statement, or some other call that may change anything."""
@@ -74,7 +93,8 @@ class Session:
         return scalar(
             self.connection,
             """SELECT current_database() = $1 AND current_schema() = 'main'
-                AND current_setting('default_order') ILIKE 'asc%' AND NOT contains(current_setting('search_path'), ',')
+                AND current_setting('default_order') ILIKE 'asc%' AND current_setting('default_null_order') ILIKE 'nulls_last'
+                AND NOT contains(current_setting('search_path'), ',')
                 AND (SELECT count(*) = count(DISTINCT schema_name) FROM duckdb_schemas()
                     WHERE schema_name LIKE 'use_this%')
                 AND NOT EXISTS (

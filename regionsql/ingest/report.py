@@ -24,6 +24,8 @@ class Report:
     errors: dict[str, str] = field(default_factory=dict)
     warnings: dict[str, str] = field(default_factory=dict)
     skipped_suffixes: dict[str, int] = field(default_factory=dict)
+    # In a library that has a model: the regions that are still without an embedding.
+    unembedded: int = 0
     # After a merge: (source, kind, old_id, new_id) for each "image" and "region" of its sources.
     ids: "pa.Table | None" = field(default=None, repr=False, compare=False)
 
@@ -42,13 +44,15 @@ class Report:
             if (count := getattr(self, name))
         ]
         counts = ", ".join([f"{self.added:,} added", *others])
-        return f"{counts}; {self.regions:,} new regions in {self.seconds:.1f} s"
+        left = f"; {self.unembedded:,} regions have no embedding yet" if self.unembedded else ""
+        return f"{counts}; {self.regions:,} new regions in {self.seconds:.1f} s{left}"
 
 
 class Progress:
     """One line on standard error: rewritten in a terminal or a notebook, and repeated in a log."""
 
-    def __init__(self, show: bool | None) -> None:
+    def __init__(self, show: bool | None, unit: str = "files") -> None:
+        self._unit = unit
         self.live = bool(sys.stderr and sys.stderr.isatty()) or "ipykernel" in sys.modules
         self.show = self.live if show is None else show
         self.total: int | None = None
@@ -73,9 +77,9 @@ class Progress:
     def _line(self, done: float, seconds: float) -> str:
         rate = done / max(seconds, 1e-3)
         if not self.total:
-            return f"{self.done:,} files, {rate:,.0f} a second"
+            return f"{self.done:,} {self._unit}, {rate:,.0f} a second"
         filled = int(24 * done / self.total)
-        line = f"[{'#' * filled}{'.' * (24 - filled)}] {self.done:,} of {self.total:,} files"
+        line = f"[{'#' * filled}{'.' * (24 - filled)}] {self.done:,} of {self.total:,} {self._unit}"
         minutes, rest = divmod(round((self.total - done) / rate), 60)
         return f"{line}, {minutes}:{rest:02} left" if self._width else line
 

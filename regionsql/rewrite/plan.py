@@ -17,12 +17,12 @@ import numpy as np
 from ..errors import ArgumentError, one_line
 from ..index.memory import Unsuited
 from ..index.session import Session
-from ..index.tables import worth_loading
-from ..search.examples import evaluate, remembered, stored_sql
+from ..index.tables import Index, worth_loading
+from ..search.examples import evaluate, remembered, required_cues, stored_sql
 from ..search.request import Composition, Example, Relation, Search, Slot, Term
 from ..storage.interrupts import was_interrupted
 from ..storage.statements import only
-from ..udfs.cues import REGION_CUES, default_weights
+from ..udfs.cues import MEANING, REGION_CUES, Cue, default_weights
 from ..udfs.cues.graph import Graph
 from ..udfs.values import TIE, Row
 from .recognize import Nearest, Radius
@@ -59,6 +59,8 @@ def plan(session: Session, sql: str, parameters: Any) -> Plan:
             raise Unsuited("a transaction is open")
         if not session.is_plain:
             raise Unsuited("names or the sort order do not have their usual meaning on this connection")
+        if theirs := [name for name in session.layout.renamed if re.search(rf"\b{name}\b", sql, re.IGNORECASE)]:
+            raise Unsuited(f"{theirs[0]} is a name of your own in this library")
         return _Planner(session, *shape_of(sql, session.columns), parameters).plan()
     except Unsuited as reason:
         return Plan(False, str(reason), sql, parameters)
@@ -100,6 +102,7 @@ class _Planner:
         self._ids, self._slots = ids, shape.typed | {stand_in: Template(text) for stand_in, text in ids.items()}
         self._examples: dict[str, Example] = {}
         self._chosen: dict[Source, np.ndarray] = {}
+        self._is_embedded, self._may_be_null = bool(session.embedded), False
 
     def plan(self) -> Plan:
         searches = self._shape.searches
@@ -155,6 +158,8 @@ class _Planner:
         k = int(sum(counts)) if search.is_direct else 2 * int(sum(counts)) + 10
         while k <= MAX_CANDIDATES:
             chosen, limit, route = self._hits(search, k, margin)
+            if limit == math.inf and self._may_be_null:
+                raise Unsuited("its LIMIT may reach the rows that have no embedding yet")
             if (count := sum(map(len, chosen.values()))) > MAX_CANDIDATES:
                 break
             if search.is_direct or limit == math.inf or self._fills(search, chosen, counts[0], limit - margin / 2):
@@ -216,6 +221,8 @@ class _Planner:
         return float(value)
 
     def _terms(self, search: Nearest | Radius, source: Source) -> tuple[Term, ...]:
+        from ..search.run import wanted_of
+
         terms = []
         for call in (call for call in search.sum.calls if call.source is source):
             divisor = math.prod(map(self._number, call.divisors))
@@ -229,15 +236,25 @@ class _Planner:
             elif call.cue:
                 terms.append(Term(call.cue, factor, example))
             else:
-                terms += [Term(cue, factor * given.get(cue.name, cue.weight), example) for cue in REGION_CUES]
-        if not any(term.weight for term in terms):
+                terms += [Term(cue, factor * given.get(cue.name, cue.weight), example) for cue in self._cues(example)]
+        if not (terms := [term for term in terms if term.weight]):
             raise Unsuited("all its weights are 0")
-        return tuple(term for term in terms if term.weight)
+        for cue, _, example in (term for term in terms if term.cue.is_optional):
+            index = Index(self._session, cue.table)
+            if not cue.is_whole(wanted_of(index, cue, example)):
+                raise Unsuited("what it compares with has no embedding")
+            self._may_be_null |= not cue.is_whole(index.held(cue))
+        return tuple(terms)
+
+    def _cues(self, example: Example | None = None) -> list[Cue]:
+        """Those that `region_dist` weighs here."""
+        is_without = example and not isinstance(example.value, int) and MEANING.name not in example.value
+        return REGION_CUES if self._is_embedded and not is_without else required_cues()
 
     def _example(self, call: Call) -> Example:
         constant = self._shape.constants[id(call.constant)]
         if constant.slot not in self._examples:
-            cues, column = ([call.cue], call.cue.columns[0]) if call.cue else (REGION_CUES, None)
+            cues, column = ([call.cue], call.cue.columns[0]) if call.cue else (self._cues(), None)
             value: int | Row
             if constant.stored_id and (stored := self._number(constant.stored_id)).is_integer():
                 value = int(stored)

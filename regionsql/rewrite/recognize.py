@@ -84,8 +84,8 @@ def nearest(scope: Scope, reasons: list[str]) -> Nearest | None:
         inner, decimals = operands
     try:
         found = read_sum(inner, scope)
-        if first["type"] == "DESCENDING":
-            raise Unsuited("it asks for the farthest")
+        if not _ascends(first):
+            raise Unsuited("it asks for the farthest, or for NULLs first")
         counts = [each for each in (limit["limit"], limit["offset"]) if each] if limit and limit["limit"] else []
         if not limit or not counts or limit["limit_type"] != "ROW_COUNT" or not all(map(is_number, counts)):
             raise Unsuited("it has no LIMIT that is a plain number")
@@ -97,6 +97,10 @@ def nearest(scope: Scope, reasons: list[str]) -> Nearest | None:
         if has_distance(key) or "sum of distances" not in str(reason):
             reasons.append(f"ORDER BY has a distance, but {reason}")
         return None
+
+
+def _ascends(order: Node) -> bool:
+    return order["type"] != "DESCENDING" and "FIRST" not in order["null_order"]
 
 
 def _own_nodes(scope: Scope) -> list[Node]:
@@ -111,7 +115,7 @@ def _is_key(node: Node, scope: Scope, key: Sum) -> bool:
 
 
 def _ascends_by(orders: list[Node], scope: Scope, key: Sum, by_alias: bool) -> bool:
-    if not orders or orders[0]["type"] == "DESCENDING":
+    if not orders or not _ascends(orders[0]):
         return False
     node = orders[0]["expression"]
     return _is_key(scope.ordered(node) if by_alias else node, scope, key)

@@ -122,7 +122,10 @@ class _Builder:
         bare = [text.removeprefix("SELECT ") for text in texts[len(queries) :]]
         constants = {}
         for place, call in enumerate(originals):
-            slot, is_fixed = f"{SLOT}{place}", name_of(call.constant) == "palette" and "SELECT" not in bare[place]
+            slot, is_fixed = (
+                f"{SLOT}{place}",
+                name_of(call.constant) in ("palette", "phrase") and "SELECT" not in bare[place],
+            )
             shape.typed[slot] = Template(bare[place], tree.parameters_in(call.constant))
             query = Template(texts[place], tree.parameters_in(queries[place]))
             constants[slot] = Constant(slot, query, _stored_id(call), is_fixed and not call.scope.ctes)
@@ -164,9 +167,13 @@ class _Builder:
         for search, template, query in zip(filtered, others, queries[1:], strict=False):
             shape.filters[id(search)] = (
                 template,
-                has_distance([part for key, part in query.items() if key != "cte_map"]),
+                _is_costly([part for key, part in query.items() if key != "cte_map"]),
             )
         shape.trials = {id(search): template for search, template in zip(tried, others[len(filtered) :], strict=True)}
+
+
+def _is_costly(clauses: list[Node]) -> bool:
+    return has_distance(clauses) or any(name_of(node) == "shows" for node in walk(clauses))
 
 
 def _same_constant(a: Call, b: Call) -> bool:

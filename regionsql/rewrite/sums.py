@@ -3,14 +3,16 @@
 from typing import NamedTuple
 
 from ..index.memory import Unsuited
-from ..udfs.cues import REGION_CUES, SCENE_COLOR, Cue
+from ..udfs.cues import REGION_CUES, SCENE_COLOR, SCENE_MEANING, Cue
 from ..udfs.cues.graph import Graph
 from .scope import Scope, Source
 from .tree import Node, arguments, name_of, walk
 
 
 def _by_column() -> dict[tuple[str | None, str | None, str], Cue]:
-    return {(cue.function, cue.table, cue.columns[0]): cue for cue in (*REGION_CUES, SCENE_COLOR, Graph())}
+    return {
+        (cue.function, cue.table, cue.columns[0]): cue for cue in (*REGION_CUES, SCENE_COLOR, SCENE_MEANING, Graph())
+    }
 
 
 def distance_names() -> set[str]:

@@ -1,5 +1,7 @@
 """From a request to the API's `Results`: from memory where that can be, and otherwise by its SQL."""
 
+import logging
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import partial
@@ -32,11 +34,15 @@ def answer(session: Session, search: Search) -> Results:
 
         hits = nearest(session, search)
         places = hits.best.ranked()[: search.k]
-        return pa.table(_columns(hits.index, hits.best.rows[places], hits.best.distances[places])), hits.route
+        table = pa.table(_columns(hits.index, hits.best.rows[places], hits.best.distances[places]))
+        return table.drop_columns("region_id") if search.as_images else table, hits.route
 
     # While another thread writes, one full scan costs less than loading what it has written.
     table, route = _either(session, from_memory if search.k else None, sql, search.terms, hold_still=False)
-    return Results(session.connection, table, sql, route, partial(_by_cue, session, search, table[0].to_numpy()))
+    by_cue = (
+        partial(_all_meaning, table) if search.as_images else partial(_by_cue, session, search, table[0].to_numpy())
+    )
+    return Results(session.connection, table, sql, route, by_cue, _left_out(session, search.terms))
 
 
 def answer_batch(session: Session, batch: Batch) -> Results:
@@ -50,7 +56,7 @@ def answer_batch(session: Session, batch: Batch) -> Results:
     table, route = _either(session, from_memory, sql, [], hold_still=True)
     if route == FULL_SCAN:
         _check_ids(session, "regions", batch.ids or [])
-    return Results(session.connection, table, sql, route)
+    return Results(session.connection, table, sql, route, unembedded=_left_out(session, batch.search.terms))
 
 
 def answer_composition(session: Session, composition: Composition) -> Results:
@@ -71,7 +77,16 @@ def answer_composition(session: Session, composition: Composition) -> Results:
         [term for slot in composition.wanted + composition.absent for term in slot.look],
     )
     table, route = _either(session, from_memory if composition.k else None, sql, terms, hold_still=True)
-    return Results(session.connection, table, sql, route)
+    return Results(session.connection, table, sql, route, unembedded=_left_out(session, terms))
+
+
+def _left_out(session: Session, terms: Iterable[Term]) -> int:
+    """How many regions a search by meaning cannot see."""
+    embedded = any(term.cue.is_optional for term in terms) and session.embedded
+    if embedded and embedded.missing:
+        note = f"{embedded.missing:,} regions have no embedding yet, and are left out. Run embed to fill them in."
+        logging.getLogger("regionsql").warning(note)
+    return embedded.missing if embedded else 0
 
 
 def _either(
@@ -109,17 +124,23 @@ def _columns(index: Index, rows: np.ndarray, distances: np.ndarray) -> dict[str,
     return {**own, "image_id": image_ids, "path": paths(images, image_ids), "distance": distances}
 
 
+def _all_meaning(table: pa.Table) -> list[dict[str, float]]:
+    return [{"meaning": distance} for distance in table["distance"].to_pylist()]
+
+
 def _by_cue(session: Session, search: Search, ids: np.ndarray) -> list[dict[str, float]]:
     def sql(term: Term) -> str:
         return distance_sql([term], search.table, session.layout)
 
-    shares: dict[str, str] = {}
+    parts = defaultdict(list)
     for term in search.terms:
         if isinstance(term.cue, Graph):
             appearance = sql(term._replace(cue=Graph(term.cue.weights._replace(layout=0.0))))
-            shares |= {"appearance": appearance, "layout": f"greatest({sql(term)} - {appearance}, 0)"}
+            parts["appearance"].append(appearance)
+            parts["layout"].append(f"greatest({sql(term)} - {appearance}, 0)")
         else:
-            shares[term.cue.name.removeprefix("scene_")] = sql(term)
+            parts[term.cue.name.removeprefix("scene_")].append(sql(term))
+    shares = {name: " + ".join(own) for name, own in parts.items()}
     rows = (
         f"SELECT {search.table[:-1]}_id, {', '.join(shares.values())} FROM {only(search.table, ids)} AS {search.table}"
     )

@@ -8,7 +8,7 @@ from typing import Any
 
 import duckdb
 
-from ..errors import ArgumentError, ImageError, one_line
+from ..errors import ArgumentError, ImageError, ModelError, one_line
 from ..storage.interrupts import was_interrupted
 
 
@@ -28,7 +28,8 @@ def plain_errors() -> Iterator[None]:
     except (duckdb.ProgrammingError, duckdb.DataError) as error:
         if isinstance(error, QueryError | QueryImageError) or was_interrupted(error):
             raise
-        raise (QueryImageError if "ImageError" in str(error) else QueryError)(one_line(error)) from None
+        kinds = {"ImageError": QueryImageError, "ModelError": ModelError}
+        raise next((kinds[name] for name in kinds if name in str(error)), QueryError)(one_line(error)) from None
 
 
 def whole_number(name: str, value: Any, least: int = 0) -> int:

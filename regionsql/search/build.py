@@ -1,7 +1,7 @@
 """Reading the arguments of `similar_regions`, its batch form, and `similar_images`."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,29 +9,13 @@ import numpy as np
 from ..errors import ArgumentError
 from ..index.session import Session
 from ..storage.statements import literal
-from ..udfs.compare.weights import DEFAULT_GRAPH_WEIGHTS, GraphTerms
-from ..udfs.cues import COLOR, REGION_CUES, SCENE_COLOR, default_weights
+from ..udfs.cues import MEANING, SCENE_MEANING
 from ..udfs.cues.graph import Graph
 from ..udfs.cues.place import CENTROID
-from .arguments import amount, chosen_weights, condition, whole_number
+from .arguments import amount, condition, whole_number
 from .request import Batch, Example, Search, Term
 from .sql import Conditions, distance_sql
-
-Weights = Mapping[str, float | None]
-
-
-def _refuse_all_but_color(weights: Weights) -> None:
-    if unusable := [name for name, weight in weights.items() if weight and name != COLOR.name]:
-        raise ArgumentError(f"a palette has only colours, so it takes no {unusable[0]} weight")
-
-
-def region_terms(example: Example, chosen: Weights, by_look: bool) -> tuple[Term, ...]:
-    """`by_look` leaves out, unless they are chosen, the cues that say where a region lies."""
-    if example.row_sql is None:
-        _refuse_all_but_color(chosen_weights(dict.fromkeys(default_weights(), 0.0) | {COLOR.name: 1.0}, chosen))
-        return (Term(COLOR, 1.0, example),)
-    weights = chosen_weights({cue.name: cue.weight * (cue.is_look or not by_look) for cue in REGION_CUES}, chosen)
-    return tuple(Term(cue, weights[cue.name], example) for cue in REGION_CUES if weights[cue.name])
+from .terms import Weights, image_terms, mean_of, region_terms
 
 
 def _per_image(value: int | None) -> int | None:
@@ -39,11 +23,18 @@ def _per_image(value: int | None) -> int | None:
 
 
 def region_search(
-    session: Session, example: Example, k: int, where: str | None, per_image: int | None, most: Weights, chosen: Weights
+    session: Session,
+    examples: Sequence[Example],
+    k: int,
+    where: str | None,
+    per_image: int | None,
+    most: Weights,
+    chosen: Weights,
 ) -> Search:
     """`most` holds the thresholds on area and position."""
     # Where a box was drawn says little about where its like should be.
-    terms, conditions = region_terms(example, chosen, by_look=not isinstance(example.value, int)), condition(where)
+    terms = mean_of(examples, lambda each: region_terms(session, each, chosen, not isinstance(each.value, int)))
+    example, conditions = examples[0], condition(where)
     differences = {
         "max_area_diff": f"abs(regions.area - {example.column('area')})",
         "max_centroid_dist": CENTROID.distance_sql("regions.{}".format, example.column),
@@ -52,7 +43,9 @@ def region_search(
         if threshold is not None:
             conditions.append(f"{differences[name]} <= {literal(amount(name, threshold))}")
             if example.row_sql is None:
-                raise ArgumentError(f"a palette has no area or position, so it takes no {name}")
+                raise ArgumentError(f"a palette has no area or position, nor has a phrase, so it takes no {name}")
+            if len(examples) > 1:
+                raise ArgumentError(f"{name} needs a single example")
     test = (
         Conditions("regions", conditions, distance_sql(terms, "regions", session.layout), True) if conditions else None
     )
@@ -60,6 +53,7 @@ def region_search(
 
 
 def batch(
+    session: Session,
     ids: Iterable[int] | None,
     k: int,
     max_distance: float | None,
@@ -70,7 +64,7 @@ def batch(
 ) -> Batch:
     search = Search(
         "regions",
-        region_terms(Example(0, "q"), chosen, by_look=False),
+        region_terms(session, Example(0, "q"), chosen, by_look=False),
         whole_number("k", k, 1),
         math.inf if max_distance is None else amount("max_distance", max_distance),
         Conditions("regions", conditions, with_images=True) if (conditions := condition(where)) else None,
@@ -97,20 +91,35 @@ class _Shortlist(Conditions):
         return hits.ids[hits.best.ranked()[: self.first.k]]
 
 
+def _of_scene(term: Term) -> Term:
+    """Beside other examples, words are compared with the whole image."""
+    if term.cue is not MEANING or isinstance(words := term.example.value, int):
+        return term
+    example = Example({"scene_meaning": words["meaning"]}, None, {"scene_meaning": term.example.column("meaning")})
+    return Term(SCENE_MEANING, term.weight, example)
+
+
 def image_search(
-    session: Session, example: Example, k: int, where: str | None, candidates: int | None, chosen: Weights
+    session: Session, examples: Sequence[Example], k: int, where: str | None, candidates: int | None, chosen: Weights
 ) -> Search:
-    if "scene_adcs" in example.column_sql:
-        _refuse_all_but_color({**chosen, "candidates": candidates})
-        term = Term(SCENE_COLOR, 1.0, example)
-    else:
-        term = Term(Graph(GraphTerms(**chosen_weights(DEFAULT_GRAPH_WEIGHTS._asdict(), chosen))), 1.0, example)
-    conditions, distance = condition(where), distance_sql([term], "images", session.layout)
-    test = Conditions("images", conditions, distance) if conditions else None
-    search = Search("images", (term,), whole_number("k", k), filter=test)
-    if candidates is None or not isinstance(term.cue, Graph):
+    terms, conditions = mean_of(examples, lambda each: image_terms(session, each, chosen)), condition(where)
+    if candidates is not None and not any(isinstance(term.cue, Graph) for term in terms):
+        raise ArgumentError("only an image has a layout, so this search takes no candidates")
+    if all(term.cue is MEANING for term in terms):
+        # Words find more of what they name in an image's best region than in its whole.
+        test = Conditions("regions", conditions, distance_sql(terms, "regions", session.layout), True)
+        return Search(
+            "regions", terms, whole_number("k", k), filter=test if conditions else None, per_image=1, as_images=True
+        )
+    terms = tuple(map(_of_scene, terms))
+    test = Conditions("images", conditions, distance_sql(terms, "images", session.layout))
+    search = Search("images", terms, whole_number("k", k), filter=test if conditions else None)
+    if candidates is None:
         return search
-    appearance = (term._replace(cue=Graph(term.cue.weights._replace(layout=0.0))),)
+    appearance = tuple(
+        term._replace(cue=Graph(term.cue.weights._replace(layout=0.0))) if isinstance(term.cue, Graph) else term
+        for term in terms
+    )
     first = replace(search, terms=appearance, k=whole_number("candidates", candidates, 1))
     rows = f"SELECT image_id FROM images{''.join(f' WHERE {each}' for each in conditions)}"
     order = f"ORDER BY {distance_sql(appearance, 'images', session.layout)}, image_id LIMIT {first.k}"

@@ -56,8 +56,8 @@ class _Costs:
     def of(self, rows: np.ndarray) -> np.ndarray:
         """In whole steps."""
         look = self._look.score(rows)
-        fits = look <= self._within
-        steps = np.floor((look + self._extra.score(rows)) * _STEPS + 0.5)
+        fits = (look <= self._within) & (look < np.inf)
+        steps = np.floor(np.where(fits, look + self._extra.score(rows), 0) * _STEPS + 0.5)
         if steps.max(initial=0) > NEVER / 16:
             raise Unsuited("its weights are too large")
         return np.where(fits if self._allowed is None else fits & self._allowed[rows], steps.astype(np.int64), NEVER)

@@ -4,25 +4,28 @@ import io
 import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..errors import ArgumentError
+from ..errors import ArgumentError, ModelError
 from ..index.session import Session
 from ..storage.settings import stored_settings
 from ..storage.statements import literal, scalar
 from ..udfs.arrow import row_type, sql_type
-from ..udfs.cues import COLOR, REGION_CUES, Cue
+from ..udfs.cues import COLOR, MEANING, REGION_CUES, SCENE_MEANING, Cue
 from ..udfs.cues.graph import Graph
 from ..udfs.image_calls import checked_box
+from ..udfs.meaning.model import NO_EMBEDDINGS
 from ..udfs.names import path_to_text
 from ..udfs.settings import Settings
 from ..udfs.values import Row
 from .arguments import QueryError, amount
 from .request import Example
+from .text import Text
 
 _KEPT_CONSTANTS = 200
 
@@ -44,15 +47,23 @@ def stored_sql(session: Session, table: str, wanted: int, cues: Iterable[Cue], c
     return f"{literal(found[0][0])}::{kind}"
 
 
-def evaluate(session: Session, sql: str, parameters: Any, cues: Iterable[Cue], column: str | None) -> tuple[Row, str]:
+def evaluate(session: Session, sql: str, parameters: Any, cues: Sequence[Cue], column: str | None) -> tuple[Row, str]:
     """What some cues read of a constant, which is a row or one `column` of it; and the constant as a literal.
 
     The literal is one string and a cast, which binds far faster than its parts would.
     """
     kind = constant_type(cues, column)
-    found = f"SELECT _rq_c, _rq_c::VARCHAR FROM (SELECT ({sql})::{kind} AS _rq_c)"
-    [(value, text)] = session.connection.execute(found, parameters or None).fetchall()
+    found = f"SELECT _rq_c::{kind}, _rq_c::{kind}::VARCHAR, typeof(_rq_c) FROM (SELECT ({sql}) AS _rq_c)"
+    [(value, text, given)] = session.connection.execute(found, parameters or None).fetchall()
+    if column is None and MEANING in cues and value and "meaning STRUCT(model " not in given:
+        # To be without the field is not the same as to hold NULL in it.
+        del value["meaning"]
+        return value, f"{literal(text)}::{kind}::{constant_type(required_cues(), None)}"
     return value if column is None else {column: value}, f"{literal(text)}::{kind}"
+
+
+def required_cues() -> list[Cue]:
+    return [cue for cue in REGION_CUES if not cue.is_optional]
 
 
 def remembered(session: Session, sql: str, parameters: Any, cues: Sequence[Cue], column: str | None) -> tuple[Row, str]:
@@ -65,21 +76,35 @@ def remembered(session: Session, sql: str, parameters: Any, cues: Sequence[Cue],
     return session.constants[key]
 
 
+def several(query: Any) -> list[Any]:
+    """The examples in a query. A list of colours is one palette, and any other list holds several."""
+    if isinstance(query, np.ndarray) and query.ndim == 1:
+        query = query.tolist()
+    is_list = isinstance(query, Sequence | set) and not isinstance(query, str | bytes) and not hasattr(query, "_fields")
+    if not is_list or all(isinstance(each, str) and not _is_image(each) for each in query):
+        return [query]
+    return sorted(query) if isinstance(query, set) else list(query)
+
+
 def region_example(session: Session, query: Any, box: Sequence[float] | None = None) -> Example:
-    """Read the forms of a query that `Library.similar_regions` lists. Colours give no whole row."""
+    """Read the forms of one query that `Library.similar_regions` lists. Colours and words give no whole row."""
     query = getattr(query, "region_id", query)  # A row of results.
     if _is_image(query) or (box is not None and isinstance(query, str)):
         part = "" if box is None else f", {literal(checked_box(box))}"
-        value, printed = _from_image(session, "region_of({}" + part + ")", query, REGION_CUES, None)
-        return Example(value, printed)
+        value, printed = _from_image(session, "region_of({}" + part + ")", query, required_cues(), None)
+        embed = partial(_meaning_of, session, query, part or ", [0, 0, 1, 1]", MEANING)
+        return Example(value, printed, lacks=frozenset([MEANING.name]), embed=embed)
     if box is not None:
         raise ArgumentError(f"a box needs an image file, not {query!r}")
     if _is_id(query):
         return Example(_id(query, "region"), f"region({int(query)})")
     if isinstance(query, Mapping) and "adcs" in query:  # A row from SQL, such as one of segment's.
-        return Example(*_from_value(session, query, REGION_CUES, None))
+        own = partial(_embedding, session, query["meaning"], MEANING) if _is_embedding(query.get("meaning")) else None
+        return Example(*_from_value(session, query, required_cues(), None), lacks=frozenset([MEANING.name]), embed=own)
+    if isinstance(query, Text) or _is_embedding(query):
+        return _embedding(session, query, MEANING)
     if not (colors := _colors(session, query, "adcs")):
-        raise ArgumentError(f"cannot search for {query!r:.80}: give a region id, colours, or an image file")
+        raise ArgumentError(f"cannot search for {query!r:.80}: give a region id, colours, a Text, or an image file")
     return colors
 
 
@@ -87,7 +112,12 @@ def image_example(session: Session, query: Any) -> Example:
     """Read the forms of a query that `Library.similar_images` lists."""
     query = getattr(query, "image_id", query)
     if _is_id(query):
-        return Example(_id(query, "image"), f"image({int(query)})")
+        row = f"image({int(query)})"
+        return Example(_id(query, "image"), row, {"scene_meaning": f"{row}.{session.layout.name('scene_meaning')}"})
+    if isinstance(query, Text):
+        return _embedding(session, query, MEANING)
+    if _is_embedding(query):
+        return _embedding(session, query, SCENE_MEANING)
     if _is_image(query) or (isinstance(query, str) and Path(query).is_file()):
         # The query is cut as the library's images were. It has no mask, so there the default serves.
         settings = stored_settings(session.connection)
@@ -97,13 +127,36 @@ def image_example(session: Session, query: Any) -> Example:
             if settings.get(name, "masks") not in (getattr(Settings, name), "masks")
         )
         value, printed = _from_image(session, "graph_of({}" + options + ")", query, [Graph()], "graph")
-    elif isinstance(query, Mapping) and "nodes" in query:
+        return Example(value, None, {"graph": printed}, embed=partial(_meaning_of, session, query, "", SCENE_MEANING))
+    if isinstance(query, Mapping) and "nodes" in query:
         value, printed = _from_value(session, query, [Graph()], "graph")
-    elif query and (colors := _colors(session, query, "scene_adcs")):
+        return Example(value, None, {"graph": printed})
+    if query and (colors := _colors(session, query, "scene_adcs")):
         return colors
-    else:
-        raise ArgumentError(f"cannot search for {query!r:.80}: give an image's id, path or bytes, or colours")
-    return Example(value, column_sql={"graph": printed})
+    raise ArgumentError(f"cannot search for {query!r:.80}: give an image's id, path or bytes, colours, or a Text")
+
+
+def _is_embedding(query: Any) -> bool:
+    return isinstance(query, Mapping) and {"model", "vector"} <= query.keys()
+
+
+def _embedding(session: Session, query: Any, cue: Cue) -> Example:
+    """From words, or from a value that was fetched."""
+    if not session.embedded:
+        raise ModelError(NO_EMBEDDINGS)
+    [column] = cue.columns
+    if not isinstance(query, Text):
+        value, printed = _from_value(session, query, [cue], column)
+        return Example(value, None, {column: printed})
+    printed = f"{session.layout.name('phrase')}({literal(query.words)})"
+    value, _ = remembered(session, printed, None, [cue], column)
+    return Example(value, None, {column: printed, "text": literal(query.words)})
+
+
+def _meaning_of(session: Session, source: Any, box: str, cue: Cue) -> Example:
+    call = f"{session.layout.name('meaning_of')}({{}}{box})"
+    value, printed = _from_image(session, call, source, [cue], cue.columns[0])
+    return Example(value, None, {cue.columns[0]: printed})
 
 
 def _is_id(query: Any) -> bool:

@@ -9,15 +9,16 @@ from ..errors import ArgumentError
 from ..index.session import Session
 from ..storage.statements import literal
 from ..udfs.cues.family import FAMILY
+from ..udfs.cues.meaning import SHOWS
 from ..udfs.cues.place import CENTROID, SIZE
 from ..udfs.functions import RELATIONS
 from ..udfs.image_calls import checked_box
 from ..udfs.values import BASIC_COLORS
 from .arguments import amount, condition, whole_number
-from .build import region_terms
-from .examples import color_facts, region_example
+from .examples import color_facts, region_example, several
 from .request import Composition, Example, Relation, Slot, Term
 from .sql import Conditions
+from .terms import mean_of, region_terms
 
 MAX_WANTED = 6
 MAX_ABSENT = 20
@@ -49,7 +50,7 @@ class Part:
 
 def _one_color(query: Any, example: Example) -> str | None:
     colors = [query] if isinstance(query, str) else query
-    is_one = example.row_sql is None and len(colors) == 1
+    is_one = "adcs" in example.column_sql and len(colors) == 1
     return next(iter(colors)) if is_one else None
 
 
@@ -61,15 +62,23 @@ def _stands_for_family(color: str, rgb: list[float]) -> bool:
 
 def _slot(session: Session, part: Any, absent: bool) -> Slot:
     part = part if isinstance(part, Part) else Part(part)
-    example = region_example(session, part.query, part.box)
-    look, extra, conditions = region_terms(example, {}, by_look=True), [], condition(part.where)
+    examples = [region_example(session, query, part.box) for query in several(part.query)]
+    look = mean_of(examples, lambda each: region_terms(session, each, {}, by_look=True), has_company=not absent)
+    example, extra, conditions = examples[0], [], condition(part.where)
     within = math.inf if part.within is None else amount("within", part.within)
-    if color := _one_color(part.query, example):
-        term, rgb = color_facts(session, color)
-        family = Example({"term": term}, column_sql={"term": literal(term)})
-        extra.append(Term(FAMILY, FAMILY_WEIGHT, family))
-        if absent and part.within is None and _stands_for_family(color, rgb):
-            look, within = (Term(FAMILY, 1.0, family),), _OVER_HALF
+    if len(examples) > 1 and absent and part.within is None:
+        raise ArgumentError("an absent part with several examples needs a within")
+    if len(examples) == 1 and "text" in example.column_sql:
+        within *= look[0].weight  # It is given as a meaning_dist.
+        if absent and part.within is None:
+            look, within = (Term(SHOWS, 1.0, example),), 0.0
+    for query, each in zip(several(part.query), examples, strict=True):
+        if color := _one_color(query, each):
+            term, rgb = color_facts(session, color)
+            family = Example({"term": term}, column_sql={"term": literal(term)})
+            extra.append(Term(FAMILY, FAMILY_WEIGHT, family))
+            if absent and part.within is None and _stands_for_family(color, rgb):
+                look, within = (Term(FAMILY, 1.0, family),), _OVER_HALF
     if absent and within == math.inf:
         within = round(LOOKALIKE_WITHIN * sum(each.weight for each in look), 6) if example.row_sql else ABSENT_WITHIN
     if part.at is not None:

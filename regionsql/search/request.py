@@ -1,6 +1,7 @@
 """What a search asks. The API builds these from its arguments, and the rewrite from typed SQL."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -15,12 +16,16 @@ from ..udfs.values import TIE, Row
 class Example:
     """What rows are compared with: a stored row's id, or the values of some columns.
 
-    It prints as `row_sql`, or as `column_sql` if it is not a whole row.
+    It prints as `row_sql`, or as `column_sql` if it is not a whole row. `lacks` names the cues that its SQL is
+    without, whose weights need not be printed.
     """
 
     value: int | Row
     row_sql: str | None = None
     column_sql: dict[str, str] = field(default_factory=dict)
+    lacks: frozenset[str] = frozenset()
+    # For an image outside the library: gives its embedding, which costs too much to make unasked.
+    embed: Callable[[], "Example"] | None = None
 
     def column(self, name: str) -> str:
         return self.column_sql.get(name) or f"{self.row_sql}.{name}"
@@ -46,6 +51,7 @@ class Search:
     """The k rows of a table with the least sum of `terms`, within `radius`. k = None asks for all.
 
     Rows within `margin` of the k-th come too. With `needs_image`, a region whose image was deleted does not count.
+    With `as_images`, the results name only the regions' images.
     """
 
     table: str
@@ -56,6 +62,7 @@ class Search:
     per_image: int | None = None
     margin: float = TIE
     needs_image: bool = True
+    as_images: bool = False
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,11 @@ if TYPE_CHECKING:
 
 
 class Results(Sequence[Any]):
-    """A sequence of named tuples, best first. `sql` is a query that gives the same rows, and `route` says how they were found."""
+    """A sequence of named tuples, best first.
+
+    `sql` is a query that gives the same rows, and `route` says how they were found. `unembedded` counts the regions that a
+    search by meaning left out.
+    """
 
     def __init__(
         self,
@@ -24,9 +28,10 @@ class Results(Sequence[Any]):
         sql: str,
         route: str,
         by_cue: Callable[[], list[dict[str, float]]] | None = None,
+        unembedded: int = 0,
     ) -> None:
         self._connection, self._table, self._by_cue = connection, table, by_cue
-        self.sql, self.route = sql, route
+        self.sql, self.route, self.unembedded = sql, route, unembedded
 
     @cached_property
     def _rows(self) -> list[Any]:

@@ -11,6 +11,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -20,8 +21,9 @@ from ..index.nearest import Best, by_blocks, by_sweep
 from ..index.rows import find, flags
 from ..index.session import Session
 from ..index.tables import Index, with_images
+from ..udfs.cues import Cue
 from .arguments import QueryError
-from .request import Batch, Filter, Search, Term
+from .request import Batch, Example, Filter, Search, Term
 
 # Up to this many rows, scoring each is faster than any bound.
 FEW = 3000
@@ -49,13 +51,15 @@ def row_of(index: Index, wanted: int) -> int:
     return int(row)
 
 
+def wanted_of(index: Index, cue: Cue, example: Example) -> Any:
+    value = example.value
+    return cue.pick(index.held(cue), row_of(index, value)) if isinstance(value, int) else cue.wanted(value)
+
+
 def distance_of(index: Index, terms: Sequence[Term]) -> Distance:
-    weighed = []
-    for cue, weight, example in terms:
-        held, value = index.held(cue), example.value
-        wanted = cue.pick(held, row_of(index, value)) if isinstance(value, int) else cue.wanted(value)
-        weighed.append(Weighed(cue, weight, held, wanted))
-    return Distance(index, weighed)
+    return Distance(
+        index, [Weighed(cue, weight, index.held(cue), wanted_of(index, cue, own)) for cue, weight, own in terms]
+    )
 
 
 def _owned(index: Index, search: Search) -> np.ndarray | None:

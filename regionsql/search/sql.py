@@ -59,7 +59,9 @@ def distance_sql(terms: Sequence[Term], row: str, layout: Layout) -> str:
     for example, own in ((example, list(own)) for example, own in groupby(terms, lambda term: term.example)):
         if example.row_sql and all(term.cue in REGION_CUES for term in own):
             weights = {term.cue: term.weight for term in own}
-            changed = (cue for cue in REGION_CUES if weights.get(cue, 0.0) != cue.weight)
+            changed = (
+                cue for cue in REGION_CUES if weights.get(cue, 0.0) != cue.weight and cue.name not in example.lacks
+            )
             named = "".join(f", {cue.name} := {literal(weights.get(cue, 0.0))}" for cue in changed)
             parts.append(f"region_dist({row}, {example.row_sql}{named})")
         else:
@@ -67,7 +69,18 @@ def distance_sql(terms: Sequence[Term], row: str, layout: Layout) -> str:
                 parts.append(
                     f"{'' if weight == 1 else f'{literal(weight)} * '}{cue.distance_sql(column, example.column)}"
                 )
-    return "\n    + ".join(parts)
+    sql = "\n    + ".join(parts)
+    for name in layout.renamed & {"meaning_dist", "shows"}:
+        sql = sql.replace(f"{name}(regions", f"{layout.name(name)}(regions").replace(
+            f"{name}(images", f"{layout.name(name)}(images"
+        )
+    return sql
+
+
+def _embedded(terms: Sequence[Term], layout: Layout, *rows: str) -> list[str]:
+    """Conditions that keep out the rows whose distance would be NULL."""
+    columns = dict.fromkeys(layout.name(term.cue.columns[0]) for term in terms if term.cue.is_optional)
+    return [f"{row}.{column}.model IS NOT NULL" for row in rows for column in columns]
 
 
 def _rank(partition: str, key: str, most: int) -> str:
@@ -75,12 +88,15 @@ def _rank(partition: str, key: str, most: int) -> str:
 
 
 def search_sql(search: Search, layout: Layout) -> str:
-    distance, where = distance_sql(search.terms, search.table, layout), _where(_conditions(search.filter))
+    distance, where = (
+        distance_sql(search.terms, search.table, layout),
+        _where(_conditions(search.filter) + _embedded(search.terms, layout, search.table)),
+    )
     if search.table == "images":
         return f"SELECT image_id, path, {distance} AS distance\nFROM images{where}\nORDER BY distance, image_id LIMIT {search.k}"
     qualify = f"\nQUALIFY {_rank('image_id', 'region_id', search.per_image)}" if search.per_image else ""
     return (
-        f"SELECT region_id, image_id, path,\n  {distance} AS distance\n"
+        f"SELECT {'' if search.as_images else 'region_id, '}image_id, path,\n  {distance} AS distance\n"
         f"FROM regions JOIN images USING (image_id){where}{qualify}\n"
         f"ORDER BY distance, region_id LIMIT {search.k}"
     )
@@ -91,6 +107,7 @@ def batch_sql(batch: Batch, layout: Layout) -> str:
     conditions = [] if batch.ids is None else [ids_among("q.region_id", batch.ids)]
     conditions += ["r.image_id != q.image_id"] if batch.other_images else []
     conditions += [] if search.radius == math.inf else [f"distance <= {literal(search.radius)}"]
+    conditions += _embedded(search.terms, layout, "q", "r")
     if own := _conditions(search.filter):
         conditions.append(
             f"r.region_id IN (SELECT region_id FROM regions JOIN images USING (image_id){_where(own, '  ')})"
@@ -106,7 +123,7 @@ def batch_sql(batch: Batch, layout: Layout) -> str:
 
 
 def _slot_rows(slot: Slot, layout: Layout) -> str:
-    conditions = _conditions(slot.filter)
+    conditions = _conditions(slot.filter) + _embedded(slot.look, layout, "regions")
     if slot.within < math.inf:
         conditions = [*conditions, f"{distance_sql(slot.look, 'regions', layout)} <= {literal(slot.within)}"]
     return f"FROM regions{_where(conditions, '  ')}"

@@ -1,6 +1,7 @@
 """Verifying a library's invariants."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import duckdb
 import numpy as np
@@ -11,7 +12,8 @@ from ..udfs.settings import Settings
 from ..udfs.values import CUES, MCM_SIZE, SHARE_TOLERANCE, SKETCH_SIZE
 from . import scripts
 from .interrupts import was_interrupted
-from .migrate import stored_format
+from .layout import Layout
+from .migrate import our_macros, stored_format
 from .settings import stored_settings
 from .statements import scalar
 
@@ -101,10 +103,7 @@ def _macros(connection: DuckDBPyConnection) -> Iterator[str]:
     if (layout := stored_format(connection)) and layout.macro_version != scripts.MACRO_VERSION:
         return  # They are another release's, and all are renewed when the library is next opened for writing.
     stored = connection.execute("SELECT function_name FROM duckdb_functions() WHERE database_name = current_database()")
-    yield from sorted(
-        scripts.created_names(f"{scripts.pure_macros()}\n{scripts.lookups('')}")
-        - {name for (name,) in stored.fetchall()}
-    )
+    yield from sorted(set(map(layout.name if layout else str, our_macros())) - {name for (name,) in stored.fetchall()})
 
 
 def _settings(connection: DuckDBPyConnection) -> Iterator[str]:
@@ -118,7 +117,23 @@ def _settings(connection: DuckDBPyConnection) -> Iterator[str]:
             yield "there are none"
 
 
-_SCANS = {
+def _embeddings(connection: DuckDBPyConnection, table: str, column: str) -> Iterator[int]:
+    layout = Layout.of(connection)
+    rows = f"SELECT {table[:-1]}_id AS id, {layout.column(column)} AS found FROM {table}"
+    unsound = f"""SELECT id FROM ({rows}) WHERE found IS NOT NULL AND (
+            found.model IN (SELECT model FROM {layout.table("meaning_model")}) AND list_count(found.vector) = len(found.vector)
+            AND len(found.vector) = (SELECT mode(len(found.vector)) FROM ({rows}))
+        ) IS NOT true ORDER BY 1"""
+    return (place for (place,) in connection.execute(unsound).fetchall())
+
+
+_SCANS: dict[str, Callable[[DuckDBPyConnection], Iterator[object]]] = {
+    "regions whose embedding is malformed, or of another model": partial(
+        _embeddings, table="regions", column="meaning"
+    ),
+    "images whose embedding is malformed, or of another model": partial(
+        _embeddings, table="images", column="scene_meaning"
+    ),
     "regions whose self term or sketch does not match their shades": _sketches,
     "images whose previews are damaged or do not match their regions": _previews,
     "missing macros": _macros,

@@ -7,7 +7,7 @@ from ..udfs.cues import COLOR, Cue
 
 def cue_constants(cues: Sequence[Cue]) -> dict[str, str]:
     # A search reads single fields, since DuckDB then scans those alone.
-    fields = [*dict.fromkeys(path for cue in cues for path in cue.fields), "adcs.sketch"]
+    fields = {path: cue for cue in cues for path in cue.fields} | {"adcs.sketch": COLOR}
 
     def flat(path: str, prefix: str) -> str:
         return f"_rq_{prefix}_{path.replace('.', '_')}"
@@ -30,7 +30,7 @@ def cue_constants(cues: Sequence[Cue]) -> dict[str, str]:
         return f"CASE WHEN {cue.name} > 0 THEN {cue.name} * ({sql}) ELSE 0 END"
 
     def term(cue: Cue) -> str:
-        return f"_rq_weighted('{cue.name}', {cue.name}, {cue.distance_sql('a.{}'.format, 'b.{}'.format)})"
+        return f"_rq_weighted('{cue.name}', {cue.name}, {cue.term_sql('a', 'b')})"
 
     return {
         "weight_parameters": ", ".join(f"{cue.name} := {cue.weight}" for cue in cues),
@@ -40,8 +40,12 @@ def cue_constants(cues: Sequence[Cue]) -> dict[str, str]:
         "weighted_terms": " + ".join(map(term, cues)),
         "color_bound": bound(COLOR),
         "other_bounds": " + ".join(bound(cue) for cue in cues if cue is not COLOR),
-        "row_fields": ", ".join(f"_rq_t.{path} AS {flat(path, 'row')}" for path in fields),
-        "query_fields": ", ".join(f"_rq_q.{path} AS {flat(path, 'query')}" for path in fields),
+        "row_fields": ", ".join(
+            f"{cue.field_sql('_rq_t', path)} AS {flat(path, 'row')}" for path, cue in fields.items()
+        ),
+        "query_fields": ", ".join(
+            f"{cue.field_sql('_rq_q', path)} AS {flat(path, 'query')}" for path, cue in fields.items()
+        ),
         "row_struct": struct("row"),
         "query_struct": struct("query"),
         "field_comments": "\n".join(

@@ -37,7 +37,7 @@ def migrate(connection: DuckDBPyConnection, name: str, read_only: bool) -> None:
         return
 
     old = stored or Layout(0, secrets.token_hex(6))
-    old_macros = set(scalar(connection, "SELECT macros FROM regionsql_library") if stored else ())
+    old_macros = _stored_macros(connection) if stored else set()
     theirs = _names(connection) - old_macros
     if not stored:
         _refuse_clashes(name, theirs)
@@ -57,6 +57,15 @@ def migrate(connection: DuckDBPyConnection, name: str, read_only: bool) -> None:
         )
 
 
+def _stored_macros(connection: DuckDBPyConnection) -> set[str]:
+    return set(scalar(connection, "SELECT macros FROM regionsql_library"))
+
+
+def taken_macros(connection: DuckDBPyConnection) -> set[str]:
+    """The names of our macros that the user of an older library has used already."""
+    return (_names(connection) - _stored_macros(connection)) & our_macros()
+
+
 def _names(connection: DuckDBPyConnection) -> set[str]:
     """Of the tables, views and macros in the main schema."""
     rows = connection.execute(
@@ -69,13 +78,13 @@ def _names(connection: DuckDBPyConnection) -> set[str]:
     return {name for (name,) in rows}
 
 
-def _our_macros() -> set[str]:
+def our_macros() -> set[str]:
     return scripts.created_names(f"{scripts.pure_macros()}\n{scripts.lookups('', **Layout(0, '').later_names())}")
 
 
 def _refuse_clashes(name: str, theirs: set[str]) -> None:
     """A database that is to become a library must have none of the names that cannot be changed."""
-    fixed = _our_macros() | scripts.created_names(scripts.script(scripts.migrations()[0]))
+    fixed = our_macros() | scripts.created_names(scripts.script(scripts.migrations()[0]))
     if clashes := sorted(theirs & fixed):
         raise LibraryError(
             f"{name} already has a table, view or macro named {', '.join(clashes)}, which regionsql needs: "
@@ -85,7 +94,7 @@ def _refuse_clashes(name: str, theirs: set[str]) -> None:
 
 def _taken(connection: DuckDBPyConnection, old: Layout, theirs: set[str]) -> set[str]:
     """The new names that the user has already."""
-    taken = theirs & ({name for name in added_tables() if not old.has(name)} | _our_macros())
+    taken = theirs & ({name for name in added_tables() if not old.has(name)} | our_macros())
     columns = connection.execute(
         f"SELECT lower(column_name) FROM duckdb_columns() WHERE {_HERE} AND table_name IN ('images', 'regions')"
     ).fetchall()

@@ -12,11 +12,15 @@ from ..udfs.settings import Settings
 from . import scripts
 from .kernels import add_kernels
 from .layout import Layout
-from .migrate import stored_format
+from .migrate import stored_format, taken_macros
+from .models import recorded_model
 from .settings import stored_settings
 from .statements import scalar
 
 _ARROW = "_rq_kernel_"
+# In a library of an older format, these say how to get embeddings.
+_NO_PHRASES = """CREATE OR REPLACE TEMP MACRO phrase(text) AS _rq_new_phrase(text, NULL);
+CREATE OR REPLACE TEMP MACRO shows(region, text) AS _rq_new_phrase(text, NULL).model > 0;"""
 
 
 def register(connection: DuckDBPyConnection) -> DuckDBPyConnection:
@@ -25,9 +29,10 @@ def register(connection: DuckDBPyConnection) -> DuckDBPyConnection:
     Nothing is written to the database. DuckDB gives a cursor none of this, so register each one.
     """
     add_kernels(connection)
-    layout, macros = stored_format(connection), scripts.for_any_connection(_kernel_prefix(connection))
-    connection.execute(scripts.with_names(macros, layout.name) if layout else macros)
-    _add_python_macros(connection)
+    layout = stored_format(connection) or Layout(0, "")
+    macros = scripts.for_any_connection(_kernel_prefix(connection), layout.later_names())
+    connection.execute(scripts.with_names(macros, layout.name))
+    _add_python_macros(connection, layout)
     return connection
 
 
@@ -35,13 +40,16 @@ def shadow_macros(connection: DuckDBPyConnection, layout: Layout, native: bool =
     """For a library's own connection. Temporary macros belong to one connection, so every cursor needs its own."""
     # Where the stored macros could not be renewed, this connection gets our version of those that read no table.
     if is_stale := layout.macro_version != scripts.MACRO_VERSION:
+        layout = layout._replace(renamed=layout.renamed | taken_macros(connection))
         connection.execute(scripts.temporary(scripts.with_names(scripts.pure_macros(), layout.name)))
     connection.execute(scripts.compiled_macros(_kernel_prefix(connection) if native else _ARROW))
     if not is_stale:
         connection.execute(
             f"CREATE OR REPLACE TEMP MACRO _rq_table(library, name) AS 'main.' || name; {scripts.scans()}"
         )
-    _add_python_macros(connection)
+    elif not layout.has("phrases"):
+        connection.execute(scripts.with_names(_NO_PHRASES, layout.name))
+    _add_python_macros(connection, layout)
 
 
 def _kernel_prefix(connection: DuckDBPyConnection) -> str:
@@ -50,9 +58,13 @@ def _kernel_prefix(connection: DuckDBPyConnection) -> str:
     return NATIVE if scalar(connection, probe) else _ARROW
 
 
-def _add_python_macros(connection: DuckDBPyConnection) -> None:
+def _add_python_macros(connection: DuckDBPyConnection, layout: Layout) -> None:
+    recorded_model(connection, layout)
     connection.execute(f"CREATE OR REPLACE TEMP MACRO _rq_reading() AS {_reading(connection)}")
-    connection.execute(scripts.python_macros())
+    connection.execute(
+        f"CREATE OR REPLACE TEMP MACRO _rq_model() AS (SELECT min(model) FROM {layout.table('meaning_model')})"
+    )
+    connection.execute(scripts.with_names(scripts.python_macros(), layout.name))
 
 
 def _reading(connection: DuckDBPyConnection) -> str:

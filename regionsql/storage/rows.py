@@ -75,10 +75,23 @@ def write_images(connection: DuckDBPyConnection, images: Sequence[tuple[Row, Ana
             if revised:
                 same_row, theirs = _same_row(table), among(f"{table}.image_id", revised)
                 connection.execute(f"DELETE FROM {table} WHERE {theirs} AND NOT EXISTS (FROM _rq_new WHERE {same_row})")
+                if table == "previews":
+                    _forget_embeddings(connection, theirs)
                 _update(connection, table, new)
                 unstored = f"NOT EXISTS (FROM {table} WHERE {theirs} AND {same_row})"
             connection.execute(f"INSERT INTO {table} BY NAME FROM _rq_new WHERE {unstored}")
     return count
+
+
+def _forget_embeddings(connection: DuckDBPyConnection, revised: str) -> None:
+    """Of the images whose previews are about to change."""
+    meaning, subject, scene = map(Layout.of(connection).name, ("meaning", "subject", "scene_meaning"))
+    changed = f"""image_id IN (SELECT image_id FROM previews JOIN _rq_new USING (image_id)
+        WHERE {revised} AND (previews.label_map, previews.thumbnail) != (_rq_new.label_map, _rq_new.thumbnail))"""
+    connection.execute(
+        f"""UPDATE regions SET {meaning} = NULL, {subject} = NULL WHERE {changed} AND {meaning} IS NOT NULL;
+        UPDATE images SET {scene} = NULL WHERE {changed} AND {scene} IS NOT NULL"""
+    )
 
 
 def update_metadata(connection: DuckDBPyConnection, images: Sequence[tuple[Row, Analysis, Kept]]) -> None:

@@ -9,9 +9,9 @@ from string import Template
 import numpy as np
 
 from ..udfs import values
-from ..udfs.arrow import GRAPH, SHADES, sql_type
+from ..udfs.arrow import GRAPH, MEANING, SHADES, sql_type
 from ..udfs.compare import weights
-from ..udfs.cues import REGION_CUES
+from ..udfs.cues import REGION_CUES, SCENE_MEANING
 from ..udfs.describe import landmarks
 from ..udfs.describe.peano import MOTIFS
 from ..udfs.imaging import color
@@ -44,11 +44,12 @@ def _constants() -> dict[str, str]:
     found |= cue_constants(REGION_CUES)
     found |= {f"graph_{name}": str(weight) for name, weight in weights.DEFAULT_GRAPH_WEIGHTS._asdict().items()}
     found |= {"basic_colors": str(list(values.BASIC_COLORS)), "color_terms": str(list(values.COLOR_TERMS))}
-    found |= {"graph_type": sql_type(GRAPH), "shades_type": sql_type(SHADES)}
+    found |= {"graph_type": sql_type(GRAPH), "shades_type": sql_type(SHADES), "meaning_type": sql_type(MEANING)}
+    found |= {"scene_meaning_weight": str(SCENE_MEANING.weight)}
     return found | {"motif_steps": "".join(str(path.index(cell)) for path in MOTIFS for cell in range(4))}
 
 
-def script(path: Path, library_id: str = "", **names: str) -> str:
+def script(path: Path, /, library_id: str = "", **names: str) -> str:
     text = Template(path.read_text(encoding="utf-8"))
     return text.substitute(_constants(), library_id=library_id, private="$private", **names).replace(
         "$private", private_schema(library_id)
@@ -66,7 +67,7 @@ def pure_macros() -> str:
     return "\n".join(map(script, sorted((SCHEMA / "macros").glob("*.sql"))))
 
 
-def lookups(library_id: str, **names: str) -> str:
+def lookups(library_id: str, /, **names: str) -> str:
     public = script(SCHEMA / "lookups_public.sql", library=f"'{library_id}'", lookup="_rq_use_this_library_first_")
     return f"{script(SCHEMA / 'lookups.sql', library_id, **names)}\n{public}"
 
@@ -84,14 +85,17 @@ def scans() -> str:
     return temporary(script(SCHEMA / "scans.sql"))
 
 
-def for_any_connection(prefix: str) -> str:
-    """Every function that needs no Python, as temporary macros. Each comes once, and after those that it calls."""
+def for_any_connection(prefix: str, names: dict[str, str]) -> str:
+    """Every function that needs no Python, as temporary macros. Each comes once, and after those that it calls.
+
+    `names` are those of the later tables.
+    """
     macros = _definitions(temporary(pure_macros())) | _definitions(compiled_macros(prefix))
     stand_ins = temporary(script(SCHEMA / "stand_ins.sql"))
     late = [macros.pop(name) for name in _definitions(stand_ins) if name in macros]
     public = temporary(script(SCHEMA / "lookups_public.sql", library="NULL", lookup="_rq_any_"))
     return "\n".join(
-        [stand_ins, *macros.values(), *late, public, temporary(script(SCHEMA / "any_library.sql")), scans()]
+        [stand_ins, *macros.values(), *late, public, temporary(script(SCHEMA / "any_library.sql", **names)), scans()]
     )
 
 

@@ -84,14 +84,18 @@ class Api:
     def info(self, _: Request, __: bytes) -> Any:
         with self.access.library() as db:
             facts = db.info()
+        regions, images = (
+            {name: weight for name, weight in weights(table).items() if name != "meaning" or "model" in facts}
+            for table in ("regions", "images")
+        )
         return {
             "name": self.access.path.name,
             "images": facts["images"],
             "regions": facts["regions"],
-            "weights": {name: weight.default for name, weight in weights().items()},
-            "lookWeights": {name: weight.default * weight.is_look for name, weight in weights().items()},
-            "graphWeights": {name: weight.default for name, weight in weights("images").items()},
-            "titles": {name: weight.title.capitalize() for name, weight in (weights("images") | weights()).items()},
+            "weights": {name: weight.default for name, weight in regions.items()},
+            "lookWeights": {name: weight.default * weight.is_look for name, weight in regions.items()},
+            "graphWeights": {name: weight.default for name, weight in images.items()},
+            "titles": {name: weight.title.capitalize() for name, weight in (images | regions).items()},
             "relations": RELATIONS,
             "uploadMegabytes": MAX_UPLOAD_MB,
         }

@@ -20,3 +20,6 @@ COMMENT ON MACRO graph_of IS 'The graph value of an image, given as a path or a 
 
 CREATE MACRO graph_match(a, b, color := NULL, texture := NULL, layout := NULL) AS _rq_needs_python('graph_match');
 COMMENT ON MACRO graph_match IS 'The Peano paper''s one-to-one match of two graph values: a struct of its score and its pairs (a, b, distance), where a and b are labels.';
+
+CREATE MACRO meaning_of(source, box := NULL) AS _rq_needs_python('meaning_of');
+COMMENT ON MACRO meaning_of IS 'The embedding of an image, to compare with scene_meaning. With a box it is that of a region, to compare with meaning.';

@@ -39,3 +39,28 @@ UPDATE images SET $scene_adcs = (
     SELECT _rq_kernel_scene_adcs(list(area ORDER BY label), list(adcs.shades ORDER BY label))
     FROM regions WHERE regions.image_id = images.image_id
 );
+
+ALTER TABLE regions ADD COLUMN $meaning STRUCT(model INTEGER, vector TINYINT[], best FLOAT);
+ALTER TABLE regions ADD COLUMN $subject VARCHAR;
+ALTER TABLE images ADD COLUMN $scene_meaning STRUCT(model INTEGER, vector TINYINT[], best FLOAT);
+COMMENT ON COLUMN regions.$meaning IS 'Its embedding, for meaning_dist and shows. NULL until embed has made it.';
+COMMENT ON COLUMN regions.$subject IS 'The word of the vocabulary that fits it best, if the model knows words.';
+COMMENT ON COLUMN images.$scene_meaning IS 'The embedding of the whole image.';
+
+CREATE TABLE $meaning_model (
+    model INTEGER NOT NULL,
+    name VARCHAR NOT NULL
+);
+COMMENT ON TABLE $meaning_model IS 'The model that made the embeddings: one row, or none before embed.';
+COMMENT ON COLUMN $meaning_model.model IS 'A digest of its weights, which each of its embeddings carries.';
+COMMENT ON COLUMN $meaning_model.name IS 'Its name on the hub, its folder, or the name of your function.';
+
+CREATE TABLE $phrases (
+    text VARCHAR NOT NULL,
+    vector TINYINT[],
+    in_vocabulary BOOLEAN NOT NULL
+);
+COMMENT ON TABLE $phrases IS 'The phrases that work with no model: the vocabulary, and those that you save.';
+COMMENT ON COLUMN $phrases.text IS 'In lower case, with single spaces.';
+COMMENT ON COLUMN $phrases.vector IS 'NULL while the model knows no words.';
+COMMENT ON COLUMN $phrases.in_vocabulary IS 'Whether regions.subject may say it.';

@@ -9,12 +9,23 @@ from typing import NamedTuple
 from ..compare.weights import DEFAULT_GRAPH_WEIGHTS
 from .base import Cue, EuclideanCue
 from .color import COLOR, SCENE_COLOR
+from .meaning import MEANING, SCENE_MEANING
 from .place import AREA, CENTROID
 from .texture import TEXTURE
 
-__all__ = ["COLOR", "REGION_CUES", "SCENE_COLOR", "Cue", "EuclideanCue", "default_weights", "weights"]
+__all__ = [
+    "COLOR",
+    "MEANING",
+    "REGION_CUES",
+    "SCENE_COLOR",
+    "SCENE_MEANING",
+    "Cue",
+    "EuclideanCue",
+    "default_weights",
+    "weights",
+]
 
-REGION_CUES: list[Cue] = [COLOR, TEXTURE, AREA, CENTROID]
+REGION_CUES: list[Cue] = [COLOR, TEXTURE, AREA, CENTROID, MEANING]
 
 
 def default_weights() -> dict[str, float]:
@@ -32,5 +43,6 @@ def weights(table: str = "regions") -> dict[str, Weight]:
     """By name: the weights that a search of "regions" or of "images" takes."""
     if table == "images":
         titles = {cue.name: cue.title for cue in REGION_CUES}
-        return {name: Weight(value, titles.get(name, name)) for name, value in DEFAULT_GRAPH_WEIGHTS._asdict().items()}
+        defaults = DEFAULT_GRAPH_WEIGHTS._asdict() | {MEANING.name: SCENE_MEANING.weight}
+        return {name: Weight(value, titles.get(name, name)) for name, value in defaults.items()}
     return {cue.name: Weight(cue.weight, cue.title, cue.is_look) for cue in REGION_CUES}

@@ -38,6 +38,8 @@ class Cue(ABC):
     function: str | None = None
     # Whether it says how a region looks, and not where it lies.
     is_look: bool = True
+    # Whether a library, or a row, may be without it.
+    is_optional: bool = False
     # None for a cue that has no points, and so cannot be sorted into blocks.
     grid: Grid | None = None
 
@@ -47,6 +49,13 @@ class Cue(ABC):
 
     def distance_sql(self, a: Columns, b: Columns) -> str:
         return f"{self.function}({a(self.columns[0])}, {b(self.columns[0])})"
+
+    def term_sql(self, a: str, b: str) -> str:
+        """What `region_dist` weighs, between two structs."""
+        return self.distance_sql(f"{a}.{{}}".format, f"{b}.{{}}".format)
+
+    def field_sql(self, row: str, path: str) -> str:
+        return f"{row}.{path}"
 
     def bound_sql(self, a: Columns, b: Columns) -> str:
         """Never more than the distance, and cheap in DuckDB alone."""
@@ -67,6 +76,10 @@ class Cue(ABC):
     def add_bounds(self, held: Any, wanted: Any, weight: float, start: int, out: np.ndarray) -> None:
         """Add to `out` no more than the weighted distance of each row from `start` on."""
         out += weight * self.score(held, np.arange(start, start + len(out)), wanted)
+
+    def is_whole(self, held: Any) -> bool:
+        """Whether every row has a distance, and none NULL."""
+        return True
 
     def points(self, held: Any) -> np.ndarray | None:
         """(rows, axes) of int16. None if some row has no point that bounds it."""

@@ -1,0 +1,1 @@
+"""Filling in a library's embeddings and phrases."""

@@ -1,0 +1,159 @@
+"""Embedding what has no embedding yet. It commits as it goes, so a kill costs a few seconds of work."""
+
+import logging
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+from ..errors import ArgumentError, ModelError
+from ..ingest.report import Progress, Report
+from ..storage.foreign_keys import foreign_keys_aside
+from ..storage.layout import Layout
+from ..storage.models import recorded_model, unembedded
+from ..storage.statements import among, registered, scalar, transaction
+from ..udfs.arrow import MEANING
+from ..udfs.meaning.hub import DEFAULT_MODEL
+from ..udfs.meaning.model import Model, Vectors, as_bytes, model_of, open_model, unit
+from ..udfs.meaning.words import vocabulary, vocabulary_vectors
+from . import phrases
+from .pending import batches, pending
+
+COMMIT_SECONDS = 5.0
+# The label under which an image's own embedding travels with those of its regions.
+_SCENE = -1
+
+
+@dataclass
+class EmbedReport:
+    """`left` maps each file that was out of reach to the cause. `unembedded` counts the regions that still wait."""
+
+    model: str
+    images: int = 0
+    regions: int = 0
+    unembedded: int = 0
+    seconds: float = 0.0
+    left: dict[str, str] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        left = f"; {len(self.left):,} files and {self.unembedded:,} regions left for later" if self.left else ""
+        return f"{self.images:,} images and {self.regions:,} regions embedded in {self.seconds:.1f} s{left}"
+
+
+class _Writer:
+    """Nothing changes before the first commit, so a model that fails at once costs no old embedding."""
+
+    def __init__(self, connection: DuckDBPyConnection, layout: Layout, model: Model, is_new: bool) -> None:
+        self._connection, self._layout, self._model, self._is_new = connection, layout, model, is_new
+        self._words = unit(vocabulary_vectors(model)) if model.has_words else None
+        stored = f"SELECT len(({layout.column('meaning')}).vector) AS width FROM regions WHERE width > 0 LIMIT 1"
+        self._width = None if is_new else scalar(connection, f"SELECT ({stored})")
+        self._tables: list[pa.Table] = []
+        self._due = time.monotonic() + COMMIT_SECONDS
+
+    def add(self, image_ids: list[int], found: Vectors) -> None:
+        vectors = as_bytes(np.vstack([found.scene, found.regions]))
+        count, width = vectors.shape
+        if width != (self._width or width):
+            raise ArgumentError(f"{self._model.name} gave vectors of {width} numbers, after others of {self._width}")
+        self._width, best, subjects = width, pa.nulls(count, pa.float32()), pa.nulls(count, pa.string())
+        if self._words is not None:
+            # Not by BLAS, whose threads would go on spinning against those of the model.
+            cosines = np.einsum("rd,wd->rw", unit(vectors), self._words)
+            best, subjects = pa.array(cosines.max(axis=1)), pa.array(vocabulary()[at] for at in cosines.argmax(axis=1))
+        lists = pa.ListArray.from_arrays(np.arange(count + 1) * width, vectors.ravel())
+        meanings = pa.StructArray.from_arrays(
+            [pa.array([self._model.tag] * count, pa.int32()), lists, best], fields=MEANING
+        )
+        rows = {"label": np.arange(count) + _SCENE, "meaning": meanings, "subject": subjects}
+        self._tables += [pa.table({"image_id": [each] * count, **rows}) for each in image_ids]
+        if time.monotonic() > self._due:
+            self.commit()
+
+    def commit(self, even_empty: bool = False) -> None:
+        tables, self._tables = self._tables, []
+        if tables or (even_empty and self._is_new):
+            with transaction(self._connection), foreign_keys_aside(self._connection):
+                if self._is_new:
+                    self._adopt()
+                if tables:
+                    self._store(pa.concat_tables(tables))
+            self._is_new = False
+        self._due = time.monotonic() + COMMIT_SECONDS
+
+    def _adopt(self) -> None:
+        meaning, subject, scene, record = map(
+            self._layout.name, ("meaning", "subject", "scene_meaning", "meaning_model")
+        )
+        self._connection.execute(
+            f"""UPDATE regions SET {meaning} = NULL, {subject} = NULL WHERE {meaning} IS NOT NULL;
+            UPDATE images SET {scene} = NULL WHERE {scene} IS NOT NULL; DELETE FROM {record}"""
+        )
+        self._connection.execute(
+            f"INSERT INTO {record} (model, name) VALUES (?, ?)", [self._model.tag, self._model.name]
+        )
+        phrases.renew(self._connection, self._layout, self._model)
+
+    def _store(self, new: pa.Table) -> None:
+        meaning, subject, scene = map(self._layout.name, ("meaning", "subject", "scene_meaning"))
+        ids = np.unique(new["image_id"])
+        with registered(self._connection, "_rq_new", new):
+            self._connection.execute(
+                f"""UPDATE regions SET {meaning} = new.meaning, {subject} = new.subject FROM _rq_new new
+                WHERE {among("regions.image_id", ids)} AND regions.image_id = new.image_id AND regions.label = new.label;
+                UPDATE images SET {scene} = new.meaning FROM _rq_new new
+                WHERE {among("images.image_id", ids)} AND images.image_id = new.image_id AND new.label = {_SCENE}"""
+            )
+
+
+def embed(connection: DuckDBPyConnection, wanted: Any, replace: bool, progress: Progress) -> EmbedReport:
+    started, layout = time.monotonic(), Layout.of(connection)
+    recorded = recorded_model(connection, layout)
+    if wanted is None and recorded and not replace:
+        if not (groups := pending(connection, layout)):
+            return EmbedReport(recorded.name, seconds=time.monotonic() - started)
+        model = model_of(recorded.tag)
+    else:
+        model = open_model(wanted if wanted is not None else recorded.name if recorded else DEFAULT_MODEL)
+        if recorded and model.tag != recorded.tag and not replace:
+            raise ModelError(
+                f"this library's embeddings come from {recorded.name}. To drop them for {model.name}, "
+                "embed with --replace, or replace=True"
+            )
+        groups = pending(connection, layout, everything=replace)
+    report, writer = EmbedReport(model.name), _Writer(connection, layout, model, replace or not recorded)
+    progress.begin(len(groups))
+    try:
+        for batch in batches(connection, groups):
+            views = [seen.view for seen in batch if seen.view]
+            found = iter(model.embed(views) if views else ())
+            for seen in batch:
+                report.left |= seen.failures
+                if seen.view:
+                    writer.add(seen.image_ids, next(found))
+                    report.images += len(seen.image_ids)
+                    report.regions += len(seen.image_ids) * seen.view.count
+                progress.advance()
+    finally:
+        progress.close()
+        writer.commit()
+    # With every file out of reach, to replace would only lose what there is.
+    writer.commit(even_empty=not (recorded and report.left))
+    if recorded and recorded.name != model.name and recorded.tag == model.tag:  # The same weights, in another place.
+        connection.execute(f"UPDATE {layout.name('meaning_model')} SET name = ?", [model.name])
+    recorded_model(connection, layout)
+    report.unembedded, report.seconds = unembedded(connection, layout), time.monotonic() - started
+    return report
+
+
+def keep_up(connection: DuckDBPyConnection, report: Report, progress: Progress) -> None:
+    """After an ingest, which stands even where the model is not to be had."""
+    try:
+        done = embed(connection, None, False, progress)
+        report.unembedded, report.seconds = done.unembedded, report.seconds + done.seconds
+    except ModelError as error:
+        logging.getLogger("regionsql").warning(f"The new images have no embeddings yet: {error}")
+        report.unembedded = unembedded(connection, Layout.of(connection))

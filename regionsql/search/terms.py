@@ -1,0 +1,84 @@
+"""From examples and the weights that a user chose, to the terms of a distance."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+
+from ..errors import ArgumentError, ModelError
+from ..index.session import Session
+from ..storage.statements import only, scalar
+from ..udfs.compare.weights import DEFAULT_GRAPH_WEIGHTS, GraphTerms
+from ..udfs.cues import COLOR, MEANING, REGION_CUES, SCENE_COLOR, SCENE_MEANING, Cue, weights
+from ..udfs.cues.graph import Graph
+from ..udfs.meaning.model import NO_EMBEDDINGS
+from .arguments import chosen_weights
+from .request import Example, Term
+
+Weights = Mapping[str, float | None]
+Terms = tuple[Term, ...]
+
+# A phrase's distances span about 0.2, and a palette's about 1. Beside other things, words weigh so much more.
+WORD_WEIGHT = 6.0
+
+
+def _only(cue: Cue, example: Example, chosen: Weights, table: str) -> Terms:
+    """For colours or words, which have one cue."""
+    name = cue.name.removeprefix("scene_")
+    chosen_weights(dict.fromkeys(weights(table), 0.0) | {name: 1.0}, chosen)
+    if unusable := [other for other, weight in chosen.items() if weight and other != name]:
+        has = "a palette has only colours" if name == COLOR.name else "a phrase has only a meaning"
+        raise ArgumentError(f"{has}, so it takes no {unusable[0]} weight")
+    return (Term(cue, 1.0, example),)
+
+
+def _is_embedded(session: Session, example: Example, cue: Cue) -> bool:
+    if not (embedded := session.embedded):
+        return False
+    if not isinstance(example.value, int):
+        return example.embed is not None
+    if not embedded.missing or example.row_sql == "q":
+        return True
+    column, row = session.layout.column(cue.name), only(cue.table, [example.value])
+    return bool(scalar(session.connection, f"SELECT count({column}) FROM {row} AS {cue.table}"))
+
+
+def _meaning_default(session: Session, example: Example, chosen: Weights, cue: Cue) -> dict[str, float]:
+    if chosen.get(MEANING.name) != 0 and _is_embedded(session, example, cue):
+        return {MEANING.name: cue.weight}
+    if chosen.get(MEANING.name):
+        raise ModelError("this example has no embedding" if session.embedded else NO_EMBEDDINGS)
+    return {MEANING.name: 0.0}
+
+
+def _meaning_terms(example: Example, cue: Cue, weight: float) -> Terms:
+    return (Term(cue, weight, example.embed() if example.embed else example),) if weight else ()
+
+
+def region_terms(session: Session, example: Example, chosen: Weights, by_look: bool) -> Terms:
+    """`by_look` leaves out, unless they are chosen, the cues that say where a region lies."""
+    if example.row_sql is None:
+        return _only(COLOR if "adcs" in example.column_sql else MEANING, example, chosen, "regions")
+    defaults = {cue.name: cue.weight * (cue.is_look or not by_look) for cue in REGION_CUES}
+    found = chosen_weights(defaults | _meaning_default(session, example, chosen, MEANING), chosen)
+    example = example if session.embedded else replace(example, lacks=frozenset([MEANING.name]))
+    own = tuple(Term(cue, found[cue.name], example) for cue in REGION_CUES if found[cue.name] and cue is not MEANING)
+    return own + _meaning_terms(example, MEANING, found[MEANING.name])
+
+
+def image_terms(session: Session, example: Example, chosen: Weights) -> Terms:
+    for cue in (SCENE_COLOR, SCENE_MEANING, MEANING):
+        if example.row_sql is None and cue.columns[0] in example.column_sql:
+            return _only(cue, example, chosen, "images")
+    defaults = DEFAULT_GRAPH_WEIGHTS._asdict() | _meaning_default(session, example, chosen, SCENE_MEANING)
+    found = chosen_weights(defaults, chosen)
+    meaning = _meaning_terms(example, SCENE_MEANING, found.pop(MEANING.name))
+    return (Term(Graph(GraphTerms(**found)), 1.0, example), *meaning) if any(found.values()) else meaning
+
+
+def mean_of(examples: Sequence[Example], terms_of: Callable[[Example], Terms], has_company: bool = False) -> Terms:
+    """The mean of their distances. `has_company` says that the caller adds more terms."""
+
+    def share(example: Example) -> float:
+        is_outweighed = "text" in example.column_sql and (has_company or len(examples) > 1)
+        return (WORD_WEIGHT if is_outweighed else 1) / len(examples)
+
+    return tuple(term._replace(weight=term.weight * share(each)) for each in examples for term in terms_of(each))

@@ -1,0 +1,94 @@
+"""The real models, on the demo's photos."""
+
+import os
+import shutil
+from importlib.util import find_spec
+
+import numpy as np
+import pytest
+from helpers import ROOT, column, one
+from test_docs import run_page
+from test_examples import example
+
+import regionsql
+from regionsql import Text
+from regionsql.udfs.functions import ALL_FUNCTIONS
+
+pytestmark = [
+    pytest.mark.skipif(
+        not find_spec("torch") and not os.environ.get("CI"), reason="the meaning extra is not installed"
+    ),
+    pytest.mark.xdist_group("models"),
+]
+
+
+@pytest.fixture(scope="module")
+def embedded_file(photo_library, tmp_path_factory):
+    path = shutil.copy(photo_library.with_name("plain.duckdb"), tmp_path_factory.mktemp("embedded") / "demo.duckdb")
+    with regionsql.connect(path) as db:
+        assert db.embed().images == 16
+    return path
+
+
+@pytest.fixture
+def embedded(embedded_file, photo_library, monkeypatch):
+    monkeypatch.chdir(photo_library.parent)
+    with regionsql.connect(embedded_file, read_only=True) as db:
+        yield db
+
+
+def test_words_find_their_photos(embedded):
+    wanted = {"cat": "chelsea", "eine Katze": "chelsea", "a cup of coffee": "coffee", "moto rouge": "motorcycle"}
+    for words, name in wanted.items():
+        assert name in embedded.similar_images(Text(words), 1)[0].path, words
+    assert all(
+        "chelsea" in path
+        for path in column(embedded, "SELECT image(image_id).path FROM regions r WHERE shows(r, 'cat')")
+    )
+    assert {"cat", "motorcycle"} <= set(column(embedded, "SELECT subject FROM regions"))
+
+
+def test_a_file_gives_the_embedding_that_is_stored_for_it(embedded):
+    stored = "(SELECT scene_meaning FROM images WHERE path LIKE '%rocket.jpg')"
+    assert one(embedded, f"SELECT meaning_dist({stored}, meaning_of('photos/rocket.jpg'))") < 0.002
+
+
+def test_the_references_examples(embedded):
+    for function in ALL_FUNCTIONS:
+        assert not function.needs_embeddings or embedded.execute(function.example).fetchall()
+
+
+def test_the_manual(embedded_file, photo_library, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(photo_library.parent / "photos", "photos")
+    shutil.copy(embedded_file, "demo.duckdb")
+    run_page(ROOT / "docs" / "meaning.md")
+
+
+def test_scene_in_words(embedded_file, tmp_path):
+    lines = example("scene_in_words", embedded_file, tmp_path / "sheet.png", "cup above table", "--without", "person")
+    assert lines[0].endswith("coffee.png") and (tmp_path / "sheet.png").exists()
+
+
+def test_audit_subjects(embedded_file):
+    assert any(
+        line.split()[:2] == ["2", "motorcycle"] for line in example("audit_subjects", embedded_file, "motorcycle")
+    )
+
+
+def test_dinov2_from_a_folder(editable):
+    from regionsql.udfs.meaning.hub import _download
+
+    editable.embed(_download("facebook/dinov2-small"))
+    left, right = editable.similar_images(13, 2, color=0, texture=0, layout=0)
+    assert "motorcycle" in left.path and "motorcycle" in right.path
+    assert editable.embed("facebook/dinov2-small").images == 0, "the same weights are the same model"
+
+
+def test_patch_shares_against_their_twin():
+    from regionsql.udfs.meaning.model import View
+    from regionsql.udfs.meaning.towers import patch_shares
+
+    labels = np.random.default_rng(0).integers(-1, 3, (56, 112))
+    twin = [(labels == label).reshape(14, 4, 14, 8).mean(axis=(1, 3)).ravel() for label in range(3)]
+    assert patch_shares(View(None, labels, 3), 14).numpy() == pytest.approx(np.array(twin))

@@ -1,0 +1,40 @@
+"""The row kernel of meaning."""
+
+from ..causes import BAD_VECTOR, SOUND, TWO_MODELS
+from ..columns import Structs, Values
+from ..compare.cosine import cosine_distance, dot
+from ..compiled import lean_kernel
+from ..values import MAX_DIMENSIONS
+from .nulls import all_valid, is_valid, set_null, span
+
+
+@lean_kernel
+def _is_given(meanings: Structs, row: int) -> bool:
+    return (
+        is_valid(meanings.valid, row)
+        and is_valid(meanings.fields[0].valid, row)
+        and is_valid(meanings.fields[1].valid, row)
+    )
+
+
+@lean_kernel
+def meaning_dist(count: int, arguments: tuple[Structs, Structs, Values], out: Values) -> int:
+    """The last argument is the answer where neither has an embedding."""
+    a, b, neither = arguments
+    xs, ys = a.fields[1].items, b.fields[1].items
+    for row in range(count):
+        has_a, has_b = _is_given(a, row), _is_given(b, row)
+        if has_a and has_b:
+            (i, a_stop), (j, b_stop) = span(a.fields[1], row, len(xs.data)), span(b.fields[1], row, len(ys.data))
+            width = a_stop - i
+            if a.fields[0].data[row] != b.fields[0].data[row] or b_stop - j != width:
+                return TWO_MODELS
+            if not (0 < width <= MAX_DIMENSIONS and all_valid(xs.valid, i, a_stop) and all_valid(ys.valid, j, b_stop)):
+                return BAD_VECTOR
+            own, theirs = dot(xs.data, i, xs.data, i, width), dot(ys.data, j, ys.data, j, width)
+            out.data[row] = cosine_distance(dot(xs.data, i, ys.data, j, width), own, theirs)
+        elif has_a or has_b or not is_valid(neither.valid, row):
+            set_null(out, row)
+        else:
+            out.data[row] = neither.data[row]
+    return SOUND

@@ -1,0 +1,1 @@
+"""Embeddings of regions, images and words. Only `towers.py` imports torch."""
