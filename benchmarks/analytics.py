@@ -64,7 +64,7 @@ def command(*words: object) -> float:
 
 def measure(path: Path, size: int, photo: Path, scratch: Path) -> None:
     work = WORK | {name: sql.format(photo=photo) for name, sql in ON_PYTHON.items()}
-    assert {function.name for function in ALL_FUNCTIONS} <= work.keys()
+    assert {function.name for function in ALL_FUNCTIONS if not function.needs_embeddings} <= work.keys()
     script = regionsql.build_extension()
     with regionsql.connect(path, read_only=True) as db:
         python = {name: best_seconds(lambda sql=sql: db.execute(sql).fetchall(), 1) for name, sql in work.items()}

@@ -5,9 +5,16 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+import regionsql
+
+MSRC_NAMES = [
+    "building", "grass", "tree", "cow", "sheep", "sky", "aeroplane", "water", "face", "car", "bicycle", "flower", "sign",
+    "bird", "book", "chair", "road", "cat", "dog", "person", "boat",
+]  # fmt: skip
+
 
 def photos(data: Path, name: str) -> list[Path]:
-    folder = data / name / "images" if name in ("bsds", "msrc") else data / name
+    folder = data / name / "images" if name in ("bsds", "msrc", "coco") else data / name
     return sorted(path for path in folder.rglob("*") if path.suffix in (".jpg", ".png"))
 
 
@@ -55,3 +62,37 @@ def region_classes(labels: np.ndarray, truth: np.ndarray) -> dict[int, int]:
     """By label: the MSRC class that holds over 60% of a region's pixels, for the regions that have one."""
     table = overlaps(labels, truth)[1:]
     return {label: int(row.argmax()) for label, row in enumerate(table) if row.argmax() and row.max() > 0.6 * row.sum()}
+
+
+def classed_regions(db: regionsql.Library) -> np.ndarray:
+    """The ids, classes and images of the regions that have a class."""
+    images = "SELECT image_id, path, min(region_id) FROM images JOIN regions USING (image_id) GROUP BY ALL ORDER BY 1"
+    return np.transpose(
+        [
+            (first + label, found, image_id)
+            for image_id, path, first in db.execute(images).fetchall()
+            for label, found in region_classes(db.labels(image_id), msrc_classes(Path(path))).items()
+        ]
+    )
+
+
+def average_precision(scores: np.ndarray, truth: np.ndarray) -> float:
+    shuffled = np.random.default_rng(0).permutation(len(truth))
+    ranked = truth[shuffled[np.argsort(-scores[shuffled], kind="stable")]]
+    return float((ranked.cumsum() / np.arange(1, len(ranked) + 1))[ranked].mean())
+
+
+def embedded(data: Path, folder: Path, name: str) -> regionsql.Library:
+    """A set's library, kept in a folder."""
+    folder.mkdir(exist_ok=True)
+    db = regionsql.connect(folder / f"{name}.duckdb")
+    db.ingest(photos(data, name), progress=False)
+    db.embed(progress=False)
+    return db
+
+
+def pair_distances(db: regionsql.Library, table: str, distance: str, ids: list[int] | np.ndarray) -> np.ndarray:
+    key = f"{table[:-1]}_id"
+    db.execute(f"CREATE OR REPLACE TEMP TABLE chosen AS FROM {table} WHERE {key} IN (SELECT unnest(?))", [ids])
+    found = db.sql(f"SELECT {distance} AS d FROM chosen a, chosen b ORDER BY a.{key}, b.{key}").fetchnumpy()
+    return np.asarray(found["d"]).reshape(len(ids), -1)

@@ -9,10 +9,11 @@ from pathlib import Path
 import numba
 import numpy as np
 import pyarrow as pa
+from datasets import embedded
 
 import regionsql
 from regionsql.storage.additions import added_columns
-from regionsql.udfs.arrow import ADCS, GRAPH, matrix, signatures
+from regionsql.udfs.arrow import ADCS, GRAPH, MEANING, matrix, signatures
 from regionsql.udfs.compare.weights import COLOR_STEPS
 from regionsql.udfs.compiled import FAST_MATH
 from regionsql.udfs.describe.shades import self_term
@@ -131,4 +132,31 @@ def grown(data: Path, folder: Path, size: int) -> Path:
     folder.mkdir(exist_ok=True)
     if not (library := folder / f"{size}.duckdb").exists():
         grow(data, library, size)
+    return library
+
+
+def grown_with_meaning(data: Path, folder: Path, size: int) -> Path:
+    """The same, with the embeddings of the regions of `corel`, repeated with noise."""
+    if (library := folder / f"{size}-meaning.duckdb").exists():
+        return library
+    with embedded(data, folder, "corel") as source, regionsql.connect(library) as db:
+        real = source.sql("SELECT meaning, subject FROM regions").to_arrow_table()
+        model, lists, best = real["meaning"].combine_chunks().flatten()
+        vectors, random = matrix(lists, len(lists[0]), ""), np.random.default_rng(0)
+        for table in ("meaning_model", "phrases"):
+            db.from_arrow(source.table(table).to_arrow_table()).insert_into(table)
+        with regionsql.connect(grown(data, folder, size), read_only=True) as plain:
+            for table in ("ingest_settings", "images", "previews"):
+                db.from_arrow(plain.table(table).to_arrow_table()).insert_into(table)
+            for batch in plain.sql("SELECT * EXCLUDE (meaning, subject) FROM regions").to_arrow_reader(122_880):
+                rows = random.integers(len(real), size=len(batch))
+                noisy = vectors[rows].clip(-123, 123) + random.integers(-4, 5, (len(rows), vectors.shape[1]), np.int8)
+                meaning = pa.StructArray.from_arrays([model.take(rows), _lists(noisy), best.take(rows)], fields=MEANING)
+                new = (
+                    pa.table(batch)
+                    .append_column("meaning", meaning)
+                    .append_column("subject", real["subject"].take(rows))
+                )
+                db.from_arrow(new).insert_into("regions")
+        db.execute("UPDATE regionsql_library SET next_region_id = 1e9, next_image_id = 1e9")
     return library

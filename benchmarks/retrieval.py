@@ -9,7 +9,7 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
-from datasets import luv_histogram, msrc_classes, photos, precision_curve, region_classes
+from datasets import luv_histogram, msrc_classes, pair_distances, photos, precision_curve, region_classes
 from harness import data_folder, print_table
 from PIL import Image
 from scipy.optimize import linear_sum_assignment
@@ -40,13 +40,6 @@ def library(folder: Path, **settings: object) -> regionsql.Library:
     return db
 
 
-def matrix(db: regionsql.Library, table: str, distance: str, ids: list[int]) -> np.ndarray:
-    key = f"{table[:-1]}_id"
-    db.execute(f"CREATE OR REPLACE TEMP TABLE chosen AS FROM {table} WHERE {key} IN (SELECT unnest(?))", [ids])
-    found = db.sql(f"SELECT {distance} AS d FROM chosen a, chosen b ORDER BY a.{key}, b.{key}").fetchnumpy()
-    return np.asarray(found["d"]).reshape(len(ids), -1)
-
-
 def pixels(path: str) -> np.ndarray:
     return np.asarray(Image.open(path).convert("RGB"))
 
@@ -66,7 +59,9 @@ def region_curves(db: regionsql.Library, every_method: bool) -> dict[str, np.nda
         MOTIFS: "mcm_dist(a.texture, b.texture)"
     }
     matrices = {
-        name: matrix(db, "regions", sql, ids) for name, sql in distances.items() if every_method or name == "defaults"
+        name: pair_distances(db, "regions", sql, ids)
+        for name, sql in distances.items()
+        if every_method or name == "defaults"
     }
     matrices[BASELINE] = cdist(histograms, histograms, "cityblock")
     return {name: precision_curve(each, np.array(classes), np.array(owners)) for name, each in matrices.items()}
@@ -96,7 +91,9 @@ def image_curves(db: regionsql.Library, class_of: Callable[[Path], str], methods
     special = {BASELINE: lambda: baseline(paths), MOTIFS: lambda: paper_motif_match(db)}
     return {
         name: precision_curve(
-            special[name]() if name in special else matrix(db, "images", METHODS[name][1], ids), classes, np.array(ids)
+            special[name]() if name in special else pair_distances(db, "images", METHODS[name][1], ids),
+            classes,
+            np.array(ids),
         )
         for name in methods
     }

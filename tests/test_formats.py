@@ -19,8 +19,8 @@ from helpers import BLUE, GREEN, bands, cli, column, encoded, one, serving, stoc
 
 import regionsql
 from regionsql.storage import scripts
-from regionsql.storage.layout import Layout
 from regionsql.storage.additions import added_columns
+from regionsql.storage.layout import Layout
 
 FOLDER = Path(__file__).with_name("formats")
 CURRENT = len(scripts.migrations())
