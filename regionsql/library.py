@@ -27,7 +27,7 @@ from .ingest.run import Ingest
 from .search import build
 from .search.answers import answer, answer_batch, answer_composition
 from .search.arguments import plain_errors, whole_number
-from .search.examples import image_example, region_example, several
+from .search.examples import image_example, region_example, several, unliked
 from .search.parts import composition
 from .search.results import Results
 from .storage.check import problems
@@ -134,6 +134,7 @@ class Library(Connection):
         query: Any,
         k: int = 20,
         *,
+        unlike: Any = None,
         box: Sequence[float] | None = None,
         where: str | None = None,
         per_image: int | None = None,
@@ -147,12 +148,13 @@ class Library(Connection):
         image's path or bytes, with `box` as (xmin, ymin, xmax, ymax) in fractions; or an adcs
         value, an embedding or a region fetched from SQL; or a `Text`; or a list of such examples.
         `where` is an SQL condition on `regions` and `images`. `per_image` is the most that one image may give.
-        The weights are those of `region_dist`.
+        `unlike` holds examples to stay away from. The weights are those of `region_dist`.
         """
         most = {"max_area_diff": max_area_diff, "max_centroid_dist": max_centroid_dist}
         with self._searching() as session:
             examples = [region_example(session, each, box) for each in several(query)]
-            return answer(session, build.region_search(session, examples, k, where, per_image, most, weights))
+            others = [region_example(session, each) for each in unliked(unlike)]
+            return answer(session, build.region_search(session, examples, others, k, where, per_image, most, weights))
 
     def similar_regions_batch(
         self,
@@ -179,6 +181,7 @@ class Library(Connection):
         query: Any,
         k: int = 20,
         *,
+        unlike: Any = None,
         where: str | None = None,
         candidates: int | None = None,
         **weights: float | None,
@@ -195,7 +198,8 @@ class Library(Connection):
                 query = self.image_id(query)
         with self._searching() as session:
             examples = [image_example(session, each) for each in several(query)]
-            return answer(session, build.image_search(session, examples, k, where, candidates, weights))
+            others = [image_example(session, each) for each in unliked(unlike)]
+            return answer(session, build.image_search(session, examples, others, k, where, candidates, weights))
 
     def compose(
         self,

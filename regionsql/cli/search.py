@@ -58,6 +58,8 @@ def search(
     text: Annotated[
         str | None, typer.Option(help="Words to search for. They may go with a query, such as a colour.")
     ] = None,
+    like: Annotated[list[str] | None, typer.Option(help="One more example, for a query or a scene.")] = None,
+    unlike: Annotated[list[str] | None, typer.Option(help="An example to stay away from.")] = None,
     box: Annotated[str | None, typer.Option(help="xmin,ymin,xmax,ymax in fractions of the image file.")] = None,
     scene: Annotated[
         str | None, typer.Option(help="Find whole images like this image id, file, colours or words.")
@@ -99,19 +101,18 @@ def search(
         "max_centroid_dist": max_centroid_dist,
     }
     with regionsql.connect(library, read_only=True) as db:
+        given = (None if text is None else f"text:{text}", query, scene, *(like or ()))
+        examples = [parse_target(each) for each in given if each is not None]
+        liked = examples[0] if len(examples) == 1 else examples
+        looks["unlike"] = [parse_target(each) for each in unlike or ()]
         if query is not None or text is not None:
-            examples = [
-                parse_target(each) for each in (None if text is None else f"text:{text}", query) if each is not None
-            ]
             _refuse("a search for regions", **for_scenes, **for_compositions)
-            results = db.similar_regions(
-                examples if examples[1:] else examples[0], k, where=where, **looks, **for_regions
-            )
+            results = db.similar_regions(liked, k, where=where, **looks, **for_regions)
         elif scene is not None:
             _refuse("--scene", **for_regions, **for_compositions)
-            results = db.similar_images(parse_target(scene), k, where=where, **looks, **for_scenes)
+            results = db.similar_images(liked, k, where=where, **looks, **for_scenes)
         else:
-            _refuse("--want", **looks, **for_regions, **for_scenes)
+            _refuse("--want", like=like, **looks, **for_regions, **for_scenes)
             wanted = parse_parts(want or [], 1)
             absent = parse_parts(without or [], len(wanted) + 1, within)
             add_conditions(part_where or [], wanted, absent)

@@ -51,12 +51,14 @@ class Weighed(NamedTuple):
 class Distance:
     def __init__(self, index: Index, terms: Sequence[Weighed]) -> None:
         self.index, self._terms = index, terms
-        self._slack = _ROUNDING * sum(term.weight for term in terms)
+        self._subtracts = any(term.weight < 0 for term in terms)
+        self._slack = _ROUNDING * sum(abs(term.weight) for term in terms) * (10 if self._subtracts else 1)
 
     def score(self, rows: np.ndarray) -> np.ndarray:
         total = np.zeros(len(rows))
         for cue, weight, held, wanted in self._terms:
-            total += weight * cue.score(held, rows, wanted)
+            distances = cue.score(held, rows, wanted)
+            total += weight * distances if weight > 0 else np.where(distances < np.inf, weight * distances, np.inf)
         return total
 
     def bounds(self) -> np.ndarray:
@@ -69,6 +71,8 @@ class Distance:
                 cue.add_bounds(held, wanted, weight, part.start, out[part])
             out[part] *= 1 - _ROUNDING
             out[part] -= self._slack
+            if self._subtracts:  # A row with no embedding is infinitely far from the unliked too.
+                out[part][~np.isfinite(out[part])] = np.inf
 
         in_parallel(len(out), 10 if self.index.table == "images" else 1, fill)
         return out
@@ -77,7 +81,7 @@ class Distance:
         """None where every row has to be bounded, or where sorting would not pay: it waits for a second use."""
         index, own = self.index, list(dict.fromkeys(term.cue for term in self._terms))
         points = [term.cue.point(term.wanted) for term in self._terms]
-        if len(index.rows) < BLOCKS_FROM or any(point is None for point in points):
+        if len(index.rows) < BLOCKS_FROM or self._subtracts or any(point is None for point in points):
             return None
         # One order serves all sums of several cues, so that moving a weight to 0 sorts nothing anew.
         cues = own if len(own) == 1 else list(dict.fromkeys([*(cue for cue in REGION_CUES if cue.grid), *own]))

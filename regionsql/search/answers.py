@@ -137,7 +137,7 @@ def _by_cue(session: Session, search: Search, ids: np.ndarray) -> list[dict[str,
         if isinstance(term.cue, Graph):
             appearance = sql(term._replace(cue=Graph(term.cue.weights._replace(layout=0.0))))
             parts["appearance"].append(appearance)
-            parts["layout"].append(f"greatest({sql(term)} - {appearance}, 0)")
+            parts["layout"].append(f"({sql(term)}) - ({appearance})")
         else:
             parts[term.cue.name.removeprefix("scene_")].append(sql(term))
     shares = {name: " + ".join(own) for name, own in parts.items()}

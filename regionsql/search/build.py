@@ -25,6 +25,7 @@ def _per_image(value: int | None) -> int | None:
 def region_search(
     session: Session,
     examples: Sequence[Example],
+    unliked: Sequence[Example],
     k: int,
     where: str | None,
     per_image: int | None,
@@ -33,7 +34,9 @@ def region_search(
 ) -> Search:
     """`most` holds the thresholds on area and position."""
     # Where a box was drawn says little about where its like should be.
-    terms = mean_of(examples, lambda each: region_terms(session, each, chosen, not isinstance(each.value, int)))
+    terms = mean_of(
+        examples, unliked, lambda each: region_terms(session, each, chosen, not isinstance(each.value, int))
+    )
     example, conditions = examples[0], condition(where)
     differences = {
         "max_area_diff": f"abs(regions.area - {example.column('area')})",
@@ -95,14 +98,25 @@ def _of_scene(term: Term) -> Term:
     """Beside other examples, words are compared with the whole image."""
     if term.cue is not MEANING or isinstance(words := term.example.value, int):
         return term
-    example = Example({"scene_meaning": words["meaning"]}, None, {"scene_meaning": term.example.column("meaning")})
+    example = Example(
+        {"scene_meaning": words["meaning"]},
+        None,
+        {"scene_meaning": term.example.column("meaning")},
+        factor=term.example.factor,
+    )
     return Term(SCENE_MEANING, term.weight, example)
 
 
 def image_search(
-    session: Session, examples: Sequence[Example], k: int, where: str | None, candidates: int | None, chosen: Weights
+    session: Session,
+    examples: Sequence[Example],
+    unliked: Sequence[Example],
+    k: int,
+    where: str | None,
+    candidates: int | None,
+    chosen: Weights,
 ) -> Search:
-    terms, conditions = mean_of(examples, lambda each: image_terms(session, each, chosen)), condition(where)
+    terms, conditions = mean_of(examples, unliked, lambda each: image_terms(session, each, chosen)), condition(where)
     if candidates is not None and not any(isinstance(term.cue, Graph) for term in terms):
         raise ArgumentError("only an image has a layout, so this search takes no candidates")
     if all(term.cue is MEANING for term in terms):

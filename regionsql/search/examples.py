@@ -81,9 +81,16 @@ def several(query: Any) -> list[Any]:
     if isinstance(query, np.ndarray) and query.ndim == 1:
         query = query.tolist()
     is_list = isinstance(query, Sequence | set) and not isinstance(query, str | bytes) and not hasattr(query, "_fields")
+    if is_list and not len(query):
+        raise ArgumentError("give at least one colour or example to search for")
     if not is_list or all(isinstance(each, str) and not _is_image(each) for each in query):
         return [query]
     return sorted(query) if isinstance(query, set) else list(query)
+
+
+def unliked(unlike: Any) -> list[Any]:
+    is_none = unlike is None or (isinstance(unlike, Sequence | set | np.ndarray) and not len(unlike))
+    return [] if is_none else several(unlike)
 
 
 def region_example(session: Session, query: Any, box: Sequence[float] | None = None) -> Example:

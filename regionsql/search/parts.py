@@ -63,13 +63,13 @@ def _stands_for_family(color: str, rgb: list[float]) -> bool:
 def _slot(session: Session, part: Any, absent: bool) -> Slot:
     part = part if isinstance(part, Part) else Part(part)
     examples = [region_example(session, query, part.box) for query in several(part.query)]
-    look = mean_of(examples, lambda each: region_terms(session, each, {}, by_look=True), has_company=not absent)
+    look = mean_of(examples, [], lambda each: region_terms(session, each, {}, by_look=True), has_company=not absent)
     example, extra, conditions = examples[0], [], condition(part.where)
     within = math.inf if part.within is None else amount("within", part.within)
     if len(examples) > 1 and absent and part.within is None:
         raise ArgumentError("an absent part with several examples needs a within")
     if len(examples) == 1 and "text" in example.column_sql:
-        within *= look[0].weight  # It is given as a meaning_dist.
+        within *= look[0].example.factor  # It is given as a meaning_dist.
         if absent and part.within is None:
             look, within = (Term(SHOWS, 1.0, example),), 0.0
     for query, each in zip(several(part.query), examples, strict=True):

@@ -24,6 +24,8 @@ class Example:
     row_sql: str | None = None
     column_sql: dict[str, str] = field(default_factory=dict)
     lacks: frozenset[str] = frozenset()
+    # Its share among several examples, which is negative for one that is unliked.
+    factor: float = 1.0
     # For an image outside the library: gives its embedding, which costs too much to make unasked.
     embed: Callable[[], "Example"] | None = None
 

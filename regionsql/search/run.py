@@ -58,7 +58,8 @@ def wanted_of(index: Index, cue: Cue, example: Example) -> Any:
 
 def distance_of(index: Index, terms: Sequence[Term]) -> Distance:
     return Distance(
-        index, [Weighed(cue, weight, index.held(cue), wanted_of(index, cue, own)) for cue, weight, own in terms]
+        index,
+        [Weighed(cue, weight * own.factor, index.held(cue), wanted_of(index, cue, own)) for cue, weight, own in terms],
     )
 
 

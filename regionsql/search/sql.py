@@ -49,6 +49,10 @@ def _where(conditions: list[str], indent: str = "") -> str:
     return f"\n{indent}WHERE " + f"\n{indent}  AND ".join(conditions) if conditions else ""
 
 
+def _times(weight: float, distance: str) -> str:
+    return f"{'-' if weight < 0 else '+'} {'' if abs(weight) == 1 else f'{literal(abs(weight))} * '}{distance}"
+
+
 def distance_sql(terms: Sequence[Term], row: str, layout: Layout) -> str:
     """From a row, which goes by its table's name if a term reads a later column."""
 
@@ -63,13 +67,12 @@ def distance_sql(terms: Sequence[Term], row: str, layout: Layout) -> str:
                 cue for cue in REGION_CUES if weights.get(cue, 0.0) != cue.weight and cue.name not in example.lacks
             )
             named = "".join(f", {cue.name} := {literal(weights.get(cue, 0.0))}" for cue in changed)
-            parts.append(f"region_dist({row}, {example.row_sql}{named})")
+            parts.append(_times(example.factor, f"region_dist({row}, {example.row_sql}{named})"))
         else:
-            for cue, weight, _ in own:
-                parts.append(
-                    f"{'' if weight == 1 else f'{literal(weight)} * '}{cue.distance_sql(column, example.column)}"
-                )
-    sql = "\n    + ".join(parts)
+            parts += [
+                _times(weight * example.factor, cue.distance_sql(column, example.column)) for cue, weight, _ in own
+            ]
+    sql = "\n    ".join(parts).removeprefix("+ ")
     for name in layout.renamed & {"meaning_dist", "shows"}:
         sql = sql.replace(f"{name}(regions", f"{layout.name(name)}(regions").replace(
             f"{name}(images", f"{layout.name(name)}(images"

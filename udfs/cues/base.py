@@ -74,7 +74,7 @@ class Cue(ABC):
         """The distances of some rows, as SQL gives them."""
 
     def add_bounds(self, held: Any, wanted: Any, weight: float, start: int, out: np.ndarray) -> None:
-        """Add to `out` no more than the weighted distance of each row from `start` on."""
+        """Add to `out` no more than the weighted distance of each row from `start` on. The weight may be negative."""
         out += weight * self.score(held, np.arange(start, start + len(out)), wanted)
 
     def is_whole(self, held: Any) -> bool:

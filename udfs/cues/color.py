@@ -81,11 +81,17 @@ class Color(Cue):
     def add_bounds(self, held: Held, wanted: Wanted, weight: float, start: int, out: np.ndarray) -> None:
         from ..compare.euclidean import add_distances
 
-        if wanted.sketch is not None:
-            spared = held.unbounded[(held.unbounded >= start) & (held.unbounded < start + len(out))] - start
-            before = out[spared]
-            add_distances(held.sketches[start:], wanted.sketch, weight / SKETCH_STEPS, weight * SKETCH_SLACK, out)
-            out[spared] = before
+        if wanted.sketch is None:
+            return super().add_bounds(held, wanted, weight, start, out) if weight < 0 else None
+        spared = held.unbounded[(held.unbounded >= start) & (held.unbounded < start + len(out))] - start
+        before, sketch = out[spared], wanted.sketch.copy()
+        if weight < 0:
+            # A sketch ends with the length of what it leaves out. At the very most, two of those point opposite ways.
+            sketch[0, -1] *= -1
+            before += weight * self.score(held, spared + start, wanted)
+        add_distances(held.sketches[start:], sketch, weight / SKETCH_STEPS, abs(weight) * SKETCH_SLACK, out)
+        out[spared] = before
+        return None
 
     def points(self, held: Held) -> np.ndarray | None:
         return None if len(held.unbounded) else held.sketches

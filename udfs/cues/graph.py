@@ -39,4 +39,7 @@ class Graph(Cue):
     def add_bounds(self, held: Graphs, wanted: Graphs, weight: float, start: int, out: np.ndarray) -> None:
         from ..compare.appearance import add_appearance
 
-        add_appearance(held, wanted, weight * self.weights.color, weight * self.weights.texture, start, out)
+        if weight < 0:  # Nothing cheap bounds the layout from above.
+            super().add_bounds(held, wanted, weight, start, out)
+        else:
+            add_appearance(held, wanted, weight * self.weights.color, weight * self.weights.texture, start, out)
