@@ -14,7 +14,7 @@ from regionsql.cli.demo import copy_photos
 from regionsql.udfs.functions import FUNCTIONS, Function
 
 TABLES = (
-    "images", "regions", "shades", "edges", "previews", "ingest_errors", "ingest_settings", "ingested_folders",
+    "images", "regions", "shades", "edges", "region_tags", "previews", "ingest_errors", "ingest_settings", "ingested_folders",
     "former_paths", "phrases", "meaning_model", "regionsql_library",
 )  # fmt: skip
 INTRODUCTION = """<!-- Written by docs/write_reference.py. Change udfs/functions.py or the COMMENTs in schema/. -->

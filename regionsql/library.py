@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -37,12 +37,16 @@ from .storage.interrupts import interruptible
 from .storage.models import recorded_model
 from .storage.settings import stored_settings
 from .storage.statements import scalar
+from .teach import tags
+from .teach.chosen import Chosen, chosen
+from .teach.features import Features, features
 from .udfs.names import path_to_text, text_to_path
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
     from .meaning.embed import EmbedReport
+    from .teach.classify import Classes
 
 AnyPath = str | os.PathLike[str]
 # By library id. Two writers would each take the other's files for new ones.
@@ -217,6 +221,50 @@ class Library(Connection):
         """
         with self._searching() as session:
             return answer_composition(session, composition(session, want, without, relations, k, where))
+
+    def tag(self, what: Any, tag: str, *, images: bool = False) -> int:
+        """Tag regions, or whole images, and give the number of new tags.
+
+        `what` is ids, results or SQL. Ids are of regions unless `images`, and rows that name no region are images.
+        """
+        wanted = self._chosen(what, images)
+        with self._writing("tag") as cursor:
+            return tags.add(cursor, wanted, tag)
+
+    def untag(self, what: Any, tag: str | None = None, *, images: bool = False) -> int:
+        """Take one tag, or all, off what `tag` takes. Gives how many went."""
+        wanted = self._chosen(what, images)
+        with self._writing("untag") as cursor:
+            return tags.remove(cursor, wanted, tag)
+
+    def _chosen(self, what: Any, images: bool = False) -> Chosen:
+        has_rows = isinstance(what, str) or hasattr(what, "to_arrow_table")
+        with self._searching():
+            return chosen(self._relation(what) if has_rows else what, images)
+
+    def classify(
+        self, examples: Mapping[str, Any] | None = None, *, where: str | None = None, save_as: str | None = None
+    ) -> "Classes":
+        """(region_id, class, confidence) for every region, from examples by class, or else from the tags.
+
+        A region like none of the examples gets no class. `save_as` names a table for the answer.
+        """
+        from .teach.classify import classify, save
+
+        if not isinstance(examples, Mapping | None):
+            raise ArgumentError(f"examples are a dict of region ids by class, not {examples!r:.60}")
+        given = tags.tagged_regions(self._connection, self._session.layout) if examples is None else examples
+        with self._searching() as session:
+            found = classify(session, {str(name): self._chosen(each) for name, each in given.items()}, where)
+        if save_as is not None:
+            with self._writing("save classes") as cursor:
+                save(cursor, found, save_as)
+        return found
+
+    def features(self, where: str | None = None) -> Features:
+        """The regions' ids, and a scaled float32 matrix with a row for each, ready for scikit-learn."""
+        with self._searching() as session:
+            return features(session, where)
 
     def results(self, query: str, parameters: object = None) -> Results:
         """Any query's rows as `Results`, which draw themselves if they have a region_id or an image_id."""

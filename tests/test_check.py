@@ -31,6 +31,7 @@ DAMAGE = {
     "images whose previews are damaged or do not match their regions": "UPDATE previews SET label_map = 'x' WHERE image_id = 2",
     "regions whose embedding is malformed, or of another model": "UPDATE regions SET meaning = (1, [1], 0)",
     "images whose embedding is malformed, or of another model": "UPDATE images SET scene_meaning = (1, [1], 0)",
+    "tags on no image or region": "INSERT INTO region_tags VALUES (1, 60, 'sky')",
     "missing macros": "DROP MACRO above",
     "faults in the settings": "UPDATE ingest_settings SET value = '0' WHERE name = 'granularity'",
 }

@@ -10,7 +10,7 @@ import typer
 import regionsql
 
 from ..errors import RegionSQLError, one_line
-from . import demo, exchange, maintain, meaning, query, search, shell
+from . import demo, exchange, maintain, meaning, query, search, shell, teach
 from .output import printable
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -22,6 +22,8 @@ for command in (
     meaning.phrases,
     query.sql,
     search.search,
+    teach.tag,
+    teach.classify,
     query.show,
     query.serve,
     shell.shell,

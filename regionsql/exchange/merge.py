@@ -89,6 +89,12 @@ def _add_later_tables(connection: DuckDBPyConnection, layout: Layout, first_imag
         stored = layout.name(table)
         columns = {identifier(name): Column(name, kind, points_at=KEYS.get(name)) for name, kind in added.types.items()}
         values = ", ".join(f"{renumbered(f'there.{name}', each)} AS {name}" for name, each in columns.items())
+        if table == "region_tags":  # Those of both count, also on an image that was here already.
+            listed = ", ".join(columns)
+            connection.execute(
+                f"INSERT INTO {stored} ({listed}) SELECT {values} FROM {PREFIX}{table} there EXCEPT SELECT {listed} FROM {stored}"
+            )
+            continue
         if "image_id" in added.types:
             new = f"WHERE image_id IN (SELECT old_id FROM _rq_map_images WHERE new_id >= {first_image})"
         else:

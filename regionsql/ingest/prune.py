@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from ..errors import ArgumentError
 from ..storage.layout import Layout
-from ..storage.rows import IMAGE_TABLES, delete_files
+from ..storage.rows import IMAGE_TABLES, LATER_IMAGE_TABLES, delete_files
 from ..storage.statements import transaction
 from ..storage.theirs import pointers
 from ..udfs.names import path_to_text, text_to_path
@@ -90,8 +90,10 @@ def _likely_roots(folders: Collection[str]) -> list[str]:
 
 
 def _referenced(connection: DuckDBPyConnection) -> dict[str, str]:
-    reasons: dict[str, str] = {}
-    for pointer in pointers(connection, Layout.of(connection)):
+    layout = Layout.of(connection)
+    tagged = connection.execute(f"SELECT path FROM images SEMI JOIN {layout.table('region_tags')} USING (image_id)")
+    reasons = {path: "it is tagged: force the prune to remove it" for (path,) in tagged.fetchall()}
+    for pointer in pointers(connection, layout):
         images = pointer.ids_sql()
         if pointer.target == "regions":
             images = f"SELECT image_id FROM regions WHERE region_id IN ({images})"
@@ -103,7 +105,7 @@ def _referenced(connection: DuckDBPyConnection) -> dict[str, str]:
 def remove(connection: DuckDBPyConnection, pruned: Pruned) -> None:
     """Also clears what a user's DELETE FROM images left in the other tables."""
     pruned.spare(_delete(connection, list(pruned)))
-    for table in (*IMAGE_TABLES[1:], Layout.of(connection).name("former_paths")):
+    for table in (*IMAGE_TABLES[1:], *map(Layout.of(connection).name, LATER_IMAGE_TABLES)):
         try:
             connection.execute(f"DELETE FROM {table} WHERE image_id NOT IN (SELECT image_id FROM images)")
         except duckdb.ConstraintException:  # A user's foreign key still needs them.

@@ -3,6 +3,7 @@
 from collections import namedtuple
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from keyword import iskeyword
 from typing import TYPE_CHECKING, Any
 
 import duckdb
@@ -35,7 +36,7 @@ class Results(Sequence[Any]):
 
     @cached_property
     def _rows(self) -> list[Any]:
-        row = namedtuple("Row", self.columns, rename=True)  # type: ignore[misc]
+        row = namedtuple("Row", [name + "_" * iskeyword(name) for name in self.columns], rename=True)  # type: ignore[misc]
         return [row(*values) for values in zip(*(column.to_pylist() for column in self._table), strict=True)]
 
     def __len__(self) -> int:

@@ -127,7 +127,15 @@ def _embeddings(connection: DuckDBPyConnection, table: str, column: str) -> Iter
     return (place for (place,) in connection.execute(unsound).fetchall())
 
 
+def _tags(connection: DuckDBPyConnection) -> Iterator[str]:
+    known = "SELECT image_id, region_id FROM regions UNION ALL SELECT image_id, NULL FROM images"
+    stray = f"""SELECT DISTINCT tag FROM {Layout.of(connection).table("region_tags")} t ANTI JOIN ({known}) k
+        ON t.image_id = k.image_id AND t.region_id IS NOT DISTINCT FROM k.region_id ORDER BY 1"""
+    return (tag for (tag,) in connection.execute(stray).fetchall())
+
+
 _SCANS: dict[str, Callable[[DuckDBPyConnection], Iterator[object]]] = {
+    "tags on no image or region": _tags,
     "regions whose embedding is malformed, or of another model": partial(
         _embeddings, table="regions", column="meaning"
     ),

@@ -14,6 +14,7 @@ from .layout import Layout
 from .statements import among, registered
 
 IMAGE_TABLES = ("images", "regions", "edges", "previews")
+LATER_IMAGE_TABLES = ("former_paths", "region_tags")
 
 _ID = pa.field("image_id", pa.int64())
 FILE = pa.schema(
@@ -80,6 +81,10 @@ def write_images(connection: DuckDBPyConnection, images: Sequence[tuple[Row, Ana
                 _update(connection, table, new)
                 unstored = f"NOT EXISTS (FROM {table} WHERE {theirs} AND {same_row})"
             connection.execute(f"INSERT INTO {table} BY NAME FROM _rq_new WHERE {unstored}")
+    if revised:
+        lost = f"region_id NOT IN (SELECT region_id FROM regions WHERE {among('image_id', revised)})"
+        tags = Layout.of(connection).name("region_tags")
+        connection.execute(f"DELETE FROM {tags} WHERE {among('image_id', revised)} AND {lost}")
     return count
 
 
@@ -136,5 +141,5 @@ def delete_files(connection: DuckDBPyConnection, paths: list[str]) -> None:
 
 
 def delete_images(connection: DuckDBPyConnection, ids: list[int]) -> None:
-    for table in (*IMAGE_TABLES, Layout.of(connection).name("former_paths")) if ids else ():
+    for table in (*IMAGE_TABLES, *map(Layout.of(connection).name, LATER_IMAGE_TABLES)) if ids else ():
         connection.execute(f"DELETE FROM {table} WHERE {among('image_id', ids)}")

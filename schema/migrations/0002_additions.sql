@@ -64,3 +64,13 @@ COMMENT ON TABLE $phrases IS 'The phrases that work with no model: the vocabular
 COMMENT ON COLUMN $phrases.text IS 'In lower case, with single spaces.';
 COMMENT ON COLUMN $phrases.vector IS 'NULL while the model knows no words.';
 COMMENT ON COLUMN $phrases.in_vocabulary IS 'Whether regions.subject may say it.';
+
+CREATE TABLE $region_tags (
+    image_id BIGINT NOT NULL,
+    region_id BIGINT,
+    tag VARCHAR NOT NULL
+);
+COMMENT ON TABLE $region_tags IS 'What you have tagged. A tag lasts as long as its id does.';
+COMMENT ON COLUMN $region_tags.image_id IS 'The image, or the one that holds the region.';
+COMMENT ON COLUMN $region_tags.region_id IS 'NULL for a tag on the whole image.';
+COMMENT ON COLUMN $region_tags.tag IS 'As you wrote it, less the spaces around it.';

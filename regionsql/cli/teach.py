@@ -1,0 +1,57 @@
+"""The commands that tag and classify."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+import regionsql
+
+from ..errors import ArgumentError
+from .options import LibraryPath, OutputFormat
+from .output import print_rows
+
+
+def tag(
+    library: LibraryPath,
+    name: Annotated[str, typer.Argument(metavar="TAG")],
+    ids: Annotated[list[int] | None, typer.Argument(help="Region ids, or image ids with --images.")] = None,
+    query: Annotated[str | None, typer.Option("--query", "--sql", help="SQL whose regions or images to tag.")] = None,
+    images: Annotated[bool, typer.Option("--images", help="Tag whole images.")] = False,
+    remove: Annotated[bool, typer.Option("--remove", help="Take the tag off.")] = False,
+) -> None:
+    """Tag regions or whole images."""
+    if bool(ids) == bool(query):
+        raise ArgumentError("give either ids or --query")
+    with regionsql.connect(library, create=False) as db:
+        count = (db.untag if remove else db.tag)(ids or query, name, images=images)
+    print(f"{count:,} {'untagged' if remove else 'tagged'}", file=sys.stderr)
+
+
+def _examples(texts: list[str]) -> dict[str, list[int]]:
+    found: dict[str, list[int]] = {}
+    for text in texts:
+        name, _, ids = text.rpartition("=")
+        if not name or not all(each.isdecimal() for each in ids.replace(",", " ").split()):
+            raise ArgumentError(f"a class reads as water=3,17,40, not {text!r}")
+        found.setdefault(name.strip(), []).extend(map(int, ids.replace(",", " ").split()))
+    return found
+
+
+def classify(
+    library: LibraryPath,
+    classes: Annotated[list[str] | None, typer.Argument(help="Each as water=3,17,40. The default is the tags.")] = None,
+    where: Annotated[str | None, typer.Option(help="An SQL condition on the regions to classify.")] = None,
+    save_as: Annotated[str | None, typer.Option(help="Save the answer as this table, and print no rows.")] = None,
+    form: OutputFormat = None,
+) -> None:
+    """Give every region a class, from a few examples of each."""
+    with regionsql.connect(library, read_only=save_as is None, create=False) as db:
+        found = db.classify(_examples(classes) if classes else None, where=where, save_as=save_as)
+        if save_as is None:
+            print_rows(db.from_arrow(found.to_arrow_table()), form)
+    if found.accuracy is not None:
+        print(f"The other examples get {found.accuracy:.0%} of the examples right.", file=sys.stderr)
+    if found.unembedded:
+        print(f"{found.unembedded:,} regions have no embedding yet, and are left out.", file=sys.stderr)
+    print(f"Most worth labelling next: {', '.join(map(str, found.to_label[:10]))}", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""What users teach a library: tags, and classes from examples."""

@@ -1,0 +1,52 @@
+"""Regions as the rows of a matrix, in which the Euclidean distance weighs the cues about as `region_dist` does."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..index.session import Session
+from ..search.arguments import condition
+from ..udfs.arrow import matrix, numbers
+from ..udfs.cues.place import AREA, CENTROID
+from ..udfs.cues.texture import TEXTURE
+from ..udfs.meaning.model import unit
+from ..udfs.values import SKETCH_SIZE
+
+# The length of an embedding. From 3 to 6, classifiers did equally well.
+MEANING_LENGTH = 3.0
+_ROWS = 16_384
+
+
+class Features(NamedTuple):
+    ids: np.ndarray
+    matrix: np.ndarray
+
+
+def _scaled(batch: pa.RecordBatch) -> Features:
+    parts = [matrix(batch["sketch"], SKETCH_SIZE, "malformed adcs value: it has no sketch")]
+    for cue, columns in ((TEXTURE, ["cues"]), (AREA, ["area"]), (CENTROID, ["cx", "cy"])):
+        parts.append(cue.vectors(batch.select(columns).columns) * np.float32(cue.weight / cue.scale))
+    if "vector" in batch.schema.names:
+        vectors = matrix(batch["vector"], len(batch["vector"][0]), "malformed embedding")
+        parts.append(MEANING_LENGTH * unit(vectors))
+    return Features(numbers(batch["region_id"]), np.hstack(parts, dtype=np.float32))
+
+
+def in_batches(session: Session, where: str | None, ending: str = "") -> Iterator[Features]:
+    """In an embedded library, the regions that have no embedding yet are left out."""
+    conditions, columns = ["true", *condition(where)], "region_id, adcs.sketch, texture.cues, area, cx, cy"
+    if session.embedded:
+        meaning = session.layout.column("meaning")
+        conditions, columns = [*conditions, f"{meaning}.model IS NOT NULL"], f"{columns}, {meaning}.vector"
+    source = "regions JOIN images USING (image_id)" if where else "regions"
+    session.end_result()
+    rows = session.connection.sql(f"SELECT {columns} FROM {source} WHERE {' AND '.join(conditions)} {ending}")
+    with rows.to_arrow_reader(_ROWS) as reader:
+        yield from (_scaled(batch) for batch in reader if len(batch))
+
+
+def features(session: Session, where: str | None, ending: str = "ORDER BY region_id") -> Features:
+    parts = list(in_batches(session, where, ending)) or [Features(np.empty(0, np.int64), np.empty((0, 0), np.float32))]
+    return Features(*map(np.concatenate, zip(*parts, strict=True)))

@@ -1,0 +1,109 @@
+"""Tags, and classes from examples."""
+
+import numpy as np
+import pytest
+from helpers import BLUE, GREEN, RED, bands, cli, column, one, save
+from PIL import Image, PngImagePlugin
+
+import regionsql
+from regionsql import ArgumentError
+
+TAGS = "SELECT parse_filename(path), label, tag FROM region_tags JOIN images USING (image_id) LEFT JOIN regions USING (region_id) ORDER BY ALL"
+
+
+@pytest.fixture
+def fields(db, tmp_path):
+    for seed in range(6):
+        save(bands(*np.roll([BLUE, GREEN, RED], seed, axis=0), noise=2, seed=seed), tmp_path / "in" / f"{seed}.png")
+    db.ingest(tmp_path / "in", workers=0)
+    return db
+
+
+def of_color(db, name):
+    return column(db, "SELECT region_id FROM regions WHERE color_name(color) = ? ORDER BY 1", [name])
+
+
+def test_every_way_to_point_at_things(fields):
+    assert fields.tag([1, 2, 2], " sky ") == 2 and fields.tag(np.array([2, 3]), "sky") == 1
+    assert fields.tag(fields.similar_regions(1, 4), "like") == fields.tag(fields.similar_regions(1, 4)[:], "rows") == 4
+    assert fields.tag(fields.similar_images(1, 2), "it's") == fields.tag("FROM images LIMIT 2", "sql") == 2
+    assert fields.tag(fields.compose(["red", "blue"], k=1), "pair") == 2 and fields.tag(6, "last", images=True) == 1
+    assert column(fields, "SELECT DISTINCT tag FROM region_tags WHERE region_id IS NULL ORDER BY 1") == [
+        "it's",
+        "last",
+        "sql",
+    ]
+    assert (fields.untag([1, 2], "sky"), fields.untag(1), fields.untag(6, images=True)) == (2, 2, 1)
+
+
+@pytest.mark.parametrize(
+    ("what", "tag", "cause"),
+    [([1, 999], "a", "id 999"), (1, " ", "a tag is"), ([1.5], "a", "an id"), ("SELECT 1", "a", "must have")],
+)
+def test_a_mistake_writes_nothing(fields, what, tag, cause):
+    with pytest.raises(ArgumentError, match=cause):
+        fields.tag(what, tag)
+    assert one(fields, "SELECT count(*) FROM region_tags") == 0
+
+
+def test_tags_last_as_ids_do(fields, tmp_path):
+    fields.tag([1, 4, 7], "kept"), fields.tag(1, "whole", images=True)
+    (notes := PngImagePlugin.PngInfo()).add_text("Rating", "5")
+    Image.open(tmp_path / "in" / "0.png").save(tmp_path / "in" / "0.png", pnginfo=notes)
+    save(bands(RED, BLUE), tmp_path / "in" / "1.png")
+    (tmp_path / "in" / "2.png").unlink()
+    fields.ingest(tmp_path / "in", workers=0)
+    assert "tagged" in fields.prune().kept[str(tmp_path / "in" / "2.png")]
+    assert column(fields, "SELECT region_id FROM region_tags ORDER BY 1") == [1, 7, None]
+    fields.prune(force=True)
+    assert (one(fields, "SELECT count(*) FROM region_tags"), fields.check()) == (2, [])
+
+
+def test_tags_travel(fields, tmp_path):
+    fields.tag([2, 17], "a"), fields.tag(1, "b", images=True)
+    fields.export(tmp_path / "out")
+    with regionsql.connect() as other:
+        other.ingest(tmp_path / "in" / "5.png", workers=0)
+        other.merge(tmp_path / "out"), other.merge(tmp_path / "out")
+        assert (other.execute(TAGS).fetchall(), other.check()) == (fields.execute(TAGS).fetchall(), [])
+
+
+def test_classify_leaves_out_what_is_like_no_example(fields):
+    blue, green, red = (of_color(fields, name) for name in ("blue", "green", "red"))
+    found = fields.classify({"water": blue[:3], "grass": green[:3]}, save_as="my cover")
+    expected = dict.fromkeys(blue, "water") | dict.fromkeys(green, "grass") | dict.fromkeys(red)
+    assert {row.region_id: row.class_ for row in found} == expected
+    assert found.accuracy == 1 and not set(found.to_label) & {*blue[:3], *green[:3]}
+    assert fields.execute(found.sql).fetchall() == found.fetchall()
+    fields.tag(red[:3], "roof")
+    assert [row.region_id for row in fields.classify(save_as="my cover") if row.class_] == red
+
+
+@pytest.mark.parametrize(
+    ("examples", "table", "cause"),
+    [({"a": [1], "b": []}, None, "'b' has no"), ({"a": [999]}, None, "999"), ({"a": 1, "b": 1}, None, "both"), (None, None, "tag some"), ({"a": 1}, "regions", "never replaced")],
+)  # fmt: skip
+def test_classify_names_a_mistake(fields, examples, table, cause):
+    with pytest.raises(ArgumentError, match=cause):
+        fields.classify(examples, save_as=table)
+
+
+def test_features_rank_about_as_region_dist_does(photos):
+    ids, matrix = photos.features("area > 0.03")
+    assert ids.tolist() == column(photos, "SELECT region_id FROM regions WHERE area > 0.03 ORDER BY 1")
+    distances = column(
+        photos, f"SELECT region_dist(r, region({ids[0]})) FROM regions r WHERE area > 0.03 ORDER BY region_id"
+    )
+    assert np.corrcoef(np.linalg.norm(matrix - matrix[0], axis=1), distances)[0, 1] > 0.95
+
+
+def test_the_commands(fields):
+    blue = of_color(fields, "blue")
+    fields.close()
+    assert cli("tag", fields.path, "water", *map(str, blue[:3])).stderr == "3 tagged\n"
+    assert (
+        cli("classify", fields.path).stdout.count("water")
+        == cli("classify", fields.path, f"water={blue[0]},{blue[1]},{blue[2]}").stdout.count("water")
+        == 6
+    )
+    assert cli("tag", fields.path, "water", "--remove", "--query", "FROM regions").stderr == "3 untagged\n"
