@@ -72,6 +72,9 @@ class Library(Connection):
         segmenter: str | None = None,
         granularity: float | None = None,
         masks: Any = None,
+        classes: AnyPath | Sequence[str] | None = None,
+        ignore: int | Sequence[int] | None = None,
+        instances: bool | None = None,
         bands: Sequence[int] | None = None,
         tile_size: int | None = None,
         range: Sequence[float] | None = None,
@@ -84,7 +87,8 @@ class Library(Connection):
     ) -> Report:
         """Add the images in a folder, a file, a list of those, or a relation of names and blobs.
 
-        `masks` is a folder of label images named as the images are, or a dict of arrays by name.
+        `masks` is a folder of label images or YOLO files, a COCO file, or a dict of arrays by name. `classes` names
+        their numbers. `ignore` is a value that is no region, and `instances` splits a value into its patches.
         `bands`, `tile_size`, `range` and `fill` are for rasters.
         `exclude` lists patterns of names to pass over. `rescan` reads unchanged files too.
         A setting that is left out is the one that the library was made with. `workers` defaults to
@@ -100,6 +104,9 @@ class Library(Connection):
                 {
                     "segmenter": segmenter,
                     "granularity": granularity,
+                    "classes": classes,
+                    "ignore": ignore,
+                    "instances": instances,
                     "bands": bands,
                     "tile_size": tile_size,
                     "range": range,

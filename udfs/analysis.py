@@ -20,7 +20,12 @@ def cut_and_describe(
     """The description, and the label map to store."""
     luv, aspect = rgb_to_luv(picture.rgb), picture.width / picture.height
     if mask is None:
-        labels = segment(luv, picture.valid, settings.segmenter, settings.granularity)
+        if settings.segmenter in ("felzenszwalb", "slic"):
+            from .segment import borrowed
+
+            labels = borrowed.segment(picture.rgb, picture.valid, settings.segmenter, settings.granularity)
+        else:
+            labels = segment(luv, picture.valid, settings.segmenter, settings.granularity)
         return describe(luv, labels, picture.valid, aspect), labels
     labels, exact, values = from_mask(mask, picture)
     description = describe(luv, labels, picture.valid, aspect, exact)

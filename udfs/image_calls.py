@@ -67,7 +67,7 @@ def describe_image(source: Source, reading: Settings, segmenter: str, granularit
     from .imaging.reader import read
 
     if segmenter == "masks":
-        raise ArgumentError("masks are for ingest: here the segmenter is ldqc, fcm or none")
+        raise ArgumentError("masks are for ingest: here the segmenter is ldqc, fcm, felzenszwalb, slic or none")
     settings = replace(reading, segmenter=segmenter, granularity=granularity)
     return cut_and_describe(read(source, settings=settings), settings)[0]
 

@@ -8,15 +8,20 @@ from typing import Any
 
 from .errors import ArgumentError
 
-SEGMENTERS = ("ldqc", "fcm", "none", "masks")
+SEGMENTERS = ("ldqc", "fcm", "felzenszwalb", "slic", "none", "masks")
 
 
 @dataclass(frozen=True)
 class Settings:
     segmenter: str = "ldqc"
     granularity: float = 1.0
-    # The folder of label images, where the segmenter is "masks" and they came from files.
+    # The folder or the file of annotations, where the segmenter is "masks" and they came from files.
     masks: str | None = None
+    # The names of the values in label images, or of YOLO's numbers, from 0.
+    classes: tuple[str, ...] | None = None
+    # For label images: values that are no region, and whether each connected patch of a value is one.
+    ignore: tuple[int, ...] | None = None
+    instances: bool = False
     # For rasters: the bands to show, from 1, and the side of a tile in pixels.
     bands: tuple[int, ...] | None = None
     tile_size: int = 512
@@ -40,6 +45,13 @@ class Settings:
             if len(bands) not in (1, 3) or not all(isinstance(band, Integral) and band >= 1 for band in bands):
                 raise ArgumentError(f"bands must be one band or three, counted from 1, not {self.bands!r}")
             object.__setattr__(self, "bands", tuple(map(int, bands)))
+        if self.classes is not None:
+            object.__setattr__(self, "classes", tuple(map(str, self.classes)))
+        if self.ignore is not None:
+            values = self.ignore if isinstance(self.ignore, list | tuple | set) else [self.ignore]
+            if not all(isinstance(value, Integral) for value in values):
+                raise ArgumentError(f"ignore is a value of the label images, or a list of them, not {self.ignore!r}")
+            object.__setattr__(self, "ignore", tuple(sorted(map(int, values))))
         for name in ("range", "measured_range"):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, _checked_range(name, getattr(self, name)))

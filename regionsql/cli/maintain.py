@@ -41,10 +41,15 @@ def ingest(
     library: LibraryPath,
     sources: Annotated[list[Path], typer.Argument(help="Folders or image files.")],
     segmenter: Annotated[
-        str | None, typer.Option(help="ldqc (the default), fcm, or none for one region an image.")
+        str | None, typer.Option(help="ldqc (the default), fcm, felzenszwalb, slic, or none for one region an image.")
     ] = None,
     granularity: Annotated[float | None, typer.Option(help="0.1 to 10; above 1 gives finer regions.")] = None,
-    masks: Annotated[Path | None, typer.Option(help="A folder of label images, named as the images are.")] = None,
+    masks: Annotated[Path | None, typer.Option(help="A folder of label images or YOLO files, or a COCO file.")] = None,
+    classes: Annotated[
+        Path | None, typer.Option(help="A file that names the masks' numbers, one a line, from 0.")
+    ] = None,
+    ignore: Annotated[list[int] | None, typer.Option(help="A value in label images that is no region.")] = None,
+    instances: Annotated[bool | None, typer.Option(help="Make each connected patch of a label a region.")] = None,
     bands: Annotated[str | None, typer.Option(help="A raster's bands for red, green and blue, such as 4,1,2.")] = None,
     tile_size: Annotated[int | None, typer.Option(help="The side of a raster's tiles, in pixels: 512.")] = None,
     range: Annotated[str | None, typer.Option(help="The deep samples that become black and white: 0,4095.")] = None,
@@ -65,6 +70,9 @@ def ingest(
                 segmenter=segmenter,
                 granularity=granularity,
                 masks=masks,
+                classes=classes,
+                ignore=ignore or None,
+                instances=instances,
                 bands=parse_bands(bands) if bands else None,
                 tile_size=tile_size,
                 range=parse_range(range) if range else None,

@@ -7,7 +7,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from ..errors import ArgumentError
 from ..storage.interrupts import interruptible
 from ..storage.statements import scalar
-from . import pictures, shapes
+from . import coco, pictures, shapes
 from .folder import write_tables
 from .parquet import write_parquet
 from .staging import staged
@@ -18,6 +18,7 @@ _OF_REGIONS = {
     "geoparquet": shapes.write_geoparquet,
     "masks": pictures.write_masks,
     "cutouts": pictures.write_cutouts,
+    "coco": coco.write_coco,
 }
 FORMATS = ("parquet", "csv", *_OF_REGIONS)
 _BY_SUFFIX = {".geojson": "geojson", ".json": "geojson", ".geoparquet": "geoparquet", ".csv": "csv"}

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..annotations.objects import Objects
 from ..udfs.imaging.formats import SUFFIXES, looks_like_image, missing_extra
 from ..udfs.imaging.side_files import side_hash
 from ..udfs.names import path_to_text, text_to_path
@@ -36,7 +37,7 @@ class Entry:
     modified_ns: int | None = None
     content_hash: str | None = None
     blob: bytes | None = None
-    mask: Path | np.ndarray | None = None
+    mask: Path | np.ndarray | Objects | None = None
     mask_hash: str | None = None
     side_hash: str | None = None
 

@@ -2,7 +2,7 @@
 
 import hashlib
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from ..udfs.names import text_to_path
 from ..udfs.settings import Settings
 from ..udfs.values import Analysis, Source, Survey, Window
 from .files import Entry, hash_file
+
+if TYPE_CHECKING:
+    from ..annotations.drawing import Drawn
 
 # A large raster is shared out in runs of so many tiles. A run lies in one row, as its strips do.
 TILES_A_JOB = 64
@@ -83,28 +86,38 @@ def _perform(job: Job) -> Done | Measured:
 
 def _analyze(job: Job, source: Source) -> Done | Measured:
     """The caller fills in the content's hash."""
+    from ..annotations.drawing import draw
     from ..udfs.analysis import analyze
-    from ..udfs.imaging.mask_reader import read_mask
     from ..udfs.imaging.reader import read
     from ..udfs.imaging.tiff import is_raster
     from .same_cut import analyze_as_cut
 
-    mask = None if job.entry.mask is None else read_mask(job.entry.mask)
     if is_raster(source, job.settings):
-        return _analyze_raster(job, source, mask)
+        return _analyze_raster(job, source)
     picture = read(source, settings=job.settings)
     scale = picture.scale
     if scale and scale.is_own:
         return Measured((scale.look.low, scale.look.high))
-    as_cut = analyze_as_cut(picture, job.settings, *job.previews) if job.previews and mask is None else None
-    return Done("", [as_cut or analyze(picture, job.settings, mask)], warning=scale.warning if scale else None)
+    warning = scale.warning if scale else None
+    if job.entry.mask is not None:
+        drawn = draw(job.entry.mask, picture.width, picture.height, job.settings)
+        return _named([analyze(picture, job.settings, drawn.values)], drawn, job.settings, warning)
+    as_cut = analyze_as_cut(picture, job.settings, *job.previews) if job.previews else None
+    return Done("", [as_cut or analyze(picture, job.settings)], warning=warning)
 
 
-def _analyze_raster(job: Job, source: Source, mask: np.ndarray | None) -> Done | Measured:
+def _named(images: list[Analysis], drawn: "Drawn | None", settings: Settings, warning: str | None) -> Done:
+    if drawn:
+        drawn.name_regions(images, settings.classes)
+    return Done("", images, warning="; ".join(filter(None, [warning, drawn and drawn.warning])) or None)
+
+
+def _analyze_raster(job: Job, source: Source) -> Done | Measured:
+    from ..annotations.drawing import draw
     from ..udfs.analysis import analyze_tiles
     from ..udfs.imaging.raster import open_raster, tile_windows
 
-    settings = job.settings
+    settings, mask = job.settings, job.entry.mask
     with open_raster(source, settings, job.tiles.survey if job.tiles else None) as raster:
         if job.tiles:
             return Done("", analyze_tiles(raster, job.tiles.windows, settings, None))
@@ -116,8 +129,11 @@ def _analyze_raster(job: Job, source: Source, mask: np.ndarray | None) -> Done |
         if len(rows) * len(rows[0]) > 16 and mask is None and not isinstance(source, bytes):
             runs = (row[start : start + TILES_A_JOB] for row in rows for start in range(0, len(row), TILES_A_JOB))
             return Done("", [], tuple(Tiles(raster.survey, run) for run in runs), warning)
-        if images := analyze_tiles(raster, [window for row in rows for window in row], settings, mask):
-            return Done("", images, warning=warning)
+        drawn = None if mask is None else draw(mask, raster.dataset.width, raster.dataset.height, settings)
+        if images := analyze_tiles(
+            raster, [window for row in rows for window in row], settings, drawn.values if drawn else None
+        ):
+            return _named(images, drawn, settings, warning)
     raise ImageError(NO_VALID_PIXEL)
 
 

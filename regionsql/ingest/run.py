@@ -18,6 +18,7 @@ from ..udfs.settings import Settings
 from ..udfs.values import Analysis
 from .blobs import is_table, read_blobs
 from .changes import is_gone, stored_files
+from .datasets import dataset_files, read_datasets, store_other_columns
 from .files import Content, Entry, Listing
 from .folders import Folders, parent
 from .jobs import Done, Failed, Job, Measured, Outcome, Tiles
@@ -25,7 +26,7 @@ from .masks import Masks
 from .pool import Runner
 from .relocation import Relocation
 from .report import Progress, Report
-from .sources import list_sources
+from .sources import list_sources, listed
 from .writer import Writer
 
 
@@ -54,15 +55,19 @@ class Ingest:
         self.relocation: Relocation | None = None
 
     def run(self, source: Any, exclude: list[str] | None) -> Report:
+        datasets = [] if is_table(source) else dataset_files(source := listed(source))
         try:
-            entries = self._new_blobs(read_blobs(source)) if is_table(source) else self._new_files(source, exclude)
-            self._analyze(entries)
+            blobs = read_datasets(datasets) if datasets else read_blobs(source) if is_table(source) else None
+            self._analyze(self._new_blobs(blobs) if blobs else self._new_files(source, exclude))
         finally:
             self.runner.close()
             self.progress.close()
             self.writer.commit()
         if self.report.succeeded:
             self.writer.keep_settings()
+            store_other_columns(self._connection, datasets)
+        if self.masks:
+            self.report.errors |= self.masks.unmatched([*stored_files(self._connection), *self.report.errors])
         self.report.seconds = time.monotonic() - self._started
         return self.report
 

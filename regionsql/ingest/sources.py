@@ -14,8 +14,16 @@ from .folders import Folders, is_within, parent
 from .masks import Masks
 
 
+def listed(source: Any) -> list[str | os.PathLike[str]]:
+    sources = list(source) if isinstance(source, Iterable) and not isinstance(source, str | bytes) else [source]
+    for each in sources:
+        if not isinstance(each, str | os.PathLike) or each == "":
+            raise ArgumentError(f"ingest takes paths, or a relation of names and blobs, not {each!r:.60}")
+    return sources
+
+
 def list_sources(
-    source: Any,
+    sources: list[str | os.PathLike[str]],
     stored: Collection[str],
     failed: Collection[str],
     folders: Folders,
@@ -23,10 +31,6 @@ def list_sources(
     masks: Masks | None,
 ) -> Listing:
     """Also adds the sources' folders to `folders`."""
-    sources = list(source) if isinstance(source, Iterable) and not isinstance(source, str | bytes) else [source]
-    for each in sources:
-        if not isinstance(each, str | os.PathLike) or each == "":
-            raise ArgumentError(f"ingest takes paths, or a relation of names and blobs, not {each!r:.60}")
     roots, searched = resolve(sources), pattern_folders(sources)
     for root in roots:
         # A folder that the library knows may be on an unplugged drive. Any other is a typing mistake.

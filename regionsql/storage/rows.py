@@ -11,7 +11,7 @@ from duckdb import DuckDBPyConnection
 from ..udfs.arrow import EDGE, GROUND, IMAGE, REGION
 from ..udfs.values import Analysis, Row
 from .layout import Layout
-from .statements import among, registered
+from .statements import among, identifier, registered
 
 IMAGE_TABLES = ("images", "regions", "edges", "previews")
 LATER_IMAGE_TABLES = ("former_paths", "region_tags")
@@ -30,7 +30,7 @@ FILE = pa.schema(
 )
 _SCHEMAS = {
     "images": pa.schema([_ID, *FILE, *IMAGE]),
-    "regions": pa.schema([_ID, ("region_id", pa.int64()), *REGION, *GROUND]),
+    "regions": pa.schema([_ID, ("region_id", pa.int64()), *REGION, *GROUND, ("class", pa.string())]),
     "edges": pa.schema([_ID, *EDGE]),
     "previews": pa.schema([_ID, ("label_map", pa.binary()), ("thumbnail", pa.binary())]),
 }
@@ -126,7 +126,11 @@ def _update(connection: DuckDBPyConnection, table: str, new: pa.Schema) -> None:
     only where they differ.
     """
     for nested in (False, True):
-        names = [each.name for each in new if each.name not in _KEYS[table] and pa.types.is_nested(each.type) == nested]
+        names = [
+            identifier(each.name)
+            for each in new
+            if each.name not in _KEYS[table] and pa.types.is_nested(each.type) == nested
+        ]
         if names:
             changes = ", ".join(f"{name} = _rq_new.{name}" for name in names)
             differs = " OR ".join(f"{table}.{name} IS DISTINCT FROM _rq_new.{name}" for name in names)

@@ -74,3 +74,6 @@ COMMENT ON TABLE $region_tags IS 'What you have tagged. A tag lasts as long as i
 COMMENT ON COLUMN $region_tags.image_id IS 'The image, or the one that holds the region.';
 COMMENT ON COLUMN $region_tags.region_id IS 'NULL for a tag on the whole image.';
 COMMENT ON COLUMN $region_tags.tag IS 'As you wrote it, less the spaces around it.';
+
+ALTER TABLE regions ADD COLUMN $class VARCHAR;
+COMMENT ON COLUMN regions.$class IS 'The name that an annotation file, or the option classes, gave it.';

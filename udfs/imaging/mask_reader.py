@@ -16,12 +16,15 @@ from .tiff_page import JPEGS, first_page, is_tiff, needs_libtiff, strips
 _LOSSY = "is a JPEG, which blurs its values: save it as a PNG"
 
 
-def read_mask(source: Path | np.ndarray) -> np.ndarray:
-    """An upright integer array: a palette index, a grey level, or a colour as 0xRRGGBB. Clear pixels are -1."""
+def read_mask(source: Path | np.ndarray, may_be_ragged: bool = False) -> np.ndarray:
+    """An upright integer array: a palette index, a grey level, or a colour as 0xRRGGBB. Clear pixels are -1.
+
+    Many thin values are taken for soft edges, unless `may_be_ragged`.
+    """
     try:
         if isinstance(source, np.ndarray):
             return _values(source)
-        return _from_tiff(source) if is_tiff(source) else _from_file(source)
+        return _from_tiff(source) if is_tiff(source) else _from_file(source, may_be_ragged)
     except ImageError as error:
         raise ImageError(f"its mask {error}", lasting=False) from None
 
@@ -43,13 +46,13 @@ def _from_tiff(path: Path) -> np.ndarray:
         return _sharp(values) if form.bits == 8 and form.is_light else values
 
 
-def _from_file(source: Path) -> np.ndarray:
+def _from_file(source: Path, may_be_ragged: bool = False) -> np.ndarray:
     with opened(source) as image:
         if image.format in ("JPEG", "MPO"):
             raise ImageError(_LOSSY)
         image.load()
         values = _values(upright(image)[0](np.asarray(image)))
-        return _sharp(values) if image.mode in ("L", "LA", "RGB", "RGBA") else values
+        return _sharp(values) if image.mode in ("L", "LA", "RGB", "RGBA") and not may_be_ragged else values
 
 
 def _sharp(values: np.ndarray) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Reading annotation files, and drawing their objects as masks."""

@@ -1,0 +1,37 @@
+"""Instance masks in memory, as SAM gives them: a stack, or a list of arrays or of dicts."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..errors import ImageError
+from .objects import Objects, Shape
+
+
+def is_stack(mask: Any) -> bool:
+    """And not one label image, which has at most four channels."""
+    if isinstance(mask, list | tuple):
+        return not mask or isinstance(mask[0], Mapping) or np.ndim(mask[0]) > 1
+    array = np.asarray(mask)
+    return array.ndim == 4 or (array.ndim == 3 and array.shape[2] > 4)
+
+
+def read_stack(masks: Any) -> Objects:
+    from pycocotools.mask import encode
+
+    shapes = []
+    for place, item in enumerate(masks):
+        mask, name = item, None
+        if isinstance(item, Mapping):
+            mask = item.get("segmentation", item.get("mask"))
+            name = next((str(item[key]) for key in ("class", "class_name", "label") if item.get(key) is not None), None)
+        if not isinstance(mask, Mapping):
+            pixels = np.asarray(mask)
+            pixels = pixels[0] if pixels.ndim == 3 and len(pixels) == 1 else pixels
+            if pixels.ndim != 2 or pixels.dtype.kind not in "biuf":
+                raise ImageError(f"its mask {place} must have the shape (height, width), not {pixels.shape}")
+            # Probabilities part at a half, and logits at 0.
+            mask = encode(np.asfortranarray(pixels > (0.5 if pixels.min() >= 0 else 0), np.uint8))
+        shapes.append(Shape(place, name, "runs", dict(mask)))
+    return Objects(shapes)
