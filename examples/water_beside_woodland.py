@@ -1,32 +1,31 @@
-"""Where does water touch woodland? Writes the water as GeoJSON. Needs the geo extra.
+"""Where does water touch woodland? Learns both from a few examples, and writes the water's outlines. Needs the geo extra.
 
-python examples/water_beside_woodland.py LIBRARY RASTER.tif WATER.geojson
-
-Water is taken to be smooth and blue, and woodland rough and green. For your own imagery, click one
-of each in `regionsql serve`, and put `region_dist(water, region(ID), area := 0, centroid := 0) < 0.6`
-and its like in place of these tests.
+regionsql ingest LIBRARY RASTER.tif
+regionsql tag LIBRARY water 12 40 77       (find the ids with `regionsql serve`, or tag them there)
+regionsql tag LIBRARY woodland 3 18 51     (and any other kinds of land, so that they are not mistaken for these)
+python examples/water_beside_woodland.py LIBRARY WATER.geojson
 """
 
 import sys
 
 import regionsql
 
-QUERY = """
-SELECT region_id, round(area_m2) AS area_m2, lon, lat
-FROM regions water
-WHERE color_name(color) = 'blue' AND contrast < 0.02 AND EXISTS (
-    FROM regions wood WHERE touches(water, wood) AND color_name(wood.color) = 'green' AND wood.contrast > 0.03
-)
+SHORES = """
+SELECT region_ids, area_m2 FROM waters
+WHERE list_has_any(region_ids, (SELECT list(src) FROM edges JOIN cover ON region_id = dst WHERE class = 'woodland'))
 ORDER BY area_m2 DESC
 """
 
 
-def main(library: str, raster: str, destination: str) -> None:
-    with regionsql.connect(library) as db:
-        db.ingest(raster)
-        water = db.results(QUERY)
-        db.export(destination, water)
-    print(f"{len(water)} found, {sum(row.area_m2 for row in water) / 10_000:.1f} hectares in all")
+def main(library: str, destination: str) -> None:
+    with regionsql.connect(library, read_only=True) as db:
+        db.register("cover", db.classify().to_arrow_table())
+        db.register(
+            "waters", db.dissolve("SELECT region_id FROM cover WHERE class = 'water'", outlines=False).to_arrow_table()
+        )
+        found = db.results(SHORES)
+        db.export(destination, found)
+    print(f"{len(found)} found, {sum(row.area_m2 for row in found) / 10_000:.1f} hectares in all")
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from .connection import Connection
 from .draw.shades import Palette
 from .errors import ArgumentError, LibraryError
+from .ground.stitch import stitch
 from .index.session import Session
 from .ingest import prune
 from .ingest.cluster import Cluster
@@ -116,6 +117,7 @@ class Library(Connection):
             )
             runner: Runner = Cluster(scheduler) if scheduler else Pool(count, settings) if count else InProcess()
             report = Ingest(cursor, settings, found, runner, Progress(progress), rescan).run(source, patterns)
+            stitch(cursor)
             if recorded_model(cursor, self._session.layout):
                 from .meaning.embed import keep_up
 
@@ -273,6 +275,16 @@ class Library(Connection):
         with self._searching() as session:
             return features(session, where)
 
+    def dissolve(self, query: Any, *, outlines: bool = True) -> Results:
+        """Join the regions of a query that touch and whose other columns are equal: those, region_ids, area_m2 and outline.
+
+        The outline is WKB, in longitude and latitude, or in a photo's pixels. It takes most of the time.
+        """
+        from .ground.dissolve import dissolve
+
+        with self._connection.cursor() as cursor, interruptible(self._connection, cursor):
+            return Results(self._connection, dissolve(cursor, self._relation(query), outlines), "", "dissolve")
+
     def results(self, query: str, parameters: object = None) -> Results:
         """Any query's rows as `Results`, which draw themselves if they have a region_id or an image_id."""
         with self.interruptible():
@@ -360,6 +372,7 @@ class Library(Connection):
                 return prune.find(cursor, folders, force)
         with self._writing("prune") as cursor:
             prune.remove(cursor, pruned := prune.find(cursor, folders, force))
+            stitch(cursor)
         return pruned
 
     def merge(self, *sources: AnyPath) -> Report:
@@ -373,6 +386,7 @@ class Library(Connection):
         started = time.monotonic()
         with self._writing("merge") as cursor, interruptible(cursor):
             report = merge(cursor, self.path, [Path(source).expanduser().absolute() for source in sources])
+            stitch(cursor)
         report.seconds = time.monotonic() - started
         return report
 

@@ -62,12 +62,14 @@ def test_water_beside_woodland(tmp_path):
         .repeat(2, 0)
         .repeat(2, 1)
     )
-    pixels = np.hstack([wood, bands(GREEN, size=(512, 512))])
-    pixels[100:300, 100:200] = pixels[100:300, 700:900] = BLUE
-    lines = example(
-        "water_beside_woodland", tmp_path / "a.duckdb", geotiff(tmp_path / "a.tif", pixels), tmp_path / "w.geojson"
-    )
-    assert lines == ["1 found, 8.0 hectares in all"]
+    pixels, murky = np.hstack([wood, bands((200, 180, 130), size=(512, 1024))]), (70, 60, 50)
+    pixels[100:300, 512:612] = pixels[100:300, 1200:1400] = murky  # The first one's shore is a seam.
+    with regionsql.connect(tmp_path / "a.duckdb") as db:
+        db.ingest(geotiff(tmp_path / "a.tif", pixels), workers=0)
+        db.tag(db.similar_regions("#463c32", 2), "water"), db.tag("FROM regions WHERE image_id = 1", "woodland")
+    assert example("water_beside_woodland", tmp_path / "a.duckdb", tmp_path / "w.geojson") == [
+        "1 found, 8.0 hectares in all"
+    ]
     assert len(json.loads((tmp_path / "w.geojson").read_text())["features"]) == 1
 
 

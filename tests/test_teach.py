@@ -8,7 +8,8 @@ from PIL import Image, PngImagePlugin
 import regionsql
 from regionsql import ArgumentError
 
-TAGS = "SELECT parse_filename(path), label, tag FROM region_tags JOIN images USING (image_id) LEFT JOIN regions USING (region_id) ORDER BY ALL"
+TAGS = """SELECT parse_filename(path), label, tag
+    FROM region_tags JOIN images USING (image_id) LEFT JOIN regions USING (region_id) ORDER BY ALL"""
 
 
 @pytest.fixture
@@ -81,8 +82,14 @@ def test_classify_leaves_out_what_is_like_no_example(fields):
 
 @pytest.mark.parametrize(
     ("examples", "table", "cause"),
-    [({"a": [1], "b": []}, None, "'b' has no"), ({"a": [999]}, None, "999"), ({"a": 1, "b": 1}, None, "both"), (None, None, "tag some"), ({"a": 1}, "regions", "never replaced")],
-)  # fmt: skip
+    [
+        ({"a": [1], "b": []}, None, "'b' has no"),
+        ({"a": [999]}, None, "999"),
+        ({"a": 1, "b": 1}, None, "both"),
+        (None, None, "tag some"),
+        ({"a": 1}, "regions", "never replaced"),
+    ],
+)
 def test_classify_names_a_mistake(fields, examples, table, cause):
     with pytest.raises(ArgumentError, match=cause):
         fields.classify(examples, save_as=table)

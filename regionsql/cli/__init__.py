@@ -31,6 +31,7 @@ for command in (
     maintain.info,
     maintain.check,
     maintain.prune,
+    exchange.dissolve,
     exchange.export,
     exchange.merge,
 ):

@@ -28,6 +28,23 @@ def export(
         print(db.export(destination, query, format=form, overwrite=overwrite))
 
 
+def dissolve(
+    library: LibraryPath,
+    destination: Annotated[
+        Path, typer.Argument(help="A .geojson, .gpkg, .geoparquet, .parquet or .csv file to write.")
+    ],
+    query: Annotated[
+        str, typer.Option("--query", "--sql", help="SQL for a region_id, and the columns that must be equal.")
+    ],
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file if there is one.")] = False,
+) -> None:
+    """Join the regions that touch and have equal values, and write their outlines and areas."""
+    with regionsql.connect(library, read_only=True) as db:
+        # Files of shapes trace their own outlines.
+        patches = db.dissolve(query, outlines=destination.suffix.lower() == ".csv")
+        print(db.export(destination, patches, overwrite=overwrite))
+
+
 def merge(
     library: LibraryPath,
     sources: Annotated[list[Path], typer.Argument(help="Libraries, or folders that export wrote.")],

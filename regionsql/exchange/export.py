@@ -7,7 +7,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from ..errors import ArgumentError
 from ..storage.interrupts import interruptible
 from ..storage.statements import scalar
-from . import coco, pictures, shapes
+from . import coco, geotiff, pictures, shapes
 from .folder import write_tables
 from .parquet import write_parquet
 from .staging import staged
@@ -16,12 +16,22 @@ from .tabular import write_csv
 _OF_REGIONS = {
     "geojson": shapes.write_geojson,
     "geoparquet": shapes.write_geoparquet,
+    "geopackage": shapes.write_geopackage,
+    "geotiff": geotiff.write_geotiff,
     "masks": pictures.write_masks,
     "cutouts": pictures.write_cutouts,
     "coco": coco.write_coco,
 }
 FORMATS = ("parquet", "csv", *_OF_REGIONS)
-_BY_SUFFIX = {".geojson": "geojson", ".json": "geojson", ".geoparquet": "geoparquet", ".csv": "csv"}
+_BY_SUFFIX = {
+    ".geojson": "geojson",
+    ".json": "geojson",
+    ".geoparquet": "geoparquet",
+    ".csv": "csv",
+    ".gpkg": "geopackage",
+    ".tif": "geotiff",
+    ".tiff": "geotiff",
+}
 _EVERY_REGION = "SELECT region_id, image_id, path, color, area, lon, lat, area_m2 FROM regions JOIN images USING (image_id) ORDER BY 1"
 
 

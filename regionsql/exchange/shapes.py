@@ -1,10 +1,10 @@
-"""A query's rows as GeoJSON and GeoParquet, one feature a row. Both are in longitude and latitude, as outlines are."""
+"""A query's rows as GeoJSON, GeoParquet and GeoPackage, one feature a row. All are in longitude and latitude, as outlines are."""
 
 import json
 from collections.abc import Iterable, Iterator
+from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import pyarrow as pa
@@ -13,31 +13,35 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from ..errors import ArgumentError, RegionSQLError
 from ..storage.statements import identifier, literal
-from .chosen import look_up, region_ids
+from .chosen import region_ids
 from .parquet import read_parquet, write_parquet
 from .tabular import json_objects, streamed
 
 # Descriptors mean nothing to a GIS, and the outline becomes the geometry.
-_LEFT_OUT = ("adcs", "texture", "graph", "stretch", "outline", "geometry")
+_LEFT_OUT = (
+    "adcs",
+    "texture",
+    "graph",
+    "meaning",
+    "scene_meaning",
+    "scene_adcs",
+    "surface",
+    "stretch",
+    "outline",
+    "geometry",
+)
 _GEOMETRY = {"encoding": "WKB", "geometry_types": ["MultiPolygon"], "orientation": "counterclockwise"}
+_GEOPACKAGE_TYPES = {
+    **dict.fromkeys(("tinyint", "smallint", "integer", "bigint", "utinyint", "usmallint", "uinteger"), "BIGINT"),
+    **dict.fromkeys(("float", "double", "decimal"), "DOUBLE"),
+    **{kind: kind for kind in ("boolean", "date", "timestamp", "blob")},
+}
 _METADATA = {"version": "1.1.0", "primary_column": "geometry", "columns": {"geometry": _GEOMETRY}}
 
 
-def _shapely() -> ModuleType:
-    try:
-        import shapely
-    except ImportError:
-        raise RegionSQLError("shapes need the geo extra: install regionsql[geo]") from None
-    return shapely
-
-
-def _union(outlines: list[bytes]) -> bytes | None:
-    if len(outlines) < 2:
-        return outlines[0] if outlines else None
-    shapely = _shapely()
-    valid = shapely.make_valid(shapely.from_wkb(outlines), method="structure", keep_collapsed=False)
-    parts = shapely.get_parts(shapely.union_all(valid))
-    return shapely.to_wkb(shapely.orient_polygons(shapely.MultiPolygon(list(parts))))
+def need_geo() -> None:
+    if not all(map(find_spec, ("shapely", "rasterio", "pyogrio"))):
+        raise RegionSQLError("shapes need the geo extra: install regionsql[geo]")
 
 
 def _with_outlines(
@@ -47,11 +51,14 @@ def _with_outlines(
 
     A row with no georeferenced region has no geometry, and it is an error if no row has one.
     """
+    need_geo()
+    from ..ground.outlines import joined
+
     rows, any_row, located = iter(rows), False, False
     while batch := list(islice(rows, 2048)):
-        outlines = dict(look_up(connection, "outline", {each for _, ids in batch for each in ids}))
-        any_row, located = True, located or any(outlines.values())
-        yield [(value, _union([outlines[each] for each in ids if outlines[each]])) for value, ids in batch]
+        outlines = joined(connection, [ids for _, ids in batch])
+        any_row, located = True, located or any(outlines)
+        yield [(value, outline) for (value, _), outline in zip(batch, outlines, strict=True)]
     if any_row and not located:
         raise ArgumentError("none of these regions has an outline: only georeferenced rasters give them one")
 
@@ -61,7 +68,9 @@ def _properties(rows: DuckDBPyRelation) -> dict[int, str]:
 
 
 def write_geojson(connection: DuckDBPyConnection, rows: DuckDBPyRelation, path: Path) -> None:
-    shapely = _shapely()
+    need_geo()
+    import shapely
+
     with path.open("w", encoding="utf-8") as file:
         file.write('{"type": "FeatureCollection", "features": [')
         comma = ""
@@ -89,3 +98,30 @@ def write_geoparquet(connection: DuckDBPyConnection, rows: DuckDBPyRelation, pat
             FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 16384,
             GEOPARQUET_VERSION 'NONE', KV_METADATA {{geo: {literal(json.dumps(_METADATA))}}})"""
     )
+
+
+def write_geopackage(connection: DuckDBPyConnection, rows: DuckDBPyRelation, path: Path) -> None:
+    """It has only plain types, so lists and the like become text. GDAL would take a column `fid` for its own."""
+    need_geo()
+    from pyogrio import write_arrow
+
+    write_geoparquet(connection, rows, both := path.with_name("both"))
+    stored = connection.sql(f"FROM {read_parquet(both)}")
+    columns = [
+        f"{identifier(name)}::{_GEOPACKAGE_TYPES.get(kind.id, 'VARCHAR')} AS {identifier(name)}"
+        for name, kind in zip(stored.columns[:-1], stored.types, strict=False)
+    ]
+    table = (
+        stored.project(", ".join(columns))
+        .to_arrow_table()
+        .append_column("geometry", pq.read_table(both, columns=["geometry"])[0])
+    )
+    options = {"geometry_name": "geometry", "geometry_type": "MultiPolygon", "crs": "EPSG:4326", "driver": "GPKG"}
+    write_arrow(
+        table,
+        draft := path.with_name("draft.gpkg"),
+        layer="regions",
+        layer_options={"FID": "feature_number", "GEOMETRY_NAME": "geometry"},
+        **options,
+    )
+    draft.replace(path)

@@ -21,7 +21,7 @@ from ..index.tables import Index, worth_loading
 from ..search.examples import evaluate, remembered, required_cues, stored_sql
 from ..search.request import Composition, Example, Relation, Search, Slot, Term
 from ..storage.interrupts import was_interrupted
-from ..storage.statements import only
+from ..storage.statements import only, scalar
 from ..udfs.cues import MEANING, REGION_CUES, Cue, default_weights
 from ..udfs.cues.graph import Graph
 from ..udfs.values import TIE, Row
@@ -151,6 +151,8 @@ class _Planner:
         """If a hit may give no row, ask for more and more, until the query gives its rows from within their limit."""
         from ..search.run import MAX_CANDIDATES
 
+        if search.may_cross_tiles and scalar(self._session.connection, "SELECT count(tile_x) FROM images"):
+            raise Unsuited("its relations may reach across tiles, unless it joins on image_id")
         counts = [self._number(count) for count in search.counts]
         if not counts[0] or not all(count.is_integer() for count in counts):
             raise Unsuited("its LIMIT is not a whole number above 0")

@@ -40,6 +40,8 @@ class Nearest:
     joins_images: bool
     # Whether each hit that passes FROM and WHERE surely gives a row. If not, the query is tried on the hits.
     is_direct: bool
+    # Whether only a relation says that its sources share an image, which the tiles of a surface need not.
+    may_cross_tiles: bool
 
 
 def radii(scope: Scope, reasons: list[str]) -> Iterator[Radius]:
@@ -184,6 +186,11 @@ class _Reader:
             self._has_other_joins |= using not in ([], ["image_id"]) or join["ref_type"] == "NATURAL"
             if "image_id" in using:
                 self._tie([source for source in kept if source.table in ("regions", "images")])
+        self._may_cross_tiles = any(
+            self._sources[a] not in self._together[self._sources[b]] for a, _, b in self._relations
+        )
+        for a, _, b in self._relations:
+            self._tie([self._sources[a], self._sources[b]])
 
     def _tie(self, sources: list[Source]) -> None:
         joined = set().union(*(self._together[source] for source in sources))
@@ -199,7 +206,6 @@ class _Reader:
         elif name_of(test) in RELATIONS:
             rows = [row for row in map(scope.row, arguments(test)) if row in self._sources]
             if len(set(rows)) == len(test["arguments"]) == 2:
-                self._tie(rows)
                 self._relations.append((self._sources.index(rows[0]), name_of(test), self._sources.index(rows[1])))
                 return True
         return False
@@ -254,5 +260,15 @@ class _Reader:
         is_direct &= len(self._sum.scopes) == 1 and (is_one or not is_filtered)
         joins_images = bool(self._others()) and not is_filtered
         return Nearest(
-            self._sum, key, counts, decimals, sources, self._relations, per_image, is_filtered, joins_images, is_direct
+            self._sum,
+            key,
+            counts,
+            decimals,
+            sources,
+            self._relations,
+            per_image,
+            is_filtered,
+            joins_images,
+            is_direct,
+            self._may_cross_tiles,
         )

@@ -149,6 +149,12 @@ _SCANS: dict[str, Callable[[DuckDBPyConnection], Iterator[object]]] = {
 }
 
 
+def _within_images(connection: DuckDBPyConnection) -> str:
+    """For the invariants, `edges` is without those between tiles."""
+    seams = f"SELECT region_id AS src, unnest(({Layout.of(connection).column('surface')}).touching) AS dst FROM regions"
+    return f"WITH edges AS NOT MATERIALIZED (FROM main.edges ANTI JOIN ({seams}) USING (src, dst))"
+
+
 def problems(connection: DuckDBPyConnection) -> list[str]:
     """A line for each invariant that does not hold."""
     lines = []
@@ -157,7 +163,12 @@ def problems(connection: DuckDBPyConnection) -> list[str]:
             if name in _SCANS:
                 places = list(_SCANS[name](connection))
             else:
-                places = [place for (place,) in connection.execute(f"FROM ({INVARIANTS[name]}) ORDER BY 1").fetchall()]
+                places = [
+                    place
+                    for (place,) in connection.execute(
+                        f"{_within_images(connection)} FROM ({INVARIANTS[name]}) ORDER BY 1"
+                    ).fetchall()
+                ]
         except (duckdb.Error, OSError) as error:
             if was_interrupted(error):
                 raise

@@ -9,6 +9,7 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from ..errors import LibraryError, one_line
+from ..ground.stitch import stitch
 from ..udfs.names import path_to_text
 from ..udfs.native.cached import link_into_duckdb
 from .kernels import add_kernels
@@ -45,7 +46,8 @@ def open_library(
         if path and not scalar(connection, kind):
             raise LibraryError(f"{path} is not a valid DuckDB database")
         add_kernels(connection, with_files)
-        migrate(connection, str(path), read_only)
+        if migrate(connection, str(path), read_only):
+            stitch(connection)
     except BaseException:
         connection.close()
         raise

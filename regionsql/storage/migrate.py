@@ -23,8 +23,11 @@ def stored_format(connection: DuckDBPyConnection) -> Layout | None:
     return Layout.of(connection) if scalar(connection, found) == 2 else None
 
 
-def migrate(connection: DuckDBPyConnection, name: str, read_only: bool) -> None:
-    """Apply the missing migrations and renew older macros, all in one transaction. Read-only, a library stays as it is."""
+def migrate(connection: DuckDBPyConnection, name: str, read_only: bool) -> bool:
+    """Apply the missing migrations and renew older macros, all in one transaction. Read-only, a library stays as it is.
+
+    Gives whether anything changed.
+    """
     stored, steps = stored_format(connection), scripts.migrations()
     if stored and stored.format_version > len(steps):
         raise LibraryError(
@@ -34,7 +37,7 @@ def migrate(connection: DuckDBPyConnection, name: str, read_only: bool) -> None:
     if read_only and not stored:
         raise LibraryError(f"{name} is a DuckDB database, but not a regionsql library")
     if read_only or (stored and stored.format_version == len(steps) and stored.macro_version >= scripts.MACRO_VERSION):
-        return
+        return False
 
     old = stored or Layout(0, secrets.token_hex(6))
     old_macros = _stored_macros(connection) if stored else set()
@@ -55,6 +58,7 @@ def migrate(connection: DuckDBPyConnection, name: str, read_only: bool) -> None:
             "UPDATE regionsql_library SET format_version = ?, macro_version = ?, macros = ?, renamed = ?",
             [len(steps), scripts.MACRO_VERSION, sorted(made), sorted(new.renamed)],
         )
+    return True
 
 
 def _stored_macros(connection: DuckDBPyConnection) -> set[str]:

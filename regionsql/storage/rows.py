@@ -77,7 +77,7 @@ def write_images(connection: DuckDBPyConnection, images: Sequence[tuple[Row, Ana
                 same_row, theirs = _same_row(table), among(f"{table}.image_id", revised)
                 connection.execute(f"DELETE FROM {table} WHERE {theirs} AND NOT EXISTS (FROM _rq_new WHERE {same_row})")
                 if table == "previews":
-                    _forget_embeddings(connection, theirs)
+                    _forget_derived(connection, theirs)
                 _update(connection, table, new)
                 unstored = f"NOT EXISTS (FROM {table} WHERE {theirs} AND {same_row})"
             connection.execute(f"INSERT INTO {table} BY NAME FROM _rq_new WHERE {unstored}")
@@ -88,13 +88,16 @@ def write_images(connection: DuckDBPyConnection, images: Sequence[tuple[Row, Ana
     return count
 
 
-def _forget_embeddings(connection: DuckDBPyConnection, revised: str) -> None:
-    """Of the images whose previews are about to change."""
-    meaning, subject, scene = map(Layout.of(connection).name, ("meaning", "subject", "scene_meaning"))
+def _forget_derived(connection: DuckDBPyConnection, revised: str) -> None:
+    """The embeddings and the seams of the images whose previews are about to change."""
+    meaning, subject, scene, surface = map(
+        Layout.of(connection).name, ("meaning", "subject", "scene_meaning", "surface")
+    )
     changed = f"""image_id IN (SELECT image_id FROM previews JOIN _rq_new USING (image_id)
         WHERE {revised} AND (previews.label_map, previews.thumbnail) != (_rq_new.label_map, _rq_new.thumbnail))"""
     connection.execute(
         f"""UPDATE regions SET {meaning} = NULL, {subject} = NULL WHERE {changed} AND {meaning} IS NOT NULL;
+        UPDATE regions SET {surface} = NULL WHERE {changed} AND {surface} IS NOT NULL;
         UPDATE images SET {scene} = NULL WHERE {changed} AND {scene} IS NOT NULL"""
     )
 

@@ -23,15 +23,15 @@ def shared_borders(labels: np.ndarray, count: int) -> np.ndarray:
     return sides
 
 
-def nearby(labels: np.ndarray, count: int) -> np.ndarray:
-    """(count, count): whether two regions come within NEAR of the long side of each other, on both axes."""
+def nearby(labels: np.ndarray, count: int, reach: int | None = None) -> np.ndarray:
+    """(count, count): whether two regions come within NEAR of the long side, or `reach` pixels, on both axes."""
     near = np.zeros((count, count), bool)
     for first in range(0, count, 16):
         # Each pixel holds one bit a region, so one dilation serves sixteen.
         members = np.arange(first, min(first + 16, count))
         flags = np.zeros(count + 1, np.uint16)
         flags[members] = 1 << members - first
-        seen = _seen_flags(labels, flags, round(NEAR * max(labels.shape)))
+        seen = _seen_flags(labels, flags, reach or round(NEAR * max(labels.shape)))
         near[:, members] = seen[:count, None] & flags[members]
     np.fill_diagonal(near, False)
     return near

@@ -15,7 +15,7 @@ from .globe import OffTheEarthError, is_on_earth, to_degrees, to_globe
 
 _RADIUS, _ECCENTRICITY = 6_378_137.0, 0.0818191908426
 # A straight side bends when it is reprojected, so none stays longer than this many working pixels.
-_LONGEST_SIDE = 16
+LONGEST_SIDE = 16
 
 
 def _equal_area(points: np.ndarray) -> np.ndarray:
@@ -34,7 +34,7 @@ def locate(regions: list[Row], labels: np.ndarray, image: Row) -> None:
         return (points * pixel) @ matrix[:, :2].T + matrix[:, 2]
 
     # In a coarse map of the world, a side must also stay well under half the way round.
-    longest = min(_LONGEST_SIDE, max(labels.shape) / 8)
+    longest = min(LONGEST_SIDE, max(labels.shape) / 8)
 
     def place(region: Row, pixels: shapely.MultiPolygon, centre: np.ndarray) -> None:
         outline = to_globe(shapely.transform(shapely.segmentize(pixels, longest), to_map), crs)
@@ -43,7 +43,7 @@ def locate(regions: list[Row], labels: np.ndarray, image: Row) -> None:
             area = shapely.transform(outline, _equal_area).area
             region |= {"outline": outline.wkb, "lon": round(lon, 9), "lat": round(lat, 9), "area_m2": area}
 
-    whole, clipped = _shapes(labels, labels >= 0), None
+    whole, clipped = shapes_by_label(labels, labels >= 0), None
     for region in regions:
         try:
             place(region, whole[region["label"]], np.array([[region["cx"], region["cy"]]]) * labels.shape[::-1])
@@ -51,13 +51,13 @@ def locate(regions: list[Row], labels: np.ndarray, image: Row) -> None:
             if clipped is None:
                 corners = np.mgrid[: labels.shape[1] + 1, : labels.shape[0] + 1].T
                 on = is_on_earth(to_map(corners.reshape(-1, 2)), crs).reshape(corners.shape[:2])
-                clipped = _shapes(labels, (labels >= 0) & on[:-1, :-1] & on[:-1, 1:] & on[1:, :-1] & on[1:, 1:])
+                clipped = shapes_by_label(labels, (labels >= 0) & on[:-1, :-1] & on[:-1, 1:] & on[1:, :-1] & on[1:, 1:])
             if part := clipped.get(region["label"]):
                 with suppress(OffTheEarthError):
                     place(region, part, shapely.get_coordinates(part.centroid))
 
 
-def _shapes(labels: np.ndarray, counted: np.ndarray) -> dict[int, shapely.MultiPolygon]:
+def shapes_by_label(labels: np.ndarray, counted: np.ndarray) -> dict[int, shapely.MultiPolygon]:
     """By label, in working pixels."""
     pieces: dict[int, list[Any]] = defaultdict(list)
     for polygon, label in features.shapes(labels, counted):

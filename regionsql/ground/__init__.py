@@ -1,0 +1,1 @@
+"""Rasters as surfaces: what joins their tiles, and the outlines of regions together."""
