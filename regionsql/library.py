@@ -27,7 +27,7 @@ from .ingest.report import Progress, Report
 from .ingest.run import Ingest
 from .search import build
 from .search.answers import answer, answer_batch, answer_composition
-from .search.arguments import plain_errors, whole_number
+from .search.arguments import amount, condition, plain_errors, whole_number
 from .search.examples import image_example, region_example, several, unliked
 from .search.parts import composition
 from .search.results import Results
@@ -284,6 +284,17 @@ class Library(Connection):
 
         with self._connection.cursor() as cursor, interruptible(self._connection, cursor):
             return Results(self._connection, dissolve(cursor, self._relation(query), outlines), "", "dissolve")
+
+    def near_duplicates(self, *, where: str | None = None, max_distance: float | None = None) -> Results:
+        """Groups of copies of one photo, as (group_id, image_id, path, distance), each with its largest first.
+
+        The distance is to the nearest of its group: 0 for an identical file, and about 1 for an unrelated one.
+        """
+        from .duplicates import MAX_DISTANCE, near_duplicates
+
+        most = MAX_DISTANCE if max_distance is None else amount("max_distance", max_distance)
+        with self._connection.cursor() as cursor, interruptible(cursor), plain_errors():
+            return Results(self._connection, near_duplicates(cursor, condition(where), most), "", "thumbnails")
 
     def results(self, query: str, parameters: object = None) -> Results:
         """Any query's rows as `Results`, which draw themselves if they have a region_id or an image_id."""

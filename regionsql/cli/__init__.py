@@ -24,6 +24,7 @@ for command in (
     search.search,
     teach.tag,
     teach.classify,
+    maintain.near_duplicates,
     query.show,
     query.serve,
     shell.shell,

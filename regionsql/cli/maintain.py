@@ -110,6 +110,17 @@ def info(library: LibraryPath, form: OutputFormat = None) -> None:
             print_table(["name", "value"], [fact for fact in facts.items() if fact[1] is not None])
 
 
+def near_duplicates(
+    library: LibraryPath,
+    where: Annotated[str | None, typer.Option(help="An SQL condition on the images to look among.")] = None,
+    max_distance: Annotated[float | None, typer.Option(help="Lower than 0.2 is stricter.")] = None,
+    form: OutputFormat = None,
+) -> None:
+    """List the groups of copies of one photo, each with its largest first. No file is changed."""
+    with regionsql.connect(library, read_only=True) as db:
+        print_rows(db.from_arrow(db.near_duplicates(where=where, max_distance=max_distance).to_arrow_table()), form)
+
+
 def check(library: LibraryPath) -> None:
     """Verify every invariant of a library. Exits with 1 if any does not hold."""
     with regionsql.connect(library, read_only=True) as db:
