@@ -355,8 +355,8 @@ class Library(Connection):
     ) -> Path:
         """Write the whole library as a folder of Parquet files, or write a query's rows.
 
-        `query` is SQL, a relation or a search's results. `format` is "parquet", "csv", "geojson",
-        "geoparquet", "masks" or "cutouts", and by default follows the suffix.
+        `query` is SQL, a relation or a search's results. `format` is "parquet", "csv", "geojson", "geoparquet",
+        "geopackage", "geotiff", "coco", "masks", "cutouts", "copies", "links" or "gallery". By default it follows the suffix.
         """
         from .exchange.export import export
 

@@ -19,7 +19,7 @@ def export(
     query: Annotated[str | None, typer.Option("--query", "--sql", help="SQL whose rows or regions to write.")] = None,
     form: Annotated[
         str | None,
-        typer.Option("--format", help="parquet, csv, geojson, geoparquet, masks or cutouts; else by the suffix."),
+        typer.Option("--format", help="Such as coco, masks, cutouts, copies or links. The default follows the suffix."),
     ] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file if there is one.")] = False,
 ) -> None:

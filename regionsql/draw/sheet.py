@@ -48,12 +48,12 @@ def contact_sheet(connection: Executes, sections: Sequence[Section], columns: in
     return Image.fromarray(np.vstack([np.asarray(strip) for strip in strips]))
 
 
-def _drawn(connection: Executes, row: Row) -> tuple[Image.Image, str, str]:
+def _drawn(connection: Executes, row: Row, side: int = SIDE) -> tuple[Image.Image, str, str]:
     """A result's picture, its file's name, and a line about it."""
     ids = [each for each in row.get("region_ids") or [row.get("region_id")] if each is not None]
     found = [scalar(connection, "SELECT [r.image_id, r.label] FROM (SELECT region(?) AS r)", [each]) for each in ids]
     image_id = found[0][0] if found else row["image_id"]
-    rgb, labels, path = load_scene(connection, image_id, SIDE)
+    rgb, labels, path = load_scene(connection, image_id, side)
     if ids:
         matched = np.isin(labels, [label for owner, label in found if owner == image_id])
         rgb[~matched] = rgb[~matched] * 0.6
@@ -83,16 +83,19 @@ def _tile(connection: Executes, row: Row) -> Image.Image:
     return tile
 
 
+def html_figure(connection: Executes, row: Row, side: int = SIDE, more_html: str = "") -> str:
+    picture, name, detail = _drawn(connection, row, side)
+    picture.save(buffer := io.BytesIO(), "JPEG", quality=88)
+    return (
+        f'<figure style="margin:0;width:{side}px;font-size:12px;overflow-wrap:anywhere">'
+        f'<img src="data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}" alt="">'
+        f'<figcaption>{html.escape(name)}<br><span style="opacity:.6">{detail}{more_html}</span></figcaption></figure>'
+    )
+
+
 def html_sheet(connection: Executes, rows: Sequence[Row]) -> str:
     """The same sheet for a notebook, where names stay text and the tiles wrap."""
-    figures = []
-    for picture, name, detail in (_drawn(connection, row) for row in rows[:MAX_NOTEBOOK_TILES]):
-        picture.save(buffer := io.BytesIO(), "JPEG", quality=88)
-        figures.append(
-            f'<figure style="margin:0;width:{SIDE}px;font-size:12px;overflow-wrap:anywhere">'
-            f'<img src="data:image/jpeg;base64,{base64.b64encode(buffer.getvalue()).decode()}" alt="">'
-            f'<figcaption>{html.escape(name)}<br><span style="opacity:.6">{detail}</span></figcaption></figure>'
-        )
+    figures = [html_figure(connection, row) for row in rows[:MAX_NOTEBOOK_TILES]]
     more = (
         f"<p>These are the first {MAX_NOTEBOOK_TILES} of {len(rows):,}.</p>" if len(rows) > MAX_NOTEBOOK_TILES else ""
     )

@@ -7,7 +7,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from ..errors import ArgumentError
 from ..storage.interrupts import interruptible
 from ..storage.statements import scalar
-from . import coco, geotiff, pictures, shapes
+from . import coco, geotiff, originals, pictures, shapes
 from .folder import write_tables
 from .parquet import write_parquet
 from .staging import staged
@@ -21,6 +21,9 @@ _OF_REGIONS = {
     "masks": pictures.write_masks,
     "cutouts": pictures.write_cutouts,
     "coco": coco.write_coco,
+    "copies": originals.write_copies,
+    "links": originals.write_links,
+    "gallery": originals.write_gallery,
 }
 FORMATS = ("parquet", "csv", *_OF_REGIONS)
 _BY_SUFFIX = {
@@ -31,6 +34,7 @@ _BY_SUFFIX = {
     ".gpkg": "geopackage",
     ".tif": "geotiff",
     ".tiff": "geotiff",
+    ".html": "gallery",
 }
 _EVERY_REGION = "SELECT region_id, image_id, path, color, area, lon, lat, area_m2 FROM regions JOIN images USING (image_id) ORDER BY 1"
 
@@ -70,7 +74,7 @@ def _export_rows(
     if len(names) != len(rows.columns):
         raise ArgumentError("two columns of the query have one name: give one an alias")
 
-    with staged(path, form in ("masks", "cutouts"), overwrite) as draft:
+    with staged(path, form in ("masks", "cutouts", "copies", "links"), overwrite) as draft:
         if form == "parquet":
             write_parquet(rows, draft)
         elif form == "csv":

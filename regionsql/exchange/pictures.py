@@ -11,6 +11,7 @@ from PIL import Image
 from ..draw.scene import original, stored_image
 from ..errors import ImageError
 from ..udfs.imaging.encode import decode_labels
+from ..udfs.names import text_to_path
 from ..udfs.values import Row
 from .chosen import look_up, region_ids
 
@@ -46,4 +47,4 @@ def write_cutouts(connection: DuckDBPyConnection, rows: DuckDBPyRelation, folder
             box = np.s_[top:bottom, left:right]
             # What lies outside is erased and not just hidden, so a cut-out shows nothing else.
             pixels = np.dstack([picture.rgb[box], np.full(inside[box].shape, 255, np.uint8)]) * inside[box][..., None]
-            Image.fromarray(pixels).save(folder / f"region-{region_id}.png")
+            Image.fromarray(pixels).save(folder / f"{Path(text_to_path(row['path'])).stem[:60]}-{region_id}.png")
