@@ -24,16 +24,17 @@ from .udfs.arrow import matrix, numbers
 from .udfs.compare.weights import COLOR_STEPS, TEXTURE_STEPS
 from .udfs.values import SKETCH_SIZE, TURNLESS_CUES
 
-MAX_DISTANCE = 0.2
+MAX_DISTANCE = 0.1
 CANDIDATES = 5
 # The farthest that a copy's overall colour and texture are taken to move, and how much texture counts in that.
-_REACH, _TEXTURE = 0.16, 0.25
+_REACH, _TEXTURE = 0.12, 0.1
 # Thumbnails are squeezed to the first side, and their crops compared at the second.
 _SIDE, _CROP_SIDE = 40, 20
 # The part of each side that a crop keeps, and the number of places along each side where it may lie.
 _CROPS = ((1, 1), (0.95, 3), (0.9, 3), (0.85, 3), (0.8, 3))
 # In grey levels: a picture with less fine structure than this, such as a blank page, is like no other.
 _FLAT = 0.4
+_SAME_LIGHT = 0.55
 _PAIRS = 256
 
 
@@ -42,7 +43,7 @@ def _filter(start: float, length: float) -> np.ndarray:
     centers = (start + length * (np.arange(_CROP_SIDE) + 0.5) / _CROP_SIDE) * _SIDE
     sharp = np.exp(-(((np.arange(_SIDE) + 0.5 - centers[:, None]) / (0.8 * length * _SIDE / _CROP_SIDE)) ** 2))
     sharp /= sharp.sum(axis=1, keepdims=True)
-    return np.float32([sharp, gaussian_filter1d(sharp, 1.2, axis=0)])
+    return np.array([sharp, gaussian_filter1d(sharp, 1.2, axis=0)], np.float32)
 
 
 @cache
@@ -61,19 +62,32 @@ def _structure(pictures: np.ndarray, filters: np.ndarray) -> np.ndarray:
     return crops / np.where(lengths < _FLAT * _CROP_SIDE, np.inf, lengths)
 
 
-def _likeness(wholes: np.ndarray, parts: np.ndarray) -> np.ndarray:
-    """The best correlation of each of `parts`, in any of eight orientations, with a crop of its partner."""
-    upright = _structure(parts, _filters()[0])[:, 0]
+def _best_match(crops: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The highest product of each of `others`, in any of eight orientations, with one of its partner's crops."""
     turned = np.stack(
-        [np.rot90(side, turns, (1, 2)) for side in (upright, upright[:, ::-1]) for turns in range(4)], axis=3
+        [np.rot90(side, turns, (1, 2)) for side in (others, others[:, ::-1]) for turns in range(4)], axis=3
     )
-    crops = np.hstack([_structure(wholes, each) for each in _filters()])
-    return (crops.reshape(*crops.shape[:2], -1) @ turned.reshape(len(parts), -1, 8)).max(axis=(1, 2))
+    return (crops.reshape(*crops.shape[:2], -1) @ turned.reshape(len(others), -1, 8)).max(axis=(1, 2))
 
 
-def _distances(pictures: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    a, b = (pictures[each].astype(np.float32) for each in pairs.T)
-    return (1 - np.maximum(_likeness(a, b), _likeness(b, a))).clip(0)
+def _light(pictures: np.ndarray) -> np.ndarray:
+    """Where each is light and dark, as a unit vector. A crop changes that little."""
+    to_cells = np.repeat(np.eye(5, dtype=np.float32), _SIDE // 5, axis=1)
+    cells = to_cells @ pictures @ to_cells.T
+    cells -= cells.mean(axis=(1, 2), keepdims=True)
+    return cells / np.linalg.norm(cells, axis=(1, 2), keepdims=True).clip(1e-6)
+
+
+def _distances(pictures: np.ndarray, pairs: np.ndarray, most: float) -> np.ndarray:
+    """Trying crops costs the most, so it is left for the pairs that need it and may gain by it."""
+    both = pictures[pairs.T].astype(np.float32)
+    wholes = np.array([_structure(each, _filters()[0]) for each in both])
+    likeness = _best_match(wholes[0], wholes[1, :, 0])
+    unsure = (likeness < 1 - most) & (_best_match(_light(both[0])[:, None], _light(both[1])) > _SAME_LIGHT)
+    for larger in (0, 1) if unsure.any() else ():
+        crops = np.hstack([_structure(both[larger, unsure], each) for each in _filters()[1:]])
+        likeness[unsure] = np.maximum(likeness[unsure], _best_match(crops, wholes[1 - larger, unsure, 0]))
+    return (1 - likeness).clip(0)
 
 
 def _candidates(looks: np.ndarray) -> np.ndarray:
@@ -85,7 +99,7 @@ def _candidates(looks: np.ndarray) -> np.ndarray:
 
 
 def _grey(thumbnail: bytes) -> np.ndarray:
-    picture = Image.open(io.BytesIO(thumbnail), formats=["WEBP"])
+    picture: Image.Image = Image.open(io.BytesIO(thumbnail), formats=["WEBP"])
     if picture.has_transparency_data:
         picture = Image.alpha_composite(Image.new("RGBA", picture.size, "gray"), picture.convert("RGBA"))
     return np.asarray(picture.convert("L").resize((_SIDE, _SIDE), Image.Resampling.BOX))
@@ -108,7 +122,7 @@ def _alike(connection: DuckDBPyConnection, photos: pa.Table, most: float) -> tup
         for batch in _thumbnails(connection, ids[np.unique(pairs)]):
             pictures[np.searchsorted(ids, batch[0])] = list(pool.map(_grey, batch[1].to_pylist()))
         parts = pool.map(
-            lambda start: _distances(pictures, pairs[start : start + _PAIRS]), range(0, len(pairs), _PAIRS)
+            lambda start: _distances(pictures, pairs[start : start + _PAIRS], most), range(0, len(pairs), _PAIRS)
         )
         distances = np.concatenate([np.empty(0), *parts])
     return pairs[distances <= most], distances[distances <= most]

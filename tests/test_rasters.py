@@ -164,7 +164,7 @@ def test_masks_and_cutouts(db, tmp_path):
         assert cli("export", db.path, tmp_path / form, "--format", form, "--query", LAKE).returncode == 0
         assert len(list((tmp_path / form).iterdir())) == len(regions) == 2
     mask, cutout = (
-        np.asarray(Image.open(tmp_path / form / f"region-{min(regions)}.png")) for form in ("masks", "cutouts")
+        np.asarray(Image.open(next((tmp_path / form).glob(f"*-{min(regions)}.png")))) for form in ("masks", "cutouts")
     )
     assert (mask == 255 * (pixels[:, 512:] == BLUE).all(axis=2)).mean() > 0.999
     assert cutout.shape == (200, 250, 4) and (cutout[5:-5, 5:-5] == (*BLUE, 255)).all()

@@ -113,7 +113,7 @@ def info(library: LibraryPath, form: OutputFormat = None) -> None:
 def near_duplicates(
     library: LibraryPath,
     where: Annotated[str | None, typer.Option(help="An SQL condition on the images to look among.")] = None,
-    max_distance: Annotated[float | None, typer.Option(help="Lower than 0.2 is stricter.")] = None,
+    max_distance: Annotated[float | None, typer.Option(help="Lower than 0.1 is stricter.")] = None,
     form: OutputFormat = None,
 ) -> None:
     """List the groups of copies of one photo, each with its largest first. No file is changed."""

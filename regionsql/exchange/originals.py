@@ -53,7 +53,8 @@ def write_links(connection: DuckDBPyConnection, rows: DuckDBPyRelation, folder: 
 def write_gallery(connection: DuckDBPyConnection, rows: DuckDBPyRelation, path: Path) -> None:
     """It may be sent on, so it gives files' names and not their folders."""
     names = {name.lower(): f"#{place}" for place, name in enumerate(rows.columns, 1)}
-    if not (keys := [name for name in ("region_id", "region_ids", "image_id") if name in names]):
+    keys: list[str] = [name for name in ("region_id", "region_ids", "image_id") if name in names]
+    if not keys:
         raise ArgumentError("a gallery needs a region_id, region_ids or image_id")
     is_plain = [not str(kind).endswith(("]", ")", "BLOB")) or kind.id == "decimal" for kind in rows.types]
     others = [
