@@ -21,6 +21,9 @@ from regionsql.udfs.describe.sketch import sketch_of
 from regionsql.udfs.values import CUES, SKETCH_SIZE, TURNLESS_CUES
 
 SOURCES, QUERIES = ("corel", "ucmerced", "msrc/images"), "bsds/images"
+EDGES = """INSERT INTO edges SELECT image_id, a.region_id, b.region_id, 0, 0, 0, 0
+    FROM (SELECT image_id, region_id, unnest(neighbors) AS label FROM regions ANTI JOIN edges USING (image_id)) a
+    JOIN regions b USING (image_id, label)"""
 
 
 @numba.njit(fastmath=FAST_MATH)
@@ -113,7 +116,7 @@ def grow(data: Path, path: Path, size: int, with_previews: bool = False) -> None
                 )
                 db.execute(
                     f"INSERT INTO images SELECT * REPLACE (image_id + {scenes} AS image_id, "
-                    f"path || '.{scenes}' AS path) "
+                    f"path || '.{scenes}' AS path, content_hash || '.{scenes}' AS content_hash) "
                     "FROM new_images WHERE image_id <= (SELECT max(image_id) FROM new_regions)"
                 )
                 if with_previews:
@@ -124,7 +127,9 @@ def grow(data: Path, path: Path, size: int, with_previews: bool = False) -> None
                 count, scenes = count + len(regions), scenes + len(images)
             db.commit()
         db.execute(f"UPDATE regionsql_library SET next_region_id = {count + 1}, next_image_id = {scenes + 1}")
-        db.execute(f"UPDATE images SET scene_adcs = {added_columns()['scene_adcs'].fill}")
+        db.execute(EDGES)
+        if not with_previews:  # It takes a minute, and nothing that draws needs it.
+            db.execute(f"UPDATE images SET scene_adcs = {added_columns()['scene_adcs'].fill}")
 
 
 def grown(data: Path, folder: Path, size: int) -> Path:

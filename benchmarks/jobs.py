@@ -1,0 +1,152 @@
+"""Feedback, classes, copies, annotations and hectares, on the public data.
+
+python benchmarks/jobs.py DATA FOLDER
+
+FOLDER keeps the embedded libraries between runs.
+"""
+
+import json
+import sys
+import tempfile
+from collections import Counter, defaultdict
+from itertools import combinations
+from pathlib import Path
+
+import imagehash
+import numpy as np
+import rasterio
+from datasets import average_precision, classed_regions, embedded, photos
+from harness import data_folder, print_table
+from PIL import Image, ImageOps
+
+import regionsql
+
+CHANGES = [
+    lambda photo: photo.reduce(2),
+    lambda photo: photo,
+    ImageOps.mirror,
+    lambda photo: photo.rotate(90, expand=True),
+    lambda photo: ImageOps.crop(photo, (photo.width // 20, photo.height // 20)),
+]
+LAND = ("agricultural", "forest", "harbor", "parkinglot", "denseresidential", "chaparral")
+# The side of a scene, its pixel in metres, and how many lie along each side of the mosaic.
+SCENE, PIXEL, ACROSS = 256, 0.3, 12
+
+
+def feedback(db: regionsql.Library) -> np.ndarray:
+    """mAP before and after, with every fifth classed region as the query."""
+    ids, classes, owners = classed_regions(db)
+    everything, found = db.info()["regions"], []
+
+    def scores(liked: list[int], unliked: list[int]) -> np.ndarray:
+        rows = db.similar_regions(liked, everything, unlike=unliked).to_arrow_table().sort_by("region_id")
+        return -rows["distance"].to_numpy()[ids - 1]
+
+    for query in range(0, len(ids), 5):
+        before, others, truth = scores([ids[query]], []), owners != owners[query], classes == classes[query]
+        marked = np.flatnonzero(others)[np.argsort(-before[others])[:20]]
+        after = scores([ids[query], *ids[marked[truth[marked]]]], ids[marked[~truth[marked]]].tolist())
+        others[marked] = False
+        if truth[others].any():
+            found.append([average_precision(each[others], truth[others]) for each in (before, after)])
+    return np.mean(found, axis=0)
+
+
+def classes_right(db: regionsql.Library) -> float:
+    """A region that gets no class counts as wrong."""
+    (ids, classes, _), random, shares = classed_regions(db), np.random.default_rng(0), []
+    for _ in range(10):
+        examples = {str(each): random.permutation(ids[classes == each])[:5] for each in np.unique(classes)}
+        found, unseen = (
+            {row[0]: row[1] for row in db.classify(examples)},
+            ~np.isin(ids, np.concatenate([*examples.values()])),
+        )
+        shares.append(
+            np.mean([found[each] == str(truth) for each, truth in zip(ids[unseen], classes[unseen], strict=True)])
+        )
+    return float(np.mean(shares))
+
+
+def copies(data: Path, scratch: Path) -> list[list[object]]:
+    originals, truth = photos(data, "corel") + photos(data, "coco"), set()
+    for place, file in enumerate(originals[::5]):
+        CHANGES[place % 5](Image.open(file).convert("RGB")).save(copy := scratch / f"copy-{place}.jpg", quality=60)
+        truth.add(frozenset([str(file.resolve()), str(copy)]))
+    groups = defaultdict(list)
+    with regionsql.connect() as db:
+        db.ingest([*originals, *scratch.glob("copy-*")], progress=False)
+        for row in db.near_duplicates():
+            groups[row.group_id].append(row.path)
+        hashes = {path: imagehash.phash(Image.open(path)) for (path,) in db.sql("SELECT path FROM images").fetchall()}
+    found = {
+        "`near_duplicates`": {frozenset(pair) for group in groups.values() for pair in combinations(group, 2)},
+        "pHash within 10 bits": {frozenset([a, b]) for a, b in combinations(hashes, 2) if hashes[a] - hashes[b] <= 10},
+    }
+    return [[name, len(pairs & truth) / len(pairs), len(pairs & truth) / len(truth)] for name, pairs in found.items()]
+
+
+def objects_kept(folder: Path) -> str:
+    content = json.loads((folder / "instances.json").read_bytes())
+    pixels = {each["id"]: each["width"] * each["height"] for each in content["images"]}
+    names = {each["id"]: each["name"] for each in content["categories"]}
+    large = {
+        (each["id"], names[each["category_id"]])
+        for each in content["annotations"]
+        if each["area"] > 0.002 * pixels[each["image_id"]]
+    }
+    with regionsql.connect() as db:
+        db.ingest(folder / "images", masks=folder / "instances.json", progress=False)
+        kept = large & set(db.sql("SELECT mask_value, class FROM regions").fetchall())
+    return f"{len(kept)} of the {len(large)} objects over 0.2% of their photo become a region of the right class."
+
+
+def hectares(data: Path, scratch: Path) -> None:
+    """Scenes are laid at random, so each tile holds four. An example is the largest region within one scene."""
+    scenes = [(name, file) for name in LAND for file in sorted((data / "ucmerced" / name).iterdir())[:24]]
+    scenes = [scenes[each] for each in np.random.default_rng(0).permutation(len(scenes))]
+    pixels = np.array([Image.open(file).convert("RGB").resize((SCENE, SCENE)) for _, file in scenes])
+    planes = pixels.reshape(ACROSS, ACROSS, SCENE, SCENE, 3).transpose(4, 0, 2, 1, 3).reshape(3, ACROSS * SCENE, -1)
+    place = rasterio.Affine(PIXEL, 0, 500_000, 0, -PIXEL, 4_000_000)
+    with rasterio.open(
+        file := scratch / "mosaic.tif", "w", "GTiff", *planes.shape[1:], 3, "EPSG:32611", place, "uint8"
+    ) as out:
+        out.write(planes)
+    with regionsql.connect() as db:
+        db.ingest(file, progress=False)
+        within = db.sql(
+            f"""SELECT (tile_y + cy * height)::INT // {SCENE} * {ACROSS} + (tile_x + cx * width)::INT // {SCENE}, arg_max(region_id, area)
+            FROM regions JOIN images USING (image_id)
+            WHERE (xmax < 0.52 OR xmin > 0.48) AND (ymax < 0.52 OR ymin > 0.48) GROUP BY 1 ORDER BY 1"""
+        ).fetchall()
+        examples = {name: [each for scene, each in within if scenes[scene][0] == name][:3] for name in LAND}
+        found = []
+        for _ in range(2):
+            for given in (examples, *({name: examples[name]} for name in LAND)):
+                db.register("cover", db.classify(given).to_arrow_table())
+                found.append(Counter[str]())
+                for row in db.dissolve("SELECT region_id, class FROM cover", outlines=False):
+                    found[-1][row.class_] += row.area_m2 / 10_000
+            db.embed(progress=False)
+    rows = [
+        [
+            name,
+            *(
+                f"{each:.1f}"
+                for each in (24 * (SCENE * PIXEL) ** 2 / 10_000, *(found[at][name] for at in (0, place, 7, 7 + place)))
+            ),
+        ]
+        for place, name in enumerate(LAND, 1)
+    ]
+    print_table(["hectares", "true", "all six taught", "this alone", "embedded: all six", "this alone"], rows)
+
+
+if __name__ == "__main__":
+    data = data_folder()
+    with tempfile.TemporaryDirectory() as name, regionsql.connect() as plain:
+        plain.ingest(photos(data, "msrc"), progress=False)
+        libraries = {"no model": plain, "embedded": embedded(data, Path(sys.argv[2]), "msrc")}
+        rows = [[kind, *feedback(db), classes_right(db)] for kind, db in libraries.items()]
+        print_table(["`msrc`", "mAP before feedback", "after", "`classify`, share right"], rows)
+        print_table(["copies", "precision", "recall"], copies(data, Path(name).resolve()))
+        print(f"\n{objects_kept(data / 'instances')}")
+        hectares(data, Path(name))
