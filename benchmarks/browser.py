@@ -1,12 +1,13 @@
 """From a click on a region to the drawn results, in headless Chromium, on two sizes of library.
 
-python benchmarks/browser.py DATA
+python benchmarks/browser.py DATA FOLDER
+
+FOLDER keeps the grown libraries between runs.
 """
 
 import shutil
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -43,10 +44,11 @@ def clicks(page: Page, library: Path) -> list[float]:
 
 if __name__ == "__main__":
     data, rows = data_folder(), []
-    with tempfile.TemporaryDirectory() as scratch, sync_playwright() as driver:
-        for size in (1_000, 100_000):
-            grow(data, Path(scratch, f"{size}.duckdb"), size, with_previews=True)
+    with sync_playwright() as driver:
+        for size in (1_000, 1_000_000):
+            if not (library := Path(sys.argv[2], f"{size}-previews.duckdb")).exists():
+                grow(data, library, size, with_previews=True)
             with driver.chromium.launch(executable_path=shutil.which("chromium")) as browser:
-                times = clicks(browser.new_page(), Path(scratch, f"{size}.duckdb"))
+                times = clicks(browser.new_page(), library)
             rows.append([f"{size:,}", *(f"{ms:.0f}" for ms in np.percentile(times, [50, 95]))])
     print_table(["regions", "median ms", "95th percentile"], rows)

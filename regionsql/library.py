@@ -31,6 +31,7 @@ from .search.arguments import amount, condition, plain_errors, whole_number
 from .search.examples import image_example, region_example, several, unliked
 from .search.parts import composition
 from .search.results import Results
+from .storage.additions import added_tables
 from .storage.check import problems
 from .storage.files import open_library
 from .storage.housekeeping import appending
@@ -355,7 +356,7 @@ class Library(Connection):
     ) -> Path:
         """Write the whole library as a folder of Parquet files, or write a query's rows.
 
-        `query` is SQL, a relation or a search's results. `format` is "parquet", "csv", "geojson", "geoparquet",
+        `query` is SQL, a relation or a search's results. `format` is "parquet", "csv", "json", "geojson", "geoparquet",
         "geopackage", "geotiff", "coco", "masks", "cutouts", "copies", "links" or "gallery". By default it follows the suffix.
         """
         from .exchange.export import export
@@ -400,6 +401,13 @@ class Library(Connection):
             stitch(cursor)
         report.seconds = time.monotonic() - started
         return report
+
+    def source(self, name: str) -> str:
+        """SQL for one of regionsql's later tables or columns, such as `region_tags`, that works in a library of any format."""
+        layout = self._session.layout
+        if name not in layout.later_names():
+            raise ArgumentError(f"source takes one of {', '.join(layout.later_names())}, not {name!r}")
+        return layout.table(name) if name in added_tables() else layout.column(name)
 
     def info(self) -> dict[str, Any]:
         """Counts, the format version and the ingest settings."""

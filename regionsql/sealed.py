@@ -1,16 +1,18 @@
-"""A server's way into a library: read-only, sealed off from files, and held only while in use."""
+"""A server's way into a library: read-only but for tags, sealed off from files, and held only while in use."""
 
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from .errors import LibraryError
 from .index.memory import Memory
 from .library import Library
 from .storage.files import open_library
 
 # A reader's lock keeps an ingest out, so the file is closed this soon after the last request.
 LINGER_SECONDS = 0.3
+TAG_WAIT_SECONDS = 5.0
 
 
 def open_sealed(path: Path, memory: Memory | None = None, memory_limit: str | None = None) -> Library:
@@ -34,7 +36,7 @@ class Access:
         self.path = path
         # This outlives each connection, and notices by itself when the file has changed.
         self._memory = Memory(path)
-        self._lock = threading.Lock()
+        self._lock = threading.Condition()
         self._library: Library | None = None
         self._idle: list[Library] = []
         self._users = 0
@@ -52,11 +54,23 @@ class Access:
             with self._lock:
                 self._idle.append(cursor)
                 self._users -= 1
+                self._lock.notify_all()
                 if self._timer:
                     self._timer.cancel()
                 self._timer = threading.Timer(LINGER_SECONDS, self._close_if_idle)
                 self._timer.daemon = True
                 self._timer.start()
+
+    @contextmanager
+    def tagging(self) -> Iterator[Library]:
+        """Open for writing, once the readers have finished. New ones wait meanwhile."""
+        with self._lock:
+            if not self._lock.wait_for(lambda: not self._users, TAG_WAIT_SECONDS):
+                raise LibraryError("the library is locked by a search that is still running")
+            self._close_if_idle()
+            connection = open_library(self.path, read_only=False, create=False, wait=1.0, with_files=False)
+            with self._memory.changing(spares_index=True), Library(connection, self.path, False) as library:
+                yield library
 
     def _close_if_idle(self) -> None:
         with self._lock:

@@ -13,6 +13,8 @@ from regionsql.storage.registration import shadow_macros
 from regionsql.udfs.meaning.hub import DEFAULT_MODEL
 from regionsql.udfs.meaning.model import open_model
 
+pytest_plugins = ["browsing"]
+
 
 @pytest.fixture(scope="session", autouse=True)
 def ctrl_c_is_heard():

@@ -1,72 +1,11 @@
 """The page in real headless Chromium."""
 
-import os
-import shutil
 from urllib.parse import urlsplit
 
 import pytest
-from helpers import BLUE, GREEN, RED, bands, column, encoded, save, serving
-from playwright.sync_api import expect, sync_playwright
-
-import regionsql
-
-TAG = "<img src=x onerror=document.title=1>.png"
-expect.set_options(timeout=90_000)
-
-
-@pytest.fixture(scope="module")
-def library(photo_library, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("browser")
-    for name, colors in {
-        "a-meadow.png": (BLUE, GREEN),
-        "b-lake.png": (GREEN, BLUE),
-        "c-flag.png": (BLUE, GREEN, RED),
-        TAG: (RED,),
-    }.items():
-        save(bands(*colors), folder / name)
-    with regionsql.connect(folder / "a.duckdb") as db:
-        db.ingest([folder / "a-meadow.png", folder, photo_library.parent / "photos"], workers=0)
-    with regionsql.connect(folder / "a.duckdb", read_only=True) as db:
-        yield db
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on the PATH")
-    with sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program, args=["--disable-quic"])
-
-
-@pytest.fixture(scope="module")
-def address(library):
-    with serving(library.path) as url:
-        yield url
-
-
-@pytest.fixture
-def page(browser, address):
-    with browser.new_context(viewport={"width": 1300, "height": 900}) as context:
-        page, faults = context.new_page(), []
-        page.on("pageerror", faults.append)
-        page.on(
-            "request",
-            lambda request: request.url.startswith(("data:", "http://127.0.0.1:")) or faults.append(request.url),
-        )
-        page.goto(address)
-        expect(page.locator(".card")).to_have_count(20)
-        yield page
-    assert faults == []
-
-
-def shows(page, ids, attribute="regions"):
-    """Wait until the first cards are these."""
-    script = f"ids => ids.every((id, n) => document.querySelectorAll('.card')[n]?.dataset.{attribute} === id)"
-    page.wait_for_function(script, arg=[str(each) for each in ids], timeout=90_000)
-
-
-def regions(results):
-    return [row.region_id for row in results]
+from browsing import TAG, drop, like, regions, shows
+from helpers import BLUE, GREEN, bands, column, encoded
+from playwright.sync_api import expect
 
 
 def test_hover_click_slide_and_go_back(page, library):
@@ -74,18 +13,18 @@ def test_hover_click_slide_and_go_back(page, library):
     picture = page.locator(".picture").first
     place = {"x": 20, "y": picture.bounding_box()["height"] - 10}
     picture.hover(position=place)
-    expect(page.locator(".card .name").first).to_have_text(f"Region {grass} · 50%")
+    expect(page.locator(".card .pointing").first).to_have_text(f"Region {grass} · 50%")
     expect(page.locator(".card .shades span").first).to_have_css("background-color", f"rgb{GREEN}")
     assert picture.locator(".pointed").get_attribute("d").startswith("M")
 
     picture.click(position=place)
-    shows(page, regions(library.similar_regions(grass, 40)))
+    shows(page, like(library, grass))
     expect(page.locator(".card .matched").first).to_have_css("stroke", "rgb(255, 255, 255)")
     expect(page.locator(".card .split").first.locator("span")).to_have_count(4)
 
     page.get_by_role("slider", name="Position").fill("4")
-    moved = regions(library.similar_regions(grass, 40, centroid=4))
-    assert moved != regions(library.similar_regions(grass, 40))
+    moved = like(library, grass, centroid=4)
+    assert moved != like(library, grass)
     shows(page, moved)
     page.reload()
     shows(page, moved)
@@ -99,7 +38,7 @@ def test_the_keyboard_searches(page, library):
     page.locator(".picture").first.focus()
     for key in ("ArrowRight", "Enter"):
         page.keyboard.press(key)
-    shows(page, regions(library.similar_regions(2, 40)))
+    shows(page, like(library, 2))
 
 
 def test_picked_colours(page, library):
@@ -112,8 +51,7 @@ def test_picked_colours(page, library):
 
 def test_a_dropped_image(page, library):
     content = encoded(bands(GREEN, BLUE))
-    script = "bytes => { const data = new DataTransfer(); data.items.add(new File([new Uint8Array(bytes)], 'a.png')); return data; }"
-    page.dispatch_event("main", "drop", {"dataTransfer": page.evaluate_handle(script, list(content))})
+    drop(page, content)
     shows(page, [row.image_id for row in library.similar_images(content)], "image")
     expect(page.locator(".card").first.locator(".badge")).to_have_text(["1", "2"])
 
@@ -128,7 +66,7 @@ def test_a_dropped_image(page, library):
 
 
 def test_compose(page, library):
-    page.get_by_role("link", name="Compose").click()
+    page.get_by_role("link", name="Compose", exact=True).click()
     names = page.locator(".card .name")
     expect(names.first).to_have_text("a-meadow.png")
     expect(names.nth(1)).to_have_text("c-flag.png")
@@ -136,6 +74,7 @@ def test_compose(page, library):
     page.get_by_label("Presence of C").select_option("absent")
     page.get_by_label("Colour of C").fill("#dc1e1e")
     expect(page.locator(".sql pre")).to_contain_text("color_share(regions.adcs, 'red')")
+    expect(page.locator(".sql pre")).to_contain_text("absent1")
     assert "c-flag.png" not in names.all_text_contents()
     page.get_by_label("Relation 1", exact=True).select_option("below")
     expect(names.first).to_have_text("b-lake.png")
@@ -152,13 +91,13 @@ def test_a_region_joins_a_composition(page, address):
 def test_sql_is_shown_edited_and_run(page, address, library):
     page.goto(f"{address}#region?id=9")
     expect(page.locator(".sql pre")).to_contain_text("region(9)")
-    page.locator("summary").click()
+    page.locator(".sql summary").click()
     page.get_by_role("link", name="Edit and run").click()
     editor = page.get_by_role("textbox", name="SQL")
     editor.fill(editor.input_value().replace("LIMIT 40", "LIMIT 3"))
     editor.press("Control+Enter")
     expect(page.locator(".card")).to_have_count(3)
-    shows(page, regions(library.similar_regions(9, 3)))
+    shows(page, like(library, 9, 3))
     for sql, selector, text in [
         ("SELECT count(*) AS n, '<b>' AS t FROM images", "td", ["20", "<b>"]),
         ("SELECT image_id FROM images WHERE false", ".notice h1", ["No rows"]),
@@ -175,7 +114,19 @@ def test_a_name_like_a_tag_shows_as_text(page):
 
 
 @pytest.mark.parametrize(
-    "view", ["browse?seed=3", "region?id=9", "scene?id=5", "colors", "upload", "compose", "sql", "nonsense"]
+    "view",
+    [
+        "browse?seed=3",
+        "region?id=9",
+        "scene?id=5",
+        "colors",
+        "upload",
+        "compose",
+        "copies",
+        "find?q=red",
+        "sql",
+        "nonsense",
+    ],
 )
 def test_a_narrow_window_needs_no_sideways_scroll(page, address, view):
     page.set_viewport_size({"width": 340, "height": 700})
@@ -187,5 +138,5 @@ def test_a_narrow_window_needs_no_sideways_scroll(page, address, view):
 
 def test_a_bookmark_from_an_earlier_run_works(page, address, library):
     page.goto(f"http://{urlsplit(address).netloc}/old-token/#region?id=9")
-    page.wait_for_url(f"{address}#region?id=9")
-    shows(page, regions(library.similar_regions(9, 5)))
+    page.wait_for_url(lambda url: url.startswith(f"{address}#region"))
+    shows(page, like(library, 9, 5))

@@ -13,9 +13,11 @@ import psutil
 import pytest
 from helpers import cli, encoded, random_scene, scenes, serving, stock_shell
 from starlette.requests import Request
+from test_formats import unpacked
 
 import regionsql
-from regionsql.web import sandbox, server
+from regionsql.web import sandbox, searches, server
+from regionsql.web.api import Api
 from regionsql.web.uploads import MAX_UPLOAD_MB
 
 
@@ -199,10 +201,10 @@ def test_an_idle_server_lets_an_ingest_in_and_never_writes(photo_library, tmp_pa
     library = shutil.copy(photo_library, tmp_path / "a.duckdb")
     ask = {"view": "scene", "id": 1}
     with serving(library) as url:
-        assert [len(call(url, "api/search", ask)[1]["cards"]) for _ in range(2)] == [16, 16]
+        assert [len(call(url, "api/search", ask)[1]["cards"]) for _ in range(2)] == [15, 15]
         assert library.read_bytes() == photo_library.read_bytes()
         assert cli("ingest", library, *scenes(tmp_path / "in", 2)).returncode == 0
-        assert len(call(url, "api/search", ask)[1]["cards"]) == call(url, "api/info")[1]["images"] == 18
+        assert len(call(url, "api/search", ask)[1]["cards"]) + 1 == call(url, "api/info")[1]["images"] == 18
         with regionsql.connect(library):
             status, reply = call(url, "api/info")
         assert status == 503 and "locked" in reply["error"]
@@ -213,7 +215,8 @@ def test_a_bad_library_or_port_gets_one_line(address, photo_library, tmp_path):
     assert "cannot listen on port" in cli("serve", photo_library, "--port", str(urlsplit(address).port)).stderr
 
 
-def test_a_search_ends_when_its_client_leaves(photo_library, tmp_path, monkeypatch):
+@pytest.mark.parametrize("has_left", [True, False])
+def test_a_search_ends_when_its_client_leaves_or_its_time_is_up(photo_library, tmp_path, monkeypatch, has_left):
     started, ended = threading.Event(), threading.Event()
 
     def endless(db, *_):
@@ -227,12 +230,56 @@ def test_a_search_ends_when_its_client_leaves(photo_library, tmp_path, monkeypat
         messages = iter([{"type": "http.request", "body": b"{}"}])
 
         async def receive():
-            return next(messages, {"type": "http.disconnect"})
+            return next(messages, None) or ({"type": "http.disconnect"} if has_left else await asyncio.Future())
 
         scope = {"type": "http", "method": "POST", "headers": [], "state": {}}
-        await server._endpoint(server.Api(library).search)(Request(scope, receive))
+        await server._endpoint(Api(library).search)(Request(scope, receive))
 
     library = Path(shutil.copy(photo_library, tmp_path))
-    monkeypatch.setattr(server.searches, "answer", endless)
+    monkeypatch.setattr(server, "MAX_SECONDS", 999 if has_left else 1)
+    monkeypatch.setattr(searches, "answer", endless)
     asyncio.run(asyncio.wait_for(request(), 60))
     assert started.is_set() and ended.is_set()
+
+
+def test_sql_ends_when_it_is_stopped(photo_library):
+    (stop := threading.Event()).set()
+    with pytest.raises(regionsql.ArgumentError, match=r"was stopped$"):
+        sandbox.run_sql(photo_library, "SELECT sum(hash(range)) FROM range(1000000000000)", stop)
+
+
+def test_the_one_write_is_guarded(photo_library, tmp_path):
+    library, as_json = shutil.copy(photo_library, tmp_path / "a.duckdb"), {"Content-Type": "application/json"}
+    hostile = "x'); DELETE FROM images; --"
+    with serving(library) as url, serving(library, "--port", "0", "--read-only") as closed:
+        ask = {
+            "library": call(url, "api/info")[1]["library"],
+            "tag": hostile,
+            "cards": [{"image_id": 1, "region_ids": [2]}],
+        }
+        refused = [
+            call(url, "/guess/api/tag", ask, as_json),
+            call(url, "api/tag", ask, as_json | {"Origin": "http://other.example"}),
+            call(url, "api/tag", ask, as_json | {"Host": "rebound.example"}),
+            call(url, "api/tag", ask, {"Content-Type": "text/plain"}),
+            call(closed, "api/tag", ask, as_json),
+            call(url, "api/tag", ask | {"library": "another"}, as_json),
+            call(url, "api/sql", {"sql": "INSERT INTO region_tags VALUES (1, 2, 'x')"}),
+        ]
+        assert [status for status, _ in refused] == [403, 403, 403, 405, 405, 400, 400]
+        assert library.read_bytes() == photo_library.read_bytes() and not call(closed, "api/info")[1]["mayTag"]
+    with serving(library) as url:
+        partly_wrong = ask | {"cards": [*ask["cards"], {"image_id": 999}]}
+        assert "999" in call(url, "api/tag", partly_wrong, as_json)[1]["error"]
+        assert call(url, "api/tag", ask, as_json) == (200, {"count": 1})
+        assert len(call(url, "api/search", {"view": "browse", "filters": {"tag": hostile}})[1]["cards"]) == 1
+    assert stock_shell(library, "SELECT count(*), (SELECT count(*) FROM images) FROM region_tags") == [["1", "16"]]
+
+
+def test_a_library_of_format_1_is_served_and_tagged(tmp_path):
+    with serving(unpacked(1, tmp_path)) as url:
+        ask = {"library": call(url, "api/info")[1]["library"], "tag": "old", "cards": [{"image_id": 1}]}
+        search = {"view": "region", "id": 3, "filters": {"tag": "old"}}
+        assert call(url, "api/details/1")[1]["tags"] == call(url, "api/search", search)[1]["cards"] == []
+        assert call(url, "api/tag", ask, {"Content-Type": "application/json"}) == (200, {"count": 1})
+        assert len(call(url, "api/search", search)[1]["cards"]) == 2

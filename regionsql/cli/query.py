@@ -68,11 +68,12 @@ def serve(
     library: LibraryPath,
     port: Annotated[int | None, typer.Option(help="The default is 8642, or any free port if that is taken.")] = None,
     browser: Annotated[bool, typer.Option(help="Open the page in a browser.")] = True,
+    read_only: Annotated[bool, typer.Option("--read-only", help="Do not let the page write tags.")] = False,
 ) -> None:
     """Browse and search a library in the browser. Prints the address, which works only on this machine."""
     from ..web.server import serve
 
-    serve(library, port, browser)
+    serve(library, port, browser, read_only)
 
 
 def extension(

@@ -11,7 +11,7 @@ from . import coco, geotiff, originals, pictures, shapes
 from .folder import write_tables
 from .parquet import write_parquet
 from .staging import staged
-from .tabular import write_csv
+from .tabular import write_csv, write_json
 
 _OF_REGIONS = {
     "geojson": shapes.write_geojson,
@@ -25,7 +25,7 @@ _OF_REGIONS = {
     "links": originals.write_links,
     "gallery": originals.write_gallery,
 }
-FORMATS = ("parquet", "csv", *_OF_REGIONS)
+FORMATS = ("parquet", "csv", "json", *_OF_REGIONS)
 _BY_SUFFIX = {
     ".geojson": "geojson",
     ".json": "geojson",
@@ -81,5 +81,8 @@ def _export_rows(
             # With the byte order mark, a spreadsheet reads names in any script.
             with draft.open("w", encoding="utf-8-sig", newline="") as file:
                 write_csv(rows, file)
+        elif form == "json":
+            with draft.open("w", encoding="utf-8") as file:
+                write_json(rows, file)
         else:
             _OF_REGIONS[form](connection, rows, draft)

@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from numbers import Integral
 from pathlib import Path
@@ -106,8 +106,8 @@ def region_example(session: Session, query: Any, box: Sequence[float] | None = N
     if _is_id(query):
         return Example(_id(query, "region"), f"region({int(query)})")
     if isinstance(query, Mapping) and "adcs" in query:  # A row from SQL, such as one of segment's.
-        own = partial(_embedding, session, query["meaning"], MEANING) if _is_embedding(query.get("meaning")) else None
-        return Example(*_from_value(session, query, required_cues(), None), lacks=frozenset([MEANING.name]), embed=own)
+        value, printed = _from_value(session, query, required_cues(), None)
+        return Example(value, printed, lacks=frozenset([MEANING.name]), embed=_own_embedding(session, query, MEANING))
     if isinstance(query, Text) or _is_embedding(query):
         return _embedding(session, query, MEANING)
     if not (colors := _colors(session, query, "adcs")):
@@ -137,7 +137,7 @@ def image_example(session: Session, query: Any) -> Example:
         return Example(value, None, {"graph": printed}, embed=partial(_meaning_of, session, query, "", SCENE_MEANING))
     if isinstance(query, Mapping) and "nodes" in query:
         value, printed = _from_value(session, query, [Graph()], "graph")
-        return Example(value, None, {"graph": printed})
+        return Example(value, None, {"graph": printed}, embed=_own_embedding(session, query, SCENE_MEANING))
     if query and (colors := _colors(session, query, "scene_adcs")):
         return colors
     raise ArgumentError(f"cannot search for {query!r:.80}: give an image's id, path or bytes, colours, or a Text")
@@ -145,6 +145,10 @@ def image_example(session: Session, query: Any) -> Example:
 
 def _is_embedding(query: Any) -> bool:
     return isinstance(query, Mapping) and {"model", "vector"} <= query.keys()
+
+
+def _own_embedding(session: Session, value: Mapping[str, Any], cue: Cue) -> Callable[[], Example] | None:
+    return partial(_embedding, session, value["meaning"], cue) if _is_embedding(value.get("meaning")) else None
 
 
 def _embedding(session: Session, query: Any, cue: Cue) -> Example:

@@ -41,7 +41,10 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
+                # A page from the cache would outlive its token.
+                headers.setdefault("Cache-Control", "no-store")
             await send(message)
 
         await (self._refusal(scope) or self._app)(scope, receive, with_headers)

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -27,7 +28,15 @@ MAX_CELL = 2000
 _running = threading.Semaphore(2)
 
 
-def run_sql(library: Path, sql: str) -> dict[str, Any]:
+class Mistake(ArgumentError):
+    """`place` is the line of the query where it lies, with a caret under it."""
+
+    def __init__(self, cause: str, place: str | None) -> None:
+        super().__init__(cause)
+        self.place = place
+
+
+def run_sql(library: Path, sql: str, stop: threading.Event | None = None) -> dict[str, Any]:
     """The columns, the first MAX_ROWS rows, and whether there are more."""
     command, environment = python_command(__name__)
     request: bytes | None = json.dumps({"library": str(library), "sql": sql, "seconds": MAX_SECONDS}).encode()
@@ -45,6 +54,8 @@ def run_sql(library: Path, sql: str) -> dict[str, Any]:
                     break
                 except subprocess.TimeoutExpired:
                     request = None
+                if stop and stop.is_set():
+                    raise ArgumentError("the query was stopped")
                 if time.monotonic() > deadline:
                     raise ArgumentError(f"the query was stopped at the time limit of {MAX_SECONDS:g} seconds")
                 if process.memory_info().rss > MAX_MEMORY_MB * 10**6:
@@ -54,7 +65,7 @@ def run_sql(library: Path, sql: str) -> dict[str, Any]:
                 process.kill()
     reply = json.loads(output) if process.returncode == 0 else {"error": "the query ended its process"}
     if "error" in reply:
-        raise ArgumentError(reply["error"])
+        raise Mistake(reply["error"], reply.get("place"))
     return reply
 
 
@@ -66,7 +77,7 @@ def _plain(value: Any) -> Any:
         case None | bool() | int() | float() | str():
             return value
         case Decimal():
-            return float(value)
+            return float(value) if Decimal(repr(float(value))) == value else str(value)
         case bytes():
             return value.hex()
         case dict():
@@ -114,7 +125,8 @@ def main() -> None:
     try:
         reply = _answer(Path(request["library"]), request["sql"])
     except (duckdb.Error, RegionSQLError) as error:
-        reply = {"error": one_line(error)}
+        place = re.search(r"^LINE \d+:.*\n *\^+", str(error), re.MULTILINE)
+        reply = {"error": one_line(error), "place": place and place[0]}
     with replies:
         json.dump(reply, replies)
 

@@ -10,12 +10,12 @@ from PIL import Image
 from .. import Library
 from ..draw.scene import photo, stored_image
 from ..draw.shades import swatches
-from ..storage.statements import among, only
+from ..storage.statements import only
 from ..udfs.imaging.encode import decode_labels, stretch
 from ..udfs.imaging.picture import working_size
 from ..udfs.values import Row
 
-PHOTO_SIDE = 640
+PHOTO_SIDE, LARGE_SIDE = 640, 3000
 
 
 def data_uri(content: bytes, kind: str) -> str:
@@ -58,7 +58,7 @@ def scenes(db: Library, image_ids: list[int]) -> dict[int, Row]:
             f"SELECT image_id, path, width, height, missing, tile_x || ', ' || tile_y FROM {only('images', ids)}"
         ).fetchall()
     }
-    theirs = among("image_id", list(found))
+    theirs = f"image_id IN {(0, 0, *found)}"  # Spelled out, they let DuckDB pass over the other rows' thumbnails.
     for image_id, label_map, thumbnail in db.execute(
         f"SELECT image_id, label_map, thumbnail FROM previews WHERE {theirs}"
     ).fetchall():
@@ -82,5 +82,5 @@ def jpeg(image: Image.Image) -> bytes:
     return buffer.getvalue()
 
 
-def photo_jpeg(row: Row) -> bytes:
-    return jpeg(photo(row, min(PHOTO_SIDE, max(row["width"], row["height"]))))
+def photo_jpeg(row: Row, is_large: bool) -> bytes:
+    return jpeg(photo(row, min(LARGE_SIDE if is_large else PHOTO_SIDE, max(row["width"], row["height"]))))

@@ -1,36 +1,21 @@
 """The page's views, each answered by one search of the API."""
 
+import re
+from contextlib import suppress
+from itertools import groupby
 from typing import Any
 
-import pyarrow as pa
-
-from .. import ArgumentError, Library, Part, Results, weights
+from .. import ArgumentError, Library, Part, Text, weights
 from ..search.arguments import whole_number
-from ..storage.statements import only, scalar
-from ..udfs.arrow import GRAPH, REGION
+from ..storage.statements import literal, only, scalar
 from ..udfs.values import Row
+from . import filters
 from .scenes import scenes
 from .uploads import Uploads
 
-PAGE = 40
-
-
-def answer(db: Library, uploads: Uploads, ask: Row) -> Row:
-    """`cards` are the results, `subject` is what was asked for, and `scenes` holds the pictures of both."""
-    views = {
-        "browse": _browse,
-        "region": _region,
-        "colors": _colors,
-        "upload": _upload,
-        "scene": _scene,
-        "compose": _compose,
-    }
-    if ask.get("view") not in views:
-        raise ArgumentError(f"there is no view named {ask.get('view')!r}")
-    found = views[ask["view"]](db, ask, uploads) if ask["view"] == "upload" else views[ask["view"]](db, ask)  # type: ignore[operator]
-    subject = found.get("subject", {})
-    shown = [card["image_id"] for card in found["cards"]] + ([subject["image_id"]] if "image_id" in subject else [])
-    return found | {"scenes": scenes(db, shown)}
+PAGE, MOST = 40, 1000
+# For each unit of weight. On MSRC, three in four pairs that are nearer than this are of one class.
+GOOD_PAIR = 0.18
 
 
 def pictures_of(db: Library, table: Row) -> Row:
@@ -39,8 +24,7 @@ def pictures_of(db: Library, table: Row) -> Row:
     named = [
         [each for each in _listed(row.get("region_ids", row.get("region_id"))) if type(each) is int] for row in rows
     ]
-    wanted = sorted({each for ids in named for each in ids})
-    owners = dict(db.execute(f"SELECT region_id, image_id FROM {only('regions', wanted)}").fetchall())
+    owners = _owners(db, [each for ids in named for each in ids])
     cards: list[Row] = []
     for row, ids in zip(rows, named, strict=True):
         image_id = owners.get(ids[0]) if ids else row.get("image_id")
@@ -55,94 +39,175 @@ def pictures_of(db: Library, table: Row) -> Row:
     return {"cards": [card for card in cards if card["image_id"] in pictures], "scenes": pictures}
 
 
+def _owners(db: Library, region_ids: list[int]) -> dict[int, int]:
+    return dict(db.execute(f"SELECT region_id, image_id FROM {only('regions', sorted(set(region_ids)))}").fetchall())
+
+
 def _listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
-def _weights(ask: Row, table: str) -> dict[str, Any]:
-    return {name: ask.get("weights", {}).get(name) for name in weights(table)}
+class Views:
+    """In an answer, `cards` are the results, `subject` is what was asked for, and `scenes` holds the pictures of both."""
 
+    def __init__(self, db: Library, uploads: Uploads, ask: Row) -> None:
+        self._db, self._uploads, self._ask = db, uploads, ask
+        self._count = min(whole_number("count", ask.get("count", PAGE), 1), MOST)
 
-def _browse(db: Library, ask: Row) -> Row:
-    page, seed = whole_number("page", ask.get("page", 1), 1), whole_number("seed", ask.get("seed", 0))
-    order = f"hash(image_id, {seed}), image_id" if seed else "image_id"
-    sql = f"SELECT image_id, path FROM images\nORDER BY {order} LIMIT {PAGE} OFFSET {PAGE * (page - 1)}"
-    cards = [{"image_id": image_id} for image_id, _ in db.execute(sql).fetchall()]
-    return {
-        "sql": sql,
-        "cards": cards,
-        "pages": max(1, -(-scalar(db, "SELECT count(*) FROM images") // PAGE)),
-    }
+    def _where(self, of_regions: bool, *others: str) -> str | None:
+        return filters.joined([*filters.conditions(self._db, self._ask.get("filters", {}), of_regions), *others])
 
+    def _weights(self, table: str) -> dict[str, Any]:
+        return {name: self._ask.get("weights", {}).get(name) for name in weights(table)}
 
-def _by_regions(db: Library, query: Any, chosen: dict[str, Any]) -> Row:
-    results = db.similar_regions(query, PAGE, **chosen)
-    cards = [{"image_id": row.image_id, "region_ids": [row.region_id], "distance": row.distance} for row in results]
-    if chosen:
-        cards = [card | {"cues": cues} for card, cues in zip(cards, results.by_cue(), strict=True)]
-    return {"sql": results.sql, "cards": cards}
-
-
-def _region(db: Library, ask: Row) -> Row:
-    region_id = whole_number("id", ask.get("id"))
-    found = _by_regions(db, region_id, _weights(ask, "regions"))
-    image_id = scalar(db, f"SELECT image_id FROM regions WHERE region_id = {region_id}")
-    return found | {"subject": {"image_id": image_id, "region_ids": [region_id]}}
-
-
-def _colors(db: Library, ask: Row) -> Row:
-    shares: dict[str, float] = {}
-    for color, share in ask["colors"]:
-        shares[str(color)] = shares.get(str(color), 0) + share
-    return _by_regions(db, shares, {})
-
-
-def _by_graph(db: Library, query: int | Row, ask: Row) -> Row:
-    chosen = _weights(ask, "images")
-    results = db.similar_images(query, PAGE, **chosen)
-    looks = [weights("images")[name].default if chosen[name] is None else chosen[name] for name in ("color", "texture")]
-    matches = db.execute(
-        "SELECT image_id, graph_match(q, graph, color := $2, texture := $3).pairs "
-        f"FROM {only('images', [row.image_id for row in results])}, "
-        f"(SELECT {'image($1).graph' if isinstance(query, int) else '$1'} AS q)",
-        [query, *looks],
-    ).fetchall()
-    pairs = {image_id: [[pair["a"], pair["b"]] for pair in found] for image_id, found in matches}
-    cards = [
-        {"image_id": row.image_id, "distance": row.distance, "cues": cues, "pairs": pairs[row.image_id]}
-        for row, cues in zip(results, results.by_cue(), strict=True)
-    ]
-    return {"sql": results.sql, "cards": cards}
-
-
-def _scene(db: Library, ask: Row) -> Row:
-    image_id = whole_number("id", ask.get("id"))
-    return _by_graph(db, image_id, ask) | {"subject": {"image_id": image_id}}
-
-
-def _upload(db: Library, ask: Row, uploads: Uploads) -> Row:
-    upload = uploads[ask["upload"]]
-    if ask.get("box") or ask.get("label") is not None:
-        region = upload.box(ask["box"]) if ask.get("box") else upload.regions[whole_number("label", ask["label"])]
-        found = _by_regions(db, pa.scalar(region, REGION).as_py(), _weights(ask, "regions"))
-    else:
-        found = _by_graph(db, pa.scalar(upload.graph, GRAPH).as_py(), ask)
-    return found | {"subject": {"scene": upload.scene}}
-
-
-def _compose(db: Library, ask: Row) -> Row:
-    want: dict[str, Part] = {}
-    without: dict[str, Part] = {}
-    for part in ask["parts"]:
-        query = whole_number("region", part["region"]) if "region" in part else [str(part["color"])]
-        (without if part.get("absent") else want)[part["name"]] = Part(
-            query, at=part["box"] if part.get("placed") else None
+    def _examples(self, query: Any, key: str) -> tuple[Any, list[int], str | None]:
+        """The query with what was marked right; what was marked wrong; and the filter, which leaves out the query."""
+        liked, unliked = (
+            [whole_number("an id", each) for each in self._ask.get(side, ())] for side in ("like", "unlike")
         )
-    if not want:
-        raise ArgumentError("add at least one part that must be present")
-    results: Results = db.compose(want, without=without, relations=ask.get("relations", []), k=PAGE)
-    cards = [
-        {"image_id": row.image_id, "region_ids": row.region_ids, "names": list(want), "distance": row.distance}
-        for row in results
-    ]
-    return {"sql": results.sql, "cards": cards}
+        hidden = [*unliked, query] if isinstance(query, int) else unliked
+        where = self._where(key == "region_id", *[f"{key} NOT IN ({literal(hidden)[1:-1]})"] * bool(hidden))
+        return [query, *liked] if liked else query, unliked, where
+
+    def _page(self, cards: list[Row], **rest: Any) -> Row:
+        return {"cards": cards, "more": len(cards) == self._count < MOST, **rest}
+
+    def browse(self, *conditions: str) -> Row:
+        page, seed = whole_number("page", self._ask.get("page", 1), 1), whole_number("seed", self._ask.get("seed", 0))
+        rows = f"FROM images\nWHERE {where}" if (where := self._where(False, *conditions)) else "FROM images"
+        order = f"hash(image_id, {seed}), image_id" if seed else "image_id"
+        sql = f"SELECT image_id, path {rows}\nORDER BY {order} LIMIT {PAGE} OFFSET {PAGE * (page - 1)}"
+        cards = [{"image_id": image_id} for image_id, _ in self._db.execute(sql).fetchall()]
+        return {"sql": sql, "cards": cards, "pages": max(1, -(-scalar(self._db, f"SELECT count(*) {rows}") // PAGE))}
+
+    def find(self) -> Row:
+        """Text that could be several things is a colour, or else what looks like a file's name, or else words."""
+        text = str(self._ask["q"]).strip()
+        colors, by_name = [each.strip() for each in text.split(",")], filters.contains("path", text)
+        readings = ["words"] * ("model" in self._db.info()) + ["name"]
+        if re.search(r"[\d./\\_]", text) and scalar(self._db, f"SELECT EXISTS (FROM images WHERE {by_name})"):
+            readings.reverse()
+        with suppress(ArgumentError):
+            self._db.palette(colors)
+            readings.insert(len(readings) if text.isdecimal() else 0, "color")
+        reading = self._ask["as"] if self._ask.get("as") in readings else readings[0]
+        found = (
+            self.browse(by_name)
+            if reading == "name"
+            else self._by_regions(colors if reading == "color" else Text(text), {})
+        )
+        return found | {"reading": reading, "readings": readings}
+
+    def _by_regions(self, query: Any, chosen: dict[str, Any]) -> Row:
+        liked, unliked, where = self._examples(query, "region_id")
+        per_image = 1 if self._ask.get("filters", {}).get("one") else None
+        results = self._db.similar_regions(
+            liked, self._count, unlike=unliked, where=where, per_image=per_image, **chosen
+        )
+        cards = [{"image_id": row.image_id, "region_ids": [row.region_id], "distance": row.distance} for row in results]
+        if chosen and liked is query and not unliked:
+            cards = [card | {"cues": cues} for card, cues in zip(cards, results.by_cue(), strict=True)]
+        return self._page(cards, sql=results.sql, refines=True, unembedded=results.unembedded)
+
+    def region(self) -> Row:
+        region_id = whole_number("id", self._ask.get("id"))
+        found = self._by_regions(region_id, self._weights("regions"))
+        return found | {"subject": {"image_id": _owners(self._db, [region_id])[region_id], "region_ids": [region_id]}}
+
+    def colors(self) -> Row:
+        shares: dict[str, float] = {}
+        for color, share in self._ask["colors"]:
+            shares[str(color)] = shares.get(str(color), 0) + share
+        return self._by_regions(shares, {})
+
+    def _by_graph(self, query: int | Row) -> Row:
+        chosen, (liked, unliked, where) = self._weights("images"), self._examples(query, "image_id")
+        results = self._db.similar_images(liked, self._count, unlike=unliked, where=where, **chosen)
+        cards = [{"image_id": row.image_id, "distance": row.distance} for row in results]
+        if liked is query and not unliked:
+            pairs = self._good_pairs(query, [row.image_id for row in results], chosen)
+            cards = [
+                card | {"cues": cues, "pairs": pairs[card["image_id"]]}
+                for card, cues in zip(cards, results.by_cue(), strict=True)
+            ]
+        return self._page(cards, sql=results.sql, refines=True, unembedded=results.unembedded)
+
+    def _good_pairs(self, query: int | Row, image_ids: list[int], chosen: dict[str, Any]) -> dict[int, list[list[int]]]:
+        looks = [
+            weights("images")[name].default if chosen[name] is None else chosen[name] for name in ("color", "texture")
+        ]
+        matches = self._db.execute(
+            f"SELECT image_id, graph_match(q, graph, color := $2, texture := $3).pairs FROM {only('images', image_ids)}, "
+            f"(SELECT {'image($1).graph' if isinstance(query, int) else '$1'} AS q)",
+            [
+                query if isinstance(query, int) else {name: query[name] for name in ("color", "texture", "nodes")},
+                *looks,
+            ],
+        ).fetchall()
+        return {
+            image_id: [[pair["a"], pair["b"]] for pair in found if pair["distance"] < GOOD_PAIR * sum(looks)]
+            for image_id, found in matches
+        }
+
+    def scene(self) -> Row:
+        image_id = whole_number("id", self._ask.get("id"))
+        return self._by_graph(image_id) | {"subject": {"image_id": image_id}}
+
+    def _model(self) -> int | None:
+        """The one to embed a dropped image with, if meaning is to count."""
+        wanted = self._ask.get("weights", {}).get("meaning") != 0
+        return scalar(self._db, f"SELECT min(model) FROM {self._db.source('meaning_model')}") if wanted else None
+
+    def upload(self) -> Row:
+        upload, box, label = self._uploads[self._ask["upload"]], self._ask.get("box"), self._ask.get("label")
+        if box or label is not None:
+            found = self._by_regions(upload.region(label, box, self._model()), self._weights("regions"))
+        else:
+            found = self._by_graph(upload.whole(self._model()))
+        return found | {"subject": {"scene": upload.scene}}
+
+    def _query_of(self, part: Row) -> Any:
+        if "words" in part:
+            return Text(part["words"])
+        if "upload" in part:
+            return self._uploads[part["upload"]].region(part.get("label"), part.get("crop"), self._model())
+        return whole_number("region", part["region"]) if "region" in part else [str(part["color"])]
+
+    def compose(self) -> Row:
+        want, without, parts = dict[str, Part](), dict[str, Part](), self._ask["parts"]
+        for part in parts:
+            at = part["box"] if part.get("placed") else None
+            (without if part.get("absent") else want)[part["name"]] = Part(self._query_of(part), at=at)
+        if not want:
+            raise ArgumentError("add at least one part that must be present")
+        results = self._db.compose(
+            want, without=without, relations=self._ask.get("relations", []), k=self._count, where=self._where(False)
+        )
+        cards = [
+            {"image_id": row.image_id, "region_ids": row.region_ids, "names": list(want), "distance": row.distance}
+            for row in results
+        ]
+        owners = _owners(self._db, [part["region"] for part in parts if "region" in part])
+        pictures = {part["name"]: {"image_id": owners[part["region"]]} for part in parts if "region" in part}
+        pictures |= {part["name"]: {"scene": self._uploads[part["upload"]].scene} for part in parts if "upload" in part}
+        return self._page(cards, sql=results.sql, parts=pictures, unembedded=results.unembedded)
+
+    def copies(self) -> Row:
+        groups = [
+            list(rows)
+            for _, rows in groupby(self._db.near_duplicates(where=self._where(False)), lambda row: row.group_id)
+        ]
+        cards = [
+            {"image_id": row.image_id, "group": row.group_id, "distance": row.distance}
+            for rows in groups[: self._count]
+            for row in rows
+        ]
+        return {"cards": cards[:MOST], "groups": len(groups), "more": len(groups) > self._count and len(cards) < MOST}
+
+
+def answer(db: Library, uploads: Uploads, ask: Row) -> Row:
+    if (view := ask.get("view")) not in ("browse", "find", "region", "colors", "upload", "scene", "compose", "copies"):
+        raise ArgumentError(f"there is no view named {view!r}")
+    found = getattr(Views(db, uploads, {name: value for name, value in ask.items() if value is not None}), view)()
+    shown = [*found["cards"], found.get("subject", {}), *found.get("parts", {}).values()]
+    return found | {"scenes": scenes(db, [each["image_id"] for each in shown if "image_id" in each])}

@@ -6,31 +6,58 @@ from collections import OrderedDict
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 from PIL import Image
 
 from ..draw.scene import BACKDROP
 from ..errors import ArgumentError, ImageError
+from ..search.arguments import whole_number
+from ..udfs.arrow import GRAPH, REGION
 from ..udfs.image_calls import checked_box
 from ..udfs.imaging.picture import Picture
 from ..udfs.imaging.reader import keep_box, read
+from ..udfs.meaning.calls import embed_image
 from ..udfs.settings import Settings
-from ..udfs.values import Row
+from ..udfs.values import Box, Row
 from .scenes import PHOTO_SIDE, data_uri, jpeg, label_runs, region_facts
 
 MAX_UPLOAD_MB = 64
-KEPT = 32
+KEPT = 12
 
 
 class Upload(NamedTuple):
+    """Its queries carry an embedding if they are given the tag of a model."""
+
+    content: bytes
+    settings: Settings
     picture: Picture
+    labels: np.ndarray
     regions: list[Row]
     graph: Row
     scene: Row
+    embeddings: dict[object, Row]
 
-    def box(self, box: Any) -> Row:
+    def _embedding(self, model: int, place: int | Box | None) -> Row:
+        if (model, place) not in self.embeddings:
+            part = self.labels == place if isinstance(place, int) else place
+            found = embed_image(self.content, self.settings, part, model)
+            self.embeddings[model, place] = found | {"vector": found["vector"].tolist(), "best": None}
+        return self.embeddings[model, place]
+
+    def whole(self, model: int | None) -> Row:
+        return pa.scalar(self.graph, GRAPH).as_py() | (
+            {} if model is None else {"meaning": self._embedding(model, None)}
+        )
+
+    def region(self, label: Any, box: Any, model: int | None) -> Row:
         from ..udfs.analysis import cut_and_describe
 
-        return cut_and_describe(keep_box(self.picture, checked_box(box)), Settings("none"))[0].regions[0]
+        place = checked_box(box) if box else whole_number("label", label)
+        if isinstance(place, int):
+            found = self.regions[place]
+        else:
+            found = cut_and_describe(keep_box(self.picture, place), Settings("none"))[0].regions[0]
+        return pa.scalar(found, REGION).as_py() | ({} if model is None else {"meaning": self._embedding(model, place)})
 
 
 class Uploads:
@@ -65,7 +92,7 @@ class Uploads:
         }
         key = hashlib.sha256(content).hexdigest()[:20]
         with self._lock:
-            self._kept[key] = Upload(picture, regions, graph, scene)
+            self._kept[key] = Upload(content, library, picture, labels, regions, graph, scene, {})
             self._kept.move_to_end(key)
             if len(self._kept) > KEPT:
                 self._kept.popitem(last=False)

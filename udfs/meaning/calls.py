@@ -18,18 +18,21 @@ def phrase(texts: Column, tags: Column) -> pa.Array:
     return pa.array([{"model": tag, "vector": phrase_vector(model_of(tag), text)} for text, tag in rows], MEANING)
 
 
-def _embed(source: Source, reading: Settings, box: Sequence[float], tag: int) -> Row:
-    """A box is a region of its image, so that it is seen as the library's regions were."""
+def embed_image(source: Source, reading: Settings, part: Sequence[float] | np.ndarray | None, tag: int) -> Row:
+    """Of all of it, or of a box or a mask. Those are regions of their image, so that they are seen as the library's were."""
     from ..imaging.reader import read
 
     model, picture = model_of(tag), read(source, SIDE, reading)
-    xmin, ymin, xmax, ymax = checked_box(box or (0, 0, 1, 1))
-    (height, width), labels = picture.valid.shape, np.full(picture.valid.shape, -1)
-    top, left = int(ymin * height), int(xmin * width)
-    labels[top : max(round(ymax * height), top + 1), left : max(round(xmax * width), left + 1)] = 0
-    [found] = model.embed([view_of(picture.rgb, picture.valid, labels)])
-    return {"model": tag, "vector": as_bytes(found.regions[0] if box else found.scene)}
+    if isinstance(part, np.ndarray):
+        inside = part
+    else:
+        xmin, ymin, xmax, ymax = checked_box(part or (0, 0, 1, 1))
+        (height, width), inside = picture.valid.shape, np.zeros_like(picture.valid)
+        top, left = int(ymin * height), int(xmin * width)
+        inside[top : max(round(ymax * height), top + 1), left : max(round(xmax * width), left + 1)] = True
+    [found] = model.embed([view_of(picture.rgb, picture.valid, inside - 1)])
+    return {"model": tag, "vector": as_bytes(found.regions[0] if part is not None and len(part) else found.scene)}
 
 
 def meaning_of(data: Column, is_path: Column, reading: Column, box: Column, tag: Column) -> pa.Array:
-    return each_image(_embed, MEANING, data, is_path, reading, box, tag)
+    return each_image(embed_image, MEANING, data, is_path, reading, box, tag)

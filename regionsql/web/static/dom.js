@@ -36,3 +36,27 @@ export function notice(title, text, ...actions) {
 export function shadeStrip(shades) {
   return h("div", { class: "shades" }, shades.map(([color, share]) => h("span", { style: { background: color, "flex-grow": 1000 * share } })));
 }
+
+export const counted = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
+export const announce = (text) => (document.querySelector("#status").textContent = text);
+// With these held, a key is the browser's, as Alt+Left is.
+export const isShortcut = (event) => event.altKey || event.ctrlKey || event.metaKey;
+
+export function copyButton(label, text) {
+  return button(label, async ({ target }) => {
+    await navigator.clipboard.writeText(text());
+    target.textContent = "Copied";
+    setTimeout(() => (target.textContent = label), 1500);
+  });
+}
+
+// Draw anew, and put the focus back on the control of the same name, or else near where it was.
+export function keepingFocus(container, draw) {
+  const controls = () => [...container.querySelectorAll("a, button, input, select, textarea, summary, [tabindex]")].filter((each) => !each.disabled);
+  const nameOf = (element) => element.getAttribute("aria-label") ?? element.textContent;
+  const before = document.activeElement, place = controls().indexOf(before), hadFocus = container.contains(before);
+  draw();
+  if (!hadFocus || document.activeElement === before) return;
+  const after = controls();
+  (after.find((each) => nameOf(each) === nameOf(before)) ?? after[Math.min(place, after.length - 1)] ?? container).focus({ preventScroll: true });
+}

@@ -10,7 +10,10 @@ export default function colors(state, page) {
 
   function showShares() {
     const total = picked.reduce((sum, [, share]) => sum + share, 0);
-    list.querySelectorAll("output").forEach((output, place) => (output.value = `${Math.round((100 * picked[place][1]) / total)}%`));
+    list.querySelectorAll("output").forEach((output, place) => {
+      output.value = `${Math.round((100 * picked[place][1]) / total)}%`;
+      output.previousSibling.setAttribute("aria-valuetext", output.value);
+    });
     fill(strip, shadeStrip(picked));
   }
 
@@ -23,7 +26,7 @@ export default function colors(state, page) {
   function edit(change) {
     change();
     draw();
-    add.focus();
+    (add.disabled ? list.lastChild.firstChild : add).focus();
     page.update({ colors: picked });
   }
 

@@ -1,7 +1,9 @@
 // Several parts on a canvas, present or absent, with relations between them.
 
-import { boxStyle, button, clamp, fill, h, hint, row, section } from "../dom.js";
-import { go } from "../state.js";
+import { SMALLEST, movableBox } from "../box.js";
+import { boxStyle, button, clamp, fill, h, hint, keepingFocus, row, section } from "../dom.js";
+import { still } from "../picture.js";
+import { go, info, recall } from "../state.js";
 
 const FIRST = {
   parts: [
@@ -11,66 +13,25 @@ const FIRST = {
   relations: [["A", "above", "B"]],
 };
 const NAMES = [..."ABCDEF"];
-const SMALLEST = 0.1;
+const MIDDLE = [0.35, 0.35, 0.65, 0.65];
+// Earlier compositions, the latest last.
+const earlier = [];
 
-// The last composition is kept, so that regions found in other views can join it.
-const draft = () => JSON.parse(sessionStorage.getItem("composition"));
 const freeName = (parts) => NAMES.find((name) => parts.every((part) => part.name !== name));
 
-export function addRegion({ id, color, cx, cy, area }) {
-  const { parts, relations } = draft() ?? { parts: [], relations: [] };
-  const half = clamp(Math.sqrt(area) / 2, SMALLEST, 0.5), [x, y] = [cx, cy].map((center) => clamp(center, half, 1 - half));
-  const box = [x - half, y - half, x + half, y + half].map((side) => Number(side.toFixed(2)));
-  if (freeName(parts)) parts.push({ name: freeName(parts), region: id, color, box, placed: false });
-  go({ view: "compose", parts, relations });
-}
-
-function moved([xmin, ymin, xmax, ymax], dx, dy, resize) {
-  [dx, dy] = resize
-    ? [clamp(dx, xmin + SMALLEST - xmax, 1 - xmax), clamp(dy, ymin + SMALLEST - ymax, 1 - ymax)]
-    : [clamp(dx, -xmin, 1 - xmax), clamp(dy, -ymin, 1 - ymax)];
-  return [resize ? xmin : xmin + dx, resize ? ymin : ymin + dy, xmax + dx, ymax + dy].map((side) => Number(side.toFixed(2)));
-}
-
-function movableBox(part, onmoved) {
-  const handle = h("span", { class: "handle" });
-  let drag;
-  function show(box) {
-    part.box = box;
-    Object.assign(element.style, boxStyle(box));
+// Adds what `describe` gives to the composition that was last open: a region of the library, or of a dropped image.
+export function addButton(describe) {
+  const note = h("p", { class: "hint", role: "alert" });
+  function add() {
+    const { parts, relations } = recall("compose") ?? { parts: [], relations: [] };
+    if (!freeName(parts)) return fill(note, `A composition has at most ${NAMES.length} parts. Remove one first.`);
+    const { cx, cy, area, ...source } = describe();
+    const half = clamp(Math.sqrt(area) / 2, SMALLEST, 0.5), [x, y] = [cx, cy].map((center) => clamp(center, half, 1 - half));
+    const box = [x - half, y - half, x + half, y + half].map((side) => Number(side.toFixed(2)));
+    if (parts.length) earlier.push(JSON.stringify({ parts, relations }));
+    go({ view: "compose", parts: [...parts, { name: freeName(parts), ...source, box, placed: false }], relations });
   }
-  const element = h(
-    "div",
-    {
-      class: `box ${part.absent ? "absent" : ""} ${part.placed ? "" : "loose"}`,
-      style: { ...boxStyle(part.box), "--fill": part.color },
-      tabindex: 0,
-      role: "application",
-      "aria-label": `Box ${part.name}. Arrows move it, and Shift with arrows resizes it.`,
-      onpointerdown(event) {
-        drag = { x: event.clientX, y: event.clientY, box: part.box, resize: event.target === handle };
-        element.setPointerCapture(event.pointerId);
-      },
-      onpointermove({ clientX, clientY }) {
-        const { width, height } = element.parentElement.getBoundingClientRect();
-        if (drag) show(moved(drag.box, (clientX - drag.x) / width, (clientY - drag.y) / height, drag.resize));
-      },
-      onpointerup() {
-        if (drag && String(drag.box) !== String(part.box)) onmoved();
-        drag = null;
-      },
-      onkeydown(event) {
-        const step = { ArrowLeft: [-0.05, 0], ArrowRight: [0.05, 0], ArrowUp: [0, -0.05], ArrowDown: [0, 0.05] }[event.key];
-        if (!step) return;
-        event.preventDefault();
-        show(moved(part.box, ...step, event.shiftKey));
-        onmoved();
-      },
-    },
-    h("span", { class: "badge" }, part.name),
-    handle,
-  );
-  return element;
+  return [button("Add to composition", add), note];
 }
 
 function choice(label, options, value, onchoose) {
@@ -78,74 +39,112 @@ function choice(label, options, value, onchoose) {
   return h("select", { class: "grow", "aria-label": label, onchange: ({ target }) => onchoose(target.value) }, options.map(option));
 }
 
-export default function compose(state, page) {
-  if (!state.parts) Object.assign(state, draft() ?? structuredClone(FIRST));
-  state.relations ??= [];
-  const { parts } = state, panel = h("div", { class: "stack", style: { gap: "22px" } });
+function partPicture(part, scene) {
+  const region = scene.regions.find(({ id, label }) => (part.upload ? label === part.label : id === part.region));
+  const drawn = still(scene, { matched: region ? [region.label] : [] });
+  if (part.crop) drawn.append(h("div", { class: "crop", style: boxStyle(part.crop) }));
+  return drawn;
+}
 
-  function save() {
-    const composition = { parts, relations: state.relations };
-    sessionStorage.setItem("composition", JSON.stringify(composition));
-    page.update(composition);
+export default function compose(state, page) {
+  if (!state.parts) Object.assign(state, structuredClone(recall("compose") ?? FIRST));
+  state.relations ??= [];
+  const panel = h("div", { class: "stack", style: { gap: "22px" } }), pictures = new Map();
+  const snapshot = () => JSON.stringify({ parts: state.parts, relations: state.relations });
+  const sourceOf = ({ region, upload, label, crop }) => String([region, upload, label, crop]);
+  let saved = snapshot();
+
+  function commit() {
+    saved = snapshot();
+    keepingFocus(panel, draw);
+    page.update({ count: null });
   }
 
-  // The panel is drawn anew, so the focus is put back on the control of the same name.
   function edit(change) {
-    const nameOf = (element) => element.getAttribute("aria-label") ?? element.textContent;
-    const focused = nameOf(document.activeElement);
+    earlier.push(saved);
     change();
-    state.relations = state.relations.filter(([a, , b]) => [a, b].every((name) => parts.some((part) => part.name === name)));
-    draw();
-    [...panel.querySelectorAll("button, input, select, .box")].find((element) => nameOf(element) === focused)?.focus();
-    save();
+    state.relations = state.relations.filter(([a, , b]) => [a, b].every((name) => state.parts.some((part) => part.name === name)));
+    commit();
+  }
+
+  function undo() {
+    Object.assign(state, JSON.parse(earlier.pop()));
+    commit();
+  }
+
+  // Absent means nowhere, until the user narrows it on purpose.
+  function setPresence(part, isAbsent) {
+    part.absent = isAbsent;
+    if (!isAbsent) return;
+    part.placed = false;
+    state.relations = state.relations.filter(([a, , b]) => a !== part.name && b !== part.name);
+  }
+
+  function reach(part) {
+    const limits = state.relations.filter(([a, , b]) => a === part.name || b === part.name).map((words) => `where ${words.join(" ").replace("_", " ")}`);
+    if (part.placed) limits.unshift("in its box");
+    return hint(limits.length ? `${part.name} is ruled out only ${limits.join(" and ")}.` : `${part.name} may be nowhere in the image.`);
+  }
+
+  function look(part) {
+    if ("words" in part) return h("input", { type: "text", class: "words", value: part.words, "aria-label": `Words of ${part.name}`, onchange: ({ target }) => edit(() => (part.words = target.value)) });
+    if (part.region || part.upload) return h("span", { class: "sample", "data-part": part.name }, pictures.has(sourceOf(part)) && partPicture(part, pictures.get(sourceOf(part))));
+    return h("input", { type: "color", value: part.color, "aria-label": `Colour of ${part.name}`, onchange: ({ target }) => edit(() => (part.color = target.value)) });
   }
 
   function partRow(part, place) {
-    const look = part.region
-      ? h("span", { class: "chip region", title: `Region ${part.region}`, style: { background: part.color } })
-      : h("input", { type: "color", value: part.color, "aria-label": `Colour of ${part.name}`, onchange: ({ target }) => edit(() => (part.color = target.value)) });
     const placed = h("input", { type: "checkbox", checked: Boolean(part.placed), "aria-label": `${part.name} is placed`, onchange: () => edit(() => (part.placed = !part.placed)) });
-    return h(
+    const line = h(
       "div",
       { class: "row part" },
       h("span", { class: "badge" }, part.name),
-      look,
-      choice(`Presence of ${part.name}`, ["present", "absent"], part.absent ? "absent" : "present", (value) => edit(() => (part.absent = value === "absent"))),
-      h("label", { class: "hint" }, placed, " at its box"),
-      button("✕", () => edit(() => parts.splice(place, 1)), { class: "quiet", "aria-label": `Remove ${part.name}` }),
+      look(part),
+      choice(`Presence of ${part.name}`, ["present", "absent"], part.absent ? "absent" : "present", (value) => edit(() => setPresence(part, value === "absent"))),
+      h("label", { class: "hint" }, placed, " in box"),
+      button("✕", () => edit(() => state.parts.splice(place, 1)), { class: "quiet", "aria-label": `Remove ${part.name}` }),
     );
+    return [line, part.absent && reach(part)];
   }
 
   function relationRow(relation, place) {
-    const names = parts.map(({ name }) => name);
+    const names = state.parts.map(({ name }) => name);
     const field = (index, label, options) => choice(`${label} ${place + 1}`, options, relation[index], (value) => edit(() => (relation[index] = value)));
     return h(
       "div",
       { class: "row relation" },
       field(0, "First part of relation", names),
-      field(1, "Relation", page.info.relations),
+      field(1, "Relation", info.relations),
       field(2, "Second part of relation", names),
       button("✕", () => edit(() => state.relations.splice(place, 1)), { class: "quiet", "aria-label": `Remove relation ${place + 1}` }),
     );
   }
 
   function draw() {
-    const addPart = () => parts.push({ name: freeName(parts), color: "#c8452f", box: [0.35, 0.35, 0.65, 0.65], placed: false });
-    const addRelation = () => state.relations.push([parts.at(-1).name, "touches", parts.at(-2).name]);
+    const { parts } = state, present = parts.filter((part) => !part.absent);
+    const adder = (text, source) => button(text, () => edit(() => parts.push({ name: freeName(parts), ...source, box: MIDDLE, placed: false })), { disabled: !freeName(parts) });
+    const addRelation = () => state.relations.push([present.at(-1).name, "touches", present.at(-2).name]);
+    const boxes = parts.map((part) => movableBox(part, () => edit(() => (part.placed ||= !part.absent))));
     fill(
       panel,
-      section("Canvas", h("div", { class: "canvas" }, parts.map((part) => movableBox(part, () => edit(() => (part.placed = true)))))),
+      section("Canvas", h("div", { class: "canvas" }, boxes), row(button("Undo", undo, { disabled: !earlier.length }))),
       section(
         "Parts",
         parts.map(partRow),
-        row(button("Add a colour", () => edit(addPart), { disabled: !freeName(parts) })),
-        hint("To add a region of a photo, click it in any view, then Add to composition."),
+        row(adder("Add a colour", { color: "#c8452f" }), info.isEmbedded && adder("Add words", { words: "person" })),
+        hint("To add a region of a photo or of a dropped image, click it, then Add to composition."),
       ),
-      section("Relations", state.relations.map(relationRow), row(button("Add a relation", () => edit(addRelation), { disabled: parts.length < 2 }))),
+      section("Relations", state.relations.map(relationRow), row(button("Add a relation", () => edit(addRelation), { disabled: present.length < 2 }))),
     );
   }
 
+  function answered(reply) {
+    for (const part of state.parts.filter((each) => reply.parts[each.name] && !pictures.has(sourceOf(each)))) {
+      const { scene, image_id } = reply.parts[part.name];
+      pictures.set(sourceOf(part), scene ?? reply.scenes[image_id]);
+      panel.querySelector(`[data-part="${CSS.escape(part.name)}"]`)?.append(partPicture(part, pictures.get(sourceOf(part))));
+    }
+  }
+
   draw();
-  if (location.hash.includes("?")) sessionStorage.setItem("composition", JSON.stringify({ parts, relations: state.relations }));
-  return { title: "Images with this composition", panel, ifEmpty: "Try fewer relations, or fewer absent parts." };
+  return { title: "Images with this composition", panel, answered, ifEmpty: "Try fewer relations, or fewer absent parts." };
 }

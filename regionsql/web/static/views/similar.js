@@ -3,8 +3,9 @@
 import { button, fill, h, hint, row, section, shadeStrip } from "../dom.js";
 import { MOST_PAIRS, fileName, picture } from "../picture.js";
 import { CUE_NAMES, searchFor } from "../results.js";
-import { address } from "../state.js";
-import { addRegion } from "./compose.js";
+import { address, info } from "../state.js";
+import { view } from "../viewer.js";
+import { addButton } from "./compose.js";
 
 export function sliders(defaults, state, page) {
   const weights = { ...defaults, ...state.weights };
@@ -16,7 +17,7 @@ export function sliders(defaults, state, page) {
       output.value = weights[cue].toFixed(2);
       page.update({ weights: { ...weights } });
     }
-    const input = h("input", { type: "range", min: 0, max: 4, step: 0.05, value: weights[cue], "aria-label": CUE_NAMES[cue], oninput });
+    const input = h("input", { type: "range", min: 0, max: Math.max(4, 2.5 * defaults[cue]), step: 0.05, value: weights[cue], "aria-label": CUE_NAMES[cue], oninput });
     return h("label", { class: "slider", style: { "--cue": `var(--${cue})` } }, CUE_NAMES[cue], input, output);
   }
 
@@ -26,12 +27,15 @@ export function sliders(defaults, state, page) {
 // The picture of the query, no taller than the panel has room for.
 export function subjectPicture(scene, options) {
   const drawn = picture(scene, options);
-  Object.assign(drawn.style, { width: `min(100%, ${Math.max((300 * scene.width) / scene.height, 24)}px)`, minHeight: "24px", maxHeight: "300px" });
+  Object.assign(drawn.style, { width: `clamp(24px, var(--subject) * ${scene.width / scene.height}, 100%)`, minHeight: "24px", maxHeight: "var(--subject)" });
   return drawn;
 }
 
 export const numbered = (scene) => scene.regions.slice(0, MOST_PAIRS).map(({ label }) => [label, label + 1, label]);
-export const PAIRS_HINT = "In each result, a number marks the region matched to the same number here.";
+export const PAIRS_HINT = "In each result, a number marks a region that closely matches the one with that number here.";
+
+const viewButton = (scene, region_ids) => button("View", () => view({ cards: [{ image_id: scene.id, region_ids }], scenes: { [scene.id]: scene } }, 0));
+const subjectName = (reply) => fileName(reply.scenes[reply.subject.image_id]);
 
 function once(element, draw) {
   return (reply) => element.childElementCount || fill(element, draw(reply.scenes[reply.subject.image_id]));
@@ -40,23 +44,24 @@ function once(element, draw) {
 export function region(state, page) {
   const subject = h("div", { class: "stack" });
   const answered = once(subject, (shown) => {
-    const chosen = shown.regions.find(({ id }) => id === state.id);
+    const chosen = shown.regions.find((each) => each.id === state.id);
+    const { id, color, cx, cy, area } = chosen;
     return [
       subjectPicture(shown, { matched: [chosen.label], onchoose: searchFor }),
       shadeStrip(chosen.shades),
-      h("p", { class: "hint name", title: shown.path }, `${Math.round(100 * chosen.area)}% of ${fileName(shown)}`),
-      row(h("a", { class: "button", href: address({ view: "scene", id: shown.id }) }, "Similar scenes"), button("Add to composition", () => addRegion(chosen))),
+      h("p", { class: "hint name" }, `${Math.round(100 * area)}% of ${fileName(shown)}`),
+      row(viewButton(shown, [id]), h("a", { class: "button", href: address({ view: "scene", id: shown.id }) }, "Similar scenes"), addButton(() => ({ region: id, color, cx, cy, area }))),
     ];
   });
-  return { title: `Regions like region ${state.id}`, panel: [section("Query", subject), sliders(page.info.weights, state, page)], answered };
+  return { title: "Similar regions", heading: (reply) => `Regions like this part of ${subjectName(reply)}`, panel: [section("Query", subject), sliders(info.weights, state, page)], answered };
 }
 
 export function scene(state, page) {
   const subject = h("div", { class: "stack" });
   const answered = once(subject, (shown) => [
     subjectPicture(shown, { marks: numbered(shown), onchoose: searchFor }),
-    h("p", { class: "name", title: shown.path }, fileName(shown)),
+    row(viewButton(shown, [])),
     hint(PAIRS_HINT),
   ]);
-  return { title: `Scenes like image ${state.id}`, panel: [section("Query", subject), sliders(page.info.graphWeights, state, page)], answered };
+  return { title: "Similar scenes", heading: (reply) => `Scenes like ${subjectName(reply)}`, panel: [section("Query", subject), sliders(info.graphWeights, state, page)], answered };
 }

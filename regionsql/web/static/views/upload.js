@@ -1,20 +1,30 @@
+import { movableBox } from "../box.js";
 import { boxStyle, button, clamp, fill, h, hint, notice, row, section } from "../dom.js";
-import { go, request } from "../state.js";
+import { regionByLabel } from "../picture.js";
+import { go, info, request } from "../state.js";
+import { addButton } from "./compose.js";
 import { PAIRS_HINT, numbered, sliders, subjectPicture } from "./similar.js";
 
-export async function send(file, page) {
+const FOLDER = "That is a folder. Drop one image, or add the folder to the library with regionsql ingest.";
+
+export function drop({ items, files }, page) {
+  if (items[0]?.webkitGetAsEntry()?.isDirectory) page.fail(new Error(FOLDER));
+  else search(files[0], page);
+}
+
+export async function search(file, page) {
   if (!file) return;
   page.busy();
   try {
-    if (file.size > page.info.uploadMegabytes * 1e6) throw new Error(`This file is over the limit of ${page.info.uploadMegabytes} MB.`);
+    if (file.size > info.uploadMegabytes * 1e6) throw new Error(`This file is over the limit of ${info.uploadMegabytes} MB.`);
     go({ view: "upload", ...(await request("upload", file)) });
   } catch (error) {
-    page.fail(error);
+    page.fail(error, error.locked && (() => search(file, page)));
   }
 }
 
 function chooser(text, page) {
-  const input = h("input", { type: "file", hidden: true, onchange: () => send(input.files[0], page) });
+  const input = h("input", { type: "file", hidden: true, onchange: () => search(input.files[0], page) });
   return [button(text, () => input.click()), input];
 }
 
@@ -59,10 +69,28 @@ export default function upload(state, page) {
   }
   const whole = state.label == null && !state.box, base = { view: "upload", upload: state.upload };
   const subject = h("div", { class: "stack" });
+  let shown, drawn;
+
+  function boxByKeys() {
+    const part = { name: "↵", box: state.box ?? [0.25, 0.25, 0.75, 0.75] }, box = movableBox(part, () => {});
+    box.setAttribute("aria-label", "Box. Arrows move it, Shift with arrows resizes it, and Enter searches.");
+    box.addEventListener("keydown", (event) => event.key === "Enter" && go({ ...base, box: part.box }));
+    box.addEventListener("blur", () => (box.hidden = true));
+    drawn?.append(box);
+    box.focus();
+  }
+
+  function asPart() {
+    const [xmin, ymin, xmax, ymax] = state.box ?? [];
+    if (state.box) return { upload: state.upload, crop: state.box, cx: (xmin + xmax) / 2, cy: (ymin + ymax) / 2, area: (xmax - xmin) * (ymax - ymin) };
+    const { label, color, cx, cy, area } = regionByLabel(shown, state.label);
+    return { upload: state.upload, label, color, cx, cy, area };
+  }
 
   function answered({ subject: { scene } }) {
     if (subject.childElementCount) return;
-    const drawn = subjectPicture(scene, {
+    shown = scene;
+    drawn = subjectPicture(scene, {
       matched: state.label == null ? [] : [state.label],
       marks: whole ? numbered(scene) : [],
       onchoose: ({ label }) => wasDragged() || go({ ...base, label }),
@@ -71,8 +99,8 @@ export default function upload(state, page) {
     fill(subject, drawn, hint(`Click a region, or drag a box. ${whole ? PAIRS_HINT : ""}`));
   }
 
-  const actions = row(!whole && button("Use the whole image", () => go(base)), chooser("Another file", page));
-  const weights = whole ? page.info.graphWeights : page.info.lookWeights;
+  const actions = row(button("Box by keyboard", boxByKeys), !whole && [button("Use the whole image", () => go(base)), addButton(asPart)], chooser("Another file", page));
+  const weights = whole ? info.graphWeights : info.lookWeights;
   return {
     title: whole ? "Scenes like your image" : "Regions like this part of your image",
     panel: [section("Your image", subject, actions), sliders(weights, state, page)],
