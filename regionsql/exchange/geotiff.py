@@ -60,7 +60,7 @@ def write_geotiff(connection: DuckDBPyConnection, rows: DuckDBPyRelation, path: 
         max(each.x + each.width for each in tiles.values()),
         max(each.y + each.height for each in tiles.values()),
     )
-    to_map = rasterio.Affine(*transform) * rasterio.Affine.translation(-first.x, -first.y)
+    to_map = rasterio.Affine(*transform) @ rasterio.Affine.translation(-first.x, -first.y)
     layout = {"nodata": 0, "tiled": True, "compress": "deflate", "bigtiff": "if_safer"}
     with rasterio.open(path, "w", "GTiff", width, height, 1, crs, to_map, kind, **layout) as raster:
         raster.write_colormap(1, {0: (0, 0, 0, 0)} | {number: _color(number) for number in numbers.values()})

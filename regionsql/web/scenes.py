@@ -10,7 +10,7 @@ from PIL import Image
 from .. import Library
 from ..draw.scene import photo, stored_image
 from ..draw.shades import swatches
-from ..storage.statements import only
+from ..storage.statements import among, only
 from ..udfs.imaging.encode import decode_labels, stretch
 from ..udfs.imaging.picture import working_size
 from ..udfs.values import Row
@@ -58,7 +58,7 @@ def scenes(db: Library, image_ids: list[int]) -> dict[int, Row]:
             f"SELECT image_id, path, width, height, missing, tile_x || ', ' || tile_y FROM {only('images', ids)}"
         ).fetchall()
     }
-    theirs = f"image_id IN {(0, 0, *found)}"  # Spelled out, they let DuckDB pass over the other rows' thumbnails.
+    theirs = among("image_id", list(found))
     for image_id, label_map, thumbnail in db.execute(
         f"SELECT image_id, label_map, thumbnail FROM previews WHERE {theirs}"
     ).fetchall():
