@@ -27,7 +27,7 @@ if __name__ == "__main__":
         ) as server:
             assert server.stdout
             browser = driver.chromium.launch(executable_path=shutil.which("chromium"))
-            page = browser.new_page(viewport={"width": 1400, "height": 720}, color_scheme="dark")
+            page = browser.new_page(viewport={"width": 1400, "height": 760}, color_scheme="dark")
             page.goto(f"{server.stdout.readline().strip()}#region?id={suit.region_id}", wait_until="networkidle")
             page.wait_for_selector("main[aria-busy=false] .card")
             page.wait_for_load_state("networkidle")

@@ -1,10 +1,12 @@
-"""Write sql.md from the function list and the library's comments, running each example on the demo's photos.
+"""Write api.md from the signatures, and sql.md from the function list and the library's comments, running each example.
 
 python docs/write_reference.py
 """
 
 import contextlib
+import inspect
 import re
+import runpy
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -13,6 +15,7 @@ import regionsql
 from regionsql.cli.demo import copy_photos
 from regionsql.udfs.functions import FUNCTIONS, Function
 
+PARAMETERS = runpy.run_path(str(Path(__file__).with_name("parameters.py")))
 TABLES = (
     "images", "regions", "shades", "edges", "region_tags", "previews", "ingest_errors", "ingest_settings", "ingested_folders",
     "former_paths", "phrases", "meaning_model", "regionsql_library",
@@ -49,6 +52,41 @@ def signature(function: Function) -> str:
     return re.sub(r"(\w+) := (?=[,)])", lambda at: at[0] + defaults.get(at[1], "NULL"), function.signature)
 
 
+def parameter_table(function: str, defaults: dict[str, str], meanings: dict[str, str]) -> str:
+    rows = [
+        [
+            f"`{name}`",
+            default and f"`{default}`",
+            meanings.get(f"{function}.{name.lstrip('*')}") or meanings[name.lstrip("*")],
+        ]
+        for name, default in defaults.items()
+    ]
+    return table(["parameter", "default", "meaning"], rows)
+
+
+def python_reference() -> str:
+    found = [
+        "<!-- Written by docs/write_reference.py. Change the docstrings or docs/parameters.py. -->",
+        "# Python reference",
+        "[Python](python.md) shows these in use. `db` is a library, which is also a DuckDB connection.",
+    ]
+    calls = {
+        f"regionsql.{name}": each for name in regionsql.__all__ if inspect.isfunction(each := getattr(regionsql, name))
+    }
+    calls |= {f"db.{name}": each for name, each in vars(regionsql.Library).items() if not name.startswith("_")}
+    for name, call in calls.items():
+        defaults = {
+            str(each.replace(annotation=each.empty, default=each.empty)): ""
+            if each.default is each.empty
+            else repr(each.default)
+            for each in inspect.signature(call).parameters.values()
+            if each.name != "self"
+        }
+        found += [f"## {name}", inspect.cleandoc(call.__doc__ or "").partition("\n\n")[0]]
+        found += [parameter_table(name.partition(".")[2], defaults, PARAMETERS["PYTHON"])] if defaults else []
+    return "\n\n".join(found) + "\n"
+
+
 def blocks(db: regionsql.Library, with_results: bool) -> Iterator[str]:
     stored = "WHERE database_name = current_database() AND schema_name = 'main'"
     comments = dict(db.sql(f"SELECT function_name, comment FROM duckdb_functions() {stored}").fetchall())
@@ -61,6 +99,8 @@ def blocks(db: regionsql.Library, with_results: bool) -> Iterator[str]:
             yield f"### {function.name}"
             yield f"`{signature(function)}`{' †' * function.needs_python}{' ‡' * function.needs_embeddings}"
             yield comments[function.name]
+            defaults = dict(re.findall(r"(\w+)(?: := ([^,)]+))?", signature(function).partition("(")[2]))
+            yield parameter_table(function.name, defaults, PARAMETERS["SQL"])
             yield f"```sql\n{function.example};\n```"
             if with_results and not function.needs_embeddings:
                 result = db.sql(function.example)
@@ -88,3 +128,4 @@ if __name__ == "__main__":
         copy_photos(Path("photos"))
         demo.ingest("photos")
         target.write_text(reference(demo), encoding="utf-8")
+    target.with_name("api.md").write_text(python_reference(), encoding="utf-8")

@@ -63,10 +63,11 @@ def run_page(page, leaving=None):
 
 
 def test_the_reference_is_current(photos):
-    reference = runpy.run_path(ROOT / "docs" / "write_reference.py")["reference"]
+    script = runpy.run_path(str(ROOT / "docs" / "write_reference.py"))
+    assert text("api.md") == script["python_reference"](), "run docs/write_reference.py"
     # The results' last digits depend on the processor.
     written = re.sub(r"\n<!-- result -->\n(\|.*\n)+", "", text("sql.md"))
-    assert written == reference(photos, with_results=False), "run docs/write_reference.py"
+    assert written == script["reference"](photos, with_results=False), "run docs/write_reference.py"
 
 
 def test_every_command_and_option_is_documented():
