@@ -70,7 +70,7 @@ def test_rasters_that_adjoin_on_one_grid(db, tmp_path, x, y, touches):
     assert ("touches" in relations(db)) == touches
     (tmp_path / "b.tif").unlink()
     db.prune()
-    assert (one(db, "SELECT count(*) FROM edges"), one(db, "SELECT count(surface) FROM regions"), db.check()) == (
+    assert (one(db, "SELECT count(*) FROM edges"), one(db, "SELECT count(tile_frame) FROM regions"), db.check()) == (
         0,
         0,
         [],

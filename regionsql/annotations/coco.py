@@ -33,7 +33,7 @@ def _key(value: Any) -> str:
 
 
 def _objects(content: Row, file: Path) -> dict[str, Objects]:
-    names = {_key(each["id"]): str(each["name"]).strip() for each in content.get("categories") or ()}
+    names = {_key(each["id"]): str(each["name"] or each["id"]).strip() for each in content.get("categories") or ()}
     by_id, by_name = dict[str, str](), dict[str, Objects]()
     for image in content["images"]:
         path = (image.get("file_name") or image["coco_url"]).replace("\\", "/")

@@ -25,7 +25,7 @@ _LEFT_OUT = (
     "meaning",
     "scene_meaning",
     "scene_adcs",
-    "surface",
+    "tile_frame",
     "stretch",
     "outline",
     "geometry",

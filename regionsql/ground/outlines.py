@@ -31,6 +31,12 @@ class _Region(NamedTuple):
     outline: bytes | None
 
 
+def _as_stored(regions: list[_Region]) -> Any:
+    """For outlines that cannot be traced again, such as those that the user has set."""
+    outlines = shapely.from_wkb([each.outline for each in regions if each.outline])
+    return shapely.union_all(shapely.make_valid(outlines, method="structure", keep_collapsed=False))
+
+
 class _Joiner:
     def __init__(self, connection: DuckDBPyConnection, image_ids: list[int]) -> None:
         theirs = among("image_id", image_ids)
@@ -57,7 +63,7 @@ class _Joiner:
         pixels, first = shapely.union_all(shapely.get_parts(parts)), regions[0]
         width, height, crs, transform = self._images[first.image_id]
         if not crs:
-            return pixels
+            return _as_stored(regions) if first.outline else pixels
         to_map, longest = np.reshape(transform, (2, 3)), max(width, height) * LONGEST_SIDE / WORKING_SIDE
         on_map = shapely.transform(
             shapely.segmentize(pixels, longest), lambda points: (points - first[3:5]) @ to_map[:, :2].T + to_map[:, 2]
@@ -65,7 +71,7 @@ class _Joiner:
         try:
             return to_globe(on_map, CRS.from_user_input(crs))
         except OffTheEarthError:
-            return shapely.union_all(shapely.from_wkb([each.outline for each in regions]))
+            return _as_stored(regions)
 
     def join(self, regions: list[_Region]) -> bytes:
         by_surface = defaultdict(list)
@@ -80,8 +86,8 @@ def joined(
     connection: DuckDBPyConnection, groups: Sequence[Sequence[int]], of_photos: bool = False
 ) -> list[bytes | None]:
     """For each group, WKB in longitude and latitude. Regions with no place give none, or their pixels if `of_photos`."""
-    surface = Layout.of(connection).column("surface")
-    row = f"(image_id, label, coalesce(({surface}).id, image_id), coalesce(({surface}).x, 0), coalesce(({surface}).y, 0), outline)"
+    frame = Layout.of(connection).column("tile_frame")
+    row = f"(image_id, label, coalesce(({frame}).id, image_id), coalesce(({frame}).x, 0), coalesce(({frame}).y, 0), outline)"
     found = {key: _Region(*each) for key, each in look_up(connection, row, {each for ids in groups for each in ids})}
     members = [[found[each] for each in ids if of_photos or found[each].outline] for ids in groups]
     is_stored = [not own or (len(own) == 1 and own[0].outline is not None) for own in members]

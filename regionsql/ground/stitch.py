@@ -1,4 +1,4 @@
-"""Keeping `regions.surface`, and the edges between tiles, true to the tiles that the library holds."""
+"""Keeping `regions.tile_frame`, and the edges between tiles, true to the tiles that the library holds."""
 
 import math
 from collections import defaultdict
@@ -18,7 +18,7 @@ def stitch(connection: DuckDBPyConnection) -> None:
     """A surface whose tiles have changed is worked out anew, whole."""
     if not scalar(connection, "SELECT count(tile_x) FROM images"):
         return
-    column, found = Layout.of(connection).name("surface"), surfaces(connection)
+    column, found = Layout.of(connection).name("tile_frame"), surfaces(connection)
     owners = {tile.image_id: surface for surface, tiles in found.items() for tile in tiles}
     stored = connection.execute(
         f"""SELECT DISTINCT image_id, {column}.id, len(neighbors) + coalesce(len({column}.touching), 0) = coalesce(_rq_edges, 0)

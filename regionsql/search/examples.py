@@ -82,7 +82,7 @@ def several(query: Any) -> list[Any]:
         query = query.tolist()
     is_list = isinstance(query, Sequence | set) and not isinstance(query, str | bytes) and not hasattr(query, "_fields")
     if is_list and not len(query):
-        raise ArgumentError("give at least one colour or example to search for")
+        raise ArgumentError("cannot search for an empty list: give at least one colour or example")
     if not is_list or all(isinstance(each, str) and not _is_image(each) for each in query):
         return [query]
     return sorted(query) if isinstance(query, set) else list(query)

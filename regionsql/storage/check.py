@@ -151,7 +151,9 @@ _SCANS: dict[str, Callable[[DuckDBPyConnection], Iterator[object]]] = {
 
 def _within_images(connection: DuckDBPyConnection) -> str:
     """For the invariants, `edges` is without those between tiles."""
-    seams = f"SELECT region_id AS src, unnest(({Layout.of(connection).column('surface')}).touching) AS dst FROM regions"
+    seams = (
+        f"SELECT region_id AS src, unnest(({Layout.of(connection).column('tile_frame')}).touching) AS dst FROM regions"
+    )
     return f"WITH edges AS NOT MATERIALIZED (FROM main.edges ANTI JOIN ({seams}) USING (src, dst))"
 
 

@@ -90,14 +90,14 @@ def write_images(connection: DuckDBPyConnection, images: Sequence[tuple[Row, Ana
 
 def _forget_derived(connection: DuckDBPyConnection, revised: str) -> None:
     """The embeddings and the seams of the images whose previews are about to change."""
-    meaning, subject, scene, surface = map(
-        Layout.of(connection).name, ("meaning", "subject", "scene_meaning", "surface")
+    meaning, subject, scene, frame = map(
+        Layout.of(connection).name, ("meaning", "subject", "scene_meaning", "tile_frame")
     )
     changed = f"""image_id IN (SELECT image_id FROM previews JOIN _rq_new USING (image_id)
         WHERE {revised} AND (previews.label_map, previews.thumbnail) != (_rq_new.label_map, _rq_new.thumbnail))"""
     connection.execute(
         f"""UPDATE regions SET {meaning} = NULL, {subject} = NULL WHERE {changed} AND {meaning} IS NOT NULL;
-        UPDATE regions SET {surface} = NULL WHERE {changed} AND {surface} IS NOT NULL;
+        UPDATE regions SET {frame} = NULL WHERE {changed} AND {frame} IS NOT NULL;
         UPDATE images SET {scene} = NULL WHERE {changed} AND {scene} IS NOT NULL"""
     )
 

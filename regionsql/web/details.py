@@ -30,7 +30,7 @@ def details(db: Library, image_id: int) -> Row:
 
 def surface(db: Library, image_id: int) -> Row | None:
     """The tiles that lie with this one, as [id, x, y, width, height]. A library of format 1 knows only those of its file."""
-    column = db.source("surface")
+    column = db.source("tile_frame")
     placed = f"SELECT DISTINCT ({column}).id AS own, image_id, ({column}).x AS x, ({column}).y AS y FROM regions WHERE ({column}).id < 0"
     of_file = f"""SELECT image_id, tile_x, tile_y, width, height FROM images
         WHERE tile_x IS NOT NULL AND path = (SELECT path FROM images WHERE image_id = {image_id})"""

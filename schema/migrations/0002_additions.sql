@@ -78,6 +78,6 @@ COMMENT ON COLUMN $region_tags.tag IS 'As you wrote it, less the spaces around i
 ALTER TABLE regions ADD COLUMN $class VARCHAR;
 COMMENT ON COLUMN regions.$class IS 'The name that an annotation file, or the option classes, gave it.';
 
-ALTER TABLE regions ADD COLUMN $surface STRUCT(id BIGINT, x BIGINT, y BIGINT, width INTEGER, height INTEGER, touching BIGINT[], nearby BIGINT[]);
-COMMENT ON COLUMN regions.$surface IS 'For a tile that adjoins others: its frame in the pixels of them all, and the ids of the regions that it meets there.';
+ALTER TABLE regions ADD COLUMN $tile_frame STRUCT(id BIGINT, x BIGINT, y BIGINT, width INTEGER, height INTEGER, touching BIGINT[], nearby BIGINT[]);
+COMMENT ON COLUMN regions.$tile_frame IS 'For a tile that adjoins others: its frame in the pixels of them all, and the ids of the regions that it meets there.';
 COMMENT ON COLUMN edges.image_id IS 'The image that holds src. In a raster, dst may lie in the next tile.';
