@@ -9,8 +9,9 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from ..draw.sheet import html_figure
 from ..errors import ArgumentError, ImageError
+from ..search.arguments import check_ids
 from ..storage.statements import only
-from ..teach.chosen import check_exist, chosen
+from ..teach.chosen import chosen
 from ..udfs.names import text_to_path
 from .tabular import streamed
 
@@ -24,7 +25,8 @@ _PAGE = """<!doctype html><meta charset="utf-8"><meta name="viewport" content="w
 
 def _originals(connection: DuckDBPyConnection, rows: DuckDBPyRelation) -> Iterator[tuple[Path, str]]:
     """Each file once, with a name that no other has, also where case does not count."""
-    check_exist(connection, wanted := chosen(rows))
+    wanted = chosen(rows)
+    check_ids(connection, wanted.table, wanted.ids)
     found = f"""SELECT path, min(image_id), any_value(modified_ns) FROM images
         WHERE image_id IN (SELECT image_id FROM {only(wanted.table, wanted.ids)}) GROUP BY path ORDER BY 2"""
     taken = set[str]()

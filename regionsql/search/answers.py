@@ -13,9 +13,9 @@ import pyarrow as pa
 from ..index.memory import Changed, Unsuited
 from ..index.session import Session
 from ..index.tables import Index, paths, worth_loading
-from ..storage.statements import only, scalar
+from ..storage.statements import only
 from ..udfs.cues.graph import Graph
-from .arguments import QueryError
+from .arguments import check_ids
 from .request import Batch, Composition, Search, Term
 from .results import Results
 from .sql import batch_sql, composition_sql, distance_sql, search_sql
@@ -55,7 +55,7 @@ def answer_batch(session: Session, batch: Batch) -> Results:
     sql = batch_sql(batch, session.layout)
     table, route = _either(session, from_memory, sql, [], hold_still=True)
     if route == FULL_SCAN:
-        _check_ids(session, "regions", batch.ids or [])
+        check_ids(session.connection, "regions", batch.ids or [])
     return Results(session.connection, table, sql, route, unembedded=_left_out(session, batch.search.terms))
 
 
@@ -106,15 +106,9 @@ def _either(
                 with session.snapshot():
                     return from_memory()
     for table, value in {(term.cue.table, term.example.value) for term in terms if isinstance(term.example.value, int)}:
-        _check_ids(session, table, [value])
+        # With no rows to compare, DuckDB may never notice a bad id.
+        check_ids(session.connection, table, [value])
     return session.table(sql), FULL_SCAN
-
-
-def _check_ids(session: Session, table: str, ids: list[int]) -> None:
-    """With no rows to compare, DuckDB may never notice a bad id."""
-    found = scalar(session.connection, f"SELECT list({table[:-1]}_id) FROM {only(table, ids)}") or []
-    if unknown := set(ids) - set(found):
-        raise QueryError(f"no {table[:-1]} has the id {min(unknown)}")
 
 
 def _columns(index: Index, rows: np.ndarray, distances: np.ndarray) -> dict[str, object]:

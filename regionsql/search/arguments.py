@@ -10,6 +10,7 @@ import duckdb
 
 from ..errors import ArgumentError, ImageError, ModelError, one_line
 from ..storage.interrupts import was_interrupted
+from ..storage.statements import only, scalar
 
 
 class QueryError(ArgumentError, duckdb.InvalidInputException):
@@ -30,6 +31,12 @@ def plain_errors() -> Iterator[None]:
             raise
         kinds = {"ImageError": QueryImageError, "ModelError": ModelError}
         raise next((kinds[name] for name in kinds if name in str(error)), QueryError)(one_line(error)) from None
+
+
+def check_ids(connection: duckdb.DuckDBPyConnection, table: str, ids: list[int]) -> None:
+    found = scalar(connection, f"SELECT list({table[:-1]}_id) FROM {only(table, ids)}") or []
+    if unknown := set(ids) - set(found):
+        raise QueryError(f"no {table[:-1]} has the id {min(unknown)}")
 
 
 def whole_number(name: str, value: Any, least: int = 0) -> int:

@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from numbers import Integral
 from typing import Any, NamedTuple
 
-from duckdb import DuckDBPyConnection, DuckDBPyRelation
+from duckdb import DuckDBPyRelation
 
 from ..errors import ArgumentError
 from ..exchange.chosen import region_ids
 from ..search.arguments import whole_number
-from ..storage.statements import only
 
 
 class Chosen(NamedTuple):
@@ -40,10 +39,3 @@ def chosen(what: Any, are_images: bool = False) -> Chosen:
 
 def _regions_of(row: Any, otherwise: list[Any]) -> list[Any]:
     return [row.region_id] if hasattr(row, "region_id") else getattr(row, "region_ids", otherwise)
-
-
-def check_exist(connection: DuckDBPyConnection, what: Chosen) -> None:
-    kind = what.table[:-1]
-    found = connection.execute(f"SELECT {kind}_id FROM {only(what.table, what.ids)}").fetchall()
-    if absent := set(what.ids) - {each for (each,) in found}:
-        raise ArgumentError(f"no {kind} has the id {min(absent)}")

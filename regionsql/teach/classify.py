@@ -16,9 +16,10 @@ from sklearn.model_selection import KFold, cross_val_predict
 
 from ..errors import ArgumentError
 from ..index.session import Session
+from ..search.arguments import check_ids
 from ..search.results import Results
 from ..storage.statements import among, identifier, literal, registered, scalar, transaction
-from .chosen import Chosen, check_exist
+from .chosen import Chosen
 from .features import Features, features, in_batches
 
 MAX_EXAMPLES = 1000
@@ -60,7 +61,7 @@ def _class_of_each(session: Session, examples: Mapping[str, Chosen]) -> dict[int
     for place, (name, own) in enumerate(examples.items()):
         if not own.ids or own.table != "regions":
             raise ArgumentError(f"the class {name!r} has no example regions")
-        check_exist(session.connection, own)
+        check_ids(session.connection, own.table, own.ids)
         for each in own.ids:
             if found.setdefault(each, place) != place:
                 raise ArgumentError(f"region {each} is an example of both {names[found[each]]!r} and {name!r}")
@@ -97,7 +98,8 @@ def classify(session: Session, examples: Mapping[str, Chosen], where: str | None
         (ids, *_judge(learner.predict(rows).reshape(len(ids), -1), least)) for ids, rows in in_batches(session, where)
     ]
     columns = [np.concatenate(each) for each in zip(*parts, strict=True)] or [np.empty(0, np.int64)] * 4
-    ids, classes, confidences, margins = (each[np.argsort(columns[0])] for each in columns)
+    order = np.argsort(columns[0])
+    ids, classes, confidences, margins = (each[order] for each in columns)
     given = np.flatnonzero(np.isin(ids, list(known)))
     classes[given], confidences[given], margins[given] = [known[each] for each in ids[given].tolist()], 1, 9
     table = {

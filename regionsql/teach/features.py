@@ -47,6 +47,7 @@ def in_batches(session: Session, where: str | None, ending: str = "") -> Iterato
         yield from (_scaled(batch) for batch in reader if len(batch))
 
 
-def features(session: Session, where: str | None, ending: str = "ORDER BY region_id") -> Features:
-    parts = list(in_batches(session, where, ending)) or [Features(np.empty(0, np.int64), np.empty((0, 0), np.float32))]
+def features(session: Session, where: str | None) -> Features:
+    none = Features(np.empty(0, np.int64), np.empty((0, 0), np.float32))
+    parts = list(in_batches(session, where, "ORDER BY region_id")) or [none]
     return Features(*map(np.concatenate, zip(*parts, strict=True)))

@@ -6,9 +6,10 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from ..errors import ArgumentError
+from ..search.arguments import check_ids
 from ..storage.layout import Layout
 from ..storage.statements import among, only, scalar
-from .chosen import Chosen, check_exist
+from .chosen import Chosen
 
 MAX_TAG = 200
 
@@ -22,7 +23,7 @@ def _name(tag: Any) -> str:
 
 def add(connection: DuckDBPyConnection, what: Chosen, tag: str) -> int:
     table, name = Layout.of(connection).name("region_tags"), _name(tag)
-    check_exist(connection, what)
+    check_ids(connection, what.table, what.ids)
     new = f"SELECT image_id, {'region_id' if what.table == 'regions' else 'NULL'}, $1 FROM {only(what.table, what.ids)}"
     known = f"SELECT image_id, region_id, tag FROM {table} WHERE tag = $1"
     return scalar(
@@ -31,7 +32,7 @@ def add(connection: DuckDBPyConnection, what: Chosen, tag: str) -> int:
 
 
 def remove(connection: DuckDBPyConnection, what: Chosen, tag: str | None) -> int:
-    check_exist(connection, what)
+    check_ids(connection, what.table, what.ids)
     theirs = (
         among("region_id", what.ids)
         if what.table == "regions"
