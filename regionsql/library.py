@@ -77,6 +77,9 @@ class Library(Connection):
         classes: AnyPath | Sequence[str] | None = None,
         ignore: int | Sequence[int] | None = None,
         instances: bool | None = None,
+        drawn_on: str | None = None,
+        yolo_shapes: str | None = None,
+        image_column: str | None = None,
         bands: Sequence[int] | None = None,
         tile_size: int | None = None,
         range: Sequence[float] | None = None,
@@ -91,6 +94,7 @@ class Library(Connection):
 
         `masks` is a folder of label images or YOLO files, a COCO file, or a dict of arrays by name. `classes` names
         their numbers. `ignore` is a value that is no region, and `instances` splits a value into its patches.
+        `drawn_on`, `yolo_shapes` and `image_column` settle what a data set leaves open, and a message asks for them.
         `bands`, `tile_size`, `range` and `fill` are for rasters.
         `exclude` lists patterns of names to pass over. `rescan` reads unchanged files too.
         A setting that is left out is the one that the library was made with. `workers` defaults to
@@ -109,6 +113,8 @@ class Library(Connection):
                     "classes": classes,
                     "ignore": ignore,
                     "instances": instances,
+                    "drawn_on": drawn_on,
+                    "yolo_shapes": yolo_shapes,
                     "bands": bands,
                     "tile_size": tile_size,
                     "range": range,
@@ -117,7 +123,8 @@ class Library(Connection):
                 rescan,
             )
             runner: Runner = Cluster(scheduler) if scheduler else Pool(count, settings) if count else InProcess()
-            report = Ingest(cursor, settings, found, runner, Progress(progress), rescan).run(source, patterns)
+            ingest = Ingest(cursor, settings, found, runner, Progress(progress), rescan)
+            report = ingest.run(source, patterns, image_column)
             stitch(cursor)
             if recorded_model(cursor, self._session.layout):
                 from .meaning.embed import keep_up

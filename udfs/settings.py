@@ -9,6 +9,7 @@ from typing import Any
 from .errors import ArgumentError
 
 SEGMENTERS = ("ldqc", "fcm", "felzenszwalb", "slic", "none", "masks")
+MASK_CHOICES = {"drawn_on": ("upright", "stored"), "yolo_shapes": ("boxes", "polygons")}
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,9 @@ class Settings:
     # For label images: values that are no region, and whether each connected patch of a value is one.
     ignore: tuple[int, ...] | None = None
     instances: bool = False
+    # What the files in `masks` may leave open: whether they follow EXIF's turn, and what a long YOLO line holds.
+    drawn_on: str | None = None
+    yolo_shapes: str | None = None
     # For rasters: the bands to show, from 1, and the side of a tile in pixels.
     bands: tuple[int, ...] | None = None
     tile_size: int = 512
@@ -52,6 +56,9 @@ class Settings:
             if not all(isinstance(value, Integral) for value in values):
                 raise ArgumentError(f"ignore is a value of the label images, or a list of them, not {self.ignore!r}")
             object.__setattr__(self, "ignore", tuple(sorted(map(int, values))))
+        for name, choices in MASK_CHOICES.items():
+            if getattr(self, name) not in (None, *choices):
+                raise ArgumentError(f"{name} is {choices[0]!r} or {choices[1]!r}, not {getattr(self, name)!r}")
         for name in ("range", "measured_range"):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, _checked_range(name, getattr(self, name)))

@@ -10,7 +10,7 @@ from ..errors import ImageError
 from ..udfs.imaging.mask_reader import read_mask
 from ..udfs.segment.masks import check_size
 from ..udfs.settings import Settings
-from ..udfs.values import MAX_REGIONS, Analysis
+from ..udfs.values import MAX_REGIONS, Analysis, Source
 from .objects import Objects, Shape
 
 
@@ -32,7 +32,9 @@ def _name(value: int, classes: Sequence[str] | None) -> str | None:
     return classes[value] or None if classes and value < len(classes) else None
 
 
-def draw(mask: Path | np.ndarray | Objects, width: int, height: int, settings: Settings) -> Drawn:
+def draw(
+    mask: Path | np.ndarray | Objects, width: int, height: int, settings: Settings, photo: Source | None = None
+) -> Drawn:
     if isinstance(mask, Objects):
         return _objects(mask, width, height)
     values = read_mask(mask)

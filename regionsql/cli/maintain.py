@@ -50,6 +50,15 @@ def ingest(
     ] = None,
     ignore: Annotated[list[int] | None, typer.Option(help="A value in label images that is no region.")] = None,
     instances: Annotated[bool | None, typer.Option(help="Make each connected patch of a label a region.")] = None,
+    drawn_on: Annotated[
+        str | None, typer.Option(help="upright or stored: how a photo that EXIF turns lay when it was annotated.")
+    ] = None,
+    yolo_shapes: Annotated[
+        str | None, typer.Option(help="boxes or polygons: what YOLO lines of more than four numbers hold.")
+    ] = None,
+    image_column: Annotated[
+        str | None, typer.Option(help="The column of a Parquet file that holds the images.")
+    ] = None,
     bands: Annotated[str | None, typer.Option(help="A raster's bands for red, green and blue, such as 4,1,2.")] = None,
     tile_size: Annotated[int | None, typer.Option(help="The side of a raster's tiles, in pixels: 512.")] = None,
     range: Annotated[str | None, typer.Option(help="The deep samples that become black and white: 0,4095.")] = None,
@@ -73,6 +82,9 @@ def ingest(
                 classes=classes,
                 ignore=ignore or None,
                 instances=instances,
+                drawn_on=drawn_on,
+                yolo_shapes=yolo_shapes,
+                image_column=image_column,
                 bands=parse_bands(bands) if bands else None,
                 tile_size=tile_size,
                 range=parse_range(range) if range else None,

@@ -19,13 +19,18 @@ def is_table(source: object) -> bool:
     return isinstance(source, DuckDBPyRelation) or is_stream
 
 
-def read_blobs(table: Any) -> Iterator[Entry]:
+def read_blobs(table: Any, image_column: str | None) -> Iterator[Entry]:
     """Stream a DuckDB relation or any Arrow table. The first text column names the first blob column."""
     if isinstance(table, DuckDBPyRelation):
         reader = table.to_arrow_reader(_BATCH_ROWS)
     else:
         reader = pa.RecordBatchReader.from_stream(table)
     kinds = [str(field.type).removeprefix("large_").removesuffix("_view") for field in reader.schema]
+    if image_column is not None:
+        kinds = [
+            "" if kind == "binary" and name != image_column else kind
+            for kind, name in zip(kinds, reader.schema.names, strict=True)
+        ]
     if "string" not in kinds or "binary" not in kinds:
         found = ", ".join(f"{field.name} ({field.type})" for field in reader.schema)
         raise ArgumentError(f"ingest needs a text column of names and a blob column of images, not: {found}")

@@ -13,12 +13,13 @@ from ..errors import ArgumentError
 from ..storage.statements import identifier, registered, transaction
 from ..udfs.names import path_to_text
 from .files import Entry, resolve
+from .report import Report
 
 TABLE = "dataset_rows"
 _ROWS = 16
 
 
-def dataset_files(sources: list[str | os.PathLike[str]]) -> list[Path]:
+def open_datasets(sources: list[str | os.PathLike[str]], image_column: str | None, report: Report) -> list[Path]:
     """None unless Parquet files are asked for by name."""
     if not any(Path(each).suffix.lower() == ".parquet" for each in sources):
         return []

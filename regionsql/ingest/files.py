@@ -40,6 +40,8 @@ class Entry:
     mask: Path | np.ndarray | Objects | None = None
     mask_hash: str | None = None
     side_hash: str | None = None
+    # Why a data set's row has no bytes to read.
+    fault: str | None = None
 
     def stamp(self, settings: Settings) -> str:
         """Changes when the file does, or the way that it is read."""

@@ -100,7 +100,7 @@ def _analyze(job: Job, source: Source) -> Done | Measured:
         return Measured((scale.look.low, scale.look.high))
     warning = scale.warning if scale else None
     if job.entry.mask is not None:
-        drawn = draw(job.entry.mask, picture.width, picture.height, job.settings)
+        drawn = draw(job.entry.mask, picture.width, picture.height, job.settings, source)
         return _named([analyze(picture, job.settings, drawn.values)], drawn, job.settings, warning)
     as_cut = analyze_as_cut(picture, job.settings, *job.previews) if job.previews else None
     return Done("", [as_cut or analyze(picture, job.settings)], warning=warning)

@@ -24,6 +24,7 @@ from ..udfs.imaging.formats import SUFFIXES
 from ..udfs.names import path_to_text, text_to_path
 from ..udfs.settings import Settings
 from .files import Entry, Listing, hash_file, walk
+from .report import Report
 
 # What labelling tools add to an image's name.
 _TAG = re.compile(r"[._-](cp_masks|masks?|labels?|gt|seg|segmentation)$", re.IGNORECASE)
@@ -74,7 +75,10 @@ class Masks:
         self.folder = str(folder)
         return {each: text_to_path(each) for each in walk([self.folder]).entries}
 
-    def unmatched(self, stored: Iterable[str]) -> dict[str, str]:
+    def add_findings(self, report: Report, stored: Iterable[str]) -> None:
+        report.errors |= self._unmatched([*stored, *report.errors])
+
+    def _unmatched(self, stored: Iterable[str]) -> dict[str, str]:
         """By name: why each annotated image is not in the library. One that lies beside the others was left out on purpose."""
         paths = [PurePath(path) for path in stored]
         known, folders = {_stem(path.name) for path in paths}, {path.parent for path in paths}

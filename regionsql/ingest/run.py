@@ -18,7 +18,7 @@ from ..udfs.settings import Settings
 from ..udfs.values import Analysis
 from .blobs import is_table, read_blobs
 from .changes import is_gone, stored_files
-from .datasets import dataset_files, read_datasets, store_other_columns
+from .datasets import open_datasets, read_datasets, store_other_columns
 from .files import Content, Entry, Listing
 from .folders import Folders, parent
 from .jobs import Done, Failed, Job, Measured, Outcome, Tiles
@@ -54,10 +54,12 @@ class Ingest:
         self.failures: dict[str, Failed] = {}
         self.relocation: Relocation | None = None
 
-    def run(self, source: Any, exclude: list[str] | None) -> Report:
-        datasets = [] if is_table(source) else dataset_files(source := listed(source))
+    def run(self, source: Any, exclude: list[str] | None, image_column: str | None) -> Report:
+        datasets = [] if is_table(source) else open_datasets(source := listed(source), image_column, self.report)
         try:
-            blobs = read_datasets(datasets) if datasets else read_blobs(source) if is_table(source) else None
+            blobs = (
+                read_datasets(datasets) if datasets else read_blobs(source, image_column) if is_table(source) else None
+            )
             self._analyze(self._new_blobs(blobs) if blobs else self._new_files(source, exclude))
         finally:
             self.runner.close()
@@ -67,7 +69,7 @@ class Ingest:
             self.writer.keep_settings()
             store_other_columns(self._connection, datasets)
         if self.masks:
-            self.report.errors |= self.masks.unmatched([*stored_files(self._connection), *self.report.errors])
+            self.masks.add_findings(self.report, stored_files(self._connection))
         self.report.seconds = time.monotonic() - self._started
         return self.report
 
@@ -147,7 +149,9 @@ class Ingest:
                 self.report.skipped += 1
                 continue
             names[entry.path] = entry.content_hash
-            if self._attach_mask(entry) and (self._has_changed(entry) or self.rescan):
+            if entry.fault:
+                self.writer.fail(entry, Failed(entry.fault))
+            elif self._attach_mask(entry) and (self._has_changed(entry) or self.rescan):
                 yield entry
             elif entry.path not in self.report.errors:
                 self.report.unchanged += 1

@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from ..errors import LibraryError
 from ..udfs.imaging.samples import is_usual_fill
-from ..udfs.settings import Settings
+from ..udfs.settings import MASK_CHOICES, Settings
 from .statements import Executes, scalar
 
 # The settings that only decide how samples become colours. A rescan may change them.
@@ -96,5 +96,6 @@ def merged_settings(connection: DuckDBPyConnection, prefix: str, source: object)
 def store_settings(connection: DuckDBPyConnection, settings: Settings) -> None:
     """Call this inside a transaction."""
     connection.execute("DELETE FROM ingest_settings")
-    rows = [(name, json.dumps(value)) for name, value in asdict(settings).items()]
+    # Version 0.2.0 reads this format too, and fails on a setting that it does not know.
+    rows = [(name, json.dumps(value)) for name, value in asdict(settings).items() if value or name not in MASK_CHOICES]
     connection.executemany("INSERT INTO ingest_settings VALUES (?, ?)", rows)
