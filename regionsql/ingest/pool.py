@@ -55,12 +55,14 @@ class _Worker:
         self.log = tempfile.TemporaryFile()  # noqa: SIM115
         command, environment = python_command(f"{__package__}.worker")
         self.process = subprocess.Popen(
-            command,
+            [*command, str(os.getpid())],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self.log,
             env=environment,
-            start_new_session=True,  # Ctrl-C goes to the parent, which decides.
+            # Ctrl-C goes to the parent alone, which decides. The first is for POSIX, and the second for Windows.
+            start_new_session=True,
+            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
         )
 
     def ask(self, request: object) -> Any:
