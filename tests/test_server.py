@@ -4,10 +4,13 @@ import asyncio
 import http.client
 import http.server
 import json
+import os
 import shutil
+import sys
 import threading
 from pathlib import Path
 from urllib.parse import urlsplit
+from urllib.request import ProxyHandler, build_opener
 
 import psutil
 import pytest
@@ -46,6 +49,19 @@ def test_it_listens_on_loopback_alone(address):
         each for child in psutil.Process().children() for each in child.net_connections() if each.status == "LISTEN"
     ]
     assert [each.laddr.ip for each in sockets if each.laddr.port == port] == ["127.0.0.1"]
+
+
+def test_the_pages_files_keep_their_types_whatever_the_system_says(photo_library, tmp_path, monkeypatch):
+    types = {".css": "text/css", ".html": "text/html", ".js": "text/javascript", ".svg": "image/svg+xml"}
+    registry = f"import mimetypes\nfor suffix in {list(types)}: mimetypes.add_type('text/plain', suffix)"
+    (tmp_path / "sitecustomize.py").write_text(registry)
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path), *sys.path]))
+    static = Path(server.__file__).with_name("static")
+    files = {file.relative_to(static).as_posix(): types[file.suffix] for file in static.rglob("*.*")}
+    with serving(photo_library) as address:
+        for name, wanted in (files | {"": "text/html"}).items():
+            with build_opener(ProxyHandler({})).open(address + name) as response:
+                assert response.headers.get_content_type() == wanted, name
 
 
 @pytest.mark.parametrize("path", ["", "app.js", "api/info", "image/1"])

@@ -2,6 +2,7 @@
 
 import asyncio
 import html
+import os
 import secrets
 import socket
 import tempfile
@@ -32,10 +33,25 @@ MAX_REQUEST_MB = 1
 # A first search may have kernels to compile, or a model to load.
 MAX_SECONDS = 120.0
 Work = Callable[[Request, bytes], Any]
+_TYPES = {
+    ".css": "text/css; charset=utf-8",
+    ".html": "text/html; charset=utf-8",
+    ".js": "text/javascript; charset=utf-8",
+    ".svg": "image/svg+xml",
+}
 
 
 class TooLarge(ArgumentError):
     pass
+
+
+class _PageFiles(StaticFiles):
+    """Starlette would ask the system for a file's type, and Windows' registry often calls a script plain text."""
+
+    def file_response(self, full_path: str | os.PathLike[str], *arguments: Any, **options: Any) -> Response:
+        response = super().file_response(full_path, *arguments, **options)
+        response.headers["Content-Type"] = _TYPES.get(Path(full_path).suffix, "application/octet-stream")
+        return response
 
 
 async def _body(request: Request, megabytes: int) -> bytes:
@@ -89,7 +105,7 @@ def application(api: Api, port: int, token: str) -> Guard:
         Route("/api/upload", _endpoint(api.upload, MAX_UPLOAD_MB), methods=["POST"]),
         Route("/image/{id:int}", _endpoint(api.image)),
         Route("/surface/{id:int}", _endpoint(api.surface)),
-        Mount("/", StaticFiles(directory=Path(__file__).with_name("static"), html=True)),
+        Mount("/", _PageFiles(directory=Path(__file__).with_name("static"), html=True)),
     ]
     return Guard(Starlette(routes=[Mount(f"/{token}", routes=routes)]), port, token)
 
