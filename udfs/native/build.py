@@ -1,18 +1,17 @@
 """Compiling and linking the extension."""
 
 import platform
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import llvmlite.binding as llvm
 
-from ..errors import RegionSQLError
 from ..functions import ROW_KERNELS
 from .cached import DESCRIBE
 from .callbacks import callback
 from .entry import INIT, entry_points
+from .linker import link
 from .table import TABLE, VERSION
 
 
@@ -57,12 +56,7 @@ def build(target: Path, linker: list[str], portable: bool) -> None:
     with tempfile.TemporaryDirectory(prefix=".regionsql-", dir=target.parent) as folder:
         code, draft = Path(folder, "kernels.o"), Path(folder, target.name)
         code.write_bytes(_machine_code(portable))
-        # A symbol that is left over would otherwise fail only when DuckDB loads the file.
-        strict = ["-Wl,--no-undefined"] if sys.platform == "linux" else []
-        command = [*linker, "-shared", *strict, "-o", str(draft), str(code), "-lm"]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
-        if done.returncode:
-            raise RegionSQLError(f"{linker[0]} could not link the extension: {done.stderr.strip()}")
+        link(linker, code, draft)
         with draft.open("ab") as file:
             file.write(_footer())
         draft.replace(target)

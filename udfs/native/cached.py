@@ -2,18 +2,17 @@
 
 import ctypes
 import hashlib
-import os
+import logging
 import platform
 import re
-import shlex
-import shutil
 import threading
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from ..errors import RegionSQLError
+from ..errors import RegionSQLError, one_line
 from ..kernel_cache import announce_compiling, cache_folder
+from .linker import find_linker, fingerprint
 from .table import PLACES, TABLE
 
 NAME = "regionsql"
@@ -37,16 +36,25 @@ def cached_file(portable: bool = False) -> Path | None:
 
 
 def build_at(target: Path, portable: bool) -> None:
-    linker = shlex.split(os.environ.get("CC", "")) or [next(filter(shutil.which, ("cc", "gcc", "clang")), "cc")]
-    if not shutil.which(linker[0]):
-        raise RegionSQLError(
-            "building the extension takes a linker: install gcc or clang, as with 'apt install gcc' or "
-            "'xcode-select --install'. Everything else works without it"
-        )
+    linker = find_linker()
     announce_compiling()
     from .build import build
 
     build(target, linker, portable)
+
+
+def _build_unless_it_failed(target: Path) -> None:
+    """A build takes seconds, so one that fails is not tried again with the same linker."""
+    failure = target.with_name(f"failed-{fingerprint(find_linker())}")
+    if failure.exists():
+        return
+    try:
+        build_at(target, portable=False)
+    except (RegionSQLError, OSError) as error:
+        logging.getLogger("regionsql").warning(
+            f"Scans will be slower until 'regionsql extension' succeeds: {one_line(error)}"
+        )
+        failure.touch()
 
 
 def link_into_duckdb(may_build: bool) -> None:
@@ -57,7 +65,7 @@ def link_into_duckdb(may_build: bool) -> None:
     with _linking, suppress(RegionSQLError, OSError, AttributeError):  # No linker, no room, or no such call in DuckDB.
         if file := cached_file():
             if may_build and not file.exists():
-                build_at(file, portable=False)
+                _build_unless_it_failed(file)
             if file.exists() and not _link.cache_info().currsize:
                 _link(file)
 
