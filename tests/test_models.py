@@ -3,10 +3,12 @@
 import os
 import shutil
 from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import pytest
 from helpers import ROOT, column, one
+from PIL import Image, ImageDraw
 from test_docs import run_page
 from test_examples import example
 
@@ -74,6 +76,22 @@ def test_audit_subjects(embedded_file):
     assert any(
         line.split()[:2] == ["2", "motorcycle"] for line in example("audit_subjects", embedded_file, "motorcycle")
     )
+
+
+def test_grey_shapes_on_transparency(db, tmp_path):
+    star = [
+        (100 + (90, 36)[n % 2] * np.sin(n * np.pi / 5), 100 - (90, 36)[n % 2] * np.cos(n * np.pi / 5))
+        for n in range(10)
+    ]
+    arrow = [(10, 80), (110, 80), (110, 35), (190, 100), (110, 165), (110, 120), (10, 120)]
+    shapes = {"star": star, "arrow": arrow, "triangle": [(100, 20), (185, 175), (15, 175)]}
+    for name, corners in shapes.items():
+        icon = Image.new("RGBA", (200, 200))
+        ImageDraw.Draw(icon).polygon(corners, "gray")
+        icon.save(tmp_path / f"{name}.png")
+    db.ingest(list(tmp_path.glob("*.png")), workers=0)
+    db.embed()
+    assert [Path(db.similar_images(Text(name), 1)[0].path).stem for name in shapes] == list(shapes)
 
 
 def test_dinov2_from_a_folder(editable):

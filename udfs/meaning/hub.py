@@ -2,19 +2,20 @@
 
 import json
 import logging
-from contextlib import suppress
+import math
 from importlib.util import find_spec
 from pathlib import Path
 
-from ..errors import ModelError, one_line
-from .model import Model, tag_of
+from ..errors import ModelError
+from .model import Model, failing_as, tag_of
 
 DEFAULT_MODEL = "google/siglip2-base-patch16-224"
 REVISIONS = {
     DEFAULT_MODEL: "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
     "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
 }
-_FILES = ["*.json", "*.safetensors", "tokenizer.model", "spiece.model"]
+_FILES = ["*.json", "*.safetensors", "spiece.model"]
+_WEIGHTS, _SHARDS = "model.safetensors", "model.safetensors.index.json"
 _SAMPLE = 1 << 20
 
 
@@ -28,15 +29,37 @@ def pretrained(wanted: str | Path) -> Model:
         raise ModelError(f"there is no model folder at {wanted}. A hub name reads as {DEFAULT_MODEL}")
     else:
         name, folder = wanted, _download(wanted)
-    weights, settings = sorted(folder.glob("*.safetensors")), folder / "config.json"
-    if not weights or not settings.is_file():
-        raise ModelError(f"{name} must hold config.json, and its weights as safetensors")
-    from .towers import FAMILIES
-
-    family = json.loads(settings.read_bytes()).get("model_type")
+    with failing_as("cannot import torch and transformers"):
+        from .towers import FAMILIES
+    with failing_as(f"cannot read {name}"):
+        if lacking := _lacking(folder):
+            raise ModelError(f"{name} lacks {lacking}")
+        family, tag = _family(folder), tag_of(*map(_sample, sorted(folder.glob("*.safetensors"))))
     if family not in FAMILIES:
         raise ModelError(f"{name} is of the kind {family}: use SigLIP of a fixed size, DINOv2, or your own function")
-    return FAMILIES[family](name, tag_of(*map(_sample, weights)), folder)
+    return FAMILIES[family](name, tag, folder)
+
+
+def _family(folder: Path) -> str | None:
+    return json.loads((folder / "config.json").read_bytes()).get("model_type")
+
+
+def _lacking(folder: Path) -> str:
+    """The files that a model needs and its folder does not hold, in words."""
+    held = {file.name for file in folder.iterdir() if file.is_file()}
+    # transformers saves a whole processor's settings under another name.
+    needs = ["config.json", "processor_config.json" if "processor_config.json" in held else "preprocessor_config.json"]
+    if _SHARDS in held and _WEIGHTS not in held:
+        needs += sorted(set(json.loads((folder / _SHARDS).read_bytes())["weight_map"].values()))
+    else:
+        needs += [_WEIGHTS]
+    if "config.json" in held and _family(folder) == "siglip":
+        needs += ["tokenizer_config.json"]
+        if not ("spiece.model" in held and find_spec("sentencepiece")):
+            needs += ["tokenizer.json"]
+    lacking = [need for need in needs if need not in held]
+    hint = " (spiece.model serves too, after pip install sentencepiece protobuf)"
+    return ", ".join(lacking) + hint * ("tokenizer.json" in lacking and "spiece.model" in held)
 
 
 def _sample(file: Path) -> bytes:
@@ -50,19 +73,21 @@ def _sample(file: Path) -> bytes:
 
 
 def _download(name: str) -> Path:
-    from huggingface_hub import HfApi, snapshot_download
-    from huggingface_hub.utils import filter_repo_objects
-
+    """The cache may hold a part of the model, from a download that was stopped or from another program."""
     revision = REVISIONS.get(name)
-    with suppress(OSError):
-        folder = Path(snapshot_download(name, revision=revision, allow_patterns=_FILES, local_files_only=True))
-        if any(folder.glob("*.safetensors")) and (folder / "preprocessor_config.json").exists():
-            return folder
-    try:
+    with failing_as(f"cannot read {name}"):
+        from huggingface_hub import HfApi, snapshot_download, try_to_load_from_cache
+        from huggingface_hub.utils import filter_repo_objects
+
+        settings = try_to_load_from_cache(name, "config.json", revision=revision)
+        cached = Path(settings).parent if isinstance(settings, str) else None
+        if cached and not _lacking(cached):
+            return cached
+    wanted = f"{_lacking(cached)} of {name}" if cached else name
+    with failing_as(f"cannot download {wanted}, so give a folder that holds the model"):
         files = HfApi().model_info(name, revision=revision, files_metadata=True).siblings or []
         chosen = filter_repo_objects(files, allow_patterns=_FILES, key=lambda file: file.rfilename)
-        size = sum(file.size or 0 for file in chosen)
-        logging.getLogger("regionsql").warning(f"Downloading {name}, {size / 1e6:,.0f} MB. It is kept for next time.")
+        sizes = [file.size for file in chosen if not (cached and (cached / file.rfilename).exists())]
+        size = f", {math.ceil(sum(sizes) / 1e6):,} MB" if sizes and None not in sizes else ""
+        logging.getLogger("regionsql").warning(f"Downloading {wanted}{size}. It is kept for next time.")
         return Path(snapshot_download(name, revision=revision, allow_patterns=_FILES))
-    except Exception as error:  # The hub's client raises those of its own HTTP library too.
-        raise ModelError(f"cannot download {name}, so give a folder that holds it: {one_line(error)}") from error

@@ -3,20 +3,20 @@
 import threading
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import ArgumentError, ModelError
+from ..errors import ArgumentError, ModelError, one_line
 from ..values import MAX_DIMENSIONS
 
 # Pictures are read at about this size, which is twice what the models see.
 SIDE = 448
 NO_EMBEDDINGS = "this library has no embeddings: run regionsql embed LIBRARY, or db.embed()"
 _OWN = "function "
-_GREY = np.uint8(128)
 
 
 class View(NamedTuple):
@@ -36,11 +36,11 @@ def view_of(rgb: np.ndarray, valid: np.ndarray, labels: np.ndarray) -> View:
     """The smaller of the two is enlarged, so that no region vanishes."""
     from PIL import Image
 
+    from ..imaging.backdrop import on_backdrop
     from ..imaging.encode import stretch
 
-    rgb = np.where(valid[..., None], rgb, _GREY)
     size = max(rgb.shape[1], labels.shape[1]), max(rgb.shape[0], labels.shape[0])
-    rgb = np.array(Image.fromarray(rgb).resize(size, Image.Resampling.BICUBIC))
+    rgb = np.array(Image.fromarray(on_backdrop(rgb, valid)).resize(size, Image.Resampling.BICUBIC))
     return View(rgb, stretch(labels, size), int(labels.max()) + 1)
 
 
@@ -65,6 +65,17 @@ class Model(ABC):
 
     def encode(self, sentences: Sequence[str]) -> np.ndarray:
         raise ModelError(f"the library's model, {self.name}, knows no words: search by example, or embed with another")
+
+
+@contextmanager
+def failing_as(what: str) -> Iterator[None]:
+    """transformers, its hub and their parsers each raise errors of their own for a file that they cannot use."""
+    try:
+        yield
+    except ModelError:
+        raise
+    except Exception as error:
+        raise ModelError(f"{what}: {one_line(error)}") from error
 
 
 def tag_of(*parts: bytes) -> int:

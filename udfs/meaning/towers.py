@@ -1,6 +1,5 @@
 """The pretrained models. One pass over an image serves all its regions, as in TextRegion (Xiao and others, 2025)."""
 
-import json
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,8 +13,9 @@ import transformers
 from PIL import Image
 from torch.nn.functional import linear, normalize
 
+from ..errors import ModelError
 from ..imaging.encode import stretch
-from .model import Model, Vectors, View
+from .model import Model, Vectors, View, failing_as
 
 # A patch counts for its region only if it is this much more like that region's patches than like the others.
 DISTINCT = 0.04
@@ -28,7 +28,9 @@ _loading = threading.Lock()
 def _device() -> tuple[str, torch.dtype]:
     """bfloat16 changes no result, and pays only where the processor has it."""
     if torch.cuda.is_available():
-        return "cuda", torch.bfloat16 if torch.cuda.is_bf16_supported() else torch.float32
+        # On ROCm, torch says yes for every card.
+        has_it = not torch.version.hip and torch.cuda.is_bf16_supported(including_emulation=False)
+        return "cuda", torch.bfloat16 if has_it else torch.float32
     if torch.backends.mps.is_available():
         return "mps", torch.float32
     return "cpu", torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
@@ -67,15 +69,21 @@ class Pretrained(Model):
         self.name, self.tag, self._folder = name, tag, folder
         self._device, self._dtype = _device()
 
-    def _load(self, kind: Any) -> Any:
-        with _quietly():
-            tower = kind.from_pretrained(self._folder, dtype=self._dtype, use_safetensors=True, local_files_only=True)
-        return tower.to(self._device).eval()
+    def _load(self, kind: str) -> Any:
+        """By the name of its class in transformers, whose import may fail too."""
+        with _quietly(), failing_as(f"cannot load the weights of {self.name}"):
+            tower, report = getattr(transformers, kind).from_pretrained(
+                self._folder, dtype=self._dtype, use_safetensors=True, local_files_only=True, output_loading_info=True
+            )
+            if absent := report["missing_keys"]:  # transformers has put random numbers in their place.
+                raise ModelError(f"{self.name} lacks {len(absent):,} weights of a {kind}, such as {min(absent)}")
+            return tower.to(self._device).eval()
 
     @cached_property
     def _levels(self) -> torch.Tensor:
-        settings = json.loads((self._folder / "preprocessor_config.json").read_bytes())
-        return 255 * torch.tensor([settings["image_mean"], settings["image_std"]])
+        with failing_as(f"cannot read image_mean and image_std in the preprocessor_config.json of {self.name}"):
+            settings, _ = transformers.ImageProcessingMixin.get_image_processor_dict(self._folder)
+            return 255 * torch.tensor([settings["image_mean"], settings["image_std"]])
 
     def _pixels(self, views: Sequence[View], side: int) -> torch.Tensor:
         """Squeezed to a square and never cropped, so that every region is seen."""
@@ -89,13 +97,17 @@ class Siglip(Pretrained):
 
     @cached_property
     def _eyes(self) -> Any:
-        return self._load(transformers.SiglipVisionModel)
+        tower = self._load("SiglipVisionModel")
+        return getattr(tower, "vision_model", tower)  # Up to transformers 5.5, it wraps the tower.
 
     @cached_property
     def _reader(self) -> tuple[Any, Any]:
-        with _quietly():
-            tokenizer = transformers.AutoTokenizer.from_pretrained(self._folder, trust_remote_code=False)
-        return tokenizer, self._load(transformers.SiglipTextModel)
+        with _quietly(), failing_as(f"cannot load the tokenizer of {self.name}"):
+            # Left to choose, transformers would read SigLIP 1's other file, which takes sentencepiece.
+            has_json = (self._folder / "tokenizer.json").is_file()
+            kind = transformers.PreTrainedTokenizerFast if has_json else transformers.AutoTokenizer
+            tokenizer = kind.from_pretrained(self._folder, trust_remote_code=False)
+        return tokenizer, self._load("SiglipTextModel")
 
     @torch.inference_mode()
     def embed(self, views: Sequence[View]) -> list[Vectors]:
@@ -136,7 +148,7 @@ class Dino(Pretrained):
 
     @cached_property
     def _eyes(self) -> Any:
-        return self._load(transformers.Dinov2Model)
+        return self._load("Dinov2Model")
 
     @torch.inference_mode()
     def embed(self, views: Sequence[View]) -> list[Vectors]:

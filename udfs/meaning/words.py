@@ -41,7 +41,7 @@ def _kept(model: Model, phrases: list[str], make: Callable[[], np.ndarray]) -> n
         user_cache_path("regionsql")
         / f"words-{model.tag:x}-{tag_of(repr([SENTENCE, GENERAL, phrases]).encode()):x}.npy"
     )
-    with suppress(OSError, ValueError):
+    with suppress(OSError, ValueError, EOFError):
         return np.load(file)
     made = make()
     with suppress(OSError):

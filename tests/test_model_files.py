@@ -1,0 +1,154 @@
+"""Models that lack a file, or whose files are damaged. They are tiny and made here, and the hub is a stand-in."""
+
+import json
+import shutil
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from helpers import random_scene
+
+from regionsql import ModelError
+from regionsql.udfs.meaning.hub import pretrained
+from regionsql.udfs.meaning.model import View
+
+torch = pytest.importorskip("torch", reason="the meaning extra is not installed")
+transformers = pytest.importorskip("transformers", reason="the meaning extra is not installed")
+
+FILES = ["config.json", "model.safetensors", "preprocessor_config.json", "tokenizer.json", "tokenizer_config.json"]
+LEVELS = {"image_mean": [0.5] * 3, "image_std": [0.5] * 3}
+COMMIT = "0" * 40
+
+
+def tiny_siglip():
+    torch.manual_seed(0)
+    tower = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 2, "num_hidden_layers": 1}
+    words, sight = tower | {"vocab_size": 4}, tower | {"image_size": 32}
+    return transformers.SiglipModel(transformers.SiglipConfig(text_config=words, vision_config=sight))
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    """Laid out as SigLIP 1 is, whose settings name a tokenizer that takes sentencepiece."""
+    from tokenizers import Tokenizer, models
+
+    folder = tmp_path_factory.mktemp("siglip")
+    tiny_siglip().save_pretrained(folder)
+    Tokenizer(models.WordLevel({"</s>": 0, "?": 1, "cat": 2, "dog": 3}, "?")).save(str(folder / "tokenizer.json"))
+    (folder / "tokenizer_config.json").write_text('{"tokenizer_class": "SiglipTokenizer", "pad_token": "</s>"}')
+    (folder / "preprocessor_config.json").write_text(json.dumps(LEVELS))
+    return folder
+
+
+@pytest.fixture
+def folder(whole, tmp_path):
+    return shutil.copytree(whole, tmp_path / "model")
+
+
+@pytest.fixture
+def hub(whole, tmp_path, monkeypatch):
+    """It has `tiny/siglip`, which is also in the cache."""
+    home = tmp_path / "models--tiny--siglip"
+    hub = SimpleNamespace(cached=shutil.copytree(whole, home / "snapshots" / COMMIT), is_online=True, size=None)
+    (home / "refs").mkdir()
+    (home / "refs" / "main").write_text(COMMIT)
+
+    def model_info(*arguments, **options):
+        if not hub.is_online:
+            raise ConnectionError("no network")
+        return SimpleNamespace(siblings=[SimpleNamespace(rfilename=file, size=hub.size) for file in FILES])
+
+    def download(*arguments, local_files_only=False, **options):
+        return hub.cached if local_files_only else shutil.copytree(whole, hub.cached, dirs_exist_ok=True)
+
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.HfApi.model_info", model_info)
+    monkeypatch.setattr("huggingface_hub.snapshot_download", download)
+    return hub
+
+
+def vectors(wanted):
+    """Of a picture and of two words."""
+    model = pretrained(wanted)
+    [found] = model.embed([View(random_scene(0), np.zeros((48, 64), int), 1)])
+    return np.vstack([found.regions, model.encode(["cat", "dog"])])
+
+
+def test_siglip_1_needs_no_sentencepiece(whole):
+    _, cat, dog = vectors(whole)
+    assert not np.array_equal(cat, dog)
+
+
+@pytest.mark.parametrize("file", FILES)
+def test_a_folder_that_lacks_a_file_is_told_which(folder, file):
+    (folder / file).unlink()
+    with pytest.raises(ModelError, match=f"lacks {file}$"):
+        vectors(folder)
+
+
+@pytest.mark.parametrize("file", FILES)
+def test_a_file_that_is_cut_short(folder, file):
+    (folder / file).write_bytes((folder / file).read_bytes()[:-9])
+    with pytest.raises(ModelError, match=r"cannot (read|load)"):
+        vectors(folder)
+
+
+@pytest.mark.parametrize("file", FILES)
+def test_the_cache_is_completed_or_its_gap_is_named(whole, hub, file):
+    (hub.cached / file).unlink()
+    hub.is_online = False
+    with pytest.raises(ModelError, match="no network" if file == "config.json" else f"{file}.*no network"):
+        vectors("tiny/siglip")
+    hub.is_online = True
+    assert np.array_equal(vectors("tiny/siglip"), vectors(whole))
+    hub.is_online = False
+    assert np.array_equal(vectors("tiny/siglip"), vectors(whole))
+
+
+@pytest.mark.parametrize(("size", "told"), [(None, "siglip. It"), (34_000_000, "siglip, 34 MB. It")])
+def test_a_download_gives_its_size_where_that_is_known(hub, caplog, size, told):
+    (hub.cached / "tokenizer.json").unlink()
+    hub.size = size
+    pretrained("tiny/siglip")
+    assert told in caplog.text
+
+
+def test_a_name_that_no_model_could_have(hub):
+    with pytest.raises(ModelError, match="my models/best one"):
+        pretrained("my models/best one")
+
+
+def test_weights_in_shards(whole, folder):
+    (folder / "model.safetensors").unlink()
+    tiny_siglip().save_pretrained(folder, max_shard_size="10KB")
+    assert np.array_equal(vectors(folder), vectors(whole))
+    (shard := max(folder.glob("*.safetensors"))).unlink()
+    with pytest.raises(ModelError, match=shard.name):
+        vectors(folder)
+
+
+def test_settings_as_a_processor_saves_them(whole, folder):
+    (folder / "preprocessor_config.json").unlink()
+    (folder / "processor_config.json").write_text(json.dumps({"image_processor": LEVELS}))
+    assert np.array_equal(vectors(folder), vectors(whole))
+
+
+@pytest.mark.parametrize("tower", ["text_model", "vision_model"])
+def test_absent_weights_are_not_made_up(folder, tower):
+    model = tiny_siglip()
+    model.save_pretrained(
+        folder, state_dict={key: each for key, each in model.state_dict().items() if tower not in key}
+    )
+    with pytest.raises(ModelError, match=r"lacks \d+ weights"):
+        vectors(folder)
+
+
+@pytest.mark.parametrize(("generation", "dtype"), [(7, torch.float32), (8, torch.bfloat16)])
+def test_bfloat16_only_on_a_card_that_has_it(monkeypatch, generation, dtype):
+    from regionsql.udfs.meaning.towers import _device
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda _: SimpleNamespace(major=generation))
+    monkeypatch.setattr(torch.cuda, "_check_bf16_tensor_supported", lambda _: True)  # It can be emulated on any.
+    assert _device() == ("cuda", dtype)
