@@ -17,7 +17,7 @@ from PIL.ExifTags import GPS, Base
 from test_reader import in_space
 
 from regionsql.udfs.errors import ImageError
-from regionsql.udfs.imaging import jpeg_xl
+from regionsql.udfs.imaging import camera_raw, jpeg_xl
 from regionsql.udfs.imaging.formats import SUFFIXES, looks_like_image, missing_extra
 from regionsql.udfs.imaging.reader import read
 
@@ -27,7 +27,7 @@ TAGS = exif({Base.Model: "X1", Base.Orientation: 6}, {Base.DateTimeOriginal: TIM
 TURNED = np.rot90(quarters(rows=384, columns=288)).copy()
 
 
-def dng(preview=True):
+def dng(preview=True, **layout):
     """A red sensor, stored on its side."""
     tags = [
         (50706, "B", 4, (1, 4, 0, 0)),
@@ -42,7 +42,7 @@ def dng(preview=True):
     with tifffile.TiffWriter(file := io.BytesIO()) as writer:
         if preview:
             writer.write(TURNED, compression="jpeg", rowsperstrip=288, subfiletype=1, subifds=1, extratags=tags)
-        writer.write(sensor, photometric=32803, extratags=pattern if preview else pattern + tags)
+        writer.write(sensor, photometric=32803, extratags=pattern if preview else pattern + tags, **layout)
     return file.getvalue()
 
 
@@ -185,17 +185,60 @@ def test_jpeg_xl_with_a_profile_needs_its_extra(monkeypatch):
     assert not raised.value.lasting
 
 
-def test_a_nef_has_its_preview_and_its_sensor_below_the_first_directory():
+def nef(overstated=0):
     def directory(tags):
         entries = b"".join(struct.pack(">HHII", number, 4, 1, value) for number, value in sorted(tags.items()))
         return (struct.pack(">H", len(tags)) + entries).ljust(200, b"\0")
 
-    jpeg = encoded(TURNED, "JPEG", quality=95)
+    jpeg, sensor = encoded(TURNED, "JPEG", quality=95), bytes(768 * 576 * 2)
     first = {Base.Make: "NIKON", Base.Model: "NIKON D750", Base.Orientation: 6, Base.SubIFDs: (1000, 1200)}
     content = exif(first, {Base.DateTimeOriginal: TIME}, FIX)[6:].ljust(1000, b"\0")
     content += directory({259: 6, 513: 1400, 514: len(jpeg)})
-    content += directory({256: 768, 257: 576, 258: 16, 259: 1, 262: 32803, 273: 1400 + len(jpeg), 277: 1, 279: 884_736})
-    picture = read(content + jpeg + bytes(884_736))
+    strip = {273: 1400 + len(jpeg), 279: len(sensor) + overstated}
+    return content + directory({256: 768, 257: 576, 258: 16, 259: 1, 262: 32803, 277: 1} | strip) + jpeg + sensor
+
+
+def test_a_nef_has_its_preview_and_its_sensor_below_the_first_directory():
+    picture = read(nef())
     assert_quarters(picture, 4)
     assert (picture.camera, picture.taken_at.year, picture.gps) == ("NIKON D750", 2021, (-2.25, 48.5))
     assert (picture.width, picture.height) == (576, 768)
+
+
+def raw_files():
+    lossless = {"compression": "jpeg", "compressionargs": {"lossless": True, "bitspersample": 16}, "bitspersample": 16}
+    for preview in (True, False):
+        yield f"DNG, preview {preview}", dng(preview)
+        yield f"DNG of one lossless JPEG, preview {preview}", dng(preview, rowsperstrip=576, **lossless)
+        yield f"DNG of lossless JPEG tiles, preview {preview}", dng(preview, tile=(192, 256), **lossless)
+    yield "NEF", nef()
+    jpeg, sensor = encoded(TURNED, "JPEG"), bytes(768 * 576 * 2)
+    yield "CR3", box(b"ftyp", b"crx \0\0\0\1") + box(b"moov", b"") + box(b"mdat", jpeg + sensor)
+    places = struct.pack(">6I", 108, len(jpeg), 0, 0, 108 + len(jpeg), len(sensor))
+    yield "RAF", b"FUJIFILMCCD-RAW ".ljust(84, b"\0") + places + jpeg + sensor
+    heap = jpeg + sensor
+    yield "CRW", b"II\x1a\0\0\0HEAPCCDR".ljust(26, b"\0") + heap + struct.pack("<HI", 0, len(heap))
+    yield "X3F", b"FOVb" + heap + b"SECd" + bytes(8) + struct.pack("<I", 4 + len(heap))
+    start = 200 + len(jpeg)
+    tags = {2: 768, 3: 576, 10: 12, 0x2D: 4, 0x111: 2**32 - 1, 0x117: 0, 0x118: start}
+    entries = b"".join(struct.pack("<HHII", number, 4, 1, value) for number, value in tags.items())
+    head = b"IIU\0" + struct.pack("<IH", 8, len(tags)) + entries
+    yield "RW2", head.ljust(200, b"\0") + jpeg + bytes(768 * 576 // 14 * 16)
+    yield "ORF", b"MMOR" + nef()[4:]
+
+
+@pytest.mark.parametrize("content", [pytest.param(content, id=name) for name, content in raw_files()])
+def test_a_raw_that_ends_early_is_refused(content):
+    assert read(content).valid.all()
+    for kept in (len(content) // 4, len(content) // 2, len(content) - 1000, len(content) - 9):
+        with pytest.raises(ImageError, match="is truncated"):
+            read(content[:kept])
+
+
+def test_a_raw_that_overstates_its_strip_is_whole():
+    assert_quarters(read(nef(overstated=5000)), 4)
+
+
+def test_a_whole_raw_is_not_unpacked_for_its_preview(monkeypatch):
+    monkeypatch.setattr(camera_raw, "hashlib", None)
+    assert_quarters(read(nef()), 4)

@@ -1,68 +1,31 @@
 """Camera RAW files, read by the preview that the camera put in them."""
 
+import hashlib
 import io
+import random
 import re
 from contextlib import suppress
-from pathlib import PurePath
 from typing import TYPE_CHECKING, BinaryIO
 
 from PIL import Image
 from PIL.ExifTags import IFD, Base
-from PIL.TiffImagePlugin import ImageFileDirectory_v2
 
 from ..errors import ImageError
 from .boxes import boxes, find_box
-from .formats import MAX_PIXELS, RAW_SIGNATURE, RAW_SUFFIXES, TIFF_SIGNATURE, check_pixels
+from .formats import MAX_PIXELS, TRUNCATED, check_pixels
 from .jpeg import open_jpeg
 from .metadata import tag, taken_at
+from .raw_layout import Length, claimed_length
 from .signals import SRGB
 
 if TYPE_CHECKING:
     import rawpy
 
-# A colour filter array, and DNG's linear raw.
-_SENSOR_PHOTOMETRICS = (32803, 34892)
-# Sony, Epson, Samsung (two), Nikon, Kodak and Pentax.
-_SENSOR_COMPRESSIONS = (32767, 32769, 32770, 32772, 34713, 65000, 65535)
 # LibRaw's codes for a turn, as EXIF's.
 _ORIENTATIONS = {1: 2, 3: 3, 2: 4, 4: 5, 6: 6, 7: 7, 5: 8}
 # EXIF's thumbnail has this long side. It is too coarse to analyse, and often has black bars.
 _THUMBNAIL_SIDE = 160
 _CANON_METADATA = bytes.fromhex("85c0b687820f11e08111f4ce462b6a48")
-
-
-def is_camera_raw(file: BinaryIO) -> bool:
-    """Most raw files start as TIFFs do, and differ in that one of their directories holds a sensor's data."""
-    file.seek(0)
-    head = file.read(32)
-    if RAW_SIGNATURE.match(head):
-        return True
-    if not TIFF_SIGNATURE.match(head):
-        return False
-    with suppress(Exception):  # The TIFF reader says what is wrong with a damaged file.
-        first = _directory(file, head, ImageFileDirectory_v2(head[:8]).next)
-        if Base.DNGVersion in first:
-            return True
-        if Base.Make in first and PurePath(getattr(file, "name", "")).suffix.lower() in RAW_SUFFIXES:
-            return True
-        below = first.get(Base.SubIFDs, ())
-        offsets = below[:8] if isinstance(below, tuple) else [below]
-        return _holds_sensor_data(first) or any(_holds_sensor_data(_directory(file, head, at)) for at in offsets)
-    return False
-
-
-def _directory(file: BinaryIO, head: bytes, offset: int) -> ImageFileDirectory_v2:
-    directory = ImageFileDirectory_v2(head[:8])
-    file.seek(offset)
-    directory.load(file)
-    return directory
-
-
-def _holds_sensor_data(directory: ImageFileDirectory_v2) -> bool:
-    return (
-        directory.get(Base.PhotometricInterpretation) in _SENSOR_PHOTOMETRICS
-        or directory.get(Base.Compression) in _SENSOR_COMPRESSIONS
-    )
 
 
 def open_camera_raw(file: BinaryIO) -> tuple[Image.Image, tuple[int, int]]:
@@ -75,6 +38,8 @@ def open_camera_raw(file: BinaryIO) -> tuple[Image.Image, tuple[int, int]]:
         ) from None
     file.seek(0)
     content = file.read()
+    if _ends_early(content, claimed_length(content)):  # A preview would hide it, and LibRaw fills in black.
+        raise ImageError(TRUNCATED)
     with rawpy.RawPy() as raw:
         try:
             raw.open_buffer(io.BytesIO(content))
@@ -95,6 +60,26 @@ def open_camera_raw(file: BinaryIO) -> tuple[Image.Image, tuple[int, int]]:
         preview.getexif()[Base.Orientation] = 1  # This preview was stored upright.
         sensor = sensor[::-1]
     return preview, _full_size(preview.size, sensor)
+
+
+def _ends_early(content: bytes, claim: Length | None) -> bool:
+    """By the file's own word where that serves. Otherwise: if LibRaw runs out of data, more data changes the samples."""
+    if claim and (claim.is_sure or not claim.is_short):
+        return claim.is_short
+    import rawpy
+
+    def samples(ending: bytes) -> bytes:
+        with rawpy.RawPy() as raw:
+            raw.open_buffer(io.BytesIO(content + ending))
+            check_pixels(raw.sizes.width, raw.sizes.height, MAX_PIXELS)
+            return hashlib.sha1(raw.raw_image.tobytes()).digest()
+
+    try:
+        return samples(b"") != samples(random.Random(0).randbytes(2**16))
+    except (rawpy.LibRawIOError, rawpy.LibRawDataError):
+        return True
+    except rawpy.LibRawError:  # It does not know this camera.
+        return claim is not None
 
 
 def _preview(raw: "rawpy.RawPy") -> Image.Image | None:

@@ -8,7 +8,7 @@ from PIL import Image
 from ..errors import ImageError
 from ..settings import Settings
 from ..values import Box, Source
-from .camera_raw import is_camera_raw, open_camera_raw
+from .camera_raw import open_camera_raw
 from .color_space import in_srgb, named_space
 from .deep import shrunk_samples
 from .formats import NO_VALID_PIXEL, TIFF_SIGNATURE
@@ -16,6 +16,7 @@ from .metadata import camera, gps, taken_at, upright
 from .modes import to_eight_bits
 from .opening import binary_file, open_image, pillow_guarded
 from .picture import Picture, resized, working_size
+from .raw_layout import is_camera_raw
 from .signals import SRGB, Signals, signalled_to_srgb
 from .tiff import read_tiff
 
