@@ -125,6 +125,49 @@ def test_code_points_in_png_heic_and_avif(codes):
     assert_quarters(read(file.getvalue()))
 
 
+def without_colour_box(content):
+    assert b"colrnclx" in content
+    return content.replace(b"colrnclx", b"freenclx")
+
+
+def with_open_colour_box(content):
+    at = content.index(b"colrnclx") + 8
+    return content[:at] + struct.pack(">HH", 2, 2) + content[at + 4 :]
+
+
+@pytest.mark.parametrize("codes", [(9, 16), (9, 18), (12, 13), (2, 2)])
+@pytest.mark.parametrize("silenced", [without_colour_box, with_open_colour_box])
+@pytest.mark.parametrize("frames", [1, 2])
+def test_colour_named_only_in_an_av1_stream(codes, silenced, frames):
+    pixels = stored(CODED[codes], np.uint16) >> 6 if frames == 1 else np.stack([stored(CODED[codes])] * frames)
+    depth = 10 if frames == 1 else 8
+    avif = imagecodecs.avif_encode(pixels, 100, bitspersample=depth, speed=10, primaries=codes[0], transfer=codes[1])
+    assert_quarters(read(silenced(avif)))
+
+
+@pytest.mark.parametrize("codes", [(9, 16), (9, 18), (12, 13)])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"chroma": 444, "matrix_coefficients": 9, "full_range_flag": 0},
+        {"tile_size": 128},
+        {"enc_params": {"x265:scaling-list": "default", "x265:sar": "7:5", "x265:overscan": "show"}},
+    ],
+    ids=["plain", "narrow", "grid", "more fields"],
+)
+def test_colour_named_only_in_an_hevc_stream(codes, options):
+    heic = pillow_heif.from_bytes("RGB;16", (256, 192), stored(CODED[codes], np.uint16).tobytes())
+    heic.save(file := io.BytesIO(), quality=95, color_primaries=codes[0], transfer_characteristics=codes[1], **options)
+    assert_quarters(read(without_colour_box(file.getvalue())))
+    assert_quarters(read(with_open_colour_box(file.getvalue())))
+
+
+def test_the_colour_box_outranks_the_stream():
+    avif = imagecodecs.avif_encode(quarters(), 100, speed=10, primaries=9, transfer=16)
+    assert_quarters(read(avif.replace(b"nclx\0\x09\0\x10", b"nclx\0\x01\0\x0d")), 1)
+
+
 def test_an_avifs_colour_is_its_primary_items():
     avif = imagecodecs.avif_encode(quarters(), 100, speed=10)
     assert_quarters(read(avif + box(b"free", b"colrnclx\0\x09\0\x10")), 1)
