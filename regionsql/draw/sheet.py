@@ -7,20 +7,24 @@ import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
-from pathlib import PurePath
+from pathlib import PurePath, PureWindowsPath
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
-from ..storage.statements import Executes, scalar
+from ..ground.patches import Patch, patches
+from ..storage.statements import Executes
+from ..udfs.imaging.encode import stretch
 from ..udfs.values import Row
 from .regions import outline
-from .scene import load_scene
+from .scene import BACKDROP, load_scene
 
 SIDE, MARGIN, CAPTION, HEADING = 240, 14, 38, 34
 PAPER, INK, FAINT = "#16181d", "#eceef2", "#9aa1ad"
 MAX_TILES, MAX_NOTEBOOK_TILES = 200, 40
+# A caption lists so many regions, and counts more.
+MAX_IDS = 8
 
 
 class Section(NamedTuple):
@@ -48,20 +52,39 @@ def contact_sheet(connection: Executes, sections: Sequence[Section], columns: in
     return Image.fromarray(np.vstack([np.asarray(strip) for strip in strips]))
 
 
+def file_name(path: str) -> str:
+    """With no folder, also of a path that was written on Windows."""
+    return (windows if (windows := PureWindowsPath(path)).drive else PurePath(path)).name
+
+
 def _drawn(connection: Executes, row: Row, side: int = SIDE) -> tuple[Image.Image, str, str]:
     """A result's picture, its file's name, and a line about it."""
-    ids = [each for each in row.get("region_ids") or [row.get("region_id")] if each is not None]
-    found = [scalar(connection, "SELECT [r.image_id, r.label] FROM (SELECT region(?) AS r)", [each]) for each in ids]
-    image_id = found[0][0] if found else row["image_id"]
-    rgb, labels, path = load_scene(connection, image_id, side)
-    if ids:
-        matched = np.isin(labels, [label for owner, label in found if owner == image_id])
-        rgb[~matched] = rgb[~matched] * 0.6
-        rgb = outline(rgb, np.where(matched, labels, -1))
-    detail = f"region {', '.join(map(str, ids))}" if ids else f"image {image_id}"
+    if ids := [each for each in row.get("region_ids") or [row.get("region_id")] if each is not None]:
+        rgb, path = _highlighted(connection, patches(connection, [ids])[0][0], side)
+        detail = f"region {', '.join(map(str, ids))}" if len(ids) <= MAX_IDS else f"{len(ids):,} regions, from {ids[0]}"
+    else:
+        rgb, _, path = load_scene(connection, row["image_id"], side)
+        detail = f"image {row['image_id']}"
     if isinstance(row.get("distance"), float):
         detail += f"   distance {row['distance']:.3f}"
-    return Image.fromarray(rgb), " ".join(PurePath(path).name.split()), detail
+    return Image.fromarray(rgb), " ".join(file_name(path).split()), detail
+
+
+def _highlighted(connection: Executes, patch: Patch, side: int) -> tuple[np.ndarray, str]:
+    """All the tiles that a patch lies on, and the first one's path."""
+    scale = side / max(patch.size)
+    width, height = (max(1, round(each * scale)) for each in patch.size)
+    rgb, labels, paths = np.full((height, width, 3), BACKDROP, np.uint8), np.full((height, width), -1, np.int32), []
+    for tile, own in patch.labels.items():
+        left, top = min(round(tile.x * scale), width - 1), min(round(tile.y * scale), height - 1)
+        size = max(1, round((tile.x + tile.width) * scale) - left), max(1, round((tile.y + tile.height) * scale) - top)
+        scene, box = load_scene(connection, tile.image_id, max(size)), np.s_[top : top + size[1], left : left + size[0]]
+        rgb[box] = np.asarray(Image.fromarray(scene.rgb).resize(size))
+        # Over several tiles the regions are one shape, with no line at a seam.
+        labels[box] = stretch(np.where(np.isin(scene.labels, own), scene.labels * (len(patch.labels) == 1), -1), size)
+        paths.append(scene.path)
+    rgb[labels < 0] = rgb[labels < 0] * 0.6
+    return outline(rgb, labels), paths[0]
 
 
 @cache

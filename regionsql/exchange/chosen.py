@@ -1,32 +1,50 @@
-"""The regions that a query's rows name."""
+"""The regions and images that a query's rows name."""
 
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-from duckdb import DuckDBPyConnection, DuckDBPyRelation
+from duckdb import DuckDBPyRelation
 
 from ..errors import ArgumentError
-from ..storage.layout import Layout
-from ..storage.statements import only
+from ..storage.statements import Executes, only
+
+KEYS = ("region_id", "region_ids", "image_id")
+WHOLE_NUMBERS = [
+    f"{sign}{size}" for sign in ("", "U") for size in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")
+]
 
 
 def region_ids(rows: DuckDBPyRelation) -> str:
     """SQL for a row's list of regions, with no NULL and none twice."""
     kinds = {name.lower(): str(kind) for name, kind in zip(rows.columns, rows.types, strict=True)}
-    whole_numbers = [
-        f"{sign}{size}" for sign in ("", "U") for size in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")
-    ]
-    if kinds.get("region_id") in whole_numbers:
+    if kinds.get("region_id") in WHOLE_NUMBERS:
         ids = "[region_id]"
-    elif "region_id" not in kinds and kinds.get("region_ids", "").rpartition("[")[0] in whole_numbers:
+    elif "region_id" not in kinds and kinds.get("region_ids", "").rpartition("[")[0] in WHOLE_NUMBERS:
         ids = "region_ids"
     else:
         raise ArgumentError("for this format, the query must give a region_id column, or a list named region_ids")
     return f"list_sort(list_distinct(coalesce({ids}::BIGINT[], [])))"
 
 
-def look_up(connection: DuckDBPyConnection, value: str, ids: Collection[int]) -> list[tuple[int, Any]]:
+def regions_or_image(rows: DuckDBPyRelation) -> str:
+    """SQL for two values: a row's list of regions, and the image that it stands for if the list is empty."""
+    keys = {name.lower() for name in rows.columns}.intersection(KEYS)
+    if not keys:
+        raise ArgumentError("for this format, the query must give a region_id, region_ids or image_id")
+    ids = region_ids(rows) if keys - {"image_id"} else "[]::BIGINT[]"
+    return f"{ids}, if(len({ids}) = 0, {'image_id' if 'image_id' in keys else 'NULL'}::BIGINT, NULL)"
+
+
+def with_regions(rows: DuckDBPyRelation, *values: str) -> list[tuple[Any, ...]]:
+    """For each row that has regions: their ids, and then the values of some SQL."""
+    found = rows.project(", ".join([region_ids(rows), *values])).fetchall()
+    if found and not any(row[0] for row in found):
+        raise ArgumentError("none of these rows has a region: for those of whole images, join regions by image_id")
+    return [row for row in found if row[0]]
+
+
+def look_up(connection: Executes, value: str, ids: Collection[int]) -> list[tuple[int, Any]]:
     """(region_id, value) for each of these regions, which must all exist."""
     found = connection.execute(
         f"SELECT region_id, {value} FROM {only('regions', np.array(sorted(ids)))} AS regions"
@@ -34,17 +52,3 @@ def look_up(connection: DuckDBPyConnection, value: str, ids: Collection[int]) ->
     if absent := set(ids) - {region_id for region_id, _ in found}:
         raise ArgumentError(f"no region has the id {min(absent)}")
     return found
-
-
-def classed(connection: DuckDBPyConnection, rows: DuckDBPyRelation) -> list[tuple[str, list[int]]]:
-    """Each row's class and regions. The class is its column `class`, `tag` or `subject`, and a row where that is NULL is left out.
-
-    With no such column it is the region's own class, or else "region".
-    """
-    names = [name.lower() for name in rows.columns]
-    column = next((name for name in ("class", "tag", "subject") if name in names), None)
-    found = [row for row in rows.project(f"{column or 'NULL'}::VARCHAR, {region_ids(rows)}").fetchall() if row[1]]
-    if column:
-        return [row for row in found if row[0] is not None]
-    own = dict(look_up(connection, Layout.of(connection).column("class"), {ids[0] for _, ids in found}))
-    return [(own[ids[0]] or "region", ids) for _, ids in found]

@@ -7,7 +7,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from ..errors import ArgumentError
 from ..storage.interrupts import interruptible
 from ..storage.statements import scalar
-from . import coco, geotiff, originals, pictures, shapes
+from . import coco, gallery, geotiff, originals, pictures, shapes
 from .folder import write_tables
 from .parquet import write_parquet
 from .staging import staged
@@ -23,7 +23,7 @@ _OF_REGIONS = {
     "coco": coco.write_coco,
     "copies": originals.write_copies,
     "links": originals.write_links,
-    "gallery": originals.write_gallery,
+    "gallery": gallery.write_gallery,
 }
 FORMATS = ("parquet", "csv", "json", *_OF_REGIONS)
 _BY_SUFFIX = {
@@ -36,7 +36,9 @@ _BY_SUFFIX = {
     ".tiff": "geotiff",
     ".html": "gallery",
 }
-_EVERY_REGION = "SELECT region_id, image_id, path, color, area, lon, lat, area_m2 FROM regions JOIN images USING (image_id) ORDER BY 1"
+_EVERY_REGION = "regions JOIN images USING (image_id) ORDER BY region_id"
+_USUAL_COLUMNS = "region_id, image_id, path, color, area, lon, lat, area_m2"
+_COLUMNS = {"geotiff": "region_id", "gallery": "region_id, color, area, area_m2"}
 
 
 def export(
@@ -54,7 +56,8 @@ def export(
             write_tables(connection, draft)
     else:
         with connection.cursor() as reader, interruptible(reader):
-            _export_rows(connection, path, reader.sql(_EVERY_REGION), form, overwrite)
+            rows = reader.sql(f"SELECT {_COLUMNS.get(form or '', _USUAL_COLUMNS)} FROM {_EVERY_REGION}")
+            _export_rows(connection, path, rows, form, overwrite)
 
 
 def _export_rows(

@@ -1,76 +1,105 @@
-"""Handing a result over: its original files in a folder, or a page that shows it."""
+"""An image's own file, while it is still the one that was ingested; and a folder of such files, or of links."""
 
-import html
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from ..draw.sheet import html_figure
-from ..errors import ArgumentError, ImageError
+from ..errors import ImageError
+from ..ingest.files import hash_file
 from ..search.arguments import check_ids
 from ..storage.statements import only
-from ..teach.chosen import chosen
+from ..udfs.imaging.side_files import side_hash
 from ..udfs.names import text_to_path
-from .tabular import streamed
-
-MAX_GALLERY = 2000
-_PAGE = """<!doctype html><meta charset="utf-8"><meta name="viewport" content="width=device-width">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<title>{count:,} pictures</title>
-<body style="background:#16181d;color:#eceef2;font-family:system-ui;display:flex;flex-wrap:wrap;gap:16px;margin:16px">
-"""
+from .chosen import look_up, regions_or_image
 
 
-def _originals(connection: DuckDBPyConnection, rows: DuckDBPyRelation) -> Iterator[tuple[Path, str]]:
+class Original(NamedTuple):
+    """A file as it was ingested, with some of the images that it gave. Several may have had one path."""
+
+    image_ids: list[int]
+    path: str
+    file_size: int
+    modified_ns: int | None
+    content_hash: str
+    side_hash: str | None
+    missing: bool
+
+    @property
+    def file(self) -> Path:
+        return Path(text_to_path(self.path))
+
+    @property
+    def is_in_reach(self) -> bool:
+        return self.modified_ns is not None and self.file.is_file()
+
+    def verified(self, by_content: bool = False) -> Path:
+        """As in ingest, a file of the same size and time counts as the same, unless `by_content`."""
+        if not self.is_in_reach:
+            cause = "was given as a blob" if self.modified_ns is None else "is out of reach"
+            raise ImageError(f"{self.path}: {cause}, and this format needs its file")
+        status = self.file.stat()
+        is_trusted = not by_content and not self.missing and status.st_mtime_ns == self.modified_ns
+        try:
+            is_same = status.st_size == self.file_size and (is_trusted or hash_file(self.file) == self.content_hash)
+            is_same &= side_hash(str(self.file)) == self.side_hash
+        except OSError as error:
+            raise ImageError(f"{self.path}: {error.strerror}") from None
+        if not is_same:
+            advice = "leave out the images that are missing" if self.missing else "ingest it again"
+            raise ImageError(f"{self.path}: has changed since it was ingested as image {self.image_ids[0]}: {advice}")
+        return self.file
+
+    @contextmanager
+    def dataset(self) -> Iterator[Any]:
+        """A raster's file, open in rasterio."""
+        from ..udfs.imaging.raster import open_raster
+        from ..udfs.settings import Settings
+        from ..udfs.values import Look, Scale, Survey
+
+        with open_raster(self.file, Settings(), Survey(Scale(Look([1], 0, 1)), alpha_cuts=False)) as raster:
+            yield raster.dataset
+
+
+def originals(connection: DuckDBPyConnection, image_ids: Collection[int]) -> list[Original]:
+    check_ids(connection, "images", ids := sorted(image_ids))
+    found = connection.execute(
+        f"""SELECT list(image_id ORDER BY image_id), {", ".join(Original._fields[1:])}
+        FROM {only("images", ids)} GROUP BY ALL ORDER BY 1"""
+    )
+    return list(map(Original._make, found.fetchall()))
+
+
+def _handed_over(
+    connection: DuckDBPyConnection, rows: DuckDBPyRelation, by_content: bool
+) -> Iterator[tuple[Path, str]]:
     """Each file once, with a name that no other has, also where case does not count."""
-    wanted = chosen(rows)
-    check_ids(connection, wanted.table, wanted.ids)
-    found = f"""SELECT path, min(image_id), any_value(modified_ns) FROM images
-        WHERE image_id IN (SELECT image_id FROM {only(wanted.table, wanted.ids)}) GROUP BY path ORDER BY 2"""
-    taken = set[str]()
-    for text, image_id, modified in connection.execute(found).fetchall():
-        if modified is None or not (file := Path(text_to_path(text))).is_file():
-            raise ImageError(
-                f"{text}: {'was given as a blob' if modified is None else 'is out of reach'}, so it has no file to hand over"
-            )
-        name = file
-        while name.name.casefold() in taken:
-            name = name.with_stem(f"{name.stem}-{image_id}")
-        taken.add(name.name.casefold())
-        yield file, name.name
+    found = rows.project(regions_or_image(rows)).fetchall()
+    image_ids = {each for _, each in look_up(connection, "image_id", {each for ids, _ in found for each in ids})}
+    taken, seen = set[str](), set[Path]()
+    for original in originals(connection, image_ids | {each for _, each in found if each is not None}):
+        if (file := original.verified(by_content)) in seen:
+            continue
+        seen.add(file)
+        files, stem = [file], file.stem
+        if original.side_hash:  # Without its world file, a raster has no place.
+            with original.dataset() as dataset:
+                files += map(Path, dataset.files[1:])
+        while taken.intersection((stem + each.name[len(file.stem) :]).casefold() for each in files):
+            stem += f"-{original.image_ids[0]}"
+        for each in files:
+            taken.add((name := stem + each.name[len(file.stem) :]).casefold())
+            yield each, name
 
 
 def write_copies(connection: DuckDBPyConnection, rows: DuckDBPyRelation, folder: Path) -> None:
-    for file, name in list(_originals(connection, rows)):
+    for file, name in _handed_over(connection, rows, by_content=True):
         shutil.copy2(file, folder / name)
 
 
 def write_links(connection: DuckDBPyConnection, rows: DuckDBPyRelation, folder: Path) -> None:
-    for file, name in _originals(connection, rows):
+    for file, name in _handed_over(connection, rows, by_content=False):
         (folder / name).symlink_to(file)
-
-
-def write_gallery(connection: DuckDBPyConnection, rows: DuckDBPyRelation, path: Path) -> None:
-    """It may be sent on, so it gives files' names and not their folders."""
-    names = {name.lower(): f"#{place}" for place, name in enumerate(rows.columns, 1)}
-    keys: list[str] = [name for name in ("region_id", "region_ids", "image_id") if name in names]
-    if not keys:
-        raise ArgumentError("a gallery needs a region_id, region_ids or image_id")
-    is_plain = [not str(kind).endswith(("]", ")", "BLOB")) or kind.id == "decimal" for kind in rows.types]
-    others = [
-        name for name, plain in zip(names, is_plain, strict=True) if plain and name not in (*keys, "path", "distance")
-    ]
-    keys += ["distance"] * ("distance" in names)
-    columns = ", ".join([*map(names.__getitem__, keys), *(f"{names[name]}::VARCHAR" for name in others)])
-    if len(found := list(streamed(rows.project(columns).limit(MAX_GALLERY + 1)))) > MAX_GALLERY:
-        raise ArgumentError(f"a gallery holds at most {MAX_GALLERY:,} pictures: give the query a LIMIT")
-    with path.open("w", encoding="utf-8") as page:
-        page.write(_PAGE.format(count=len(found)))
-        for row in found:
-            facts = (f"{name}: {value[:200]}" for name, value in zip(others, row[len(keys) :], strict=True) if value)
-            if any((shown := dict(zip(keys, row, strict=False))).get(key) for key in keys if key != "distance"):
-                page.write(
-                    html_figure(connection, shown, 360, "".join(f"<br>{html.escape(each)}" for each in facts)) + "\n"
-                )

@@ -9,6 +9,7 @@ import duckdb
 from duckdb import DuckDBPyRelation
 from duckdb.sqltypes import VARCHAR, DuckDBPyType
 
+from ..errors import ArgumentError
 from ..storage.statements import identifier, literal
 
 # Parquet's own forms drop microseconds, signs and offsets.
@@ -43,6 +44,8 @@ def write_parquet(rows: DuckDBPyRelation, path: Path, huge_as_text: bool = False
 
     Finding that out takes a failed try, which a transaction would not outlive: in one, ask for text.
     """
+    if any("\udc80" <= letter <= "\udcff" for letter in str(path)):
+        raise ArgumentError("DuckDB cannot write in a folder whose name is not UTF-8: choose another")
     if not huge_as_text:
         with suppress(duckdb.ConversionException):
             return _write(rows, path, _WIDEST_NUMBER)

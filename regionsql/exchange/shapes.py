@@ -1,5 +1,6 @@
 """A query's rows as GeoJSON, GeoParquet and GeoPackage, one feature a row. All are in longitude and latitude, as outlines are."""
 
+import io
 import json
 from collections.abc import Iterable, Iterator
 from importlib.util import find_spec
@@ -10,29 +11,20 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
+from duckdb.sqltypes import DuckDBPyType
 
 from ..errors import ArgumentError, RegionSQLError
 from ..storage.statements import identifier, literal
 from .chosen import region_ids
+from .columns import named_columns, our_columns
 from .parquet import read_parquet, write_parquet
 from .tabular import json_objects, streamed
 
-# Descriptors mean nothing to a GIS, and the outline becomes the geometry.
-_LEFT_OUT = (
-    "adcs",
-    "texture",
-    "graph",
-    "meaning",
-    "scene_meaning",
-    "scene_adcs",
-    "tile_frame",
-    "stretch",
-    "outline",
-    "geometry",
-)
 _GEOMETRY = {"encoding": "WKB", "geometry_types": ["MultiPolygon"], "orientation": "counterclockwise"}
 _GEOPACKAGE_TYPES = {
-    **dict.fromkeys(("tinyint", "smallint", "integer", "bigint", "utinyint", "usmallint", "uinteger"), "BIGINT"),
+    **dict.fromkeys(
+        ("tinyint", "smallint", "integer", "bigint", "utinyint", "usmallint", "uinteger", "ubigint"), "BIGINT"
+    ),
     **dict.fromkeys(("float", "double", "decimal"), "DOUBLE"),
     **{kind: kind for kind in ("boolean", "date", "timestamp", "blob")},
 }
@@ -63,8 +55,23 @@ def _with_outlines(
         raise ArgumentError("none of these regions has an outline: only georeferenced rasters give them one")
 
 
-def _properties(rows: DuckDBPyRelation) -> dict[int, str]:
-    return {place: name for place, name in enumerate(rows.columns) if name.lower() not in _LEFT_OUT}
+def _properties(connection: DuckDBPyConnection, rows: DuckDBPyRelation) -> dict[int, str]:
+    """All but our outline, which becomes the geometry, and the descriptors that a star brings, which mean nothing to a GIS."""
+    ours, named = our_columns(connection, "regions") | our_columns(connection, "images"), named_columns(rows)
+
+    def is_left_out(name: str, kind: DuckDBPyType) -> bool:
+        is_ours = name in ours and kind == ours[name]
+        return is_ours and (name == "outline" or (kind.id == "struct" and name not in named))
+
+    columns = enumerate(zip(rows.columns, rows.types, strict=True))
+    return {place: name for place, (name, kind) in columns if not is_left_out(name.lower(), kind)}
+
+
+def _unused(name: str, columns: Iterable[str]) -> str:
+    taken = {each.lower() for each in columns}
+    while name.lower() in taken:
+        name += "_"
+    return name
 
 
 def write_geojson(connection: DuckDBPyConnection, rows: DuckDBPyRelation, path: Path) -> None:
@@ -74,7 +81,9 @@ def write_geojson(connection: DuckDBPyConnection, rows: DuckDBPyRelation, path: 
     with path.open("w", encoding="utf-8") as file:
         file.write('{"type": "FeatureCollection", "features": [')
         comma = ""
-        for batch in _with_outlines(connection, json_objects(rows, list(_properties(rows)), region_ids(rows))):
+        for batch in _with_outlines(
+            connection, json_objects(rows, list(_properties(connection, rows)), region_ids(rows))
+        ):
             for properties, outline in batch:
                 geometry = shapely.to_geojson(shapely.from_wkb(outline)) or "null"
                 file.write(f'{comma}\n{{"type": "Feature", "properties": {properties}, "geometry": {geometry}}}')
@@ -86,7 +95,11 @@ def write_geoparquet(connection: DuckDBPyConnection, rows: DuckDBPyRelation, pat
     """The properties and the shapes are written apart and then joined, so that no value passes through Python."""
     properties, shapes = path.with_name("properties"), path.with_name("shapes")
     ids = region_ids(rows)
-    write_parquet(rows.project(", ".join(map(identifier, _properties(rows).values()))), properties)
+    columns = (
+        f"#{place + 1} AS {identifier(_unused(name, rows.columns) if name.lower() == 'geometry' else name)}"
+        for place, name in _properties(connection, rows).items()
+    )
+    write_parquet(rows.project(", ".join(columns)), properties)
     schema = pa.schema([("geometry", pa.binary())])
     with connection.cursor() as reader, pq.ParquetWriter(shapes, schema) as writer:
         for batch in _with_outlines(
@@ -100,6 +113,21 @@ def write_geoparquet(connection: DuckDBPyConnection, rows: DuckDBPyRelation, pat
     )
 
 
+def _plain_column(stored: DuckDBPyRelation, name: str, kind: DuckDBPyType) -> str:
+    """SQL for a column in a type that GeoPackage has, or as text if that would change one of its values."""
+    column, plain = identifier(name), _GEOPACKAGE_TYPES.get(kind.id, "VARCHAR")
+    if kind.id == "decimal" and not dict(kind.children)["scale"]:
+        plain = "BIGINT"
+    fits = None
+    if kind.id in ("ubigint", "decimal"):
+        fits = f"TRY_CAST(TRY_CAST({column} AS {plain})::VARCHAR AS {kind}) IS NOT DISTINCT FROM {column}"
+    elif kind.id in ("date", "timestamp"):
+        fits = f"isfinite({column}) AND year({column}) BETWEEN 1 AND 9999 AND microsecond({column}) % 1000 = 0"
+    if fits and stored.filter(f"NOT ({fits})").limit(1).fetchall():
+        plain = "VARCHAR"
+    return f"{column}::{plain} AS {column}"
+
+
 def write_geopackage(connection: DuckDBPyConnection, rows: DuckDBPyRelation, path: Path) -> None:
     """It has only plain types, so lists and the like become text. GDAL would take a column `fid` for its own."""
     need_geo()
@@ -107,21 +135,13 @@ def write_geopackage(connection: DuckDBPyConnection, rows: DuckDBPyRelation, pat
 
     write_geoparquet(connection, rows, both := path.with_name("both"))
     stored = connection.sql(f"FROM {read_parquet(both)}")
-    columns = [
-        f"{identifier(name)}::{_GEOPACKAGE_TYPES.get(kind.id, 'VARCHAR')} AS {identifier(name)}"
-        for name, kind in zip(stored.columns[:-1], stored.types, strict=False)
-    ]
+    columns = [_plain_column(stored, name, kind) for name, kind in zip(stored.columns[:-1], stored.types, strict=False)]
     table = (
         stored.project(", ".join(columns))
         .to_arrow_table()
         .append_column("geometry", pq.read_table(both, columns=["geometry"])[0])
     )
     options = {"geometry_name": "geometry", "geometry_type": "MultiPolygon", "crs": "EPSG:4326", "driver": "GPKG"}
-    write_arrow(
-        table,
-        draft := path.with_name("draft.gpkg"),
-        layer="regions",
-        layer_options={"FID": "feature_number", "GEOMETRY_NAME": "geometry"},
-        **options,
-    )
-    draft.replace(path)
+    names = {"FID": _unused("feature_number", stored.columns), "GEOMETRY_NAME": "geometry"}
+    write_arrow(table, memory := io.BytesIO(), layer="regions", layer_options=names, **options)
+    path.write_bytes(memory.getbuffer())

@@ -10,7 +10,6 @@ from duckdb.sqltypes import DuckDBPyType
 
 from ..storage.statements import literal
 
-_NESTED = ("list", "array", "struct", "tuple", "map", "union", "variant")
 # A spreadsheet runs such text as a formula, unless an apostrophe comes first. Text that has one gets
 # another, so that dropping one always gives the text back.
 _NEEDS_APOSTROPHE = r"^(?:['\t\r]|[\s\pZ\x0b\x1c-\x1f\x85]*[-=+@])"
@@ -19,6 +18,10 @@ _NEEDS_QUOTES = r'^$|[",\r\n]'
 _MENDED = {"NaN": '"nan"', "-NaN": '"nan"', "Infinity": '"inf"', "-Infinity": '"-inf"', ".": "0."}
 _FORBIDDEN = re.compile(r"-?NaN|-?Infinity|(?<!\d)\.(?=\d)")
 _STRING_OR_FORBIDDEN = re.compile(rf'"(?:[^"\\]|\\.)*"|{_FORBIDDEN.pattern}')
+
+
+def is_nested(kind: DuckDBPyType) -> bool:
+    return kind.id in ("list", "array", "struct", "tuple", "map", "union", "variant")
 
 
 def streamed(rows: DuckDBPyRelation) -> Iterator[tuple[Any, ...]]:
@@ -86,7 +89,7 @@ def write_json(rows: DuckDBPyRelation, file: TextIO) -> None:
 
 def _csv_cell(value: str, kind: DuckDBPyType) -> str:
     plain = _with_hex(value, kind)
-    text = f"to_json({plain})::VARCHAR" if kind.id in _NESTED else f"({plain})::VARCHAR"
+    text = f"to_json({plain})::VARCHAR" if is_nested(kind) else f"({plain})::VARCHAR"
     if kind.id == "decimal":
         text = rf"regexp_replace({text}, '^(-?)\.', '\10.')"
     if kind.id in ("varchar", "enum"):

@@ -28,6 +28,9 @@ def _patches(connection: DuckDBPyConnection) -> np.ndarray:
 
 def dissolve(connection: DuckDBPyConnection, rows: DuckDBPyRelation, outlines: bool) -> pa.Table:
     """`connection` is a cursor of its own, whose temporary table goes with it."""
+    for name, kind in zip(rows.columns, rows.types, strict=True):
+        if name.lower() == "outline" and kind.id != "blob":
+            raise ArgumentError(f"dissolve makes a column named outline: give your own {name} an alias")
     kept = [identifier(name) for name in rows.columns if name.lower() not in _MADE]
     if outlines:
         need_geo()

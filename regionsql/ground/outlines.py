@@ -14,12 +14,12 @@ from duckdb import DuckDBPyConnection
 from rasterio.crs import CRS
 
 from ..exchange.chosen import look_up
-from ..storage.layout import Layout
 from ..storage.statements import among
 from ..udfs.describe.globe import OffTheEarthError, to_globe
 from ..udfs.describe.outlines import LONGEST_SIDE, shapes_by_label
 from ..udfs.imaging.encode import decode_labels
 from ..udfs.imaging.picture import WORKING_SIDE
+from .patches import placed
 
 
 class _Region(NamedTuple):
@@ -86,8 +86,7 @@ def joined(
     connection: DuckDBPyConnection, groups: Sequence[Sequence[int]], of_photos: bool = False
 ) -> list[bytes | None]:
     """For each group, WKB in longitude and latitude. Regions with no place give none, or their pixels if `of_photos`."""
-    frame = Layout.of(connection).column("tile_frame")
-    row = f"(image_id, label, coalesce(({frame}).id, image_id), coalesce(({frame}).x, 0), coalesce(({frame}).y, 0), outline)"
+    row = f"({placed(connection)}, outline)"
     found = {key: _Region(*each) for key, each in look_up(connection, row, {each for ids in groups for each in ids})}
     members = [[found[each] for each in ids if of_photos or found[each].outline] for ids in groups]
     is_stored = [not own or (len(own) == 1 and own[0].outline is not None) for own in members]

@@ -2,6 +2,7 @@
 
 import hashlib
 from collections import defaultdict
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,10 @@ class Tile(NamedTuple):
     width: int
     height: int
 
+    def from_surface(self, transform: Sequence[float]) -> np.ndarray:
+        """The 3 × 3 matrix from its surface's pixels to the map, given its own `images.transform`."""
+        return np.reshape([*transform, 0, 0, 1], (3, 3)) @ [[1, 0, -self.x], [0, 1, -self.y], [0, 0, 1]]
+
 
 class _Raster(NamedTuple):
     tiles: list[Tile]
@@ -31,16 +36,15 @@ class _Raster(NamedTuple):
 
 
 def _rasters(connection: DuckDBPyConnection) -> list[_Raster]:
+    """A missing raster may have the path of the one that replaced it. That one has the first choice of neighbours."""
     rows = connection.execute(
         """SELECT list([image_id, tile_x, tile_y, width, height] ORDER BY image_id), any_value(crs), arg_min(transform, image_id)
-        FROM images WHERE tile_x IS NOT NULL GROUP BY path ORDER BY min(image_id)"""
+        FROM images WHERE tile_x IS NOT NULL
+        GROUP BY path, content_hash, side_hash, missing ORDER BY missing, min(image_id)"""
     ).fetchall()
     found = []
     for tiles, crs, transform in rows:
-        first = Tile(*tiles[0])
-        to_map = (
-            np.reshape([*transform, 0, 0, 1], (3, 3)) @ [[1, 0, -first.x], [0, 1, -first.y], [0, 0, 1]] if crs else None
-        )
+        to_map = Tile(*tiles[0]).from_surface(transform) if crs else None
         found.append(_Raster(list(map(Tile._make, tiles)), crs, to_map))
     return found
 

@@ -24,6 +24,10 @@ def _chosen(cards: list[Row]) -> list[tuple[int, list[int]]]:
     ]
 
 
+def _check_images(db: Library, ids: list[int]) -> None:
+    db.execute("SELECT image(id).width FROM unnest(?::BIGINT[]) t(id)", [ids]).fetchall()
+
+
 def download(db: Library, ask: Row) -> bytes:
     chosen, suffix = _chosen(ask["cards"]), SUFFIXES[ask["format"]]
     distances = [None if card.get("distance") is None else float(card["distance"]) for card in ask["cards"]]
@@ -31,15 +35,19 @@ def download(db: Library, ask: Row) -> bytes:
         f"({place}, {image_id}, {literal(ids)}::BIGINT[], {literal(distance)}::DOUBLE)"
         for place, ((image_id, ids), distance) in enumerate(zip(chosen, distances, strict=True))
     )
-    most = max(len(ids) for _, ids in chosen)
-    if not most and suffix == "geojson":  # A whole tile is all its regions.
-        columns = ["(SELECT list(region_id) FROM regions WHERE regions.image_id = images.image_id) AS region_ids"]
+    _check_images(db, [image_id for image_id, _ in chosen])
+    if suffix == "geojson" and not all(ids for _, ids in chosen):  # A whole tile is all its regions.
+        own = "SELECT list(region_id) FROM regions WHERE regions.image_id = images.image_id"
+        columns = [f"if(len(chosen.region_ids) > 0, chosen.region_ids, ({own})) AS region_ids"]
     else:
-        columns = ["region_ids" if most > 1 else "region_ids[1] AS region_id"] * bool(most)
-    columns += ["image_id", "path", *["distance"] * any(each is not None for each in distances)]
+        most = max(len(ids) for _, ids in chosen)
+        columns = ["chosen.region_ids" if most > 1 else "chosen.region_ids[1] AS region_id"] * bool(most)
+    # A gallery would print a path that its query names.
+    columns += ["image_id", *["path"] * (suffix != "html")]
+    columns += ["chosen.distance"] * any(each is not None for each in distances)
     rows = f"(VALUES {values}) chosen(place, image_id, region_ids, distance) JOIN images USING (image_id)"
     with tempfile.TemporaryDirectory(prefix="regionsql-") as folder:
-        sql = f"SELECT {', '.join(columns)} FROM {rows} ORDER BY place"
+        sql = f"SELECT {', '.join(columns)} FROM {rows} ORDER BY chosen.place"
         return db.export(Path(folder, f"selection.{suffix}"), sql, format=ask["format"]).read_bytes()
 
 
@@ -47,5 +55,5 @@ def tag(db: Library, ask: Row) -> int:
     chosen, change = _chosen(ask["cards"]), db.untag if ask.get("remove") is True else db.tag
     regions, images = [each for _, ids in chosen for each in ids], [image_id for image_id, ids in chosen if not ids]
     # The second call must not fail after the first has written.
-    db.execute("SELECT image(id).width FROM unnest(?::BIGINT[]) t(id)", [images]).fetchall()
+    _check_images(db, images)
     return change(regions, ask["tag"]) + change(images, ask["tag"], images=True)
