@@ -104,8 +104,7 @@ def test_yolo(db, photo, tmp_path, names, content):
     assert not db.ingest(photo.parent, masks=tmp_path / "labels", workers=0).errors
     assert db.execute(AREAS).fetchall() == [*EXPECTED, (None, 120 * 160)]
     (tmp_path / "labels" / "a.b.txt").write_text("0 0.5 0.5 0.1 0.1\n0 20 20 40 40")
-    with pytest.raises(ArgumentError, match=r"a\.b\.txt, line 2.*fractions"):
-        db.ingest(photo.parent)
+    assert "a.b.txt: line 2 must give" in db.ingest(photo.parent, workers=0).warnings[str(photo)]
 
 
 @pytest.mark.parametrize(

@@ -1,82 +1,135 @@
-"""COCO files: polygons, run lengths, boxes and panoptic segments."""
+"""COCO files: their images, their categories, and which annotation is whose."""
 
-import json
-import math
-from pathlib import Path
+import os
+import re
+from pathlib import Path, PurePath
 from typing import Any
 
 from ..errors import ArgumentError
 from ..udfs.names import path_to_text
 from ..udfs.values import Row
-from .objects import Objects, Shape, box
-from .text import read_text
+from .coco_shapes import read_shape
+from .objects import Annotation, Fault, Objects, Shape, summary
+from .spellings import add_names_before_upload, url_spellings
+from .text import read_json, storable
 
 
-def read_coco(file: Path) -> dict[str, Objects]:
-    """By the image's name in the file."""
-    name = path_to_text(file)
-    try:
-        return _objects(json.loads(read_text(file)), file)
-    except ArgumentError as error:
-        raise ArgumentError(f"{name}: {error}".replace(f"{name}: {name}", name)) from None
-    except json.JSONDecodeError as error:
-        raise ArgumentError(f"{name} is not valid JSON: {error}") from None
-    except KeyError as error:
-        raise ArgumentError(f"{name} is not a COCO file: it lacks {error}") from None
-    except (TypeError, ValueError, AttributeError, OverflowError) as error:
-        raise ArgumentError(f"{name} is not a COCO file of images, annotations and categories: {error}") from None
+def read_coco(file: Path) -> tuple[list[Annotation], list[str]]:
+    """Each image's annotation, and the faults that belong to no image."""
+    content = read_json(file)
+    if cause := _why_not_coco(content):
+        raise ArgumentError(f"{path_to_text(file)} is not a COCO file: {cause}")
+    reader = _Reader(file, content)
+    annotations = list(reader.by_name.values())
+    faults = [*reader.faults, *(fault for each in annotations for fault in each.faults)]
+    if faults and not any(each.mask.shapes for each in annotations):
+        raise ArgumentError(f"{path_to_text(file)} has no annotation that can be used: {summary(faults)}")
+    add_names_before_upload(annotations)
+    return annotations, reader.faults
+
+
+def _why_not_coco(content: Any) -> str | None:
+    advice = 'Give masks a file with "images" and "annotations", as tools write when they export COCO'
+    if isinstance(content, list):
+        return f"it is a bare list, as a model's results and Label Studio's own JSON are. {advice}"
+    if not isinstance(content, dict) or not content.get("images"):
+        return f"it lists no images. {advice}"
+    lists = ("images", "annotations", "categories")
+    return next((f'its "{key}" is not a list' for key in lists if not isinstance(content.get(key) or [], list)), None)
 
 
 def _key(value: Any) -> str:
     """Tools write one id as 7, 7.0 and "7"."""
-    return str(value).removesuffix(".0")
+    return storable(str(value)).strip().removesuffix(".0")
 
 
-def _objects(content: Row, file: Path) -> dict[str, Objects]:
-    names = {_key(each["id"]): str(each["name"] or each["id"]).strip() for each in content.get("categories") or ()}
-    by_id, by_name = dict[str, str](), dict[str, Objects]()
-    for image in content["images"]:
-        path = (image.get("file_name") or image["coco_url"]).replace("\\", "/")
-        if by_id.setdefault(_key(image["id"]), path) != path:
-            raise ArgumentError(f"two images have the id {image['id']}")
-        size = tuple(int(float(image.get(side) or 0)) for side in ("width", "height"))
-        by_name[path] = Objects([], (size[0], size[1]) if all(size) else None)
+def _whole(value: Any) -> int | None:
+    return int(text) if (text := _key(value)).isdecimal() and len(text) < 19 else None
 
-    def name_of(annotation: Row) -> str | None:
-        category = annotation.get("category_id")
-        if names and category is not None and _key(category) not in names:
-            raise ArgumentError(f"annotation {annotation.get('id')} is of category {category}, which is not listed")
-        return None if category is None else names.get(_key(category), _key(category))
 
-    for place, annotation in enumerate(content.get("annotations") or (), 1):
-        if not (path := by_id.get(_key(annotation["image_id"]))):
-            raise ArgumentError(
-                f"annotation {annotation.get('id', place)} is for image {annotation['image_id']}, which is not listed"
-            )
-        if "segments_info" in annotation:
-            shapes = [Shape(int(each["id"]), name_of(each), "segment") for each in annotation["segments_info"]]
-            by_name[path] = Objects(shapes, by_name[path].size, _panoptic(file, annotation["file_name"]))
+def _image_folders(file: Path) -> list[PurePath]:
+    """Beside the file, or as COCO, CVAT and FiftyOne lay a set out: annotations/instances_val.json is for val."""
+    roots = [file.parent, *([file.parent.parent] if file.parent.name.lower().startswith("ann") else [])]
+    split = re.split(r"[_-]", file.stem)[-1]
+    within = ("", "images", "data", split, f"images/{split}", f"{split}/images")
+    folders = filter(os.path.isdir, (root / each for root in roots for each in within))
+    return [PurePath(path_to_text(folder)) for folder in folders]
+
+
+class _Reader:
+    def __init__(self, file: Path, content: Row) -> None:
+        self._file, self._roots = file, _image_folders(file)
+        self._kept_in = PurePath(path_to_text(file)).with_suffix("")
+        self._are_upright = isinstance(info := content.get("info"), dict) and info.get("drawn_on") == "upright"
+        self._names = {
+            _key(each["id"]): storable(str(each.get("name") or each["id"])).strip()
+            for each in content.get("categories") or ()
+            if isinstance(each, dict) and "id" in each
+        }
+        self.by_name, self._by_id = dict[str, Annotation](), dict[str, Annotation]()
+        self.faults: list[str] = []
+        for place, image in enumerate(content["images"], 1):
+            self._add_image(place, image if isinstance(image, dict) else {})
+        for place, annotation in enumerate(content.get("annotations") or (), 1):
+            self._add_annotation(place, annotation if isinstance(annotation, dict) else {})
+
+    def _add_image(self, place: int, image: Row) -> None:
+        names = (image.get(key) for key in ("file_name", "coco_url", "path"))
+        name = next((storable(each).strip() for each in names if isinstance(each, str) and each.strip()), None)
+        if name is None or image.get("id") is None:
+            self.faults.append(f"image {place} of the list has no {'id' if name else 'file_name'}")
+            return
+        width, height = _whole(image.get("width")), _whole(image.get("height"))
+        objects = Objects(
+            [],
+            (width, height) if width and height and max(width, height) < 2**31 else None,
+            are_upright=self._are_upright,
+        )
+        paths = url_spellings(name)
+        homes = tuple(root / folder for folder in dict.fromkeys(path.parent for path in paths) for root in self._roots)
+        new = self.by_name.setdefault(name, Annotation(name, paths, objects, self._kept_in, homes))
+        if (other := self._by_id.setdefault(_key(image["id"]), new)) is not new:
+            new.refusal = other.refusal = f"{other.title} and {name} have the same id, {_key(image['id'])}"
+
+    def _add_annotation(self, place: int, annotation: Row) -> None:
+        title = f"annotation {_key(annotation.get('id', place)):.40}"
+        if annotation.get("image_id") is None:
+            self.faults.append(f"{title} has no image_id")
+        elif not (image := self._by_id.get(_key(annotation["image_id"]))):
+            self.faults.append(f"{title} is for image {_key(annotation['image_id']):.40}, which is not listed")
+        elif "segments_info" in annotation:
+            self._add_segments(image, annotation)
         else:
-            value = int(number) if (number := _key(annotation.get("id"))).isdecimal() and len(number) < 19 else place
-            by_name[path].shapes.append(_shape(annotation, value, name_of(annotation)))
-    return by_name
+            value = _whole(annotation.get("id"))
+            try:
+                image.mask.shapes.append(
+                    read_shape(annotation, place if value is None else value, self._name(annotation))
+                )
+            except Fault as fault:
+                image.faults.append(f"{title} {fault}")
 
+    def _add_segments(self, image: Annotation, annotation: Row) -> None:
+        name, segments = annotation.get("file_name"), annotation["segments_info"]
+        if not isinstance(name, str) or not isinstance(segments, list):
+            image.refusal = "a panoptic annotation needs a file_name and a list of segments_info"
+            return
+        image.mask = image.mask._replace(panoptic=self._panoptic(url_spellings(name or ".")[0]))
+        for place, segment in enumerate(segments, 1):
+            try:
+                if not isinstance(segment, dict) or (value := _whole(segment.get("id"))) is None:
+                    raise Fault("has no id")
+                image.mask.shapes.append(Shape(value, self._name(segment), "segment"))
+            except Fault as fault:
+                image.faults.append(f"segment {place} {fault}")
 
-def _panoptic(file: Path, name: str) -> Path:
-    """COCO keeps them in a folder that is named as the file is."""
-    places = [folder / name for folder in (file.with_suffix(""), file.parent / "panoptic", file.parent)]
-    return next(filter(Path.is_file, places), places[0])
+    def _panoptic(self, name: PurePath) -> Path:
+        """COCO keeps them in a folder that is named as the file is."""
+        folders = self._file.with_suffix(""), self._file.parent / "panoptic", self._file.parent
+        return next(filter(os.path.isfile, (folder / name for folder in folders)), folders[0] / name)
 
-
-def _shape(annotation: Row, value: int, name: str | None) -> Shape:
-    outline = annotation.get("segmentation")
-    if isinstance(outline, dict):
-        return Shape(value, name, "runs", {"size": list(map(int, outline["size"])), "counts": outline["counts"]})
-    if outline and not isinstance(outline[0], list):  # One polygon, with no list around it.
-        outline = [outline]
-    polygons = [list(map(float, each)) for each in outline or () if each]
-    if not polygons and annotation.get("bbox"):
-        polygons = box(*map(float, annotation["bbox"]))
-    if not all(math.isfinite(sum(each)) and len(each) % 2 == 0 for each in polygons):
-        raise ArgumentError(f"a polygon of annotation {value} is not a list of x and y")
-    return Shape(value, name, "pixels", polygons)
+    def _name(self, annotation: Row) -> str | None:
+        if (category := annotation.get("category_id")) is None:
+            return None
+        if self._names and _key(category) not in self._names:
+            raise Fault(f"is of category {_key(category):.40}, which is not listed")
+        return self._names.get(_key(category), _key(category))

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..errors import ImageError
-from ..udfs.imaging.mask_reader import read_mask
+from ..udfs.imaging.mask_reader import exif_orientation, read_mask
+from ..udfs.imaging.metadata import UPRIGHT
 from ..udfs.segment.masks import check_size
 from ..udfs.settings import Settings
 from ..udfs.values import MAX_REGIONS, Analysis, Source
-from .objects import Objects, Shape
+from .frame import Frame, choose_frame, swaps_sides
+from .objects import Fault, Objects
 
 
 class Drawn(NamedTuple):
@@ -35,8 +36,33 @@ def _name(value: int, classes: Sequence[str] | None) -> str | None:
 def draw(
     mask: Path | np.ndarray | Objects, width: int, height: int, settings: Settings, photo: Source | None = None
 ) -> Drawn:
+    """The size is the upright one. A raster has no `photo`, since its mask lies as it is stored."""
+    upright, orientation = Frame(width, height), UPRIGHT if photo is None else exif_orientation(photo)
     if isinstance(mask, Objects):
-        return _objects(mask, width, height)
+        panoptic = None if mask.panoptic is None else _segment_ids(mask.panoptic)
+        size = mask.size or _size_of_pixels(mask, panoptic)
+        drawn_on = settings.drawn_on if mask.shapes else "upright"
+        frame = choose_frame(upright, orientation, drawn_on, size, mask.are_upright)
+        if size and not (
+            size == frame.size[::-1] and swaps_sides(orientation)
+        ):  # Tools list a turned photo either way round.
+            check_size(np.broadcast_to(0, size[::-1]), *frame.size)
+        drawn = _objects(mask, frame, panoptic)
+    else:
+        drawn = _label_image(mask, settings)
+        size = drawn.values.shape[1], drawn.values.shape[0]
+        is_turned_itself = isinstance(mask, Path) and orientation != UPRIGHT and exif_orientation(mask) != UPRIGHT
+        frame = upright if is_turned_itself else choose_frame(upright, orientation, settings.drawn_on, size, True)
+    return drawn._replace(values=frame.upright(drawn.values))
+
+
+def _segment_ids(panoptic: Path) -> np.ndarray:
+    """COCO's ids have red as their lowest byte."""
+    colors = read_mask(panoptic, may_be_ragged=True)
+    return (colors & 0xFF) << 16 | colors & 0xFF00 | colors >> 16
+
+
+def _label_image(mask: Path | np.ndarray, settings: Settings) -> Drawn:
     values = read_mask(mask)
     if settings.ignore:
         values = np.where(np.isin(values, settings.ignore), -1, values.astype(np.int64))
@@ -55,52 +81,41 @@ def _instances(values: np.ndarray, classes: Sequence[str] | None) -> Drawn:
     return Drawn(np.where(np.isin(patches, list(kept)), patches, -1), meanings, warning)
 
 
-def _runs(shape: Shape, width: int, height: int, panoptic: np.ndarray | None) -> Any:
-    from pycocotools import mask as coco
-
-    if shape.form == "segment":
-        return coco.encode(np.asfortranarray(panoptic == shape.value, np.uint8))
-    if shape.form == "runs":
-        check_size(np.broadcast_to(0, shape.data["size"]), width, height)
-        if not isinstance(shape.data["counts"], list):
-            return shape.data
-        if sum(shape.data["counts"]) != width * height:
-            raise ValueError("its run lengths do not add up to the image")
-        return coco.frPyObjects(shape.data, height, width)
-    size = np.array([width, height])
-    # A point far outside would be drawn to, step by step.
-    points = (np.reshape(each, (-1, 2)) * (size if shape.form == "fractions" else 1) for each in shape.data)
-    polygons = [each.clip(-size, 2 * size).ravel().tolist() for each in points if len(each) > 2]
-    return coco.merge(coco.frPyObjects(polygons or [[0.0] * 6], height, width))
+def _size_of_pixels(objects: Objects, panoptic: np.ndarray | None) -> tuple[int, int] | None:
+    shapes = (shape.data["size"] for shape in objects.shapes if shape.form == "runs")
+    shape = next(shapes, None) if panoptic is None else panoptic.shape
+    return None if shape is None else (shape[1], shape[0])
 
 
-def _objects(objects: Objects, width: int, height: int) -> Drawn:
+def _objects(objects: Objects, frame: Frame, panoptic: np.ndarray | None) -> Drawn:
     """The smaller lies on top. An image with no object is one region of no class."""
     from pycocotools import mask as coco
 
-    panoptic = None if objects.panoptic is None else read_mask(objects.panoptic, may_be_ragged=True)
-    for drawn_on in (panoptic, objects.size and np.broadcast_to(0, objects.size[::-1])):
-        if drawn_on is not None:
-            check_size(drawn_on, width, height)
-    if panoptic is not None:  # COCO's ids have red as their lowest byte.
-        panoptic = (panoptic & 0xFF) << 16 | panoptic & 0xFF00 | panoptic >> 16
-    values = np.full((height, width), -1, np.int32, order="F")
-    try:
-        runs = [_runs(shape, width, height, panoptic) for shape in objects.shapes]
-        areas = [int(coco.area(each)) for each in runs]
-        for place in sorted(range(len(runs)), key=lambda place: -areas[place])[:MAX_REGIONS]:
-            values[coco.decode(runs[place]).view(bool)] = place
-    except (ValueError, TypeError, OverflowError, KeyError) as error:
-        raise ImageError(f"one of its annotations is damaged: {error}", lasting=False) from None
-    seen = np.bincount(values.ravel("F") + 1, minlength=len(runs) + 1)[1:]
+    from .run_lengths import run_lengths
+
+    if panoptic is not None:
+        check_size(panoptic, *frame.size)
+    runs, faults = {}, {}
+    for place, shape in enumerate(objects.shapes):
+        try:
+            runs[place] = run_lengths(shape, frame.width, frame.height, panoptic)
+        except Fault as fault:
+            faults[place] = str(fault)
+    areas = {place: int(coco.area(each)) for place, each in runs.items()}
+    values = np.full((frame.height, frame.width), -1, np.int32, order="F")
+    for place in sorted(runs, key=lambda place: -areas[place])[:MAX_REGIONS]:
+        values[coco.decode(runs[place]).view(bool)] = place
+    seen = np.bincount(values.ravel("F") + 1, minlength=len(objects.shapes) + 1)[1:]
     lost = [
-        f"{shape.name or 'object'} {shape.value} is {'wholly hidden' if area else 'too small'}"
-        for shape, area, pixels in zip(objects.shapes, areas, seen, strict=True)
-        if not pixels
+        f"{shape.name or 'object'} {shape.value} {faults.get(place) or _why_unseen(areas[place])}"
+        for place, shape in enumerate(objects.shapes)
+        if not seen[place]
     ]
     warning = f"{len(lost):,} objects have no region: {', '.join(lost[:20])}" if lost else None
     if not seen.any():
-        return Drawn(np.zeros((height, width), np.int32), {0: (None, None)}, warning)
-    return Drawn(
-        np.ascontiguousarray(values), {place: shape[:2] for place, shape in enumerate(objects.shapes)}, warning
-    )
+        return Drawn(np.zeros_like(values), {0: (None, None)}, warning)
+    return Drawn(values, {place: shape[:2] for place, shape in enumerate(objects.shapes)}, warning)
+
+
+def _why_unseen(area: int) -> str:
+    return "is wholly hidden" if area else "is too small"

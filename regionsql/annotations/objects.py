@@ -1,6 +1,9 @@
-"""An image's annotated objects, as they travel to a worker."""
+"""What the readers give: each image's annotation, and its objects as they travel to a worker."""
 
-from pathlib import Path
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
 from typing import Any, Literal, NamedTuple
 
 
@@ -26,7 +29,44 @@ class Objects(NamedTuple):
     # The width and height that they were drawn on, if the file says.
     size: tuple[int, int] | None = None
     panoptic: Path | None = None
+    # False where the format does not say whether they follow EXIF's turn.
+    are_upright: bool = True
 
 
-def box(left: float, top: float, width: float, height: float) -> list[list[float]]:
-    return [[left, top, left + width, top, left + width, top + height, left, top + height]]
+@dataclass(eq=False, slots=True)
+class Annotation:
+    """One image's mask or objects, and all that tells which image that is."""
+
+    # What a message calls it.
+    title: str
+    # Paths are as the library writes them. The image's, as far as it is known, then other spellings, with or without a suffix.
+    paths: list[PurePath]
+    mask: Any
+    # Where it is kept. These names hint at the image's folder, as train_masks does.
+    kept_in: PurePath = field(default_factory=PurePath)
+    # The folders in which its format looks for the image.
+    homes: tuple[PurePath, ...] = ()
+    # The objects that were left out, each with its cause.
+    faults: list[str] = field(default_factory=list)
+    # Why none of it can be used.
+    refusal: str | None = None
+
+
+class Fault(Exception):
+    """Why one object is left out, in words that follow its name."""
+
+
+def box(left: float, top: float, width: float, height: float) -> list[float]:
+    return [left, top, left + width, top, left + width, top + height, left, top + height]
+
+
+def rotated(polygon: list[float], degrees: float) -> list[float]:
+    """Clockwise on the screen, about its middle."""
+    points = [complex(x, y) for x, y in zip(polygon[::2], polygon[1::2], strict=True)]
+    middle, angle = sum(points) / len(points), math.radians(degrees)
+    turned = (middle + (point - middle) * complex(math.cos(angle), math.sin(angle)) for point in points)
+    return [part for point in turned for part in (point.real, point.imag)]
+
+
+def summary(faults: Sequence[str]) -> str:
+    return "; ".join(faults[:10]) + (f"; and {len(faults) - 10:,} more" if len(faults) > 10 else "")

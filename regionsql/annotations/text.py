@@ -4,8 +4,19 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ..errors import ArgumentError
+from ..errors import ArgumentError, one_line
 from ..udfs.names import path_to_text
+
+MAX_CLASSES = 100_000
+
+
+def is_yaml(file: Path) -> bool:
+    return file.suffix.lower() in (".yaml", ".yml")
+
+
+def storable(text: str) -> str:
+    """JSON and YAML can spell half a surrogate pair, which DuckDB cannot hold, and a NUL, which no path can."""
+    return text.encode(errors="replace").decode().replace("\0", "?")
 
 
 def read_text(file: Path) -> str:
@@ -19,23 +30,43 @@ def read_text(file: Path) -> str:
         raise ArgumentError(f"{path_to_text(file)} cannot be read: {error.strerror}") from None
 
 
-def read_yaml(file: Path) -> Any:
+def read_json(file: Path) -> Any:
+    text = read_text(file)
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ArgumentError(f"{path_to_text(file)} is not valid JSON: {error}") from None
+
+
+def read_yaml(file: Path) -> dict[str, Any]:
+    """Its keys, of which a list or a lone value has none."""
     import yaml
 
+    text = read_text(file)
     try:
-        # Every value stays text, or a class named "no" would be false.
-        return yaml.load(read_text(file), yaml.BaseLoader)
-    except yaml.YAMLError as error:
-        raise ArgumentError(f"{path_to_text(file)} is not valid YAML: {error}") from None
+        content = yaml.load(text, yaml.BaseLoader)  # Every value stays text, or a class named "no" would be false.
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        raise ArgumentError(f"{path_to_text(file)} is not valid YAML: {one_line(error)}") from None
+    return content if isinstance(content, dict) else {}
 
 
 def read_names(file: Path) -> list[str]:
-    """By number, from 0: the lines of a text file, or the `names` of a YAML file."""
-    if file.suffix.lower() not in (".yaml", ".yml"):
-        return [line.strip() for line in read_text(file).strip().splitlines()]
-    names = found.get("names") if isinstance(found := read_yaml(file), dict) else None
-    if isinstance(names, dict) and all(key.isdecimal() and int(key) < 100_000 for key in names):
-        return [names.get(str(number), "") for number in range(max(map(int, names), default=-1) + 1)]
-    if not isinstance(names, list):
-        raise ArgumentError(f"{path_to_text(file)} has no list of names")
-    return names
+    """By number, from 0: the lines of a text file, or the `names` or the `nc` of a YAML file."""
+    if not is_yaml(file):
+        return [storable(line.strip()) for line in read_text(file).strip().splitlines()]
+    content = read_yaml(file)
+    names = content.get("names")
+    if not names and _is_class_number(content.get("nc")):
+        return [f"class_{number}" for number in range(int(content["nc"]))]  # As Ultralytics calls them.
+    if isinstance(names, dict) and all(map(_is_class_number, names)):
+        by_number = {int(number): name for number, name in names.items()}
+        names = [by_number.get(number, "") for number in range(max(by_number, default=-1) + 1)]
+    if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
+        raise ArgumentError(
+            f"{path_to_text(file)} must list its classes, as names: [cat, dog], or count them, as nc: 2"
+        )
+    return [storable(name.strip()) for name in names]
+
+
+def _is_class_number(text: Any) -> bool:
+    return isinstance(text, str) and text.isdecimal() and len(text) < 10 and int(text) <= MAX_CLASSES

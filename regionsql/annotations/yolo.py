@@ -1,66 +1,81 @@
-"""YOLO folders: a text file for each image, with a box or a polygon on each line."""
+"""YOLO sets: a text file for each image, with an object on each line."""
 
 import re
-from collections.abc import Sequence
-from pathlib import Path
+from collections import defaultdict
+from contextlib import suppress
+from pathlib import Path, PurePath
+from urllib.parse import unquote
 
 from ..errors import ArgumentError
 from ..udfs.names import path_to_text
-from .objects import Objects, Shape, box
-from .text import read_names, read_text, read_yaml
+from ..udfs.settings import Settings
+from .objects import Annotation, Fault, Objects, summary
+from .spellings import add_names_before_upload
+from .text import read_text, storable
+from .yolo_layout import Description, Descriptions, image_folder, label_folders, text_files
+from .yolo_lines import Line, form_of, holds_objects, read_line, shape_of
 
-_NAMES = ("data.yaml", "dataset.yaml", "data.yml", "classes.txt", "obj.names", "classes.names", "labels.txt")
-_OBJECT = re.compile(r"\s*(?:#.*\s*)*\d[\d.]*(?:[ \t,;]+[-+\d.e]+){4}", re.IGNORECASE)
-# Tools let a shape reach a little past the frame. Far more than that is in pixels.
-_MOST = 2
-
-
-def label_files(folder: Path) -> list[Path]:
-    """None unless some hold objects. A list of names or of images, or a README, is not one."""
-    files = sorted(
-        file for file in folder.rglob("*") if file.suffix.lower() == ".txt" and not file.name.startswith(".")
-    )
-    starts = {file: _start(file) for file in files}
-    if not any(map(_OBJECT.match, starts.values())):
-        return []
-    is_aside = re.compile(r"classes|labels|train|val|valid|test|readme.*|licen[cs]e|notes", re.IGNORECASE).fullmatch
-    return [file for file in files if not is_aside(file.stem) or _OBJECT.match(starts[file])]
+# These lie among the labels, and an image may happen to share the name.
+_IS_ASIDE = re.compile(r"classes|labels|(train|val|valid|test)\d*|readme.*|licen[cs]e|notes", re.IGNORECASE).fullmatch
 
 
-def _start(file: Path) -> str:
-    with file.open("rb") as content:
-        return re.sub(rb"[^\t-~]", b"", content.read(500)).decode()
+def read_yolo(source: Path, settings: Settings) -> list[Annotation]:
+    """From a folder or a YAML file. There are none unless some file holds objects."""
+    descriptions = None
+    sets: dict[Description, list[Path]] = defaultdict(list)
+    for files in text_files(label_folders(source) if source.is_file() else [source]):
+        if any(map(_starts_with_objects, files)):
+            descriptions = descriptions or Descriptions(source, settings.classes)
+            labels = (file for file in files if not _IS_ASIDE(file.stem) or _starts_with_objects(file))
+            sets[descriptions.of(files[0].parent)] += labels
+    annotations = [each for description, files in sets.items() for each in _read_set(files, description, settings)]
+    faults = [f"{each.title}, {fault}" for each in annotations for fault in each.faults[:1]]
+    if faults and not any(each.mask.shapes for each in annotations):
+        raise ArgumentError(f"no YOLO line can be used: {summary(faults[:1])}")
+    add_names_before_upload(annotations)
+    return annotations
 
 
-def read_yolo(folder: Path, files: list[Path], names: Sequence[str] | None) -> dict[Path, Objects]:
-    nearby = (place / name for place in (folder, *folder.parents[:2]) for name in _NAMES)
-    about = next((file for file in (*nearby, *sorted(folder.glob("*.yaml"))) if file.is_file()), None)
-    has_poses = bool(about and about.suffix.startswith(".y") and "kpt_shape" in (read_yaml(about) or ""))
-    names = read_names(about) if names is None and about else names
-    return {file: Objects(_shapes(file, names, has_poses)) for file in files}
+def _starts_with_objects(file: Path) -> bool:
+    with suppress(OSError), file.open("rb") as content:
+        return holds_objects(re.sub(rb"[^\t-~]", b"", content.read(2000)).decode().replace("\r", "\n"))
+    return False
 
 
-def _shapes(file: Path, names: Sequence[str] | None, has_poses: bool) -> list[Shape]:
-    shapes = []
-    for number, line in enumerate(read_text(file).splitlines(), 1):
+def _read_set(files: list[Path], description: Description, settings: Settings) -> list[Annotation]:
+    lines = dict(map(_read_file, files))
+    shapes = settings.yolo_shapes or ("boxes" if description.has_keypoints else None)
+    form = form_of([line for each in lines.values() for line in each.values()], shapes, description.has_yaml)
+    if form is None:
+        example = next(each.title for each, found in lines.items() if any(len(x.numbers) > 4 for x in found.values()))
+        raise ArgumentError(
+            f"the lines of {example} have extra columns, and no YAML has a kpt_shape to say that they are keypoints. "
+            "Give --yolo-shapes boxes to take the first four numbers as a box, or --yolo-shapes polygons "
+            "(in Python, yolo_shapes=)"
+        )
+    for annotation, found in lines.items():
+        for number, line in found.items():
+            try:
+                annotation.mask.shapes.append(shape_of(number, line, form, description.names))
+            except Fault as fault:
+                annotation.faults.append(f"line {number} {fault}")
+    return list(lines)
+
+
+def _read_file(file: Path) -> tuple[Annotation, dict[int, Line]]:
+    """An annotation that has no shapes yet, and its lines by their numbers."""
+    text = PurePath(path_to_text(file))
+    paths = [text.parent / name for name in dict.fromkeys([text.stem, storable(unquote(text.stem))])]
+    annotation = Annotation(str(text), paths, Objects([]), text.parent, (image_folder(text.parent),))
+    lines = {}
+    try:
+        content = read_text(file)
+    except ArgumentError as error:
+        annotation.refusal, content = str(error), ""
+    for number, line in enumerate(content.splitlines(), 1):
         if words := line.partition("#")[0].strip("\x1a").split():
             try:
-                shapes.append(_shape(number, words[:5] if has_poses else words, names))
-            except ValueError as error:
-                raise ArgumentError(f"{path_to_text(file)}, line {number}: {error}") from None
-    return shapes
-
-
-def _shape(line: int, words: list[str], names: Sequence[str] | None) -> Shape:
-    try:
-        kind, *numbers = map(float, words)
-    except ValueError:
-        raise ValueError("it must hold numbers with decimal points, parted by spaces") from None
-    numbers = numbers[: len(numbers) // 2 * 2]  # A prediction ends with its confidence.
-    if len(numbers) < 4 or not all(abs(each) <= _MOST for each in numbers):
-        raise ValueError("after the class come a box or a polygon, in fractions of the image")
-    if not kind.is_integer() or kind < 0 or (names is not None and kind >= len(names)):
-        raise ValueError(f"there is no class {words[0]}" + (f" among the {len(names)} names" if names else ""))
-    x, y, width, height = numbers[:4]
-    polygons = [numbers] if len(numbers) > 4 else box(x - width / 2, y - height / 2, width, height)
-    return Shape(line, names[int(kind)] if names and names[int(kind)] else str(int(kind)), "fractions", polygons)
+                lines[number] = read_line(words)
+            except Fault as fault:
+                annotation.faults.append(f"line {number} {fault}")
+    return annotation, lines

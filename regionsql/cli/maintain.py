@@ -98,8 +98,11 @@ def ingest(
         except KeyboardInterrupt:
             print("Stopped. What was finished is kept: run the same command to go on.", file=sys.stderr)
             raise
-    for path, reason in [*islice(report.warnings.items(), 10), *islice(report.errors.items(), 10)]:
-        print(printable(f"{path}: {reason}"), file=sys.stderr)
+    for kind, found in (("warnings", report.warnings), ("errors", report.errors)):
+        for path, reason in islice(found.items(), 10):
+            print(printable(f"{path}: {reason}"), file=sys.stderr)
+        if len(found) > 10:
+            print(f"And {len(found) - 10:,} more files have {kind}.", file=sys.stderr)
     if report.errors:
         print("The table ingest_errors lists every file that failed.", file=sys.stderr)
     if suffixes := [f"{count:,} {suffix}" for suffix, count in report.skipped_suffixes.items() if suffix]:

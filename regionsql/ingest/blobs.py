@@ -20,21 +20,19 @@ def is_table(source: object) -> bool:
 
 
 def read_blobs(table: Any, image_column: str | None) -> Iterator[Entry]:
-    """Stream a DuckDB relation or any Arrow table. The first text column names the first blob column."""
+    """Stream a relation or any Arrow table. Its first text column names `image_column`, or its first blob column."""
     if isinstance(table, DuckDBPyRelation):
         reader = table.to_arrow_reader(_BATCH_ROWS)
     else:
         reader = pa.RecordBatchReader.from_stream(table)
     kinds = [str(field.type).removeprefix("large_").removesuffix("_view") for field in reader.schema]
-    if image_column is not None:
-        kinds = [
-            "" if kind == "binary" and name != image_column else kind
-            for kind, name in zip(kinds, reader.schema.names, strict=True)
-        ]
-    if "string" not in kinds or "binary" not in kinds:
+    fields = zip(kinds, reader.schema.names, strict=True)
+    blobs = [place for place, (kind, name) in enumerate(fields) if kind == "binary" and image_column in (None, name)]
+    if "string" not in kinds or not blobs:
         found = ", ".join(f"{field.name} ({field.type})" for field in reader.schema)
-        raise ArgumentError(f"ingest needs a text column of names and a blob column of images, not: {found}")
-    return _entries(reader, kinds.index("string"), kinds.index("binary"))
+        wanted = "of images" if image_column is None else f"named {image_column}"
+        raise ArgumentError(f"ingest needs a text column of names and a blob column {wanted}, not: {found}")
+    return _entries(reader, kinds.index("string"), blobs[0])
 
 
 def _entries(reader: pa.RecordBatchReader, names: int, blobs: int) -> Iterator[Entry]:

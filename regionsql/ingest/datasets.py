@@ -1,100 +1,195 @@
-"""Parquet files of images in Hugging Face's layout: a column of structs of `bytes` and `path`."""
+"""Parquet files of images, as Hugging Face lays them out: structs of `bytes` and `path`, or lists of those."""
 
 import hashlib
 import json
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from ..errors import ArgumentError
-from ..storage.statements import identifier, registered, transaction
+from ..errors import ArgumentError, one_line
+from ..udfs.imaging.formats import SUFFIXES, looks_like_image
 from ..udfs.names import path_to_text
+from .dataset_rows import store_rows
 from .files import Entry, resolve
 from .report import Report
 
-TABLE = "dataset_rows"
 _ROWS = 16
+_OPTION = "--image-column (in Python, image_column=)"
 
 
-def open_datasets(sources: list[str | os.PathLike[str]], image_column: str | None, report: Report) -> list[Path]:
+class Dataset:
+    """One file, and the column of it that is ingested."""
+
+    def __init__(self, file: Path, image_column: str | None, report: Report) -> None:
+        self._file, self.name, self._report = file, path_to_text(file), report
+        # The row of each image that has been read, by its name.
+        self._rows: dict[str, int] = {}
+        try:
+            self._schema = self._open().schema_arrow
+            self._features = _features(self._schema)
+            held = [field.name for field in self._schema if _holds_files(field.type)]
+            images = list(filter(self._holds_images, held))
+        except (OSError, ValueError, pa.ArrowException) as error:
+            raise ArgumentError(f"{self.name} cannot be read as Parquet: {one_line(error)}") from None
+        self._column = self._choose(images, image_column)
+        self._media = {self._column, *images, *(name for name in held if _holds_structs(self._schema.field(name).type))}
+        # Each column's images have names of their own.
+        is_usual = self._column == ("image" if "image" in images else next(iter(images), self._column))
+        self._infix = "" if is_usual else f".{self._column}"
+
+    def _open(self) -> "pa.parquet.ParquetFile":
+        from pyarrow.parquet import ParquetFile
+
+        return ParquetFile(self._file, pre_buffer=False)
+
+    def _values(self, column: str) -> Iterator[Any]:
+        for batch in self._open().iter_batches(_ROWS, columns=[column]):
+            yield from batch.column(column).to_pylist()
+
+    def _holds_images(self, column: str) -> bool:
+        """Audio, video and documents have the same layout. Where the file does not say, its first values do."""
+        if (kind := _innermost(self._features.get(column)).get("_type", "Value")) != "Value":
+            return kind == "Image"
+        files = (file for value in self._values(column) for _, file in _files(value) if any(file))
+        first = [file for _, file in zip(range(_ROWS), files, strict=False)]
+        return any(
+            looks_like_image(content[:32]) if content else Path(path or "").suffix.lower() in SUFFIXES
+            for content, path in first
+        )
+
+    def _choose(self, images: list[str], asked: str | None) -> str:
+        columns = f"Its columns are {', '.join(self._schema.names)}"
+        if asked is not None:
+            if self._schema.names.count(asked) != 1:
+                raise ArgumentError(f"{self.name} has no column {asked!r}. {columns}")
+            if not (_holds_files(kind := self._schema.field(asked).type) or _is_text(_item_type(kind))):
+                raise ArgumentError(f"the column {asked} of {self.name} holds {kind}, and not images or their paths")
+            return asked
+        if not images:
+            raise ArgumentError(f"{self.name} has no column of images. {columns}. Name one of paths with {_OPTION}")
+        if len(images) > 1:
+            several = f"has {len(images)} columns of images, {', '.join(images)}"
+            if "image" not in images:
+                raise ArgumentError(f"{self.name} {several}: choose one with {_OPTION}")
+            self._report.warnings[self.name] = f"{several}, and only image was read: choose with {_OPTION}"
+        return "image" if "image" in images else images[0]
+
+    def entries(self) -> Iterator[Entry]:
+        try:
+            for row, value in enumerate(self._values(self._column)):
+                for place, (content, path) in _files(value):
+                    # Their own names may be missing, and repeat from file to file.
+                    name = f"{self.name}#{row}{self._infix}{place}" + (f"/{path}" if path else "")
+                    self._rows[name] = row
+                    yield self._entry(name, content, path)
+        except (OSError, ValueError, pa.ArrowException) as error:
+            self._report.errors[self.name] = f"is damaged after {len(self._rows):,} images: {one_line(error)}"
+
+    def _entry(self, name: str, content: bytes | None, path: str | None) -> Entry:
+        if not content and not path:
+            return Entry(name, 0, fault="has no image: its row holds neither bytes nor a path")
+        if not content and path:
+            # A repository keeps its Parquet files in a folder beside its images.
+            places = [folder / path.replace("\\", "/") for folder in self._file.parents[:2]]
+            if not (file := next(filter(os.path.isfile, places), None)):
+                cause = "nothing is downloaded" if "://" in path else f"there is no file {path_to_text(places[0])}"
+                return Entry(name, 0, fault=f"its row holds only a path, and {cause}")
+            try:
+                content = file.read_bytes()
+            except OSError as error:
+                return Entry(name, 0, fault=one_line(error))
+        return Entry(name, len(content or b""), content_hash=hashlib.sha256(content or b"").hexdigest(), blob=content)
+
+    def store_other_columns(self, connection: DuckDBPyConnection) -> None:
+        """A class's number gains a column with its name."""
+        names = [name for name in self._schema.names if name not in self._media]
+        if not names or not self._rows:
+            return
+        try:
+            rows = self._open().read(names).select(names).take(list(self._rows.values()))
+        except (OSError, ValueError, KeyError, pa.ArrowException) as error:
+            self._report.errors[self.name] = f"its other columns cannot be read: {one_line(error)}"
+            return
+        for name in names:
+            classes = _innermost(self._features.get(name)).get("names")
+            if isinstance(classes, list) and pa.types.is_integer(rows[name].type) and f"{name}_name" not in names:
+                by_number = dict(enumerate(map(str, classes)))
+                rows = rows.append_column(
+                    f"{name}_name", pa.array(map(by_number.get, rows[name].to_pylist()), "string")
+                )
+        if refusal := store_rows(connection, self.name + self._infix, list(self._rows), rows):
+            self._report.errors[self.name] = refusal
+
+
+def _features(schema: pa.Schema) -> dict[str, Any]:
+    with suppress(ValueError, KeyError, TypeError, RecursionError):
+        return dict(json.loads((schema.metadata or {})[b"huggingface"])["info"]["features"])
+    return {}
+
+
+def _innermost(feature: Any) -> dict[str, Any]:
+    """A list of features is written as a list of one, or as a dict with a `feature`."""
+    if isinstance(feature, list) and feature:
+        return _innermost(feature[0])
+    return {} if not isinstance(feature, dict) else _innermost(feature["feature"]) if "feature" in feature else feature
+
+
+def _item_type(kind: pa.DataType) -> pa.DataType:
+    is_wrapped = hasattr(kind, "value_type")  # A list of any sort, or a dictionary.
+    return _item_type(kind.value_type) if is_wrapped else kind
+
+
+def _is_text(kind: pa.DataType) -> bool:
+    return "string" in str(kind) and not pa.types.is_nested(kind)
+
+
+def _is_blob(kind: pa.DataType) -> bool:
+    return "binary" in str(kind) and not pa.types.is_nested(kind)
+
+
+def _holds_structs(kind: pa.DataType) -> bool:
+    """A field that is NULL in every row may have lost its type, which DuckDB then writes as an integer."""
+    if not pa.types.is_struct(kind := _item_type(kind)):
+        return False
+    fields = {field.name: field.type for field in kind}
+    return "bytes" in fields and (_is_blob(fields["bytes"]) or _is_text(fields.get("path", pa.null())))
+
+
+def _holds_files(kind: pa.DataType) -> bool:
+    return _holds_structs(kind) or _is_blob(_item_type(kind))
+
+
+def _files(value: Any, place: str = "") -> Iterator[tuple[str, tuple[bytes | None, str | None]]]:
+    """The bytes and the path of each file in a cell, after its place in any lists, such as ".0"."""
+    if isinstance(value, list):
+        for number, item in enumerate(value):
+            yield from _files(item, f"{place}.{number}")
+    else:
+        content, path = (value.get("bytes"), value.get("path")) if isinstance(value, dict) else (value, value)
+        yield place, (content if isinstance(content, bytes) else None, path if isinstance(path, str) else None)
+
+
+def open_datasets(sources: list[str | os.PathLike[str]], image_column: str | None, report: Report) -> list[Dataset]:
     """None unless Parquet files are asked for by name."""
     if not any(Path(each).suffix.lower() == ".parquet" for each in sources):
+        if image_column is not None:
+            raise ArgumentError("image_column goes with Parquet files or a relation")
         return []
-    files = list(map(Path, resolve(sources)))
-    for file in files:
-        if file.suffix.lower() != ".parquet":
-            raise ArgumentError(f"ingest Parquet files apart from others, such as {path_to_text(file)}")
-        _image_column(file)
-    return files
+    files = list(map(Path, dict.fromkeys(resolve(sources))))
+    if other := next((file for file in files if file.suffix.lower() != ".parquet"), None):
+        raise ArgumentError(f"ingest Parquet files apart from others, such as {path_to_text(other)}")
+    return [Dataset(file, image_column, report) for file in files]
 
 
-def _open(file: Path) -> "pa.parquet.ParquetFile":
-    from pyarrow.parquet import ParquetFile
-
-    try:
-        return ParquetFile(file, pre_buffer=False)
-    except (OSError, pa.ArrowInvalid) as error:
-        raise ArgumentError(f"{path_to_text(file)} cannot be read as Parquet: {error}") from None
+def read_datasets(datasets: list[Dataset]) -> Iterator[Entry]:
+    return (entry for dataset in datasets for entry in dataset.entries())
 
 
-def _image_fields(schema: pa.Schema) -> list[str]:
-    return [each.name for each in schema if pa.types.is_struct(each.type) and {"bytes", "path"} <= set(each.type.names)]
-
-
-def _image_column(file: Path) -> str:
-    if not (names := _image_fields(_open(file).schema_arrow)):
-        raise ArgumentError(f"{path_to_text(file)} has no column of images, as structs of bytes and path")
-    return "image" if "image" in names else names[0]
-
-
-def _name(file: Path, row: int, own: str | None) -> str:
-    """Their own names may be missing, and repeat from file to file."""
-    return f"{path_to_text(file)}#{row}" + (f"/{own}" if own else "")
-
-
-def read_datasets(files: list[Path]) -> Iterator[Entry]:
-    for file in files:
-        batches = _open(file).iter_batches(_ROWS, columns=[_image_column(file)])
-        for row, image in enumerate(image or {} for batch in batches for image in batch[0].to_pylist()):
-            blob = image.get("bytes") or b""
-            yield Entry(
-                _name(file, row, image.get("path")), len(blob), content_hash=hashlib.sha256(blob).hexdigest(), blob=blob
-            )
-
-
-def _other_columns(file: Path) -> pa.Table:
-    """A class's number gains a column with its name. A column named as one of our ids gives way."""
-    source, column = _open(file), _image_column(file)
-    schema = source.schema_arrow
-    rows = source.read([f"{column}.path", *(name for name in schema.names if name not in _image_fields(schema))])
-    names = [_name(file, row, image and image["path"]) for row, image in enumerate(rows[column].to_pylist())]
-    columns = {
-        f"source_{name}" if name.lower().removesuffix("s") in ("image_id", "region_id") else name: rows[name]
-        for name in rows.column_names
-        if name != column
-    }
-    about = json.loads((schema.metadata or {}).get(b"huggingface", "{}")).get("info", {}).get("features", {})
-    for name, feature in about.items():
-        if name in columns and isinstance(feature, dict) and (classes := dict(enumerate(feature.get("names") or ()))):
-            columns.setdefault(f"{name}_name", pa.array(map(classes.get, rows[name].to_pylist()), pa.string()))
-    return pa.table({"_rq_path": pa.array(names, pa.string()), **columns})
-
-
-def store_other_columns(connection: DuckDBPyConnection, files: list[Path]) -> None:
-    """In a table that is the user's own, so `export` and `merge` carry it as they do any."""
-    for file in files:
-        if (rows := _other_columns(file)).num_columns > 1:
-            with transaction(connection), registered(connection, "_rq_new", rows):
-                new = connection.sql(
-                    "SELECT image_id, n.* EXCLUDE (_rq_path) FROM images JOIN _rq_new n ON images.path = _rq_path"
-                )
-                connection.execute(f"CREATE TABLE IF NOT EXISTS {TABLE} (image_id BIGINT)")
-                for name, kind in zip(new.columns, new.types, strict=True):
-                    connection.execute(f"ALTER TABLE {TABLE} ADD COLUMN IF NOT EXISTS {identifier(name)} {kind}")
-                theirs = "SELECT image_id FROM images JOIN _rq_new ON images.path = _rq_path"
-                connection.execute(
-                    f"DELETE FROM {TABLE} WHERE image_id IN ({theirs}); INSERT INTO {TABLE} BY NAME {new.sql_query()}"
-                )
+def store_other_columns(connection: DuckDBPyConnection, datasets: list[Dataset]) -> None:
+    for dataset in datasets:
+        dataset.store_other_columns(connection)

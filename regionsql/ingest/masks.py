@@ -1,12 +1,10 @@
-"""Finding each image's mask by its name."""
+"""Giving each image of an ingest its mask, and reporting what the annotations get wrong."""
 
 import hashlib
 import os
-import re
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from itertools import takewhile
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -14,127 +12,147 @@ import numpy as np
 from duckdb import DuckDBPyConnection
 
 from ..annotations.coco import read_coco
-from ..annotations.objects import Objects
+from ..annotations.label_images import label_image, named_masks
+from ..annotations.objects import Annotation, Objects, summary
+from ..annotations.pairing import Pairing
+from ..annotations.spellings import has_tag, stem
 from ..annotations.stacks import is_stack, read_stack
-from ..annotations.text import read_names
-from ..annotations.yolo import label_files, read_yolo
+from ..annotations.text import is_yaml, read_names
+from ..annotations.yolo import read_yolo
 from ..errors import ArgumentError, ImageError
 from ..storage.settings import settle
-from ..udfs.imaging.formats import SUFFIXES
-from ..udfs.names import path_to_text, text_to_path
-from ..udfs.settings import Settings
+from ..udfs.names import path_to_text
+from ..udfs.settings import MASK_CHOICES, Settings
+from .changes import is_gone
 from .files import Entry, Listing, hash_file, walk
 from .report import Report
 
-# What labelling tools add to an image's name.
-_TAG = re.compile(r"[._-](cp_masks|masks?|labels?|gt|seg|segmentation)$", re.IGNORECASE)
-
-
-def _stem(name: str) -> str:
-    return PurePath(name).stem if PurePath(name).suffix.lower() in SUFFIXES else name
+Mask = Path | np.ndarray | Objects
 
 
 class Masks:
-    """A folder of label images or of YOLO files, a COCO file, or a mapping from images' names to masks."""
+    """A folder of label images or of YOLO files, a COCO file, or a mapping from images' names to masks.
 
-    def __init__(self, source: Any, settings: Settings) -> None:
+    `held` gives the mask's hash for each file that the library has from the same source.
+    """
+
+    def __init__(self, source: Path | Mapping[Any, Any], settings: Settings, held: Mapping[str, str]) -> None:
         # Where they come from, if from files; and the folder of label images, which are not images to ingest.
-        self.source: str | None = None
+        self.source = str(source) if isinstance(source, Path) else None
         self.folder: str | None = None
-        self._is_yolo, self._used = False, set[PurePath]()
+        self._held, self._is_yolo, self._loose_faults = held, False, list[str]()
         options = settings.classes, settings.ignore, settings.instances
-        self._options = repr(options) if any(options) else ""
-        if isinstance(source, str | os.PathLike):
-            self.source = os.path.realpath(Path(source).expanduser())
-            source = self._read(Path(self.source), settings)
-        elif not isinstance(source, Mapping):
-            raise ArgumentError(
-                f"masks must be a folder, a COCO file, or a dict of arrays by image name, not {source!r:.40}"
-            )
-        self._exact: dict[str, list[tuple[PurePath, Any]]] = defaultdict(list)
-        self._tagged: dict[str, list[tuple[PurePath, Any]]] = defaultdict(list)
-        for key, mask in source.items():
-            name = PurePath(path_to_text(key) if isinstance(key, os.PathLike) else str(key))
-            self._exact[_stem(name.name)].append((name, mask))
-            self._tagged[_TAG.sub("", _stem(name.name))].append((name, mask))
+        self._options = (repr(options) if any(options) else "") + "stored" * (settings.drawn_on == "stored")
+        self._use(self._read(source, settings) if isinstance(source, Path) else named_masks(source))
+        self._given: dict[str, Annotation] = {}
 
-    def _read(self, path: Path, settings: Settings) -> Mapping[Any, Any]:
-        is_yaml = path.suffix.lower() in (".yaml", ".yml")
-        if path.is_file() and not is_yaml:
-            found = read_coco(path)
-            folders = {str(each.panoptic.parent) for each in found.values() if each.panoptic} - {str(path.parent)}
-            self.folder = min(folders, default=None)
-            return found
+    def _read(self, path: Path, settings: Settings) -> list[Annotation]:
         if not path.exists():
             raise ArgumentError(f"masks must be a folder or a COCO file, and {path_to_text(path)} is not one")
-        folder = path.parent if path.is_file() else path
-        if files := label_files(folder):
+        if path.is_file() and not is_yaml(path):
+            found, self._loose_faults = read_coco(path)
+            folders = {str(each.mask.panoptic.parent) for each in found if each.mask.panoptic} - {str(path.parent)}
+            self.folder = min(folders, default=None)
+            return found
+        if found := read_yolo(path, settings):
             self._is_yolo = True
-            labels = read_yolo(folder, files, settings.classes or (read_names(path) if path.is_file() else None))
-            return {file.with_suffix(".png"): objects for file, objects in labels.items()}
-        self.folder = str(folder)
-        return {each: text_to_path(each) for each in walk([self.folder]).entries}
+            return found
+        if path.is_file():
+            raise ArgumentError(
+                f"{path_to_text(path)} leads to no YOLO labels: mend its path, or give the folder of labels as masks"
+            )
+        self.folder = str(path)
+        return list(map(label_image, walk([self.folder]).entries))
 
-    def add_findings(self, report: Report, stored: Iterable[str]) -> None:
-        report.errors |= self._unmatched([*stored, *report.errors])
+    def _use(self, annotations: list[Annotation]) -> None:
+        self._annotations, self._pairing = annotations, Pairing(annotations, self._holds)
+        self._pairing.add_images(map(PurePath, self._held), are_listed=False)
 
-    def _unmatched(self, stored: Iterable[str]) -> dict[str, str]:
-        """By name: why each annotated image is not in the library. One that lies beside the others was left out on purpose."""
-        paths = [PurePath(path) for path in stored]
-        known, folders = {_stem(path.name) for path in paths}, {path.parent for path in paths}
-        beside = {_stem(name) for folder in folders if Path(folder).is_dir() for name in os.listdir(folder)}  # noqa: PTH208
-        return {
-            str(name.with_suffix(".txt") if self._is_yolo else name): "is annotated, but there is no such image"
-            for stem, found in self._exact.items()
-            for name, mask in found
-            if isinstance(mask, Objects)
-            and mask.shapes
-            and name not in self._used
-            and stem not in known
-            and stem not in beside
-        }
+    def _holds(self, image: PurePath, annotation: Annotation) -> bool:
+        try:
+            held = self._held.get(str(image))
+            return held is not None and not is_gone(str(image)) and held == self._prepared(annotation.mask)[1]
+        except ImageError:
+            return False
 
     def tell_from_images(self, listing: Listing) -> None:
         """A file that was listed as both is a mask if its name has a tag, and otherwise an image."""
-        for path in list(listing.entries) if self.folder and self.folder == self.source else ():
-            name, stem = PurePath(path), _stem(PurePath(path).name)
-            if any(name == other for other, _ in self._exact.get(stem, ())):
-                if _TAG.search(stem):
-                    listing.skip(listing.entries.pop(path).path)
-                else:
-                    for table in (self._exact, self._tagged):
-                        table[stem] = [pair for pair in table[stem] if pair[0] != name]
+        if self.folder and self.folder == self.source:
+            for each in self._annotations:
+                if each.title in listing.entries and has_tag(each.paths[0]):
+                    listing.skip(listing.entries.pop(each.title).path)
+            self._use([each for each in self._annotations if each.title not in listing.entries])
+        self._pairing.add_images(map(PurePath, listing.entries), are_listed=True)
 
     def attach(self, entry: Entry) -> None:
         """Give an entry its mask, or raise ImageError."""
-        mask = self._find(PurePath(entry.path))
-        if isinstance(mask, str | os.PathLike):
-            entry.mask = Path(mask).absolute()
-            entry.mask_hash = _hash_mask(entry.mask)
-        elif isinstance(mask, Objects) or is_stack(mask):
-            entry.mask = objects = mask if isinstance(mask, Objects) else read_stack(mask)
-            entry.mask_hash = _hash(repr((objects[:2], objects.panoptic and _hash_mask(objects.panoptic))).encode())
-        else:
-            entry.mask = np.ascontiguousarray(mask)
-            entry.mask_hash = _hash(f"{entry.mask.dtype}{entry.mask.shape}".encode() + entry.mask.tobytes())
-        if self._options:
-            entry.mask_hash = _hash(f"{entry.mask_hash}{self._options}".encode())
+        image = PurePath(entry.path)
+        self._pairing.add_images([image], are_listed=True)
+        if found := self._pairing.find(image):
+            self._given[entry.path] = found
+            if found.refusal:
+                raise ImageError(f"its annotations cannot be used: {found.refusal}")
+        elif not self._is_yolo:  # There, an image with no object needs no file.
+            raise ImageError(self._why_none(image))
+        entry.mask, entry.mask_hash = self._prepared(found.mask if found else Objects([]))
 
-    def _find(self, image: PurePath) -> Any:
-        names = (image.name, _stem(image.name))
-        found = next((table[name] for table in (self._exact, self._tagged) for name in names if table.get(name)), [])
-        # A mask in a subfolder belongs to an image whose own folders have that name, where one has.
-        ranks = [(_common_folders(image, name), name.name == image.name) for name, _ in found]
-        best = [candidate for candidate, rank in zip(found, ranks, strict=True) if rank == max(ranks)]
-        if not best and self._is_yolo:  # There, an image with no object needs no file.
-            return Objects([])
-        if not best:
-            where = f"in {path_to_text(self.source)}" if self.source else "among those given"
-            raise ImageError(f"has no mask: none {where} is named {_stem(image.name)}")
-        if len(best) > 1:
-            raise ImageError(f"has more than one mask: {best[0][0]} and {best[1][0]}")
-        self._used.add(best[0][0])
-        return best[0][1]
+    def _why_none(self, image: PurePath) -> str:
+        if namesakes := self._pairing.namesakes(image):
+            return f"has no mask: {namesakes[0].title} is for another image of that name"
+        where = f"in {path_to_text(self.source)}" if self.source else "among those given"
+        return f"has no mask: none {where} is named {stem(image.name)}"
+
+    def _prepared(self, given: Any) -> tuple[Mask, str]:
+        """The mask as a worker takes it, and a hash of all that decides its regions."""
+        mask: Mask
+        if isinstance(given, str | os.PathLike):
+            mask = Path(given).absolute()
+            digest = _hash_mask(mask)
+        elif isinstance(given, Objects) or is_stack(given):
+            mask = given if isinstance(given, Objects) else read_stack(given)
+            digest = _hash(repr((mask[:2], mask.panoptic and _hash_mask(mask.panoptic))).encode())
+        else:
+            mask = np.ascontiguousarray(given)
+            digest = _hash(f"{mask.dtype}{mask.shape}".encode() + mask.tobytes())
+        return mask, _hash(f"{digest}{self._options}".encode()) if self._options else digest
+
+    def add_findings(self, report: Report, stored: Iterable[str]) -> None:
+        """Every ingest reports them, since the faults stay in the files."""
+        takers = Counter(self._given.values())
+        for path, annotation in self._given.items():
+            if takers[annotation] > 1 and not self._is_still_own(path, annotation):
+                report.errors[path] = f"was stored with the objects of {annotation.title}, which a later image claims"
+            if annotation.faults:
+                _warn(report, path, f"left out of {self._file_of(annotation)}: {summary(annotation.faults)}")
+        source, used = path_to_text(self.source or ""), set(self._given.values())
+        if self._loose_faults:
+            _warn(report, source, f"left out: {summary(self._loose_faults)}")
+        if self._is_yolo and report.succeeded and not used:
+            _warn(report, source, "none of its labels is for these images, so each is one region of no class")
+        unused = [
+            each
+            for each in self._annotations
+            if each not in used and isinstance(each.mask, Objects) and each.mask.shapes
+        ]
+        if unused:  # One that lies beside the others was left out on purpose.
+            self._pairing.add_with_neighbours([PurePath(path) for path in (*stored, *report.errors)])
+        for annotation in unused:
+            if not self._pairing.has_image(annotation):
+                report.errors[annotation.title] = "is annotated, but there is no such image"
+
+    def _is_still_own(self, path: str, annotation: Annotation) -> bool:
+        """Blobs come one by one, so the first of a name is paired before its namesakes are known."""
+        try:
+            return self._pairing.find(PurePath(path)) is annotation
+        except ImageError:
+            return False
+
+    def _file_of(self, annotation: Annotation) -> str:
+        return annotation.title if self._is_yolo else path_to_text(self.source or "")
+
+
+def _warn(report: Report, path: str, warning: str) -> None:
+    report.warnings[path] = "; ".join(filter(None, [warning, report.warnings.get(path)]))
 
 
 def _hash(content: bytes) -> str:
@@ -146,13 +164,6 @@ def _hash_mask(file: Path) -> str:
         return hash_file(file)
     except OSError as error:
         raise ImageError(f"its mask {path_to_text(file)} cannot be read: {error.strerror}") from None
-
-
-def _common_folders(image: PurePath, mask: PurePath) -> int:
-    """YOLO keeps train/images beside train/labels."""
-    folders = ([part for part in path.parent.parts[::-1] if part not in ("images", "labels")] for path in (image, mask))
-    pairs = zip(*folders, strict=False)
-    return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
 
 
 def with_masks(
@@ -167,10 +178,26 @@ def with_masks(
         asked = asked | {"classes": read_names(Path(asked["classes"]).expanduser())}
     settings = settle(connection, asked, rescan)
     if settings.segmenter != "masks":
-        if settings.classes or settings.ignore or settings.instances:
-            raise ArgumentError("classes, ignore and instances go with masks")
+        if settings.classes or settings.ignore or settings.instances or settings.drawn_on or settings.yolo_shapes:
+            raise ArgumentError("classes, ignore, instances, drawn_on and yolo_shapes go with masks")
         return replace(settings, masks=None), None
-    if masks is None and settings.masks is None:
-        raise ArgumentError("this library's regions come from masks: give masks for the new images too")
-    found = Masks(settings.masks if masks is None else masks, settings)
+    source = _source(settings.masks if masks is None else masks)
+    if isinstance(source, Path) and str(source) == settings.masks:
+        held = "SELECT path, mask_hash FROM images WHERE NOT missing AND modified_ns IS NOT NULL"
+        return settings, Masks(source, settings, dict(connection.execute(held).fetchall()))
+    # What was said of other files does not hold for these.
+    settings = replace(settings, **{name: asked[name] for name in MASK_CHOICES})
+    found = Masks(source, settings, {})
     return replace(settings, masks=found.source or settings.masks), found
+
+
+def _source(masks: Any) -> Path | Mapping[Any, Any]:
+    if masks is None:
+        raise ArgumentError("this library's regions come from masks: give masks for the new images too")
+    if isinstance(masks, str | os.PathLike):
+        return Path(os.path.realpath(Path(masks).expanduser()))
+    if not isinstance(masks, Mapping):
+        raise ArgumentError(
+            f"masks must be a folder, a COCO file, or a dict of arrays by image name, not {masks!r:.40}"
+        )
+    return masks

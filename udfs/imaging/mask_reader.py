@@ -3,12 +3,15 @@
 from pathlib import Path
 
 import numpy as np
+from PIL import ExifTags
 from tifffile import PHOTOMETRIC
 
 from ..errors import ImageError
+from ..values import Source
+from .camera_raw import is_camera_raw
 from .formats import MAX_PIXELS
-from .metadata import upright
-from .opening import check_pixels, opened
+from .metadata import UPRIGHT, tag, upright
+from .opening import binary_file, check_pixels, opened, pillow_guarded
 from .tiff_exif import exif_carrier
 from .tiff_form import Form
 from .tiff_page import JPEGS, first_page, is_tiff, needs_libtiff, strips
@@ -27,6 +30,20 @@ def read_mask(source: Path | np.ndarray, may_be_ragged: bool = False) -> np.ndar
         return _from_tiff(source) if is_tiff(source) else _from_file(source, may_be_ragged)
     except ImageError as error:
         raise ImageError(f"its mask {error}", lasting=False) from None
+
+
+def exif_orientation(source: Source) -> int:
+    """How EXIF turns an image, or a mask. A camera RAW file is only ever seen upright."""
+    with pillow_guarded(), binary_file(source) as file:
+        if is_camera_raw(file):
+            return UPRIGHT
+    if is_tiff(source):
+        with first_page(source) as page:
+            found = page.tags.valueof("Orientation")
+    else:
+        with opened(source) as image:
+            found = tag(image, ExifTags.Base.Orientation)
+    return int(found) if found in range(1, 9) else UPRIGHT
 
 
 def _from_tiff(path: Path) -> np.ndarray:

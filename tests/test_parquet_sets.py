@@ -1,0 +1,122 @@
+"""Parquet files of images, and the table of their other columns."""
+
+import json
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from helpers import BLUE, GREEN, RED, bands, cli, column, encoded, save
+
+from regionsql import ArgumentError
+
+COLORS = "SELECT color_name(color) FROM regions ORDER BY image_id"
+SOUND = {"bytes": b"RIFF\0\0\0\0WAVEfmt ", "path": "a.wav"}
+
+
+def image(color, path=None):
+    return {"bytes": encoded(bands(color)), "path": path}
+
+
+def written(folder, columns, features=None, name="data.parquet"):
+    about = {"huggingface": json.dumps({"info": {"features": features}})}
+    pq.write_table(pa.table(columns, metadata=about), folder / name)
+    return folder / name
+
+
+@pytest.mark.parametrize(
+    ("columns", "features"),
+    [
+        ({"images": [[image(RED), image(BLUE)], []]}, {"images": [{"_type": "Image"}]}),
+        ({"pages": [[[image(RED, "a.png")], [image(BLUE, "a.png")]]]}, None),
+        ({"audio": [SOUND] * 2, "photo": [image(RED), image(BLUE)]}, None),
+        ({"video": [image(GREEN)] * 2, "photo": [image(RED), image(BLUE)]}, {"video": {"_type": "Video"}}),
+        ({"hash": [b"1", b"2"], "jpg": [image(RED)["bytes"], image(BLUE)["bytes"]]}, []),
+        ({"image": [{"bytes": image(color)["bytes"]} for color in (RED, BLUE)]}, {"image": 3}),
+        ({"image": [{"bytes": None, "path": "in/red.png"}, {"bytes": None, "path": "in\\blue.png"}]}, None),
+    ],
+)
+def test_layouts(db, tmp_path, columns, features):
+    save(bands(RED), tmp_path / "in" / "red.png")
+    save(bands(BLUE), tmp_path / "in" / "blue.png")
+    file = written(tmp_path, columns | {"note": ["x"] * len(next(iter(columns.values())))}, features)
+    report = db.ingest(file, workers=0)
+    assert (column(db, COLORS), report.errors, report.warnings) == (["red", "blue"], {}, {})
+    assert (db.ingest(file).unchanged, column(db, "SELECT note FROM dataset_rows")) == (2, ["x", "x"])
+
+
+def test_a_row_with_no_bytes_says_why(db, tmp_path):
+    rows = [None, {"bytes": None, "path": "gone.png"}, {"bytes": None, "path": "hf://a/b.png"}, image(RED)]
+    report = db.ingest(written(tmp_path, {"image": rows}), workers=0)
+    for reason, cause in zip(report.errors.values(), ["neither", "no file", "nothing is downloaded"], strict=True):
+        assert cause in reason
+    assert report.added == 1
+
+
+def test_two_columns_of_images_take_an_option(db, tmp_path):
+    file = written(tmp_path, {"before": [image(RED)], "after": [image(BLUE)]})
+    with pytest.raises(ArgumentError, match="before, after: choose one with --image-column"):
+        db.ingest(file)
+    for name in ("after", "before"):
+        db.ingest(file, image_column=name, workers=0)
+    assert column(db, COLORS) == ["blue", "red"]
+    assert "1 added" in cli("ingest", "a.duckdb", file.name, "--image-column", "after", cwd=tmp_path).stderr
+
+
+def test_the_column_named_image_is_taken_and_the_other_is_named(db, tmp_path):
+    file = written(tmp_path, {"mask": [image(RED)], "image": [image(BLUE)]})
+    assert "--image-column" in db.ingest(file, workers=0).warnings[str(file)]
+    assert column(db, COLORS) == ["blue"]
+
+
+def test_a_file_with_no_images_lists_its_columns(db, tmp_path):
+    file = written(tmp_path, {"audio": [SOUND], "file": [str(save(bands(RED), tmp_path / "a.png"))], "n": [1]})
+    for name, cause in {None: "audio, file, n.*--image-column", "x": "no column 'x'", "n": "holds int64"}.items():
+        with pytest.raises(ArgumentError, match=cause):
+            db.ingest(file, image_column=name)
+    assert db.ingest(file, image_column="file", workers=0).added == 1
+
+
+def test_a_relation_takes_the_option_too(db):
+    rows = pa.table({"name": ["a"], "mask": [image(RED)["bytes"]], "photo": [image(BLUE)["bytes"]]})
+    db.ingest(rows, image_column="photo", workers=0)
+    assert column(db, COLORS) == ["blue"]
+
+
+def test_a_damaged_file_costs_only_itself(db, tmp_path):
+    files = [written(tmp_path, {"image": [image(RED)]}, {"image": {"_type": "Image"}}, f"{n}.parquet") for n in "ab"]
+    content = files[0].read_bytes()
+    files[0].write_bytes(content[:4] + b"\xff" * 100 + content[104:])
+    report = db.ingest(files, workers=0)
+    assert report.added == 1 and "damaged" in report.errors[str(files[0])]
+
+
+def test_ingesting_again_keeps_what_the_user_wrote(db, tmp_path):
+    columns = {"image": [image(RED), image(BLUE)], "label": ["a", "b"], "boxes": [[1], [2]]}
+    db.ingest(file := written(tmp_path, columns), workers=0)
+    db.execute("ALTER TABLE dataset_rows ADD COLUMN note VARCHAR")
+    db.execute("INSERT INTO dataset_rows (image_id, label, note) VALUES (1, 'mine', 'row')")
+    db.execute("UPDATE dataset_rows SET note = 'checked' WHERE label = 'a'")
+    db.execute("UPDATE dataset_rows SET label = 'mended' WHERE label = 'b'")
+    rows = "SELECT image_id, label, note FROM dataset_rows ORDER BY ALL"
+    before = db.execute(rows).fetchall()
+    assert not db.ingest(file, rescan=True, workers=0).errors and db.execute(rows).fetchall() == before
+
+    written(tmp_path, columns | {"label": ["A", "B"], "boxes": [[1], [3]], "note": ["x", "y"]})
+    assert not db.ingest(file).errors
+    assert db.execute(rows).fetchall() == [(1, "A", "checked"), (1, "mine", "row"), (2, "B", None)]
+    assert column(db, "SELECT source_note FROM dataset_rows ORDER BY 1") == ["x", "y", None]
+
+
+def test_a_missing_image_of_the_same_path_keeps_its_row(db, tmp_path):
+    db.ingest(written(tmp_path, {"image": [image(RED), image(BLUE)], "label": ["a", "b"]}), workers=0)
+    db.execute("UPDATE images SET missing = true, path = replace(path, '#1', '#0') WHERE image_id = 2")
+    db.ingest(written(tmp_path, {"image": [image(RED)], "label": ["A"]}), workers=0)
+    assert column(db, "SELECT label FROM dataset_rows WHERE image_id <= 2 ORDER BY image_id") == ["A", "b"]
+
+
+def test_files_may_give_a_column_different_types(db, tmp_path):
+    for name, score in {"a": None, "b": 1, "c": 0.5}.items():
+        file = written(tmp_path, {"image": [image(RED)], "score": [score], "Score": [name]}, name=f"{name}.parquet")
+        assert not db.ingest(file, workers=0).errors
+    rows = db.execute("SELECT score, source_Score FROM dataset_rows ORDER BY image_id").fetchall()
+    assert rows == [(None, "a"), (1, "b"), (0.5, "c")]
