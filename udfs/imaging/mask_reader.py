@@ -8,10 +8,10 @@ from tifffile import PHOTOMETRIC
 
 from ..errors import ImageError
 from ..values import Source
-from .camera_raw import is_camera_raw
 from .formats import MAX_PIXELS
 from .metadata import UPRIGHT, tag, upright
 from .opening import binary_file, check_pixels, opened, pillow_guarded
+from .raw_layout import is_camera_raw
 from .tiff_exif import exif_carrier
 from .tiff_form import Form
 from .tiff_page import JPEGS, first_page, is_tiff, needs_libtiff, strips
