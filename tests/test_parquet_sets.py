@@ -91,7 +91,7 @@ def test_a_damaged_file_costs_only_itself(db, tmp_path):
 
 
 def test_ingesting_again_keeps_what_the_user_wrote(db, tmp_path):
-    columns = {"image": [image(RED), image(BLUE)], "label": ["a", "b"], "boxes": [[1], [2]]}
+    columns = {"image": [image(RED), image(BLUE)], "label": ["a", "b"], "boxes": [[1], [2]], "rowid": [7, 7]}
     db.ingest(file := written(tmp_path, columns), workers=0)
     db.execute("ALTER TABLE dataset_rows ADD COLUMN note VARCHAR")
     db.execute("INSERT INTO dataset_rows (image_id, label, note) VALUES (1, 'mine', 'row')")

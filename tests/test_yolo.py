@@ -41,6 +41,17 @@ def test_extra_columns_with_no_yaml_take_an_option(db, tmp_path, line):
     assert db.ingest(tmp_path).unchanged == 1
 
 
+@pytest.mark.parametrize("line", [POSES[0], POSES[3]])
+def test_poses_are_no_polygons_though_the_yaml_lacks_kpt_shape(db, tmp_path, line):
+    with pytest.raises(ArgumentError, match="kpt_shape"):
+        ingested(db, tmp_path, one_image(line) | {"data.yaml": NAMES}, "labels")
+
+
+def test_a_split_whose_only_label_is_damaged_is_reported(db, tmp_path):
+    _, report = ingested(db, tmp_path, one_image(LINE) | {"val/images/b.png": None, "val/labels/b.txt": "0 nan"}, ".")
+    assert list(report.warnings) == [str(tmp_path / "val/images/b.png")]
+
+
 def test_the_option_holds_only_for_the_set_that_it_was_given_for(db, tmp_path):
     ingested(db, tmp_path / "one", one_image(POSES[0]), "labels", yolo_shapes="boxes", classes=["thing"])
     assert ingested(db, tmp_path / "two", one_image(POLYGON), "labels")[0]["images/a.png"] == THING

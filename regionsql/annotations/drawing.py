@@ -43,16 +43,20 @@ def draw(
         size = mask.size or _size_of_pixels(mask, panoptic)
         drawn_on = settings.drawn_on if mask.shapes else "upright"
         frame = choose_frame(upright, orientation, drawn_on, size, mask.are_upright)
-        if size and not (
-            size == frame.size[::-1] and swaps_sides(orientation)
-        ):  # Tools list a turned photo either way round.
+        # Tools list a turned photo's size either way round.
+        is_listed_turned = swaps_sides(orientation) and mask.size == frame.size[::-1]
+        if size and not is_listed_turned:
             check_size(np.broadcast_to(0, size[::-1]), *frame.size)
         drawn = _objects(mask, frame, panoptic)
     else:
         drawn = _label_image(mask, settings)
         size = drawn.values.shape[1], drawn.values.shape[0]
         is_turned_itself = isinstance(mask, Path) and orientation != UPRIGHT and exif_orientation(mask) != UPRIGHT
-        frame = upright if is_turned_itself else choose_frame(upright, orientation, settings.drawn_on, size, True)
+        frame = (
+            upright
+            if is_turned_itself
+            else choose_frame(upright, orientation, settings.drawn_on, size, is_upright_by_rule=True)
+        )
     return drawn._replace(values=frame.upright(drawn.values))
 
 

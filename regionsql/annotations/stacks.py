@@ -33,5 +33,7 @@ def read_stack(masks: Any) -> Objects:
                 raise ImageError(f"its mask {place} must have the shape (height, width), not {pixels.shape}")
             # Probabilities part at a half, and logits at 0.
             mask = encode(np.asfortranarray(pixels > (0.5 if pixels.min() >= 0 else 0), np.uint8))
+        elif "counts" not in mask or np.shape(mask.get("size", ())) != (2,):
+            raise ImageError(f"its mask {place} must have the size and the counts of COCO's run lengths")
         shapes.append(Shape(place, name, "runs", dict(mask)))
     return Objects(shapes)

@@ -16,7 +16,7 @@ def is_yaml(file: Path) -> bool:
 
 def storable(text: str) -> str:
     """JSON and YAML can spell half a surrogate pair, which DuckDB cannot hold, and a NUL, which no path can."""
-    return text.encode(errors="replace").decode().replace("\0", "?")
+    return text.encode(errors="replace").decode().replace("\0", "")
 
 
 def read_text(file: Path) -> str:

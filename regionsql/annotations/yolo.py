@@ -21,11 +21,15 @@ _IS_ASIDE = re.compile(r"classes|labels|(train|val|valid|test)\d*|readme.*|licen
 
 def read_yolo(source: Path, settings: Settings) -> list[Annotation]:
     """From a folder or a YAML file. There are none unless some file holds objects."""
-    descriptions = None
+    folders = list(filter(None, text_files(label_folders(source) if source.is_file() else [source])))
+    have_objects = [any(map(_starts_with_objects, files)) for files in folders]
+    if not any(have_objects):
+        return []
+    descriptions = Descriptions(source, settings.classes)
     sets: dict[Description, list[Path]] = defaultdict(list)
-    for files in text_files(label_folders(source) if source.is_file() else [source]):
-        if any(map(_starts_with_objects, files)):
-            descriptions = descriptions or Descriptions(source, settings.classes)
+    for files, has_objects in zip(folders, have_objects, strict=True):
+        # Other folders hold captions, or lists of images.
+        if has_objects or "labels" in files[0].parts[-3:-1]:
             labels = (file for file in files if not _IS_ASIDE(file.stem) or _starts_with_objects(file))
             sets[descriptions.of(files[0].parent)] += labels
     annotations = [each for description, files in sets.items() for each in _read_set(files, description, settings)]

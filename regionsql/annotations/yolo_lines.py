@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 from .objects import Fault, Shape, box
@@ -18,6 +19,7 @@ _MOST = 2
 _SLACK = 0.02
 # A few odd lines do not change what a set holds.
 _NEARLY_ALL = 0.8
+_SAMPLE = 200
 _LOOKS_LIKE_ONE = re.compile(r"^\s*\d[\d.]*(?:[ \t,;]+[-+\d.e]+){4}", re.IGNORECASE | re.MULTILINE)
 
 
@@ -70,9 +72,11 @@ def form_of(lines: Sequence[Line], shapes: str | None, has_yaml: bool) -> Form |
     elif length == 6:
         is_open = not has_yaml and not has_ids and _mostly(lines, _starts_with_box)
     else:
-        # A YAML with no kpt_shape says that they are polygons, unless they plainly are not.
-        may_be_poses = not has_yaml and any(_mostly(lines, partial(_may_be_pose, width)) for width in (2, 3))
-        is_open = may_be_poses or _mostly(lines, _has_visibilities)
+        some = lines[:: len(lines) // _SAMPLE + 1]
+        may_be_poses = any(_mostly(some, partial(_may_be_pose, width)) for width in (2, 3))
+        # Read as a polygon, a pose of more than a few keypoints is a tangle.
+        is_doubtful = may_be_poses and ((not has_yaml and length <= 12) or _mostly(some, _crosses_itself))
+        is_open = is_doubtful or _mostly(some, _has_visibilities)
     return None if is_open else Form(is_tracked=is_tracked)
 
 
@@ -100,6 +104,17 @@ def _may_be_pose(width: int, line: Line) -> bool:
     placed = [point for point in zip(rest[::width], rest[1::width], strict=True) if max(point) > 0]
     inside = [abs(px - x) <= across / 2 + _SLACK and abs(py - y) <= down / 2 + _SLACK for px, py in placed]
     return _starts_with_box(line) and sum(inside) >= _NEARLY_ALL * len(inside)
+
+
+def _crosses_itself(line: Line) -> bool:
+    corners = list(map(complex, line.numbers[::2], line.numbers[1::2]))
+
+    def parts(start: complex, end: complex, points: tuple[complex, complex]) -> bool:
+        """Whether the points lie on opposite sides of that edge."""
+        return math.prod(((point - start) * (end - start).conjugate()).imag for point in points) < -1e-12
+
+    edges = combinations(pairwise([*corners, corners[0]]), 2)
+    return any(parts(*one, other) and parts(*other, one) for one, other in edges)
 
 
 def _is_oriented_box(numbers: list[float]) -> bool:

@@ -39,12 +39,14 @@ def building(library: Path) -> Iterator["regionsql.Library"]:
 
 def ingest(
     library: LibraryPath,
-    sources: Annotated[list[Path], typer.Argument(help="Folders or image files.")],
+    sources: Annotated[list[Path], typer.Argument(help="Folders, image files or Parquet files.")],
     segmenter: Annotated[
         str | None, typer.Option(help="ldqc (the default), fcm, felzenszwalb, slic, or none for one region an image.")
     ] = None,
     granularity: Annotated[float | None, typer.Option(help="0.1 to 10; above 1 gives finer regions.")] = None,
-    masks: Annotated[Path | None, typer.Option(help="A folder of label images or YOLO files, or a COCO file.")] = None,
+    masks: Annotated[
+        Path | None, typer.Option(help="A folder of label images or YOLO files, a YAML, or a COCO file.")
+    ] = None,
     classes: Annotated[
         Path | None, typer.Option(help="A file that names the masks' numbers, one a line, from 0.")
     ] = None,

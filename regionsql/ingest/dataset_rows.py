@@ -18,7 +18,11 @@ from ..storage.statements import identifier, literal, registered, scalar, transa
 from ..storage.theirs import KEYS
 
 TABLE = "dataset_rows"
-_NEW_ROWS = "(SELECT image_id, n.* EXCLUDE (_rq_path) FROM images JOIN _rq_new n ON images.path = _rq_path WHERE NOT images.missing)"
+_NEW_ROWS = """(
+    SELECT image_id, n.* EXCLUDE (_rq_paths, _rq_path)
+    FROM images JOIN (SELECT *, unnest(_rq_paths) AS _rq_path FROM _rq_new) n ON images.path = _rq_path
+    WHERE NOT images.missing
+)"""
 
 
 class _Record(NamedTuple):
@@ -27,14 +31,14 @@ class _Record(NamedTuple):
     hashes: dict[str, str]
 
 
-def store_rows(connection: DuckDBPyConnection, file: str, paths: list[str], rows: pa.Table) -> str | None:
-    """Store a row for each path. Gives the cause if that cannot be done."""
+def store_rows(connection: DuckDBPyConnection, file: str, paths: list[list[str]], rows: pa.Table) -> str | None:
+    """Store each row for each of its images' paths. Gives the cause if that cannot be done."""
     try:
         connection.execute(f"CREATE TABLE IF NOT EXISTS {TABLE} (image_id BIGINT)")
         comment = scalar(connection, f"SELECT any_value(comment) FROM {_columns()} AND lower(column_name) = 'image_id'")
         record = _read_record(comment)
         rows = rows.rename_columns(_free_names(rows.column_names, _types(connection), record))
-        with registered(connection, "_rq_new", rows.append_column("_rq_path", pa.array(paths, pa.string()))):
+        with registered(connection, "_rq_new", rows.append_column("_rq_paths", [paths])):
             _make_room(connection, rows.column_names)
             digest = scalar(connection, "SELECT hex(bit_xor(md5_number(_rq_row::VARCHAR))) FROM _rq_new _rq_row")[:16]
             columns, hashes = record or _Record([], {})
@@ -70,8 +74,8 @@ def _read_record(comment: str | None) -> _Record | None:
 
 
 def _free_names(names: list[str], present: dict[str, str], record: _Record | None) -> list[str]:
-    """A column gives way if it is named as one of our ids, as one that the user added, or as another but for its case."""
-    taken = {*KEYS, "_rq_path", "", *(present.keys() - set(record.columns) if record else ())}
+    """A column gives way if it is named as an id, as one that the user added, or as another but for its case."""
+    taken = {*KEYS, "rowid", "", *(present.keys() - set(record.columns) if record else ())}
     free = []
     for name in names:
         while name.lower() in taken:
@@ -103,5 +107,5 @@ def _update(connection: DuckDBPyConnection, names: list[str]) -> None:
             SELECT n.*, o.rowid AS _rq_row, {differences} AS _rq_differences FROM {TABLE} o JOIN {_NEW_ROWS} n USING (image_id)
             QUALIFY row_number() OVER (PARTITION BY o.image_id ORDER BY _rq_differences, _rq_row) = 1
         ) changed
-        WHERE {TABLE}.rowid = _rq_row AND _rq_differences > 0"""
+        WHERE {TABLE}.image_id = changed.image_id AND {TABLE}.rowid = _rq_row AND _rq_differences > 0"""
     )

@@ -27,8 +27,8 @@ class Dataset:
 
     def __init__(self, file: Path, image_column: str | None, report: Report) -> None:
         self._file, self.name, self._report = file, path_to_text(file), report
-        # The row of each image that has been read, by its name.
-        self._rows: dict[str, int] = {}
+        # For each row that has been read, the names of its images.
+        self._names: list[list[str]] = []
         try:
             self._schema = self._open().schema_arrow
             self._features = _features(self._schema)
@@ -52,12 +52,12 @@ class Dataset:
             yield from batch.column(column).to_pylist()
 
     def _holds_images(self, column: str) -> bool:
-        """Audio, video and documents have the same layout. Where the file does not say, its first values do."""
+        """Audio, video and documents have the same layout. Where the file does not say, the name or the values do."""
         if (kind := _innermost(self._features.get(column)).get("_type", "Value")) != "Value":
             return kind == "Image"
         files = (file for value in self._values(column) for _, file in _files(value) if any(file))
         first = [file for _, file in zip(range(_ROWS), files, strict=False)]
-        return any(
+        return column == "image" or any(
             looks_like_image(content[:32]) if content else Path(path or "").suffix.lower() in SUFFIXES
             for content, path in first
         )
@@ -82,13 +82,14 @@ class Dataset:
     def entries(self) -> Iterator[Entry]:
         try:
             for row, value in enumerate(self._values(self._column)):
+                self._names.append([])
                 for place, (content, path) in _files(value):
                     # Their own names may be missing, and repeat from file to file.
                     name = f"{self.name}#{row}{self._infix}{place}" + (f"/{path}" if path else "")
-                    self._rows[name] = row
+                    self._names[-1].append(name)
                     yield self._entry(name, content, path)
         except (OSError, ValueError, pa.ArrowException) as error:
-            self._report.errors[self.name] = f"is damaged after {len(self._rows):,} images: {one_line(error)}"
+            self._report.errors[self.name] = f"is damaged after {len(self._names):,} rows: {one_line(error)}"
 
     def _entry(self, name: str, content: bytes | None, path: str | None) -> Entry:
         if not content and not path:
@@ -108,21 +109,23 @@ class Dataset:
     def store_other_columns(self, connection: DuckDBPyConnection) -> None:
         """A class's number gains a column with its name."""
         names = [name for name in self._schema.names if name not in self._media]
-        if not names or not self._rows:
+        if not names or not any(self._names):
             return
         try:
-            rows = self._open().read(names).select(names).take(list(self._rows.values()))
+            rows = self._open().read(names).select(names).slice(0, len(self._names))
         except (OSError, ValueError, KeyError, pa.ArrowException) as error:
             self._report.errors[self.name] = f"its other columns cannot be read: {one_line(error)}"
             return
-        for name in names:
+        for place, name in enumerate(names):
+            if pa.types.is_float16(rows[name].type):  # DuckDB has no such type.
+                rows = rows.set_column(place, name, rows[name].cast(pa.float32()))
             classes = _innermost(self._features.get(name)).get("names")
             if isinstance(classes, list) and pa.types.is_integer(rows[name].type) and f"{name}_name" not in names:
                 by_number = dict(enumerate(map(str, classes)))
                 rows = rows.append_column(
                     f"{name}_name", pa.array(map(by_number.get, rows[name].to_pylist()), "string")
                 )
-        if refusal := store_rows(connection, self.name + self._infix, list(self._rows), rows):
+        if refusal := store_rows(connection, self.name + self._infix, self._names, rows):
             self._report.errors[self.name] = refusal
 
 
