@@ -1,0 +1,158 @@
+"""Pictures as they are compared: uint8 (rows, columns, 3), of luma and two chromas."""
+
+import numpy as np
+
+from ..compiled import kernel
+from ..imaging.backdrop import on_backdrop
+from ..imaging.encode import decode_thumbnail
+
+WHOLE = np.array([0.0, 0.0, 1.0, 1.0])
+# The levels by which compression moves the pixels of a plain border.
+_PLAIN = 10
+# Print has this contrast, on a ground of one level that takes this share of it.
+_INK, _GROUND = 80, 0.6
+
+
+def planes_of(rgb: np.ndarray, valid: np.ndarray) -> np.ndarray:
+    return _luma_and_chroma(np.require(on_backdrop(rgb, valid), requirements="CW"))
+
+
+def thumbnail_planes(thumbnail: bytes) -> np.ndarray | None:
+    """None for a damaged one."""
+    try:
+        return planes_of(*decode_thumbnail(thumbnail))
+    except OSError:
+        return None
+
+
+@kernel
+def _luma_and_chroma(rgb: np.ndarray) -> np.ndarray:
+    """As JPEG has them, whose errors are then apart."""
+    planes = np.empty(rgb.shape, np.uint8)
+    given, out = rgb.reshape(-1), planes.reshape(-1)
+    for pixel in range(len(given) // 3):
+        red, green, blue = np.int32(given[3 * pixel]), np.int32(given[3 * pixel + 1]), np.int32(given[3 * pixel + 2])
+        out[3 * pixel] = (77 * red + 150 * green + 29 * blue + 128) >> 8
+        out[3 * pixel + 1] = (-43 * red - 85 * green + 128 * blue + 32_895) >> 8
+        out[3 * pixel + 2] = (128 * red - 107 * green - 21 * blue + 32_895) >> 8
+    return planes
+
+
+@kernel
+def _tents(start: float, end: float, count: int, length: int) -> tuple[np.ndarray, np.ndarray]:
+    """For `count` new pixels between two places on a line: the first old pixel that each one sees, and the weights."""
+    step = (end - start) / count
+    reach = max(step, 1.0)
+    width = min(int(2 * reach) + 1, length)
+    firsts, weights = np.empty(count, np.int64), np.empty((count, width), np.float32)
+    for new in range(count):
+        middle, total = min(max(start + (new + 0.5) * step, 0.5), length - 0.5), 0.0
+        firsts[new] = min(max(int(middle - reach + 0.5), 0), length - width)
+        for place in range(width):
+            weights[new, place] = max(1 - abs(firsts[new] + place + 0.5 - middle) / reach, 0)
+            total += weights[new, place]
+        for place in range(width):
+            weights[new, place] /= total
+    return firsts, weights
+
+
+@kernel
+def resampled(planes: np.ndarray, box: np.ndarray, columns: int, rows: int, depth: int) -> np.ndarray:
+    """The first `depth` planes of a box, in fractions, at another size. Pillow's own takes three times as long."""
+    old_rows, old_columns, old_depth = planes.shape
+    lefts, across = _tents(box[0] * old_columns, box[2] * old_columns, columns, old_columns)
+    tops, down = _tents(box[1] * old_rows, box[3] * old_rows, rows, old_rows)
+    lines, line = planes.reshape(old_rows, -1), np.empty(old_columns * old_depth, np.float32)
+    out = np.empty((rows, columns, depth), np.uint8)
+    for y in range(rows):
+        line[:] = 0
+        for tap in range(down.shape[1]):
+            old_line, weight = lines[tops[y] + tap], down[y, tap]
+            for place in range(len(line)):
+                line[place] += weight * old_line[place]
+        for x in range(columns):
+            luma = blue = red = np.float32(0.5)
+            for tap in range(across.shape[1]):
+                place, weight = np.uint64((lefts[x] + tap) * old_depth), across[x, tap]
+                luma += weight * line[place]
+                if depth == 3:
+                    blue, red = blue + weight * line[place + np.uint64(1)], red + weight * line[place + np.uint64(2)]
+            out[y, x, 0] = luma
+            if depth == 3:
+                out[y, x, 1], out[y, x, 2] = blue, red
+    return out
+
+
+def squeezed(planes: np.ndarray, side: int) -> np.ndarray:
+    """(3, side, side): each plane in a square."""
+    return np.moveaxis(resampled(planes, WHOLE, side, side, 3), 2, 0).copy()
+
+
+def is_print(planes: np.ndarray, least_contrast: int = _INK) -> bool:
+    """Whether it is marks on a plain ground, as a page or a chart is."""
+    counts = np.bincount(planes[..., 0].ravel(), minlength=256)
+    return bool(
+        np.ptp(planes[..., 0]) >= least_contrast and np.convolve(counts, np.ones(7)).max() > _GROUND * counts.sum()
+    )
+
+
+@kernel
+def _plain_lines(planes: np.ndarray) -> int:
+    """How many rows at the top have the colour of the first. One pixel in fifty may stray."""
+    rows, columns, _ = planes.shape
+    color = np.zeros(3)
+    for x in range(columns):
+        for plane in range(3):
+            color[plane] += planes[0, x, plane] / columns
+    for y in range(rows):
+        strays, farthest = 0, 0.0
+        for x in range(columns):
+            off = 0.0
+            for plane in range(3):
+                off = max(off, abs(planes[y, x, plane] - color[plane]) / (3 if plane else 1))  # Chroma bleeds.
+            strays, farthest = strays + (off > _PLAIN), max(farthest, off)
+        if strays > columns // 50 or farthest > 3 * _PLAIN:
+            return y
+    return rows
+
+
+@kernel
+def content_box(planes: np.ndarray) -> tuple[int, int, int, int]:
+    """(left, top, right, bottom) in pixels: what lies within any plain border. A plain picture has no border."""
+    rows, columns, _ = planes.shape
+    top, bottom = _plain_lines(planes), rows - _plain_lines(planes[::-1])
+    if top >= bottom:
+        top, bottom = 0, rows
+    across = planes[top:bottom].transpose(1, 0, 2)
+    left, right = _plain_lines(across), columns - _plain_lines(across[::-1])
+    if left >= right:
+        left, right = 0, columns
+    return left, top, right, bottom
+
+
+@kernel
+def _abrupt_depth(lines: np.ndarray, depth: int) -> int:
+    """The depth of a border at the top, or 0 unless most of the picture beneath it has another colour."""
+    if not 0 < depth < len(lines) - 2:
+        return 0
+    others = 0
+    for x in range(lines.shape[1]):
+        off = 0
+        for plane in range(3):
+            off = max(off, abs(np.int32(lines[depth + 1, x, plane]) - np.int32(lines[0, x, plane])))
+        others += off > _PLAIN
+    return depth if 2 * others > lines.shape[1] else 0
+
+
+@kernel
+def frame_box(planes: np.ndarray) -> tuple[int, int, int, int]:
+    """As `content_box`, but only a border that ends abruptly counts, as padding does and a clear sky does not."""
+    rows, columns, _ = planes.shape
+    left, top, right, bottom = content_box(planes)
+    down, across = planes[:, left:right], planes[top:bottom].transpose(1, 0, 2)
+    return (
+        _abrupt_depth(across, left),
+        _abrupt_depth(down, top),
+        columns - _abrupt_depth(across[::-1], columns - right),
+        rows - _abrupt_depth(down[::-1], rows - bottom),
+    )

@@ -1,0 +1,39 @@
+"""Short vectors that are near for copies, however they are turned."""
+
+import numpy as np
+
+from ..compiled import kernel
+from .placement import SIDE
+from .planes import content_box
+
+# The bins of luma and of each chroma, and the range that those of chroma span.
+_LUMAS, _CHROMAS, _LOWEST, _HIGHEST = 8, 7, 80, 176
+_WAVES = 12
+_COSINES = np.cos(np.outer(np.arange(_WAVES), np.arange(SIDE) + 0.5) * np.pi / SIDE).astype(np.float32)
+
+
+@kernel
+def colors_of(planes: np.ndarray) -> np.ndarray:
+    """The roots of a soft histogram, as bytes. A crop changes them little, and a border not at all."""
+    left, top, right, bottom = content_box(planes)
+    bleed = min(3, (right - left) // 8, (bottom - top) // 8)
+    shares = np.zeros((_LUMAS + 1, _CHROMAS + 1, _CHROMAS + 1), np.float32)
+    for y in range(top + bleed, bottom - bleed, 3):
+        for x in range(left + bleed + y // 3 % 3, right - bleed, 3):
+            luma = planes[y, x, 0] * (_LUMAS - 1) / 255
+            blue = (min(max(planes[y, x, 1], _LOWEST), _HIGHEST) - _LOWEST) * (_CHROMAS - 1) / (_HIGHEST - _LOWEST)
+            red = (min(max(planes[y, x, 2], _LOWEST), _HIGHEST) - _LOWEST) * (_CHROMAS - 1) / (_HIGHEST - _LOWEST)
+            for at_luma in range(int(luma), int(luma) + 2):
+                for at_blue in range(int(blue), int(blue) + 2):
+                    for at_red in range(int(red), int(red) + 2):
+                        share = (1 - abs(luma - at_luma)) * (1 - abs(blue - at_blue)) * (1 - abs(red - at_red))
+                        shares[at_luma, at_blue, at_red] += share
+    return (255 * np.sqrt(shares[:-1, :-1, :-1].ravel() / max(shares.sum(), 1)) + 0.5).astype(np.uint8)
+
+
+def waves_of(squares: np.ndarray) -> np.ndarray:
+    """For each grey square, the strengths of its long waves as a unit vector. They tell pictures of one palette apart."""
+    strengths = np.abs(_COSINES @ squares.astype(np.float32) @ _COSINES.T)
+    rows, columns = np.triu_indices(_WAVES)
+    waves = ((strengths + strengths.swapaxes(1, 2))[:, rows, columns] * (rows + columns))[:, 1:].astype(np.float32)
+    return waves / np.linalg.norm(waves, axis=1, keepdims=True).clip(1)
