@@ -294,13 +294,14 @@ class Library(Connection):
             return Results(self._connection, dissolve(cursor, self._relation(query), outlines), "", "dissolve")
 
     def near_duplicates(self, *, where: str | None = None, max_distance: float | None = None) -> Results:
-        """Groups of copies of one photo, as (group_id, image_id, path, distance), each with its largest first.
+        """Groups of copies of one photo, as (group_id, image_id, path, distance), each with the one to keep first.
 
-        The distance is to the nearest of its group: 0 for an identical file, and about 1 for an unrelated one.
+        The others show nothing that the first lacks. The distance is to the first, and is 0 only for an identical file.
+        A group counts if any of its images meets `where`.
         """
-        from .duplicates import MAX_DISTANCE, near_duplicates
+        from .duplicates.groups import near_duplicates
 
-        most = MAX_DISTANCE if max_distance is None else amount("max_distance", max_distance)
+        most = 1 if max_distance is None else amount("max_distance", max_distance)
         with self._connection.cursor() as cursor, interruptible(cursor), plain_errors():
             return Results(self._connection, near_duplicates(cursor, condition(where), most), "", "thumbnails")
 

@@ -70,7 +70,7 @@ def test_words_filters_names_and_copies(own_page, shoot):
     expect(names).to_have_text([LONG.format(1), "june/one.png (missing)", "may/one.png", LONG.format(2)])
     assert names.first.evaluate("name => name.scrollWidth <= name.clientWidth")
     click(page, "Copies", "link")
-    click(page, "Select all but the largest")
+    click(page, "Select all but the first")
     click(page, "Copy paths")
     assert clipboard(page).endswith(LONG.format(2)) and names.count() == 2
     type_in(page, "Search", "grass")

@@ -1,36 +1,195 @@
-"""Groups of copies."""
+"""Deleting all but the first of each group of copies loses no picture."""
 
+import os
 import shutil
-from collections import defaultdict
+from itertools import groupby
 from pathlib import Path
 
-from helpers import BLUE, bands, cli, save
-from PIL import Image, ImageOps
+import numpy as np
+import pyarrow as pa
+import pytest
+from edits import NAMES, RESHAPINGS, RETOUCHINGS, cropped, invoice, photo, shirt, written
+from helpers import BLUE, bands, cli, encoded
+from PIL import Image, ImageCms, ImageOps
 
-CHANGES = {
-    "coffee": lambda photo: photo.reduce(2),
-    "chelsea": ImageOps.mirror,
-    "rocket": lambda photo: photo.rotate(90, expand=True),
-    "astronaut": lambda photo: photo.crop((0, 20, 461, 481)),
+from regionsql.duplicates import candidates
+
+
+def groups(db, **options):
+    found = groupby(db.near_duplicates(**options), lambda row: row.group_id)
+    return [[Path(row.path).name for row in rows] for _, rows in found]
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "in").mkdir()
+    return tmp_path / "in"
+
+
+@pytest.fixture
+def among(db, folder):
+    """Saves some pictures by name, and gives the library's groups."""
+
+    def find(pictures, **options):
+        for name, picture in pictures.items():
+            picture.save(folder / name, **({"quality": 60} if name.endswith("jpg") else {"compress_level": 1}))
+        db.ingest(folder, workers=0)
+        return groups(db, **options)
+
+    return find
+
+
+@pytest.mark.parametrize("change", RESHAPINGS)
+def test_a_copy_follows_its_original(among, change):
+    copies = {f"a {name}.jpg": RESHAPINGS[change](photo(name)) for name in NAMES}
+    found = among(copies | {f"{name}.png": photo(name) for name in NAMES})
+    assert sorted(found) == sorted([f"{name}.png", f"a {name}.jpg"] for name in NAMES)
+
+
+def test_many_copies_form_one_group_and_retouched_ones_stay_out(among, db):
+    changes = RESHAPINGS | RETOUCHINGS
+    [group] = among({"z.png": photo("coffee")} | {f"{name}.jpg": changes[name](photo("coffee")) for name in changes})
+    assert (group[0], sorted(group[1:])) == ("z.png", sorted(f"{name}.jpg" for name in RESHAPINGS))
+    assert min(row.distance for row in db.near_duplicates()) > 0
+    assert 1 < len(groups(db, max_distance=0.01)[0]) < len(group)
+    db.close()
+    assert [
+        Path(line).name for line in cli("near-duplicates", db.path, "--format", "paths").stdout.splitlines()
+    ] == group
+
+
+def wallpaper(word):
+    return written(Image.new("RGB", (1280, 720)), word, (600, 350), 28, fill="white")
+
+
+def ball(x):
+    image = Image.new("RGB", (320, 240), "white")
+    image.paste(shirt("red").reduce(4), (x, 70))
+    return image
+
+
+LOOK_ALIKES = {
+    "invoices": lambda: map(invoice, range(4)),
+    "one digit": lambda: (invoice(0, total) for total in ("125.00", "126.00", "128.00", "123.00")),
+    "wallpapers": lambda: map(wallpaper, ["RIVER", "RIVET", "NORTH"]),
+    "colourways": lambda: map(shirt, ["blue", "navy", "maroon", "#900000", "teal"]),
+    "a slide that grows": lambda: (
+        wallpaper("RIVER"),
+        written(wallpaper("RIVER"), "bank", (600, 600), 28, fill="white"),
+    ),
+    "an animation": lambda: map(ball, (20, 40, 120)),
+    "a pan": lambda: (photo("coffee").crop((x, 0, x + 480, 400)) for x in range(0, 40, 4)),
+    "a tripod": lambda: (photo("rocket"), written(photo("rocket"), "v", (200, 60), 16, fill="black")),
+    "blanks": lambda: (Image.fromarray(bands(color)) for color in (BLUE, (99, 150, 230))),
 }
 
 
-def test_copies_are_grouped_and_look_alikes_are_not(editable, photo_library, tmp_path):
-    for file in (photo_library.parent / "photos").iterdir():
-        if file.stem in CHANGES:
-            CHANGES[file.stem](Image.open(file).convert("RGB")).save(tmp_path / f"{file.stem}.jpeg", quality=60)
-    shutil.copy(save(bands(BLUE), tmp_path / "blank.png"), tmp_path / "blank.copy")
-    save(bands((91, 150, 230)), tmp_path / "another blank.png")
-    editable.ingest(tmp_path, workers=0)
-    groups = defaultdict(list)
-    for row in (found := editable.near_duplicates()):
-        groups[row.group_id].append(Path(row.path))
-    assert sorted([path.stem for path in paths] for paths in groups.values()) == [
-        [name] * 2 for name in sorted([*CHANGES, "blank"])
+@pytest.mark.parametrize("suffix", ["png", "jpg"])
+@pytest.mark.parametrize("kind", LOOK_ALIKES)
+def test_look_alikes_are_no_copies(among, kind, suffix):
+    assert among({f"{place}.{suffix}": each for place, each in enumerate(LOOK_ALIKES[kind]())}) == []
+
+
+def test_a_copy_is_found_among_its_look_alikes(among):
+    pages = {f"{seed}.png": invoice(seed) for seed in range(10)}
+    assert among(pages | {"copy.jpg": invoice(3), "small.jpg": invoice(7).reduce(2)}) == [
+        ["3.png", "copy.jpg"],
+        ["7.png", "small.jpg"],
     ]
-    assert all(paths[0].suffix != ".jpeg" for paths in groups.values()), "the largest comes first"
-    editable.close()
-    assert cli("near-duplicates", editable.path, "--format", "paths").stdout.splitlines() == [row.path for row in found]
+
+
+def test_the_first_shows_all_of_the_others(among):
+    whole = photo("coffee")
+    enlarged = cropped(left=0.15)(whole).resize((612, 480))
+    assert among({"crop.png": enlarged, "whole.jpg": whole}) == [["whole.jpg", "crop.png"]]
+
+
+def test_a_sharp_crop_is_not_given_up_for_a_small_whole(among):
+    assert among({"crop.png": cropped(left=0.15)(photo("coffee")), "whole.png": photo("coffee").reduce(3)}) == []
+
+
+@pytest.mark.parametrize("ingested_again", [False, True])
+@pytest.mark.parametrize("fate", ["deleted", "overwritten"])
+def test_the_first_is_a_file_that_is_there(among, db, folder, fate, ingested_again):
+    among({"a.png": photo("coffee"), "b.jpg": photo("coffee"), "c.jpg": photo("coffee").reduce(2)})
+    (folder / "a.png").unlink() if fate == "deleted" else photo("rocket").save(folder / "a.png")
+    if ingested_again:
+        db.ingest(folder, workers=0)
+    os.utime(folder / "b.jpg", (1, 1))
+    assert groups(db) == [["b.jpg", "c.jpg"]]
+
+
+def test_a_link_never_goes_before_a_file(among, folder, tmp_path):
+    photo("coffee").save(folder / "real.png")
+    (folder / "a link.png").symlink_to(folder / "real.png")
+    photo("rocket").save(tmp_path / "outside.png")
+    (folder / "rocket.png").symlink_to(tmp_path / "outside.png")
+    assert among({"small.jpg": photo("rocket").reduce(2)}) == [["real.png", "a link.png"]]
+
+
+def test_one_file_by_two_paths_is_no_copy_of_itself(among, db, folder, tmp_path):
+    among({"a.png": photo("coffee")})
+    db.ingest(shutil.copytree(folder, tmp_path / "other"), workers=0)
+    assert groups(db) == [["a.png", "a.png"]]
+    shutil.rmtree(folder)
+    folder.symlink_to(tmp_path / "other")
+    assert groups(db) == []
+
+
+def test_only_an_identical_file_has_the_distance_0(among, db, folder):
+    photo("coffee").save(folder / "a.png", compress_level=0)
+    shutil.copy(folder / "a.png", folder / "b.png")
+    among({"c.png": photo("coffee")})
+    assert [row.distance for row in db.near_duplicates()] == [0, 0, 0.001]
+
+
+@pytest.mark.parametrize("suffix", ["gif", "tif", "webp", "png"])
+def test_files_that_share_only_a_first_frame_are_no_copies(among, folder, suffix):
+    for name in ("rocket", "chelsea"):
+        frames = [photo(each).resize((200, 150)) for each in ("coffee", name)]
+        frames[0].save(folder / f"{name}.{suffix}", save_all=True, append_images=frames[1:])
+    assert among({}) == []
+
+
+def test_transparency_is_not_given_up(among):
+    cut_out = photo("coffee").convert("RGBA")
+    cut_out.paste((128, 128, 128, 0), (0, 0, 150, 100))
+    assert among({"cut.png": cut_out.reduce(2), "flat.png": cut_out.convert("RGB")}) == []
+
+
+def test_a_copy_that_lost_its_colour_profile(among, folder):
+    profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+    red, green = profile.index(b"rXYZ"), profile.index(b"gXYZ")
+    profile[red], profile[green] = b"gr"
+    photo("coffee").save(folder / "a.png", icc_profile=bytes(profile))
+    photo("coffee").save(folder / "b.jpg")
+    with pytest.MonkeyPatch.context() as patch:  # No real profile moves the colours this far.
+        patch.setattr(candidates, "_BY_WAVES", candidates.Measure(1, 2))
+        assert among({}) == [["a.png", "b.jpg"]]
+
+
+def test_a_group_counts_if_any_of_it_passes(among, db, folder):
+    originals = {f"{name}.png": photo(name) for name in NAMES[:3]}
+    among(originals | {"copy.jpg": photo("coffee"), "other.jpg": photo("rocket")})
+    shutil.copy(folder / "chelsea.png", folder / "twin copy.png")
+    assert among({}, where="path LIKE '%copy.%'") == [["chelsea.png", "twin copy.png"], ["coffee.png", "copy.jpg"]]
+
+
+def test_embeddings_give_candidates(among, db, monkeypatch):
+    for measure in ("_BY_COLORS", "_BY_WAVES"):
+        monkeypatch.setattr(candidates, measure, candidates.Measure(1, 0))
+    assert (
+        among({"a.png": photo("coffee"), "b.jpg": cropped(left=0.2)(photo("coffee")), "c.png": photo("rocket")}) == []
+    )
+    db.embed(lambda image, labels: np.tile(image.mean(axis=(0, 1)) - 128, (labels.max() + 1, 1)))
+    assert groups(db) == [["a.png", "b.jpg"]]
+
+
+def test_blobs(db):
+    pictures = {"a": photo("coffee"), "b": ImageOps.mirror(photo("coffee")).reduce(2), "c": photo("rocket")}
+    pictures |= {total: invoice(0, total) for total in ("125.00", "126.00")}
+    db.ingest(pa.table({"name": list(pictures), "image": list(map(encoded, pictures.values()))}), workers=0)
+    assert groups(db) == [["a", "b"]]
 
 
 def test_a_library_with_none(db, photos):

@@ -11,8 +11,8 @@ export default function copies(state, page) {
     const groups = [...Map.groupBy(reply.cards, ({ group }) => group)], names = distinctNames(reply.scenes);
     for (const card of reply.cards) card.facts = { size: `${reply.scenes[card.image_id].width} × ${reply.scenes[card.image_id].height}` };
     return [
-      row(h("h1", { class: "grow" }, `${counted(reply.groups, "group")} of copies`), button("Select all but the largest", () => select(groups.flatMap(([, cards]) => cards.slice(1))))),
-      hint("The largest of each group is first. The number is a distance, which is 0 for an identical file. No file is changed here."),
+      row(h("h1", { class: "grow" }, `${counted(reply.groups, "group")} of copies`), button("Select all but the first", () => select(groups.flatMap(([, cards]) => cards.slice(1))))),
+      hint("The first of each group shows all that the others do. The number is a distance to it, which is 0 for an identical file. No file is changed here."),
       h("div", { class: "groups" }, groups.map(([group]) => section(`Group ${group}`, grid(reply, (card) => card.group === group, names)))),
       moreButton(reply, state, page),
     ];

@@ -1,0 +1,11 @@
+"""Groups of copies of one photo.
+
+The rule: deleting all but the first of each group loses no picture. So the first is a file that is there, and each of
+the others has been held against it, and shows nothing that it lacks.
+
+    photos.py      which files are there, and which are identical
+    candidates.py  the pairs whose thumbnails are alike
+    ranking.py     which of two is the better to keep
+    judge.py       whether one file is a copy of another, by the files themselves
+    groups.py      from pairs to groups
+"""

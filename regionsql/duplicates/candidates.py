@@ -1,0 +1,125 @@
+"""The pairs of photos whose thumbnails are alike. Each photo is tried against its few nearest, by three measures."""
+
+import operator
+from collections.abc import Iterator
+from concurrent.futures import Executor
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+from scipy.spatial import KDTree
+
+from ..ingest.pool import usable_cores
+from ..storage.layout import Layout
+from ..storage.statements import registered
+from ..udfs.arrow import matrix
+from ..udfs.likeness.placement import Glance, glance_at, placements
+from ..udfs.likeness.planes import frame_box, thumbnail_planes
+from ..udfs.likeness.summaries import colors_of, waves_of
+
+# The correlation of two glances below which neither is a copy of the other.
+LEAST_FIT = 0.65
+# A tree finds neighbours quickly only among few dimensions. The axes come from a sample.
+_AXES, _SAMPLE = 16, 1000
+_BATCH = 64
+
+
+class Measure(NamedTuple):
+    """How many neighbours it offers, and the farthest that a copy's unit vector is taken to move."""
+
+    count: int
+    reach: float
+
+
+_BY_COLORS, _BY_WAVES, _BY_MEANING = Measure(4, 0.3), Measure(3, 0.15), Measure(2, 0.35)
+
+
+class Look(NamedTuple):
+    """What is kept of a thumbnail. `is_framed` is by side, in the order of a box."""
+
+    glance: Glance
+    colors: np.ndarray
+    is_framed: tuple[bool, ...]
+
+
+class Pair(NamedTuple):
+    """Two ids, and the map from the other picture to the one."""
+
+    one: int
+    other: int
+    to_one: np.ndarray
+
+
+def _look(thumbnail: bytes) -> Look | None:
+    if (planes := thumbnail_planes(thumbnail)) is None:
+        return None
+    is_framed = tuple(map(operator.ne, frame_box(planes), (0, 0, *planes.shape[1::-1])))
+    return Look(glance_at(planes), colors_of(planes), is_framed)
+
+
+def _batches(connection: DuckDBPyConnection, ids: list[int], rows: str) -> Iterator[pa.RecordBatch]:
+    with registered(connection, "_rq_wanted", pa.table({"image_id": pa.array(ids, pa.int64())})):
+        yield from connection.sql(f"FROM ({rows}) SEMI JOIN _rq_wanted USING (image_id)").to_arrow_reader(2048)
+
+
+def looks_of(connection: DuckDBPyConnection, ids: list[int], pool: Executor) -> dict[int, Look]:
+    """By id, for the images that have a sound thumbnail."""
+    found: dict[int, Look] = {}
+    for batch in _batches(connection, ids, "SELECT image_id, thumbnail FROM previews"):
+        looks = zip(batch[0].to_pylist(), pool.map(_look, batch[1].to_pylist()), strict=True)
+        found |= {image_id: look for image_id, look in looks if look}
+    return found
+
+
+def _meanings(connection: DuckDBPyConnection, ids: list[int]) -> tuple[np.ndarray, np.ndarray]:
+    vector = f"({Layout.of(connection).column('scene_meaning')}).vector"
+    rows = f"SELECT image_id, {vector} AS vector FROM images WHERE vector IS NOT NULL"
+    found = [
+        (batch[0].to_numpy(), matrix(batch[1], len(batch[1][0]), "malformed meaning value"))
+        for batch in _batches(connection, ids, rows)
+    ]
+    return (
+        (np.hstack([each[0] for each in found]), np.vstack([each[1] for each in found]))
+        if found
+        else (np.empty(0),) * 2
+    )
+
+
+def _nearest(ids: np.ndarray, vectors: np.ndarray, measure: Measure) -> np.ndarray:
+    """Pairs of ids."""
+    if len(ids) < 2:
+        return np.empty((0, 2), int)
+
+    def unit(rows: np.ndarray) -> np.ndarray:
+        return rows / np.linalg.norm(rows.astype(np.float32), axis=1, keepdims=True).clip(1e-6)
+
+    axes = np.linalg.eigh(np.atleast_2d(np.cov(unit(vectors[:: len(ids) // _SAMPLE + 1]).T)))[1][:, -_AXES:]
+    points = np.vstack([unit(vectors[start : start + 10_000]) @ axes for start in range(0, len(ids), 10_000)])
+    _, found = KDTree(points).query(
+        points, measure.count + 1, eps=1, distance_upper_bound=measure.reach, workers=usable_cores()
+    )
+    rows, places = np.nonzero(found < len(ids))
+    return ids[np.column_stack([rows, found[rows, places]])]
+
+
+def alike_pairs(connection: DuckDBPyConnection, looks: dict[int, Look], pool: Executor) -> list[Pair]:
+    """Each once."""
+    if len(ids := np.array(sorted(looks))) < 2:
+        return []
+    near = [
+        _nearest(ids, np.array([looks[each].colors for each in ids]), _BY_COLORS),
+        _nearest(ids, waves_of(np.array([looks[each].glance.squares[-1] for each in ids])), _BY_WAVES),
+        _nearest(*_meanings(connection, ids.tolist()), _BY_MEANING),
+    ]
+    pairs = np.unique(np.sort(np.vstack(near)), axis=0)
+    pairs = pairs[pairs[:, 0] != pairs[:, 1]]
+
+    def alike(start: int) -> list[Pair]:
+        return [
+            Pair(one, other, best.to_first)
+            for one, other in pairs[start : start + _BATCH].tolist()
+            for best in placements(looks[one].glance, looks[other].glance, LEAST_FIT)[:1]
+        ]
+
+    return [pair for found in pool.map(alike, range(0, len(pairs), _BATCH)) for pair in found]

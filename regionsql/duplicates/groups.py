@@ -1,0 +1,106 @@
+"""From pairs of alike photos to groups, in which each is a copy of the first."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
+
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+from threadpoolctl import threadpool_limits
+
+from ..ingest.pool import usable_cores
+from ..storage.settings import stored_settings
+from ..storage.statements import scalar
+from ..udfs.settings import Settings
+from .candidates import alike_pairs, looks_of
+from .judge import Witness, distance
+from .photos import Photo, present_photos
+from .ranking import ranking
+
+_SCHEMA = pa.schema({"group_id": pa.int64(), "image_id": pa.int64(), "path": pa.string(), "distance": pa.float64()})
+
+# By the id of each first: its copies' ids, and their distances to it.
+Groups = dict[int, dict[int, float]]
+
+
+def near_duplicates(connection: DuckDBPyConnection, conditions: list[str], most: float) -> pa.Table:
+    """`connection` is a cursor of its own. A group counts if any of its files meets the conditions."""
+    photos = {photo.file.image_id: photo for photo in present_photos(connection, conditions)}
+    settings, reading = Settings(**stored_settings(connection)), threading.Lock()
+
+    def thumbnail(image_id: int) -> bytes:
+        with reading:
+            return scalar(connection, "SELECT thumbnail FROM previews WHERE image_id = ?", [image_id])
+
+    def witness(image_id: int) -> Witness:
+        return Witness(photos[image_id], looks[image_id], lambda: thumbnail(image_id), settings)
+
+    def gather(family: list[int]) -> Groups:
+        return _gather(sorted(family, key=ranks.__getitem__), neighbors, lru_cache(16)(witness), most)
+
+    groups: Groups = {}
+    with ThreadPoolExecutor(usable_cores()) as pool, threadpool_limits(1):
+        looks, neighbors = looks_of(connection, list(photos), pool), defaultdict(list)
+        pairs = alike_pairs(connection, looks, pool)
+        ranks = ranking(photos, looks, pairs)
+        for one, other, _ in pairs:
+            neighbors[one].append(other)
+            neighbors[other].append(one)
+        asked = (
+            ids for ids in _families(neighbors) if any(file.is_asked for each in ids for file in photos[each].files)
+        )
+        for found in pool.map(gather, asked):
+            groups |= found
+    return _rows(photos, groups)
+
+
+def _families(neighbors: dict[int, list[int]]) -> Iterator[list[int]]:
+    """The sets that are linked by likeness. No group spans two."""
+    seen: set[int] = set()
+    for start in neighbors:
+        if start not in seen:
+            seen.add(start)
+            family = [start]
+            for each in family:
+                family += (new := [other for other in neighbors[each] if other not in seen])
+                seen.update(new)
+            yield family
+
+
+def _gather(
+    ranked: list[int], neighbors: dict[int, list[int]], witness: Callable[[int], Witness], most: float
+) -> Groups:
+    """Each photo in turn takes its copies, and tries theirs. One that takes none may still be a later one's copy."""
+    groups: Groups = {}
+    taken: set[int] = set()
+    for first in ranked:
+        if first in taken:
+            continue
+        copies, waiting, tried = {}, list(neighbors[first]), {first}
+        for other in waiting:
+            if other not in tried and other not in taken:
+                tried.add(other)
+                if (apart := distance(witness(first), witness(other))) is not None and apart <= most:
+                    copies[other] = apart
+                    waiting += neighbors[other]
+        if copies:
+            groups[first] = copies
+            taken |= {first, *copies}
+    return groups
+
+
+def _rows(photos: dict[int, Photo], groups: Groups) -> pa.Table:
+    """The first has the distance of its nearest copy."""
+    copied, count, rows = {each for copies in groups.values() for each in copies}, 0, []
+    for first, photo in photos.items():
+        if first in copied:
+            continue
+        others = [(file, 0.0) for file in photo.files[1:]]
+        others += [(file, apart) for each, apart in groups.get(first, {}).items() for file in photos[each].files]
+        others.sort(key=lambda other: (other[1], other[0]))
+        if others and (photo.file.is_asked or any(file.is_asked for file, _ in others)):
+            count += 1
+            rows += [(count, file.image_id, file.path, apart) for file, apart in [(photo.file, others[0][1]), *others]]
+    return pa.Table.from_pylist([dict(zip(_SCHEMA.names, row, strict=True)) for row in rows], _SCHEMA)

@@ -1,0 +1,76 @@
+"""The photos that are there to be compared. A raster's tiles are left out."""
+
+import os
+import stat
+from collections import defaultdict
+from functools import cache
+from typing import NamedTuple
+
+from duckdb import DuckDBPyConnection
+
+from ..ingest.files import hash_file
+from ..udfs.names import text_to_path
+
+
+class File(NamedTuple):
+    """A file or a blob. `is_asked` says whether it passes the user's condition."""
+
+    is_link: bool
+    image_id: int
+    path: str
+    is_blob: bool
+    is_asked: bool
+
+
+class Photo(NamedTuple):
+    """Identical files, the best to keep first."""
+
+    files: list[File]
+    width: int
+    height: int
+    file_size: int
+
+    @property
+    def file(self) -> File:
+        return self.files[0]
+
+
+def present_photos(connection: DuckDBPyConnection, conditions: list[str]) -> list[Photo]:
+    """By the ids of their first files."""
+    rows = connection.execute(
+        f"""SELECT image_id, path, modified_ns, content_hash, width, height, file_size,
+            image_id IN (SELECT image_id FROM images WHERE {" AND ".join(["true", *conditions])})
+        FROM images WHERE tile_x IS NULL AND NOT missing ORDER BY image_id"""
+    ).fetchall()
+    identical: dict[tuple, list[File]] = defaultdict(list)
+    folder_status, names = cache(os.stat), set()
+    for image_id, path, modified_ns, content_hash, width, height, size, is_asked in rows:
+        is_link = False
+        if modified_ns is not None:
+            try:
+                is_link, inode = _look_at(text_to_path(path), size, modified_ns, content_hash)
+                folder, name = os.path.split(text_to_path(path))
+                # Through a link to its folder, or in another case, one file has two paths. Deleting either deletes it.
+                identity = folder_status(folder).st_dev, folder_status(folder).st_ino, name.casefold(), inode
+            except OSError:
+                continue
+            if identity in names:
+                continue
+            names.add(identity)
+        identical[content_hash, width, height, size].append(
+            File(is_link, image_id, path, modified_ns is None, is_asked)
+        )
+    photos = (
+        Photo(sorted(files, key=lambda file: (file.is_blob, file)), *sizes) for (_, *sizes), files in identical.items()
+    )
+    return sorted(photos, key=lambda photo: photo.file.image_id)
+
+
+def _look_at(path: str, size: int, modified_ns: int, content_hash: str) -> tuple[bool, int]:
+    """Whether it is a link, and its inode. Raises OSError unless it is still the file that was ingested."""
+    own = os.lstat(path)
+    is_link = stat.S_ISLNK(own.st_mode)
+    status = os.stat(path) if is_link else own  # noqa: PTH116
+    if status.st_size != size or (status.st_mtime_ns != modified_ns and hash_file(path) != content_hash):
+        raise FileNotFoundError(path)
+    return is_link, own.st_ino

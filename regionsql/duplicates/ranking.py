@@ -1,0 +1,52 @@
+"""Which photos have the first claim to head a group. The largest has, but padding or enlarging a crop does not count."""
+
+import numpy as np
+
+from ..udfs.likeness.placement import box_of, inverse
+from ..udfs.likeness.planes import WHOLE
+from .candidates import Look, Pair
+from .photos import Photo
+
+# In fractions of a side: how exactly thumbnails place a border.
+_ROUGHLY = 0.025
+# The first may have this share of a copy's pixels on each side, as when a crop was enlarged again.
+LEAST_DETAIL = 0.75
+
+
+def detail(one: Photo, other: Photo, to_one: np.ndarray) -> float:
+    """How many of the one's pixels lie along one of the other's."""
+    return float(np.sqrt(one.width * one.height * abs(np.linalg.det(to_one)) / (other.width * other.height)))
+
+
+def _insets(box: np.ndarray) -> np.ndarray:
+    """How far within the whole each side of a box lies."""
+    return (box - WHOLE) * (1, 1, -1, -1)
+
+
+def _is_padding(look: Look, to_whole: np.ndarray) -> bool:
+    """Whether a picture is the one that the map comes from, with a frame around it."""
+    insets, border = _insets(box_of(to_whole)), _insets(box_of(look.glance.frames[-1]))
+    return bool((insets < border + _ROUGHLY).all() and ((insets > _ROUGHLY / 2) & look.is_framed).any())
+
+
+def ranking(photos: dict[int, Photo], looks: dict[int, Look], pairs: list[Pair]) -> dict[int, tuple]:
+    """A sort key by id."""
+    later = set()
+    for one, other, to_one in pairs:
+        for outer, inner, to_outer in ((one, other, to_one), (other, one, inverse(to_one))):
+            insets, finer = _insets(box_of(to_outer)), detail(photos[outer], photos[inner], to_outer)
+            if _is_padding(looks[outer], to_outer):
+                later.add(outer if finer < 1 + 2 * _ROUGHLY else inner)
+            elif insets.max() > _ROUGHLY and insets.min() > -_ROUGHLY and finer >= LEAST_DETAIL:
+                later.add(inner)
+    return {
+        each: (
+            photo.file.is_blob,
+            photo.file.is_link,
+            each in later,
+            -photo.width * photo.height,
+            -photo.file_size,
+            each,
+        )
+        for each, photo in photos.items()
+    }
