@@ -1,6 +1,6 @@
-"""Ingest beside an earlier release, in turns; and a HEIC beside the same photo as JPEG.
+"""Ingest, and the reading of TIFFs, beside an earlier release, in turns; and a HEIC beside the same photo as JPEG.
 
-python benchmarks/against_release.py DATA CHECKOUT
+python benchmarks/against_release.py DATA CHECKOUT [jpegs] [tiffs] [heics]
 
 CHECKOUT holds the release, as `git worktree add CHECKOUT dacb3e6` makes it for 0.1.0.
 """
@@ -11,12 +11,33 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pillow_heif
+import tifffile
 from harness import data_folder, print_table, seconds
 from ingest import camera_sized, crops
 from PIL import Image
 
 HERE = Path(__file__).parents[1]
+TURNS = 5
+LAYOUTS: dict[str, dict] = {
+    "strips": {},
+    "tiles": {"tile": (256, 256)},
+    "LZW strips": {"compression": "lzw", "predictor": True, "rowsperstrip": 16},
+    "LZW strips of one row": {"compression": "lzw", "rowsperstrip": 1},
+    "LZW tiles": {"compression": "lzw", "predictor": True, "tile": (256, 256)},
+    "Deflate strips": {"compression": "zlib", "predictor": True},
+    "Deflate tiles": {"compression": "zlib", "predictor": True, "tile": (256, 256)},
+    "PackBits strips": {"compression": "packbits"},
+}
+READ = """
+import sys, time
+from regionsql.udfs.imaging.reader import read
+for line in sys.stdin:
+    start = time.process_time()
+    read(line.strip())
+    print(time.process_time() - start, flush=True)
+"""
 
 
 def ingest(checkout: Path, library: Path, folder: Path) -> float:
@@ -33,22 +54,54 @@ def copies(photo: Path, count: int) -> Path:
     return folder
 
 
-def main(data: Path, release: Path, folder: Path) -> None:
+def jpegs(data: Path, release: Path, folder: Path) -> None:
     crops(data, folder / "photos", 2000)
-    camera_sized(data, folder / "large", 1)
     times: dict[tuple[str, Path], list[float]] = {}
-    for turn in range(3):
-        for checkout in (release, HERE):
-            ingest(checkout, folder / f"warm-{checkout.name}.duckdb", folder / "large")
-            library = folder / f"{turn}-{checkout.name}.duckdb"
-            for work in ("ingest", "the same again", "the same again", "the same again"):
+    for turn in range(TURNS):
+        for side, checkout in enumerate((release, HERE)):
+            ingest(checkout, folder / f"warm-{side}.duckdb", folder / "large")
+            library = folder / f"{turn}-{side}.duckdb"
+            for work in ("ingest", "the same again"):
                 times.setdefault((work, checkout), []).append(ingest(checkout, library, folder / "photos"))
     print_table(
-        ["2,000 JPEGs, best seconds", "the release", "this checkout"],
-        [[work, min(times[work, release]), min(times[work, HERE])] for work in ("ingest", "the same again")],
+        [f"2,000 JPEGs, median seconds of {TURNS} turns", "the release", "this checkout"],
+        [[work, *(np.median(times[work, each]) for each in (release, HERE))] for work in ("ingest", "the same again")],
     )
 
-    jpeg, heic = folder / "large" / "0.jpg", folder / "large" / "0.heic"
+
+def reading_times(path: Path, release: Path) -> np.ndarray:
+    """The least CPU time in ms, for the release and for this checkout."""
+
+    def once(reader: subprocess.Popen) -> float:
+        print(path, file=reader.stdin, flush=True)
+        return 1000 * float(reader.stdout.readline())
+
+    options = {
+        "args": [sys.executable, "-P", "-c", READ],
+        "stdin": subprocess.PIPE,
+        "stdout": subprocess.PIPE,
+        "text": True,
+    }
+    with (
+        subprocess.Popen(env=os.environ | {"PYTHONPATH": str(release)}, **options) as theirs,
+        subprocess.Popen(env=os.environ | {"PYTHONPATH": str(HERE)}, **options) as ours,
+    ):
+        return np.min([[once(theirs), once(ours)] for _ in range(TURNS)], axis=0)
+
+
+def tiffs(data: Path, release: Path, folder: Path) -> None:
+    photo, path, rows = np.asarray(Image.open(folder / "large" / "0.jpg")), folder / "photo.tif", []
+    deep = photo * np.uint16(256) + np.random.default_rng(0).integers(0, 256, photo.shape, np.uint16)
+    for pixels in (photo, deep):
+        for name, layout in LAYOUTS.items():
+            tifffile.imwrite(path, pixels, **layout)
+            theirs, ours = reading_times(path, release)
+            rows.append([f"{8 * pixels.itemsize} bits, {name}", round(theirs), round(ours), ours / theirs])
+    print_table(["a TIFF of 12 megapixels, CPU ms to read", "the release", "this checkout", "ratio"], rows)
+
+
+def heics(data: Path, release: Path, folder: Path) -> None:
+    jpeg, heic = folder / "large" / "0.jpg", folder / "0.heic"
     pillow_heif.from_pillow(Image.open(jpeg)).save(heic, thumbnails=[416], enc_params={"preset": "ultrafast"})
     print_table(
         ["200 photos of 12 megapixels", "seconds"],
@@ -56,6 +109,13 @@ def main(data: Path, release: Path, folder: Path) -> None:
     )
 
 
+def main(data: Path, release: Path, folder: Path, wanted: list[str]) -> None:
+    camera_sized(data, folder / "large", 1)
+    for part in (jpegs, tiffs, heics):
+        if not wanted or part.__name__ in wanted:
+            part(data, release, folder)
+
+
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(data_folder(), Path(sys.argv[2]).absolute(), Path(scratch))
+        main(data_folder(), Path(sys.argv[2]).absolute(), Path(scratch), sys.argv[3:])
