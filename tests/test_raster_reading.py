@@ -3,8 +3,9 @@ import math
 
 import numpy as np
 import pytest
-from helpers import column, one
-from test_rasters import NORTH_UP, Affine, geotiff, shapely
+from helpers import column, encoded, one
+from PIL import Image
+from test_rasters import NORTH_UP, Affine, geotiff, rasterio, shapely
 from test_tiffs import QUARTERS
 
 import regionsql
@@ -240,3 +241,86 @@ def test_a_map_of_the_world_covers_it_once(db, tmp_path, projection):
         geotiff(tmp_path / "a.tif", halves, corner, f"+proj={projection} +R=6371007"), masks={"a": halves}, workers=0
     )
     assert column(db, "SELECT area_m2 FROM regions") == pytest.approx([5.1e14 / 2] * 2, rel=0.03)
+
+
+LOSSLESS_JP2 = {"driver": "JP2OpenJPEG", "reversible": True, "quality": 100}
+INFRARED = np.random.default_rng(0).integers(1, 256, RGB.shape[:2], np.uint8)
+
+
+def rows_of(path, **options):
+    with regionsql.connect(path.with_name(f"{path.name}.duckdb")) as db:
+        assert not db.ingest(path, tile_size=64, workers=0, **options).errors
+        query = """SELECT tile_x, crs, transform, stretch, color, area_m2, outline
+            FROM regions JOIN images USING (image_id) ORDER BY region_id"""
+        return db.execute(query).fetchall(), redrawn(db).rgb.tolist(), redrawn(db).valid.tolist()
+
+
+@pytest.mark.parametrize(
+    ("pixels", "written", "asked"),
+    [
+        (np.dstack([RGB, INFRARED]), {}, {}),
+        (np.dstack([RGB, INFRARED]), {"alpha": "yes"}, {}),
+        (np.dstack([RGB, INFRARED]), {"geojp2": False}, {"bands": [4, 1, 2]}),
+        (np.dstack([RGB, (RGB[..., 0] > 55) * np.uint8(255)]), {"alpha": "yes", "gmljp2": False}, {}),
+        (np.dstack([DEEP, DEEP]), {"nbits": 12}, {}),
+        (DEEP[..., 0], {}, {}),
+    ],
+    ids=["infrared", "infrared tagged as alpha", "GML and bands", "alpha", "six deep bands", "one deep band"],
+)
+def test_a_jpeg_2000_gives_what_its_geotiff_gives(tmp_path, pixels, written, asked):
+    expected = rows_of(geotiff(tmp_path / "a.tif", pixels), **asked)
+    assert rows_of(geotiff(tmp_path / "a.jp2", pixels, **LOSSLESS_JP2, **written), **asked) == expected
+
+
+def test_a_jpeg_2000_with_a_world_file(db, tmp_path):
+    Image.fromarray(RGB).save(tmp_path / "a.jp2")
+    (tmp_path / "a.j2w").write_text("2\n0\n0\n-2\n101\n199\n")
+    db.ingest(tmp_path, workers=0)
+    assert one(db, "SELECT transform FROM images") == [2, 0, 100, 0, -2, 200]
+
+
+def test_a_placed_jpeg_2000_as_bytes_and_cut_short(tmp_path):
+    content = geotiff(tmp_path / "a.jp2", np.dstack([RGB, INFRARED]), **LOSSLESS_JP2).read_bytes()
+    assert read(content).valid.all() and (read(content).rgb == RGB).all()
+    with pytest.raises(regionsql.ImageError, match="is truncated"):
+        read(content[:-500])
+
+
+@pytest.mark.parametrize("form", ["TIFF", "JPEG2000"])
+def test_infrared_in_a_file_with_no_place(form):
+    assert read(encoded(np.dstack([RGB, INFRARED]), form)).valid.all()
+    cut_out = np.where(RGB[..., 0] > 55, INFRARED | 128, 0)
+    assert (read(encoded(np.dstack([RGB, cut_out]), form)).valid == (cut_out > 0)).all()
+
+
+def test_a_band_that_a_jpeg_2000_does_not_call_alpha_is_none():
+    over_water = np.dstack([RGB, INFRARED * (RGB[..., 0] > 55)])
+    assert read(encoded(over_water, "JPEG2000").replace(b"cdef", b"free")).valid.all()
+
+
+@pytest.mark.parametrize("compress", ["none", "deflate", "jpeg"])
+def test_a_geotiff_that_ends_early_is_refused(tmp_path, compress):
+    content = geotiff(tmp_path / "a.tif", np.dstack([INFRARED] * 3), compress=compress).read_bytes()
+    with pytest.raises(regionsql.ImageError, match="is truncated"):
+        read(content[:-200])
+
+
+def with_control_points(path, bend):
+    pixels, transform = stored_as(RGB, 0, 0, 1)
+    corners = [(0, 0), (96, 0), (0, 64), (96, 64)]
+    points = [rasterio.control.GroundControlPoint(y, x, *(transform @ (x + bend * x * y, y))) for x, y in corners]
+    return geotiff(path, pixels, None, gcps=points)
+
+
+def test_control_points_place_a_raster(db, tmp_path):
+    assert not db.ingest(with_control_points(tmp_path / "a.tif", bend=0), workers=0).warnings
+    assert one(db, "SELECT transform FROM images") == pytest.approx(NORTH_UP[:6], abs=1e-6)
+    assert one(db, "SELECT sum(area_m2) FROM regions") == pytest.approx(4 * 96 * 64, rel=0.01)
+    assert (redrawn(db).rgb == RGB).all()
+    db.execute("UPDATE images SET transform = NULL")  # As an earlier version stored it.
+    assert (redrawn(db).rgb == RGB[::-1]).all()
+
+
+def test_control_points_that_fit_no_grid_give_no_wrong_place(db, tmp_path):
+    [warning] = db.ingest(with_control_points(tmp_path / "a.tif", bend=0.02), workers=0).warnings.values()
+    assert "gdalwarp" in warning and one(db, "SELECT crs FROM images") is None

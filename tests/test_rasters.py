@@ -17,10 +17,12 @@ Affine = rasterio.Affine
 NORTH_UP = Affine(2, 0, 500_000, 0, -2, 5_000_000)
 
 
-def geotiff(path, pixels, transform=NORTH_UP, crs="EPSG:32631", meanings=None, colormap=None, **options):
+def geotiff(
+    path, pixels, transform=NORTH_UP, crs="EPSG:32631", meanings=None, colormap=None, driver="GTiff", **options
+):
     planes = np.moveaxis(np.atleast_3d(pixels), 2, 0)
     count, height, width = planes.shape
-    with rasterio.open(path, "w", "GTiff", width, height, count, crs, transform, planes.dtype, **options) as file:
+    with rasterio.open(path, "w", driver, width, height, count, crs, transform, planes.dtype, **options) as file:
         if meanings:
             file.colorinterp = [rasterio.enums.ColorInterp[name] for name in meanings]
         if colormap:

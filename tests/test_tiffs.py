@@ -8,11 +8,12 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
-from helpers import column, one
+from helpers import column, encoded, one
 from PIL import Image, ImageCms
 from skimage.color import rgb2lab
 
 import regionsql
+from regionsql.udfs.imaging import thinning, tiff_page
 from regionsql.udfs.imaging.color import srgb_to_linear
 from regionsql.udfs.imaging.mask_reader import read_mask
 from regionsql.udfs.imaging.reader import read
@@ -180,10 +181,14 @@ def test_a_large_file_is_not_held_whole(tmp_path):
     assert picture.rgb.mean() == pytest.approx(128, abs=2) and peak < 100e6
 
 
-@pytest.mark.parametrize("options", [{}, {"compression": "zlib"}, {"compression": "jpeg"}])
-def test_a_truncated_file_is_refused(options):
-    with pytest.raises(regionsql.ImageError):
-        read(tiff(RGB, **options)[:-60])
+@pytest.mark.parametrize("options", [{}, {"tile": (16, 16)}, {"rowsperstrip": 5}], ids=str)
+@pytest.mark.parametrize("compression", [None, "zlib", "lzw", "packbits", "jpeg"])
+def test_a_truncated_file_is_refused(compression, options):
+    noise = np.random.default_rng(0).integers(0, 256, (48, 64, 3), np.uint8)
+    content = tiff(noise, compression=compression, **options)
+    for kept in (len(content) - 60, len(content) // 2):
+        with pytest.raises(regionsql.ImageError, match="is truncated"):
+            read(content[:kept])
 
 
 @pytest.mark.parametrize("kind", ["u1", "i2", "u4", "i8", "f4"])
@@ -238,3 +243,82 @@ def test_highlights_in_floats_are_tone_mapped():
     grey, *highlights = picture.rgb[70, 32::64, 1].tolist()
     assert (grey, picture.scale, picture.width, picture.rgb.shape) == (128, None, 1600, (144, 256, 3))
     assert 200 < highlights[0] < highlights[1] < highlights[2]
+
+
+def lit(*levels):
+    """Bands of grey light, side by side."""
+    return np.array(levels, "f4").repeat(64)[None, :, None] * np.ones((64, 1, 3), "f4")
+
+
+def pfm(light):
+    return b"PF\n256 64\n-1.0\n" + light.astype("<f4").tobytes()
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda light: tiff(light, photometric="rgb"),
+        lambda light: tiff(light.astype("f2"), photometric="rgb", compression="zlib"),
+        lambda light: tiff(np.dstack([light, 0 * light[..., 0] + 1]), photometric="rgb", extrasamples=["assocalpha"]),
+        lambda light: tiff(light ** (1 / 2.2), photometric="rgb", iccprofile=imagecodecs.cms_profile("adobergb")),
+        lambda light: tiff(
+            light[..., 0], iccprofile=imagecodecs.cms_profile("gray", whitepoint=(0.3127, 0.329, 1), gamma=1.0)
+        ),
+        pfm,
+    ],
+    ids=["no profile", "half floats", "alpha", "a profile with a curve", "grey", "PFM"],
+)
+@pytest.mark.parametrize("peak", [4, 500])
+def test_hdr_floats_keep_their_grey_and_their_highlights(write, peak):
+    picture = read(write(lit(0.18, 1.2, 2, peak)))
+    grey, *highlights = picture.rgb[9, 32::64, 1].tolist()
+    assert grey == pytest.approx(118, abs=1) and picture.scale is None
+    assert 200 < highlights[0] < highlights[1] < highlights[2]
+
+
+def test_a_small_sun_is_enough_to_show_hdr():
+    light = lit(0.18, 0.18, 0.5, 0.5)
+    light[:8, :8] = 90
+    assert read(tiff(light, photometric="rgb")).rgb[40, 40, 1] == 118
+
+
+@pytest.mark.parametrize(
+    "samples", [lit(0, 50, 128, 255), lit(300, 900, 2000, 4000), lit(-2, -0.5, 0.5, 2), lit(0.2, 0.5, 3, 9)[..., 0]]
+)
+def test_floats_that_are_no_light_are_measurements(no_geo, samples):
+    picture = read(tiff(samples, photometric="rgb" if samples.ndim == 3 else None))
+    assert picture.scale.is_own and picture.scale.look[1:] == pytest.approx((samples.min(), samples.max()))
+
+
+@pytest.mark.parametrize("kind", ["u1", "u2"])
+@pytest.mark.parametrize(
+    "layout",
+    [
+        {},
+        {"tile": (512, 256), "byteorder": ">"},
+        {"compression": "lzw", "rowsperstrip": 1, "predictor": True},
+        {"compression": "lzw", "tile": (48, 64), "planarconfig": "separate"},
+        {"compression": "packbits", "rowsperstrip": 2000},
+        {"compression": "zstd", "rowsperstrip": 7},
+    ],
+    ids=str,
+)
+def test_a_large_photo_is_shrunk_as_a_png_is(monkeypatch, kind, layout):
+    coarse = np.random.default_rng(0).integers(0, 256, (25, 18, 3), np.uint8)
+    pixels = np.asarray(Image.fromarray(coarse).resize((900, 1601)))
+    taken = []
+    for module, name in ((thinning, "_means"), (tiff_page, "stacked")):
+        real = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *given, real=real, name=name: (taken.append(name), real(*given))[1])
+    assert_shows(
+        tiff(pixels.astype(kind) * (np.iinfo(kind).max // 255), photometric="rgb", **layout),
+        read(encoded(pixels)).rgb,
+        3,
+    )
+    assert "_means" in taken and ("stacked" in taken) == (layout.get("compression") in ("lzw", "packbits"))
+
+
+def test_means_of_rows_hide_what_alpha_hides():
+    pixels = np.full((1600, 900, 4), (255, 0, 0, 0), np.uint8)
+    pixels[::3] = pixels[1::3] = (0, 0, 200, 255)
+    assert_shows(tiff(pixels, photometric="rgb", extrasamples=["unassalpha"]), np.array([[[0, 0, 200]]]))

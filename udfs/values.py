@@ -57,11 +57,20 @@ class Scale(NamedTuple):
     warning: str | None = None
 
 
+class Collar(NamedTuple):
+    """The black or white that fills a raster round its ground. `cells` is a grid over `extent`, true where it lies."""
+
+    level: int
+    cells: np.ndarray
+    extent: Window
+
+
 class Survey(NamedTuple):
     """What is decided once for a whole raster, so that its tiles compare."""
 
     scale: Scale
     alpha_cuts: bool
+    collars: tuple[Collar, ...] = ()
 
 
 class Signatures(NamedTuple):

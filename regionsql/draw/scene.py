@@ -11,6 +11,7 @@ from PIL import Image
 from ..errors import ArgumentError, ImageError
 from ..storage.settings import stored_settings
 from ..storage.statements import Executes
+from ..udfs.imaging.collar import LEVELS
 from ..udfs.imaging.direction import Turn
 from ..udfs.imaging.encode import decode_labels, stretch
 from ..udfs.imaging.opening import reading_errors
@@ -19,7 +20,7 @@ from ..udfs.imaging.raster import open_raster
 from ..udfs.imaging.reader import read
 from ..udfs.names import text_to_path
 from ..udfs.settings import Settings
-from ..udfs.values import Look, Row, Scale, Survey, Window
+from ..udfs.values import Collar, Look, Row, Scale, Survey, Window
 
 BACKDROP = (128, 128, 128)
 
@@ -72,17 +73,20 @@ def original(row: Row, side: int) -> Picture:
 def _original_tile(path: Path, row: Row, side: int, look: Look, settings: Settings) -> Picture:
     window = Window(row["tile_x"], row["tile_y"], row["width"], row["height"])
     size = fitted(row, min(side, max(window.width, window.height)))
+    labelled = decode_labels(row["label_map"], size) >= 0
     pictures: list[Picture] = []
     with open_raster(path, settings, Survey(Scale(look), alpha_cuts=False)) as raster:
-        if row["transform"] and any(raster.turn_for(row["transform"])):
-            raster.turn = Turn()  # Version 0.1.0 cut its tiles from the raster as it is stored.
-        # The label map tells whether alpha cut this tile, which saves sampling the whole raster.
-        for cuts in (True, False) if raster.alpha else (False,):
-            raster.survey = Survey(Scale(look), cuts)
+        if not row["transform"] or any(raster.turn_for(row["transform"])):
+            raster.turn = Turn()  # The version that cut this tile took the raster as it is stored.
+        # The label map tells whether alpha or a collar cut this tile, which saves sampling the whole raster.
+        surveys = [Survey(Scale(look), cuts) for cuts in ((True, False) if raster.alpha else (False,))]
+        if not labelled.all() and settings.segmenter != "masks" and (look.low, look.high) == (0, 255):
+            surveys.append(Survey(Scale(look), False, tuple(Collar(level, ~labelled, window) for level in LEVELS)))
+        for survey in surveys:
+            raster.survey = survey
             pictures += filter(None, [raster.picture(window, size)])
     if not pictures:
         raise ImageError("has no valid pixel at this size")
-    labelled = decode_labels(row["label_map"], size) >= 0
     return min(pictures, key=lambda picture: np.count_nonzero(picture.valid != labelled))
 
 

@@ -29,17 +29,26 @@ def in_srgb(color: Image.Image, space: bytes | Signals | None) -> Image.Image:
     return color
 
 
-def light_signals(space: bytes | Signals | None) -> Signals | None:
-    """The space by its numbers, if it is linear or HDR. Eight bits are too few for those."""
+def as_signals(space: bytes | Signals | None) -> Signals | None:
+    """The space by its numbers. None for a profile that is more than three primaries, or grey, and a simple curve."""
     if not isinstance(space, bytes):
-        return space if space and (space.transfer in (LINEAR, PQ, HLG) or space.gamma == 1) else None
+        return space
+    is_grey = space[16:20] == b"GRAY"
     profile = ImageCms.ImageCmsProfile(io.BytesIO(space)).profile
     colorants = (profile.red_colorant, profile.green_colorant, profile.blue_colorant)
-    greys = to_srgb(Image.frombytes("L", (2, 1), bytes([55, 128])).convert("RGB"), space)
-    if not all(colorants) or np.abs(np.asarray(greys)[0] - np.array([[128], [188]])).max() > 2:
+    if not is_grey and not all(colorants):
         return None
     # A profile gives its primaries as they look under D50.
-    return Signals((*_D50, *(value for each in colorants if each for value in each[1][:2])), LINEAR)
+    primaries = SRGB.primaries if is_grey else (*_D50, *(value for each in colorants if each for value in each[1][:2]))
+    greys = np.array([[[55] * 3, [128] * 3]], np.uint8)
+    shown = np.asarray(to_srgb(Image.fromarray(greys).convert("L" if is_grey else "RGB"), space), int)
+    curves = (
+        Signals(primaries, LINEAR),
+        Signals(primaries),
+        Signals(primaries, gamma=2.2),
+        Signals(primaries, gamma=1.8),
+    )
+    return next((each for each in curves if np.abs(signalled_to_srgb(greys, each) - shown).max() <= 2), None)
 
 
 def _hdr_signals(profile: bytes) -> Signals | None:

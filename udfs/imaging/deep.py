@@ -5,6 +5,26 @@ from PIL import Image
 
 from .picture import resized
 
+# Sharpening overshoots white by less than this.
+_HIGHLIGHT = 1.3
+
+
+def is_hdr(samples: np.ndarray) -> bool:
+    """Whether floats are a photo's light where 1 is white: some lie well above that, many below, and few below black.
+
+    Levels up to 255, counts and heights have hardly any between 0 and 1, and scores lie as often below 0.
+    """
+    if samples.dtype.kind != "f":
+        return False
+    step = max(1, int((samples.shape[0] * samples.shape[1]) ** 0.5 / 256))
+    pixels = np.atleast_3d(samples)[::step, ::step, :3].astype(np.float32)
+    pixels = pixels[np.isfinite(pixels).all(axis=2) & pixels.any(axis=2)]
+    if not pixels.size or pixels.min() < -50:  # A fill value, such as -99.
+        return False
+    strongest = pixels.max(axis=1)
+    has_highlights, has_shades = np.mean(strongest > _HIGHLIGHT) > 0.0005, np.mean(strongest < 1) >= 0.1
+    return bool(has_highlights and has_shades and np.mean(pixels < -0.05) <= 0.1)
+
 
 def to_bytes(samples: np.ndarray, full_scale: float) -> np.ndarray:
     if samples.dtype == np.uint8 and full_scale == 255:

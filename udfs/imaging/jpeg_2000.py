@@ -2,7 +2,7 @@
 
 import io
 import struct
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from PIL import Image
@@ -11,12 +11,14 @@ from ..errors import ImageError
 from .boxes import boxes, find_box
 from .deep import to_bytes
 from .formats import MAX_PIXELS, TRUNCATED, check_pixels
+from .infrared import is_clearly_infrared, is_true_alpha
 from .signals import Signals, from_codes
 
 _CODESTREAM, _END = b"\xff\x4f\xff\x51", b"\xff\xd9"
 # The methods of a colour box.
 _NUMBERED, _PROFILES, _CODE_POINTS = 1, (2, 3), 5
 _EXIF = b"JpgTiffExif->JP2"
+_GEOJP2 = bytes.fromhex("b14bf8bd083d4b43a5ae8cd7d5a6ce03")
 # Of the enumerated spaces, ROMM RGB (ProPhoto) is the one in use that is not sRGB.
 _ENUMERATED = {21: Signals((0.3457, 0.3585, 0.7347, 0.2653, 0.1596, 0.8404, 0.0366, 0.0001), gamma=1.8)}
 
@@ -24,30 +26,66 @@ _ENUMERATED = {21: Signals((0.3457, 0.3585, 0.7347, 0.2653, 0.1596, 0.8404, 0.03
 def open_jpeg_2000(file: BinaryIO) -> Image.Image:
     content = file.read()
     view = memoryview(content)
-    stream = view if content.startswith(_CODESTREAM) else find_box(view, b"jp2c")
-    end = _parts_end(stream)
-    if end > len(stream):
-        raise ImageError(TRUNCATED)
-    if end == len(stream) and content.endswith(stream[-16:]):
+    stream = whole_codestream(view)
+    if _parts_end(stream) == len(stream) and content.endswith(stream[-16:]):
         content += _END
     image: Image.Image = Image.open(io.BytesIO(content), formats=["JPEG2000"])
     check_pixels(*image.size, MAX_PIXELS)
-    colors = [body for name, body in boxes(find_box(view, b"jp2h")) if name == b"colr" and len(body) >= 7]
+    notes = color_notes(view)
     if (depth := (stream[42] & 0x7F) + 1) > 8:  # The first component's, in the SIZ segment.
         # Given the boxes, imagecodecs applies a profile itself, and it would be applied twice.
-        has_profile = any(body[0] in _PROFILES for body in colors)
-        image = _from_deep(bytes(stream) if has_profile else content, depth, image.mode)
+        image = _from_deep(bytes(stream) if "icc_profile" in notes else content, depth, image.mode)
+    if image.mode in ("LA", "RGBA") and not _is_alpha(np.asarray(image.getchannel("A")), view):
+        image = image.convert(image.mode[:-1])
+        image.info.pop("deep", None)
+    image.info.update(notes)
     for name, body in boxes(view):
         if name == b"uuid" and body[:16] == _EXIF:
             image.info["exif"] = bytes(body[16:])
-    for body in colors:
-        if body[0] in _PROFILES:
-            image.info.setdefault("icc_profile", bytes(body[3:]))
-        elif body[0] == _NUMBERED:
-            image.info.setdefault("signals", _ENUMERATED.get(int.from_bytes(body[3:7])))
-        elif body[0] == _CODE_POINTS:
-            image.info["signals"] = from_codes(*struct.unpack_from(">HH", body, 3))
     return image
+
+
+def _is_alpha(band: np.ndarray, content: memoryview) -> bool:
+    """Pillow takes any last band for alpha, also where no channel definition box says so."""
+    is_declared = bool(find_box(find_box(content, b"jp2h"), b"cdef"))
+    return not is_clearly_infrared(band) if is_declared else is_true_alpha(band[:: max(1, len(band) // 256)], None)
+
+
+def color_notes(content: memoryview) -> dict[str, Any]:
+    """The colour space, as entries of an image's `info`."""
+    notes: dict[str, Any] = {}
+    for name, body in boxes(find_box(content, b"jp2h")):
+        method = body[0] if name == b"colr" and len(body) >= 7 else None
+        if method in _PROFILES:
+            notes.setdefault("icc_profile", bytes(body[3:]))
+        elif method == _NUMBERED:
+            notes.setdefault("signals", _ENUMERATED.get(int.from_bytes(body[3:7])))
+        elif method == _CODE_POINTS:
+            notes["signals"] = from_codes(*struct.unpack_from(">HH", body, 3))
+    return notes
+
+
+def is_placed(content: memoryview) -> bool:
+    """Whether the file has a GeoJP2 or a GMLJP2 box."""
+    return any(
+        (name == b"uuid" and body[:16] == _GEOJP2) or (name == b"asoc" and find_box(body, b"lbl ")[:8] == b"gml.data")
+        for name, body in boxes(content)
+    )
+
+
+def band_count(content: memoryview) -> int:
+    return int.from_bytes(_codestream(content)[40:42])
+
+
+def whole_codestream(content: memoryview) -> memoryview:
+    stream = _codestream(content)
+    if _parts_end(stream) > len(stream):
+        raise ImageError(TRUNCATED)
+    return stream
+
+
+def _codestream(content: memoryview) -> memoryview:
+    return content if content[:4] == _CODESTREAM else find_box(content, b"jp2c")
 
 
 def _parts_end(stream: memoryview) -> int:

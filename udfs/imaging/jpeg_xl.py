@@ -10,7 +10,7 @@ from PIL.ExifTags import Base
 
 from ..errors import ImageError
 from .boxes import boxes
-from .deep import to_bytes
+from .deep import is_hdr, to_bytes
 from .formats import MAX_PIXELS, check_pixels
 from .jpeg import open_jpeg
 from .jpeg_xl_header import read_header
@@ -40,7 +40,7 @@ def open_jpeg_xl(file: BinaryIO) -> Image.Image:
         samples = samples[..., 0] if channels == 1 else samples[..., :channels]
     full_scale = 1 if samples.dtype.kind == "f" else 2**header.depth - 1
     image = Image.fromarray(to_bytes(samples, full_scale))
-    image.info.update(signals=header.signals, deep=lambda: (samples, full_scale))
+    image.info.update(signals=header.signals, deep=lambda: (samples, full_scale), highlights=is_hdr(samples))
     if header.signals is None and header.is_xyb:  # libjxl does not convert to a profile's space.
         image.info["signals"] = Signals(transfer=LINEAR)
     elif header.signals is None:

@@ -1,6 +1,7 @@
 """Opening a file with a decoder that we allow, and checking its size before any pixel is decoded."""
 
 import io
+import mmap
 import threading
 import warnings
 from collections.abc import Callable, Iterator
@@ -24,7 +25,8 @@ from .pnm import open_pnm
 from .webp import open_webp
 
 # Beside Pillow's own entries in `info`, an opener may leave "signals", a colour space named by numbers, and "deep", a
-# function that decodes the samples at their full depth and gives them with their full scale.
+# function that decodes the samples at their full depth and gives them with their full scale. "highlights" is true
+# if those reach well past that scale.
 _OPENERS: dict[str | None, Callable[[BinaryIO], Image.Image]] = {
     "JPEG": open_jpeg,
     "PNG": open_png,
@@ -47,6 +49,18 @@ def binary_file(source: Source) -> BinaryIO:
     if not path.is_file() and path.exists():  # A pipe would never end.
         raise ImageError("is not a file")
     return path.open("rb")
+
+
+def format_at(source: Source) -> str | None:
+    with reading_errors(), binary_file(source) as file:
+        return format_of(file.read(32))
+
+
+@contextmanager
+def mapped(source: Source) -> Iterator[memoryview]:
+    """The whole file, of which only what is looked at is read. The map closes with its last view."""
+    with reading_errors(), binary_file(source) as file:
+        yield memoryview(source if isinstance(source, bytes) else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
 @contextmanager

@@ -7,8 +7,9 @@ import numpy as np
 from PIL import Image
 
 from ..errors import ImageError
-from .deep import to_bytes
+from .deep import is_hdr, to_bytes
 from .formats import MAX_PIXELS, TRUNCATED, check_pixels
+from .signals import LINEAR, Signals
 
 _COLOR_FLOATS = re.compile(rb"PF\s+(\d+)\s+(\d+)\s+(-?)\S+\s")
 
@@ -23,5 +24,8 @@ def open_pnm(file: BinaryIO) -> Image.Image:
     content = file.read(12 * width * height)
     if len(content) < 12 * width * height:
         raise ImageError(TRUNCATED)
-    bottom_up = np.frombuffer(content, "<f4" if header[3] else ">f4").reshape(height, width, 3)
-    return Image.fromarray(to_bytes(bottom_up[::-1], 1))
+    samples = np.frombuffer(content, "<f4" if header[3] else ">f4").reshape(height, width, 3)[::-1]
+    image = Image.fromarray(to_bytes(samples, 1))
+    if is_hdr(samples):
+        image.info.update(signals=Signals(transfer=LINEAR), deep=lambda: (samples, 1))
+    return image

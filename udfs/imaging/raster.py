@@ -1,28 +1,27 @@
 """Aerial and satellite rasters, read north-up and window by window through rasterio."""
 
-import os
-import tempfile
-import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
-from tifffile import PHOTOMETRIC
 
 from ..errors import ImageError
 from ..settings import Settings
-from ..values import Look, Scale, Source, Survey, Window
+from ..values import Collar, Look, Scale, Source, Survey, Window
+from .band_form import BandForm
+from .collar import LEVELS, find_collar, in_collar, is_near
 from .color_space import in_srgb
 from .direction import Turn
-from .formats import MAX_PIXELS, MAX_RASTER_PIXELS, NO_VALID_PIXEL
+from .formats import NO_VALID_PIXEL
 from .infrared import is_true_alpha
-from .opening import check_pixels, reading_errors
 from .picture import WORKING_SIDE, Picture, resized
+from .placing import placing_of
+from .raster_file import open_dataset
 from .samples import (
+    FEWEST_LEVELS,
     SAMPLE_SIDE,
     choose_scale,
     equal_to,
@@ -31,8 +30,6 @@ from .samples import (
     without_zero_border,
     zero_is_fill,
 )
-from .tiff_form import Form
-from .tiff_page import first_page
 
 CACHE_MB = 200
 
@@ -40,39 +37,8 @@ CACHE_MB = 200
 @contextmanager
 def open_raster(source: Source, settings: Settings, survey: Survey | None = None) -> Iterator["Raster"]:
     """`survey` saves sampling the raster again."""
-    try:
-        import rasterio
-    except ImportError:
-        raise ImageError("is a GeoTIFF, which needs the geo extra: install regionsql[geo]", lasting=False) from None
-    with reading_errors(), warnings.catch_warnings(action="ignore"), ExitStack() as stack:
-        form = Form(stack.enter_context(first_page(source)))
-        stack.enter_context(rasterio.Env(GDAL_CACHEMAX=CACHE_MB * 2**20))
-        if isinstance(source, bytes):
-            name, size = stack.enter_context(rasterio.MemoryFile(source)).name, len(source)
-        else:
-            path = Path(source).absolute()
-            if any("\udc80" <= letter <= "\udcff" for letter in os.fspath(path)):  # GDAL takes only UTF-8 names.
-                link = Path(stack.enter_context(tempfile.TemporaryDirectory()), "raster.tif")
-                link.symlink_to(path)
-                path = link
-            name, size = os.fspath(path), path.stat().st_size
-        # GDAL would convert inks and Lab in its own way, and only at 8 bits.
-        raw = form.photometric in (PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB)
-        dataset = stack.enter_context(rasterio.open(f"GTIFF_RAW:{name}" if raw else name, driver="GTiff"))
-        if form.photometric == PHOTOMETRIC.YCBCR and dataset.colorinterp[0].name == "red":
-            form.photometric = PHOTOMETRIC.RGB
-        _check_size(dataset, size)
+    with open_dataset(source, CACHE_MB) as (dataset, form):
         yield Raster(dataset, form, settings, survey)
-
-
-def _check_size(dataset: Any, file_size: int) -> None:
-    width, height = dataset.width, dataset.height
-    check_pixels(width, height, MAX_RASTER_PIXELS)
-    if width * height > max(10**9, 2000 * file_size):
-        raise ImageError(f"declares {width:,} × {height:,} pixels, but holds only {file_size:,} bytes")
-    rows, columns = dataset.block_shapes[0]
-    if rows * columns * dataset.count * np.dtype(dataset.dtypes[0]).itemsize > 4 * MAX_PIXELS:
-        raise ImageError(f"is stored in blocks of {columns:,} × {rows:,} pixels, too large to read: save it tiled")
 
 
 def tile_windows(width: int, height: int, side: int) -> list[list[Window]]:
@@ -85,17 +51,25 @@ def tile_windows(width: int, height: int, side: int) -> list[list[Window]]:
     return [[Window(x, y, columns, rows) for x, columns in cuts(width)] for y, rows in cuts(height)]
 
 
+def _as_bytes(color: Image.Image) -> np.ndarray:
+    return np.atleast_3d(np.asarray(color.convert("RGB") if color.mode == "CMYK" else color))
+
+
 class Raster:
     """Sizes and windows are those of the raster after `turn`."""
 
-    def __init__(self, dataset: Any, form: Form, settings: Settings, survey: Survey | None) -> None:
+    def __init__(self, dataset: Any, form: BandForm, settings: Settings, survey: Survey | None) -> None:
         self.dataset, self._form = dataset, form
         self._fills = [] if settings.fill is None else [settings.fill]
         self._meanings = [meaning.name for meaning in dataset.colorinterp]
         self.alpha = self._meanings.index("alpha") + 1 if "alpha" in self._meanings else None
         self._names_its_fill = bool(self._fills) or dataset.nodata is not None
-        self.turn = Turn() if dataset.transform.is_identity else self.turn_for(dataset.transform)
+        self._placing = placing_of(dataset)
+        self.turn = Turn() if self._placing.to_map is None else self.turn_for(self._placing.to_map.ravel().tolist())
         self.survey = survey or self._survey(self._choose(settings.bands), settings)
+        if self._placing.warning:
+            warning = "; ".join(filter(None, [self.survey.scale.warning, self._placing.warning]))
+            self.survey = self.survey._replace(scale=self.survey.scale._replace(warning=warning))
 
     @property
     def width(self) -> int:
@@ -106,7 +80,7 @@ class Raster:
         return self.dataset.width if self.turn.swaps else self.dataset.height
 
     def turn_for(self, transform: Sequence[float]) -> Turn:
-        return Turn.to_north_up(transform, self.dataset.crs.to_wkt() if self.dataset.crs else "")
+        return Turn.to_north_up(transform, self._placing.crs.to_wkt() if self._placing.crs else "")
 
     def _choose(self, bands: Sequence[int] | None) -> list[int]:
         if not self._form.is_light:
@@ -131,12 +105,37 @@ class Raster:
             self._form.is_premultiplied or is_true_alpha(alpha, self.dataset.descriptions[(self.alpha or 0) - 1])
         )
         if not self._form.is_deep:
-            return Survey(Scale(Look(bands, 0.0, 255.0)), cuts)
+            says_where = cuts and alpha is not None and not alpha.all()
+            return Survey(
+                Scale(Look(bands, 0.0, 255.0)), cuts, () if says_where else self._collars(bands, whole, shape)
+            )
         values, known = self._samples(bands, whole, shape, alpha, cuts)
         values = self._form.straight(values, alpha)
         pixels = values[known.all(axis=2)] if known.all(axis=2).any() else values[known.any(axis=2)]
         pixels = pixels if self._names_its_fill else without_zero_border(pixels)
         return Survey(choose_scale(bands, without_fill(pixels), settings), cuts)
+
+    def _collars(self, bands: list[int], whole: Window, shape: tuple[int, int]) -> tuple[Collar, ...]:
+        """The corners come first, since a sample of the whole costs a pass over the file."""
+
+        def samples(window: Window, shape: tuple[int, int]) -> np.ndarray:
+            return self._read(self.dataset.read, bands, window, shape)
+
+        def shown(values: np.ndarray) -> np.ndarray:
+            return _as_bytes(self._colors(values, Look(bands, 0, 255), None))
+
+        # A mask settles what is data. So does a declared fill, but for the fringe that lossy coding gives it.
+        has_mask = [flag.name for flag in self.dataset.mask_flag_enums[bands[0] - 1]] == ["per_dataset"]
+        levels = [each for each in LEVELS if not self._names_its_fill or each in (self._fills or [self.dataset.nodata])]
+        if has_mask or not levels:
+            return ()
+        corners = [samples(Window(x, y, 1, 1), (1, 1)) for x in (0, whole.width - 1) for y in (0, whole.height - 1)]
+        if not (levels := [each for each in levels if is_near(shown(np.hstack(corners)), each).any()]):
+            return ()
+        values = samples(whole, shape)
+        if len(bands) == 1 and len(np.unique(values)) < FEWEST_LEVELS:  # These are classes, and black is one.
+            return ()
+        return tuple(filter(None, (find_collar(shown(values), each, whole) for each in levels)))
 
     def _read(self, read: Any, bands: list[int], window: Window, shape: tuple[int, int]) -> np.ndarray:
         """(rows, columns, bands), by one of the dataset's reading methods."""
@@ -180,16 +179,20 @@ class Raster:
                 valid &= values.any(axis=2)
         if not valid.any():
             return None
-        if len(bands) == 1 and self._meanings[bands[0] - 1] == "palette":  # It may come from a side file.
-            entries = self.dataset.colormap(bands[0])
-            table = np.array([entries.get(n, (0, 0, 0, 255)) for n in range(int(values.max()) + 1)], np.uint8)
-            color = Image.fromarray(table[values[..., 0], :3])
-        else:
-            color = self._form.colors(values, (low, high), alpha)
+        color = self._colors(values, self.survey.scale.look, alpha)
+        for collar in self.survey.collars:
+            valid &= ~in_collar(collar, _as_bytes(color), window)
         color = in_srgb(color, self._form.space if bands == self._form.bands else None)
         color, cover = resized(color, None if valid.all() else Image.fromarray(valid).convert("L"), size)
         valid = np.ones(size[::-1], bool) if cover is None else np.asarray(cover) > 127
         return Picture(np.array(color), valid, window.width, window.height) if valid.any() else None
+
+    def _colors(self, values: np.ndarray, look: Look, alpha: np.ndarray | None) -> Image.Image:
+        if len(look.bands) == 1 and self._meanings[look.bands[0] - 1] == "palette":  # It may come from a side file.
+            entries = self.dataset.colormap(look.bands[0])
+            table = np.array([entries.get(n, (0, 0, 0, 255)) for n in range(int(values.max()) + 1)], np.uint8)
+            return Image.fromarray(table[values[..., 0], :3])
+        return self._form.colors(values, (look.low, look.high), alpha)
 
     def tile(self, window: Window, side: int) -> Picture | None:
         """Every tile is shrunk by the same factor, whatever its size, so that textures compare."""
@@ -203,14 +206,12 @@ class Raster:
 
     def place(self, window: Window) -> dict[str, Any]:
         """The columns of `images` that say where a tile lies. With no CRS, it lies only in its raster."""
-        crs, to_map = self.dataset.crs, np.reshape(self.dataset.transform[:6], (2, 3))
-        from_tile = np.array([[1, 0, window.x], [0, 1, window.y], [0, 0, 1]])
-        transform = (to_map @ self.turn.to_stored(self.width, self.height) @ from_tile).ravel().tolist()
-        located = crs and not self.dataset.transform.is_identity
+        to_map, crs, _ = self._placing
+        from_tile = self.turn.to_stored(self.width, self.height) @ [[1, 0, window.x], [0, 1, window.y], [0, 0, 1]]
         return {
             "tile_x": window.x,
             "tile_y": window.y,
-            "crs": crs.to_string() if located else None,
-            "transform": None if self.dataset.transform.is_identity else transform,
+            "crs": crs.to_string() if crs else None,
+            "transform": None if to_map is None else (to_map @ from_tile).ravel().tolist(),
             "stretch": self.survey.scale.look._asdict(),
         }

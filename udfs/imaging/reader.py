@@ -11,14 +11,17 @@ from ..values import Box, Source
 from .camera_raw import open_camera_raw
 from .color_space import in_srgb, named_space
 from .deep import shrunk_samples
-from .formats import NO_VALID_PIXEL, TIFF_SIGNATURE
+from .formats import NO_VALID_PIXEL, format_of
 from .metadata import camera, gps, taken_at, upright
 from .modes import to_eight_bits
 from .opening import binary_file, open_image, pillow_guarded
 from .picture import Picture, resized, working_size
+from .raster import open_raster
 from .raw_layout import is_camera_raw
 from .signals import SRGB, Signals, signalled_to_srgb
 from .tiff import read_tiff
+from .tiff_page import first_page
+from .tiling import is_raster, is_raster_page
 
 
 def read(source: Source, side: int | None = None, settings: Settings | None = None) -> Picture:
@@ -28,15 +31,21 @@ def read(source: Source, side: int | None = None, settings: Settings | None = No
         scale = min(1.0, (side or 0) / max(width, height))
         return (max(1, round(width * scale)), max(1, round(height * scale))) if side else working_size(width, height)
 
+    settings = settings or Settings()
     with pillow_guarded(), binary_file(source) as file:
-        is_tiff = TIFF_SIGNATURE.match(file.read(4))
+        form = format_of(file.read(32))
         if is_camera_raw(file):
             preview, full_size = open_camera_raw(file)
             return _shrink(preview, size_for(*full_size), full_size)
-        if not is_tiff:
+        if form != "TIFF" and not (form == "JPEG2000" and is_raster(source, settings)):
             image = open_image(file)
             return _shrink(image, size_for(*image.size))
-    return read_tiff(source, size_for, settings or Settings())
+    if form == "TIFF":
+        with first_page(source) as page:
+            if not is_raster_page(page, source, settings):
+                return read_tiff(page, source, size_for, settings)
+    with open_raster(source, settings) as raster:
+        return raster.overview(size_for(raster.width, raster.height))
 
 
 def _shrink(image: Image.Image, size: tuple[int, int], full_size: tuple[int, int] | None = None) -> Picture:
@@ -56,7 +65,8 @@ def _srgb_pixels(image: Image.Image, size: tuple[int, int]) -> tuple[np.ndarray,
     # That is worth a tenth of the size.
     drafted = image.draft(None, (math.ceil(0.9 * size[0]), math.ceil(0.9 * size[1])))
     space = named_space(image)
-    if isinstance(space, Signals) and space != SRGB and "deep" in image.info and not drafted:
+    is_plain = space == SRGB and not image.info.get("highlights")
+    if isinstance(space, Signals) and not is_plain and "deep" in image.info and not drafted:
         # Eight bits are too few for linear light or HDR.
         samples, full_scale = image.info["deep"]()
         shades, opacity = shrunk_samples(samples, full_scale, size)

@@ -120,7 +120,9 @@ def to_levels(samples: np.ndarray, low: float, high: float) -> np.ndarray:
     if (samples.dtype, low, high) == (np.uint8, 0, 255):
         return samples
     if (samples.dtype, low, high) == (np.uint16, 0, 65535):
-        return ((np.minimum(samples, 65535 - 128) + 128) // 257).astype(np.uint8)
+        levels = samples // 257
+        levels += (samples - levels * 257) // 129  # Rounded, in steps that cannot overflow.
+        return levels.astype(np.uint8)
     if samples.dtype == np.uint16 and samples.size > 2**16:
         return to_levels(np.arange(2**16), low, high)[samples]
     with np.errstate(over="ignore", invalid="ignore"):

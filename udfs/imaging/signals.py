@@ -137,6 +137,6 @@ def signalled_to_srgb(rgb: np.ndarray, signals: Signals) -> np.ndarray:
     light = _light(np.arange(256) / 255, signals)[rgb] if rgb.dtype == np.uint8 else _light(rgb, signals)
     if signals.transfer == HLG:  # From the scene's light to that of a 1,000-nit display (ITU-R BT.2100, table 5).
         light *= np.maximum(light @ _to_xyz(signals.primaries)[1], 0)[..., None] ** 0.2 * 1000 / _PAPER_WHITE
-    is_hdr = signals.transfer in (PQ, HLG) or (signals.transfer == LINEAR and light.max() > 1)
+    is_hdr = signals.transfer in (PQ, HLG) or (rgb.dtype != np.uint8 and rgb.max() > 1)
     light = light @ _to_linear_srgb(signals.primaries).T.astype(np.float32)
     return np.rint(255 * linear_to_srgb(tone_mapped(light) if is_hdr else light)).astype(np.uint8)

@@ -15,13 +15,13 @@ _CHROMATICITIES = ("WhitePoint", "PrimaryChromaticities")
 def exif_carrier(page: TiffPage) -> Image.Image:
     """An empty image that has the page's orientation, camera, time, position and colour space, as a photo would."""
     carrier = Image.new("1", (0, 0))
-    carrier.info["icc_profile"] = page.tags.valueof("InterColorProfile")
+    carrier.info["icc_profile"] = page.tags.valueof(ExifTags.Base.InterColorProfile)
     exif, own = carrier.getexif(), _directory(page, ExifTags.IFD.Exif)
     for name in ("Orientation", *_TEXTS):
         if value := page.tags.valueof(ExifTags.Base[name]) or own.get(name):
             exif[ExifTags.Base[name]] = value
     for name in _CHROMATICITIES:
-        exif[ExifTags.Base[name]] = _fractions(page.tags.valueof(name))
+        exif[ExifTags.Base[name]] = _fractions(page.tags.valueof(ExifTags.Base[name]))
     exif.get_ifd(ExifTags.IFD.Exif).update(
         {ExifTags.Base.ColorSpace: own.get("ColorSpace"), ExifTags.Base.Gamma: _fractions(own.get("Gamma"))}
     )

@@ -5,9 +5,12 @@ from functools import cache, cached_property
 
 import numpy as np
 from PIL import Image, ImageCms
+from PIL.ExifTags import Base
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, TiffPage
 
 from ..errors import ImageError
+from ..settings import Settings
+from .band_form import BandForm
 from .color_space import named_space
 from .samples import Range, to_levels
 from .signals import Signals
@@ -20,21 +23,20 @@ _CHANNELS: dict[int, int] = {PHOTOMETRIC.RGB: 3, PHOTOMETRIC.YCBCR: 3, PHOTOMETR
 _CHANNELS |= dict.fromkeys(_GREYS, 1) | dict.fromkeys(_LABS, 3)
 
 
-class Form:
-    """Bands count from 1."""
-
-    def __init__(self, page: TiffPage) -> None:
-        self._tags, self.kind, self.count = page.tags, np.dtype(page.dtype), page.samplesperpixel
-        self.photometric = page.photometric if "PhotometricInterpretation" in page.tags else PHOTOMETRIC.MINISBLACK
+class Form(BandForm):
+    def __init__(self, page: TiffPage, exif: Image.Image | None = None) -> None:
+        """`exif` saves reading the page's tags again."""
+        self._tags, kind, self.count = page.tags, np.dtype(page.dtype), page.samplesperpixel
+        self.photometric = page.photometric if Base.PhotometricInterpretation in page.tags else PHOTOMETRIC.MINISBLACK
         if self.photometric == PHOTOMETRIC.YCBCR and (decodes_to_rgb(page) or self.count < 3):
             self.photometric = PHOTOMETRIC.RGB
         if self.photometric not in _CHANNELS:
             raise ImageError(f"holds {getattr(self.photometric, 'name', 'unknown')} samples, which are not supported")
-        if self.kind.kind not in "buif":
-            raise ImageError(f"holds {self.kind} samples, which are not colours")
+        if kind.kind not in "buif":
+            raise ImageError(f"holds {kind} samples, which are not colours")
         # tifffile widens samples of unequal depth, such as RGB565, to their type.
-        self.bits = page.bitspersample if isinstance(page.bitspersample, int) else 8 * self.kind.itemsize
-        self.profile = page.tags.valueof("InterColorProfile")
+        bits = page.bitspersample if isinstance(page.bitspersample, int) else 8 * kind.itemsize
+        self.profile = page.tags.valueof(Base.InterColorProfile)
 
         channels = _CHANNELS[self.photometric] if self.count >= _CHANNELS[self.photometric] else 1
         # An extra sample that no tag explains is alpha if it is the only one.
@@ -44,33 +46,35 @@ class Form:
         self.is_premultiplied = self.alpha is not None and meanings[self.alpha] == EXTRASAMPLE.ASSOCALPHA
         others = [band for band in range(1, self.count + 1) if band != self.alpha]
         self.is_many_band = self.photometric == PHOTOMETRIC.MINISBLACK and len(others) >= 3
-        self.bands = others[: 3 if self.is_many_band else channels]
-        self._page = page
+        super().__init__(kind, bits, others[: 3 if self.is_many_band else channels])
+        self._page, self._exif = page, exif
 
     @cached_property
     def space(self) -> bytes | Signals | None:
-        """That of what `colors` gives. Lab is in sRGB by then, and only a profile can describe inks."""
+        """Lab is in sRGB after `colors`, and only a profile can describe inks."""
         if self.photometric in _LABS:
             return None
-        return self.profile if self.photometric == PHOTOMETRIC.SEPARATED else named_space(exif_carrier(self._page))
+        if self.photometric == PHOTOMETRIC.SEPARATED:
+            return self.profile
+        return named_space(self._exif or exif_carrier(self._page))
 
     @property
     def is_light(self) -> bool:
-        """Whether each band is an amount of light, and not an index, an ink or a colour difference."""
         return self.photometric in (*_GREYS, PHOTOMETRIC.RGB)
 
     @property
-    def is_deep(self) -> bool:
-        """Whether a range applies."""
-        return self.is_light and self.bits > 8
+    def is_plain_photo(self) -> bool:
+        """Whether it holds light on the full scale of 8 or 16 bits."""
+        is_whole = self.kind.kind == "u" and self.bits in (8, 16)
+        return self.is_light and is_whole and self.natural_range(np.empty(0)) == self.full_range
 
-    @property
-    def full_range(self) -> Range:
-        if self.kind.kind == "f":
-            return 0.0, 1.0
-        if self.kind.kind == "i":
-            return -(2.0 ** (self.bits - 1)), 2.0 ** (self.bits - 1) - 1
-        return 0.0, 2.0**self.bits - 1
+    def asked_bands(self, settings: Settings) -> list[int] | None:
+        """A picture that lies among the rasters, and lacks their bands, keeps its colours."""
+        if not settings.bands or not self.is_light:
+            return None
+        if max(settings.bands) > self.count and self.is_many_band:
+            raise ImageError(f"has no band {max(settings.bands)}: it has {self.count}", lasting=False)
+        return list(settings.bands) if max(settings.bands) <= self.count else None
 
     def natural_range(self, sample: np.ndarray) -> Range | None:
         """The range that a picture of this type has. Measurements, such as heights and counts, have none."""
@@ -81,33 +85,26 @@ class Form:
             return self.full_range if np.sum((lit < -0.05) | (lit > 1.05)) <= 0.1 * lit.size else None
         if self.bits > 16:
             return self.full_range if sample.size and np.percentile(sample, 99) >= 2.0 ** (self.bits - 8) else None
-        declared = np.max(self._tags.valueof("MaxSampleValue", 0))
+        declared = np.max(self._tags.valueof(Base.MaxSampleValue, 0))
         return (0.0, float(declared)) if declared in (2**10 - 1, 2**12 - 1, 2**14 - 1) else self.full_range
 
     def opacity(self, alpha: np.ndarray) -> np.ndarray:
         """In 8 bits. Whatever is not quite clear stays so, since GDAL writes 255 for opaque at any depth."""
+        alpha = np.ascontiguousarray(alpha)
         return np.maximum(to_levels(alpha, 0, self.full_range[1]), alpha > 0)
 
-    def straight(self, samples: np.ndarray, alpha: np.ndarray | None) -> np.ndarray:
-        """The samples as they were before any multiplying by alpha."""
-        if alpha is None or not self.is_premultiplied:
-            return samples
-        samples = samples * np.float64(self.full_range[1]) / np.where(alpha > 0, alpha, np.inf)[..., None]
-        return samples if self.kind.kind == "f" else np.floor(samples)
-
     def colors(self, samples: np.ndarray, span: Range | None, alpha: np.ndarray | None = None) -> Image.Image:
-        """(rows, columns, bands) in mode L, RGB or CMYK. `span` is for deep samples."""
         if self.photometric == PHOTOMETRIC.PALETTE:
             return Image.fromarray(self._palette().take(samples[..., 0], axis=0, mode="clip"))
         if self.photometric in _LABS:
             return self._from_lab(samples)
-        levels = to_levels(self.straight(samples, alpha), *(span if span and self.is_deep else self.full_range))
+        return super().colors(samples, span, alpha)
+
+    def _levels(self, samples: np.ndarray, span: Range | None, alpha: np.ndarray | None) -> np.ndarray:
+        levels = super()._levels(samples, span, alpha)
         if self.photometric == PHOTOMETRIC.YCBCR:
-            levels = self._from_ycbcr(levels)
-        if self.photometric == PHOTOMETRIC.MINISWHITE:
-            levels = 255 - levels
-        mode = {1: "L", 3: "RGB", 4: "CMYK"}[levels.shape[2]]
-        return Image.frombytes(mode, levels.shape[1::-1], np.ascontiguousarray(levels))
+            return self._from_ycbcr(levels)
+        return 255 - levels if self.photometric == PHOTOMETRIC.MINISWHITE else levels
 
     def _palette(self) -> np.ndarray:
         entries = np.reshape(self._tags.valueof("ColorMap"), (3, -1)).T

@@ -1,20 +1,27 @@
 """A TIFF's first page, and its samples as they are stored, a few rows at a time."""
 
 import logging
-from collections.abc import Iterator
+import math
+import operator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import product
+from typing import Any
 
 import numpy as np
 from imagecodecs import jpeg8_decode
 from tifffile import COMPRESSION, PHOTOMETRIC, TIFF, TiffFile, TiffPage
 
-from ..errors import ImageError
+from ..errors import ImageError, RegionSQLError
 from ..values import Source
-from .formats import MAX_PIXELS, TIFF_SIGNATURE, unknown_content
-from .opening import binary_file, reading_errors
+from .formats import MAX_PIXELS, TRUNCATED, unknown_content
+from .libtiff import can_stack, stacked
+from .opening import binary_file, format_at, reading_errors
 
-_PIXELS_AT_ONCE = 2**20
+# So few that they stay in the cache from one step to the next.
+_PIXELS_AT_ONCE = 2**18
+NODATA_TAG = 42113
+_FAXES = (COMPRESSION.CCITTRLE, COMPRESSION.CCITTFAX3, COMPRESSION.CCITTFAX4)
 JPEGS = (COMPRESSION.OJPEG, COMPRESSION.JPEG, COMPRESSION.ALT_JPEG, COMPRESSION.JPEG_LOSSY)
 
 # Without a handler, Python prints tifffile's remarks on odd tags in the middle of the progress bar.
@@ -22,8 +29,7 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 def is_tiff(source: Source) -> bool:
-    with reading_errors(), binary_file(source) as file:
-        return bool(TIFF_SIGNATURE.match(file.read(4)))
+    return format_at(source) == "TIFF"
 
 
 @contextmanager
@@ -39,7 +45,17 @@ def first_page(source: Source) -> Iterator[TiffPage]:
             raise ImageError(unknown_content(head)) from None
         if not page.imagewidth or not page.imagelength or page.dtype is None:
             raise ImageError(unknown_content(head))
-        yield page
+        size, pieces = page.parent.filehandle.size, zip(page.dataoffsets, page.databytecounts, strict=False)
+        cut = [start for start, count in pieces if count and start + count > size]
+        # Some writers overstate the last count, so its codec is the judge. But these would fill in what is missing.
+        if cut and (max(cut) >= size or page.compression in (*JPEGS, *_FAXES)):
+            raise ImageError(TRUNCATED)
+        try:
+            yield page
+        except Exception as error:
+            if cut and not isinstance(error, RegionSQLError):
+                raise ImageError(TRUNCATED) from error
+            raise
 
 
 def decodes_to_rgb(page: TiffPage) -> bool:
@@ -51,46 +67,73 @@ def needs_libtiff(page: TiffPage) -> bool:
     """Fax and a few obsolete codecs, which Pillow's libtiff reads in all their variants."""
     if page.parent.is_bigtiff and page.parent.byteorder == ">":  # Pillow cannot open these.
         return False
-    return page.compression in (2, 3, 4, COMPRESSION.OJPEG) or page.compression not in TIFF.DECOMPRESSORS
+    return page.compression in (*_FAXES, COMPRESSION.OJPEG) or page.compression not in TIFF.DECOMPRESSORS
 
 
 def strips(page: TiffPage) -> Iterator[np.ndarray]:
     """From top to bottom, (rows, columns, samples) in this machine's byte order."""
     step = max(1, _PIXELS_AT_ONCE // page.imagewidth)
-    for block in _uncompressed(page, step) if page.is_final and not _subsampling(page) else _decoded(page, step):
-        block = block.view(np.uint8) if block.dtype == bool else block
-        yield from (block[top : top + step] for top in range(0, len(block), step))
+    for planes in _uncompressed(page, step) if page.is_final and not _subsampling(page) else _decoded(page, step):
+        block = (planes[0] if len(planes) == 1 else np.concatenate(planes, axis=2)).astype(page.dtype, copy=False)
+        yield block.view(np.uint8) if block.dtype == bool else block
 
 
-def _uncompressed(page: TiffPage, step: int) -> Iterator[np.ndarray]:
+def _uncompressed(page: TiffPage, step: int) -> Iterator[list[np.ndarray]]:
     """Such a file is often one strip, which need not be in memory whole."""
     planes, depth, height, width, samples = page.shaped
-    kind = np.dtype(page.dtype).newbyteorder(page.parent.byteorder)
+    row_size = width * samples * np.dtype(page.dtype).itemsize
     for top in range(0, height, step):
-        rows, parts = min(step, height - top), []
-        for plane in range(planes):
-            start = page.dataoffsets[0] + (plane * depth * height + top) * width * samples * kind.itemsize
-            size = rows * width * samples * kind.itemsize
-            if len(content := _bytes(page, start, size)) < size:
-                raise ImageError("is truncated")
-            parts.append(np.frombuffer(content, kind).reshape(rows, width, samples))
-        yield np.concatenate(parts, axis=2, dtype=page.dtype)
+        rows = min(step, height - top)
+        starts = (page.dataoffsets[0] + (plane * depth * height + top) * row_size for plane in range(planes))
+        yield [_as_stored(page, _bytes(page, start, rows * row_size), (rows, width, samples)) for start in starts]
 
 
-def _decoded(page: TiffPage, step: int) -> Iterator[np.ndarray]:
+def _as_stored(page: TiffPage, content: bytes, shape: tuple[int, int, int]) -> np.ndarray:
+    kind = np.dtype(page.dtype).newbyteorder(page.parent.byteorder)
+    if len(content) < math.prod(shape) * kind.itemsize:
+        raise ImageError(TRUNCATED)
+    return np.frombuffer(content, kind, math.prod(shape)).reshape(shape)
+
+
+def _decoded(page: TiffPage, step: int) -> Iterator[Sequence[np.ndarray]]:
     planes, depth, height, width, samples = page.shaped
-    rows, columns = (page.tilelength, page.tilewidth) if page.is_tiled else (min(page.rowsperstrip, height), width)
+    rows, columns = _segment_shape(page)
     if rows * max(width, columns) * planes * samples * np.dtype(page.dtype).itemsize > 4 * MAX_PIXELS:
         raise ImageError(f"is stored in blocks of {columns:,} × {rows:,} pixels, too large to read: save it tiled")
     across, down, layers = -(-width // columns), -(-height // rows), -(-depth // page.tiledepth)
-    step = rows * max(1, step // rows)
+    run = rows * max(1, step // rows)
+    for top in range(0, height, run):
+        firsts = ((plane * layers * down + top // rows) * across for plane in range(planes))
+        yield from zip(*(_blocks(page, first, min(run, height - top), step) for first in firsts), strict=True)
+
+
+def _segment_shape(page: TiffPage) -> tuple[int, int]:
+    """The rows and columns of a tile or a strip."""
+    if page.is_tiled:
+        return page.tilelength, page.tilewidth
+    return min(page.rowsperstrip, page.imagelength), page.imagewidth
+
+
+def _blocks(page: TiffPage, first: int, height: int, step: int) -> Iterator[np.ndarray]:
+    """So many rows of one plane, from the segment numbered `first` on. More than `step` are one row of segments."""
+    (rows, columns), (width, samples) = _segment_shape(page), page.shaped[3:]
+    contents = _contents(page, slice(first, first + math.ceil(height / rows) * math.ceil(width / columns)))
+    if not can_stack(page) or not all(contents):
+        segments = [_segment(page, each, index) if each else None for index, each in enumerate(contents, first)]
+    elif page.is_tiled:
+        segments = list(
+            np.split(stacked(page, contents, rows, (len(contents) * rows, columns, samples)), len(contents))
+        )
+    else:
+        block = stacked(page, contents, rows, (height, width, samples))
+        yield from (block[top : top + step] for top in range(0, height, step))
+        return
     for top in range(0, height, step):
-        block = np.full((min(step, height - top), width, planes * samples), page.nodata, page.dtype)
-        for plane, y, x in product(range(planes), range(0, len(block), rows), range(0, width, columns)):
-            index = (plane * layers * down + (top + y) // rows) * across + x // columns
-            if page.databytecounts[index]:  # A sparse file leaves empty blocks out.
-                target = block[y : y + rows, x : x + columns, plane * samples : (plane + 1) * samples]
-                target[:] = _segment(page, index, columns)[: len(target), : target.shape[1]]
+        block = np.empty((min(step, height - top), width, samples), page.dtype)
+        for (y, x), segment in zip(product(range(0, height, rows), range(0, width, columns)), segments, strict=True):
+            target = block[y : y + rows, x : x + columns]
+            # A sparse file leaves empty segments out.
+            target[:] = page.nodata if segment is None else segment[top : top + len(target), : target.shape[1]]
         yield block
 
 
@@ -100,12 +143,19 @@ def _bytes(page: TiffPage, start: int, count: int) -> bytes:
     return file.read(max(0, min(count, file.size - start)))
 
 
-def _segment(page: TiffPage, index: int, columns: int) -> np.ndarray:
-    content = _bytes(page, page.dataoffsets[index], page.databytecounts[index])
-    if len(content) < page.databytecounts[index] and page.compression in JPEGS:  # libjpeg would fill in grey.
-        raise ImageError("is truncated")
+def _contents(page: TiffPage, run: slice) -> list[memoryview]:
+    """The bytes of these segments, in one read where they lie together."""
+    starts, counts = page.dataoffsets[run], page.databytecounts[run]
+    first, end = min(starts), max(map(operator.add, starts, counts))
+    if end - first > 2 * sum(counts):
+        return [memoryview(_bytes(page, start, count)) for start, count in zip(starts, counts, strict=True)]
+    span = memoryview(_bytes(page, first, end - first))
+    return [span[start - first : start - first + count] for start, count in zip(starts, counts, strict=True)]
+
+
+def _segment(page: TiffPage, content: Any, index: int) -> np.ndarray:
     if factors := _subsampling(page):
-        return _from_subsampled(bytes(TIFF.DECOMPRESSORS[page.compression](content)), columns, *factors)
+        return _from_subsampled(bytes(TIFF.DECOMPRESSORS[page.compression](content)), _segment_shape(page)[1], *factors)
     if page.compression == COMPRESSION.JPEG and page.planarconfig == 2:  # tifffile would ask for RGB of one plane.
         return np.atleast_3d(jpeg8_decode(content, tables=page.jpegtables))
     tables = {"jpegtables": page.jpegtables, "jpegheader": page.jpegheader} if page.compression in JPEGS else {}

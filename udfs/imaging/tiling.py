@@ -1,0 +1,57 @@
+"""Which files are rasters, to be cut into tiles: those with a place and, with the geo extra, those of bands."""
+
+import os
+from contextlib import suppress
+from importlib.util import find_spec
+
+from PIL.ExifTags import Base
+from tifffile import TiffPage
+
+from ..errors import ImageError
+from ..settings import Settings
+from ..values import Source
+from . import jpeg_2000
+from .opening import format_at, mapped
+from .side_files import side_hash
+from .tiff_form import Form
+from .tiff_page import NODATA_TAG, first_page
+
+# GeoTIFF's pixel scale, tie points, transformation and keys.
+_GEO_TAGS = (33550, 33922, 34264, 34735)
+
+
+def is_raster(source: Source, settings: Settings) -> bool:
+    form = format_at(source)
+    with suppress(ImageError):  # The reader says what is wrong with a damaged file.
+        if form == "TIFF":
+            with first_page(source) as page:
+                return is_raster_page(page, source, settings)
+        if form == "JPEG2000":
+            return _is_raster_jpeg_2000(source, settings)
+    return False
+
+
+def is_raster_page(page: TiffPage, source: Source, settings: Settings) -> bool:
+    if any(tag in page.tags for tag in _GEO_TAGS) or _has_side_files(source):
+        return True
+    with suppress(ImageError):
+        form = Form(page)
+        has_bands = (
+            form.asked_bands(settings) or form.is_many_band or (NODATA_TAG in page.tags and len(form.bands) == 1)
+        )
+        is_photo = Base.Make in page.tags or page.tags.valueof(Base.Orientation) in range(2, 9)
+        return bool(has_bands and form.is_light and not is_photo and find_spec("rasterio"))
+    return False
+
+
+def _is_raster_jpeg_2000(source: Source, settings: Settings) -> bool:
+    with mapped(source) as content:
+        if jpeg_2000.is_placed(content) or _has_side_files(source):
+            return True
+        count = jpeg_2000.band_count(content)
+    has_bands = count > 4 or (settings.bands and max(settings.bands) <= count)
+    return bool(has_bands and find_spec("rasterio"))
+
+
+def _has_side_files(source: Source) -> bool:
+    return not isinstance(source, bytes) and side_hash(os.fspath(source)) is not None
