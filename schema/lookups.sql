@@ -72,10 +72,15 @@ CREATE MACRO _rq_use_this_library_first_image(library, id) AS (
 );
 COMMENT ON MACRO _rq_use_this_library_first_image IS 'Internal: image.';
 
+CREATE MACRO _rq_adcs_from(cross_term, self_terms) AS list_transform(
+    [(2 * cross_term - self_terms) / $gamut_diameter], lambda _rq_squared: CASE WHEN _rq_squared < 0 THEN 0 ELSE sqrt(_rq_squared) END
+)[1];
+COMMENT ON MACRO _rq_adcs_from IS 'Internal: adcs_dist, from S(X, Y) and the sum of the two self terms.';
+
 -- Scores as a join, which runs several times faster than the lambdas of adcs_dist.
 CREATE MACRO _rq_region_scores(candidates, wanted, wanted_shades, color) AS TABLE
 SELECT _rq_id AS _rq_scored,
-    _rq_other_terms + color * sqrt(abs(2 * _rq_cross_term - _rq_self - _rq_query_adcs_self) / $gamut_diameter) AS _rq_score
+    _rq_other_terms + color * _rq_adcs_from(_rq_cross_term, _rq_self + _rq_query_adcs_self) AS _rq_score
 FROM query_table(wanted), (
     SELECT _rq_id, min(_rq_other_terms) AS _rq_other_terms, min(_rq_row_adcs_self) AS _rq_self,
         sum(_rq_share * _rq_query_share * list_distance(_rq_luv, _rq_query_luv)) AS _rq_cross_term
@@ -96,25 +101,44 @@ CREATE MACRO _rq_use_this_library_first_similar_regions(library, id, k, $weight_
 WITH _rq_wanted AS MATERIALIZED (
     SELECT $query_fields FROM (SELECT _rq_use_this_library_first_region(library, id) AS _rq_q) WHERE _rq_q.area IS NOT NULL
 ),
+_rq_shade AS MATERIALIZED (
+    SELECT [_rq_s.l::DOUBLE, _rq_s.u, _rq_s.v] AS _rq_query_luv, _rq_s.share::DOUBLE AS _rq_query_share
+    FROM (SELECT unnest(_rq_query_adcs_shades) AS _rq_s FROM _rq_wanted)
+),
+_rq_mean_shade AS MATERIALIZED (
+    SELECT sum(_rq_query_share) AS _rq_total, (sum(_rq_query_share * _rq_query_luv[1]) / _rq_total)::FLOAT AS _rq_l,
+        (sum(_rq_query_share * _rq_query_luv[2]) / _rq_total)::FLOAT AS _rq_u,
+        (sum(_rq_query_share * _rq_query_luv[3]) / _rq_total)::FLOAT AS _rq_v
+    FROM _rq_shade
+),
 _rq_bounds AS MATERIALIZED (
-    SELECT _rq_id AS _rq_candidate, $other_bounds AS _rq_other_terms, $color_bound AS _rq_color_bound
-    FROM $private._rq_region_fields, _rq_wanted
+    -- The stored sketch would bound colour more tightly, but an UPDATE may have changed the shades alone. By Jensen's
+    -- inequality, a shade is no further from the query's mean than from its shades on average.
+    SELECT _rq_id AS _rq_candidate, $other_bounds AS _rq_other_terms, CASE WHEN color > 0 THEN color * _rq_adcs_from(
+        _rq_total * list_sum(list_transform(_rq_row_adcs_shades, lambda _rq_s: _rq_s.share * sqrt(
+            (_rq_s.l - _rq_l) * (_rq_s.l - _rq_l) + (_rq_s.u - _rq_u) * (_rq_s.u - _rq_u) + (_rq_s.v - _rq_v) * (_rq_s.v - _rq_v)
+        ))) - 1e-3,
+        _rq_row_adcs_self + _rq_query_adcs_self
+    ) ELSE 0 END AS _rq_color_bound
+    FROM $private._rq_region_fields, _rq_wanted, _rq_mean_shade
     WHERE _rq_within('max_area_diff', max_area_diff, abs(_rq_row_area - _rq_query_area)) AND _rq_within(
         'max_centroid_dist', max_centroid_dist,
         _rq_apart({cx: _rq_row_cx, cy: _rq_row_cy}, {cx: _rq_query_cx, cy: _rq_query_cy})
     )
 ),
-_rq_shade AS MATERIALIZED (
-    SELECT [_rq_s.l::DOUBLE, _rq_s.u, _rq_s.v] AS _rq_query_luv, _rq_s.share::DOUBLE AS _rq_query_share
-    FROM (SELECT unnest(_rq_query_adcs_shades) AS _rq_s FROM _rq_wanted)
-),
 _rq_likely AS MATERIALIZED (
     -- DuckDB fetches up to 50 rows through the primary key.
     FROM _rq_bounds ORDER BY _rq_other_terms + _rq_color_bound LIMIT greatest(50, 2 * k)
 ),
+_rq_likely_scores AS MATERIALIZED (FROM _rq_region_scores('_rq_likely', '_rq_wanted', '_rq_shade', color)),
 _rq_first_scores AS MATERIALIZED (
-    SELECT max(_rq_score) + 1e-4 * ($weight_total) AS _rq_limit
-    FROM (FROM _rq_region_scores('_rq_likely', '_rq_wanted', '_rq_shade', color) ORDER BY _rq_score LIMIT k)
+    SELECT max(_rq_score) + 1e-4 * ($weight_total) AS _rq_limit FROM (FROM _rq_likely_scores ORDER BY _rq_score LIMIT k)
+),
+-- If region_dist differs from those scores, the user has redefined a macro, and nothing can be ruled out.
+_rq_redefined AS MATERIALIZED (
+    FROM $private._rq_region_fields JOIN _rq_likely_scores ON _rq_id = _rq_scored, _rq_wanted
+    SELECT _rq_scored
+    WHERE NOT coalesce(abs(region_dist($row_struct, $query_struct, $weight_arguments) - _rq_score) < 5e-5 * ($weight_total), _rq_score IS NULL)
 ),
 _rq_survivors AS MATERIALIZED (
     SELECT _rq_candidate, _rq_other_terms FROM _rq_bounds, _rq_first_scores
@@ -129,11 +153,13 @@ _rq_best AS (
         SELECT _rq_scored FROM _rq_scores WHERE _rq_score <= (
             SELECT max(_rq_score) + 1e-4 * ($weight_total) FROM (FROM _rq_scores ORDER BY _rq_score LIMIT k)
         )
+        UNION ALL SELECT _rq_candidate FROM _rq_bounds WHERE EXISTS (FROM _rq_redefined)
     )
     ORDER BY _rq_distance, _rq_region LIMIT k
 )
 SELECT _rq_region AS region_id, _rq_owner AS image_id, _rq_path AS path, _rq_distance AS distance
 FROM _rq_best LEFT JOIN $private._rq_image_fields ON _rq_id = _rq_owner
+WHERE _rq_distance IS NOT NULL
 ORDER BY _rq_distance, _rq_region;
 COMMENT ON MACRO TABLE _rq_use_this_library_first_similar_regions IS 'Internal: similar_regions.';
 
@@ -172,13 +198,17 @@ _rq_appearances AS MATERIALIZED (
     )
     GROUP BY _rq_id HAVING count(_rq_part) = count(*) ORDER BY round(_rq_appearance, 10), _rq_id LIMIT coalesce(candidates, 1e15::BIGINT)
 ),
+_rq_likely AS MATERIALIZED (
+    SELECT _rq_id, graph_dist(_rq_graph, _rq_q, color := color, texture := texture, layout := layout) + _rq_term AS _rq_distance
+    FROM $private._rq_image_fields JOIN _rq_meanings USING (_rq_id), _rq_query
+    WHERE _rq_id IN (SELECT _rq_chosen FROM _rq_appearances ORDER BY _rq_appearance LIMIT greatest(50, k))
+),
 _rq_limit AS MATERIALIZED (
-    SELECT max(_rq_distance) + 1e-6 AS _rq_most FROM (
-        SELECT graph_dist(_rq_graph, _rq_q, color := color, texture := texture, layout := layout) + _rq_term AS _rq_distance
-        FROM $private._rq_image_fields JOIN _rq_meanings USING (_rq_id), _rq_query
-        WHERE _rq_id IN (SELECT _rq_chosen FROM _rq_appearances ORDER BY _rq_appearance LIMIT greatest(50, k))
-        ORDER BY _rq_distance LIMIT k
-    )
+    -- Layout adds 0 to √2 times its weight. If graph_dist adds anything else, the user has redefined a macro.
+    SELECT CASE WHEN bool_and(coalesce(_rq_distance - _rq_appearance BETWEEN -1e-6 AND 1e-6 + layout * sqrt(2), false))
+        THEN (SELECT max(_rq_distance) + 1e-6 FROM (FROM _rq_likely ORDER BY _rq_distance LIMIT k)) ELSE 'infinity'::DOUBLE
+    END AS _rq_most
+    FROM _rq_likely JOIN _rq_appearances ON _rq_id = _rq_chosen
 ),
 _rq_best AS (
     SELECT _rq_id, _rq_path, graph_dist(_rq_graph, _rq_q, color := color, texture := texture, layout := layout) + _rq_term AS _rq_distance
@@ -186,5 +216,5 @@ _rq_best AS (
     WHERE _rq_id IN (SELECT _rq_chosen FROM _rq_appearances, _rq_limit WHERE _rq_appearance <= _rq_most)
     ORDER BY _rq_distance, _rq_id LIMIT k
 )
-SELECT _rq_id AS image_id, _rq_path AS path, _rq_distance AS distance FROM _rq_best ORDER BY _rq_distance, _rq_id;
+SELECT _rq_id AS image_id, _rq_path AS path, _rq_distance AS distance FROM _rq_best WHERE _rq_distance IS NOT NULL ORDER BY _rq_distance, _rq_id;
 COMMENT ON MACRO TABLE _rq_use_this_library_first_similar_images IS 'Internal: similar_images.';

@@ -1,4 +1,4 @@
--- On kernels, a full scan is faster than the stored macros' filter and refine, and trusts no stored sketch.
+-- On kernels, a full scan is faster than the stored macros' filter and refine.
 -- _rq_table(library, name) gives the full name of one of the library's tables.
 
 CREATE MACRO _rq_use_this_library_first_similar_regions(library, id, k, $weight_names, max_area_diff, max_centroid_dist) AS TABLE

@@ -52,6 +52,10 @@ def test_a_large_library_is_scanned_once_before_it_is_loaded(editable, monkeypat
     assert [row[:3] for row in first] == [row[:3] for row in second]
 
 
+FORCE_A_SCAN = """CREATE TEMP MACRO adcs_dist(a, b) AS _rq_adcs_dist(a, b);
+    CREATE OR REPLACE TEMP MACRO _rq_graph_dist(a, b, color, texture, layout) AS 0"""
+
+
 @pytest.mark.parametrize(
     "mistake",
     [
@@ -68,8 +72,8 @@ def test_a_large_library_is_scanned_once_before_it_is_loaded(editable, monkeypat
 )
 def test_a_mistake_is_the_same_error_on_every_route(editable, mistake):
     errors = []
-    for from_memory in (True, False):
-        editable._session._redefined = not from_memory
+    for setup in ("SELECT 1", FORCE_A_SCAN):
+        editable.execute(setup)
         with pytest.raises(regionsql.RegionSQLError) as raised:
             mistake(editable)
         assert isinstance(raised.value, duckdb.Error) and "\n" not in str(raised.value)

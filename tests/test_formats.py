@@ -25,7 +25,7 @@ from regionsql.storage.layout import Layout
 FOLDER = Path(__file__).with_name("formats")
 CURRENT = len(scripts.migrations())
 RELEASED = sorted(int(file.name.partition(".")[0]) for file in FOLDER.iterdir())
-MACRO_DIGESTS = {1: "4ef43325d5410203", 2: "9df04a48e7fe5062"}
+MACRO_DIGESTS = {1: "4ef43325d5410203", 2: "9df04a48e7fe5062", 3: "bb1ba143390bb5f5"}
 
 
 def pictures():

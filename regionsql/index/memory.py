@@ -53,6 +53,8 @@ class Memory:
         self.kept: dict[tuple[str, str], Kept] = {}
         # What is made from kept things: by name, those things and the result.
         self.derived: dict[object, tuple[list[Any], Any]] = {}
+        # The version at which the catalog was last asked, and the functions that the file redefines.
+        self.redefined: tuple[object, frozenset[str]] = None, frozenset()
         self.uses: Counter[object] = Counter()
         self.sessions: weakref.WeakSet[Any] = weakref.WeakSet()
         self._counting = threading.Lock()

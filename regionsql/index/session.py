@@ -14,16 +14,10 @@ from duckdb import DuckDBPyConnection
 from ..caller import as_caller
 from ..storage.layout import Layout
 from ..storage.models import Recorded, recorded_model, unembedded
+from ..storage.redefinitions import called_in, redefined
 from ..storage.statements import scalar
-from ..udfs.functions import ALL_FUNCTIONS
 from .memory import Changed, Memory, Unsuited
 
-_NAMES = "|".join(function.name for function in ALL_FUNCTIONS)
-_REDEFINITION = re.compile(
-    rf"\b(?:create|replace|temp|temporary|drop)\s+(?:macro|function)\s+(?:table\s+)?(?:if\s+(?:not\s+)?exists\s+)?[\w.\"]*?\b({_NAMES}|_rq_\w+)\b",
-    re.IGNORECASE,
-)
-_COMMENT = re.compile(r"/\*.*?\*/|--[^\n']*$", re.DOTALL | re.MULTILINE)
 # One plain write to a table that is not `regions` or `images`. Anything less plain costs a check of the fingerprints.
 _WRITES = r"insert(?:\s+or\s+\w+)?\s+into|update|delete\s+from|drop\s+table|create(?:\s+or\s+replace)?\s+table"
 _OTHER_TABLE = re.compile(
@@ -44,7 +38,7 @@ class Session:
         self.connection, self.memory, self.read_only = connection, memory, read_only
         self.layout = Layout.of(connection)
         self._home = scalar(connection, "SELECT current_database()")
-        self._redefined = False
+        self._has_only_read = True
         self._version: tuple[int | None, object] | None = None
         # Constants by their SQL, where that SQL always gives the same value.
         self.constants: dict[str, Any] = {}
@@ -56,12 +50,10 @@ class Session:
     @property
     def embedded(self) -> Embedded | None:
         """None for a library that has no model."""
-        version, known = self.memory.version(), self._embedded[1]
-        if version != self._embedded[0] or version[0] is None:
+        if (version := self.memory.version()) != self._embedded[0] or version[0] is None:
             model = recorded_model(self.connection, self.layout)
             self._embedded = version, model and Embedded(model, unembedded(self.connection, self.layout))
-            if model != (known and known.model):
-                self.constants.clear()
+            self.constants.clear()  # The model may be another, and so may a stored phrase.
         return self._embedded[1]
 
     def running(self, sql: object = None) -> AbstractContextManager[None]:
@@ -72,7 +64,7 @@ class Session:
                     duckdb.StatementType.SELECT
                 }:
                     return nullcontext()
-        self._redefined |= bool(_REDEFINITION.search(_COMMENT.sub(" ", str(getattr(sql, "query", sql)))))
+        self._has_only_read = False
         return self.memory.changing(self._spares_index(sql))
 
     def _spares_index(self, sql: object) -> bool:
@@ -116,15 +108,34 @@ class Session:
             ).fetchall()
         )
 
+    @cached_property
+    def has_embeddings(self) -> bool:
+        """A user may have written some, with no model."""
+        return bool(scalar(self.connection, f"SELECT count(({self.layout.column('meaning')}).model) FROM regions"))
+
+    @cached_property
+    def _redefined(self) -> frozenset[str]:
+        if not self._has_only_read or self._version is None or self._version[0] is None:
+            return redefined(self.connection, self.layout)
+        # Such cursors have no macros or transaction of their own, so one asks for all.
+        if (shared := self.memory.redefined)[0] != self._version:
+            shared = self.memory.redefined = self._version, redefined(self.connection, self.layout)
+        return shared[1]
+
+    def check_functions(self, sql: str) -> None:
+        """Raise Unsuited if a query calls a function that is not the one which the index knows by that name."""
+        if self._redefined:
+            self.constants.clear()
+            if names := self._redefined & called_in(sql):
+                raise Unsuited(f"{min(names)}, or a function that it calls, has been redefined")
+
     def begin(self) -> None:
         """Call this before a search."""
         self.stop[0] = 0
         if (version := self.memory.version()) != self._version or version[0] is None:
             self._version = version
-            for name in ("in_transaction", "is_plain", "columns"):
+            for name in ("in_transaction", "is_plain", "columns", "has_embeddings", "_redefined"):
                 self.__dict__.pop(name, None)
-        if self._redefined:
-            raise Unsuited("one of the library's macros has been redefined")
 
     @property
     def stamp(self) -> object:

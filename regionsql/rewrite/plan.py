@@ -21,6 +21,7 @@ from ..index.tables import Index, worth_loading
 from ..search.examples import evaluate, remembered, required_cues, stored_sql
 from ..search.request import Composition, Example, Relation, Search, Slot, Term
 from ..storage.interrupts import was_interrupted
+from ..storage.redefinitions import named_in
 from ..storage.statements import only, scalar
 from ..udfs.cues import MEANING, REGION_CUES, Cue, default_weights
 from ..udfs.cues.graph import Graph
@@ -59,8 +60,9 @@ def plan(session: Session, sql: str, parameters: Any) -> Plan:
             raise Unsuited("a transaction is open")
         if not session.is_plain:
             raise Unsuited("names or the sort order do not have their usual meaning on this connection")
-        if theirs := [name for name in session.layout.renamed if re.search(rf"\b{name}\b", sql, re.IGNORECASE)]:
-            raise Unsuited(f"{theirs[0]} is a name of your own in this library")
+        if theirs := session.layout.renamed and session.layout.renamed & named_in(sql):
+            raise Unsuited(f"{min(theirs)} is a name of your own in this library")
+        session.check_functions(sql)
         return _Planner(session, *shape_of(sql, session.columns), parameters).plan()
     except Unsuited as reason:
         return Plan(False, str(reason), sql, parameters)
@@ -102,7 +104,7 @@ class _Planner:
         self._ids, self._slots = ids, shape.typed | {stand_in: Template(text) for stand_in, text in ids.items()}
         self._examples: dict[str, Example] = {}
         self._chosen: dict[Source, np.ndarray] = {}
-        self._is_embedded, self._may_be_null = bool(session.embedded), False
+        self._is_embedded, self._may_be_null = bool(session.embedded) or session.has_embeddings, False
 
     def plan(self) -> Plan:
         searches = self._shape.searches
@@ -223,8 +225,6 @@ class _Planner:
         return float(value)
 
     def _terms(self, search: Nearest | Radius, source: Source) -> tuple[Term, ...]:
-        from ..search.run import wanted_of
-
         terms = []
         for call in (call for call in search.sum.calls if call.source is source):
             divisor = math.prod(map(self._number, call.divisors))
@@ -238,15 +238,26 @@ class _Planner:
             elif call.cue:
                 terms.append(Term(call.cue, factor, example))
             else:
-                terms += [Term(cue, factor * given.get(cue.name, cue.weight), example) for cue in self._cues(example)]
+                weights = {cue: given.get(cue.name, cue.weight) for cue in self._cues(example)}
+                terms += [Term(cue, factor * weight, example) for cue, weight in weights.items() if weight]
+        for cue, weight, example in terms:
+            if cue.is_optional or not weight:
+                self._check_nulls(cue, example, is_searched=bool(weight))
         if not (terms := [term for term in terms if term.weight]):
             raise Unsuited("all its weights are 0")
-        for cue, _, example in (term for term in terms if term.cue.is_optional):
-            index = Index(self._session, cue.table)
-            if not cue.is_whole(wanted_of(index, cue, example)):
-                raise Unsuited("what it compares with has no embedding")
-            self._may_be_null |= not cue.is_whole(index.held(cue))
         return tuple(terms)
+
+    def _check_nulls(self, cue: Cue, example: Example, is_searched: bool) -> None:
+        """A distance that is multiplied by 0 is not searched by, but its NULLs and errors still reach the sum."""
+        from ..search.run import wanted_of
+
+        index = Index(self._session, cue.table)
+        if not cue.is_whole(wanted_of(index, cue, example)):
+            raise Unsuited("what it compares with has no embedding")
+        if not cue.is_whole(index.held(cue)):
+            if not is_searched:
+                raise Unsuited("a distance that is multiplied by 0 is NULL for the rows that have no embedding yet")
+            self._may_be_null = True
 
     def _cues(self, example: Example | None = None) -> list[Cue]:
         """Those that `region_dist` weighs here."""

@@ -7,7 +7,7 @@ from ..udfs.cues import COLOR, Cue
 
 def cue_constants(cues: Sequence[Cue]) -> dict[str, str]:
     # A search reads single fields, since DuckDB then scans those alone.
-    fields = {path: cue for cue in cues for path in cue.fields} | {"adcs.sketch": COLOR}
+    fields = {path: cue for cue in cues for path in cue.fields}
 
     def flat(path: str, prefix: str) -> str:
         return f"_rq_{prefix}_{path.replace('.', '_')}"
@@ -38,7 +38,6 @@ def cue_constants(cues: Sequence[Cue]) -> dict[str, str]:
         "weight_names": ", ".join(cue.name for cue in cues),
         "weight_total": " + ".join(cue.name for cue in cues),
         "weighted_terms": " + ".join(map(term, cues)),
-        "color_bound": bound(COLOR),
         "other_bounds": " + ".join(bound(cue) for cue in cues if cue is not COLOR),
         "row_fields": ", ".join(
             f"{cue.field_sql('_rq_t', path)} AS {flat(path, 'row')}" for path, cue in fields.items()

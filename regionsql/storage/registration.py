@@ -14,6 +14,7 @@ from .kernels import add_kernels
 from .layout import Layout
 from .migrate import stored_format, taken_macros
 from .models import recorded_model
+from .redefinitions import LAST_OF_OURS
 from .settings import stored_settings
 from .statements import scalar
 
@@ -38,16 +39,14 @@ def register(connection: DuckDBPyConnection) -> DuckDBPyConnection:
 
 def shadow_macros(connection: DuckDBPyConnection, layout: Layout, native: bool = True) -> None:
     """For a library's own connection. Temporary macros belong to one connection, so every cursor needs its own."""
-    # Where the stored macros could not be renewed, this connection gets our version of those that read no table.
-    if is_stale := layout.macro_version != scripts.MACRO_VERSION:
+    prefix = _kernel_prefix(connection) if native else _ARROW
+    if layout.macro_version == scripts.MACRO_VERSION:
+        connection.execute(scripts.compiled_macros(prefix))
+    else:  # The stored macros could not be renewed, so this connection gets our version of all.
         layout = layout._replace(renamed=layout.renamed | taken_macros(connection))
-        connection.execute(scripts.temporary(scripts.with_names(scripts.pure_macros(), layout.name)))
-    connection.execute(scripts.compiled_macros(_kernel_prefix(connection) if native else _ARROW))
-    if not is_stale:
-        connection.execute(
-            f"CREATE OR REPLACE TEMP MACRO _rq_table(library, name) AS 'main.' || name; {scripts.scans()}"
-        )
-    elif not layout.has("phrases"):
+        connection.execute(scripts.with_names(scripts.for_any_connection(prefix, layout.later_names()), layout.name))
+    connection.execute(f"CREATE OR REPLACE TEMP MACRO _rq_table(library, name) AS 'main.' || name; {scripts.scans()}")
+    if not layout.has("phrases"):
         connection.execute(scripts.with_names(_NO_PHRASES, layout.name))
     _add_python_macros(connection, layout)
 
@@ -65,6 +64,7 @@ def _add_python_macros(connection: DuckDBPyConnection, layout: Layout) -> None:
         f"CREATE OR REPLACE TEMP MACRO _rq_model() AS (SELECT min(model) FROM {layout.table('meaning_model')})"
     )
     connection.execute(scripts.with_names(scripts.python_macros(), layout.name))
+    connection.execute(f"CREATE OR REPLACE TEMP MACRO {LAST_OF_OURS}() AS true")
 
 
 def _reading(connection: DuckDBPyConnection) -> str:

@@ -19,7 +19,7 @@ from .cue_sql import cue_constants
 
 SCHEMA = Path(values.__file__).resolve().parents[1] / "schema"
 # Raise this with every change to a stored macro. Libraries renew theirs when next opened for writing.
-MACRO_VERSION = 2
+MACRO_VERSION = 3
 
 
 def private_schema(library_id: str) -> str:

@@ -9,10 +9,11 @@ import pyarrow as pa
 from ..index.session import Session
 from ..search.arguments import condition
 from ..udfs.arrow import matrix, numbers
+from ..udfs.cues import COLOR
 from ..udfs.cues.place import AREA, CENTROID
 from ..udfs.cues.texture import TEXTURE
+from ..udfs.describe.landmarks import SKETCH_STEPS
 from ..udfs.meaning.model import unit
-from ..udfs.values import SKETCH_SIZE
 
 # The length of an embedding. From 3 to 6, classifiers did equally well.
 MEANING_LENGTH = 3.0
@@ -24,8 +25,21 @@ class Features(NamedTuple):
     matrix: np.ndarray
 
 
+def _sketches(batch: pa.RecordBatch) -> np.ndarray:
+    """Made anew, since an UPDATE may have changed the shades alone."""
+    from ..udfs.describe.shades import self_term
+    from ..udfs.describe.sketch import sketch_of
+
+    held = COLOR.load([[batch["shades"], batch["self"]]])
+    sketches = held.sketches / np.float32(SKETCH_STEPS)
+    for row in held.unbounded:
+        shades = np.column_stack(COLOR.pick(held, row).signature.shades).astype(float)
+        sketches[row] = sketch_of(shades, self_term(shades))
+    return sketches
+
+
 def _scaled(batch: pa.RecordBatch) -> Features:
-    parts = [matrix(batch["sketch"], SKETCH_SIZE, "malformed adcs value: it has no sketch")]
+    parts = [_sketches(batch)]
     for cue, columns in ((TEXTURE, ["cues"]), (AREA, ["area"]), (CENTROID, ["cx", "cy"])):
         parts.append(cue.vectors(batch.select(columns).columns) * np.float32(cue.weight / cue.scale))
     if "vector" in batch.schema.names:
@@ -36,7 +50,7 @@ def _scaled(batch: pa.RecordBatch) -> Features:
 
 def in_batches(session: Session, where: str | None, ending: str = "") -> Iterator[Features]:
     """In an embedded library, the regions that have no embedding yet are left out."""
-    conditions, columns = ["true", *condition(where)], "region_id, adcs.sketch, texture.cues, area, cx, cy"
+    conditions, columns = ["true", *condition(where)], "region_id, adcs.shades, adcs.self, texture.cues, area, cx, cy"
     if session.embedded:
         meaning = session.layout.column("meaning")
         conditions, columns = [*conditions, f"{meaning}.model IS NOT NULL"], f"{columns}, {meaning}.vector"

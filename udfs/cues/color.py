@@ -9,7 +9,7 @@ import pyarrow as pa
 from ..arrow import SHADES, frozen, malformed_adcs, signatures
 from ..describe.landmarks import SKETCH_SLACK, SKETCH_STEPS
 from ..values import PackedShades, Signatures
-from .base import Batch, Columns, Cue, Grid
+from .base import Batch, Cue, Grid
 
 # Ingest rounds shades to these units, so they fit 16 bits without loss.
 _UNITS = np.array([0.1, 0.1, 0.1, 0.0001])
@@ -35,10 +35,6 @@ class Color(Cue):
     def __init__(self, name: str, table: str, column: str) -> None:
         self.name, self.table = name, table
         self.fields = {f"{column}.shades": SHADES, f"{column}.self": pa.float64()}
-
-    def bound_sql(self, a: Columns, b: Columns) -> str:
-        # A value that was built by hand has no sketch, so its bound is 0 and it is always scored.
-        return f"coalesce(list_distance({a('adcs')}.sketch, {b('adcs')}.sketch), 0) - {SKETCH_SLACK}"
 
     def load(self, batches: Iterable[Batch]) -> Held:
         """The sketches are made anew, since an UPDATE may have changed the shades alone."""
