@@ -6,6 +6,7 @@ FOLDER keeps the embedded libraries between runs.
 """
 
 import sys
+from collections import defaultdict
 from collections.abc import Iterator
 from itertools import permutations
 from pathlib import Path
@@ -65,6 +66,32 @@ def msrc(db: regionsql.Library) -> Iterator[Row]:
     yield ["`shows` on `msrc`, F1", 2 * (shown & truth).sum() / (shown.sum() + truth.sum()), ""]
 
 
+def marks_on_words(db: regionsql.Library) -> Iterator[Row]:
+    """mAP on the regions that were not marked, before and after, and how many that were marked right then fell."""
+    (ids, classes, _), everything, found = classed_regions(db), db.info()["regions"], defaultdict(list)
+
+    def ranks(liked: list[object], unliked: list[int]) -> np.ndarray:
+        rows = db.similar_regions(liked, everything, unlike=unliked).to_arrow_table()
+        return np.argsort(rows["region_id"])[ids - 1]
+
+    for number, name in enumerate(MSRC_NAMES, 1):
+        before, truth = ranks([Text(name)], []), classes == number
+        order = np.argsort(before)
+        first, hits = order[:20], order[truth[order]]
+        for kind, (right, wrong) in {
+            "the first wrong result is marked": (order[:0], order[~truth[order]][:1]),
+            "the ninth right one is marked wrong": (order[:0], hits[8:9]),
+            "the first 20 are marked": (first[truth[first]], first[~truth[first]]),
+        }.items():
+            after, rest = ranks([Text(name), *ids[right]], ids[wrong].tolist()), np.ones(len(ids), bool)
+            rest[right] = rest[wrong] = False
+            if truth[rest].any():
+                scores = [average_precision(-each[rest], truth[rest]) for each in (before, after)]
+                found[kind].append([*scores, (after[right] > before[right]).sum()])
+    for kind, rows in found.items():
+        yield [kind, *np.mean(rows, axis=0)[:2], int(np.sum(rows, axis=0)[2])]
+
+
 def coco(db: regionsql.Library, names: list[str]) -> Iterator[Row]:
     whole, centers = scenes(db), []
     for (path,) in db.execute("SELECT path FROM images ORDER BY image_id").fetchall():
@@ -115,3 +142,7 @@ if __name__ == "__main__":
     rows += coco(embedded(data, folder, "coco"), (data / "coco" / "classes.txt").read_text().splitlines())
     rows += [similar_images(embedded(data, folder, name), name) for name in ("corel", "ucmerced")]
     print_table(["measure", "regionsql", "one embedding an image"], rows)
+    print_table(
+        ["`msrc` by a word, mAP", "before", "after", "right ones that fell"],
+        marks_on_words(embedded(data, folder, "msrc")),
+    )

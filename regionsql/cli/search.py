@@ -58,8 +58,10 @@ def search(
     text: Annotated[
         str | None, typer.Option(help="Words to search for. They may go with a query, such as a colour.")
     ] = None,
-    like: Annotated[list[str] | None, typer.Option(help="One more example, for a query or a scene.")] = None,
-    unlike: Annotated[list[str] | None, typer.Option(help="An example to stay away from.")] = None,
+    like: Annotated[list[str] | None, typer.Option(help="A result that is right, or more colours or words.")] = None,
+    unlike: Annotated[
+        list[str] | None, typer.Option(help="A result that is wrong, or colours or words to avoid.")
+    ] = None,
     box: Annotated[str | None, typer.Option(help="xmin,ymin,xmax,ymax in fractions of the image file.")] = None,
     scene: Annotated[
         str | None, typer.Option(help="Find whole images like this image id, file, colours or words.")

@@ -50,15 +50,14 @@ class Weighed(NamedTuple):
 
 class Distance:
     def __init__(self, index: Index, terms: Sequence[Weighed]) -> None:
-        self.index, self._terms = index, terms
+        self.index, self.terms = index, terms
         self._subtracts = any(term.weight < 0 for term in terms)
         self._slack = _ROUNDING * sum(abs(term.weight) for term in terms) * (10 if self._subtracts else 1)
 
     def score(self, rows: np.ndarray) -> np.ndarray:
         total = np.zeros(len(rows))
-        for cue, weight, held, wanted in self._terms:
-            distances = cue.score(held, rows, wanted)
-            total += weight * distances if weight > 0 else np.where(distances < np.inf, weight * distances, np.inf)
+        for cue, weight, held, wanted in self.terms:
+            total += weight * cue.score(held, rows, wanted)
         return total
 
     def bounds(self) -> np.ndarray:
@@ -67,21 +66,25 @@ class Distance:
 
         def fill(part: slice) -> None:
             out[part] = 0
-            for cue, weight, held, wanted in self._terms:
+            for cue, weight, held, wanted in self.terms:
                 cue.add_bounds(held, wanted, weight, part.start, out[part])
             out[part] *= 1 - _ROUNDING
             out[part] -= self._slack
-            if self._subtracts:  # A row with no embedding is infinitely far from the unliked too.
+            if self._subtracts:  # A row with no embedding has no distance, whatever the sign.
                 out[part][~np.isfinite(out[part])] = np.inf
 
         in_parallel(len(out), 10 if self.index.table == "images" else 1, fill)
         return out
 
+    def upper_bounds(self) -> np.ndarray:
+        """For every row that has a distance."""
+        return -Distance(self.index, [term._replace(weight=-term.weight) for term in self.terms]).bounds()
+
     def blocks(self) -> tuple[Blocks, Probe] | None:
         """None where every row has to be bounded, or where sorting would not pay: it waits for a second use."""
-        index, own = self.index, list(dict.fromkeys(term.cue for term in self._terms))
-        points = [term.cue.point(term.wanted) for term in self._terms]
-        if len(index.rows) < BLOCKS_FROM or self._subtracts or any(point is None for point in points):
+        index, own = self.index, list(dict.fromkeys(term.cue for term in self.terms))
+        points = [term.cue.point(term.wanted) for term in self.terms]
+        if len(index.rows) < BLOCKS_FROM or any(point is None for point in points):
             return None
         # One order serves all sums of several cues, so that moving a weight to 0 sorts nothing anew.
         cues = own if len(own) == 1 else list(dict.fromkeys([*(cue for cue in REGION_CUES if cue.grid), *own]))
@@ -92,11 +95,11 @@ class Distance:
         if not (made := index.derived(name, list(map(index.held, cues)), lambda: self._sorted(cues))):
             return None
         blocks, spans = made
-        own_spans = np.array([spans[term.cue.name] for term in self._terms])
+        own_spans = np.array([spans[term.cue.name] for term in self.terms])
         centers = np.zeros((len(points), len(blocks.low)), np.float32)
         for center, (start, stop), point in zip(centers, own_spans, points, strict=True):
             center[start:stop] = point
-        grids = [(term.weight, term.cue.grid) for term in self._terms if term.cue.grid]
+        grids = [(term.weight, term.cue.grid) for term in self.terms if term.cue.grid]
         scales = np.array([weight * grid.unit * (1 - _ROUNDING) for weight, grid in grids], np.float32)
         return blocks, Probe(
             centers, own_spans, scales, self._slack + sum(weight * grid.slack for weight, grid in grids)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from ..errors import ArgumentError
 from ..storage.additions import added_columns
 from ..storage.housekeeping import drop_cached_blocks
-from ..storage.statements import scalar
+from ..storage.statements import only, scalar
 from ..udfs.arrow import numbers
 from ..udfs.cues import Cue
 from ..udfs.cues.base import Batch
@@ -103,7 +103,11 @@ class Index:
         columns = {field.partition(".")[0] for field in fields}
         later = [f"{self.session.layout.column(name)} AS {name}" for name in columns if name in added_columns()]
         plain = sorted({self._key} | columns - added_columns().keys())
-        return f"(SELECT {', '.join(plain + later)} FROM {self.table})" if later else self.table
+        return f"(SELECT {', '.join(plain + later)} FROM {self._rows_sql})" if later else self._rows_sql
+
+    @property
+    def _rows_sql(self) -> str:
+        return self.table
 
     def _load(self, fields: Mapping[str, pa.DataType], load: Callable[[Iterable[Batch]], Any], ids: np.ndarray) -> Kept:
         # Nothing in this process can write to a library that is open read-only.
@@ -140,6 +144,27 @@ class Index:
         if not done:
             yield [pa.array([], kind) for kind in fields.values()]
         kept.fingerprint = None if kept.fingerprint is None else fingerprint
+
+
+class Excerpt(Index):
+    """A few rows, which are read afresh and not kept. Read them in a transaction."""
+
+    def __init__(self, session: Session, table: str, ids: Sequence[int]) -> None:
+        self._ids = ids
+        super().__init__(session, table)
+
+    @property
+    def _rows_sql(self) -> str:
+        return f"{only(self.table, self._ids)} AS {self.table}"
+
+    def _part(
+        self,
+        name: str,
+        fields: Mapping[str, pa.DataType],
+        load: Callable[[Iterable[Batch]], Any],
+        ids: np.ndarray,
+    ) -> Any:
+        return load(self._batches(fields, Kept(None, ids, None, None), "ORDER BY 1"))
 
 
 def paths(images: Index, image_ids: np.ndarray) -> pa.Array:

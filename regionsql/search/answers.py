@@ -18,7 +18,7 @@ from ..udfs.cues.graph import Graph
 from .arguments import check_ids
 from .request import Batch, Composition, Search, Term
 from .results import Results
-from .sql import batch_sql, composition_sql, distance_sql, search_sql
+from .sql import batch_sql, composition_sql, distance_sql, marks_sql, search_sql
 
 FULL_SCAN = "full scan"
 Answer = tuple[pa.Table, str]
@@ -38,11 +38,9 @@ def answer(session: Session, search: Search) -> Results:
         return table.drop_columns("region_id") if search.as_images else table, hits.route
 
     # While another thread writes, one full scan costs less than loading what it has written.
-    table, route = _either(session, from_memory if search.k else None, sql, search.terms, hold_still=False)
-    by_cue = (
-        partial(_all_meaning, table) if search.as_images else partial(_by_cue, session, search, table[0].to_numpy())
-    )
-    return Results(session.connection, table, sql, route, by_cue, _left_out(session, search.terms))
+    table, route = _either(session, from_memory if search.k else None, sql, search.all_terms, hold_still=False)
+    by_cue = partial(_by_best_region if search.as_images else _by_cue, session, search, table)
+    return Results(session.connection, table, sql, route, by_cue, _left_out(session, search.all_terms))
 
 
 def answer_batch(session: Session, batch: Batch) -> Results:
@@ -96,6 +94,7 @@ def _either(
     with suppress(Unsuited, duckdb.BinderException):
         try:
             session.begin()
+            session.check_functions(sql)
             if from_memory:
                 session.confirm()
                 found = from_memory()
@@ -118,11 +117,16 @@ def _columns(index: Index, rows: np.ndarray, distances: np.ndarray) -> dict[str,
     return {**own, "image_id": image_ids, "path": paths(images, image_ids), "distance": distances}
 
 
-def _all_meaning(table: pa.Table) -> list[dict[str, float]]:
-    return [{"meaning": distance} for distance in table["distance"].to_pylist()]
+def _by_best_region(session: Session, search: Search, table: pa.Table) -> list[dict[str, float]]:
+    """The rows do not name their regions, but all that marks do not add is meaning."""
+    added = _shares(
+        session, "images", table, {"marks": marks_sql(search.marks, session.layout)} if search.marks else {}
+    )
+    distances = table["distance"].to_pylist()
+    return [{"meaning": distance - sum(own.values()), **own} for distance, own in zip(distances, added, strict=True)]
 
 
-def _by_cue(session: Session, search: Search, ids: np.ndarray) -> list[dict[str, float]]:
+def _by_cue(session: Session, search: Search, table: pa.Table) -> list[dict[str, float]]:
     def sql(term: Term) -> str:
         return distance_sql([term], search.table, session.layout)
 
@@ -135,9 +139,15 @@ def _by_cue(session: Session, search: Search, ids: np.ndarray) -> list[dict[str,
         else:
             parts[term.cue.name.removeprefix("scene_")].append(sql(term))
     shares = {name: " + ".join(own) for name, own in parts.items()}
-    rows = (
-        f"SELECT {search.table[:-1]}_id, {', '.join(shares.values())} FROM {only(search.table, ids)} AS {search.table}"
-    )
+    if search.marks:
+        shares["marks"] = marks_sql(search.marks, session.layout)
+    return _shares(session, search.table, table, shares)
+
+
+def _shares(session: Session, source: str, table: pa.Table, shares: dict[str, str]) -> list[dict[str, float]]:
+    """The values of some SQL, by name, for each row of results."""
+    ids = table[0].to_numpy()
+    rows = f"SELECT {', '.join([table.column_names[0], *shares.values()])} FROM {only(source, ids)} AS {source}"
     found = {
         key: dict(zip(shares, values, strict=True)) for key, *values in session.connection.execute(rows).fetchall()
     }

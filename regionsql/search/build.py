@@ -1,7 +1,7 @@
 """Reading the arguments of `similar_regions`, its batch form, and `similar_images`."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,13 +13,51 @@ from ..udfs.cues import MEANING, SCENE_MEANING
 from ..udfs.cues.graph import Graph
 from ..udfs.cues.place import CENTROID
 from .arguments import amount, condition, whole_number
-from .request import Batch, Example, Search, Term
-from .sql import Conditions, distance_sql
+from .request import Batch, Example, Marks, Search, Term, Terms
+from .sql import Conditions, marked_sql
 from .terms import Weights, image_terms, mean_of, region_terms
 
 
 def _per_image(value: int | None) -> int | None:
     return None if value is None else whole_number("per_image", value, 1)
+
+
+def _query(examples: Sequence[Example]) -> Sequence[Example]:
+    """Words and colours, or else the first example. The others are results that were marked right."""
+    return [each for each in examples if not each.is_picture] or examples[:1]
+
+
+def _weights_of(example: Example, everything: Sequence[Example], chosen: Weights) -> Weights:
+    """Beside regions or images, words and colours leave the weights to those."""
+    return chosen if example.is_picture or not any(each.is_picture for each in everything) else {}
+
+
+def _marks(
+    session: Session,
+    query: Terms,
+    examples: Sequence[Example],
+    unliked: Sequence[Example],
+    terms_of: Callable[[Example], Terms],
+    chosen: Weights,
+) -> Marks | None:
+    right = [each for each in examples if each.is_picture] if len(examples) > 1 else []
+    if not right and not unliked:
+        return None
+    from .marks import GAIN, GAIN_AMONG_EXAMPLES, Feedback, fitted
+
+    pictures = [terms_of(each) for each in (*right, *unliked) if each.is_picture]
+    unwanted = [terms_of(each) for each in unliked if not each.is_picture]
+    # Marks are compared alike, and must not hide the rows that have no embedding if the query finds those.
+    needing = pictures + [query] * bool(session.embedded and session.embedded.missing)
+    if not chosen.get(MEANING.name) and not all(any(term.cue.is_optional for term in terms) for terms in needing):
+        pictures = [tuple(term for term in terms if not term.cue.is_optional) or terms for terms in pictures]
+    gain = GAIN_AMONG_EXAMPLES if len(right) == len(examples) else GAIN
+    return fitted(session, Feedback(query, pictures[: len(right)], pictures[len(right) :], unwanted, gain))
+
+
+def _filtered(session: Session, search: Search, conditions: list[str]) -> Search:
+    test = Conditions(search.table, conditions, marked_sql(search, session.layout), search.table == "regions")
+    return replace(search, filter=test) if conditions else search
 
 
 def region_search(
@@ -33,11 +71,15 @@ def region_search(
     chosen: Weights,
 ) -> Search:
     """`most` holds the thresholds on area and position."""
-    # Where a box was drawn says little about where its like should be.
-    terms = mean_of(
-        examples, unliked, lambda each: region_terms(session, each, chosen, not isinstance(each.value, int))
-    )
-    example, conditions = examples[0], condition(where)
+    everything = [*examples, *unliked]
+
+    def terms_of(example: Example, company: Sequence[Example]) -> Terms:
+        # Where a box was drawn says little about where its like should be.
+        by_look = any(each.is_picture and not isinstance(each.value, int) for each in company)
+        return region_terms(session, example, _weights_of(example, everything, chosen), by_look)
+
+    terms = mean_of(_query(examples), lambda each: terms_of(each, [each]))
+    example, conditions = _query(examples)[0], condition(where)
     differences = {
         "max_area_diff": f"abs(regions.area - {example.column('area')})",
         "max_centroid_dist": CENTROID.distance_sql("regions.{}".format, example.column),
@@ -47,12 +89,9 @@ def region_search(
             conditions.append(f"{differences[name]} <= {literal(amount(name, threshold))}")
             if example.row_sql is None:
                 raise ArgumentError(f"a palette has no area or position, nor has a phrase, so it takes no {name}")
-            if len(examples) > 1:
-                raise ArgumentError(f"{name} needs a single example")
-    test = (
-        Conditions("regions", conditions, distance_sql(terms, "regions", session.layout), True) if conditions else None
-    )
-    return Search("regions", terms, whole_number("k", k), filter=test, per_image=_per_image(per_image))
+    marks = _marks(session, terms, examples, unliked, lambda each: terms_of(each, everything), chosen)
+    search = Search("regions", terms, whole_number("k", k), per_image=_per_image(per_image), marks=marks)
+    return _filtered(session, search, conditions)
 
 
 def batch(
@@ -95,7 +134,7 @@ class _Shortlist(Conditions):
 
 
 def _of_scene(term: Term) -> Term:
-    """Beside other examples, words are compared with the whole image."""
+    """Beside colours, or to stay away from, words are compared with the whole image."""
     if term.cue is not MEANING or isinstance(words := term.example.value, int):
         return term
     example = Example(
@@ -116,25 +155,26 @@ def image_search(
     candidates: int | None,
     chosen: Weights,
 ) -> Search:
-    terms, conditions = mean_of(examples, unliked, lambda each: image_terms(session, each, chosen)), condition(where)
+    def terms_of(example: Example) -> Terms:
+        return image_terms(session, example, _weights_of(example, [*examples, *unliked], chosen))
+
+    terms, conditions = mean_of(_query(examples), terms_of), condition(where)
     if candidates is not None and not any(isinstance(term.cue, Graph) for term in terms):
         raise ArgumentError("only an image has a layout, so this search takes no candidates")
+    # Words find more of what they name in an image's best region than in its whole.
     if all(term.cue is MEANING for term in terms):
-        # Words find more of what they name in an image's best region than in its whole.
-        test = Conditions("regions", conditions, distance_sql(terms, "regions", session.layout), True)
-        return Search(
-            "regions", terms, whole_number("k", k), filter=test if conditions else None, per_image=1, as_images=True
-        )
-    terms = tuple(map(_of_scene, terms))
-    test = Conditions("images", conditions, distance_sql(terms, "images", session.layout))
-    search = Search("images", terms, whole_number("k", k), filter=test if conditions else None)
+        search = Search("regions", terms, whole_number("k", k), per_image=1, as_images=True)
+    else:
+        search = Search("images", tuple(map(_of_scene, terms)), whole_number("k", k))
+    marks = _marks(session, search.terms, examples, unliked, lambda each: tuple(map(_of_scene, terms_of(each))), chosen)
+    search = _filtered(session, replace(search, marks=marks), conditions)
     if candidates is None:
         return search
     appearance = tuple(
         term._replace(cue=Graph(term.cue.weights._replace(layout=0.0))) if isinstance(term.cue, Graph) else term
-        for term in terms
+        for term in search.terms
     )
     first = replace(search, terms=appearance, k=whole_number("candidates", candidates, 1))
     rows = f"SELECT image_id FROM images{''.join(f' WHERE {each}' for each in conditions)}"
-    order = f"ORDER BY {distance_sql(appearance, 'images', session.layout)}, image_id LIMIT {first.k}"
+    order = f"ORDER BY {marked_sql(first, session.layout)}, image_id LIMIT {first.k}"
     return replace(search, filter=_Shortlist("images", [f"image_id IN (\n  {rows}\n  {order}\n)"], first=first))

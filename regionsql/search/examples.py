@@ -93,6 +93,13 @@ def unliked(unlike: Any) -> list[Any]:
     return [] if is_none else several(unlike)
 
 
+def region_examples(session: Session, query: Any, box: Sequence[float] | None) -> list[Example]:
+    """The box is that of the images among them."""
+    queries = several(query)
+    has_image = any(map(_is_image, queries))
+    return [region_example(session, each, box if _is_image(each) or not has_image else None) for each in queries]
+
+
 def region_example(session: Session, query: Any, box: Sequence[float] | None = None) -> Example:
     """Read the forms of one query that `Library.similar_regions` lists. Colours and words give no whole row."""
     query = getattr(query, "region_id", query)  # A row of results.

@@ -15,7 +15,7 @@ from ..udfs.functions import RELATIONS
 from ..udfs.image_calls import checked_box
 from ..udfs.values import BASIC_COLORS
 from .arguments import amount, condition, whole_number
-from .examples import color_facts, region_example, several
+from .examples import color_facts, region_examples, several
 from .request import Composition, Example, Relation, Slot, Term
 from .sql import Conditions
 from .terms import mean_of, region_terms
@@ -62,8 +62,8 @@ def _stands_for_family(color: str, rgb: list[float]) -> bool:
 
 def _slot(session: Session, part: Any, absent: bool) -> Slot:
     part = part if isinstance(part, Part) else Part(part)
-    examples = [region_example(session, query, part.box) for query in several(part.query)]
-    look = mean_of(examples, [], lambda each: region_terms(session, each, {}, by_look=True), has_company=not absent)
+    examples = region_examples(session, part.query, part.box)
+    look = mean_of(examples, lambda each: region_terms(session, each, {}, by_look=True), has_company=not absent)
     example, extra, conditions = examples[0], [], condition(part.where)
     within = math.inf if part.within is None else amount("within", part.within)
     if len(examples) > 1 and absent and part.within is None:

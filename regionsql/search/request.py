@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from ..index.session import Session
+from ..storage.statements import literal
 from ..udfs.cues import Cue
 from ..udfs.values import TIE, Row
 
@@ -24,10 +25,20 @@ class Example:
     row_sql: str | None = None
     column_sql: dict[str, str] = field(default_factory=dict)
     lacks: frozenset[str] = frozenset()
-    # Its share among several examples, which is negative for one that is unliked.
+    # Its share among several examples.
     factor: float = 1.0
     # For an image outside the library: gives its embedding, which costs too much to make unasked.
     embed: Callable[[], "Example"] | None = None
+
+    @property
+    def is_picture(self) -> bool:
+        """Whether it is a region or an image, and not just words or colours."""
+        return self.row_sql is not None or "graph" in self.column_sql
+
+    @property
+    def row(self) -> Row:
+        assert not isinstance(self.value, int)
+        return self.value
 
     def column(self, name: str) -> str:
         return self.column_sql.get(name) or f"{self.row_sql}.{name}"
@@ -37,6 +48,50 @@ class Term(NamedTuple):
     cue: Cue
     weight: float
     example: Example
+
+
+Terms = tuple[Term, ...]
+
+
+class Mark(NamedTuple):
+    """An example that draws the rows near it forward, or with a positive weight pushes them back."""
+
+    terms: Terms
+    weight: float
+    reach: float
+
+    def added(self, distances: np.ndarray) -> np.ndarray:
+        return self.weight / (self.reach + distances)
+
+    def sql(self, distance: str) -> str:
+        return f"{literal(self.weight)} / ({literal(self.reach)} + {distance})"
+
+
+class Aversion(NamedTuple):
+    """Words or colours that push back the rows within `reach` of them."""
+
+    terms: Terms
+    weight: float
+    reach: float
+
+    def added(self, distances: np.ndarray) -> np.ndarray:
+        return self.weight * np.maximum(0, self.reach - distances)
+
+    def sql(self, distance: str) -> str:
+        return f"{literal(self.weight)} * greatest(0, {literal(self.reach)} - {distance})"
+
+
+class Marks(NamedTuple):
+    """What they add to a distance is never under `floor`. Among regions, they may be marks on the table of images.
+
+    The very rows that were marked wrong, whose ids are `rejected`, get `penalty` too.
+    """
+
+    table: str
+    each: tuple[Mark | Aversion, ...]
+    floor: float | None
+    rejected: tuple[int, ...] = ()
+    penalty: float = 0.0
 
 
 class Filter(Protocol):
@@ -50,14 +105,14 @@ class Filter(Protocol):
 
 @dataclass(frozen=True)
 class Search:
-    """The k rows of a table with the least sum of `terms`, within `radius`. k = None asks for all.
+    """The k rows of a table with the least sum of `terms` and `marks`, within `radius`. k = None asks for all.
 
     Rows within `margin` of the k-th come too. With `needs_image`, a region whose image was deleted does not count.
     With `as_images`, the results name only the regions' images.
     """
 
     table: str
-    terms: tuple[Term, ...]
+    terms: Terms
     k: int | None
     radius: float = math.inf
     filter: Filter | None = None
@@ -65,6 +120,11 @@ class Search:
     margin: float = TIE
     needs_image: bool = True
     as_images: bool = False
+    marks: Marks | None = None
+
+    @property
+    def all_terms(self) -> Terms:
+        return self.terms + tuple(term for mark in (self.marks.each if self.marks else ()) for term in mark.terms)
 
 
 @dataclass(frozen=True)
@@ -79,8 +139,8 @@ class Batch:
 class Slot(NamedTuple):
     """One region of a composition. It must pass `filter`, and the sum of `look` must be `within`. `extra` only adds to it."""
 
-    look: tuple[Term, ...]
-    extra: tuple[Term, ...] = ()
+    look: Terms
+    extra: Terms = ()
     within: float = math.inf
     filter: Filter | None = None
 

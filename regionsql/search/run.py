@@ -9,6 +9,7 @@
 | filter first | runs the filter on every row, and searches among those that pass |
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -16,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from ..index.distance import Distance, Weighed, in_parallel
+from ..index.marked import Bump, Marked
 from ..index.memory import Unsuited
 from ..index.nearest import Best, by_blocks, by_sweep
 from ..index.rows import find, flags
@@ -128,6 +130,11 @@ def nearest(session: Session, search: Search) -> Hits:
     """Raises Unsuited where only a full scan will do."""
     index = Index(session, search.table)
     distance = distance_of(index, search.terms)
+    if marks := search.marks:
+        marked = index if marks.table == search.table else Index(session, marks.table)
+        bumps = [Bump(distance_of(marked, mark.terms), mark.added) for mark in marks.each]
+        floor = -math.inf if marks.floor is None else marks.floor
+        distance = Marked(distance, bumps, floor, marks.rejected, marks.penalty)
     if search.filter is None:
         return _among(distance, search, _owned(index, search))
     return _filtered(distance, search, search.filter)

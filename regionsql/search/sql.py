@@ -14,7 +14,7 @@ from ..storage.layout import Layout
 from ..storage.statements import among as ids_among
 from ..storage.statements import literal, only
 from ..udfs.cues import REGION_CUES
-from .request import Batch, Composition, Filter, Search, Slot, Term
+from .request import Batch, Composition, Filter, Marks, Search, Slot, Term
 
 # A composition's distances are rounded to so many decimals, so that their sums are exact and ties break alike.
 DECIMALS = 9
@@ -50,7 +50,7 @@ def _where(conditions: list[str], indent: str = "") -> str:
 
 
 def _times(weight: float, distance: str) -> str:
-    return f"{'-' if weight < 0 else '+'} {'' if abs(weight) == 1 else f'{literal(abs(weight))} * '}{distance}"
+    return distance if weight == 1 else f"{literal(weight)} * {distance}"
 
 
 def distance_sql(terms: Sequence[Term], row: str, layout: Layout) -> str:
@@ -72,7 +72,7 @@ def distance_sql(terms: Sequence[Term], row: str, layout: Layout) -> str:
             parts += [
                 _times(weight * example.factor, cue.distance_sql(column, example.column)) for cue, weight, _ in own
             ]
-    sql = "\n    ".join(parts).removeprefix("+ ")
+    sql = "\n    + ".join(parts)
     for name in layout.renamed & {"meaning_dist", "shows"}:
         sql = sql.replace(f"{name}(regions", f"{layout.name(name)}(regions").replace(
             f"{name}(images", f"{layout.name(name)}(images"
@@ -80,10 +80,26 @@ def distance_sql(terms: Sequence[Term], row: str, layout: Layout) -> str:
     return sql
 
 
-def _embedded(terms: Sequence[Term], layout: Layout, *rows: str) -> list[str]:
-    """Conditions that keep out the rows whose distance would be NULL."""
-    columns = dict.fromkeys(layout.name(term.cue.columns[0]) for term in terms if term.cue.is_optional)
-    return [f"{row}.{column}.model IS NOT NULL" for row in rows for column in columns]
+def marks_sql(marks: Marks, layout: Layout) -> str:
+    total = "\n      + ".join(mark.sql(distance_sql(mark.terms, marks.table, layout)) for mark in marks.each)
+    if marks.floor is not None:
+        total = f"greatest({literal(marks.floor)},\n      {total})"
+    if marks.rejected:
+        is_rejected = f"{marks.table}.{marks.table[:-1]}_id IN ({literal(marks.rejected)[1:-1]})"
+        total += f"\n    + if({is_rejected}, {literal(marks.penalty)}, 0)"
+    return total
+
+
+def marked_sql(search: Search, layout: Layout) -> str:
+    """A search's whole distance."""
+    distance = distance_sql(search.terms, search.table, layout)
+    return f"{distance}\n    + {marks_sql(search.marks, layout)}" if search.marks else distance
+
+
+def _embedded(terms: Sequence[Term], layout: Layout, row: str | None = None) -> list[str]:
+    """Conditions that keep out the rows whose distance would be NULL. A row goes by its table's name unless given."""
+    cues = dict.fromkeys(term.cue for term in terms if term.cue.is_optional)
+    return [f"{row or cue.table}.{layout.name(cue.columns[0])}.model IS NOT NULL" for cue in cues]
 
 
 def _rank(partition: str, key: str, most: int) -> str:
@@ -91,10 +107,8 @@ def _rank(partition: str, key: str, most: int) -> str:
 
 
 def search_sql(search: Search, layout: Layout) -> str:
-    distance, where = (
-        distance_sql(search.terms, search.table, layout),
-        _where(_conditions(search.filter) + _embedded(search.terms, layout, search.table)),
-    )
+    distance = marked_sql(search, layout)
+    where = _where(_conditions(search.filter) + _embedded(search.all_terms, layout))
     if search.table == "images":
         return f"SELECT image_id, path, {distance} AS distance\nFROM images{where}\nORDER BY distance, image_id LIMIT {search.k}"
     qualify = f"\nQUALIFY {_rank('image_id', 'region_id', search.per_image)}" if search.per_image else ""
@@ -110,7 +124,7 @@ def batch_sql(batch: Batch, layout: Layout) -> str:
     conditions = [] if batch.ids is None else [ids_among("q.region_id", batch.ids)]
     conditions += ["r.image_id != q.image_id"] if batch.other_images else []
     conditions += [] if search.radius == math.inf else [f"distance <= {literal(search.radius)}"]
-    conditions += _embedded(search.terms, layout, "q", "r")
+    conditions += _embedded(search.terms, layout, "q") + _embedded(search.terms, layout, "r")
     if own := _conditions(search.filter):
         conditions.append(
             f"r.region_id IN (SELECT region_id FROM regions JOIN images USING (image_id){_where(own, '  ')})"
@@ -126,7 +140,7 @@ def batch_sql(batch: Batch, layout: Layout) -> str:
 
 
 def _slot_rows(slot: Slot, layout: Layout) -> str:
-    conditions = _conditions(slot.filter) + _embedded(slot.look, layout, "regions")
+    conditions = _conditions(slot.filter) + _embedded(slot.look, layout)
     if slot.within < math.inf:
         conditions = [*conditions, f"{distance_sql(slot.look, 'regions', layout)} <= {literal(slot.within)}"]
     return f"FROM regions{_where(conditions, '  ')}"

@@ -11,14 +11,12 @@ from ..udfs.cues import COLOR, MEANING, REGION_CUES, SCENE_COLOR, SCENE_MEANING,
 from ..udfs.cues.graph import Graph
 from ..udfs.meaning.model import NO_EMBEDDINGS
 from .arguments import chosen_weights
-from .request import Example, Term
+from .request import Example, Term, Terms
 
 Weights = Mapping[str, float | None]
-Terms = tuple[Term, ...]
 
 # A phrase's distances span about 0.2, and a palette's about 1. Beside other things, words weigh so much more.
 WORD_WEIGHT = 6.0
-UNLIKE_WEIGHT = 0.75
 
 
 def _only(cue: Cue, example: Example, chosen: Weights, table: str) -> Terms:
@@ -75,18 +73,12 @@ def image_terms(session: Session, example: Example, chosen: Weights) -> Terms:
     return (Term(Graph(GraphTerms(**found)), 1.0, example), *meaning) if any(found.values()) else meaning
 
 
-def mean_of(
-    liked: Sequence[Example],
-    unliked: Sequence[Example],
-    terms_of: Callable[[Example], Terms],
-    has_company: bool = False,
-) -> Terms:
-    """The mean distance to some, less a part of that to others. `has_company` says that the caller adds more terms."""
-    terms, has_company = [], has_company or len(liked) + len(unliked) > 1
-    for examples, side in ((liked, 1.0), (unliked, -UNLIKE_WEIGHT)):
-        for each in examples:
-            factor = side * (WORD_WEIGHT if has_company and "text" in each.column_sql else 1) / len(examples)
-            own = terms_of(each)
-            shared = {term.example: replace(term.example, factor=factor) for term in own}
-            terms += [term._replace(example=shared[term.example]) for term in own]
+def mean_of(examples: Sequence[Example], terms_of: Callable[[Example], Terms], has_company: bool = False) -> Terms:
+    """The mean distance to some examples. `has_company` says that the caller adds more terms."""
+    terms, has_company = [], has_company or len(examples) > 1
+    for each in examples:
+        factor = (WORD_WEIGHT if has_company and "text" in each.column_sql else 1) / len(examples)
+        own = terms_of(each)
+        shared = {term.example: replace(term.example, factor=factor) for term in own}
+        terms += [term._replace(example=shared[term.example]) for term in own]
     return tuple(terms)

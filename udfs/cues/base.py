@@ -90,12 +90,16 @@ class Cue(ABC):
 
     def wanted(self, value: Row) -> Any:
         """A row or a struct from SQL, as a query."""
+        return self.pick(self.holding(value), 0)
+
+    def holding(self, value: Row) -> Any:
+        """The same, as the one row that is held."""
         try:
             found = [reduce(lambda struct, key: struct[key], path.split("."), value) for path in self.fields]
             batch = [pa.array([each], kind) for each, kind in zip(found, self.fields.values(), strict=True)]
         except (LookupError, TypeError, pa.ArrowInvalid):
             raise ArgumentError(f"malformed value: its {self.title} needs {', '.join(self.fields)}") from None
-        return self.pick(self.load([batch]), 0)
+        return self.load([batch])
 
 
 class EuclideanCue(Cue):

@@ -1,0 +1,58 @@
+"""A distance with marks on it: its bounds, and its exact values."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .distance import Distance
+from .rows import find
+
+# Bounds are summed in float32, and the marks' terms may nearly cancel.
+_ROUNDING = 1e-5
+
+
+class Bump(NamedTuple):
+    """`added` gives what a mark adds, from the distances to it. That only shrinks with distance, and has one sign."""
+
+    distance: Distance
+    added: Callable[[np.ndarray], np.ndarray]
+
+
+class Marked(Distance):
+    """The sum of the bumps is never under `floor`. They may be on the images of the query's regions.
+
+    The rows whose ids are `rejected` get `penalty` too, which the bounds leave out.
+    """
+
+    def __init__(
+        self, query: Distance, bumps: Sequence[Bump], floor: float, rejected: Sequence[int], penalty: float
+    ) -> None:
+        super().__init__(query.index, query.terms)
+        self._bumps, self._floor, self._marked = bumps, floor, bumps[0].distance.index
+        self._rejected, self._penalty = rejected, penalty
+
+    def _places(self, rows: np.ndarray | slice) -> np.ndarray | slice:
+        """Of some rows, among those that bear the marks."""
+        is_own = self._marked.table == self.index.table
+        return rows if is_own else find(self._marked.rows.ids, self.index.rows.image_ids[rows])
+
+    def score(self, rows: np.ndarray) -> np.ndarray:
+        places, total = np.asarray(self._places(rows)), np.zeros(len(rows))
+        for distance, added in self._bumps:
+            found = distance.score(places)
+            total += np.where(found < np.inf, added(found), np.inf)
+        is_rejected = np.isin(self._marked.rows.ids[places], self._rejected)
+        return super().score(rows) + np.maximum(total, self._floor) + self._penalty * is_rejected
+
+    def bounds(self) -> np.ndarray:
+        total, slack = np.zeros(len(self._marked.rows), np.float32), 0.0
+        for distance, added in self._bumps:
+            self.index.session.check_stop()
+            peak = float(added(np.zeros(1))[0])
+            total += added(np.maximum(distance.bounds() if peak < 0 else distance.upper_bounds(), 0))
+            slack += _ROUNDING * abs(peak)
+        return super().bounds() + (np.maximum(total, self._floor) - slack)[self._places(slice(None))]
+
+    def blocks(self) -> None:
+        return None
