@@ -12,6 +12,7 @@ from .camera_raw import open_camera_raw
 from .color_space import in_srgb, named_space
 from .deep import shrunk_samples
 from .formats import NO_VALID_PIXEL, format_of
+from .heap import keep_freed_memory
 from .metadata import camera, gps, taken_at, upright
 from .modes import to_eight_bits
 from .opening import binary_file, open_image, pillow_guarded
@@ -22,6 +23,8 @@ from .signals import SRGB, Signals, signalled_to_srgb
 from .tiff import read_tiff
 from .tiff_page import first_page
 from .tiling import is_raster, is_raster_page
+
+keep_freed_memory()
 
 
 def read(source: Source, side: int | None = None, settings: Settings | None = None) -> Picture:
