@@ -1,5 +1,7 @@
 """The grid of small square cells on which both segmenters cluster."""
 
+from functools import cache
+
 import numpy as np
 
 from ..compiled import kernel
@@ -17,8 +19,13 @@ def scattered(mask: np.ndarray, most: int) -> np.ndarray:
     places = np.flatnonzero(mask)
     if len(places) <= most:
         return places
-    steps = np.arange(most)
-    return places[((steps + steps * 0.6180339887 % 1) * (len(places) / most)).astype(np.intp)]
+    return places[(_uneven_steps(most) * (len(places) / most)).astype(np.intp)]
+
+
+@cache
+def _uneven_steps(count: int) -> np.ndarray:
+    steps = np.arange(count)
+    return steps + steps * 0.6180339887 % 1
 
 
 @kernel
@@ -48,6 +55,12 @@ def vote(classes: np.ndarray) -> np.ndarray:
             if winner < 0:
                 continue
             top, bottom, left, right = max(y - 1, 0), min(y + 2, rows), max(x - 1, 0), min(x + 2, columns)
+            agree = 0
+            for i in range(top, bottom):
+                for j in range(left, right):
+                    agree += classes[i, j] == winner
+            if agree >= 5:  # Most cells have a majority already.
+                continue
             for i in range(top, bottom):
                 for j in range(left, right):
                     tally[classes[i, j] + 1] += 1
