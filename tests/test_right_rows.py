@@ -159,9 +159,9 @@ def test_an_old_library_that_is_only_read_trusts_no_sketch(version, tmp_path):
     with duckdb.connect(path := unpacked(version, tmp_path)) as connection:
         connection.execute(
             """INSERT INTO regions SELECT * EXCLUDE (n) REPLACE (region_id + 10 * n AS region_id) FROM regions, range(1, 99) t(n)
-                WHERE region_id IN (1, 4);
+                WHERE region_id = 2;
             UPDATE regions SET adcs = struct_update(adcs, shades := region(2).adcs.shades, self := region(2).adcs.self)
-                WHERE region_id = 984"""
+                WHERE region_id = 1"""
         )
     with regionsql.connect(path, read_only=True) as db:
         tables_equal_the_scans(db)
