@@ -13,7 +13,7 @@ from PIL import Image, ImageCms
 from skimage.color import rgb2lab
 
 import regionsql
-from regionsql.udfs.imaging import thinning, tiff_page
+from regionsql.udfs.imaging import thinning, tiff_run
 from regionsql.udfs.imaging.color import srgb_to_linear
 from regionsql.udfs.imaging.mask_reader import read_mask
 from regionsql.udfs.imaging.reader import read
@@ -307,7 +307,7 @@ def test_a_large_photo_is_shrunk_as_a_png_is(monkeypatch, kind, layout):
     coarse = np.random.default_rng(0).integers(0, 256, (25, 18, 3), np.uint8)
     pixels = np.asarray(Image.fromarray(coarse).resize((900, 1601)))
     taken = []
-    for module, name in ((thinning, "_means"), (tiff_page, "stacked")):
+    for module, name in ((thinning, "_means"), (tiff_run.Run, "stacked")):
         real = getattr(module, name)
         monkeypatch.setattr(module, name, lambda *given, real=real, name=name: (taken.append(name), real(*given))[1])
     assert_shows(
@@ -316,6 +316,16 @@ def test_a_large_photo_is_shrunk_as_a_png_is(monkeypatch, kind, layout):
         3,
     )
     assert "_means" in taken and ("stacked" in taken) == (layout.get("compression") in ("lzw", "packbits"))
+
+
+@pytest.mark.parametrize("compression", [None, "lzw"])
+def test_strips_that_lie_apart_or_overstate_their_size(compression):
+    content = tiff(RGB, compression=compression, rowsperstrip=16)
+    page = tifffile.TiffFile(io.BytesIO(content)).pages.first
+    (first, *others), sizes = page.dataoffsets, page.databytecounts
+    moved = retagged(content + bytes(30_000) + content[first:], StripOffsets=(len(content) + 30_000, *others))
+    assert_shows(moved, RGB, within=0)
+    assert_shows(retagged(content, StripByteCounts=(*sizes[:-1], sizes[-1] + 99)), RGB, within=0)
 
 
 def test_means_of_rows_hide_what_alpha_hides():

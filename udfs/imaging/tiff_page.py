@@ -2,7 +2,6 @@
 
 import logging
 import math
-import operator
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import product
@@ -15,8 +14,8 @@ from tifffile import COMPRESSION, PHOTOMETRIC, TIFF, TiffFile, TiffPage
 from ..errors import ImageError, RegionSQLError
 from ..values import Source
 from .formats import MAX_PIXELS, TRUNCATED, unknown_content
-from .libtiff import can_stack, stacked
 from .opening import binary_file, format_at, reading_errors
+from .tiff_run import Run
 
 # So few that they stay in the cache from one step to the next.
 _PIXELS_AT_ONCE = 2**18
@@ -85,14 +84,16 @@ def _uncompressed(page: TiffPage, step: int) -> Iterator[list[np.ndarray]]:
     for top in range(0, height, step):
         rows = min(step, height - top)
         starts = (page.dataoffsets[0] + (plane * depth * height + top) * row_size for plane in range(planes))
-        yield [_as_stored(page, _bytes(page, start, rows * row_size), (rows, width, samples)) for start in starts]
+        yield [_as_stored(page, start, (rows, width, samples)) for start in starts]
 
 
-def _as_stored(page: TiffPage, content: bytes, shape: tuple[int, int, int]) -> np.ndarray:
-    kind = np.dtype(page.dtype).newbyteorder(page.parent.byteorder)
-    if len(content) < math.prod(shape) * kind.itemsize:
+def _as_stored(page: TiffPage, start: int, shape: tuple[int, int, int]) -> np.ndarray:
+    kind, file = np.dtype(page.dtype).newbyteorder(page.parent.byteorder), page.parent.filehandle
+    file.seek(start)
+    size = math.prod(shape) * kind.itemsize
+    if start + size > file.size:
         raise ImageError(TRUNCATED)
-    return np.frombuffer(content, kind, math.prod(shape)).reshape(shape)
+    return np.frombuffer(file.read(size), kind).reshape(shape)
 
 
 def _decoded(page: TiffPage, step: int) -> Iterator[Sequence[np.ndarray]]:
@@ -101,10 +102,10 @@ def _decoded(page: TiffPage, step: int) -> Iterator[Sequence[np.ndarray]]:
     if rows * max(width, columns) * planes * samples * np.dtype(page.dtype).itemsize > 4 * MAX_PIXELS:
         raise ImageError(f"is stored in blocks of {columns:,} × {rows:,} pixels, too large to read: save it tiled")
     across, down, layers = -(-width // columns), -(-height // rows), -(-depth // page.tiledepth)
-    run = rows * max(1, step // rows)
-    for top in range(0, height, run):
+    run_rows = rows * max(1, step // rows)
+    for top in range(0, height, run_rows):
         firsts = ((plane * layers * down + top // rows) * across for plane in range(planes))
-        yield from zip(*(_blocks(page, first, min(run, height - top), step) for first in firsts), strict=True)
+        yield from zip(*(_blocks(page, first, min(run_rows, height - top), step) for first in firsts), strict=True)
 
 
 def _segment_shape(page: TiffPage) -> tuple[int, int]:
@@ -117,15 +118,14 @@ def _segment_shape(page: TiffPage) -> tuple[int, int]:
 def _blocks(page: TiffPage, first: int, height: int, step: int) -> Iterator[np.ndarray]:
     """So many rows of one plane, from the segment numbered `first` on. More than `step` are one row of segments."""
     (rows, columns), (width, samples) = _segment_shape(page), page.shaped[3:]
-    contents = _contents(page, slice(first, first + math.ceil(height / rows) * math.ceil(width / columns)))
-    if not can_stack(page) or not all(contents):
-        segments = [_segment(page, each, index) if each else None for index, each in enumerate(contents, first)]
+    count = math.ceil(height / rows) * math.ceil(width / columns)
+    run = Run(page, first, count)
+    if not run.can_stack:
+        segments = [_segment(page, each, index) if each else None for index, each in enumerate(run.segments(), first)]
     elif page.is_tiled:
-        segments = list(
-            np.split(stacked(page, contents, rows, (len(contents) * rows, columns, samples)), len(contents))
-        )
+        segments = list(np.split(run.stacked(rows, (count * rows, columns, samples)), count))
     else:
-        block = stacked(page, contents, rows, (height, width, samples))
+        block = run.stacked(rows, (height, width, samples))
         yield from (block[top : top + step] for top in range(0, height, step))
         return
     for top in range(0, height, step):
@@ -135,22 +135,6 @@ def _blocks(page: TiffPage, first: int, height: int, step: int) -> Iterator[np.n
             # A sparse file leaves empty segments out.
             target[:] = page.nodata if segment is None else segment[top : top + len(target), : target.shape[1]]
         yield block
-
-
-def _bytes(page: TiffPage, start: int, count: int) -> bytes:
-    file = page.parent.filehandle
-    file.seek(start)
-    return file.read(max(0, min(count, file.size - start)))
-
-
-def _contents(page: TiffPage, run: slice) -> list[memoryview]:
-    """The bytes of these segments, in one read where they lie together."""
-    starts, counts = page.dataoffsets[run], page.databytecounts[run]
-    first, end = min(starts), max(map(operator.add, starts, counts))
-    if end - first > 2 * sum(counts):
-        return [memoryview(_bytes(page, start, count)) for start, count in zip(starts, counts, strict=True)]
-    span = memoryview(_bytes(page, first, end - first))
-    return [span[start - first : start - first + count] for start, count in zip(starts, counts, strict=True)]
 
 
 def _segment(page: TiffPage, content: Any, index: int) -> np.ndarray:
