@@ -9,7 +9,8 @@ from duckdb import DuckDBPyConnection
 
 from ..storage.foreign_keys import foreign_keys_aside
 from ..storage.layout import Layout
-from ..storage.statements import among, registered, scalar, transaction
+from ..storage.statements import among, registered, scalar, transaction, upsert
+from ..udfs.arrow import EDGE
 from ..udfs.values import Row
 from .surfaces import Tile, surfaces
 
@@ -38,9 +39,9 @@ def stitch(connection: DuckDBPyConnection) -> None:
         _store(connection, column, surface, found[surface])
 
 
-def _drop_seam_edges(connection: DuckDBPyConnection, image_ids: list[int]) -> None:
+def _drop_seam_edges(connection: DuckDBPyConnection, image_ids: list[int], but: str = "false") -> None:
     own = "FROM regions WHERE region_id = dst AND regions.image_id = edges.image_id"
-    connection.execute(f"DELETE FROM edges WHERE {among('image_id', image_ids)} AND NOT EXISTS ({own})")
+    connection.execute(f"DELETE FROM edges WHERE {among('image_id', image_ids)} AND NOT EXISTS ({own}) AND NOT {but}")
 
 
 def _edge(src: Row, tile: Tile, dst: Row, other: Tile, border: float) -> Row:
@@ -86,10 +87,10 @@ def _store(connection: DuckDBPyConnection, column: str, surface: int, tiles: lis
         for (image_id, _), row in regions.items()
     ]
     with transaction(connection), foreign_keys_aside(connection):
-        _drop_seam_edges(connection, list(frames))
-        if edges:
-            with registered(connection, "_rq_new", pa.Table.from_pylist(edges)):
-                connection.execute("INSERT INTO edges BY NAME FROM _rq_new")
+        new = pa.Table.from_pylist(edges, pa.schema([("image_id", pa.int64()), *EDGE]))
+        with registered(connection, "_rq_new", new):
+            _drop_seam_edges(connection, list(frames), but="(src, dst) IN (SELECT src, dst FROM _rq_new)")
+        upsert(connection, "edges", new, "src", "dst")
         with registered(connection, "_rq_new", pa.Table.from_pylist(values)):
             connection.execute(
                 f"""UPDATE regions SET {column} = ({surface}, n.x, n.y, n.width, n.height, n.touching, n.nearby)

@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterable
 from functools import cache, cached_property
 from pathlib import Path
 
+import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..storage.layout import Layout
-from ..storage.statements import transaction
+from ..storage.statements import upsert
 from ..udfs.names import text_to_path
 from .changes import is_gone
 from .exclusions import Exclusions, between, is_housekeeping
@@ -38,12 +39,8 @@ class Folders:
 
     def save(self) -> None:
         if self.patterns != self._saved:
-            with transaction(self._connection):
-                self._connection.execute(f"DELETE FROM {self._table}")
-                self._connection.execute(
-                    f"INSERT INTO {self._table} (path, exclude) SELECT unnest(?::VARCHAR[]), unnest(?::VARCHAR[][])",
-                    [list(self.patterns), list(self.patterns.values())],
-                )
+            rows = {"path": list(self.patterns), "exclude": pa.array(self.patterns.values(), pa.list_(pa.string()))}
+            upsert(self._connection, self._table, pa.table(rows), "path")
             self._saved = dict(self.patterns)
 
     def exclusions(self) -> Exclusions:

@@ -5,12 +5,13 @@ from collections.abc import Container
 from dataclasses import asdict, replace
 from typing import Any
 
+import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..errors import LibraryError
 from ..udfs.imaging.samples import is_usual_fill
 from ..udfs.settings import MASK_CHOICES, Settings
-from .statements import Executes, scalar
+from .statements import Executes, scalar, upsert
 
 # The settings that only decide how samples become colours. A rescan may change them.
 READING = ("bands", "range", "fill")
@@ -95,7 +96,7 @@ def merged_settings(connection: DuckDBPyConnection, prefix: str, source: object)
 
 def store_settings(connection: DuckDBPyConnection, settings: Settings) -> None:
     """Call this inside a transaction."""
-    connection.execute("DELETE FROM ingest_settings")
     # Version 0.2.0 reads this format too, and fails on a setting that it does not know.
-    rows = [(name, json.dumps(value)) for name, value in asdict(settings).items() if value or name not in MASK_CHOICES]
-    connection.executemany("INSERT INTO ingest_settings VALUES (?, ?)", rows)
+    rows = {name: json.dumps(value) for name, value in asdict(settings).items() if value or name not in MASK_CHOICES}
+    connection.execute("DELETE FROM ingest_settings WHERE name NOT IN ?", [list(rows)])
+    upsert(connection, "ingest_settings", pa.table({"name": list(rows), "value": list(rows.values())}), "name")

@@ -39,6 +39,17 @@ def registered(connection: DuckDBPyConnection, name: str, table: pa.Table) -> It
             connection.unregister(name)
 
 
+def upsert(connection: DuckDBPyConnection, table: str, rows: pa.Table, *keys: str) -> None:
+    """A row that is there already is changed in place, so the columns that a user added keep their values."""
+    same = " AND ".join(f"_rq_old.{key} = _rq_new.{key}" for key in keys)
+    changes = ", ".join(f"{name} = _rq_new.{name}" for name in map(identifier, rows.column_names))
+    with registered(connection, "_rq_new", rows):
+        connection.execute(
+            f"""MERGE INTO {table} _rq_old USING _rq_new ON {same}
+            WHEN MATCHED THEN UPDATE SET {changes} WHEN NOT MATCHED THEN INSERT BY NAME"""
+        )
+
+
 def scalar(connection: Executes, sql: str, parameters: object = None) -> Any:
     return connection.execute(sql, parameters).fetchall()[0][0]
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..compiled import kernel
 from .fitting import refine
-from .placement import box_of
+from .placement import box_of, turn_of
 from .planes import WHOLE, frame_box, is_print, resampled
 
 # In pixels of the comparison: how far two borders may lie apart and be one, and how far a frame's colour bleeds.
@@ -52,8 +52,8 @@ def is_copy(first: Seen, other: Seen, to_first: np.ndarray, leeway: float = 1) -
 
 def _upright(planes: np.ndarray, to_first: np.ndarray) -> np.ndarray:
     """Turned as the first picture lies."""
-    linear = to_first[:2, :2]
-    if abs(linear[0, 1]) > abs(linear[0, 0]):
+    linear = turn_of(to_first)[:2, :2]
+    if linear[0, 1]:
         planes, linear = planes.swapaxes(0, 1), linear[:, ::-1]
     turned = planes[:: -1 if linear[1, 1] < 0 else 1, :: -1 if linear[0, 0] < 0 else 1]
     return turned if turned.flags.c_contiguous else _copied(turned)
@@ -151,7 +151,7 @@ def _pixel_misfit(apart: np.ndarray, ranges: np.ndarray, plane: int, unusual: fl
     peaks, differences, heights = np.zeros(256, np.int16), 0, 1
     for y in range(apart.shape[0]):
         for x in range(apart.shape[1]):
-            difference, edge = abs(apart[y, x]), np.int64(ranges[y, x])
+            difference, edge = abs(apart[y, x]), int(ranges[y, x])
             peaks[edge] = max(peaks[edge], difference)
             differences, heights = differences + difference * edge, heights + (edge + 16) * edge
     worst = 0.0
@@ -172,7 +172,7 @@ def _block_misfit(apart: np.ndarray, ranges: np.ndarray, plane: int, side: int, 
             difference = edges = 0
             for y in range(top, min(top + side, rows)):
                 for x in range(left, min(left + side, columns)):
-                    difference, edges = difference + apart[y, x], edges + np.int64(ranges[y, x])
+                    difference, edges = difference + apart[y, x], edges + int(ranges[y, x])
             worst = max(worst, abs(difference) / (levels * side * side + _BLOCK_ON_EDGE[plane] * edges))
     return worst
 

@@ -4,18 +4,19 @@ Each small cell of the older picture votes on whether its lines are still there.
 watermark spoils few cells. A picture with few lines, such as a flag, must also have kept its colours.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from .fitting import refine, warp
-from .placement import glance_at, placements
+from .placement import glance_at, placements, turn_of
 from .planes import is_print, squeezed
 
 # The agreement that makes a file an edit of what it held before, and the one that it takes for another file.
 LIKELY, SURE = 0.5, 0.7
 
-# Pictures are compared in squares of this side, and those with few lines in squares twice as fine.
+# Pictures are compared in squares of this side, and print in squares twice as fine.
 _SIDE, _CELL = 96, 8
 # In levels from a pixel to the next but one: the lines that compression alone draws, in a pale picture and in any other.
 _FAINTEST, _FAINT = 0.7, 2.5
@@ -29,69 +30,90 @@ _LEAST_SHARED = 0.25
 _OFF_COLOR, _TINT = 20, 10
 # By plane: a plain picture has nothing but its colour to be known by.
 _SAME_PLAIN = (25, 5, 5)
+_CLEARLY_BETTER = 0.015
 
 
 class Edit(NamedTuple):
-    """`to_old` is the map from the new picture to the old. `repainted` marks, in a square over the new one, what is not as it was."""
+    """`to_old` is the map from the new picture to the old. The other arrays are squares over the new one."""
 
     to_old: np.ndarray
     agreement: float
-    repainted: np.ndarray
+    # By axis: the products of the old slopes and the new, of the old with themselves, and of the new.
+    slopes: np.ndarray = np.zeros((3, 2, 1, 1))
+    off_color: np.ndarray = np.zeros((1, 1), bool)
+
+    def has_repainted(self, part: np.ndarray) -> bool:
+        """Whether the pixels of a mask over the squares have lost both their colours and their lines."""
+        if not part.any() or self.off_color[part].mean() < 0.6:
+            return False
+        both, old, new = self.slopes[..., part].mean(axis=(1, 2))
+        return bool(old > _FAINTEST**2 and both < 0.35 * np.sqrt(old * (new + 1)))
+
+
+UNCHANGED = Edit(np.eye(3), 1.0)
 
 
 def find_edit(old: np.ndarray, new: np.ndarray, least: float = LIKELY) -> Edit | None:
     """Of two thumbnails' planes. None if they show different pictures."""
     detail = min(max(old.shape), max(new.shape))
     side = int(np.clip(detail // 2 // _CELL * _CELL, 3 * _CELL, _SIDE))
-    starts = [each.to_first for each in placements(glance_at(old), glance_at(new), 0.2)[:3]]
-    before, after = squeezed(old, side)[0], squeezed(new, side)[0]
     best = _compare(old, new, np.eye(3), side)
-    for start in starts:
-        if best.agreement > 0.9:
+    for to_old in _guesses(old, new, side):
+        if best.agreement > 1 - _CLEARLY_BETTER:
             break
-        edit = _compare(old, new, refine(before, after, start, 2, 12), side)
-        # What fits as it lies was not turned, though it may be symmetric.
-        if edit.agreement > best.agreement + 0.02:
+        # A picture may be symmetric, or fit under any crop. The simplest guess that serves is the likeliest.
+        if (edit := _compare(old, new, to_old, side)).agreement > best.agreement + _CLEARLY_BETTER:
             best = edit
     return best if best.agreement >= least else None
 
 
+def _guesses(old: np.ndarray, new: np.ndarray, side: int) -> Iterator[np.ndarray]:
+    """Maps from the new picture to the old: first those that only turn it."""
+    starts = [each.to_first for each in placements(glance_at(old), glance_at(new), 0.2)[:4]]
+    yield from map(turn_of, starts)
+    before, after = squeezed(old, side)[0], squeezed(new, side)[0]
+    yield from (refine(before, after, start, 2, 12) for start in starts)
+
+
 def _overlaid(old: np.ndarray, new: np.ndarray, to_old: np.ndarray, side: int) -> tuple[np.ndarray, np.ndarray]:
     """Both over the new picture, as (planes, side, side). The old one is NaN where it ends."""
-    return np.array([warp(plane, to_old, side) for plane in squeezed(old, side)]), squeezed(new, side).astype(
-        np.float32
-    )
+    seen = np.array([warp(plane, to_old, side) for plane in squeezed(old, side)])
+    return seen, squeezed(new, side).astype(np.float32)
 
 
 def _compare(old: np.ndarray, new: np.ndarray, to_old: np.ndarray, side: int) -> Edit:
     seen, now = _overlaid(old, new, to_old, side)
     shared = ~np.isnan(seen[0])
     if not min(shared.mean(), shared.mean() * abs(np.linalg.det(to_old))) >= _LEAST_SHARED:
-        return Edit(to_old, 0.0, shared)
-    contrast = np.ptp(seen[0, shared])
-    votes, weights, new_weights = _votes(seen[0], now[0], _CELL, np.clip(contrast / 20, _FAINTEST, _FAINT))
-    agreement, off_color = _mean(votes, weights), _off_color(seen, now, shared)
+        return Edit(to_old, 0.0)
+    contrast, slopes, off_color = np.ptp(seen[0, shared]), _slopes(seen[0], now[0]), _off_color(seen, now, shared)
+    votes, weights = _votes(slopes, _CELL, np.clip(contrast / 20, _FAINTEST, _FAINT))
     if _is_plain(seen[0], shared):
-        agreement = float(_is_plain(now[0], shared) and (abs((now - seen)[:, shared].mean(axis=1)) < _SAME_PLAIN).all())
+        is_same_color = (abs((now - seen)[:, shared].mean(axis=1)) < _SAME_PLAIN).all()
+        agreement = float(is_same_color and _is_plain(now[0], shared))
     elif is_print(old) and is_print(new):
-        agreement = _print_agreement(old, new, to_old, 2 * side)
+        agreement = _print_agreement(*_overlaid(old, new, to_old, 2 * side))
+    else:
+        agreement = _mean(votes, weights)
     if contrast < _PALE or weights.min(axis=0).mean() < _RICH * shared.mean():
         agreement *= max(1 - 2 * float(off_color[shared].mean()), 0)
-    is_lost = (votes * weights).sum(axis=0) < 0.5 * weights.sum(axis=0) + 0.05
-    return Edit(to_old, agreement, off_color & is_lost.repeat(_CELL, 0).repeat(_CELL, 1))
+    return Edit(to_old, agreement, slopes, off_color)
+
+
+def _by_cell(values: np.ndarray, cell: int) -> np.ndarray:
+    cells = values.shape[-1] // cell
+    return values.reshape(*values.shape[:-2], cells, cell, cells, cell).mean(axis=(-3, -1))
 
 
 def _is_plain(grey: np.ndarray, shared: np.ndarray) -> bool:
     """Grain does not count."""
-    cells = len(grey) // _CELL
-    means = np.where(shared, grey, grey[shared].mean()).reshape(cells, _CELL, cells, _CELL).mean(axis=(1, 3))
+    means = _by_cell(np.where(shared, grey, grey[shared].mean()), _CELL)
     return bool(np.ptp(means) < _FAINT and np.ptp(grey[shared]) < _PALE)
 
 
-def _print_agreement(old: np.ndarray, new: np.ndarray, to_old: np.ndarray, side: int) -> float:
+def _print_agreement(seen: np.ndarray, now: np.ndarray) -> float:
     """Two forms of one kind share their straight lines, and even their words lie alike. So this is a stricter measure."""
-    seen, now = _overlaid(old, new, to_old, side)
-    votes, weights, _ = _votes(seen[0], now[0], _CELL // 2, 2 * _FAINT)
+    votes, weights = _votes(_slopes(seen[0], now[0]), _CELL // 2, 2 * _FAINT)
     return max(_mean(votes, weights.min(axis=0) + 0.1 * weights), 0) ** 2.5
 
 
@@ -99,18 +121,16 @@ def _mean(votes: np.ndarray, weights: np.ndarray) -> float:
     return float((votes * weights).sum() / max(weights.sum(), 1e-6))
 
 
-def _votes(seen: np.ndarray, now: np.ndarray, cell: int, faint: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """By axis and cell: the correlation of the two pictures' slopes, and how clear each one's are, from 0 to 1."""
-    old_slopes = np.array(np.gradient(seen))
-    new_slopes = np.where(np.isnan(old_slopes), 0, np.gradient(now))
-    old_slopes = np.nan_to_num(old_slopes)
-    cells = len(seen) // cell
-    both, old, new = (
-        4 * product.reshape(2, cells, cell, cells, cell).mean(axis=(2, 4))
-        for product in (old_slopes * new_slopes, old_slopes**2, new_slopes**2)
-    )
-    weights, new_weights = ((each**2 / (each**2 + faint**4)).round(1) for each in (old, new))
-    return both / np.sqrt(old * new + 1e-6), weights, new_weights
+def _slopes(seen: np.ndarray, now: np.ndarray) -> np.ndarray:
+    old = 2 * np.array(np.gradient(seen))
+    new, old = np.where(np.isnan(old), 0, 2 * np.array(np.gradient(now))), np.nan_to_num(old)
+    return np.array([old * new, old * old, new * new])
+
+
+def _votes(slopes: np.ndarray, cell: int, faint: float) -> tuple[np.ndarray, np.ndarray]:
+    """By axis and cell: the correlation of the two pictures' slopes, and how clear the old one's are, from 0 to 1."""
+    both, old, new = _by_cell(slopes, cell)
+    return both / np.sqrt(old * new + 1e-6), (old**2 / (old**2 + faint**4)).round(1)
 
 
 def _off_color(seen: np.ndarray, now: np.ndarray, shared: np.ndarray) -> np.ndarray:

@@ -140,7 +140,7 @@ def _is_level(grey: np.ndarray, row: int, column: int) -> bool:
     rows, columns = grey.shape
     across = np.int32(grey[row, min(column + 1, columns - 1)]) - np.int32(grey[row, max(column - 1, 0)])
     down = np.int32(grey[min(row + 1, rows - 1), column]) - np.int32(grey[max(row - 1, 0), column])
-    return abs(across) + abs(down) < 2
+    return bool(abs(across) + abs(down) < 2)
 
 
 @kernel

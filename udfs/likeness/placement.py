@@ -46,6 +46,14 @@ def glance_at(planes: np.ndarray) -> Glance:
     return glance
 
 
+def turn_of(affine: np.ndarray) -> np.ndarray:
+    """The map that turns and mirrors as this one does, and does no more."""
+    linear = affine[:2, :2]
+    is_swapped = abs(linear[0, 1] * linear[1, 0]) > abs(linear[0, 0] * linear[1, 1])
+    linear = np.where(linear < 0, -1, 1) * (np.eye(2)[::-1] if is_swapped else np.eye(2))
+    return np.vstack([np.column_stack([linear, linear.sum(axis=1) < 0]), (0, 0, 1)])
+
+
 def box_of(affine: np.ndarray) -> np.ndarray:
     """The (left, top, right, bottom) of the picture that a map comes from."""
     middle, half = affine[:2] @ (0.5, 0.5, 1), np.abs(affine[:2, :2]).max(axis=1) / 2

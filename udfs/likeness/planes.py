@@ -14,7 +14,7 @@ _INK, _GROUND = 80, 0.6
 
 
 def planes_of(rgb: np.ndarray, valid: np.ndarray) -> np.ndarray:
-    return _luma_and_chroma(np.require(on_backdrop(rgb, valid), requirements="CW"))
+    return _luma_and_chroma(np.require(on_backdrop(rgb, valid), requirements=["C", "W"]))
 
 
 def thumbnail_planes(thumbnail: bytes) -> np.ndarray | None:
@@ -73,10 +73,10 @@ def resampled(planes: np.ndarray, box: np.ndarray, columns: int, rows: int, dept
         for x in range(columns):
             luma = blue = red = np.float32(0.5)
             for tap in range(across.shape[1]):
-                place, weight = np.uint64((lefts[x] + tap) * old_depth), across[x, tap]
-                luma += weight * line[place]
+                at, weight = np.uint64((lefts[x] + tap) * old_depth), across[x, tap]
+                luma += weight * line[at]
                 if depth == 3:
-                    blue, red = blue + weight * line[place + np.uint64(1)], red + weight * line[place + np.uint64(2)]
+                    blue, red = blue + weight * line[at + np.uint64(1)], red + weight * line[at + np.uint64(2)]
             out[y, x, 0] = luma
             if depth == 3:
                 out[y, x, 1], out[y, x, 2] = blue, red
@@ -139,7 +139,7 @@ def _abrupt_depth(lines: np.ndarray, depth: int) -> int:
     for x in range(lines.shape[1]):
         off = 0
         for plane in range(3):
-            off = max(off, abs(np.int32(lines[depth + 1, x, plane]) - np.int32(lines[0, x, plane])))
+            off = max(off, int(abs(np.int32(lines[depth + 1, x, plane]) - np.int32(lines[0, x, plane]))))
         others += off > _PLAIN
     return depth if 2 * others > lines.shape[1] else 0
 
