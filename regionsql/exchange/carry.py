@@ -3,8 +3,10 @@
 from duckdb import DuckDBPyConnection
 
 from ..errors import LibraryError
+from ..ingest import dataset_rows
+from ..storage.foreign_keys import insert_parents_first
 from ..storage.statements import identifier, scalar
-from ..storage.theirs import KEYS
+from ..storage.theirs import KEYS, hinted_target, holds_ids
 from .definitions import Definitions, refusing
 from .folder import Export
 from .ids import dangling, renumbered
@@ -24,17 +26,36 @@ def carry(connection: DuckDBPyConnection, export: Export, target: Definitions, f
             message = f"{count:,} of its ids pointed at nothing there. They are negated, so they point at nothing here"
             target.warn(export, f"column {owner}.{column.name}", message)
 
+    def recognized(owner: object, column: Column, beside: list[str], rows: str) -> Column:
+        """Knows it for a column of ids if its name hints at that, and its values bear it out. Either way the user is told."""
+        # A data set's own ids are not ours.
+        is_open = not column.points_at and str(owner) != dataset_rows.TABLE
+        if not (is_open and (hinted := hinted_target(column.name, column.type, beside))):
+            return column
+        values = f"SELECT {'unnest' * ('[' in column.type)}({identifier(column.name)}) FROM {rows}"
+        if holds_ids(connection, values, f"SELECT old_id FROM _rq_map_{hinted}"):
+            column, message = column._replace(points_at=hinted), f"was taken to hold ids of {hinted}, and renumbered"
+        elif scalar(connection, f"SELECT count(id) FROM ({values}) _rq_v(id)"):
+            message = f"was left as it is, since most of its values are no ids of {hinted} there"
+        else:
+            return column
+        target.warn(export, f"column {owner}.{column.name}", message)
+        return column
+
     # Values come first: DuckDB cannot update every column of a row that a foreign key references.
     for ours, columns in export.manifest.added_columns.items():
         for column in columns:
             with refusing(export, f"column {ours}.{column.name}"):
-                _carry_values(connection, export, target, ours, column, first_ids)
-                warn_of_dangling(ours, column, export.stored(ours))
+                known = recognized(ours, column, [], export.stored(ours))
+                _carry_values(connection, export, target, ours, known, first_ids)
+                warn_of_dangling(ours, known, export.stored(ours))
     for table in export.manifest.tables:
         with refusing(export, f"table {table.table}"):
-            _carry_rows(connection, table, export.rows(table.file), target.table_here(table).sql)
-            for column in table.columns:
-                warn_of_dangling(table.table, column, export.rows(table.file))
+            rows, names = export.rows(table.file), [column.name for column in table.columns]
+            columns = [each if each.generated else recognized(table.table, each, names, rows) for each in table.columns]
+            _carry_rows(connection, table._replace(columns=columns), rows, target.table_here(table).sql)
+            for column in columns:
+                warn_of_dangling(table.table, column, rows)
 
 
 def _carry_rows(connection: DuckDBPyConnection, table: UserTable, rows: str, here: str) -> None:
@@ -61,21 +82,8 @@ def _carry_rows(connection: DuckDBPyConnection, table: UserTable, rows: str, her
             SELECT {names} FROM _rq_rows WHERE _rq_order IN ({absent}) AND {condition} ORDER BY _rq_order""",
         )
 
-    # DuckDB checks a row that references its own table against earlier statements only.
-    if parents := [
-        _has_parent(key.columns, key.referenced, here)
-        for key in table.foreign_keys
-        if key.table.lower() == table.name.lower()
-    ]:
-        while insert(" AND ".join(parents)):
-            pass
-    insert("true")
-
-
-def _has_parent(columns: list[str], referenced: list[str], table: str) -> str:
-    own = [f"_rq_rows.{identifier(name)}" for name in columns]
-    match = " AND ".join(f"_rq_parent.{identifier(name)} = {mine}" for name, mine in zip(referenced, own, strict=True))
-    return f"({' IS NULL OR '.join(own)} IS NULL OR EXISTS (FROM {table} _rq_parent WHERE {match}))"
+    own_keys = [(key.columns, key.referenced) for key in table.foreign_keys if key.table.lower() == table.name.lower()]
+    insert_parents_first(insert, here, own_keys)
 
 
 def _carry_values(

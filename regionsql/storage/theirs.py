@@ -1,13 +1,19 @@
 """What users have added to a library: tables, columns, and references to our ids."""
 
+import re
+from collections.abc import Collection
 from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
 from .layout import Layout
-from .statements import identifier
+from .statements import identifier, scalar
 
 KEYS = {"image_id": "images", "image_ids": "images", "region_id": "regions", "region_ids": "regions"}
+# Other names under which we give regions' ids, each with a column that stands beside it then.
+_OUR_OTHER_NAMES = {"query_id": "region_id", "src": "dst", "dst": "src"}
+# As in sky_region_id, skyRegionId, region_id_1 and image_ids_before.
+_HOLDS_KEY = re.compile(r"(?:^|[\W_])(image|region)_?ids?(?:$|[\W_\d])")
 
 
 class Table(NamedTuple):
@@ -52,8 +58,35 @@ def user_columns(connection: DuckDBPyConnection, layout: Layout, table: str) -> 
     return [name for name, *_ in described if name not in ours] if table != "regionsql_library" else []
 
 
+def added_columns_of(connection: DuckDBPyConnection, layout: Layout, table: str) -> list[tuple[str, str, str | None]]:
+    """Their names, types and defaults."""
+    if not (names := user_columns(connection, layout, table)):
+        return []
+    return connection.execute(
+        """SELECT column_name, data_type, column_default FROM duckdb_columns()
+        WHERE database_name = current_database() AND schema_name = 'main' AND table_name = ? AND column_name IN ?""",
+        [layout.name(table), names],
+    ).fetchall()
+
+
+def hinted_target(column: str, kind: str, beside: Collection[str]) -> str | None:
+    """The table whose ids a column of whole numbers may hold, by a name that is not quite theirs."""
+    if not kind.rstrip("[]0123456789").endswith(("INT", "INTEGER", "DOUBLE")) or kind.count("[") > 1:
+        return None
+    if _OUR_OTHER_NAMES.get(column.lower()) in [name.lower() for name in beside]:
+        return "regions"
+    found = _HOLDS_KEY.search(re.sub("(?<=[a-z])(?=[A-Z])", "_", column).lower())
+    return f"{found[1]}s" if found else None
+
+
+def holds_ids(connection: DuckDBPyConnection, values: str, known: str) -> bool:
+    """Whether most of a query's values are among the known ids. Those of a column such as flickr_image_id are not."""
+    share = f"SELECT avg((id IN ({known}))::INTEGER) FROM (SELECT DISTINCT * FROM ({values})) _rq_v(id) WHERE id > 0"
+    return (scalar(connection, share) or 0) > 0.5
+
+
 def pointers(connection: DuckDBPyConnection, layout: Layout) -> list[Pointer]:
-    """The columns of users' tables that are named for our ids, or that are foreign keys to them."""
+    """The user's columns that are named for our ids, or that are foreign keys to them."""
     here = "database_name = current_database()"
     keys = connection.execute(
         f"""SELECT schema_name, table_name, constraint_column_names[1], lower(referenced_table) FROM duckdb_constraints()
@@ -62,9 +95,16 @@ def pointers(connection: DuckDBPyConnection, layout: Layout) -> list[Pointer]:
     ).fetchall()
     targets = {(Table(schema, name), column): target for schema, name, column, target in keys}
     tables, found = set(user_tables(connection, layout)), []
-    columns = f"SELECT schema_name, table_name, column_name, data_type FROM duckdb_columns() WHERE {here}"
-    for schema, name, column, kind in connection.execute(columns).fetchall():
+    added = {Table("main", layout.name(name)): user_columns(connection, layout, name) for name in ("images", "regions")}
+    listed = f"SELECT schema_name, table_name, list(column_name), list(data_type) FROM duckdb_columns() WHERE {here} GROUP BY ALL"
+    for schema, name, columns, kinds in connection.execute(f"{listed} ORDER BY 1, 2").fetchall():
         table = Table(schema, name)
-        if table in tables and (target := targets.get((table, column)) or KEYS.get(column.lower())):
-            found.append(Pointer(table, column, target, kind.endswith("]")))
+        for column, kind in zip(columns, kinds, strict=True):
+            if table not in tables and column not in added.get(table, ()):
+                continue
+            sure = targets.get((table, column)) or KEYS.get(column.lower())
+            if target := sure or hinted_target(column, kind, columns):
+                pointer = Pointer(table, column, target, kind.endswith("]"))
+                if sure or holds_ids(connection, pointer.ids_sql(), f"SELECT {target[:-1]}_id FROM {target}"):
+                    found.append(pointer)
     return found
