@@ -96,7 +96,7 @@ def test_a_mask_keeps_the_ids_of_the_regions_that_it_keeps(db, tmp_path):
     mask[100:] = 3
     save(mask, tmp_path / "masks" / "a.png")
     db.ingest(photo, workers=0)
-    assert db.execute(by_value).fetchall() == [(0, 2, 0), (1, 3, 1), (2, 4, None), (3, 5, None)]
+    assert db.execute(by_value).fetchall() == [(0, 2, 0), (1, 3, 1), (2, 1, 2), (3, 4, None)]
     assert (column(db, "SELECT image_id FROM images"), db.check()) == ([1], [])
 
 
@@ -133,7 +133,7 @@ def test_a_copy_at_an_old_name_takes_nothing_from_a_file_that_really_moved(db, f
 
 
 @pytest.mark.parametrize("how", ["saved over", "moved over"])
-def test_a_foreign_key_costs_that_one_file(db, folder, how):
+def test_a_foreign_key_keeps_the_old_rows_and_stops_nothing(db, folder, how):
     before = ids(db, "cup.jpg")
     if how == "saved over":
         save(random_scene(7), folder / "cup.jpg")
@@ -141,8 +141,17 @@ def test_a_foreign_key_costs_that_one_file(db, folder, how):
         (folder / "000.png").replace(folder / "cup.jpg")
     scenes(folder, 2, start=20)
     report = db.ingest(folder, workers=0)
-    assert (report.added, list(report.errors), ids(db, "cup.jpg")) == (2, [str(folder / "cup.jpg")], before)
-    assert ("foreign key" in one(db, "SELECT reason FROM ingest_errors"), db.check()) == (True, [])
+    kept = "SELECT image_id, region_id FROM regions JOIN images USING (image_id) WHERE missing ORDER BY 2"
+    assert (report.errors, report.missing, db.execute(kept).fetchall(), db.check()) == ({}, 1, before, [])
+    assert ids(db, "cup.jpg")[0][0] == (1 if how == "moved over" else 6)
+
+
+def test_a_constraint_costs_that_one_file(db, folder):
+    db.execute("DROP TABLE tags; CREATE UNIQUE INDEX one_a_day ON images (taken_at)")
+    save(PHOTO[::2, ::2], folder / "a.jpg", exif=Image.open(folder / "cup.jpg").getexif())
+    scenes(folder, 2, start=20)
+    report = db.ingest(folder, workers=0)
+    assert (report.added, list(report.errors), db.check()) == (2, [str(folder / "a.jpg")], [])
 
 
 def test_an_ingest_in_which_all_fails_says_so_and_remembers_nothing(tmp_path):

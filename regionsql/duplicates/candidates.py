@@ -28,7 +28,7 @@ _BATCH = 64
 class Measure(NamedTuple):
     """How many neighbours it offers, and the farthest that a copy's unit vector is taken to move."""
 
-    count: int
+    neighbors: int
     reach: float
 
 
@@ -97,7 +97,7 @@ def _nearest(ids: np.ndarray, vectors: np.ndarray, measure: Measure) -> np.ndarr
     axes = np.linalg.eigh(np.atleast_2d(np.cov(unit(vectors[:: len(ids) // _SAMPLE + 1]).T)))[1][:, -_AXES:]
     points = np.vstack([unit(vectors[start : start + 10_000]) @ axes for start in range(0, len(ids), 10_000)])
     _, found = KDTree(points).query(
-        points, measure.count + 1, eps=1, distance_upper_bound=measure.reach, workers=usable_cores()
+        points, measure.neighbors + 1, eps=1, distance_upper_bound=measure.reach, workers=usable_cores()
     )
     rows, places = np.nonzero(found < len(ids))
     return ids[np.column_stack([rows, found[rows, places]])]

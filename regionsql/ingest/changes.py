@@ -1,5 +1,6 @@
 """What the library already knows of each file, and which files have moved."""
 
+import errno
 import os
 from collections import defaultdict
 from functools import cache
@@ -47,7 +48,7 @@ def is_gone(path: str) -> bool:
     try:
         os.stat(text_to_path(path))  # noqa: PTH116
     except OSError as error:
-        return isinstance(error, FileNotFoundError | NotADirectoryError)
+        return isinstance(error, FileNotFoundError | NotADirectoryError) or error.errno == errno.ENAMETOOLONG
     return False
 
 

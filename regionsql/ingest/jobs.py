@@ -1,6 +1,9 @@
 """The work on one file, as any worker does it. Kernels and decoders load here, and only when a job runs."""
 
 import hashlib
+import math
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,13 +14,18 @@ from ..udfs.imaging.formats import NO_VALID_PIXEL
 from ..udfs.names import text_to_path
 from ..udfs.settings import Settings
 from ..udfs.values import Analysis, Source, Survey, Window
+from .cuts import Corner, Cut, corner_of
 from .files import Entry, hash_file
 
 if TYPE_CHECKING:
     from ..annotations.drawing import Drawn
+    from ..udfs.imaging.picture import Picture
+    from ..udfs.imaging.raster import Raster
 
 # A large raster is shared out in runs of so many tiles. A run lies in one row, as its strips do.
 TILES_A_JOB = 64
+# A raster of no more tiles than this is one job.
+TILES_ALONE = 16
 
 
 class Tiles(NamedTuple):
@@ -29,8 +37,8 @@ class Job(NamedTuple):
     entry: Entry
     settings: Settings
     tiles: Tiles | None = None
-    # The stored thumbnail and label map of a photo that has changed.
-    previews: tuple[bytes, bytes] | None = None
+    # The stored images whose regions are to be kept.
+    cuts: dict[Corner, Cut] | None = None
 
 
 class Done(NamedTuple):
@@ -88,9 +96,9 @@ def _analyze(job: Job, source: Source) -> Done | Measured:
     """The caller fills in the content's hash."""
     from ..annotations.drawing import draw
     from ..udfs.analysis import analyze
+    from ..udfs.imaging.encode import STAND_IN_SIDE, encode_stand_in
     from ..udfs.imaging.reader import read
     from ..udfs.imaging.tiff import is_raster
-    from .same_cut import analyze_as_cut
 
     if is_raster(source, job.settings):
         return _analyze_raster(job, source)
@@ -99,11 +107,35 @@ def _analyze(job: Job, source: Source) -> Done | Measured:
     if scale and scale.is_own:
         return Measured((scale.look.low, scale.look.high))
     warning = scale.warning if scale else None
-    if job.entry.mask is not None:
-        drawn = draw(job.entry.mask, picture.width, picture.height, job.settings, source)
-        return _named([analyze(picture, job.settings, drawn.values)], drawn, job.settings, warning)
-    as_cut = analyze_as_cut(picture, job.settings, *job.previews) if job.previews else None
-    return Done("", [as_cut or analyze(picture, job.settings)], warning=warning)
+    mask = job.entry.mask
+    drawn = None if mask is None else draw(mask, picture.width, picture.height, job.settings, source)
+    analysis = analyze(picture, job.settings, drawn.values if drawn else None)
+    if isinstance(source, bytes):
+        analysis.previews["thumbnail"] = encode_stand_in(read(source, STAND_IN_SIDE, job.settings))
+    return _named([_as_cut(job, analysis, lambda: picture)], drawn, job.settings, warning)
+
+
+def _as_cut(job: Job, fresh: Analysis, picture: Callable[[], "Picture | None"]) -> Analysis:
+    if job.cuts and (cut := job.cuts.get(corner_of(fresh))) and (pixels := picture()):
+        from .same_cut import analyze_as_cut
+
+        return analyze_as_cut(pixels, job.settings, fresh, cut)
+    return fresh
+
+
+def _tiles(job: Job, raster: "Raster", windows: list[Window], mask: np.ndarray | None) -> list[Analysis]:
+    from ..udfs.analysis import analyze_tiles
+    from ..udfs.imaging.encode import STAND_IN_SIDE, encode_stand_in
+
+    tiles = []
+    for tile in analyze_tiles(raster, windows, job.settings, mask):
+        window = Window(*(tile.image[name] for name in ("tile_x", "tile_y", "width", "height")))
+        if job.entry.blob is not None:
+            scale = min(STAND_IN_SIDE / max(window[2:]), 1)
+            if whole := raster.picture(window, (math.ceil(window.width * scale), math.ceil(window.height * scale))):
+                tile.previews["thumbnail"] = encode_stand_in(whole)
+        tiles.append(_as_cut(job, tile, partial(raster.tile, window, job.settings.tile_size)))
+    return tiles
 
 
 def _named(images: list[Analysis], drawn: "Drawn | None", settings: Settings, warning: str | None) -> Done:
@@ -114,25 +146,22 @@ def _named(images: list[Analysis], drawn: "Drawn | None", settings: Settings, wa
 
 def _analyze_raster(job: Job, source: Source) -> Done | Measured:
     from ..annotations.drawing import draw
-    from ..udfs.analysis import analyze_tiles
     from ..udfs.imaging.raster import open_raster, tile_windows
 
     settings, mask = job.settings, job.entry.mask
     with open_raster(source, settings, job.tiles.survey if job.tiles else None) as raster:
         if job.tiles:
-            return Done("", analyze_tiles(raster, job.tiles.windows, settings, None))
+            return Done("", _tiles(job, raster, job.tiles.windows, None))
         look, is_own, warning = raster.survey.scale
         if is_own:
             return Measured((look.low, look.high))
         rows = tile_windows(raster.width, raster.height, settings.tile_size)
         # A blob or a mask would have to travel with every run, so those stay in one job.
-        if len(rows) * len(rows[0]) > 16 and mask is None and not isinstance(source, bytes):
+        if len(rows) * len(rows[0]) > TILES_ALONE and mask is None and not isinstance(source, bytes):
             runs = (row[start : start + TILES_A_JOB] for row in rows for start in range(0, len(row), TILES_A_JOB))
             return Done("", [], tuple(Tiles(raster.survey, run) for run in runs), warning)
         drawn = None if mask is None else draw(mask, raster.dataset.width, raster.dataset.height, settings)
-        if images := analyze_tiles(
-            raster, [window for row in rows for window in row], settings, drawn.values if drawn else None
-        ):
+        if images := _tiles(job, raster, [window for row in rows for window in row], drawn.values if drawn else None):
             return _named(images, drawn, settings, warning)
     raise ImageError(NO_VALID_PIXEL)
 

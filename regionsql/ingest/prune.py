@@ -10,8 +10,8 @@ from duckdb import DuckDBPyConnection
 from ..errors import ArgumentError
 from ..storage.layout import Layout
 from ..storage.rows import IMAGE_TABLES, LATER_IMAGE_TABLES, delete_files
-from ..storage.statements import transaction
-from ..storage.theirs import pointers
+from ..storage.statements import among, transaction
+from ..storage.writings import writings
 from ..udfs.names import path_to_text, text_to_path
 from .changes import Stored, is_gone, stored_files
 from .files import resolve, walk
@@ -35,7 +35,8 @@ class Pruned(list[str]):
 
 def find(connection: DuckDBPyConnection, named: Sequence[str | os.PathLike[str]], force: bool) -> Pruned:
     """Of the files under the `named` folders, or of all."""
-    files = {path: row for path, row in stored_files(connection).items() if row.modified_ns is not None}
+    stored = stored_files(connection)
+    files = {path: row for path, row in stored.items() if row.modified_ns is not None}
     folders, pruned, chosen = Folders(connection), Pruned(), list(map(path_to_text, resolve(named)))
     for name in chosen:
         if not any(is_within(path, name) for path in files):
@@ -43,7 +44,9 @@ def find(connection: DuckDBPyConnection, named: Sequence[str | os.PathLike[str]]
     binned = set(filter(folders.is_binned, set(map(parent, files))))
     asked = (path for path in files if not chosen or any(is_within(path, folder) for folder in chosen))
     pruned += [path for path in asked if parent(path) in binned or is_gone(path)]
-    if not pruned:
+    # A blob is missing only where another has taken its name.
+    replaced = [path for path, row in stored.items() if row.missing and path not in files and not chosen]
+    if not pruned and not replaced:
         return pruned
 
     reach, vacant = Reach(folders, files), {name for name in chosen if not walk([text_to_path(name)]).entries}
@@ -57,8 +60,9 @@ def find(connection: DuckDBPyConnection, named: Sequence[str | os.PathLike[str]]
         }
     )
     pruned.spare(_moved(pruned, files, folders))
+    pruned += replaced
     if not force:
-        pruned.spare(_referenced(connection))
+        pruned.spare(_written_on(connection))
     return pruned
 
 
@@ -89,17 +93,10 @@ def _likely_roots(folders: Collection[str]) -> list[str]:
     return [str(path.parent if len(path.parts) > _FEWEST_PARTS else path) for path in shared]
 
 
-def _referenced(connection: DuckDBPyConnection) -> dict[str, str]:
-    layout = Layout.of(connection)
-    tagged = connection.execute(f"SELECT path FROM images SEMI JOIN {layout.table('region_tags')} USING (image_id)")
-    reasons = {path: "it is tagged: force the prune to remove it" for (path,) in tagged.fetchall()}
-    for pointer in pointers(connection, layout):
-        images = pointer.ids_sql()
-        if pointer.target == "regions":
-            images = f"SELECT image_id FROM regions WHERE region_id IN ({images})"
-        for (path,) in connection.execute(f"SELECT path FROM images WHERE image_id IN ({images})").fetchall():
-            reasons.setdefault(path, f"the table {pointer.table} points at it: force the prune to remove it")
-    return reasons
+def _written_on(connection: DuckDBPyConnection) -> dict[str, str]:
+    written = writings(connection).images
+    paths = connection.execute(f"SELECT image_id, path FROM images WHERE {among('image_id', list(written))}")
+    return {path: f"{written[image_id]}: force the prune to remove it" for image_id, path in paths.fetchall()}
 
 
 def remove(connection: DuckDBPyConnection, pruned: Pruned) -> None:

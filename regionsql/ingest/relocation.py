@@ -1,23 +1,33 @@
 """Letting rows follow their pictures, so that ids survive moves, edits of metadata, backups and restores."""
 
-import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from pathlib import PurePath
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from duckdb import DuckDBPyConnection
 
+from ..storage.aside import former_path
 from ..storage.statements import among
+from ..storage.writings import writings
 from ..udfs.values import Analysis
 from . import former
 from .changes import Stored, find_moves, find_relinked, is_gone
+from .cuts import corner_of, stored_images, with_previews
 from .files import Entry, Listing
 from .folders import Folders, Reach
 from .writer import Writer
 
+if TYPE_CHECKING:
+    from .strays import Claim, Strays
+
 # Gives those of the entries that can be read, each with its images.
 Analyser = Callable[[Iterable[Entry]], Iterator[tuple[Entry, list[Analysis]]]]
+
+
+def _name(path: str) -> str:
+    return path[path.rfind(os.sep) + 1 :].partition(".")[0]
 
 
 class Relocation:
@@ -34,7 +44,11 @@ class Relocation:
         self._writer, self._analyse, self._reach = writer, analyse, Reach(folders, stored)
         # The paths to which rows have moved from elsewhere.
         self.arrivals: set[str] = set()
-        self._vanished: dict[tuple[int, int, str], str] = {}
+        # The paths whose rows have lost their files, and the files that wait to be matched with them.
+        self._lost: list[str] = []
+        self._displaced: list[tuple[Entry, Analysis]] = []
+        self._claims: list[Claim] = []
+        self._waiting: dict[str, Entry] = {}
 
     def follow_links(self) -> None:
         self._move(find_relinked(self._stored, self._listing))
@@ -53,7 +67,7 @@ class Relocation:
             else:
                 edited[entry.path] = holder
         for entry, images in self._analyse(entries[path] for path in edited):
-            if self._writer.shows_the_same(replace(entry, path=edited[entry.path]), images):
+            if self._shows_the_same(edited[entry.path], entry, images):
                 moves[edited[entry.path]] = self._stored[edited[entry.path]].at(entry.path)
         # A backup that is in this listing will be found as a new copy.
         backups = [
@@ -78,40 +92,82 @@ class Relocation:
                 break
             looked_at |= contested
             for entry, images in self._analyse([movable[path] for path in sorted(contested)]):
-                if self._writer.shows_the_same(entry, images):
+                if self._shows_the_same(entry.path, entry, images, surely=True):
                     del movable[entry.path]
-        settled = {entry.path for entry in self._move(moves).values()}
+        self._move(moves)
+        settled = {entry.path for entry in moves.values()}
         return [entry for entry in changed if entry.path not in settled]
 
-    def note_vanished(self, new: list[Entry]) -> None:
-        """Remember the look of files that are gone, which a new file may be with other metadata."""
-        names = {PurePath(entry.path).name for entry in new}
-        unlisted = ((path, row) for path, row in self._stored.items() if path not in self._listing.entries)
-        suspects = [
+    def _shows_the_same(self, path: str, entry: Entry, images: list[Analysis], surely: bool = False) -> bool:
+        """Whether a file holds the picture that is stored for a path."""
+        from ..udfs.likeness.edits import LIKELY, SURE
+        from .same_cut import edit_of
+
+        stored = stored_images(self._connection, [path])
+        pairs = [(cut, image) for image in images if (cut := stored.get((path, corner_of(image))))]
+        cuts = with_previews(self._connection, (cut for cut, _ in pairs))
+        is_same_file = entry.content_hash == self._stored[path].content_hash
+        return any(
+            edit_of(cuts[cut.image_id]._replace(is_same_file=is_same_file), image, SURE if surely else LIKELY)
+            for cut, image in pairs
+        )
+
+    def note_vanished(self, changed: list[Entry]) -> None:
+        """Find the files that are gone, of which a changed one may be an edit.
+
+        Outside what is listed, only those are looked for that have a changed file's name or that a user has written on.
+        """
+        unlisted = [
             path
-            for path, row in (unlisted if new else ())
-            if row.modified_ns is not None
-            and (row.missing or path[path.rfind(os.sep) + 1 :] in names)
-            and is_gone(path)
+            for path, row in self._stored.items()
+            if row.modified_ns is not None and path not in self._listing.entries
         ]
-        if suspects:
-            found = "SELECT image_id FROM images WHERE tile_x IS NULL AND path IN (SELECT unnest(?))"
-            ids = [image_id for (image_id,) in self._connection.execute(found, [suspects]).fetchall()]
-            looks = self._connection.execute(
-                f"""SELECT width, height, sha256(thumbnail), path FROM images JOIN previews USING (image_id)
-                WHERE {among("image_id", ids)} ORDER BY image_id DESC"""
+        if changed and unlisted:
+            names, written = {_name(entry.path) for entry in changed}, list(writings(self._connection).images)
+            found = self._connection.execute(f"SELECT path FROM images WHERE {among('image_id', written)}").fetchall()
+            watched = {path for (path,) in found}
+            suspects = (
+                path for path in unlisted if self._stored[path].missing or path in watched or _name(path) in names
             )
-            self._vanished = {(width, height, digest): path for width, height, digest, path in looks.fetchall()}
+            self._lost = list(filter(is_gone, suspects))
 
-    def adopt(self, entry: Entry, images: list[Analysis]) -> None:
-        """If a new file is a vanished one with other metadata, bring that one's rows to its path."""
-        if self._vanished and len(images) == 1 and entry.path not in self._stored:
-            image, digest = images[0].image, hashlib.sha256(images[0].previews["thumbnail"]).hexdigest()
-            if origin := self._vanished.pop((image["width"], image["height"], digest), None):
-                self._move({origin: self._stored[origin].at(entry.path)})
+    def may_hold_back(self, entry: Entry) -> bool:
+        stored = self._stored.get(entry.path)
+        return stored.content_hash != entry.content_hash if stored else bool(self._lost)
 
-    def _move(self, moves: dict[str, Entry]) -> dict[str, Entry]:
+    def holds_back(self, entry: Entry, images: list[Analysis]) -> bool:
+        """Whether a file must wait until all have been seen. Files that have rows must come before the others."""
+        if entry.path in self._stored:
+            if self._shows_the_same(entry.path, entry, images):
+                return False
+            self._lost.append(entry.path)
+            self._displaced.append((entry, images[0]._replace(regions=[], edges=[])))
+        elif claims := list(self._strays.claims(entry.path, images[0])):
+            self._claims += claims
+        else:
+            return False
+        self._waiting[entry.path] = entry
+        return True
+
+    @cached_property
+    def _strays(self) -> "Strays":
+        from .strays import Strays
+
+        return Strays(self._connection, self._lost)
+
+    def release(self) -> list[Entry]:
+        """Bring the rows of edited pictures to their new paths. Gives the files that waited."""
+        if self._waiting:
+            from .strays import settled
+
+            for entry, image in self._displaced:
+                self._claims += self._strays.claims(entry.path, image)
+            self._move({origin: self._stored[origin].at(path) for origin, path in settled(self._claims).items()})
+        return list(self._waiting.values())
+
+    def _move(self, moves: dict[str, Entry]) -> None:
         away = [origin for origin in moves if origin not in self._listing.entries and is_gone(origin)]
-        made = self._writer.move(moves, list(filter(self._reach.absent_folder, away)))
-        self.arrivals |= {entry.path for origin, entry in made.items() if origin != entry.path}
-        return made
+        self._writer.move(
+            moves, [path for path in away if former_path(path) == path and self._reach.absent_folder(path)]
+        )
+        self.arrivals |= {entry.path for origin, entry in moves.items() if origin != entry.path}

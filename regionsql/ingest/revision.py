@@ -1,98 +1,120 @@
-"""Storing files over their earlier rows, so that what is the same keeps its ids. The caller holds the transaction."""
+"""Storing files over their earlier rows. The caller holds the transaction.
+
+What is the same keeps its ids. What is not is deleted, unless a user has written on it: then it is set aside.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from functools import cached_property
 
 from duckdb import DuckDBPyConnection
 
+from ..storage.aside import path_aside, set_images_aside, set_regions_aside
+from ..storage.layout import Layout
 from ..storage.rows import Kept, delete_images, update_metadata, write_images
 from ..storage.statements import among
+from ..storage.writings import Writings, values_set, writings
 from ..udfs.values import Analysis, Row
+from .cuts import Cut, corner_of, region_ids, stored_images, with_previews
 
 # The FILE columns of a file, and one of its images.
 Image = tuple[Row, Analysis]
-
-
-class Earlier(NamedTuple):
-    image_id: int
-    content_hash: str
-    transform: Sequence[float] | None
+# Intersection over union. A region that is written on keeps its id as long as it is mostly the same.
+_SAME_REGION = 0.9
 
 
 class Revision:
     """The stored images of some paths, against which their new analyses are held."""
 
     def __init__(self, connection: DuckDBPyConnection, paths: list[str]) -> None:
-        self._connection = connection
-        found = (
-            f"SELECT path, tile_x, tile_y, {', '.join(Earlier._fields)} FROM images WHERE path IN (SELECT unnest(?))"
-        )
-        rows = connection.execute(found, [paths]).fetchall() if paths else []
-        self._stored = {(path, x, y): Earlier(*rest) for path, x, y, *rest in rows}
+        self._connection, self._stored = connection, stored_images(connection, paths)
+        # By path: where its rows were set aside; and the paths that kept no image's id.
+        self.aside: dict[str, str] = {}
+        self.replaced = set(paths)
 
-    def shows_the_same(self, images: Sequence[Image]) -> bool:
-        return any(self._kept(images, self._previews(images)))
+    @cached_property
+    def _written(self) -> Writings:
+        return writings(self._connection, [cut.image_id for cut in self._stored.values()])
 
     def store(self, parts: Iterable[Sequence[Image]], rescan: bool) -> int:
         """Gives the number of new regions."""
-        obsolete, count = {earlier.image_id for earlier in self._stored.values()}, 0
+        obsolete, count = dict(self._stored), 0
         for images in parts:
-            previews = self._previews(images)
+            keys = [(file["path"], corner_of(analysis)) for file, analysis in images]
+            cuts = with_previews(self._connection, filter(None, map(self._stored.get, keys)))
+            ids = region_ids(self._connection, list(cuts))
             relabelled, changed = [], []
-            for (file, analysis), kept in zip(images, self._kept(images, previews), strict=True):
-                obsolete.discard(kept and kept.image_id)
-                if kept and not rescan and _only_metadata(file, analysis, previews[kept.image_id]):
-                    relabelled.append((file, analysis, kept))
+            for key, (file, analysis) in zip(keys, images, strict=True):
+                cut, kept = cuts[self._stored[key].image_id] if key in self._stored else None, None
+                if cut and not rescan and _only_metadata(file, analysis, cut):
+                    relabelled.append((file, analysis, kept := Kept(cut.image_id, {})))
                 else:
+                    kept = cut and self._kept(file, analysis, cut, ids[cut.image_id])
                     changed.append((file, analysis, kept))
+                if kept:
+                    del obsolete[key]
+                    self.replaced.discard(file["path"])
             update_metadata(self._connection, relabelled)
             count += write_images(self._connection, changed)
-        delete_images(self._connection, sorted(obsolete))
+        self._give_up(obsolete)
         return count
 
-    def _earlier(self, file: Row, analysis: Analysis) -> Earlier | None:
-        return self._stored.get((file["path"], analysis.image.get("tile_x"), analysis.image.get("tile_y")))
+    def clear(self) -> None:
+        """The paths are about to hold other pictures' rows."""
+        self._give_up(self._stored)
 
-    def _previews(self, images: Sequence[Image]) -> dict[int, Row]:
-        """By image: its label map and thumbnail, and its regions' ids by label."""
-        found: dict[int, Row] = defaultdict(lambda: {"label_map": b"", "thumbnail": b"", "ids": {}})
-        if ids := [earlier.image_id for image in images if (earlier := self._earlier(*image))]:
-            for image_id, label_map, thumbnail in self._rows("label_map, thumbnail FROM previews", ids):
-                found[image_id] |= {"label_map": label_map, "thumbnail": thumbnail}
-            for image_id, label, region_id in self._rows("label, region_id FROM regions", ids):
-                found[image_id]["ids"][label] = region_id
+    def _kept(self, file: Row, new: Analysis, cut: Cut, ids: dict[int, int]) -> Kept | None:
+        from .same_cut import edit_of, overlaps
+
+        cut = cut._replace(is_same_file=cut.content_hash == file["content_hash"])
+        if (edit := edit_of(cut, new)) is None:
+            return None
+        if (found := overlaps(cut, edit, new)) is None:
+            # With its label map lost, all that is known is that the same pixels are cut the same way.
+            found = {label: (label, 1.0) for label in ids if cut.is_same_file and len(ids) == len(new.regions)}
+        kept = {
+            label: ids[before]
+            for label, (before, overlap) in found.items()
+            if before in ids and (overlap > _SAME_REGION or ids[before] in self._written.regions)
+        }
+        if cut.image_id in self._written.images:
+            lost = self._written.regions.intersection(ids.values()) - set(kept.values())
+            if lost or self._written_edges[cut.image_id] - {
+                (kept.get(e["src"]), kept.get(e["dst"])) for e in new.edges
+            }:
+                set_regions_aside(self._connection, cut.image_id, lost, self._path_aside(file["path"], cut))
+        return Kept(cut.image_id, kept)
+
+    @cached_property
+    def _written_edges(self) -> dict[int, set[tuple[int | None, int | None]]]:
+        """Within each image. Those between tiles are `stitch`'s."""
+        found: dict[int, set[tuple[int | None, int | None]]] = defaultdict(set)
+        within = "(image_id, dst) IN (SELECT image_id, region_id FROM regions)"
+        for _, rows in values_set(self._connection, Layout.of(self._connection), "edges"):
+            chosen = (
+                f"SELECT image_id, src, dst {rows} AND {among('image_id', list(self._written.images))} AND {within}"
+            )
+            for image_id, src, dst in self._connection.execute(chosen).fetchall():
+                found[image_id].add((src, dst))
         return found
 
-    def _rows(self, columns: str, ids: list[int]) -> list[tuple]:
-        return self._connection.execute(f"SELECT image_id, {columns} WHERE {among('image_id', ids)}").fetchall()
+    def _path_aside(self, path: str, cut: Cut) -> str:
+        if path not in self.aside:
+            self.aside[path] = path_aside(self._connection, path, cut.content_hash)
+        return self.aside[path]
 
-    def _kept(self, images: Sequence[Image], previews: dict[int, Row]) -> list[Kept | None]:
-        return [
-            (earlier := self._earlier(file, analysis))
-            and _kept_ids(earlier, previews[earlier.image_id], file, analysis)
-            for file, analysis in images
-        ]
-
-
-def _kept_ids(earlier: Earlier, old: Row, file: Row, new: Analysis) -> Kept | None:
-    from ..udfs.imaging.metadata import UPRIGHT
-    from .likeness import orientation_between, same_regions
-
-    orientation = orientation_between(old["thumbnail"], new.previews["thumbnail"])
-    if orientation is None:
-        # A file that was misread is still that picture, whatever its colours were. But a tile that lay
-        # elsewhere showed other ground.
-        same_ground = list(earlier.transform or ()) == list(new.image.get("transform") or ())
-        if earlier.content_hash != file["content_hash"] or not same_ground:
-            return None
-        orientation = UPRIGHT
-    labels = same_regions(old["label_map"], new.previews["label_map"], len(new.regions), orientation)
-    ids = old["ids"]
-    return Kept(earlier.image_id, {label: ids[before] for label, before in labels.items() if before in ids})
+    def _give_up(self, images: dict[tuple, Cut]) -> None:
+        leaving: dict[str | None, list[int]] = defaultdict(list)
+        for (path, _), cut in images.items():
+            leaving[self._path_aside(path, cut) if cut.image_id in self._written.images else None].append(cut.image_id)
+        for aside, ids in leaving.items():
+            if aside:
+                set_images_aside(self._connection, ids, aside)
+            else:
+                delete_images(self._connection, ids)
 
 
-def _only_metadata(file: Row, new: Analysis, old: Row) -> bool:
+def _only_metadata(file: Row, new: Analysis, cut: Cut) -> bool:
     """Then the stored regions stay untouched, though another kind of processor might have cut them otherwise."""
     is_plain_photo = file["mask_hash"] is None and new.image.get("tile_x") is None
-    return is_plain_photo and old["thumbnail"] == new.previews["thumbnail"]
+    return is_plain_photo and cut.thumbnail == new.previews["thumbnail"]

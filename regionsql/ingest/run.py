@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -13,15 +14,18 @@ from duckdb import DuckDBPyConnection
 
 from ..errors import ArgumentError, ImageError
 from ..storage.settings import refuse_partial_change
+from ..storage.statements import among
+from ..storage.writings import writings
 from ..udfs.imaging.formats import NO_VALID_PIXEL
 from ..udfs.settings import Settings
 from ..udfs.values import Analysis
 from .blobs import is_table, read_blobs
 from .changes import is_gone, stored_files
+from .cuts import Corner, Cut, stored_images, with_previews
 from .datasets import open_datasets, read_datasets, store_other_columns
 from .files import Content, Entry, Listing
 from .folders import Folders, parent
-from .jobs import Done, Failed, Job, Measured, Outcome, Tiles
+from .jobs import TILES_ALONE, Done, Failed, Job, Measured, Outcome, Tiles
 from .masks import Masks
 from .pool import Runner
 from .relocation import Relocation
@@ -52,6 +56,7 @@ class Ingest:
         # For each content: the path whose rows a copy can take, and why it failed, if it did.
         self.originals: dict[Content, str] = {}
         self.failures: dict[str, Failed] = {}
+        self.absent: list[str] = []
         self.relocation: Relocation | None = None
 
     def run(self, source: Any, exclude: list[str] | None, image_column: str | None) -> Report:
@@ -65,6 +70,7 @@ class Ingest:
             self.runner.close()
             self.progress.close()
             self.writer.commit()
+        self.report.missing = len({*self.absent, *self.writer.set_aside} & self.stored.keys())
         if self.report.succeeded:
             self.writer.keep_settings()
             store_other_columns(self._connection, datasets)
@@ -91,7 +97,7 @@ class Ingest:
         changed = relocation.follow_contents(list(filter(self._has_changed, entries)))
         changed = entries if self.rescan else changed
         self._mark_absences(listing, folders)
-        relocation.note_vanished([entry for entry in changed if entry.path not in self.stored])
+        relocation.note_vanished(changed)
         self.relocation = relocation
 
         replaced = {entry.path for entry in changed}
@@ -103,7 +109,7 @@ class Ingest:
             sizes = Counter(file.file_size for files in (changed, self.stored.values()) for file in files)
             self.shared_sizes = {size for size, count in sizes.items() if count > 1}
         self.progress.begin(len(changed))
-        return changed
+        return sorted(changed, key=lambda entry: entry.path not in self.stored)
 
     def _attach_mask(self, entry: Entry) -> bool:
         if self.masks:
@@ -134,7 +140,7 @@ class Ingest:
         gone = [
             path for path in unlisted if listing.covers(path) and (is_gone(path) or folders.is_binned(parent(path)))
         ]
-        self.report.missing = len(gone)
+        self.absent = gone
         self.writer.mark_missing(gone, True)
         self.writer.mark_missing([path for path in listing.entries if path in self.stored], False)
         stale = self.listed_errors.keys() - listing.entries.keys() - listing.unreadable.keys()
@@ -172,6 +178,10 @@ class Ingest:
                     self.progress.advance()
 
         for entry, outcome in self._outcomes(originals()):
+            if not self._must_wait(entry, outcome):
+                self._store(entry, outcome)
+        self.writer.commit()
+        for entry, outcome in self._outcomes(self.relocation.release() if self.relocation else ()):
             self._store(entry, outcome)
         self.writer.commit()
         for entry, original in copies:
@@ -189,10 +199,39 @@ class Ingest:
         while in_flight:
             yield self._finish(*in_flight.popleft())
 
-    def _job(self, entry: Entry) -> Job:
-        """A rescan cuts anew, since it is to mend the regions too."""
-        keeps_cut = entry.path in self.stored and entry.mask is None and not self.rescan
-        return Job(entry, self.settings, previews=self.writer.previews(entry.path) if keeps_cut else None)
+    def _must_wait(self, entry: Entry, outcome: Done | Failed) -> bool:
+        if not self.relocation or isinstance(outcome, Failed) or not self.relocation.may_hold_back(entry):
+            return False
+        images = self._first_images(entry, outcome)
+        return bool(images) and self.relocation.holds_back(entry, images)
+
+    def _job(self, entry: Entry, tiles: Tiles | None = None) -> Job:
+        return Job(entry, self.settings, tiles, self._cuts(entry, tiles) if entry.path in self.stored else None)
+
+    def _cuts(self, entry: Entry, tiles: Tiles | None) -> dict[Corner, Cut] | None:
+        """The stored regions that a file is to keep if it still shows them.
+
+        A rescan cuts anew, since it is to mend the regions too, and a raster may show another year. But not where a user
+        has written on a region.
+        """
+        if entry.mask is not None or (self.rescan and not self._with_written_regions):
+            return None
+        cuts = {
+            corner: cut._replace(is_same_file=self.stored[entry.path].matches(entry))
+            for (_, corner), cut in stored_images(self._connection, [entry.path]).items()
+            if cut.image_id in self._with_written_regions or (corner == (None, None) and not self.rescan)
+        }
+        corners = cuts.keys() & {window[:2] for window in tiles.windows} if tiles else cuts.keys()
+        if not tiles and entry.blob is None and len(corners) > TILES_ALONE:
+            return None
+        found = with_previews(self._connection, map(cuts.__getitem__, corners))
+        return {corner: found[cuts[corner].image_id] for corner in corners}
+
+    @cached_property
+    def _with_written_regions(self) -> set[int]:
+        regions = list(writings(self._connection).regions)
+        found = self._connection.execute(f"SELECT image_id FROM regions WHERE {among('region_id', regions)}")
+        return {image_id for (image_id,) in found.fetchall()}
 
     def _finish(self, entry: Entry, future: "Future[Outcome]") -> tuple[Entry, Done | Failed]:
         while True:
@@ -212,19 +251,21 @@ class Ingest:
         return entry, outcome
 
     def _look_at(self, entries: Iterable[Entry]) -> Iterator[tuple[Entry, list[Analysis]]]:
-        """For a large raster, the first tiles that hold anything stand for the whole."""
         for entry, outcome in self._outcomes(entries):
             self.progress.advance()
-            if isinstance(outcome, Done):
-                with suppress(ImageError):
-                    yield entry, outcome.images or next(filter(None, self._tiles(entry, outcome.rest)))
+            if isinstance(outcome, Done) and (images := self._first_images(entry, outcome)):
+                yield entry, images
+
+    def _first_images(self, entry: Entry, outcome: Done) -> list[Analysis]:
+        """For a large raster, the first tiles that hold anything stand for the whole."""
+        with suppress(ImageError):
+            return outcome.images or next(filter(None, self._tiles(entry, outcome.rest)))
+        return []
 
     def _store(self, entry: Entry, outcome: Done | Failed) -> None:
         if isinstance(outcome, Done):
             if outcome.warning:
                 self.report.warnings[entry.path] = outcome.warning
-            if self.relocation:
-                self.relocation.adopt(entry, outcome.images)
             try:
                 if outcome.rest:
                     self.writer.add_in_parts(entry, self._tiles(entry, outcome.rest))
@@ -240,7 +281,7 @@ class Ingest:
 
     def _tiles(self, entry: Entry, runs: tuple[Tiles, ...]) -> Iterator[list[Analysis]]:
         """A large raster's tiles in order, from all the workers."""
-        futures = (self.runner.submit(Job(entry, self.settings, run)) for run in runs)
+        futures = (self.runner.submit(self._job(entry, run)) for run in runs)
         in_flight, found = deque(islice(futures, max(self.runner.window // 4, 1))), 0
         for done in range(1, len(runs) + 1):
             outcome = in_flight.popleft().result()

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import duckdb
@@ -10,10 +11,11 @@ from duckdb import DuckDBPyConnection
 
 from ..errors import ImageError, one_line
 from ..storage.copying import copy_images
+from ..storage.foreign_keys import foreign_keys_aside
 from ..storage.housekeeping import drop_cached_blocks
-from ..storage.rows import FILE, delete_files
+from ..storage.rows import FILE
 from ..storage.settings import store_settings, stored_settings
-from ..storage.statements import registered, transaction
+from ..storage.statements import registered, transaction, upsert
 from ..udfs.settings import Settings
 from ..udfs.values import Analysis, Row
 from . import former
@@ -57,6 +59,8 @@ class Writer:
         self._files: list[tuple[Entry, list[Analysis]]] = []
         self._failures: list[tuple[str, str, str | None]] = []
         self._due = time.monotonic() + BATCH_SECONDS
+        # The paths under which rows were set aside.
+        self.set_aside: list[str] = []
 
     def use(self, settings: Settings) -> None:
         self._settings, self._settings_saved = settings, False
@@ -71,21 +75,6 @@ class Writer:
             self._store([entry], ([(_file_row(entry), tile) for tile in part] for part in parts))
         except duckdb.ConstraintException as error:
             raise ImageError(refusal(error), lasting=False) from None
-
-    def shows_the_same(self, entry: Entry, images: list[Analysis]) -> bool:
-        """Whether a changed file still holds the picture that is stored for its path."""
-        return Revision(self._connection, [entry.path]).shows_the_same([(_file_row(entry), each) for each in images])
-
-    def previews(self, path: str) -> tuple[bytes, bytes] | None:
-        """A stored photo's thumbnail and label map."""
-        found = self._connection.execute("SELECT image_id FROM images WHERE path = ? AND tile_x IS NULL", [path])
-        image = found.fetchone()
-        return (
-            image
-            and self._connection.execute(
-                "SELECT thumbnail, label_map FROM previews WHERE image_id = ?", image
-            ).fetchone()
-        )
 
     def fail(self, entry: Entry, failure: Failed) -> None:
         """List the error. Rows that the file already has stay."""
@@ -122,13 +111,25 @@ class Writer:
         self._store([entry for entry, _ in files], [images])
 
     def _store(self, entries: list[Entry], parts: Iterable[list[tuple[Row, Analysis]]]) -> None:
-        with transaction(self._connection):
-            revision = Revision(self._connection, [entry.path for entry in entries if entry.path in self._stored])
+        revised = [entry.path for entry in entries if entry.path in self._stored]
+        with transaction(self._connection), foreign_keys_aside(self._connection) if revised else nullcontext():
+            revision = Revision(self._connection, revised)
             regions = revision.store(parts, self._rescan)
             self._note_stored(entries)
             self._list_errors(self._failures)
         self._failures, self._settings_saved = [], self._settings_saved or bool(entries)
+        self._note_aside(revision)
         self._count(entries, regions)
+
+    def _note_aside(self, revision: Revision) -> None:
+        for path, aside in revision.aside.items():
+            self._stored[aside] = self._stored[path]._replace(missing=True)
+            self.set_aside.append(aside)
+            if path in revision.replaced:
+                del self._stored[path]
+            change = "shows another picture now" if path in revision.replaced else "has lost a part that you wrote on"
+            note = f"{change}. What you wrote stays with a missing image, {aside}"
+            self._report.warnings[path] = "; ".join(filter(None, [self._report.warnings.get(path), note]))
 
     def copy(self, copies: list[tuple[Entry, str]]) -> None:
         """Give each new entry its own rows, like those of the path beside it."""
@@ -145,14 +146,14 @@ class Writer:
             self._note_stored(entries)
         self._count(entries, regions)
 
-    def move(self, moves: dict[str, Entry], unreachable: Sequence[str] = ()) -> dict[str, Entry]:
+    def move(self, moves: dict[str, Entry], unreachable: Sequence[str] = ()) -> None:
         """Point rows at their files' new paths, all at once, since files may have swapped names.
 
-        `unreachable` lists the origins whose files may still exist. Gives the moves that were made.
+        `unreachable` lists the origins whose files may still exist.
         """
-        moves = self._clear_the_way(moves)
         if not moves:
-            return moves
+            return
+        self._clear_the_way(moves)
         changes = ", ".join(f"{name} = m.{name}" for name in FILE.names)
         with (
             transaction(self._connection),
@@ -163,21 +164,15 @@ class Writer:
             self.forget_errors([entry.path for entry in moves.values()])
         rows = {entry.path: self._stored.pop(origin) for origin, entry in moves.items()}
         self._stored |= {path: row._replace(missing=False) for path, row in rows.items()}
-        return moves
 
-    def _clear_the_way(self, moves: dict[str, Entry]) -> dict[str, Entry]:
-        """Delete the rows of files that others were moved over. Gives the moves whose way is free."""
-        by_target = {entry.path: origin for origin, entry in moves.items()}
-        free = dict(moves)
-        for path in [path for path in by_target if path in self._stored and path not in moves]:
-            try:
-                with transaction(self._connection):
-                    delete_files(self._connection, [path])
-                del self._stored[path]
-            except duckdb.ConstraintException:
-                while path in by_target:
-                    del free[path := by_target[path]]
-        return free
+    def _clear_the_way(self, moves: dict[str, Entry]) -> None:
+        """Give up the rows of files that others were moved over."""
+        if paths := [entry.path for entry in moves.values() if entry.path in self._stored and entry.path not in moves]:
+            with transaction(self._connection):
+                (revision := Revision(self._connection, paths)).clear()
+            self._note_aside(revision)
+            for path in paths:
+                self._stored.pop(path, None)
 
     def keep_settings(self) -> None:
         """Call this only once a file has gone through: a mistake that fails them all is not to be remembered."""
@@ -201,12 +196,8 @@ class Writer:
 
     def _list_errors(self, failures: list[tuple[str, str, str | None]]) -> None:
         if failures:
-            columns = [list(column) for column in zip(*failures, strict=True)]
-            self.forget_errors([path for path, _, _ in failures])
-            self._connection.execute(
-                "INSERT INTO ingest_errors (path, reason, stamp) SELECT unnest(?), unnest(?), unnest(?)",
-                columns,
-            )
+            rows = {path: {"path": path, "reason": reason, "stamp": stamp} for path, reason, stamp in failures}
+            upsert(self._connection, "ingest_errors", pa.Table.from_pylist(list(rows.values())), "path")
 
     def _count(self, entries: list[Entry], regions: int) -> None:
         updated = sum(entry.path in self._stored for entry in entries)

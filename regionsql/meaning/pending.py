@@ -1,18 +1,16 @@
 """The images that have no embedding yet, as a model is to see them."""
 
-import io
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 from duckdb import DuckDBPyConnection
-from PIL import Image
 
 from ..draw.scene import original, stored_image
 from ..errors import ImageError
 from ..storage.layout import Layout
-from ..udfs.imaging.encode import decode_labels
+from ..udfs.imaging.encode import decode_labels, decode_thumbnail
 from ..udfs.meaning.model import SIDE, View, view_of
 from ..udfs.values import Row
 
@@ -38,8 +36,7 @@ def pending(connection: DuckDBPyConnection, layout: Layout, everything: bool = F
 
 def _pixels(row: Row) -> tuple[np.ndarray, np.ndarray]:
     if row["modified_ns"] is None:  # All that is kept of a blob is its thumbnail.
-        rgba = np.asarray(Image.open(io.BytesIO(row["thumbnail"]), formats=["WEBP"]).convert("RGBA"))
-        return rgba[..., :3], rgba[..., 3] > 0
+        return decode_thumbnail(row["thumbnail"])
     picture = original(row, SIDE)
     return picture.rgb, picture.valid
 

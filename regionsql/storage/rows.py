@@ -81,10 +81,6 @@ def write_images(connection: DuckDBPyConnection, images: Sequence[tuple[Row, Ana
                 _update(connection, table, new)
                 unstored = f"NOT EXISTS (FROM {table} WHERE {theirs} AND {same_row})"
             connection.execute(f"INSERT INTO {table} BY NAME FROM _rq_new WHERE {unstored}")
-    if revised:
-        lost = f"region_id NOT IN (SELECT region_id FROM regions WHERE {among('image_id', revised)})"
-        tags = Layout.of(connection).name("region_tags")
-        connection.execute(f"DELETE FROM {tags} WHERE {among('image_id', revised)} AND {lost}")
     return count
 
 

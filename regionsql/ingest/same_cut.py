@@ -1,0 +1,111 @@
+"""Carrying a picture's regions over to an edit of it.
+
+A segmenter would cut the edit a little differently, and half its regions would lose their ids. So it is described by the
+regions that it has already, laid where they now are.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.ndimage import distance_transform_edt
+
+from ..udfs.analysis import analyze
+from ..udfs.imaging.encode import decode_labels, decode_thumbnail, stretch
+from ..udfs.imaging.picture import Picture
+from ..udfs.likeness.edits import LIKELY, UNCHANGED, Edit, find_edit
+from ..udfs.likeness.planes import thumbnail_planes
+from ..udfs.segment.adjacency import MIN_AREA
+from ..udfs.settings import Settings
+from ..udfs.values import Analysis
+from .cuts import Cut
+
+# A region is gone when less than this share of it is left.
+_LEAST_LEFT = 0.2
+# The columns of `images` that the size of a label map, or a raster, would change.
+_PLACE = ("width", "height", "tile_x", "tile_y", "crs", "transform", "stretch")
+
+
+class Carried(NamedTuple):
+    """The old labels over the new picture, and the pixels of it on which they have no say."""
+
+    labels: np.ndarray
+    is_new: np.ndarray
+
+
+def edit_of(cut: Cut, new: Analysis, least: float = LIKELY) -> Edit | None:
+    """None if the new analysis is of another picture."""
+    if cut.thumbnail == new.previews["thumbnail"]:
+        return UNCHANGED
+    before, after = thumbnail_planes(cut.thumbnail), thumbnail_planes(new.previews["thumbnail"])
+    edit = None if before is None or after is None else find_edit(before, after, least)
+    # A file that was misread is still that picture, whatever its colours were. But a tile that lay elsewhere showed
+    # other ground.
+    if cut.is_same_file and list(cut.transform or ()) == list(new.image.get("transform") or ()):
+        return Edit(edit.to_old, 1.0) if edit else UNCHANGED
+    return edit
+
+
+def carried(cut: Cut, edit: Edit, shape: tuple[int, ...]) -> Carried | None:
+    """None if the stored label map is damaged."""
+    try:
+        old = decode_labels(cut.label_map)
+    except (OSError, SyntaxError):
+        return None
+    down, across = ((np.arange(side, dtype=np.float32) + 0.5) / side for side in shape)
+    x, y = (row[0] * across + (row[1] * down + row[2])[:, None] for row in edit.to_old[:2].astype(np.float32))
+    is_new = (x < 0) | (x >= 1) | (y < 0) | (y >= 1)
+    places = tuple((at * side).astype(np.intp).clip(0, side - 1) for at, side in zip((y, x), old.shape, strict=True))
+    labels = np.where(is_new, -1, old[places])
+    if (old < 0).any() and thumbnail_planes(cut.thumbnail) is not None:
+        is_new |= (labels < 0) & ~stretch(decode_thumbnail(cut.thumbnail)[1], old.shape[::-1])[places]
+
+    count = old.max() + 2
+    left = np.bincount(labels.ravel() + 1, minlength=count) / labels.size * abs(np.linalg.det(edit.to_old))
+    is_gone = left < _LEAST_LEFT * np.bincount(old.ravel() + 1) / old.size
+    small = stretch(labels, edit.off_color.shape)
+    is_gone[1:] |= np.array([edit.has_repainted(small == label) for label in range(count - 1)], bool)
+    is_new |= is_gone[labels + 1] & (labels >= 0)
+    return Carried(np.where(is_new, -1, labels), is_new)
+
+
+def analyze_as_cut(picture: Picture, settings: Settings, fresh: Analysis, cut: Cut) -> Analysis:
+    """`fresh` is the picture as a segmenter cuts it. That stands where the old regions do not."""
+    edit = edit_of(cut, fresh)
+    if edit is None or (edit is UNCHANGED and cut.label_map == fresh.previews["label_map"]):
+        return fresh
+    old = carried(cut, edit, picture.valid.shape)
+    if old is None or not (picture.valid & (old.labels >= 0)).any():
+        return fresh
+    labels = _completed(old, decode_labels(fresh.previews["label_map"])) if old.is_new.any() else old.labels
+    # The labels serve as a mask, which has its picture's size.
+    place = {name: fresh.image[name] for name in _PLACE if name in fresh.image}
+    analysis = analyze(replace(picture, width=labels.shape[1], height=labels.shape[0]), settings, labels, place)
+    for region in analysis.regions:
+        region["mask_value"] = None
+    analysis.previews["thumbnail"] = fresh.previews["thumbnail"]
+    return analysis
+
+
+def _completed(old: Carried, fresh: np.ndarray) -> np.ndarray:
+    """A fresh region that has enough of the new pixels keeps them. The rest go to the nearest region."""
+    is_open = old.is_new & (fresh >= 0)
+    is_large = (np.bincount(fresh[is_open], minlength=fresh.max() + 1) >= MIN_AREA * fresh.size) & (fresh.max() > 0)
+    labels = np.where(is_open & is_large[fresh], old.labels.max() + 1 + fresh, old.labels)
+    nearest = distance_transform_edt(labels < 0, return_distances=False, return_indices=True)
+    return np.where(is_open, labels[tuple(nearest)], labels)
+
+
+def overlaps(cut: Cut, edit: Edit, new: Analysis) -> dict[int, tuple[int, float]] | None:
+    """By new label: the old one that it overlaps by over a half, and their intersection over union. None as for `carried`."""
+    count = len(new.regions)
+    if edit is UNCHANGED and cut.label_map == new.previews["label_map"]:
+        return {label: (label, 1.0) for label in range(count)}
+    labels = decode_labels(new.previews["label_map"])
+    if (old := carried(cut, edit, labels.shape)) is None:
+        return None
+    columns = int(old.labels.max()) + 2
+    pairs = ((labels + 1) * columns + old.labels + 1)[~old.is_new]
+    shared = np.bincount(pairs, minlength=(count + 1) * columns).reshape(-1, columns)
+    ratios = (shared / (shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared).clip(1))[1:, 1:]
+    return {label: (before, ratios[label, before]) for label, before in np.argwhere(ratios > 0.5).tolist()}

@@ -1,0 +1,54 @@
+"""Keeping the rows of a picture that its file no longer shows. The caller holds the transaction.
+
+They become a missing image, under a path that no file has. So nothing pairs them with the file's new pixels, and they are
+found again, merged and pruned as any missing image is.
+"""
+
+import re
+from collections.abc import Collection
+from itertools import count
+
+from duckdb import DuckDBPyConnection
+
+from .copying import copy_images
+from .layout import Layout
+from .rows import FILE
+from .statements import among, literal, scalar
+
+_ENDING = re.compile(r" \(as it was, [0-9a-f]{8}(-\d+)?\)$")
+
+
+def former_path(path: str) -> str:
+    """The path that an image had before it was set aside. Any other is given back."""
+    return _ENDING.sub("", path)
+
+
+def path_aside(connection: DuckDBPyConnection, path: str, content_hash: str) -> str:
+    """Two libraries give one picture the same, so a merge knows it."""
+    names = (f"{path} (as it was, {content_hash[:8]}{f'-{each}' * (each > 1)})" for each in count(1))
+    return next(name for name in names if not scalar(connection, "SELECT count(*) FROM images WHERE path = ?", [name]))
+
+
+def set_images_aside(connection: DuckDBPyConnection, image_ids: list[int], path: str) -> None:
+    connection.execute(f"UPDATE images SET path = ?, missing = true WHERE {among('image_id', image_ids)}", [path])
+
+
+def set_regions_aside(connection: DuckDBPyConnection, image_id: int, region_ids: Collection[int], path: str) -> None:
+    """The image keeps its id. These regions, with theirs, move to a copy of it as it was."""
+    file = {name: name for name in FILE.names} | {"path": literal(path), "missing": "true"}
+    columns = ", ".join(f"{value} AS {name}" for name, value in file.items())
+    copy = scalar(connection, "SELECT next_image_id FROM regionsql_library")
+    copy_images(connection, f"SELECT image_id AS old_id, 0 AS place, {columns} FROM images WHERE image_id = {image_id}")
+    moving = among("region_id", list(region_ids))
+    connection.execute(
+        f"""DELETE FROM regions WHERE image_id = {copy} AND label IN (SELECT label FROM regions WHERE {moving});
+        CREATE OR REPLACE TEMP TABLE _rq_aside AS
+            SELECT old.region_id AS old_id, coalesce(new.region_id, old.region_id) AS new_id
+            FROM regions old LEFT JOIN regions new ON new.image_id = {copy} AND new.label = old.label
+            WHERE old.image_id = {image_id};
+        UPDATE regions SET image_id = {copy} WHERE {moving};
+        UPDATE {Layout.of(connection).name("region_tags")} SET image_id = {copy} WHERE {moving};
+        DELETE FROM edges WHERE image_id = {copy};
+        INSERT INTO edges BY NAME SELECT edges.* REPLACE ({copy} AS image_id, a.new_id AS src, b.new_id AS dst)
+            FROM edges JOIN _rq_aside a ON a.old_id = edges.src JOIN _rq_aside b ON b.old_id = edges.dst"""
+    )
