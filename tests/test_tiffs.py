@@ -332,3 +332,10 @@ def test_means_of_rows_hide_what_alpha_hides():
     pixels = np.full((1600, 900, 4), (255, 0, 0, 0), np.uint8)
     pixels[::3] = pixels[1::3] = (0, 0, 200, 255)
     assert_shows(tiff(pixels, photometric="rgb", extrasamples=["unassalpha"]), np.array([[[0, 0, 200]]]))
+
+
+def test_deep_alpha_whose_opaque_is_255():
+    pixels = np.full((600, 600, 4), (*(257 * QUARTERS[0, 0].astype(int)), 255), np.uint16)
+    pixels[:, :300, 3] = 0
+    picture = read(tiff(pixels, photometric="rgb", extrasamples=["unassalpha"]))
+    assert picture.valid.mean() == 0.5 and (picture.rgb[:, 140:] == QUARTERS[0, 0]).all()

@@ -141,5 +141,7 @@ class _Canvas:
         assert color
         if alpha and form.alpha == 4 and not form.is_premultiplied and is_clearly_infrared(np.asarray(alpha)):
             return color, None
+        if alpha and 0 < (top := np.asarray(alpha).max()) < 255:  # Shrinking would round faint colours away.
+            alpha = alpha.point([min(255, round(level * 255 / int(top))) for level in range(256)])
         # Pillow has no mode for inks with alpha.
         return to_srgb(color, form.profile) if alpha and color.mode == "CMYK" else color, alpha
