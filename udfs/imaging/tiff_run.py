@@ -7,6 +7,7 @@ files, so the segments are read in behind a header that makes them the strips of
 import operator
 import struct
 from itertools import accumulate
+from typing import Any
 
 import numpy as np
 from imagecodecs import tiff_decode
@@ -31,7 +32,7 @@ class Run:
             starts = list(accumulate(sizes[:-1], initial=room))
             reads = list(zip(offsets, starts, sizes, strict=True))
         self._starts, self._sizes = starts, sizes
-        self._content = np.empty(room + sum(size for _, _, size in reads), np.uint8).data
+        self._content: Any = np.empty(room + sum(size for _, _, size in reads), np.uint8).data
         for at, start, size in reads:
             file.seek(at)
             if file.readinto(self._content[start : start + size]) < size:
