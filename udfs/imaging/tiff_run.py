@@ -7,7 +7,6 @@ files, so the segments are read in behind a header that makes them the strips of
 import operator
 import struct
 from itertools import accumulate
-from typing import Any
 
 import numpy as np
 from imagecodecs import tiff_decode
@@ -32,10 +31,10 @@ class Run:
             starts = list(accumulate(sizes[:-1], initial=room))
             reads = list(zip(offsets, starts, sizes, strict=True))
         self._starts, self._sizes = starts, sizes
-        self._content: Any = np.empty(room + sum(size for _, _, size in reads), np.uint8).data
+        self._content = np.empty(room + sum(size for _, _, size in reads), np.uint8).data
         for at, start, size in reads:
             file.seek(at)
-            if file.readinto(self._content[start : start + size]) < size:
+            if file.readinto(self._content[start : start + size]) < size:  # type: ignore[arg-type]
                 raise EOFError("the file has become shorter")
 
     def segments(self) -> list[memoryview]:
@@ -70,4 +69,4 @@ class Run:
             struct.pack(f"{order}HHII", tag, _LONG, counts.get(tag, 1), value) for tag, value in tags.items()
         )
         struct.pack_into(f"{order}{_TABLES}s{2 * count}I", self._content, 0, head, *self._starts, *self._sizes)
-        return tiff_decode(self._content).reshape(shape)
+        return tiff_decode(self._content).reshape(shape)  # type: ignore[arg-type]
