@@ -28,7 +28,7 @@ from .ingest.run import Ingest
 from .search import build
 from .search.answers import answer, answer_batch, answer_composition
 from .search.arguments import amount, condition, plain_errors, whole_number
-from .search.examples import image_example, region_example, several, unliked
+from .search.examples import image_example, region_example, region_examples, several, unliked
 from .search.parts import composition
 from .search.results import Results
 from .storage.additions import added_tables
@@ -169,11 +169,12 @@ class Library(Connection):
         image's path or bytes, with `box` as (xmin, ymin, xmax, ymax) in fractions; or an adcs
         value, an embedding or a region fetched from SQL; or a `Text`; or a list of such examples.
         `where` is an SQL condition on `regions` and `images`. `per_image` is the most that one image may give.
-        `unlike` holds examples to stay away from. The weights are those of `region_dist`.
+        The list's regions and images are results marked right, and `unlike` holds the wrong ones.
+        The weights are those of `region_dist`.
         """
         most = {"max_area_diff": max_area_diff, "max_centroid_dist": max_centroid_dist}
         with self._searching() as session:
-            examples = [region_example(session, each, box) for each in several(query)]
+            examples = region_examples(session, query, box)
             others = [region_example(session, each) for each in unliked(unlike)]
             return answer(session, build.region_search(session, examples, others, k, where, per_image, most, weights))
 
@@ -214,13 +215,17 @@ class Library(Connection):
         Colours, as in `similar_regions`, are compared with `scene_adcs`, and a `Text` with an image's best region.
         `where` is an SQL condition on `images`.
         """
-        if isinstance(query, str | os.PathLike) and stored_settings(self._connection).get("segmenter") == "masks":
-            with suppress(ArgumentError):  # Only the stored graph has the mask's regions.
-                query = self.image_id(query)
         with self._searching() as session:
-            examples = [image_example(session, each) for each in several(query)]
-            others = [image_example(session, each) for each in unliked(unlike)]
+            examples = [image_example(session, self._stored_if_masked(each)) for each in several(query)]
+            others = [image_example(session, self._stored_if_masked(each)) for each in unliked(unlike)]
             return answer(session, build.image_search(session, examples, others, k, where, candidates, weights))
+
+    def _stored_if_masked(self, image: Any) -> Any:
+        """Only the stored graph has the mask's regions."""
+        if isinstance(image, str | os.PathLike) and stored_settings(self._connection).get("segmenter") == "masks":
+            with suppress(ArgumentError):
+                return self.image_id(image)
+        return image
 
     def compose(
         self,

@@ -57,7 +57,7 @@ RESHAPINGS = {
     "cropped on one side": cropped(right=0.15),
     "cropped at a corner": cropped(left=0.2, top=0.2),
     "cropped, turned and halved": lambda image: cropped(bottom=0.15)(image).rotate(270, expand=True).reduce(2),
-    "padded": lambda image: ImageOps.pad(image, (max(image.size) + 40,) * 2),
+    "padded": lambda image: ImageOps.pad(image, (image.width + 20, max(image.size) + 100)),
     "padded small": lambda image: ImageOps.pad(image, (image.width * 3 // 4, image.width), color="white"),
     "bordered": lambda image: ImageOps.expand(image, 20, "red"),
 }

@@ -48,8 +48,8 @@ def test_a_copy_follows_its_original(among, change):
 
 def test_many_copies_form_one_group_and_retouched_ones_stay_out(among, db):
     changes = RESHAPINGS | RETOUCHINGS
-    [group] = among({"z.png": photo("coffee")} | {f"{name}.jpg": changes[name](photo("coffee")) for name in changes})
-    assert (group[0], sorted(group[1:])) == ("z.png", sorted(f"{name}.jpg" for name in RESHAPINGS))
+    group, *others = among({"z.png": photo("coffee")} | {f"{name}.jpg": changes[name](photo("coffee")) for name in changes})
+    assert (others, group[0], sorted(group[1:])) == ([], "z.png", sorted(f"{name}.jpg" for name in RESHAPINGS))
     assert min(row.distance for row in db.near_duplicates()) > 0
     assert 1 < len(groups(db, max_distance=0.01)[0]) < len(group)
     db.close()
@@ -92,10 +92,8 @@ def test_look_alikes_are_no_copies(among, kind, suffix):
 
 def test_a_copy_is_found_among_its_look_alikes(among):
     pages = {f"{seed}.png": invoice(seed) for seed in range(10)}
-    assert among(pages | {"copy.jpg": invoice(3), "small.jpg": invoice(7).reduce(2)}) == [
-        ["3.png", "copy.jpg"],
-        ["7.png", "small.jpg"],
-    ]
+    found = among(pages | {"copy.png": ImageOps.mirror(invoice(3)), "small.jpg": invoice(7).reduce(2)})
+    assert sorted(map(sorted, found)) == [["3.png", "copy.png"], ["7.png", "small.jpg"]]
 
 
 def test_the_first_shows_all_of_the_others(among):

@@ -158,7 +158,8 @@ class Lifetime(RuleBasedStateMachine):
 
     @invariant()
     def tags_are_on_their_parts(self):
-        found = "SELECT tag, image_id, label, missing FROM region_tags JOIN images USING (image_id) LEFT JOIN regions USING (image_id, region_id)"
+        found = """SELECT tag, image_id, label, missing
+            FROM region_tags JOIN images USING (image_id) LEFT JOIN regions USING (image_id, region_id)"""
         rows = {tag: rest for tag, *rest in self.db.execute(found).fetchall()}
         for path, each in self.files.items():
             assert each.image_id in (None, self.db.image_id(path))

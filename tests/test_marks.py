@@ -111,6 +111,12 @@ def test_marks_weigh_the_same_on_every_route(editable):
     assert editable.begin().similar_regions([["olive"], 9], unlike=[30, ["red"]]).sql == first.sql
 
 
+def test_a_box_goes_with_marks(photos, photo_library):
+    photo, box = photo_library.with_name("photos") / "coffee.png", (0.4, 0.3, 0.6, 0.4)
+    ninth = photos.similar_regions(photo, box=box)[8].region_id
+    assert ids(equals_the_scan(photos, photos.similar_regions([photo, ninth], box=box)))[0] == ninth
+
+
 def test_thresholds_are_measured_from_the_query(photos):
     near = column(photos, "SELECT region_id FROM regions WHERE abs(area - region(2).area) <= 0.05 ORDER BY 1")
     assert sorted(ids(photos.similar_regions([2, near[-1]], 999, max_area_diff=0.05))) == near

@@ -36,7 +36,7 @@ def ranking(photos: dict[int, Photo], looks: dict[int, Look], pairs: list[Pair])
         for outer, inner, to_outer in ((one, other, to_one), (other, one, inverse(to_one))):
             insets, finer = _insets(box_of(to_outer)), detail(photos[outer], photos[inner], to_outer)
             if _is_padding(looks[outer], to_outer):
-                later.add(outer if finer < 1 + 2 * _ROUGHLY else inner)
+                later.add(outer if 1 / finer >= LEAST_DETAIL else inner)
             elif insets.max() > _ROUGHLY and insets.min() > -_ROUGHLY and finer >= LEAST_DETAIL:
                 later.add(inner)
     return {
