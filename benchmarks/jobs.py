@@ -1,4 +1,4 @@
-"""Feedback, classes, copies, annotations and hectares, on the public data.
+"""Feedback, classes, annotations and hectares, on the public data.
 
 python benchmarks/jobs.py DATA FOLDER
 
@@ -8,26 +8,17 @@ FOLDER keeps the embedded libraries between runs.
 import json
 import sys
 import tempfile
-from collections import Counter, defaultdict
-from itertools import combinations
+from collections import Counter
 from pathlib import Path
 
-import imagehash
 import numpy as np
 import rasterio
 from datasets import average_precision, classed_regions, embedded, photos
 from harness import data_folder, print_table
-from PIL import Image, ImageOps
+from PIL import Image
 
 import regionsql
 
-CHANGES = [
-    lambda photo: photo.reduce(2),
-    lambda photo: photo,
-    ImageOps.mirror,
-    lambda photo: photo.rotate(90, expand=True),
-    lambda photo: ImageOps.crop(photo, (photo.width // 20, photo.height // 20)),
-]
 LAND = ("agricultural", "forest", "harbor", "parkinglot", "denseresidential", "chaparral")
 # The side of a scene, its pixel in metres, and how many lie along each side of the mosaic.
 SCENE, PIXEL, ACROSS = 256, 0.3, 12
@@ -65,24 +56,6 @@ def classes_right(db: regionsql.Library) -> float:
             np.mean([found[each] == str(truth) for each, truth in zip(ids[unseen], classes[unseen], strict=True)])
         )
     return float(np.mean(shares))
-
-
-def copies(data: Path, scratch: Path) -> list[list[object]]:
-    originals, truth = photos(data, "corel") + photos(data, "coco"), set()
-    for place, file in enumerate(originals[::5]):
-        CHANGES[place % 5](Image.open(file).convert("RGB")).save(copy := scratch / f"copy-{place}.jpg", quality=60)
-        truth.add(frozenset([str(file.resolve()), str(copy)]))
-    groups = defaultdict(list)
-    with regionsql.connect() as db:
-        db.ingest([*originals, *scratch.glob("copy-*")], progress=False)
-        for row in db.near_duplicates():
-            groups[row.group_id].append(row.path)
-        hashes = {path: imagehash.phash(Image.open(path)) for (path,) in db.sql("SELECT path FROM images").fetchall()}
-    found = {
-        "`near_duplicates`": {frozenset(pair) for group in groups.values() for pair in combinations(group, 2)},
-        "pHash within 10 bits": {frozenset([a, b]) for a, b in combinations(hashes, 2) if hashes[a] - hashes[b] <= 10},
-    }
-    return [[name, len(pairs & truth) / len(pairs), len(pairs & truth) / len(truth)] for name, pairs in found.items()]
 
 
 def objects_kept(folder: Path) -> str:
@@ -147,6 +120,5 @@ if __name__ == "__main__":
         libraries = {"no model": plain, "embedded": embedded(data, Path(sys.argv[2]), "msrc")}
         rows = [[kind, *feedback(db), classes_right(db)] for kind, db in libraries.items()]
         print_table(["`msrc`", "mAP before feedback", "after", "`classify`, share right"], rows)
-        print_table(["copies", "precision", "recall"], copies(data, Path(name).resolve()))
         print(f"\n{objects_kept(data / 'instances')}")
         hectares(data, Path(name))

@@ -1,15 +1,13 @@
 """The same jobs on large libraries. Each runs in a process of its own, whose peak memory is given.
 
 python benchmarks/jobs_speed.py DATA FOLDER
-
-The 100,000 photos are grown, and share the thumbnails of 1,400 real ones.
 """
 
 import subprocess
 import sys
 from pathlib import Path
 
-from growth import grow, grown
+from growth import grown
 from harness import data_folder, print_table, timed
 
 import regionsql
@@ -35,8 +33,6 @@ if __name__ == "__main__":
     print(
         f"\n20 liked examples take {liked:.0f} ms, 10 liked and 10 unliked {mixed:.0f}, and one in a full scan {one:.0f}."
     )
-    if not (photos := folder / "with-previews.duckdb").exists():
-        grow(data, photos, 640_000, with_previews=True)
     some = "SELECT region_id, color_name(color) FROM regions"
     jobs = {
         "`classify`, 21 classes of 5, a million regions": (
@@ -48,6 +44,5 @@ if __name__ == "__main__":
             million,
             f"db.dissolve('{some} WHERE region_id <= 600')",
         ),
-        "`near_duplicates` of 100,000 photos": (photos, "db.near_duplicates()"),
     }
     print_table(["job", "rows", "s", "peak MB"], ([name, *job(*work)] for name, work in jobs.items()))

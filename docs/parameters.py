@@ -88,15 +88,14 @@ PYTHON = {
     "parameters": "Values for its `?` or `$name`.",
     "unlike": "Examples to stay away from.",
     "where": "An SQL condition on `regions` and `images`.",
-    **dict.fromkeys(
-        ("similar_images.where", "compose.where", "near_duplicates.where"), "An SQL condition on `images`."
-    ),
+    **dict.fromkeys(("similar_images.where", "compose.where"), "An SQL condition on `images`."),
     "per_image": "The most regions that one image may give.",
     "weights": "The weights of `region_dist`, by name.",
     "similar_images.weights": "`color`, `texture`, `layout` and `meaning`.",
     "ids": "The regions to search for, if not all.",
     "max_distance": "Leave out what lies further off.",
-    "near_duplicates.max_distance": "How unlike two copies may be, from 0 to 1. It is 0.1 unless given.",
+    "near_duplicates.max_distance": "The largest distance from a copy to its group's first.",
+    "near_duplicates.where": "An SQL condition on `images`. A group counts if any of its images meets it.",
     "other_images": "Leave out each query's own image.",
     "want": "A list or a dict of [parts](python.md#compositions) that the image must have.",
     "without": "Parts that it must not have.",

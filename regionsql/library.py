@@ -390,7 +390,7 @@ class Library(Connection):
         """Remove the rows of files that are gone, and give their paths. A dry run only lists them.
 
         A whole ingested folder that is gone or empty stays unless it is among `folders`. An image that
-        one of your tables points at stays unless `force`. The list's `kept` gives those, with the reasons.
+        you have tagged or written on stays unless `force`. The list's `kept` gives those, with the reasons.
         """
         if dry_run:
             with self._connection.cursor() as cursor:

@@ -48,7 +48,9 @@ def test_a_copy_follows_its_original(among, change):
 
 def test_many_copies_form_one_group_and_retouched_ones_stay_out(among, db):
     changes = RESHAPINGS | RETOUCHINGS
-    group, *others = among({"z.png": photo("coffee")} | {f"{name}.jpg": changes[name](photo("coffee")) for name in changes})
+    group, *others = among(
+        {"z.png": photo("coffee")} | {f"{name}.jpg": changes[name](photo("coffee")) for name in changes}
+    )
     assert (others, group[0], sorted(group[1:])) == ([], "z.png", sorted(f"{name}.jpg" for name in RESHAPINGS))
     assert min(row.distance for row in db.near_duplicates()) > 0
     assert 1 < len(groups(db, max_distance=0.01)[0]) < len(group)

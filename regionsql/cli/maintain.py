@@ -129,11 +129,13 @@ def info(library: LibraryPath, form: OutputFormat = None) -> None:
 
 def near_duplicates(
     library: LibraryPath,
-    where: Annotated[str | None, typer.Option(help="An SQL condition on the images to look among.")] = None,
-    max_distance: Annotated[float | None, typer.Option(help="Lower than 0.1 is stricter.")] = None,
+    where: Annotated[str | None, typer.Option(help="An SQL condition that some image of a group must meet.")] = None,
+    max_distance: Annotated[
+        float | None, typer.Option(help="Leave out copies farther than this from the first.")
+    ] = None,
     form: OutputFormat = None,
 ) -> None:
-    """List the groups of copies of one photo, each with its largest first. No file is changed."""
+    """List the groups of copies of one photo, each with the one to keep first. No file is changed."""
     with regionsql.connect(library, read_only=True) as db:
         print_rows(db.from_arrow(db.near_duplicates(where=where, max_distance=max_distance).to_arrow_table()), form)
 
@@ -152,7 +154,9 @@ def prune(
         list[Path] | None, typer.Argument(help="Prune only these, even if they are gone or empty as a whole.")
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", "-n", help="List them, and remove nothing.")] = False,
-    force: Annotated[bool, typer.Option("--force", help="Also remove images that your own tables point at.")] = False,
+    force: Annotated[
+        bool, typer.Option("--force", help="Also remove images that you have tagged or written on.")
+    ] = False,
 ) -> None:
     """Remove the rows of files that are gone."""
     with regionsql.connect(library, read_only=dry_run, create=False) as db:

@@ -64,7 +64,7 @@ class Witness:
     @property
     def is_legible(self) -> bool:
         """A blob is known by its preview alone, in which small print is lost."""
-        return not (self.photo.file.is_blob and self.is_print and self.photo.width > 2 * self._pixels[0].shape[1])
+        return not (self.photo.file.is_blob and self.is_print and self.photo.width > 1.5 * self._pixels[0].shape[1])
 
     def in_space(self, space: bytes | Signals) -> Seen:
         rgb, valid = self._pixels

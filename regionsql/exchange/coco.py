@@ -52,7 +52,13 @@ def write_coco(connection: DuckDBPyConnection, rows: DuckDBPyRelation, path: Pat
             annotations.append(about | _shape(np.concatenate(parts), frame))
     _shorten(images)
     listed = [{"id": number, "name": name} for name, number in categories.items()]
-    content = {"info": {"drawn_on": "upright"}, "licenses": [], "images": images, "annotations": annotations, "categories": listed}
+    content = {
+        "info": {"drawn_on": "upright"},
+        "licenses": [],
+        "images": images,
+        "annotations": annotations,
+        "categories": listed,
+    }
     path.write_text(json.dumps(content), encoding="utf-8")
 
 
