@@ -98,7 +98,7 @@ def _analyze(job: Job, source: Source) -> Done | Measured:
     from ..udfs.analysis import analyze
     from ..udfs.imaging.encode import STAND_IN_SIDE, encode_stand_in
     from ..udfs.imaging.reader import read
-    from ..udfs.imaging.tiff import is_raster
+    from ..udfs.imaging.tiling import is_raster
 
     if is_raster(source, job.settings):
         return _analyze_raster(job, source)

@@ -47,5 +47,5 @@ def resized(
         return color.resize(size, Image.Resampling.HAMMING, box, reducing_gap=3), None
     # Pillow premultiplies, so the colour hidden under clear pixels does not bleed into the rest.
     color.putalpha(alpha)
-    small = color.resize(size, Image.Resampling.HAMMING)
+    small = color.resize(size, Image.Resampling.HAMMING, box)
     return small.convert(small.mode[:-1]), small.getchannel("A")

@@ -24,7 +24,6 @@ from .tiff_exif import exif_carrier
 from .tiff_form import Form
 from .tiff_light import as_light
 from .tiff_page import NODATA_TAG, needs_libtiff, strips
-from .tiling import is_raster as is_raster
 
 # Deep samples are passed over twice. Up to this size compressed ones are decoded once.
 _KEPT_BYTES = 2**28
