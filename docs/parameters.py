@@ -86,7 +86,7 @@ PYTHON = {
     "similar_images.query": "An image or its id, colours, a `Text`, or a list of those.",
     "palette.query": "Colours, a region's id or an image.",
     "parameters": "Values for its `?` or `$name`.",
-    "unlike": "Examples to stay away from.",
+    "unlike": "Results that are wrong, or words or colours to stay away from.",
     "where": "An SQL condition on `regions` and `images`.",
     **dict.fromkeys(("similar_images.where", "compose.where"), "An SQL condition on `images`."),
     "per_image": "The most regions that one image may give.",
@@ -115,7 +115,7 @@ PYTHON = {
     "overwrite": "Replace a file that is there.",
     "folders": "Prune only these, even if they are gone as a whole.",
     "dry_run": "List the files, and remove nothing.",
-    "force": "Also remove images that are tagged, or that your tables point at.",
+    "force": "Also remove images that you have [written on](ingest.md#what-you-wrote).",
     "sources": "Libraries, or folders that `export` wrote.",
     "name": "The name of a table or a column that came after format 1.",
 }

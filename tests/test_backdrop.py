@@ -1,10 +1,16 @@
 """A shape on transparency is visible to the model, whatever its colour."""
 
+import base64
+import io
+
 import numpy as np
 import pytest
 from helpers import disc, random_scene, save
+from PIL import Image
 
+from regionsql.draw.scene import photo, stored_image
 from regionsql.udfs.meaning.model import view_of
+from regionsql.web.scenes import scenes
 
 SIZE = (200, 200)
 GREY, WHITE, BLACK = (128, 128, 128), (255, 255, 255), (0, 0, 0)
@@ -67,3 +73,11 @@ def test_embed_sees_a_grey_icon_in_a_file(db, tmp_path):
     spreads = []
     db.embed(lambda image, labels: spreads.append(np.ptp(image)) or np.ones((labels.max() + 1, 2)))
     assert spreads[0] > 100
+
+
+def test_a_grey_icon_is_drawn_and_shown_on_the_page(db, tmp_path):
+    pixels = np.dstack([np.full((*SIZE, 3), 128, np.uint8), ROUND * np.uint8(255)])
+    db.ingest(save(pixels, tmp_path / "in" / "icon.png"), workers=0)
+    thumbnail = base64.b64decode(scenes(db, [1])[1]["thumbnail"].partition(",")[2])
+    for image in (photo(stored_image(db, 1), 400), Image.open(io.BytesIO(thumbnail))):
+        assert image.mode == "RGB" and np.ptp(np.asarray(image)) > 100

@@ -26,10 +26,10 @@ def redrawn(db, image_id=1):
 def stored_as(pixels, swaps, mirrors_x, mirrors_y):
     transform = NORTH_UP
     if mirrors_x:
-        pixels, transform = pixels[:, ::-1], transform @ Affine(-1, 0, pixels.shape[1], 0, 1, 0)
+        pixels, transform = pixels[:, ::-1], transform * Affine(-1, 0, pixels.shape[1], 0, 1, 0)
     if mirrors_y:
-        pixels, transform = pixels[::-1], transform @ Affine(1, 0, 0, 0, -1, len(pixels))
-    return (pixels.swapaxes(0, 1), transform @ Affine(0, 1, 0, 1, 0, 0)) if swaps else (pixels, transform)
+        pixels, transform = pixels[::-1], transform * Affine(1, 0, 0, 0, -1, len(pixels))
+    return (pixels.swapaxes(0, 1), transform * Affine(0, 1, 0, 1, 0, 0)) if swaps else (pixels, transform)
 
 
 @pytest.mark.parametrize("direction", list(np.ndindex(2, 2, 2)))
@@ -308,7 +308,7 @@ def test_a_geotiff_that_ends_early_is_refused(tmp_path, compress):
 def with_control_points(path, bend):
     pixels, transform = stored_as(RGB, 0, 0, 1)
     corners = [(0, 0), (96, 0), (0, 64), (96, 64)]
-    points = [rasterio.control.GroundControlPoint(y, x, *(transform @ (x + bend * x * y, y))) for x, y in corners]
+    points = [rasterio.control.GroundControlPoint(y, x, *(transform * (x + bend * x * y, y))) for x, y in corners]
     return geotiff(path, pixels, None, gcps=points)
 
 

@@ -40,7 +40,7 @@ def lake():
 LAKE = "SELECT region_id, path, area_m2 FROM regions JOIN images USING (image_id) WHERE color_name(color) = 'blue'"
 
 
-@pytest.mark.parametrize("transform", [NORTH_UP, NORTH_UP @ Affine.rotation(30), NORTH_UP @ Affine.scale(1, -1)])
+@pytest.mark.parametrize("transform", [NORTH_UP, NORTH_UP * Affine.rotation(30), NORTH_UP * Affine.scale(1, -1)])
 def test_outlines_lie_on_known_shapes(db, tmp_path, transform):
     from rasterio.warp import transform_geom
 
@@ -48,7 +48,7 @@ def test_outlines_lie_on_known_shapes(db, tmp_path, transform):
     assert db.execute("SELECT tile_x, tile_y, width, height, crs FROM images").fetchall() == [
         (x, 0, 512, 512, "EPSG:32631") for x in (0, 512)
     ]
-    known = shapely.Polygon([transform @ corner for corner in [(600, 100), (851, 100), (851, 301), (600, 301)]])
+    known = shapely.Polygon([transform * corner for corner in [(600, 100), (851, 100), (851, 301), (600, 301)]])
 
     [feature] = json.loads(db.export(tmp_path / "lake.geojson", LAKE).read_text())["features"]
     table = pq.read_table(db.export(tmp_path / "lake.parquet", LAKE))

@@ -33,7 +33,7 @@ def relations(db):
 def lake(db, tmp_path):
     pixels = bands(GREEN, size=(1100, 1100))
     pixels[disc((1100, 1100), (512, 512), 250)] = BLUE
-    db.ingest(geotiff(tmp_path / "lake.tif", pixels, NORTH_UP @ Affine.rotation(10)), workers=0)
+    db.ingest(geotiff(tmp_path / "lake.tif", pixels, NORTH_UP * Affine.rotation(10)), workers=0)
     return db
 
 
@@ -66,7 +66,7 @@ def test_near_reaches_a_tenth_of_a_tile(db, tmp_path, gap, expected):
 )
 def test_rasters_that_adjoin_on_one_grid(db, tmp_path, x, y, touches):
     db.ingest(geotiff(tmp_path / "a.tif", shore()[:, :512]), workers=0)
-    db.ingest(geotiff(tmp_path / "b.tif", shore()[:, 512:], NORTH_UP @ Affine.translation(x, y)), workers=0)
+    db.ingest(geotiff(tmp_path / "b.tif", shore()[:, 512:], NORTH_UP * Affine.translation(x, y)), workers=0)
     assert ("touches" in relations(db)) == touches
     (tmp_path / "b.tif").unlink()
     db.prune()

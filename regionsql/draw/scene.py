@@ -11,6 +11,7 @@ from PIL import Image
 from ..errors import ArgumentError, ImageError
 from ..storage.settings import stored_settings
 from ..storage.statements import Executes
+from ..udfs.imaging.backdrop import backdrop_for
 from ..udfs.imaging.collar import LEVELS
 from ..udfs.imaging.direction import Turn
 from ..udfs.imaging.encode import decode_labels, stretch
@@ -97,8 +98,14 @@ def photo(row: Row, side: int) -> Image.Image:
         with suppress(ImageError):
             picture = original(row, side)
             image = Image.fromarray(np.dstack([picture.rgb, picture.valid * np.uint8(255)]))
-    flat = Image.alpha_composite(Image.new("RGBA", image.size, BACKDROP), image).convert("RGB")
-    return flat.resize(fitted(row, side), Image.Resampling.LANCZOS)
+    return flattened(image).resize(fitted(row, side), Image.Resampling.LANCZOS)
+
+
+def flattened(image: Image.Image) -> Image.Image:
+    """An RGBA image on a colour that hides none of its shapes."""
+    pixels = np.asarray(image)
+    backdrop = backdrop_for(pixels[..., :3], pixels[..., 3] > 0)
+    return Image.alpha_composite(Image.new("RGBA", image.size, backdrop), image).convert("RGB")
 
 
 def _smoothly(labels: np.ndarray, size: tuple[int, int]) -> np.ndarray:

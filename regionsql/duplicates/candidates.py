@@ -1,6 +1,5 @@
 """The pairs of photos whose thumbnails are alike. Each photo is tried against its few nearest, by three measures."""
 
-import operator
 from collections.abc import Iterator
 from concurrent.futures import Executor
 from typing import NamedTuple
@@ -14,9 +13,8 @@ from ..ingest.pool import usable_cores
 from ..storage.layout import Layout
 from ..storage.statements import registered
 from ..udfs.arrow import matrix
-from ..udfs.likeness.placement import Glance, glance_at, placements
-from ..udfs.likeness.planes import frame_box, thumbnail_planes
-from ..udfs.likeness.summaries import colors_of, waves_of
+from ..udfs.likeness.placement import placements
+from ..udfs.likeness.summaries import Look, look_at, waves_of
 
 # The correlation of two glances below which neither is a copy of the other.
 LEAST_FIT = 0.65
@@ -35,14 +33,6 @@ class Measure(NamedTuple):
 _BY_COLORS, _BY_WAVES, _BY_MEANING = Measure(4, 0.3), Measure(3, 0.15), Measure(2, 0.35)
 
 
-class Look(NamedTuple):
-    """What is kept of a thumbnail. `is_framed` is by side, in the order of a box."""
-
-    glance: Glance
-    colors: np.ndarray
-    is_framed: tuple[bool, ...]
-
-
 class Pair(NamedTuple):
     """Two ids, and the map from the other picture to the one."""
 
@@ -51,24 +41,16 @@ class Pair(NamedTuple):
     to_one: np.ndarray
 
 
-def _look(thumbnail: bytes) -> Look | None:
-    if (planes := thumbnail_planes(thumbnail)) is None:
-        return None
-    is_framed = tuple(map(operator.ne, frame_box(planes), (0, 0, *planes.shape[1::-1])))
-    return Look(glance_at(planes), colors_of(planes), is_framed)
-
-
 def _batches(connection: DuckDBPyConnection, ids: list[int], rows: str) -> Iterator[pa.RecordBatch]:
     with registered(connection, "_rq_wanted", pa.table({"image_id": pa.array(ids, pa.int64())})):
         yield from connection.sql(f"FROM ({rows}) SEMI JOIN _rq_wanted USING (image_id)").to_arrow_reader(2048)
 
 
 def looks_of(connection: DuckDBPyConnection, ids: list[int], pool: Executor) -> dict[int, Look]:
-    """By id, for the images that have a sound thumbnail."""
+    """By id."""
     found: dict[int, Look] = {}
     for batch in _batches(connection, ids, "SELECT image_id, thumbnail FROM previews"):
-        looks = zip(batch[0].to_pylist(), pool.map(_look, batch[1].to_pylist()), strict=True)
-        found |= {image_id: look for image_id, look in looks if look}
+        found.update(zip(batch[0].to_pylist(), pool.map(look_at, batch[1].to_pylist()), strict=True))
     return found
 
 
@@ -109,7 +91,7 @@ def alike_pairs(connection: DuckDBPyConnection, looks: dict[int, Look], pool: Ex
         return []
     near = [
         _nearest(ids, np.array([looks[each].colors for each in ids]), _BY_COLORS),
-        _nearest(ids, waves_of(np.array([looks[each].glance.squares[-1] for each in ids])), _BY_WAVES),
+        _nearest(ids, waves_of([looks[each] for each in ids]), _BY_WAVES),
         _nearest(*_meanings(connection, ids.tolist()), _BY_MEANING),
     ]
     pairs = np.unique(np.sort(np.vstack(near)), axis=0)

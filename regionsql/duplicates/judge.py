@@ -18,9 +18,10 @@ from ..udfs.imaging.signals import SRGB, Signals
 from ..udfs.likeness.copies import Seen, is_copy
 from ..udfs.likeness.placement import placements
 from ..udfs.likeness.planes import is_print, planes_of
+from ..udfs.likeness.summaries import Look
 from ..udfs.names import text_to_path
 from ..udfs.settings import Settings
-from .candidates import LEAST_FIT, Look
+from .candidates import LEAST_FIT
 from .photos import Photo
 from .ranking import LEAST_DETAIL, detail
 

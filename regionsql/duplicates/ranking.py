@@ -4,7 +4,8 @@ import numpy as np
 
 from ..udfs.likeness.placement import box_of, inverse
 from ..udfs.likeness.planes import WHOLE
-from .candidates import Look, Pair
+from ..udfs.likeness.summaries import Look
+from .candidates import Pair
 from .photos import Photo
 
 # In fractions of a side: how exactly thumbnails place a border.

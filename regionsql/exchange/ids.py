@@ -50,7 +50,8 @@ def _as_id(value: str) -> str:
 
 def _new_id(value: str, target: str) -> str:
     """An id that the source lacks is negated: the row is kept, and no image or region will ever have that id."""
-    lost = f"'{target[:-1]} ' || old_id || ' has no match here, where its file was cut otherwise: delete that image here, or merge the other way'"
+    advice = "delete that image here, or merge the other way"
+    lost = f"'{target[:-1]} ' || old_id || ' has no match here, where its file was cut otherwise: {advice}'"
     found = f"SELECT coalesce(new_id, error({lost})) FROM _rq_map_{target} WHERE old_id = {_as_id(value)}"
     return f"coalesce(({found})::VARCHAR, (-abs({_as_id(value)}))::VARCHAR, {value}::VARCHAR)"
 

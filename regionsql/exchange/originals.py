@@ -18,7 +18,7 @@ from .chosen import look_up, regions_or_image
 
 
 class Original(NamedTuple):
-    """A file as it was ingested, with some of the images that it gave. Several may have had one path."""
+    """A file as it was ingested, with some of the images that it gave."""
 
     image_ids: list[int]
     path: str

@@ -36,11 +36,11 @@ class _Raster(NamedTuple):
 
 
 def _rasters(connection: DuckDBPyConnection) -> list[_Raster]:
-    """A missing raster may have the path of the one that replaced it. That one has the first choice of neighbours."""
+    """A raster that has replaced a missing one has the first choice of neighbours."""
     rows = connection.execute(
         """SELECT list([image_id, tile_x, tile_y, width, height] ORDER BY image_id), any_value(crs), arg_min(transform, image_id)
         FROM images WHERE tile_x IS NOT NULL
-        GROUP BY path, content_hash, side_hash, missing ORDER BY missing, min(image_id)"""
+        GROUP BY path ORDER BY bool_or(missing), min(image_id)"""
     ).fetchall()
     found = []
     for tiles, crs, transform in rows:

@@ -23,6 +23,10 @@ class Cut(NamedTuple):
     label_map: bytes = b""
     is_same_file: bool = False
 
+    def lies_as(self, new: Analysis) -> bool:
+        """Whether they have the same place on the ground, or none."""
+        return list(self.transform or ()) == list(new.image.get("transform") or ())
+
 
 def corner_of(analysis: Analysis) -> Corner:
     return analysis.image.get("tile_x"), analysis.image.get("tile_y")

@@ -167,8 +167,10 @@ class _Walk:
                 elif self.passes_over(child.path, is_folder := child.is_dir()):
                     continue
                 elif is_folder:
-                    folders.append(os.path.realpath(child) if child.is_symlink() else child.path)
-                    if child.is_symlink():
+                    # A junction on Windows leads elsewhere as a link does, and does not call itself one.
+                    may_lead_away = child.is_symlink() or os.name == "nt"
+                    folders.append(os.path.realpath(child) if may_lead_away else child.path)
+                    if folders[-1] != child.path:
                         listing.roots.add(path_to_text(folders[-1]))
                 elif child.is_file() and self._holds_image(child.path):
                     listing.add(child.path, child.stat(), siblings.__contains__)

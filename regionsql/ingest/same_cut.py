@@ -41,7 +41,7 @@ def edit_of(cut: Cut, new: Analysis, least: float = LIKELY) -> Edit | None:
     edit = None if before is None or after is None else find_edit(before, after, least)
     # A file that was misread is still that picture, whatever its colours were. But a tile that lay elsewhere showed
     # other ground.
-    if cut.is_same_file and list(cut.transform or ()) == list(new.image.get("transform") or ()):
+    if cut.is_same_file and cut.lies_as(new):
         return Edit(edit.to_old, 1.0) if edit else UNCHANGED
     return edit
 

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
 from pathlib import PurePath
 from typing import NamedTuple
 
@@ -11,20 +10,24 @@ from duckdb import DuckDBPyConnection
 from scipy.spatial import KDTree
 
 from ..storage.aside import former_path
+from ..storage.statements import among
+from ..storage.writings import writings
 from ..udfs.compare.weights import COLOR_STEPS, TEXTURE_STEPS
 from ..udfs.likeness.edits import LIKELY, SURE
-from ..udfs.likeness.placement import Glance, glance_at, placements
-from ..udfs.likeness.planes import thumbnail_planes
+from ..udfs.likeness.placement import placements
+from ..udfs.likeness.summaries import Look, look_at, waves_of
 from ..udfs.values import Analysis
 from .cuts import Cut, with_previews
 from .same_cut import edit_of
 
-# A file is held against so many of the nearest: by its name, by its look, and by its texture, which a new tone spares.
+# A file is held against so many of the nearest by each measure: its name, its graph, its colours and its structure.
 _CANDIDATES = 3
-# How much texture counts in a look, and the least fit of two glances that is worth a closer one.
+# The last two take a thumbnail, and a drive that is unplugged may have held a million.
+_MOST_THUMBNAILS = 4096
+# How much texture counts in a graph, and the least fit of two glances that is worth a closer look.
 _TEXTURE, _LEAST_FIT = 0.1, 0.5
 # Added to an agreement, where several pictures may be one file's.
-_SAME_NAME, _SET_ASIDE = 0.1, -0.15
+_SAME_NAME, _SAME_FOLDERS, _SET_ASIDE = 0.1, 0.01, -0.15
 
 
 class Claim(NamedTuple):
@@ -35,12 +38,22 @@ class Claim(NamedTuple):
     path: str
 
 
-def stem(path: str) -> str:
+def _stem(path: str) -> str:
     return PurePath(former_path(path)).stem.casefold()
 
 
-def _look(color: Iterable[int], texture: Iterable[int]) -> np.ndarray:
+def _shared_folders(one: str, other: str) -> float:
+    """The share of their folders that have the same names."""
+    folders, others = (set(PurePath(each).parts[:-1]) for each in (one, other))
+    return len(folders & others) / max(len(folders | others), 1)
+
+
+def _point(color: Iterable[int], texture: Iterable[int]) -> np.ndarray:
     return np.concatenate([np.divide(list(color), COLOR_STEPS), np.multiply(list(texture), _TEXTURE / TEXTURE_STEPS)])
+
+
+def _nearest(points: np.ndarray, point: np.ndarray) -> np.ndarray:
+    return np.argsort(np.square(points - point).sum(axis=1))[:_CANDIDATES]
 
 
 class Strays:
@@ -49,52 +62,44 @@ class Strays:
     def __init__(self, connection: DuckDBPyConnection, paths: list[str]) -> None:
         self._connection = connection
         rows = connection.execute(
-            """SELECT path, graph.color, graph.texture, image_id, content_hash, transform FROM images
-            WHERE image_id IN (SELECT min(image_id) FROM images WHERE path IN (SELECT unnest(?)) GROUP BY path) ORDER BY image_id""",
+            f"""SELECT path, graph.color, graph.texture, image_id, content_hash, transform FROM images
+            WHERE image_id IN (SELECT min(image_id) FROM images WHERE path IN (SELECT unnest(?)) GROUP BY path)
+            ORDER BY {among("image_id", list(writings(connection).images))} DESC, image_id""",
             [paths],
         ).fetchall()
         self._paths, self._cuts = [row[0] for row in rows], [Cut(*row[3:]) for row in rows]
-        self._looks, self._colors = np.array([_look(*row[1:3]) for row in rows]), len(rows[0][1])
-        self._by_look, self._by_texture = KDTree(self._looks), KDTree(self._looks[:, self._colors :])
+        self._graphs = KDTree([_point(*row[1:3]) for row in rows])
         self._by_stem = defaultdict(list)
         for place, path in enumerate(self._paths):
-            self._by_stem[stem(path)].append(place)
-        self._seen = lru_cache(4096)(self._see)
+            self._by_stem[_stem(path)].append(place)
+        self._first = self._seen(self._cuts[:_MOST_THUMBNAILS])
+        self._colors = np.array([look.colors for _, look in self._first], np.float32)
+        self._waves = waves_of([look for _, look in self._first])
 
-    def _see(self, place: int) -> tuple[Cut, Glance | None]:
-        [cut] = with_previews(self._connection, [self._cuts[place]]).values()
-        return cut, None if (planes := thumbnail_planes(cut.thumbnail)) is None else glance_at(planes)
+    def _seen(self, cuts: list[Cut]) -> list[tuple[Cut, Look]]:
+        return [(cut, look_at(cut.thumbnail)) for cut in with_previews(self._connection, cuts).values()]
 
     def claims(self, path: str, analysis: Analysis) -> Iterator[Claim]:
-        graph, planes = analysis.image["graph"], thumbnail_planes(analysis.previews["thumbnail"])
-        assert planes is not None
-        look, glance, count = (
-            _look(graph["color"], graph["texture"]),
-            glance_at(planes),
-            min(_CANDIDATES, len(self._paths)),
-        )
-        namesakes = np.array(self._by_stem.get(stem(path), []), int)
+        graph, thumbnail = analysis.image["graph"], analysis.previews["thumbnail"]
+        point, look = _point(graph["color"], graph["texture"]), look_at(thumbnail)
+        namesakes = np.array(self._by_stem.get(_stem(path), []), int)
         near = {
-            *namesakes[np.argsort(np.linalg.norm(self._looks[namesakes] - look, axis=1))[:_CANDIDATES]],
-            *np.ravel(self._by_look.query(look, count)[1]),
-            *np.ravel(self._by_texture.query(look[self._colors :], count)[1]),
+            *namesakes[_nearest(self._graphs.data[namesakes], point)],
+            *np.ravel(self._graphs.query(point, min(_CANDIDATES, len(self._paths)))[1]),
+            *_nearest(self._colors, look.colors),
+            *_nearest(self._waves, waves_of([look])),
         }
         for place in sorted(near):
-            (cut, stored), origin, is_namesake = self._seen(place), self._paths[place], place in namesakes
-            if list(cut.transform or ()) != list(analysis.image.get("transform") or ()):
-                continue
-            is_worth_it = is_namesake or cut.thumbnail == analysis.previews["thumbnail"]
-            if not is_worth_it and not (stored and placements(stored, glance, _LEAST_FIT)):
-                continue
-            if edit := edit_of(cut, analysis, LIKELY if is_namesake else SURE):
-                strength = edit.agreement + _SAME_NAME * is_namesake + _SET_ASIDE * (former_path(origin) != origin)
-                yield Claim(strength + 0.01 * _shared_folders(origin, path), origin, path)
-
-
-def _shared_folders(one: str, other: str) -> float:
-    """The share of their folders that have the same names."""
-    folders, others = (set(PurePath(each).parts[:-1]) for each in (one, other))
-    return len(folders & others) / max(len(folders | others), 1)
+            cut, stored = self._first[place] if place < len(self._first) else self._seen([self._cuts[place]])[0]
+            origin, is_namesake = self._paths[place], place in namesakes
+            is_likely = is_namesake or cut.thumbnail == thumbnail or placements(stored.glance, look.glance, _LEAST_FIT)
+            if (
+                is_likely
+                and cut.lies_as(analysis)
+                and (edit := edit_of(cut, analysis, LIKELY if is_namesake else SURE))
+            ):
+                hints = _SAME_NAME * is_namesake + _SAME_FOLDERS * _shared_folders(origin, path)
+                yield Claim(edit.agreement + hints + _SET_ASIDE * (former_path(origin) != origin), origin, path)
 
 
 def settled(claims: list[Claim]) -> dict[str, str]:

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from .. import Library
-from ..draw.scene import photo, stored_image
+from ..draw.scene import flattened, photo, stored_image
 from ..draw.shades import swatches
 from ..storage.statements import among, only
 from ..udfs.imaging.encode import decode_labels, stretch
@@ -20,6 +20,12 @@ PHOTO_SIDE, LARGE_SIDE = 640, 3000
 
 def data_uri(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _opaque_uri(thumbnail: bytes) -> str:
+    """The page's own background would hide a shape of its colour."""
+    image = Image.open(io.BytesIO(thumbnail), formats=["WEBP"])
+    return data_uri(jpeg(flattened(image)), "jpeg") if image.mode == "RGBA" else data_uri(thumbnail, "webp")
 
 
 def label_runs(labels: np.ndarray) -> Row:
@@ -62,7 +68,7 @@ def scenes(db: Library, image_ids: list[int]) -> dict[int, Row]:
     for image_id, label_map, thumbnail in db.execute(
         f"SELECT image_id, label_map, thumbnail FROM previews WHERE {theirs}"
     ).fetchall():
-        found[image_id] |= {"labels": label_runs(decode_labels(label_map)), "thumbnail": data_uri(thumbnail, "webp")}
+        found[image_id] |= {"labels": label_runs(decode_labels(label_map)), "thumbnail": _opaque_uri(thumbnail)}
     # Ids first: the primary key then fetches the shades of these rows alone.
     regions = db.execute(f"SELECT region_id FROM regions WHERE {theirs}").fetchnumpy()["region_id"]
     columns = "image_id, region_id, label, area, cx, cy, color, adcs.shades"

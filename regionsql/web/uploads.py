@@ -9,11 +9,11 @@ import numpy as np
 import pyarrow as pa
 from PIL import Image
 
-from ..draw.scene import BACKDROP
 from ..errors import ArgumentError, ImageError
 from ..search.arguments import whole_number
 from ..udfs.arrow import GRAPH, REGION
 from ..udfs.image_calls import checked_box
+from ..udfs.imaging.backdrop import on_backdrop
 from ..udfs.imaging.picture import Picture
 from ..udfs.imaging.reader import keep_box, read
 from ..udfs.meaning.calls import embed_image
@@ -75,7 +75,7 @@ class Uploads:
             raise ImageError(f"this file {error}") from None
         segmenter = library.segmenter.replace("masks", Settings.segmenter)
         (regions, _, graph), labels = cut_and_describe(picture, Settings(segmenter, library.granularity))
-        flat = np.where(shown.valid[..., None], shown.rgb, np.array(BACKDROP, np.uint8))
+        flat = on_backdrop(shown.rgb, shown.valid)
         keys = ("l", "u", "v", "share")
         scene = {
             "path": "Your image",

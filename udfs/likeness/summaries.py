@@ -1,10 +1,14 @@
-"""Short vectors that are near for copies, however they are turned."""
+"""What is kept of a thumbnail, to find the few that it may be a copy of, however it is turned."""
+
+import operator
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ..compiled import kernel
-from .placement import SIDE
-from .planes import content_box
+from .placement import SIDE, Glance, glance_at
+from .planes import content_box, frame_box, thumbnail_planes
 
 # The bins of luma and of each chroma, and the range that those of chroma span.
 _LUMAS, _CHROMAS, _LOWEST, _HIGHEST = 8, 7, 80, 176
@@ -12,8 +16,24 @@ _WAVES = 12
 _COSINES = np.cos(np.outer(np.arange(_WAVES), np.arange(SIDE) + 0.5) * np.pi / SIDE).astype(np.float32)
 
 
+class Look(NamedTuple):
+    """`is_framed` is by side, in the order of a box."""
+
+    glance: Glance
+    colors: np.ndarray
+    is_framed: tuple[bool, ...]
+
+
+def look_at(thumbnail: bytes) -> Look:
+    """A damaged one is taken for a blank, which fits no other."""
+    if (planes := thumbnail_planes(thumbnail)) is None:
+        planes = np.zeros((1, 1, 3), np.uint8)
+    is_framed = tuple(map(operator.ne, frame_box(planes), (0, 0, *planes.shape[1::-1])))
+    return Look(glance_at(planes), _colors_of(planes), is_framed)
+
+
 @kernel
-def colors_of(planes: np.ndarray) -> np.ndarray:
+def _colors_of(planes: np.ndarray) -> np.ndarray:
     """The roots of a soft histogram, as bytes. A crop changes them little, and a border not at all."""
     left, top, right, bottom = content_box(planes)
     bleed = min(3, (right - left) // 8, (bottom - top) // 8)
@@ -31,9 +51,9 @@ def colors_of(planes: np.ndarray) -> np.ndarray:
     return (255 * np.sqrt(shares[:-1, :-1, :-1].ravel() / max(shares.sum(), 1)) + 0.5).astype(np.uint8)
 
 
-def waves_of(squares: np.ndarray) -> np.ndarray:
-    """For each grey square, the strengths of its long waves as a unit vector. They tell pictures of one palette apart."""
-    strengths = np.abs(_COSINES @ squares.astype(np.float32) @ _COSINES.T)
+def waves_of(looks: Sequence[Look]) -> np.ndarray:
+    """For each, the strengths of its long waves as a unit vector. They tell pictures of one palette apart."""
+    strengths = np.abs(_COSINES @ np.array([look.glance.squares[-1] for look in looks], np.float32) @ _COSINES.T)
     rows, columns = np.triu_indices(_WAVES)
     waves = ((strengths + strengths.swapaxes(1, 2))[:, rows, columns] * (rows + columns))[:, 1:].astype(np.float32)
     return waves / np.linalg.norm(waves, axis=1, keepdims=True).clip(1)
