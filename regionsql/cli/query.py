@@ -23,7 +23,7 @@ def sql(
     import duckdb
 
     if query == "-":
-        query = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
+        query = sys.stdin.read()
     statements = duckdb.extract_statements(query)
     if not statements:
         raise ArgumentError("the query is empty")

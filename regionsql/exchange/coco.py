@@ -112,8 +112,9 @@ def _shape(edges: np.ndarray, frame: _Frame) -> Row:
 
 
 def _shorten(images: list[Row]) -> None:
-    """Files are named from the folder that they share."""
-    if files := [image for image in images if Path(image["file_name"]).is_absolute()]:
+    """Files are named from the folder that they share. Those of two drives share none."""
+    files = [image for image in images if Path(image["file_name"]).is_absolute()]
+    if len({Path(image["file_name"]).anchor for image in files}) == 1:
         shared = os.path.commonpath([Path(image["file_name"]).parent for image in files])
         for image in files:
             image["file_name"] = Path(image["file_name"]).relative_to(shared).as_posix()
