@@ -75,6 +75,8 @@ def test_the_column_that_a_geotiff_takes(strip):
         ("SELECT *, 1 AS depth FROM regions", "gives subject, depth"),
         ("SELECT 1 AS region_id, unnest([0, 1]) AS depth", "both 0 and 1"),
         ("SELECT 1 AS region_id, NULL::DOUBLE AS depth", "depth is NULL"),
+        ("SELECT 1 AS region_id, 'a' AS path, NULL::DOUBLE AS depth", "depth is NULL"),
+        ("SELECT region_id, texture FROM regions", "texture has several values"),
         (f"SELECT 1 AS region_id, {2**70} AS depth", "64 bits"),
     ]:
         with pytest.raises(regionsql.ArgumentError, match=message):

@@ -50,16 +50,15 @@ def classes_or_measurements(connection: DuckDBPyConnection, rows: DuckDBPyRelati
     for ours in (our_columns(connection, "regions"), our_columns(connection, "images")):
         if 2 * len(names.intersection(ours)) > len(ours):  # The rows are that table's, as a star gives them.
             incidental.update(ours)
-    others = [
-        name.lower()
-        for name, kind in zip(rows.columns, rows.types, strict=True)
-        if name.lower() not in (*incidental, *_CLASS_COLUMNS) and not is_nested(kind) and kind.id != "blob"
-    ]
+    kinds = {name.lower(): kind for name, kind in zip(rows.columns, rows.types, strict=True)}
+    own = [name for name in kinds if name not in (*incidental, *_CLASS_COLUMNS) and kinds[name].id != "blob"]
+    others = [name for name in own if not is_nested(kinds[name])]
     table = _read(rows, [*_CLASS_COLUMNS, *others])
     given = [name for name in _CLASS_COLUMNS if name in table.filled]
     measured = [name for name in others if name in table.filled]
-    if table.groups and not table.filled and len(names - {*KEYS}) == len(others) == 1:
-        raise ArgumentError(f"{others[0]} is NULL in every row")
+    if table.groups and not table.filled and own and names.isdisjoint(_CLASS_COLUMNS):
+        cause = "is NULL in every row" if own[0] in others else "has several values, and a pixel holds one: select that"
+        raise ArgumentError(f"{own[0]} {cause}")
     if not measured or not incidental.issuperset(given):
         return _classes(connection, table)
     if len(rivals := [*given[:1], *measured]) > 1:
