@@ -140,10 +140,25 @@ def test_the_same_samples_give_the_same_colours(db, tmp_path):
 
 
 def test_a_raster_that_does_not_fit_the_range_is_named(db, tmp_path):
-    files = [geotiff(tmp_path / f"{n}.tif", pixels) for n, pixels in enumerate([DEEP, DEEP * 4, 500 + DEEP // 100])]
+    files = [geotiff(tmp_path / f"{n}.tif", pixels) for n, pixels in enumerate([DEEP, DEEP + 200, 500 + DEEP // 100])]
     bright, flat = db.ingest(files, workers=0).warnings.values()
-    assert "clips" in bright and "--rescan --range=500,8000" in bright
+    assert "clips" in bright and "--rescan --range=500,2200" in bright
     assert "squeezes" in flat and "--range=505,520" in flat
+
+
+def test_a_raster_that_the_range_would_blank_is_refused_until_one_is_given(db, tmp_path):
+    files = [geotiff(tmp_path / "a.tif", DEEP), geotiff(tmp_path / "b.tif", DEEP * 4)]
+    assert "--rescan --range=500,8000" in db.ingest(files, workers=0).errors[str(files[1])]
+    report = db.ingest(files, range=(500, 8000), rescan=True, workers=0)
+    assert (report.added, report.errors) == (1, {})
+
+
+@pytest.mark.parametrize("unit", [1e-4, 30])
+@pytest.mark.parametrize("shared", [(0, 2000), (500, 2000)])
+def test_a_raster_in_other_units_has_a_range_of_its_own(tmp_path, unit, shared):
+    picture = read(geotiff(tmp_path / "a.tif", DEEP * np.float32(unit)), settings=Settings(measured_range=shared))
+    assert "of its own" in picture.scale.warning and not picture.scale.is_own
+    assert (picture.rgb.min(), picture.rgb.max()) == (0, 255)
 
 
 def test_range_and_fill_change_only_while_they_shape_nothing(db, tmp_path):
@@ -189,10 +204,10 @@ def test_layouts_that_gdal_writes_without_a_place(tmp_path):
 
 
 def test_the_range_that_a_warning_names_mends_the_library(db, tmp_path):
-    files = [geotiff(tmp_path / "a.tif", DEEP), geotiff(tmp_path / "b.tif", DEEP * 4)]
+    files = [geotiff(tmp_path / "a.tif", DEEP), geotiff(tmp_path / "b.tif", DEEP + 200)]
     assert db.ingest(files, workers=0).warnings
-    assert not db.ingest(files, rescan=True, range=(500, 8000), workers=0).warnings
-    assert db.execute("SELECT DISTINCT stretch.low, stretch.high FROM images").fetchall() == [(500, 8000)]
+    assert not db.ingest(files, rescan=True, range=(500, 2200), workers=0).warnings
+    assert db.execute("SELECT DISTINCT stretch.low, stretch.high FROM images").fetchall() == [(500, 2200)]
 
 
 def test_a_new_range_must_reach_every_deep_raster(db, tmp_path):

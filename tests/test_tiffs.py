@@ -276,6 +276,23 @@ def test_hdr_floats_keep_their_grey_and_their_highlights(write, peak):
     assert 200 < highlights[0] < highlights[1] < highlights[2]
 
 
+@pytest.mark.parametrize("write", [lambda light: tiff(light, photometric="rgb"), pfm], ids=["TIFF", "PFM"])
+@pytest.mark.parametrize("light", [lit(0.18, 0.03, 0.1, 0.9), lit(0.18, 0.5, 1.1, 1.2), lit(3, 2, 4, 8)])
+def test_linear_floats_keep_their_grey_however_bright_the_rest_is(write, light):
+    light[:16, :32] = light[-16:, :32] = 0.18
+    assert read(write(light)).rgb[4, 8, 1] == pytest.approx(118, abs=1)
+
+
+@pytest.mark.parametrize(("kind", "white"), [("f4", 1), ("f2", 1), ("f4", 255)])
+def test_floats_that_were_bytes_are_those_bytes(kind, white):
+    dark = RGB // 3 + 5
+    assert_shows(tiff((dark * (white / 255)).astype(kind), photometric="rgb"), dark)
+
+
+def test_floats_that_are_as_bright_as_srgb_stay_so():
+    assert read(tiff(lit(0.21, 0.41, 0.61, 0.81), photometric="rgb")).rgb[9, 32::64, 1].tolist() == [54, 105, 156, 207]
+
+
 def test_a_small_sun_is_enough_to_show_hdr():
     light = lit(0.18, 0.18, 0.5, 0.5)
     light[:8, :8] = 90
@@ -283,7 +300,7 @@ def test_a_small_sun_is_enough_to_show_hdr():
 
 
 @pytest.mark.parametrize(
-    "samples", [lit(0, 50, 128, 255), lit(300, 900, 2000, 4000), lit(-2, -0.5, 0.5, 2), lit(0.2, 0.5, 3, 9)[..., 0]]
+    "samples", [lit(5, 9, 20, 40), lit(300, 900, 2000, 4000), lit(-2, -0.5, 0.5, 2), lit(0.2, 0.5, 3, 9)[..., 0]]
 )
 def test_floats_that_are_no_light_are_measurements(no_geo, samples):
     picture = read(tiff(samples, photometric="rgb" if samples.ndim == 3 else None))

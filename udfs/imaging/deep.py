@@ -7,23 +7,44 @@ from .picture import resized
 
 # Sharpening overshoots white by less than this.
 _HIGHLIGHT = 1.3
+# Most photos have their median above this in sRGB, and below it in linear light.
+_MEDIAN = 0.25
 
 
-def is_hdr(samples: np.ndarray) -> bool:
-    """Whether floats are a photo's light where 1 is white: some lie well above that, many below, and few below black.
-
-    Levels up to 255, counts and heights have hardly any between 0 and 1, and scores lie as often below 0.
-    """
+def _lit_pixels(samples: np.ndarray) -> np.ndarray | None:
+    """A sample of floats as (pixels, channels), without black. None for scores, which lie as often below 0 as above."""
     if samples.dtype.kind != "f":
-        return False
+        return None
     step = max(1, int((samples.shape[0] * samples.shape[1]) ** 0.5 / 256))
     pixels = np.atleast_3d(samples)[::step, ::step, :3].astype(np.float32)
     pixels = pixels[np.isfinite(pixels).all(axis=2) & pixels.any(axis=2)]
-    if not pixels.size or pixels.min() < -50:  # A fill value, such as -99.
+    has_no_fill = pixels.size and pixels.min() >= -50  # Such as -99.
+    return pixels if has_no_fill and np.mean(pixels < -0.05) <= 0.1 else None
+
+
+def is_hdr(samples: np.ndarray) -> bool:
+    """Whether floats are a photo's light where 1 is white: some lie well above that, and some below.
+
+    Levels up to 255, counts and heights have hardly any between 0 and 1.
+    """
+    if (pixels := _lit_pixels(samples)) is None:
         return False
     strongest = pixels.max(axis=1)
-    has_highlights, has_shades = np.mean(strongest > _HIGHLIGHT) > 0.0005, np.mean(strongest < 1) >= 0.1
-    return bool(has_highlights and has_shades and np.mean(pixels < -0.05) <= 0.1)
+    has_highlights = np.mean(strongest > _HIGHLIGHT) > 0.0005 or np.mean(strongest > 1.05) > 0.1
+    has_shades = np.mean(strongest < 1) >= (0.01 if np.median(strongest) < 10 else 0.1)
+    return bool(has_highlights and has_shades)
+
+
+def is_linear(samples: np.ndarray) -> bool:
+    """Whether floats that name no curve are linear light, as renderers write, or sRGB, as scripts do."""
+    if is_hdr(samples):
+        return True
+    if (pixels := _lit_pixels(samples)) is None:
+        return False
+    # Half floats hold a level to within 0.07.
+    were_bytes = np.mean(np.abs(255 * pixels - np.rint(255 * pixels)) < 0.07) > 0.99
+    median, top = np.percentile(pixels, (50, 99.5))
+    return bool(not were_bytes and median < _MEDIAN and 0.02 < top <= _HIGHLIGHT)
 
 
 def to_bytes(samples: np.ndarray, full_scale: float) -> np.ndarray:

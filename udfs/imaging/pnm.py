@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from ..errors import ImageError
-from .deep import is_hdr, to_bytes
+from .deep import is_linear, to_bytes
 from .formats import MAX_PIXELS, TRUNCATED, check_pixels
 from .signals import LINEAR, Signals
 
@@ -26,6 +26,6 @@ def open_pnm(file: BinaryIO) -> Image.Image:
         raise ImageError(TRUNCATED)
     samples = np.frombuffer(content, "<f4" if header[3] else ">f4").reshape(height, width, 3)[::-1]
     image = Image.fromarray(to_bytes(samples, 1))
-    if is_hdr(samples):
+    if is_linear(samples):
         image.info.update(signals=Signals(transfer=LINEAR), deep=lambda: (samples, 1))
     return image

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..errors import ImageError
 from ..settings import Settings
 from ..values import Look, Scale
 
@@ -89,6 +90,8 @@ def choose_scale(bands: list[int], sample: np.ndarray, settings: Settings, natur
     if not sample.size:
         return Scale(Look(bands, *(chosen or (0.0, 1.0))))
     low, high = own = _percentiles(sample)
+    if chosen and not (settings.range or natural) and low < high and _is_blanked(sample, own, chosen):
+        return _scale_of_other_units(bands, sample, own, chosen)
     if chosen:
         # A picture of low contrast is only that, unless it is also nearly black.
         is_lit = chosen is natural and high > chosen[1] * FEWEST_LEVELS / 255
@@ -98,10 +101,30 @@ def choose_scale(bands: list[int], sample: np.ndarray, settings: Settings, natur
     return Scale(Look(bands, low, high), is_own=True)
 
 
+def _clipped(sample: np.ndarray, low: float, high: float) -> float:
+    margin = (high - low) / 50
+    return float(np.mean((sample < low - margin) | (sample > high + margin)))
+
+
+def _is_blanked(sample: np.ndarray, own: Range, shared: Range) -> bool:
+    low, high = shared
+    return _clipped(sample, low, high) > 0.5 or max(own[1], low) - min(own[0], low) < (high - low) / 255
+
+
+def _scale_of_other_units(bands: list[int], sample: np.ndarray, own: Range, shared: Range) -> Scale:
+    """For a file that the library's range would blank. In like units, a range of its own would falsify its colours."""
+    if 1 / 255 < (own[1] - own[0]) / (shared[1] - shared[0]) < 10:
+        raise ImageError(f"does not fit this library: {_misfit(sample, own, shared)}", lasting=False)
+    warning = (
+        f"its samples are on another scale than the library's {shared[0]:.7g} to {shared[1]:.7g}, so it has a range of "
+        f"its own, {own[0]:.7g} to {own[1]:.7g}, and its colours do not compare with other files'"
+    )
+    return Scale(Look(bands, *own), warning=warning)
+
+
 def _misfit(sample: np.ndarray, own: Range, chosen: Range) -> str | None:
     low, high = chosen
-    margin = (high - low) / 50
-    clipped = np.mean((sample < low - margin) | (sample > high + margin))
+    clipped = _clipped(sample, low, high)
     levels = 255 * (own[1] - own[0]) / (high - low)
     if clipped > MOST_CLIPPED:
         fault, better = f"clips {clipped:.0%} of its samples", (min(low, own[0]), max(high, own[1]))

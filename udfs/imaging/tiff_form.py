@@ -12,7 +12,7 @@ from ..errors import ImageError
 from ..settings import Settings
 from .band_form import BandForm
 from .color_space import named_space
-from .samples import Range, to_levels
+from .samples import PERCENTILES, Range, to_levels
 from .signals import Signals
 from .tiff_exif import exif_carrier
 from .tiff_page import decodes_to_rgb
@@ -82,7 +82,11 @@ class Form(BandForm):
             return None
         if self.kind.kind == "f":  # A few highlights past 1 must not change the rest.
             lit = sample[sample != 0]
-            return self.full_range if np.sum((lit < -0.05) | (lit > 1.05)) <= 0.1 * lit.size else None
+            if np.sum((lit < -0.05) | (lit > 1.05)) <= 0.1 * lit.size:
+                return self.full_range
+            low, high = np.percentile(lit, PERCENTILES)
+            were_bytes = self.photometric == PHOTOMETRIC.RGB and low > -5 and 64 < high < 260
+            return (0.0, 255.0) if were_bytes else None
         if self.bits > 16:
             return self.full_range if sample.size and np.percentile(sample, 99) >= 2.0 ** (self.bits - 8) else None
         declared = np.max(self._tags.valueof(Base.MaxSampleValue, 0))

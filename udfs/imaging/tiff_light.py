@@ -8,7 +8,7 @@ from tifffile import PHOTOMETRIC, TiffPage
 
 from ..settings import Settings
 from .color_space import as_signals
-from .deep import is_hdr, shrunk_samples
+from .deep import is_hdr, is_linear, shrunk_samples
 from .signals import HLG, LINEAR, PQ, SRGB, signalled_to_srgb
 from .tiff_form import Form
 from .tiff_page import NODATA_TAG, strips
@@ -27,11 +27,12 @@ def as_light(
     if not is_named_light and (form.kind.kind != "f" or _GDAL_METADATA_TAG in page.tags):
         return None
     samples = _sampled(page, form, max(1, min(page.imagewidth // size[0], page.imagelength // size[1]) // 4))
-    if not is_named_light and not is_hdr(samples[..., : len(form.bands)]):
-        return None
-    signals = named or SRGB
-    if not is_named_light and not isinstance(form.space, bytes) and not signals.gamma:
-        signals = replace(signals, transfer=LINEAR)  # HDR floats are linear unless they name a curve.
+    signals, color = named or SRGB, samples[..., : len(form.bands)]
+    if not is_named_light:
+        names_curve = isinstance(form.space, bytes) or signals.gamma
+        if not (is_hdr(color) if names_curve else is_linear(color)):
+            return None
+        signals = signals if names_curve else replace(signals, transfer=LINEAR)
     shades, opacity = shrunk_samples(samples, form.full_range[1], size)
     return Image.fromarray(signalled_to_srgb(shades, signals)), None if opacity is None else Image.fromarray(opacity)
 
