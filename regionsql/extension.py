@@ -3,13 +3,14 @@
 import os
 import shutil
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
-from .errors import ArgumentError
+from .errors import ArgumentError, RegionSQLError
 from .storage import scripts
 from .storage.layout import Layout
 from .storage.statements import literal
-from .udfs.native.cached import FILE_NAME, PREFIX, build_at, cached_file
+from .udfs.native.cached import FILE_NAME, PREFIX, build_at, cached_file, discard_unless_it_loads
 
 
 def build_extension(folder: str | os.PathLike[str] | None = None, *, portable: bool = False) -> Path:
@@ -24,8 +25,13 @@ def build_extension(folder: str | os.PathLike[str] | None = None, *, portable: b
         file = cached
     else:
         raise ArgumentError("the cache folder cannot be written, so give a folder for the extension")
+    if cached:
+        with suppress(RegionSQLError):
+            discard_unless_it_loads(cached)
     if not (cached and cached.exists()):
         build_at(cached or file, portable)
+        if folder is None:
+            discard_unless_it_loads(file)
     file.parent.mkdir(parents=True, exist_ok=True)
     script = file.with_name("regionsql.sql")
     # Each is made aside and moved in, since a shell may be running on the old one.

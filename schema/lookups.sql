@@ -13,6 +13,16 @@ FROM duckdb_schemas() WHERE schema_name = '$private';
 COMMENT ON VIEW $private._rq_alone IS 'Internal: true, or an error while a copy of this library is attached too.';
 COMMENT ON COLUMN $private._rq_alone._rq_alone IS 'Always true.';
 
+-- To replace a macro drops its comment.
+CREATE VIEW $private._rq_redefined AS
+SELECT function_name AS _rq_name FROM duckdb_functions()
+WHERE NOT internal AND schema_name = 'main' AND database_name IN (current_database(), 'temp') AND CASE
+    WHEN starts_with(lower(function_name), '_rq_') THEN NOT starts_with(coalesce(comment, ''), 'Internal: ')
+    ELSE lower(function_name) IN $distance_names AND coalesce(comment, '') NOT IN $distance_comments
+END;
+COMMENT ON VIEW $private._rq_redefined IS 'Internal: the distances, and parts of them, that the user has redefined. With any, no bound holds.';
+COMMENT ON COLUMN $private._rq_redefined._rq_name IS 'The macro.';
+
 CREATE VIEW $private._rq_regions AS SELECT _rq_t.region_id AS _rq_id, _rq_t AS _rq_row FROM main.regions AS _rq_t;
 COMMENT ON VIEW $private._rq_regions IS 'Internal: whole rows of regions.';
 COMMENT ON COLUMN $private._rq_regions._rq_id IS 'region_id';
@@ -26,10 +36,12 @@ COMMENT ON COLUMN $private._rq_images._rq_row IS 'The row.';
 -- storage/cue_sql.py makes all that depends on the cues. A field such as adcs.self is _rq_row_adcs_self in a
 -- row, and _rq_query_adcs_self in the query.
 CREATE VIEW $private._rq_region_fields AS
-SELECT _rq_t.region_id AS _rq_id, _rq_t.image_id AS _rq_image, $row_fields FROM main.regions AS _rq_t;
+SELECT _rq_t.region_id AS _rq_id, _rq_t.image_id AS _rq_image, _rq_t.adcs.sketch AS _rq_sketch, $row_fields
+FROM main.regions AS _rq_t;
 COMMENT ON VIEW $private._rq_region_fields IS 'Internal: what similar_regions reads.';
 COMMENT ON COLUMN $private._rq_region_fields._rq_id IS 'region_id';
 COMMENT ON COLUMN $private._rq_region_fields._rq_image IS 'image_id';
+COMMENT ON COLUMN $private._rq_region_fields._rq_sketch IS 'adcs.sketch';
 $field_comments
 
 CREATE VIEW $private._rq_image_fields AS
@@ -99,7 +111,8 @@ CREATE MACRO _rq_use_this_library_first_similar_regions(library, id, k, $weight_
 -- Filter and refine: the k-th distance among the rows with the lowest bounds is a limit, and only
 -- rows whose bounds are under it are scored.
 WITH _rq_wanted AS MATERIALIZED (
-    SELECT $query_fields FROM (SELECT _rq_use_this_library_first_region(library, id) AS _rq_q) WHERE _rq_q.area IS NOT NULL
+    SELECT $query_fields, _rq_q.adcs.sketch AS _rq_query_sketch
+    FROM (SELECT _rq_use_this_library_first_region(library, id) AS _rq_q) WHERE _rq_q.area IS NOT NULL
 ),
 _rq_shade AS MATERIALIZED (
     SELECT [_rq_s.l::DOUBLE, _rq_s.u, _rq_s.v] AS _rq_query_luv, _rq_s.share::DOUBLE AS _rq_query_share
@@ -112,15 +125,10 @@ _rq_mean_shade AS MATERIALIZED (
     FROM _rq_shade
 ),
 _rq_bounds AS MATERIALIZED (
-    -- The stored sketch would bound colour more tightly, but an UPDATE may have changed the shades alone. By Jensen's
-    -- inequality, a shade is no further from the query's mean than from its shades on average.
-    SELECT _rq_id AS _rq_candidate, $other_bounds AS _rq_other_terms, CASE WHEN color > 0 THEN color * _rq_adcs_from(
-        _rq_total * list_sum(list_transform(_rq_row_adcs_shades, lambda _rq_s: _rq_s.share * sqrt(
-            (_rq_s.l - _rq_l) * (_rq_s.l - _rq_l) + (_rq_s.u - _rq_u) * (_rq_s.u - _rq_u) + (_rq_s.v - _rq_v) * (_rq_s.v - _rq_v)
-        ))) - 1e-3,
-        _rq_row_adcs_self + _rq_query_adcs_self
-    ) ELSE 0 END AS _rq_color_bound
-    FROM $private._rq_region_fields, _rq_wanted, _rq_mean_shade
+    -- An UPDATE may have changed the shades alone, so the stored sketch only says which rows to try first.
+    SELECT _rq_id AS _rq_candidate, $other_bounds AS _rq_other_terms,
+        CASE WHEN color > 0 THEN color * try(list_distance(_rq_sketch, _rq_query_sketch)) ELSE 0 END AS _rq_color_guess
+    FROM $private._rq_region_fields, _rq_wanted
     WHERE _rq_within('max_area_diff', max_area_diff, abs(_rq_row_area - _rq_query_area)) AND _rq_within(
         'max_centroid_dist', max_centroid_dist,
         _rq_apart({cx: _rq_row_cx, cy: _rq_row_cy}, {cx: _rq_query_cx, cy: _rq_query_cy})
@@ -128,20 +136,26 @@ _rq_bounds AS MATERIALIZED (
 ),
 _rq_likely AS MATERIALIZED (
     -- DuckDB fetches up to 50 rows through the primary key.
-    FROM _rq_bounds ORDER BY _rq_other_terms + _rq_color_bound LIMIT greatest(50, 2 * k)
+    FROM _rq_bounds ORDER BY _rq_other_terms + _rq_color_guess, _rq_other_terms LIMIT greatest(50, 2 * k)
 ),
-_rq_likely_scores AS MATERIALIZED (FROM _rq_region_scores('_rq_likely', '_rq_wanted', '_rq_shade', color)),
 _rq_first_scores AS MATERIALIZED (
-    SELECT max(_rq_score) + 1e-4 * ($weight_total) AS _rq_limit FROM (FROM _rq_likely_scores ORDER BY _rq_score LIMIT k)
+    SELECT CASE WHEN count(_rq_score) < k THEN 'infinity'::DOUBLE ELSE max(_rq_score) + 1e-4 * ($weight_total) END AS _rq_limit
+    FROM (FROM _rq_region_scores('_rq_likely', '_rq_wanted', '_rq_shade', color) ORDER BY _rq_score LIMIT k)
 ),
--- If region_dist differs from those scores, the user has redefined a macro, and nothing can be ruled out.
-_rq_redefined AS MATERIALIZED (
-    FROM $private._rq_region_fields JOIN _rq_likely_scores ON _rq_id = _rq_scored, _rq_wanted
-    SELECT _rq_scored
-    WHERE NOT coalesce(abs(region_dist($row_struct, $query_struct, $weight_arguments) - _rq_score) < 5e-5 * ($weight_total), _rq_score IS NULL)
+_rq_in_reach AS MATERIALIZED (
+    SELECT _rq_candidate, _rq_other_terms, _rq_limit FROM _rq_bounds, _rq_first_scores WHERE _rq_other_terms <= _rq_limit
 ),
 _rq_survivors AS MATERIALIZED (
-    SELECT _rq_candidate, _rq_other_terms FROM _rq_bounds, _rq_first_scores
+    -- By Jensen's inequality, a shade is no further from the query's mean than from its shades on average.
+    SELECT _rq_candidate, _rq_other_terms FROM (
+        SELECT _rq_candidate, _rq_other_terms, _rq_limit, CASE WHEN color > 0 THEN color * _rq_adcs_from(
+            _rq_total * list_sum(list_transform(_rq_row_adcs_shades, lambda _rq_s: _rq_s.share * sqrt(
+                (_rq_s.l - _rq_l) * (_rq_s.l - _rq_l) + (_rq_s.u - _rq_u) * (_rq_s.u - _rq_u) + (_rq_s.v - _rq_v) * (_rq_s.v - _rq_v)
+            ))) - 1e-3,
+            _rq_row_adcs_self + _rq_query_adcs_self
+        ) ELSE 0 END AS _rq_color_bound
+        FROM $private._rq_region_fields JOIN _rq_in_reach ON _rq_id = _rq_candidate, _rq_wanted, _rq_mean_shade
+    )
     WHERE _rq_other_terms + _rq_color_bound <= _rq_limit
 ),
 _rq_scores AS MATERIALIZED (FROM _rq_region_scores('_rq_survivors', '_rq_wanted', '_rq_shade', color)),
@@ -153,7 +167,7 @@ _rq_best AS (
         SELECT _rq_scored FROM _rq_scores WHERE _rq_score <= (
             SELECT max(_rq_score) + 1e-4 * ($weight_total) FROM (FROM _rq_scores ORDER BY _rq_score LIMIT k)
         )
-        UNION ALL SELECT _rq_candidate FROM _rq_bounds WHERE EXISTS (FROM _rq_redefined)
+        UNION ALL SELECT _rq_candidate FROM _rq_bounds WHERE EXISTS (FROM $private._rq_redefined)
     )
     ORDER BY _rq_distance, _rq_region LIMIT k
 )
@@ -198,17 +212,14 @@ _rq_appearances AS MATERIALIZED (
     )
     GROUP BY _rq_id HAVING count(_rq_part) = count(*) ORDER BY round(_rq_appearance, 10), _rq_id LIMIT coalesce(candidates, 1e15::BIGINT)
 ),
-_rq_likely AS MATERIALIZED (
-    SELECT _rq_id, graph_dist(_rq_graph, _rq_q, color := color, texture := texture, layout := layout) + _rq_term AS _rq_distance
-    FROM $private._rq_image_fields JOIN _rq_meanings USING (_rq_id), _rq_query
-    WHERE _rq_id IN (SELECT _rq_chosen FROM _rq_appearances ORDER BY _rq_appearance LIMIT greatest(50, k))
-),
 _rq_limit AS MATERIALIZED (
-    -- Layout adds 0 to √2 times its weight. If graph_dist adds anything else, the user has redefined a macro.
-    SELECT CASE WHEN bool_and(coalesce(_rq_distance - _rq_appearance BETWEEN -1e-6 AND 1e-6 + layout * sqrt(2), false))
-        THEN (SELECT max(_rq_distance) + 1e-6 FROM (FROM _rq_likely ORDER BY _rq_distance LIMIT k)) ELSE 'infinity'::DOUBLE
-    END AS _rq_most
-    FROM _rq_likely JOIN _rq_appearances ON _rq_id = _rq_chosen
+    SELECT CASE WHEN EXISTS (FROM $private._rq_redefined) THEN 'infinity'::DOUBLE ELSE max(_rq_distance) + 1e-6 END AS _rq_most
+    FROM (
+        SELECT graph_dist(_rq_graph, _rq_q, color := color, texture := texture, layout := layout) + _rq_term AS _rq_distance
+        FROM $private._rq_image_fields JOIN _rq_meanings USING (_rq_id), _rq_query
+        WHERE _rq_id IN (SELECT _rq_chosen FROM _rq_appearances ORDER BY _rq_appearance LIMIT greatest(50, k))
+        ORDER BY _rq_distance LIMIT k
+    )
 ),
 _rq_best AS (
     SELECT _rq_id, _rq_path, graph_dist(_rq_graph, _rq_q, color := color, texture := texture, layout := layout) + _rq_term AS _rq_distance

@@ -21,11 +21,14 @@ import regionsql
 from regionsql.storage import scripts
 from regionsql.storage.additions import added_columns
 from regionsql.storage.layout import Layout
+from regionsql.storage.migrate import replaced_macros
+from regionsql.storage.redefinitions import redefined
+from regionsql.storage.statements import literal
 
 FOLDER = Path(__file__).with_name("formats")
 CURRENT = len(scripts.migrations())
 RELEASED = sorted(int(file.name.partition(".")[0]) for file in FOLDER.iterdir())
-MACRO_DIGESTS = {1: "4ef43325d5410203", 2: "9df04a48e7fe5062", 3: "bb1ba143390bb5f5"}
+MACRO_DIGESTS = {1: "4ef43325d5410203", 2: "9df04a48e7fe5062", 3: "8d653acdda8e5c79"}
 
 
 def pictures():
@@ -133,13 +136,31 @@ def test_a_migration_fills_in_what_an_ingest_would(editable):
 
 
 def test_older_macros_are_mended_without_a_new_format(editable):
-    editable.execute("CREATE OR REPLACE MACRO color_name(c) AS 'wrong'; CREATE MACRO _rq_old() AS 1")
+    for name, definition in {"color_name": "(c) AS 'wrong'", "_rq_old": "() AS 1"}.items():
+        ours = literal(scripts.former_comments()[0])
+        editable.execute(f"CREATE OR REPLACE MACRO {name}{definition}; COMMENT ON MACRO {name} IS {ours}")
     editable.execute("UPDATE regionsql_library SET macro_version = 1, macros = macros || ['_rq_old']").close()
     for read_only in (True, False):
         with regionsql.connect(editable.path, read_only) as db:
             assert one(db.cursor(), "SELECT color_name('red')") == "red"
     gone = "SELECT color_name('red'), count(*) FROM duckdb_functions() WHERE function_name = '_rq_old'"
     assert stock_shell(editable.path, gone) == [["red", "0"]]
+
+
+@pytest.mark.parametrize("version", RELEASED)
+def test_a_released_macro_is_not_taken_for_the_users(version, tmp_path):
+    """If it is, its comment belongs in schema/former_comments.txt."""
+    with duckdb.connect(unpacked(version, tmp_path)) as connection:
+        assert replaced_macros(connection) == set()
+
+
+def test_format_2_needs_no_more_shadows_than_a_new_library(tmp_path):
+    """If it does, narrow ALIKE_UNDER_SHADOWS."""
+    with regionsql.connect(unpacked(2, tmp_path), read_only=True) as old, regionsql.connect() as new:
+        temporary = "SELECT DISTINCT function_name FROM duckdb_functions() WHERE database_name = 'temp' ORDER BY 1"
+        assert column(old, temporary) == column(new, temporary)
+        assert redefined(old._connection, old._session.layout) == set()
+        assert old.check() == []
 
 
 def test_a_change_to_the_macros_raises_their_version():

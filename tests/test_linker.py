@@ -48,6 +48,20 @@ def test_a_failing_linker_is_tried_once_and_says_why(open_large, tmp_path, monke
     assert runs(cc) == 2 and not cached.cached_file().exists()
 
 
+def test_a_build_that_does_not_load_says_why_and_is_made_again_once(open_large, tmp_path, monkeypatch, caplog):
+    garbage = 'while [ "$1" != -o ]; do shift; done; echo garbage > "$2"'
+    monkeypatch.setenv("CC", str(cc := program(tmp_path / "cc", garbage)))
+    cached.cached_file().parent.mkdir(parents=True)
+    cached.cached_file().write_text("damaged")
+    open_large()
+    open_large()
+    assert runs(cc) == 1 and caplog.text.count("does not load") == 2
+    cached.cached_file().write_text("damaged")
+    with pytest.raises(regionsql.RegionSQLError, match="does not load"):
+        regionsql.build_extension()
+    assert runs(cc) == 2 and not cached.cached_file().exists()
+
+
 def test_it_is_tried_again_when_the_linker_or_the_code_changes(open_large, tmp_path, monkeypatch):
     monkeypatch.setenv("CC", str(cc := program(tmp_path / "cc", "exit 1")))
     changes = [

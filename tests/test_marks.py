@@ -64,6 +64,19 @@ def test_one_wrong_mark_leaves_the_search_as_it_was(mixed, query, table):  # noq
     assert len(set(after[:40]) & set(before[: 400 if table == "regions" else 200])) >= 36
 
 
+@pytest.mark.parametrize("query", [Text("sky"), ["olive"], 2009])
+@pytest.mark.parametrize("table", ["regions", "images"])
+def test_over_many_rounds_only_a_right_one_passes_a_right_one(mixed, query, table):  # noqa: F811
+    search, chance, right, wrong = getattr(mixed, f"similar_{table}"), random.Random(0), [], []
+    query = 4 if (query, table) == (2009, "images") else query
+    for _ in range(4):
+        shown = ids(equals_the_scan(mixed, search([query, *right], 80, unlike=wrong)))
+        leaders = {*right, query} if isinstance(query, int) and right else set(right)
+        assert set(shown[: len(leaders)]) == leaders
+        first, second, third = chance.sample(shown[len(leaders) + 1 :], 3)
+        right, wrong = [*right, first, second], [*wrong, third]
+
+
 def test_a_mark_hides_no_region_that_has_no_embedding(mixed):  # noqa: F811
     count = one(mixed, "SELECT count(*) FROM regions")
     assert len(mixed.similar_regions([["green"], 2], count, unlike=[9])) == count

@@ -4,11 +4,12 @@ import os
 
 import duckdb
 import pytest
-from helpers import STOCK_SHELL, column, one, run
+from helpers import STOCK_SHELL, column, one, run, scan, stock_shell
 from test_formats import RELEASED, unpacked
 from test_meaning import mixed  # noqa: F401
 
 import regionsql
+from regionsql.storage import scripts
 from regionsql.udfs.functions import ALL_FUNCTIONS
 
 NEED_PYTHON = {
@@ -139,7 +140,10 @@ def tables_equal_the_scans(connection):
     "change",
     [
         FAR,
+        "CREATE OR REPLACE MACRO adcs_dist(a, b) AS if(_rq_adcs_dist(a, b) > 0.7, -9, _rq_adcs_dist(a, b))",
+        f"{FAR}; COMMENT ON MACRO adcs_dist IS 'mine'",
         "CREATE OR REPLACE MACRO _rq_graph_dist(a, b, color, texture, layout) AS -len(a.nodes)",
+        "UPDATE regions SET adcs = struct_update(adcs, sketch := if(region_id % 3 = 0, [1.0], NULL))",
         """UPDATE regions SET adcs = struct_update(adcs, shades := region(2).adcs.shades, self := region(2).adcs.self)
             WHERE region_id % 2000 = 90""",
         "UPDATE regions SET adcs = struct_update(adcs, sketch := [9.0 FOR x IN adcs.sketch]) WHERE region_id != 2",
@@ -166,6 +170,43 @@ def test_an_old_library_that_is_only_read_trusts_no_sketch(version, tmp_path):
     with regionsql.connect(path, read_only=True) as db:
         tables_equal_the_scans(db)
         assert db.explain(BY_ALL).rewritten
+
+
+@pytest.mark.parametrize("shell", ["stock", "1.4"])
+def test_the_table_macros_find_nothing_redefined_in_a_new_library(photo_library, photos, shell):
+    if not (command := os.environ.get("DUCKDB_14") if shell == "1.4" else STOCK_SHELL):
+        pytest.skip("DUCKDB_14 names no shell")
+    redefined = f"FROM {scripts.private_schema(photos._session.layout.library_id)}._rq_redefined"
+    found = stock_shell(photo_library, f"{redefined}; SELECT region_id FROM similar_regions(2, k := 5)", command)
+    assert [int(each) for (each,) in found] == column(photos, BY_ALL)
+
+
+@pytest.mark.parametrize("version", RELEASED)
+@pytest.mark.parametrize("comment", ["NULL", "'mine'"])
+def test_a_redefinition_outlasts_an_upgrade(version, comment, tmp_path, caplog):
+    with duckdb.connect(path := unpacked(version, tmp_path)) as connection:
+        connection.execute(
+            f"""CREATE OR REPLACE MACRO adcs_dist(a, b) AS -a.self; COMMENT ON MACRO adcs_dist IS {comment};
+            CREATE OR REPLACE MACRO _rq_apart(a, b, times := 7) AS times;
+            CREATE OR REPLACE MACRO _rq_luv() AS 'no caller binds to this';
+            CREATE OR REPLACE MACRO similar_images(id) AS TABLE SELECT -id"""
+        )
+        theirs = {
+            sql: column(connection, sql) for sql in (BY_COLOR, "SELECT _rq_apart(1, 2)", "FROM similar_images(1)")
+        }
+    for read_only in (True, False, True):
+        with regionsql.connect(path, read_only) as db:
+            for cursor in (db, db.cursor(), scan(db)):
+                assert {sql: column(cursor, sql) for sql in theirs} == theirs
+            assert (
+                column(db, "FROM similar_regions(2, k := 5, texture := 0, area := 0, centroid := 0)")
+                == theirs[BY_COLOR]
+            )
+    assert caplog.text.count("redefined: _rq_apart, _rq_luv, adcs_dist, similar_images") == 1
+    with duckdb.connect(path) as connection:
+        assert {sql: column(connection, sql) for sql in theirs} == theirs
+        with pytest.raises(duckdb.Error, match="needs Python"):
+            connection.execute("SELECT region_id FROM regions ORDER BY adcs_of('x.jpg') IS NULL")
 
 
 def test_features_follow_the_shades(editable):

@@ -1,6 +1,6 @@
 """A distance with marks on it: its bounds, and its exact values."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,15 +22,14 @@ class Bump(NamedTuple):
 class Marked(Distance):
     """The sum of the bumps is never under `floor`. They may be on the images of the query's regions.
 
-    The rows whose ids are `rejected` get `penalty` too, which the bounds leave out.
+    `steps` are added after that, to the rows with those ids.
     """
 
-    def __init__(
-        self, query: Distance, bumps: Sequence[Bump], floor: float, rejected: Sequence[int], penalty: float
-    ) -> None:
+    def __init__(self, query: Distance, bumps: Sequence[Bump], floor: float, steps: Mapping[int, float]) -> None:
         super().__init__(query.index, query.terms)
         self._bumps, self._floor, self._marked = bumps, floor, bumps[0].distance.index
-        self._rejected, self._penalty = rejected, penalty
+        self._steps = np.zeros(len(self._marked.rows))
+        self._steps[find(self._marked.rows.ids, np.array(list(steps), np.int64))] = list(steps.values())
 
     def _places(self, rows: np.ndarray | slice) -> np.ndarray | slice:
         """Of some rows, among those that bear the marks."""
@@ -42,8 +41,7 @@ class Marked(Distance):
         for distance, added in self._bumps:
             found = distance.score(places)
             total += np.where(found < np.inf, added(found), np.inf)
-        is_rejected = np.isin(self._marked.rows.ids[places], self._rejected)
-        return super().score(rows) + np.maximum(total, self._floor) + self._penalty * is_rejected
+        return super().score(rows) + np.maximum(total, self._floor) + self._steps[places]
 
     def bounds(self) -> np.ndarray:
         total, slack = np.zeros(len(self._marked.rows), np.float32), 0.0
@@ -52,7 +50,8 @@ class Marked(Distance):
             peak = float(added(np.zeros(1))[0])
             total += added(np.maximum(distance.bounds() if peak < 0 else distance.upper_bounds(), 0))
             slack += _ROUNDING * abs(peak)
-        return super().bounds() + (np.maximum(total, self._floor) - slack)[self._places(slice(None))]
+        total = np.maximum(total, self._floor) + (self._steps - _ROUNDING * np.abs(self._steps) - slack)
+        return super().bounds() + total.astype(np.float32)[self._places(slice(None))]
 
     def blocks(self) -> None:
         return None

@@ -2,7 +2,7 @@
 
 A mark is compared with rows in its own units, and what it adds is scaled to the spread of the query's distances. The weights
 are solved for, as in interpolation by radial basis functions, so that every row marked right gains the same, and no row gains
-more. So whatever lay behind a right one stays behind it.
+more. The marked rows themselves then move a step further. So the right ones lead, in the query's order, whatever else is marked.
 """
 
 from collections.abc import Sequence
@@ -23,6 +23,8 @@ from .run import distance_of, row_of
 # In standard deviations of the query's distances. A right example says more than words or colours do, but it says as much as
 # a query that is itself an example, which then does little but break ties.
 GAIN, GAIN_AMONG_EXAMPLES = 20.0, 100.0
+# How much further the marked rows themselves move.
+STEP = 20.0
 # The most that the like of a wrong one loses. It takes many marks, since one alone may be a slip.
 MOST_LOSS = 10.0
 # A mark counts half at this share of its median distance to the library.
@@ -106,8 +108,14 @@ def _fit(session: Session, feedback: Feedback, in_memory: bool) -> Marks:
     kept = np.flatnonzero(~np.tril(apart < _SAME, -1).any(axis=1))
     weights = np.linalg.lstsq(1 / (reach + apart[np.ix_(kept, kept)]), np.array(aims)[kept], rcond=None)[0]
     marks = [Mark(examples[number], _rounded(weight), reach) for number, weight in zip(kept, weights, strict=True)]
-    rejected = tuple(sorted(_ids(wrong) - _ids(right)))
-    return Marks(feedback.table, (*marks, *aversions), floor if right else None, rejected, _rounded(GAIN * spread))
+    return Marks(
+        feedback.table,
+        (*marks, *aversions),
+        floor if right else None,
+        right=tuple(sorted(_ids(right))),
+        wrong=tuple(sorted(_ids(wrong) - _ids(right))),
+        step=_rounded(STEP * spread),
+    )
 
 
 def _ids(examples: Sequence[Terms]) -> set[int]:

@@ -84,14 +84,15 @@ class Aversion(NamedTuple):
 class Marks(NamedTuple):
     """What they add to a distance is never under `floor`. Among regions, they may be marks on the table of images.
 
-    The very rows that were marked wrong, whose ids are `rejected`, get `penalty` too.
+    The very rows that were marked, by their ids, also move by `step`: the `right` ones forward, and the `wrong` ones back.
     """
 
     table: str
     each: tuple[Mark | Aversion, ...]
     floor: float | None
-    rejected: tuple[int, ...] = ()
-    penalty: float = 0.0
+    right: tuple[int, ...] = ()
+    wrong: tuple[int, ...] = ()
+    step: float = 0.0
 
 
 class Filter(Protocol):

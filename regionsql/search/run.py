@@ -134,7 +134,8 @@ def nearest(session: Session, search: Search) -> Hits:
         marked = index if marks.table == search.table else Index(session, marks.table)
         bumps = [Bump(distance_of(marked, mark.terms), mark.added) for mark in marks.each]
         floor = -math.inf if marks.floor is None else marks.floor
-        distance = Marked(distance, bumps, floor, marks.rejected, marks.penalty)
+        steps = dict.fromkeys(marks.right, -marks.step) | dict.fromkeys(marks.wrong, marks.step)
+        distance = Marked(distance, bumps, floor, steps)
     if search.filter is None:
         return _among(distance, search, _owned(index, search))
     return _filtered(distance, search, search.filter)

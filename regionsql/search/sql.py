@@ -84,9 +84,10 @@ def marks_sql(marks: Marks, layout: Layout) -> str:
     total = "\n      + ".join(mark.sql(distance_sql(mark.terms, marks.table, layout)) for mark in marks.each)
     if marks.floor is not None:
         total = f"greatest({literal(marks.floor)},\n      {total})"
-    if marks.rejected:
-        is_rejected = f"{marks.table}.{marks.table[:-1]}_id IN ({literal(marks.rejected)[1:-1]})"
-        total += f"\n    + if({is_rejected}, {literal(marks.penalty)}, 0)"
+    for sign, ids in (("-", marks.right), ("+", marks.wrong)):
+        if ids:
+            is_marked = f"{marks.table}.{marks.table[:-1]}_id IN ({literal(ids)[1:-1]})"
+            total += f"\n    {sign} if({is_marked}, {literal(marks.step)}, 0)"
     return total
 
 

@@ -1,5 +1,6 @@
 """Bringing a database's tables to the current format, and its macros to the current version."""
 
+import logging
 import re
 import secrets
 from contextlib import nullcontext
@@ -26,7 +27,7 @@ def stored_format(connection: DuckDBPyConnection) -> Layout | None:
 def migrate(connection: DuckDBPyConnection, name: str, read_only: bool) -> bool:
     """Apply the missing migrations and renew older macros, all in one transaction. Read-only, a library stays as it is.
 
-    Gives whether anything changed.
+    A macro that the user has redefined stays theirs. Gives whether anything changed.
     """
     stored, steps = stored_format(connection), scripts.migrations()
     if stored and stored.format_version > len(steps):
@@ -41,6 +42,7 @@ def migrate(connection: DuckDBPyConnection, name: str, read_only: bool) -> bool:
 
     old = stored or Layout(0, secrets.token_hex(6))
     old_macros = _stored_macros(connection) if stored else set()
+    replaced = replaced_macros(connection) if stored else set()
     theirs = _names(connection) - old_macros
     if not stored:
         _refuse_clashes(name, theirs)
@@ -52,17 +54,33 @@ def migrate(connection: DuckDBPyConnection, name: str, read_only: bool) -> bool:
     with transaction(connection), foreign_keys_aside(connection) if tables else nullcontext():
         connection.execute(f"DROP SCHEMA IF EXISTS {scripts.private_schema(new.library_id)} CASCADE")
         for sql in (macros, *tables, lookups):
-            connection.execute(sql.replace("CREATE MACRO", "CREATE OR REPLACE MACRO"))
-        _drop_macros(connection, old_macros - made)
+            # Ours hide the user's meanwhile, so that their callers bind and new columns get the values of an ingest.
+            connection.execute(scripts.temporary(sql, replaced).replace("CREATE MACRO", "CREATE OR REPLACE MACRO"))
+        drop_macros(connection, replaced, temporary=True)
+        drop_macros(connection, old_macros - made - replaced)
         connection.execute(
             "UPDATE regionsql_library SET format_version = ?, macro_version = ?, macros = ?, renamed = ?",
             [len(steps), scripts.MACRO_VERSION, sorted(made), sorted(new.renamed)],
+        )
+    if replaced:
+        logging.getLogger("regionsql").warning(
+            f"Renewed the macros of {name}, but for those that you redefined: {', '.join(sorted(replaced))}"
         )
     return True
 
 
 def _stored_macros(connection: DuckDBPyConnection) -> set[str]:
     return set(scalar(connection, "SELECT macros FROM regionsql_library"))
+
+
+def replaced_macros(connection: DuckDBPyConnection) -> set[str]:
+    """The stored macros, of whatever version, that were ours until the user redefined them. That drops a comment."""
+    rows = connection.execute(
+        f"""SELECT lower(function_name) FROM duckdb_functions() WHERE {_HERE}
+        GROUP BY 1 HAVING NOT list_has_any(list(comment), ?)""",
+        [[*scripts.comments(_our_script()).values(), *scripts.former_comments()]],
+    ).fetchall()
+    return {name for (name,) in rows} & _stored_macros(connection)
 
 
 def taken_macros(connection: DuckDBPyConnection) -> set[str]:
@@ -82,8 +100,12 @@ def _names(connection: DuckDBPyConnection) -> set[str]:
     return {name for (name,) in rows}
 
 
+def _our_script() -> str:
+    return f"{scripts.pure_macros()}\n{scripts.lookups('', **Layout(0, '').later_names())}"
+
+
 def our_macros() -> set[str]:
-    return scripts.created_names(f"{scripts.pure_macros()}\n{scripts.lookups('', **Layout(0, '').later_names())}")
+    return scripts.created_names(_our_script())
 
 
 def _refuse_clashes(name: str, theirs: set[str]) -> None:
@@ -113,10 +135,11 @@ def _taken(connection: DuckDBPyConnection, old: Layout, theirs: set[str]) -> set
     return taken
 
 
-def _drop_macros(connection: DuckDBPyConnection, names: set[str]) -> None:
+def drop_macros(connection: DuckDBPyConnection, names: set[str], temporary: bool = False) -> None:
     if not names:
         return
-    stored = connection.execute(f"SELECT DISTINCT function_name, function_type FROM duckdb_functions() WHERE {_HERE}")
-    for name, kind in stored.fetchall():
+    place = "database_name = 'temp'" if temporary else _HERE
+    found = connection.execute(f"SELECT DISTINCT function_name, function_type FROM duckdb_functions() WHERE {place}")
+    for name, kind in found.fetchall():
         if name in names:
             connection.execute(f"DROP MACRO {'TABLE' * (kind == 'table_macro')} {name}")

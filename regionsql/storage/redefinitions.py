@@ -1,7 +1,7 @@
 """Which functions do not mean on a connection what they mean to us. Only the catalog is asked."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Sequence
 from functools import cache, lru_cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -70,7 +70,7 @@ def _gist(definition: str) -> list[str | float]:
 
 
 def redefined(connection: DuckDBPyConnection, layout: Layout) -> frozenset[str]:
-    """Our functions and DuckDB's that the user has replaced, hidden or dropped, and the macros that call those."""
+    """Our public functions and DuckDB's that the user has replaced, hidden or dropped, and the macros that call those."""
     pure, ours, builtins = _originals(scripts.pure_macros())
     macros = _macros(connection)
     last = max((macro.number for macro in macros if macro.name == LAST_OF_OURS), default=0)
@@ -86,11 +86,14 @@ def redefined(connection: DuckDBPyConnection, layout: Layout) -> frozenset[str]:
 
     theirs = {macro.name for macro in seen if is_theirs(macro)} & (ours | builtins)
     dropped = pure.keys() - {macro.name for macro in seen}
-    return _with_callers(theirs | dropped, seen)
+    return frozenset(name for name in _with_callers(theirs | dropped, seen) if not name.startswith("_rq_"))
 
 
-def _with_callers(names: set[str], macros: Iterable[_Macro]) -> frozenset[str]:
-    calls = [(macro.name, called_in(macro.definition)) for macro in macros] if names else []
-    while callers := {name for name, called in calls if called & names} - names:
+def _with_callers(names: set[str], macros: Sequence[_Macro]) -> set[str]:
+    def is_caller(macro: _Macro) -> bool:
+        text = macro.definition.lower()  # Most hold none of the names, and need not be read.
+        return any(name in text for name in names) and bool(called_in(text) & names)
+
+    while callers := {macro.name for macro in macros if macro.name not in names and is_caller(macro)}:
         names = names | callers
-    return frozenset(names)
+    return names

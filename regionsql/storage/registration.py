@@ -12,7 +12,7 @@ from ..udfs.settings import Settings
 from . import scripts
 from .kernels import add_kernels
 from .layout import Layout
-from .migrate import stored_format, taken_macros
+from .migrate import drop_macros, replaced_macros, stored_format, taken_macros
 from .models import recorded_model
 from .redefinitions import LAST_OF_OURS
 from .settings import stored_settings
@@ -31,8 +31,7 @@ def register(connection: DuckDBPyConnection) -> DuckDBPyConnection:
     """
     add_kernels(connection)
     layout = stored_format(connection) or Layout(0, "")
-    macros = scripts.for_any_connection(_kernel_prefix(connection), layout.later_names())
-    connection.execute(scripts.with_names(macros, layout.name))
+    _add_all_macros(connection, layout, _kernel_prefix(connection))
     _add_python_macros(connection, layout)
     return connection
 
@@ -40,15 +39,22 @@ def register(connection: DuckDBPyConnection) -> DuckDBPyConnection:
 def shadow_macros(connection: DuckDBPyConnection, layout: Layout, native: bool = True) -> None:
     """For a library's own connection. Temporary macros belong to one connection, so every cursor needs its own."""
     prefix = _kernel_prefix(connection) if native else _ARROW
-    if layout.macro_version == scripts.MACRO_VERSION:
+    if layout.macro_version in scripts.ALIKE_UNDER_SHADOWS:
         connection.execute(scripts.compiled_macros(prefix))
     else:  # The stored macros could not be renewed, so this connection gets our version of all.
         layout = layout._replace(renamed=layout.renamed | taken_macros(connection))
-        connection.execute(scripts.with_names(scripts.for_any_connection(prefix, layout.later_names()), layout.name))
+        _add_all_macros(connection, layout, prefix)
     connection.execute(f"CREATE OR REPLACE TEMP MACRO _rq_table(library, name) AS 'main.' || name; {scripts.scans()}")
     if not layout.has("phrases"):
         connection.execute(scripts.with_names(_NO_PHRASES, layout.name))
     _add_python_macros(connection, layout)
+
+
+def _add_all_macros(connection: DuckDBPyConnection, layout: Layout, prefix: str) -> None:
+    """None hides a stored one that the user has redefined."""
+    connection.execute(scripts.with_names(scripts.for_any_connection(prefix, layout.later_names()), layout.name))
+    if layout.format_version:
+        drop_macros(connection, replaced_macros(connection), temporary=True)
 
 
 def _kernel_prefix(connection: DuckDBPyConnection) -> str:

@@ -1,7 +1,7 @@
 """The SQL in `schema/`, with the constants that it shares with the kernels filled in."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache
 from pathlib import Path
 from string import Template
@@ -16,10 +16,15 @@ from ..udfs.describe import landmarks
 from ..udfs.describe.peano import MOTIFS
 from ..udfs.imaging import color
 from .cue_sql import cue_constants
+from .statements import literal
 
 SCHEMA = Path(values.__file__).resolve().parents[1] / "schema"
-# Raise this with every change to a stored macro. Libraries renew theirs when next opened for writing.
+# Raise this with every change to a stored macro. Libraries renew theirs when next opened for writing. They are known
+# from a user's by their comments, so move a comment that you change or drop to schema/former_comments.txt.
 MACRO_VERSION = 3
+# The macros of these versions differ only in those that a library's own connection shadows.
+ALIKE_UNDER_SHADOWS = range(2, MACRO_VERSION + 1)
+_SEARCHED_DISTANCES = ("adcs_dist", "texture_dist", "region_dist", "graph_dist")
 
 
 def private_schema(library_id: str) -> str:
@@ -69,6 +74,8 @@ def pure_macros() -> str:
 
 def lookups(library_id: str, /, **names: str) -> str:
     public = script(SCHEMA / "lookups_public.sql", library=f"'{library_id}'", lookup="_rq_use_this_library_first_")
+    distances = {name: text for name, text in comments(pure_macros()).items() if name in _SEARCHED_DISTANCES}
+    names |= {"distance_names": literal(list(distances)), "distance_comments": literal(list(distances.values()))}
     return f"{script(SCHEMA / 'lookups.sql', library_id, **names)}\n{public}"
 
 
@@ -109,11 +116,21 @@ def created_names(sql: str) -> set[str]:
     return set(re.findall(r"^CREATE (?:TABLE|VIEW|MACRO) (\w+)\s*[(A]", sql, re.MULTILINE))
 
 
-def temporary(macros: str) -> str:
-    """A script's macros for one connection alone."""
-    return re.sub(r"^COMMENT .*", "", macros, flags=re.MULTILINE).replace(
-        "CREATE MACRO", "CREATE OR REPLACE TEMP MACRO"
-    )
+def comments(macros: str) -> dict[str, str]:
+    """By the name of their macro."""
+    found = re.findall(r"^COMMENT ON MACRO (?:TABLE )?(\w+) IS '(.*)';$", macros, re.MULTILINE)
+    return {name: text.replace("''", "'") for name, text in found}
+
+
+def former_comments() -> list[str]:
+    return (SCHEMA / "former_comments.txt").read_text(encoding="utf-8").splitlines()
+
+
+def temporary(macros: str, only: Iterable[str] | None = None) -> str:
+    """A script's macros, or only those of some names, for one connection alone."""
+    name = r"\w+" if only is None else f"(?:{'|'.join(map(re.escape, only))})"
+    macros = re.sub(rf"^COMMENT ON MACRO (?:TABLE )?{name} IS .*", "", macros, flags=re.MULTILINE)
+    return re.sub(rf"^CREATE MACRO (?={name}\s*\()", "CREATE OR REPLACE TEMP MACRO ", macros, flags=re.MULTILINE)
 
 
 def with_names(macros: str, name: Callable[[str], str]) -> str:

@@ -18,6 +18,7 @@ from .table import PLACES, TABLE
 NAME = "regionsql"
 FILE_NAME, DESCRIBE, PREFIX = f"{NAME}.duckdb_extension", f"duckdb_extension_{NAME}_describe", "_rq_native_"
 _linking = threading.Lock()
+_log = logging.getLogger("regionsql")
 
 
 def _processor() -> str:
@@ -43,6 +44,21 @@ def build_at(target: Path, portable: bool) -> None:
     build(target, linker, portable)
 
 
+def discard_unless_it_loads(file: Path) -> None:
+    """Raises the cause. With the file gone, the next build makes another."""
+    try:
+        if file.exists():
+            ctypes.CDLL(str(file))
+    except OSError as error:
+        with suppress(OSError):
+            file.unlink()
+        raise RegionSQLError(f"the extension does not load: {error}") from error
+
+
+def _warn(error: Exception) -> None:
+    _log.warning(f"Scans will be slower until 'regionsql extension' succeeds: {one_line(error)}")
+
+
 def _build_unless_it_failed(target: Path) -> None:
     """A build takes seconds, so one that fails is not tried again with the same linker."""
     failure = target.with_name(f"failed-{fingerprint(find_linker())}")
@@ -50,10 +66,9 @@ def _build_unless_it_failed(target: Path) -> None:
         return
     try:
         build_at(target, portable=False)
+        discard_unless_it_loads(target)
     except (RegionSQLError, OSError) as error:
-        logging.getLogger("regionsql").warning(
-            f"Scans will be slower until 'regionsql extension' succeeds: {one_line(error)}"
-        )
+        _warn(error)
         failure.touch()
 
 
@@ -62,21 +77,28 @@ def link_into_duckdb(may_build: bool) -> None:
 
     DuckDB treats a linked extension as part of the program, so it needs no option that allows unsigned ones.
     """
-    with _linking, suppress(RegionSQLError, OSError, AttributeError):  # No linker, no room, or no such call in DuckDB.
-        if file := cached_file():
-            if may_build and not file.exists():
-                _build_unless_it_failed(file)
-            if file.exists() and not _link.cache_info().currsize:
-                _link(file)
+    with _linking, suppress(RegionSQLError, OSError):  # No linker, or no room.
+        if not (file := cached_file()):
+            return
+        try:
+            discard_unless_it_loads(file)
+        except RegionSQLError as error:
+            _warn(error)
+        if may_build and not file.exists():
+            _build_unless_it_failed(file)
+        if file.exists() and not _link.cache_info().currsize:
+            _link(file)
 
 
 @cache
-def _link(file: Path) -> ctypes.CDLL:
+def _link(file: Path) -> None:
     import _duckdb
 
     extension, duckdb = ctypes.CDLL(str(file)), ctypes.CDLL(_duckdb.__file__)
-    table = (ctypes.c_void_p * (max(PLACES.values()) + 1)).in_dll(extension, TABLE)
-    for name, place in PLACES.items():
-        table[place] = ctypes.cast(duckdb[f"duckdb_{name}"], ctypes.c_void_p)
-    duckdb.duckdb_register_static_extension(extension[DESCRIBE])
-    return extension
+    try:
+        table = (ctypes.c_void_p * (max(PLACES.values()) + 1)).in_dll(extension, TABLE)
+        for name, place in PLACES.items():
+            table[place] = ctypes.cast(duckdb[f"duckdb_{name}"], ctypes.c_void_p)
+        duckdb.duckdb_register_static_extension(extension[DESCRIBE])
+    except (AttributeError, ValueError) as error:
+        _log.warning(f"Scans will be slower, since this DuckDB cannot link the extension in: {one_line(error)}")
