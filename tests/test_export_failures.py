@@ -56,6 +56,27 @@ def test_a_file_that_does_not_fit_leaves_the_old_one(survey, tmp_path, form):
 
 
 @posix
+@pytest.mark.parametrize("form", FILES)
+def test_the_library_works_while_the_error_is_held(survey, tmp_path, form):
+    with pytest.raises(regionsql.RegionSQLError) as held, room_for(100):
+        survey.export(tmp_path / "out", f"{CLASSES}, range(100)", format=form)
+    assert survey.export(tmp_path / "out", CLASSES, format=form).exists() and held.value
+
+
+def test_the_library_works_after_a_row_with_no_shape(survey, tmp_path):
+    with pytest.raises(regionsql.ArgumentError) as held:
+        survey.export(tmp_path / "a.geojson", "SELECT range AS region_id FROM range(900, 9000)")
+    assert survey.sql("SELECT 1").fetchall() == [(1,)] and held.value
+
+
+@pytest.mark.parametrize("name", ["a.shp", "a.KML", "a.xlsx"])
+def test_a_format_that_is_not_written_gives_no_folder_of_that_name(survey, tmp_path, name):
+    with pytest.raises(regionsql.ArgumentError, match="must be one of"):
+        survey.export(tmp_path / name)
+    assert survey.export(tmp_path / "a.backup").is_dir()
+
+
+@posix
 @pytest.mark.parametrize("form", ["masks", "cutouts", "copies", None])
 @pytest.mark.parametrize("exists", [False, True])
 def test_a_folder_that_does_not_fit_leaves_nothing(survey, tmp_path, form, exists):

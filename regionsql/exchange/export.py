@@ -36,6 +36,22 @@ _BY_SUFFIX = {
     ".tiff": "geotiff",
     ".html": "gallery",
 }
+# Whoever names such a file does not want a folder of Parquet files.
+_OTHER_FORMATS = (
+    ".shp",
+    ".kml",
+    ".kmz",
+    ".fgb",
+    ".gml",
+    ".xlsx",
+    ".tsv",
+    ".jsonl",
+    ".zip",
+    ".png",
+    ".jpg",
+    ".jp2",
+    ".pdf",
+)
 _EVERY_REGION = "regions JOIN images USING (image_id) ORDER BY region_id"
 _USUAL_COLUMNS = "region_id, image_id, path, color, area, lon, lat, area_m2"
 _COLUMNS = {"geotiff": "region_id", "gallery": "region_id, color, area, area_m2"}
@@ -51,7 +67,7 @@ def export(
     form = form or _BY_SUFFIX.get(path.suffix.lower())
     if rows is not None:
         _export_rows(connection, path, rows, form, overwrite)
-    elif form in (None, "parquet"):
+    elif form == "parquet" or (form is None and path.suffix.lower() not in _OTHER_FORMATS):
         with staged(path, is_folder=True) as draft:
             write_tables(connection, draft)
     else:

@@ -3,6 +3,7 @@
 import io
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
@@ -78,12 +79,11 @@ def write_geojson(connection: DuckDBPyConnection, rows: DuckDBPyRelation, path: 
     need_geo()
     import shapely
 
-    with path.open("w", encoding="utf-8") as file:
+    objects = json_objects(rows, list(_properties(connection, rows)), region_ids(rows))
+    with closing(objects), path.open("w", encoding="utf-8") as file:
         file.write('{"type": "FeatureCollection", "features": [')
         comma = ""
-        for batch in _with_outlines(
-            connection, json_objects(rows, list(_properties(connection, rows)), region_ids(rows))
-        ):
+        for batch in _with_outlines(connection, objects):
             for properties, outline in batch:
                 geometry = shapely.to_geojson(shapely.from_wkb(outline)) or "null"
                 file.write(f'{comma}\n{{"type": "Feature", "properties": {properties}, "geometry": {geometry}}}')

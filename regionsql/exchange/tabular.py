@@ -1,7 +1,8 @@
 """A relation as CSV and JSON text. DuckDB writes each value, since Python's types cannot hold them all."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from typing import Any, TextIO
 
 import duckdb
@@ -24,8 +25,11 @@ def is_nested(kind: DuckDBPyType) -> bool:
     return kind.id in ("list", "array", "struct", "tuple", "map", "union", "variant")
 
 
-def streamed(rows: DuckDBPyRelation) -> Iterator[tuple[Any, ...]]:
-    """Rows of plain types, a batch at a time. DuckDB's `iter_rows` would hold them all."""
+def streamed(rows: DuckDBPyRelation) -> Generator[tuple[Any, ...], None, None]:
+    """Rows of plain types, a batch at a time. DuckDB's `iter_rows` would hold them all.
+
+    The connection is busy until they end or are closed, and an error's traceback keeps a variable that holds them alive.
+    """
     try:
         for batch in rows.to_arrow_reader(2048):
             yield from zip(*(column.to_pylist() for column in batch), strict=True)
@@ -65,7 +69,7 @@ def _strict(text: str) -> str:
     return _STRING_OR_FORBIDDEN.sub(lambda found: _MENDED.get(found[0], found[0]), text)
 
 
-def json_objects(rows: DuckDBPyRelation, places: Sequence[int], *beside: str) -> Iterator[tuple[Any, ...]]:
+def json_objects(rows: DuckDBPyRelation, places: Sequence[int], *beside: str) -> Generator[tuple[Any, ...], None, None]:
     """For each row: the columns at `places` as a JSON object, and then the values of the SQL `beside`."""
     names, kinds = rows.columns, rows.types
     members: dict[str, str] = {}
@@ -98,7 +102,7 @@ def _csv_cell(value: str, kind: DuckDBPyType) -> str:
     return f"if(regexp_matches({text}, {literal(_NEEDS_QUOTES)}), {quoted}, coalesce({text}, ''))"
 
 
-def _csv_lines(rows: DuckDBPyRelation) -> Iterator[str]:
+def _csv_lines(rows: DuckDBPyRelation) -> Generator[str, None, None]:
     cells = ", ".join(_csv_cell(f"#{number}", kind) for number, kind in enumerate(rows.types, 1))
     for (line,) in streamed(rows.project(f"concat_ws(',', {cells})")):
         yield (line or '""') + "\n"  # Readers skip an empty line.
@@ -106,9 +110,8 @@ def _csv_lines(rows: DuckDBPyRelation) -> Iterator[str]:
 
 def write_csv(rows: DuckDBPyRelation, file: TextIO) -> None:
     """NULL is an empty cell, and empty text is quoted. Nested values are JSON."""
-    lines = _csv_lines(rows)
-    first = next(lines, "")  # A query that fails at once prints no header.
-    with duckdb.connect() as connection:
+    with closing(_csv_lines(rows)) as lines, duckdb.connect() as connection:
+        first = next(lines, "")  # A query that fails at once prints no header.
         file.writelines(_csv_lines(connection.values(list(rows.columns))))
-    file.write(first)
-    file.writelines(lines)
+        file.write(first)
+        file.writelines(lines)

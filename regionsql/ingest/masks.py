@@ -28,6 +28,7 @@ from .files import Entry, Listing, hash_file, walk
 from .report import Report
 
 Mask = Path | np.ndarray | Objects
+_MAPS = (".shp", ".gpkg", ".geojson", ".kml")
 
 
 class Masks:
@@ -49,6 +50,15 @@ class Masks:
     def _read(self, path: Path, settings: Settings) -> list[Annotation]:
         if not path.exists():
             raise ArgumentError(f"masks must be a folder or a COCO file, and {path_to_text(path)} is not one")
+        if path.suffix.lower() in _MAPS:
+            raise ArgumentError(
+                f"{path_to_text(path)} holds a map's shapes, which masks does not read: "
+                "burn them into a label image on the raster's grid, as gdal_rasterize does"
+            )
+        if path.is_file() and stem(path.name) != path.name:
+            raise ArgumentError(
+                f"{path_to_text(path)} is one label image: give its folder as masks, and name it for its image"
+            )
         if path.is_file() and not is_yaml(path):
             found, self._loose_faults = read_coco(path)
             folders = {str(each.mask.panoptic.parent) for each in found if each.mask.panoptic} - {str(path.parent)}
