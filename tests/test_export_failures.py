@@ -170,9 +170,8 @@ def test_a_missing_raster_is_no_part_of_the_one_at_its_path(db, tmp_path):
     import rasterio
 
     db.ingest(file := geotiff(tmp_path / "a.tif", bands(BLUE, size=(64, 128))), tile_size=64, workers=0)
-    db.execute("UPDATE images SET path = path || '.old'")
-    db.ingest(geotiff(file, bands(RED, size=(64, 192))), workers=0)
-    db.execute("UPDATE images SET path = ?, missing = true WHERE image_id < 3", [str(file)])
+    db.tag([1, 2], "water")
+    assert db.ingest(geotiff(file, bands(RED, size=(64, 192))), workers=0).missing
     db.ingest(save(bands(GREEN), tmp_path / "b.png"), workers=0)
     assert [row.region_ids for row in db.dissolve("SELECT region_id FROM regions")] == [[1, 2], [3, 4, 5], [6]]
     with rasterio.open(db.export(tmp_path / "old.tif", "SELECT 1 AS region_id")) as raster:

@@ -146,10 +146,15 @@ def test_a_raster_that_does_not_fit_the_range_is_named(db, tmp_path):
     assert "squeezes" in flat and "--range=505,520" in flat
 
 
+def test_a_raster_that_is_half_clipped_is_still_read(tmp_path):
+    picture = read(geotiff(tmp_path / "a.tif", DEEP), settings=Settings(measured_range=(1900, 3000)))
+    assert "clips" in picture.scale.warning and picture.scale.look[1:] == (1900, 3000)
+
+
 def test_a_raster_that_the_range_would_blank_is_refused_until_one_is_given(db, tmp_path):
-    files = [geotiff(tmp_path / "a.tif", DEEP), geotiff(tmp_path / "b.tif", DEEP * 4)]
-    assert "--rescan --range=500,8000" in db.ingest(files, workers=0).errors[str(files[1])]
-    report = db.ingest(files, range=(500, 8000), rescan=True, workers=0)
+    files = [geotiff(tmp_path / "a.tif", DEEP), geotiff(tmp_path / "b.tif", DEEP * 5)]
+    assert "--rescan --range=500,10000" in db.ingest(files, workers=0).errors[str(files[1])]
+    report = db.ingest(files, range=(500, 10000), rescan=True, workers=0)
     assert (report.added, report.errors) == (1, {})
 
 

@@ -108,7 +108,7 @@ def _clipped(sample: np.ndarray, low: float, high: float) -> float:
 
 def _is_blanked(sample: np.ndarray, own: Range, shared: Range) -> bool:
     low, high = shared
-    return _clipped(sample, low, high) > 0.5 or max(own[1], low) - min(own[0], low) < (high - low) / 255
+    return _clipped(sample, low, high) > 1 - MOST_CLIPPED or max(own[1], low) - min(own[0], low) < (high - low) / 255
 
 
 def _scale_of_other_units(bands: list[int], sample: np.ndarray, own: Range, shared: Range) -> Scale:
