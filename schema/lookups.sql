@@ -109,7 +109,8 @@ COMMENT ON MACRO TABLE _rq_region_scores IS 'Internal: region_dist of some candi
 
 CREATE MACRO _rq_use_this_library_first_similar_regions(library, id, k, $weight_names, max_area_diff, max_centroid_dist) AS TABLE
 -- Filter and refine: the k-th distance among the rows with the lowest bounds is a limit, and only
--- rows whose bounds are under it are scored.
+-- rows whose bounds are under it are scored. Here and in similar_images, steps are joined and never read in a subquery:
+-- in a lateral join, DuckDB 1.4 would give that the rows of every id.
 WITH _rq_wanted AS MATERIALIZED (
     SELECT $query_fields, _rq_q.adcs.sketch AS _rq_query_sketch
     FROM (SELECT _rq_use_this_library_first_region(library, id) AS _rq_q) WHERE _rq_q.area IS NOT NULL
@@ -159,16 +160,16 @@ _rq_survivors AS MATERIALIZED (
     WHERE _rq_other_terms + _rq_color_bound <= _rq_limit
 ),
 _rq_scores AS MATERIALIZED (FROM _rq_region_scores('_rq_survivors', '_rq_wanted', '_rq_shade', color)),
+_rq_finalists AS (
+    SELECT _rq_scored FROM _rq_scores, (
+        SELECT max(_rq_score) + 1e-4 * ($weight_total) AS _rq_most FROM (FROM _rq_scores ORDER BY _rq_score LIMIT k)
+    ) WHERE _rq_score <= _rq_most
+    UNION SELECT _rq_candidate FROM _rq_bounds, (FROM $private._rq_redefined LIMIT 1)
+),
 _rq_best AS (
     SELECT _rq_id AS _rq_region, _rq_image AS _rq_owner,
         region_dist($row_struct, $query_struct, $weight_arguments) AS _rq_distance
-    FROM $private._rq_region_fields, _rq_wanted
-    WHERE _rq_id IN (
-        SELECT _rq_scored FROM _rq_scores WHERE _rq_score <= (
-            SELECT max(_rq_score) + 1e-4 * ($weight_total) FROM (FROM _rq_scores ORDER BY _rq_score LIMIT k)
-        )
-        UNION ALL SELECT _rq_candidate FROM _rq_bounds WHERE EXISTS (FROM $private._rq_redefined)
-    )
+    FROM $private._rq_region_fields JOIN _rq_finalists ON _rq_id = _rq_scored, _rq_wanted
     ORDER BY _rq_distance, _rq_region LIMIT k
 )
 SELECT _rq_region AS region_id, _rq_owner AS image_id, _rq_path AS path, _rq_distance AS distance
@@ -216,15 +217,15 @@ _rq_limit AS MATERIALIZED (
     SELECT CASE WHEN EXISTS (FROM $private._rq_redefined) THEN 'infinity'::DOUBLE ELSE max(_rq_distance) + 1e-6 END AS _rq_most
     FROM (
         SELECT graph_dist(_rq_graph, _rq_q, color := color, texture := texture, layout := layout) + _rq_term AS _rq_distance
-        FROM $private._rq_image_fields JOIN _rq_meanings USING (_rq_id), _rq_query
-        WHERE _rq_id IN (SELECT _rq_chosen FROM _rq_appearances ORDER BY _rq_appearance LIMIT greatest(50, k))
+        FROM $private._rq_image_fields JOIN _rq_meanings USING (_rq_id)
+            JOIN (FROM _rq_appearances ORDER BY _rq_appearance LIMIT greatest(50, k)) ON _rq_id = _rq_chosen, _rq_query
         ORDER BY _rq_distance LIMIT k
     )
 ),
 _rq_best AS (
     SELECT _rq_id, _rq_path, graph_dist(_rq_graph, _rq_q, color := color, texture := texture, layout := layout) + _rq_term AS _rq_distance
-    FROM $private._rq_image_fields JOIN _rq_meanings USING (_rq_id), _rq_query
-    WHERE _rq_id IN (SELECT _rq_chosen FROM _rq_appearances, _rq_limit WHERE _rq_appearance <= _rq_most)
+    FROM $private._rq_image_fields JOIN _rq_meanings USING (_rq_id)
+        JOIN (FROM _rq_appearances, _rq_limit WHERE _rq_appearance <= _rq_most) ON _rq_id = _rq_chosen, _rq_query
     ORDER BY _rq_distance, _rq_id LIMIT k
 )
 SELECT _rq_id AS image_id, _rq_path AS path, _rq_distance AS distance FROM _rq_best WHERE _rq_distance IS NOT NULL ORDER BY _rq_distance, _rq_id;

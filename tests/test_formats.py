@@ -28,7 +28,7 @@ from regionsql.storage.statements import literal
 FOLDER = Path(__file__).with_name("formats")
 CURRENT = len(scripts.migrations())
 RELEASED = sorted(int(file.name.partition(".")[0]) for file in FOLDER.iterdir())
-MACRO_DIGESTS = {1: "4ef43325d5410203", 2: "9df04a48e7fe5062", 3: "8d653acdda8e5c79"}
+MACRO_DIGESTS = {1: "4ef43325d5410203", 2: "9df04a48e7fe5062", 3: "a8782c6901618cd9"}
 
 
 def pictures():

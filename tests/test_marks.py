@@ -124,6 +124,11 @@ def test_marks_weigh_the_same_on_every_route(editable):
     assert editable.begin().similar_regions([["olive"], 9], unlike=[30, ["red"]]).sql == first.sql
 
 
+def test_marks_are_worth_loading_a_large_library_at_once(editable, monkeypatch):
+    monkeypatch.setattr("regionsql.index.tables.LOAD_AT_ONCE", 0)
+    assert editable.similar_regions(2, unlike=[30]).route != "full scan"
+
+
 def test_a_box_goes_with_marks(photos, photo_library):
     photo, box = photo_library.with_name("photos") / "coffee.png", (0.4, 0.3, 0.6, 0.4)
     ninth = photos.similar_regions(photo, box=box)[8].region_id

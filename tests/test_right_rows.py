@@ -172,10 +172,28 @@ def test_an_old_library_that_is_only_read_trusts_no_sketch(version, tmp_path):
         assert db.explain(BY_ALL).rewritten
 
 
-@pytest.mark.parametrize("shell", ["stock", "1.4"])
-def test_the_table_macros_find_nothing_redefined_in_a_new_library(photo_library, photos, shell):
-    if not (command := os.environ.get("DUCKDB_14") if shell == "1.4" else STOCK_SHELL):
-        pytest.skip("DUCKDB_14 names no shell")
+@pytest.fixture(params=["stock", "1.4"])
+def command(request):
+    return (
+        STOCK_SHELL
+        if request.param == "stock"
+        else os.environ.get("DUCKDB_14") or pytest.skip("DUCKDB_14 names no shell")
+    )
+
+
+@pytest.mark.parametrize(
+    "search",
+    ["similar_regions({}, k := 3)", "similar_images({}, k := 3)", "similar_images({}, layout := 9, candidates := 2)"],
+)
+def test_the_table_macros_search_for_each_row_of_a_join(photo_library, photos, command, search):
+    expected = [
+        [str(each), str(found)] for each in (1, 2, 9) for found in column(photos, f"FROM {search.format(each)}")
+    ]
+    joined = f"SELECT q.id, #2 FROM (VALUES (1), (2), (9)) q(id), {search.format('q.id')} ORDER BY q.id, distance"
+    assert stock_shell(photo_library, joined, command) == expected
+
+
+def test_the_table_macros_find_nothing_redefined_in_a_new_library(photo_library, photos, command):
     redefined = f"FROM {scripts.private_schema(photos._session.layout.library_id)}._rq_redefined"
     found = stock_shell(photo_library, f"{redefined}; SELECT region_id FROM similar_regions(2, k := 5)", command)
     assert [int(each) for (each,) in found] == column(photos, BY_ALL)
@@ -207,6 +225,13 @@ def test_a_redefinition_outlasts_an_upgrade(version, comment, tmp_path, caplog):
         assert {sql: column(connection, sql) for sql in theirs} == theirs
         with pytest.raises(duckdb.Error, match="needs Python"):
             connection.execute("SELECT region_id FROM regions ORDER BY adcs_of('x.jpg') IS NULL")
+
+
+def test_ours_can_be_had_back(editable):
+    before = column(editable, BY_COLOR)
+    editable.execute(f"{FAR}; DROP MACRO adcs_dist; UPDATE regionsql_library SET macro_version = 1").close()
+    with regionsql.connect(editable.path) as db:
+        assert column(db, BY_COLOR) == before and db.explain(BY_COLOR).rewritten
 
 
 def test_features_follow_the_shades(editable):

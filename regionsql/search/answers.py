@@ -28,7 +28,8 @@ def answer(session: Session, search: Search) -> Results:
     sql = search_sql(search, session.layout)
 
     def from_memory() -> Answer:
-        if not worth_loading(session, search.table):
+        # Each mark is one more distance to every row, so a few cost more in a full scan than loading does.
+        if not (worth_loading(session, search.table) or search.marks):
             raise Unsuited("nothing is in memory yet")
         from .run import nearest
 
