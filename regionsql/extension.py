@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from .errors import ArgumentError, RegionSQLError
-from .storage import scripts
-from .storage.layout import Layout
+from .storage import layout, scripts
+from .storage.migrate import our_comments, our_macros
 from .storage.statements import literal
 from .udfs.native.cached import FILE_NAME, PREFIX, build_at, cached_file, discard_unless_it_loads
 
@@ -46,5 +46,8 @@ def build_extension(folder: str | os.PathLike[str] | None = None, *, portable: b
 def _start_up(file: Path, portable: bool) -> str:
     """An extension cannot make temporary macros, and only those hide the stored ones."""
     where = "any processor of its architecture" if portable else "the kind of processor that built it, and no other"
-    macros = scripts.for_any_connection(PREFIX, Layout(0, "").later_names())
-    return f"-- If you move the extension, mend this path. It runs on {where}.\nLOAD {literal(str(file))};\n{macros}\n"
+    macros = scripts.for_any_connection(PREFIX, layout.Layout(0, "").later_names())
+    names, comments = literal(sorted(our_macros())), literal(our_comments())
+    guard = scripts.script(scripts.SCHEMA / "hidden.sql", names=names, comments=comments, prefix=layout.PREFIX)
+    load = f"-- If you move the extension, mend this path. It runs on {where}.\nLOAD {literal(str(file))};"
+    return f"{load}\n{macros}\n{guard}"

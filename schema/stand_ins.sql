@@ -1,6 +1,8 @@
 -- DuckDB binds a macro when it is made, so these stand in until their callers have been made. The lookups would
 -- need a library to be attached, and the colours would be bound again for each caller, which slows the shell's start.
+-- DuckDB 1.4 cannot make a caller of _rq_needs_python at all.
 
+CREATE MACRO _rq_needs_python(name, argument) AS NULL;
 CREATE MACRO _rq_luv(color) AS NULL::FLOAT[];
 CREATE MACRO _rq_rgb(color) AS NULL::DOUBLE[];
 CREATE MACRO _rq_any_region(library, id) AS NULL;

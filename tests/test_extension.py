@@ -37,7 +37,9 @@ def shell(request, extension):
         where = ["-readonly", library] if library else []
         done = run(program, "-unsigned", "-init", script, "-json", *where, "-c", sql)
         assert done.returncode in (0, 1), "it crashed"
-        return done.stderr if done.returncode else [tuple(row.values()) for row in json.loads(done.stdout or "[]")]
+        if done.returncode or "Error" in done.stderr:  # 1.4 goes on after an error in the script.
+            return done.stderr
+        return [tuple(row.values()) for row in json.loads(done.stdout or "[]")]
 
     return ask
 
@@ -49,6 +51,17 @@ def library(photo_library):
 
 def test_the_command_prints_only_the_script(extension):
     assert cli("extension").stdout == f"{extension}\n"
+
+
+def test_it_hides_no_macro_that_the_user_has_redefined(shell, library, tmp_path):
+    with duckdb.connect(copy := shutil.copy(library, tmp_path)) as connection:
+        connection.execute("CREATE OR REPLACE MACRO adcs_dist(a, b) AS a.self")
+    assert "redefines adcs_dist" in shell(NEAREST, copy)
+    with duckdb.connect(
+        other := tmp_path / "no library.duckdb", config={"storage_compatibility_version": "v1.4.0"}
+    ) as connection:
+        connection.execute("CREATE MACRO near(a) AS a")
+    assert shell("SELECT color_name('navy')", other) == [("blue",)]
 
 
 def test_the_shell_runs_on_the_kernels(shell, library, plain):

@@ -50,8 +50,8 @@ class Marked(Distance):
             peak = float(added(np.zeros(1))[0])
             total += added(np.maximum(distance.bounds() if peak < 0 else distance.upper_bounds(), 0))
             slack += _ROUNDING * abs(peak)
-        total = np.maximum(total, self._floor) + (self._steps - _ROUNDING * np.abs(self._steps) - slack)
-        return super().bounds() + total.astype(np.float32)[self._places(slice(None))]
+        least = np.maximum(total, self._floor) + (self._steps - _ROUNDING * np.abs(self._steps) - slack)
+        return super().bounds() + least.astype(np.float32)[self._places(slice(None))]
 
     def blocks(self) -> None:
         return None

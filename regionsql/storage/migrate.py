@@ -78,7 +78,7 @@ def replaced_macros(connection: DuckDBPyConnection) -> set[str]:
     rows = connection.execute(
         f"""SELECT lower(function_name) FROM duckdb_functions() WHERE {_HERE}
         GROUP BY 1 HAVING NOT list_has_any(list(comment), ?)""",
-        [[*scripts.comments(_our_script()).values(), *scripts.former_comments()]],
+        [our_comments()],
     ).fetchall()
     return {name for (name,) in rows} & _stored_macros(connection)
 
@@ -106,6 +106,11 @@ def _our_script() -> str:
 
 def our_macros() -> set[str]:
     return scripts.created_names(_our_script())
+
+
+def our_comments() -> list[str]:
+    """Those that any release has given to a macro."""
+    return [*scripts.comments(_our_script()).values(), *scripts.former_comments()]
 
 
 def _refuse_clashes(name: str, theirs: set[str]) -> None:
