@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
+import tifffile
 from edits import NAMES, RESHAPINGS, RETOUCHINGS, cropped, invoice, photo, shirt, written
 from helpers import BLUE, bands, cli, encoded
-from PIL import Image, ImageCms, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageEnhance, ImageOps
 
 from regionsql.duplicates import candidates
 
@@ -64,6 +65,12 @@ def wallpaper(word):
     return written(Image.new("RGB", (1280, 720)), word, (600, 350), 28, fill="white")
 
 
+def large_photo():
+    image = photo("coffee").resize((4500, 3000))
+    image.paste("white", (1990, 1390, 2300, 1460))
+    return image
+
+
 def ball(x):
     image = Image.new("RGB", (320, 240), "white")
     image.paste(shirt("red").reduce(4), (x, 70))
@@ -82,6 +89,11 @@ LOOK_ALIKES = {
     "an animation": lambda: map(ball, (20, 40, 120)),
     "a pan": lambda: (photo("coffee").crop((x, 0, x + 480, 400)) for x in range(0, 40, 4)),
     "a tripod": lambda: (photo("rocket"), written(photo("rocket"), "v", (200, 60), 16, fill="black")),
+    "signs": lambda: (shirt("black").rotate(angle) for angle in (0, 90, 180)),
+    "fine print in a large photo": lambda: (
+        written(large_photo(), n, (2000, 1400), 16, fill="black") for n in ("08153", "08163")
+    ),
+    "a stronger grade": lambda: (photo("rocket"), ImageEnhance.Color(photo("rocket")).enhance(1.25)),
     "blanks": lambda: (Image.fromarray(bands(color)) for color in (BLUE, (99, 150, 230))),
 }
 
@@ -143,7 +155,7 @@ def test_only_an_identical_file_has_the_distance_0(among, db, folder):
     assert [row.distance for row in db.near_duplicates()] == [0, 0, 0.001]
 
 
-@pytest.mark.parametrize("suffix", ["gif", "tif", "webp", "png"])
+@pytest.mark.parametrize("suffix", ["gif", "tif", "webp", "png", "mpo", "heic"])
 def test_files_that_share_only_a_first_frame_are_no_copies(among, folder, suffix):
     for name in ("rocket", "chelsea"):
         frames = [photo(each).resize((200, 150)) for each in ("coffee", name)]
@@ -155,6 +167,39 @@ def test_transparency_is_not_given_up(among):
     cut_out = photo("coffee").convert("RGBA")
     cut_out.paste((128, 128, 128, 0), (0, 0, 150, 100))
     assert among({"cut.png": cut_out.reduce(2), "flat.png": cut_out.convert("RGB")}) == []
+
+
+def test_a_faded_picture_and_another_class_are_no_copies(among):
+    faded, shape = photo("coffee").copy(), np.asarray(shirt("black").convert("L")) < 100
+    faded.putalpha(170)
+    labels = {f"{value}.png": Image.fromarray(np.uint8(shape * value)) for value in (10, 12)}
+    assert among({"faded.png": faded, "solid.png": photo("coffee")} | labels) == []
+
+
+@pytest.mark.parametrize("original", ["deep", "dated", "plain"])
+def test_a_degraded_copy_does_not_go_first(among, folder, original):
+    picture, exif = photo("chelsea"), Image.Exif()
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.DateTimeOriginal] = "2020:01:02 10:00:00"
+    if original == "deep":
+        tifffile.imwrite(folder / "original.tif", np.asarray(picture) * np.uint16(257))
+        picture.resize((496, 330)).save(folder / "copy.jpg", quality=95)
+    elif original == "dated":
+        picture.save(folder / "original.jpg", quality=90, exif=exif)
+        Image.open(folder / "original.jpg").save(folder / "copy.png", exif=b"")
+    else:
+        picture.save(folder / "original.jpg", quality=90)
+        picture.resize((541, 360)).save(folder / "copy.jpg", quality=25)
+        picture.quantize(256).save(folder / "palette.png")
+    [group] = among({})
+    assert group[0].startswith("original") and any(name.startswith("copy") for name in group)
+
+
+def test_copies_of_a_large_photo(among):
+    noise = np.random.default_rng(0).normal(0, 4, (2000, 3000, 1))
+    large = Image.fromarray((np.asarray(photo("coffee").resize((3000, 2000))) + noise).clip(0, 255).astype(np.uint8))
+    copies = {name: RESHAPINGS[name](large) for name in ("halved", "turned", "cropped on one side", "bordered")}
+    [group] = among({"original.png": large} | {f"{name}.jpg": each for name, each in copies.items()})
+    assert (group[0], len(group)) == ("original.png", 5)
 
 
 def test_a_copy_that_lost_its_colour_profile(among, folder):

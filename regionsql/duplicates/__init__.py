@@ -6,6 +6,7 @@ the others has been held against it, and shows nothing that it lacks.
     photos.py      which files are there, and which are identical
     candidates.py  the pairs whose thumbnails are alike
     ranking.py     which of two is the better to keep
+    traits.py      what a file holds beside the pixels that are compared
     judge.py       whether one file is a copy of another, by the files themselves
     groups.py      from pairs to groups
 """

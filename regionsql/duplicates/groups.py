@@ -17,7 +17,7 @@ from ..udfs.settings import Settings
 from .candidates import alike_pairs, looks_of
 from .judge import Witness, distance
 from .photos import Photo, present_photos
-from .ranking import ranking
+from .ranking import outranked, rank
 
 _SCHEMA = pa.schema({"group_id": pa.int64(), "image_id": pa.int64(), "path": pa.string(), "distance": pa.float64()})
 
@@ -38,13 +38,15 @@ def near_duplicates(connection: DuckDBPyConnection, conditions: list[str], most:
         return Witness(photos[image_id], looks[image_id], lambda: thumbnail(image_id), settings)
 
     def gather(family: list[int]) -> Groups:
-        return _gather(sorted(family, key=ranks.__getitem__), neighbors, lru_cache(16)(witness), most)
+        recent = lru_cache(4)(witness)
+        ranked = sorted(family, key=lambda each: rank(photos[each], recent(each).traits, each in later))
+        return _gather(ranked, neighbors, recent, most)
 
     groups: Groups = {}
     with ThreadPoolExecutor(usable_cores()) as pool, threadpool_limits(1):
         looks, neighbors = looks_of(connection, list(photos), pool), defaultdict(list)
         pairs = alike_pairs(connection, looks, pool)
-        ranks = ranking(photos, looks, pairs)
+        later = outranked(photos, looks, pairs)
         for one, other, _ in pairs:
             neighbors[one].append(other)
             neighbors[other].append(one)

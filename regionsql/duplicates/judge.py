@@ -2,31 +2,32 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from ..errors import ImageError
-from ..udfs.imaging.color_space import in_srgb, named_space
+from ..udfs.imaging.color_space import in_srgb
 from ..udfs.imaging.encode import decode_thumbnail
-from ..udfs.imaging.opening import opened, pillow_guarded
-from ..udfs.imaging.raw_layout import is_camera_raw
 from ..udfs.imaging.reader import read
 from ..udfs.imaging.signals import SRGB, Signals
-from ..udfs.likeness.copies import Seen, is_copy
-from ..udfs.likeness.placement import placements
-from ..udfs.likeness.planes import is_print, planes_of
+from ..udfs.likeness.copies import Seen, is_copy, is_equal
+from ..udfs.likeness.placement import placements, turn_of
+from ..udfs.likeness.planes import is_print, is_sign, planes_of
 from ..udfs.likeness.summaries import Look
 from ..udfs.names import text_to_path
 from ..udfs.settings import Settings
 from .candidates import LEAST_FIT
 from .photos import Photo
 from .ranking import LEAST_DETAIL, detail
+from .traits import Traits, traits_of
 
-# The long sides at which files are read. A JPEG of 12 megapixels decodes quickly to the first.
-_PHOTO_SIDE, _PRINT_SIDE = 1120, 2200
+# Files are compared at half the size of the smaller, which hides compression, and up to this side.
+_LARGEST_SIDE = 4096
+# Smaller files are read whole, since they are then shrunk more exactly.
+_READ_WHOLE = 1120
 # Distances are printed to three places, and 0 is for identical files.
 _LEAST_DISTANCE = 0.001
 _THUMBNAIL_LEEWAY = 1.3
@@ -37,7 +38,7 @@ class Witness:
 
     def __init__(self, photo: Photo, look: Look, thumbnail: Callable[[], bytes], settings: Settings) -> None:
         self.photo, self.look, self._thumbnail, self._settings = photo, look, thumbnail, settings
-        self._path = Path(text_to_path(photo.file.path))
+        self._path, self._read = Path(text_to_path(photo.file.path)), lru_cache(2)(self._pixels)
 
     @cached_property
     def _preview(self) -> tuple[np.ndarray, np.ndarray]:
@@ -52,52 +53,30 @@ class Witness:
         return Seen(planes_of(*self._preview), 2)
 
     @cached_property
-    def _pixels(self) -> tuple[np.ndarray, np.ndarray]:
-        if self.photo.file.is_blob:
-            return self._preview
-        picture = read(self._path, _PRINT_SIDE if self.is_print else _PHOTO_SIDE, self._settings)
-        return picture.rgb, picture.valid
-
-    @property
-    def is_opaque(self) -> bool:
-        return bool(self._pixels[1].all())
+    def traits(self) -> Traits:
+        return (
+            Traits(opacity=None if self._preview[1].all() else 255)
+            if self.photo.file.is_blob
+            else traits_of(self._path)
+        )
 
     @property
     def is_legible(self) -> bool:
         """A blob is known by its preview alone, in which small print is lost."""
-        return not (self.photo.file.is_blob and self.is_print and self.photo.width > 1.5 * self._pixels[0].shape[1])
+        return not (self.photo.file.is_blob and self.is_print and self.photo.width > 1.5 * self._preview[0].shape[1])
 
-    def in_space(self, space: bytes | Signals) -> Seen:
-        rgb, valid = self._pixels
-        rgb = rgb if space == SRGB else np.asarray(in_srgb(Image.fromarray(rgb), space))
-        # Halving hides compression, and reading may have done that already.
-        return Seen(
-            planes_of(rgb, valid), 2 if self.photo.file.is_blob else max(2 * rgb.shape[1] / self.photo.width, 1)
-        )
-
-    @cached_property
-    def whole(self) -> Seen:
-        return self.in_space(SRGB)
-
-    @cached_property
-    def space(self) -> bytes | Signals:
-        with suppress(ImageError):
-            if not self.photo.file.is_blob:
-                with opened(self._path) as image:
-                    return named_space(image) if image.mode in ("RGB", "RGBA") else SRGB
-        return SRGB
-
-    @cached_property
-    def holds_more(self) -> bool:
-        """Whether there is more to the file than is read of it: further frames or pages, or a sensor's samples."""
+    def _pixels(self, side: int) -> tuple[np.ndarray, np.ndarray]:
         if self.photo.file.is_blob:
-            return False
-        with pillow_guarded(), self._path.open("rb") as file:
-            if is_camera_raw(file):
-                return True
-            with suppress(OSError):
-                return getattr(Image.open(file, formats=["PNG", "GIF", "WEBP", "TIFF", "AVIF"]), "is_animated", False)
-        return False
+            return self._preview
+        picture = read(self._path, side, self._settings)
+        return picture.rgb, picture.valid
+
+    def seen(self, side: int, space: bytes | Signals = SRGB) -> Seen:
+        """With a long side of about so many pixels at most, and with its numbers taken to be in a colour space."""
+        rgb, valid = self._read(min(side, self.photo.side))
+        rgb = rgb if space == SRGB else np.asarray(in_srgb(Image.fromarray(rgb), space))
+        shrink = 2 if self.photo.file.is_blob else max(2 * rgb.shape[1] / self.photo.width, 1)
+        return Seen(planes_of(rgb, valid), shrink)
 
 
 def distance(first: Witness, other: Witness) -> float | None:
@@ -117,9 +96,17 @@ def _is_copy(first: Witness, other: Witness, to_first: np.ndarray) -> bool:
     # Forms of one kind come by the thousand, and reading them all would take long.
     if first.is_print and not is_copy(first.preview, other.preview, to_first, _THUMBNAIL_LEEWAY):
         return False
-    if other.holds_more or not (first.is_legible and other.is_legible) or (first.is_opaque and not other.is_opaque):
+    if first.is_print and not np.array_equal(turn_of(to_first), np.eye(3)) and is_sign(first.preview.planes):
         return False
-    if is_copy(first.whole, other.whole, to_first):
+    ours, theirs = first.traits, other.traits
+    if theirs.holds_more or not ours.is_as_opaque(theirs) or not (first.is_legible and other.is_legible):
+        return False
+    is_as_large = sorted((first.photo.width, first.photo.height)) == sorted((other.photo.width, other.photo.height))
+    if is_as_large and ours.lossless_mode and (ours.lossless_mode, ours.space) == (theirs.lossless_mode, theirs.space):
+        # Nothing but an edit makes these differ, and in a label image one level is another class.
+        return is_equal(first.seen(first.photo.side), other.seen(other.photo.side), to_first)
+    side = min(max(min(first.photo.side, other.photo.side) // 2, _READ_WHOLE), _LARGEST_SIDE)
+    if is_copy(first.seen(side), other.seen(side), to_first):
         return True
     # Many programs drop a file's colour profile, and leave its numbers as they are.
-    return first.space != SRGB and other.space == SRGB and is_copy(first.whole, other.in_space(first.space), to_first)
+    return ours.space != theirs.space == SRGB and is_copy(first.seen(side), other.seen(side, ours.space), to_first)

@@ -1,4 +1,4 @@
-"""Which photos have the first claim to head a group. The largest has, but padding or enlarging a crop does not count."""
+"""Which photos have the first claim to head a group. The largest has, unless it is padded, cropped or degraded."""
 
 import numpy as np
 
@@ -7,11 +7,14 @@ from ..udfs.likeness.planes import WHOLE
 from ..udfs.likeness.summaries import Look
 from .candidates import Pair
 from .photos import Photo
+from .traits import Traits
 
 # In fractions of a side: how exactly thumbnails place a border.
 _ROUGHLY = 0.025
 # The first may have this share of a copy's pixels on each side, as when a crop was enlarged again.
-LEAST_DETAIL = 0.75
+LEAST_DETAIL = 0.79
+# What a file's pixels are worth once it has lost its camera's date.
+_UNDATED = 0.75
 
 
 def detail(one: Photo, other: Photo, to_one: np.ndarray) -> float:
@@ -30,8 +33,8 @@ def _is_padding(look: Look, to_whole: np.ndarray) -> bool:
     return bool((insets < border + _ROUGHLY).all() and ((insets > _ROUGHLY / 2) & look.is_framed).any())
 
 
-def ranking(photos: dict[int, Photo], looks: dict[int, Look], pairs: list[Pair]) -> dict[int, tuple]:
-    """A sort key by id."""
+def outranked(photos: dict[int, Photo], looks: dict[int, Look], pairs: list[Pair]) -> set[int]:
+    """The ids of those that are another padded, or a crop of another."""
     later = set()
     for one, other, to_one in pairs:
         for outer, inner, to_outer in ((one, other, to_one), (other, one, inverse(to_one))):
@@ -40,14 +43,18 @@ def ranking(photos: dict[int, Photo], looks: dict[int, Look], pairs: list[Pair])
                 later.add(outer if 1 / finer >= LEAST_DETAIL else inner)
             elif insets.max() > _ROUGHLY and insets.min() > -_ROUGHLY and finer >= LEAST_DETAIL:
                 later.add(inner)
-    return {
-        each: (
-            photo.file.is_blob,
-            photo.file.is_link,
-            each in later,
-            -photo.width * photo.height,
-            -photo.file_size,
-            each,
-        )
-        for each, photo in photos.items()
-    }
+    return later
+
+
+def rank(photo: Photo, traits: Traits, is_outranked: bool) -> tuple:
+    """A sort key."""
+    worth = photo.width * photo.height * traits.fidelity * (1 if photo.is_dated else _UNDATED)
+    return (
+        photo.file.is_blob,
+        photo.file.is_link,
+        is_outranked,
+        not traits.holds_more,
+        -worth,
+        -photo.file_size,
+        photo.file,
+    )

@@ -23,6 +23,8 @@ _ENOUGH_EDGES = 2500
 _ON_EDGE, _BLOCK_ON_EDGE = (0.3, 0.6, 0.6), (0.06, 0.2, 0.2)
 # A pixel may also differ by no more than so many levels, and so many times what is usual for the pair.
 _UNUSUAL_LEVELS, _UNUSUAL_TIMES = 11, 10
+# How far compression moves the mean saturation.
+_SATURATION_LEVELS, _SATURATION_SHARE = 1.5, 0.08
 # Resampling at an offset blurs some pixels more than others.
 _OFFSET_LEEWAY = 1.45
 
@@ -48,6 +50,10 @@ def is_copy(first: Seen, other: Seen, to_first: np.ndarray, leeway: float = 1) -
     if np.abs(box - WHOLE).max() < roughness and fits(WHOLE, 1.0):
         return True
     return fits(_exact_box(first.planes, planes, box), _OFFSET_LEEWAY)
+
+
+def is_equal(first: Seen, other: Seen, to_first: np.ndarray) -> bool:
+    return np.array_equal(first.planes, _upright(other.planes, to_first))
 
 
 def _upright(planes: np.ndarray, to_first: np.ndarray) -> np.ndarray:
@@ -178,9 +184,19 @@ def _block_misfit(apart: np.ndarray, ranges: np.ndarray, plane: int, side: int, 
 
 
 @kernel
+def _saturation(planes: np.ndarray) -> float:
+    total = 0
+    for y in range(planes.shape[0]):
+        for x in range(planes.shape[1]):
+            total += int(abs(np.int32(planes[y, x, 1]) - 128) + abs(np.int32(planes[y, x, 2]) - 128))
+    return total / (planes.shape[0] * planes.shape[1])
+
+
+@kernel
 def _misfit(first: np.ndarray, other: np.ndarray, unusual: float) -> float:
     """The worst difference, as a share of what is allowed there."""
-    worst = 0.0
+    saturation = _saturation(first)
+    worst = abs(_saturation(other) - saturation) / (_SATURATION_LEVELS + _SATURATION_SHARE * saturation)
     for plane in range(3):
         ours, theirs = first[:, :, plane].copy(), other[:, :, plane].copy()
         apart, ranges = ours.astype(np.int16) - theirs.astype(np.int16), np.maximum(_ranges(ours), _ranges(theirs))

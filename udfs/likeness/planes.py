@@ -1,6 +1,7 @@
 """Pictures as they are compared: uint8 (rows, columns, 3), of luma and two chromas."""
 
 import numpy as np
+from scipy import ndimage
 
 from ..compiled import kernel
 from ..imaging.backdrop import on_backdrop
@@ -94,6 +95,23 @@ def is_print(planes: np.ndarray, least_contrast: int = _INK) -> bool:
     return bool(
         np.ptp(planes[..., 0]) >= least_contrast and np.convolve(counts, np.ones(7)).max() > _GROUND * counts.sum()
     )
+
+
+def _ink(planes: np.ndarray) -> np.ndarray:
+    grey = planes[..., 0].astype(np.int16)
+    return np.abs(grey - np.bincount(grey.ravel()).argmax()) > _PLAIN
+
+
+def is_writing(planes: np.ndarray) -> bool:
+    """Whether it is print that is much in thin strokes, as a page is and a product on white is not."""
+    ink = _ink(planes)
+    return is_print(planes) and bool(ndimage.binary_opening(ink, np.ones((7, 7))).sum() < 0.7 * ink.sum())
+
+
+def is_sign(planes: np.ndarray) -> bool:
+    """Whether it is a few marks in a few flat colours, such as an arrow or a digit. Turned, it means something else."""
+    commonest = np.sort(np.bincount(planes[..., 0].ravel() // 16))[-3:]
+    return commonest.sum() > 0.9 * planes[..., 0].size and ndimage.label(ndimage.binary_opening(_ink(planes)))[1] <= 6
 
 
 @kernel
