@@ -133,9 +133,9 @@ KEYED = "CREATE TABLE t (id INTEGER PRIMARY KEY, word VARCHAR); INSERT INTO t VA
         (NOTE.format("INTEGER", 1), NOTE.format("DOUBLE", 1), "it is DOUBLE, and this library's is INTEGER"),
         ("CREATE TABLE t (a INTEGER)", "CREATE TABLE T (b DATE)", "it has b DATE where this library's has a INTEGER"),
         (KEYED.format("a"), KEYED.format("b"), "table t of .* nothing was merged.*[Dd]uplicate key"),
-        ("UPDATE regions SET cx = cx + 0.1", "CREATE TABLE t AS SELECT region_id FROM regions", "cut otherwise"),
+        ("UPDATE images SET tile_x = 8, tile_y = 0", "CREATE TABLE t AS SELECT region_id FROM regions", "other tiles"),
         (
-            "UPDATE regions SET cx = cx + 0.1",
+            "UPDATE images SET tile_x = 8, tile_y = 0",
             "ALTER TABLE regions ADD COLUMN n INTEGER DEFAULT 1",
             "no such row to hold it",
         ),
@@ -152,7 +152,7 @@ def test_a_refusal_names_its_cause_and_writes_nothing(target, files, tmp_path, o
 
 
 def test_regions_that_differ_matter_only_where_they_are_used(target, files, tmp_path):
-    target.execute("UPDATE regions SET cx = cx + 0.1")
+    target.execute("UPDATE images SET tile_x = 8, tile_y = 0")
     sql = "CREATE TABLE t AS SELECT region_id FROM regions JOIN images USING (image_id) WHERE path LIKE '%0.png'"
     assert target.merge(source(tmp_path / "a.duckdb", files[:3], sql)).ids["new_id"].null_count
 

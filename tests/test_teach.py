@@ -55,7 +55,7 @@ def test_tags_last_as_ids_do(fields, tmp_path):
     (tmp_path / "in" / "2.png").unlink()
     fields.ingest(tmp_path / "in", workers=0)
     assert "tagged" in fields.prune().kept[str(tmp_path / "in" / "2.png")]
-    assert column(fields, "SELECT region_id FROM region_tags ORDER BY 1") == [1, 7, None]
+    assert column(fields, "SELECT region_id FROM region_tags ORDER BY 1") == [1, 4, 7, None]
     fields.prune(force=True)
     assert (one(fields, "SELECT count(*) FROM region_tags"), fields.check()) == (2, [])
 

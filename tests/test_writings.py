@@ -181,6 +181,10 @@ def test_a_part_that_is_gone_keeps_its_id_on_a_missing_image(db, folder, how):
 
 
 WRITINGS = {
+    "CREATE TABLE t (part BIGINT REFERENCES regions); INSERT INTO t VALUES (1)": "SELECT count(*) FROM t",
+    "CREATE TABLE t (a BIGINT REFERENCES images, region_id BIGINT); INSERT INTO t VALUES (NULL, 1)": (
+        "SELECT count(*) FROM t JOIN regions USING (region_id)"
+    ),
     "ALTER TABLE images ADD stars INT; UPDATE images SET stars = 5 WHERE image_id = 1": "SELECT sum(stars) FROM images",
     "ALTER TABLE regions ADD seen BOOL DEFAULT false; UPDATE regions SET seen = region_id = 1": "SELECT count_if(seen) FROM regions",
     "ALTER TABLE edges ADD sure INT[] DEFAULT []; UPDATE edges SET sure = [1] WHERE src = 1": "SELECT sum(len(sure)) FROM edges",
@@ -201,9 +205,75 @@ def test_each_way_to_write_keeps_rows(db, folder, writing, fate):
         (folder / "coffee.jpg").replace(first)
     else:
         first.unlink() if fate == "deleted" else photo("coins").save(first)
-    db.ingest(folder, workers=0)
+    assert db.ingest(folder, workers=0).errors == {}
     assert (db.prune(), one(db, WRITINGS[writing]), db.check()) == ([str(folder / "rocket.jpg")], before, [])
-    assert len(db.prune(force=True)) == 1
+    assert len(db.prune(force=True)) == ("REFERENCES regions" not in writing)
+
+
+def frame(name, shift=0):
+    image = photo("coffee").crop((shift, 0, shift + 500, 400))
+    if name:
+        image.paste(photo(name).resize((110, 90)), (40, 250))
+    return image
+
+
+def test_frames_that_are_renumbered_keep_their_own_tags(db, folder):
+    for place, name in enumerate(NAMES[1:6]):
+        frame(name).save(folder / f"{place}.jpg")
+    db.ingest(folder, workers=0)
+    tag_all(db)
+    for place in range(1, 5):
+        (folder / f"{place}.jpg").replace(folder / f"{place - 1}.jpg")
+    db.ingest(folder, workers=0)
+    assert [db.image_id(folder / f"{place}.jpg") for place in range(4)] == [2, 3, 4, 5]
+
+
+STRANGERS = {
+    "the scene without its subject": lambda: (frame("chelsea"), frame(None)),
+    "another subject": lambda: (frame("chelsea"), frame("astronaut")),
+    "the next frame of a pan": lambda: (frame(None), frame(None, 40)),
+    "another total": lambda: (invoice(1, "128.00"), invoice(1, "975.50")),
+}
+
+
+@pytest.mark.parametrize("kind", STRANGERS)
+def test_a_look_alike_does_not_take_a_deleted_photos_tags(db, folder, kind):
+    old, new = STRANGERS[kind]()
+    old.save(folder / "old.png")
+    db.ingest(folder, workers=0)
+    tags = tag_all(db)
+    (folder / "old.png").unlink(), new.save(folder / "new.png")
+    assert (db.ingest(folder, workers=0).added, len(missing_tags(db))) == (1, len(tags))
+
+
+@pytest.mark.parametrize("how", ["in place", "while the original is unplugged"])
+def test_the_parts_that_a_crop_took_come_back_with_the_original(db, folder, tmp_path, how):
+    photo("coffee").save(folder / "a.jpg")
+    db.ingest(folder, workers=0)
+    tags, before = tag_all(db), region_map(db, 1)
+    folder.rename(tmp_path / "away")
+    edited = folder / "a.jpg" if how == "in place" else tmp_path / "exports" / "web.jpg"
+    db.ingest(save(np.asarray(cropped(right=0.2, top=0.2)(photo("coffee"))), edited).parent, workers=0)
+    assert missing_tags(db)
+    shutil.copytree(tmp_path / "away", folder, dirs_exist_ok=True)
+    db.ingest(folder, workers=0)
+    assert (db.execute(TAGS).fetchall(), missing_tags(db), db.check()) == (tags, [], [])
+    assert (region_map(db, 1) == before).all()
+
+
+def test_a_merge_keeps_the_tags_of_a_file_that_is_cut_otherwise(db, folder, tmp_path):
+    for quality in (90, 40):
+        photo("coffee").save(folder / "a.jpg", quality=quality)
+        db.ingest(folder, workers=0)
+    with regionsql.connect(tmp_path / "other.duckdb") as other:
+        other.ingest(folder, workers=0)
+        tags, theirs = tag_all(other), region_map(other, 1)
+    assert (theirs != region_map(db, 1)).any()
+    for _ in range(2):
+        db.merge(other.path)
+        assert (sorted(column(db, "SELECT tag FROM region_tags")), db.check()) == ([tag for tag, *_ in tags], [])
+    for tag, image_id, region_id in db.execute(f"FROM ({TAGS}) WHERE region_id > 0").fetchall():
+        assert (region_map(db, image_id)[theirs == int(tag.split()[1])] == region_id).mean() > 0.5
 
 
 def test_values_in_our_other_tables_stay(db, folder, tmp_path):
@@ -229,7 +299,14 @@ def test_a_blob_that_is_replaced(db):
     for name in ("coffee", "rocket"):
         db.ingest(pa.table({"name": ["a"], "image": [encoded(photo(name))]}), workers=0)
         db.tag([db.image_id("a")], name, images=True)
-    assert (missing_tags(db), db.prune(), len(db.prune(force=True)), db.check()) == (["coffee"], [], 1, [])
+    assert missing_tags(db) == ["coffee"]
+    db.ingest(pa.table({"name": ["a"], "image": [encoded(photo("coffee"))]}), workers=0)
+    assert (missing_tags(db), db.image_id("a"), db.embed(lambda _, labels: np.ones((labels.max() + 1, 2))).left) == (
+        ["rocket"],
+        1,
+        {},
+    )
+    assert (db.prune(), len(db.prune(force=True)), db.check()) == ([], 1, [])
 
 
 @pytest.mark.parametrize("tile_size", [256, 96])
@@ -238,6 +315,9 @@ def test_a_raster_that_is_retoned_and_partly_replaced(db, folder, tile_size):
     db.ingest(geotiff(folder / "a.tif", pixels), tile_size=tile_size, workers=0)
     db.execute("ALTER TABLE edges ADD sure BOOL; UPDATE edges SET sure = true WHERE image_id > 2")
     tag_all(db)
+    values = one(db, "SELECT count(sure) FROM edges")
+    db.ingest(folder, rescan=True, workers=0)
+    assert one(db, "SELECT count(sure) FROM edges") == values
     first = column(db, "SELECT tag FROM region_tags WHERE image_id = 1 ORDER BY 1")
     pixels = (pixels * 0.9 + 12).astype(np.uint8)
     pixels[:tile_size, :tile_size] = np.array(photo("coffee").resize((tile_size,) * 2))

@@ -1,7 +1,7 @@
 """The map from a source's ids to the target's, in the temporary tables `_rq_map_images` and `_rq_map_regions`.
 
-Each has (old_id, new_id) for every id in the source. `new_id` is NULL where the target has the file, but
-cut into other tiles or regions.
+Each has (old_id, new_id) for every id in the source. `new_id` is NULL where the target has the file in other tiles, or in
+other regions of which none is this one and nothing is written on it.
 """
 
 from pathlib import Path
@@ -20,7 +20,7 @@ SCHEMA = pa.schema([("source", pa.string()), ("kind", pa.string()), ("old_id", p
 _SAME_PLACE = 0.01
 
 
-def map_ids(connection: DuckDBPyConnection, source: Path) -> pa.Table:
+def map_ids(connection: DuckDBPyConnection) -> None:
     """Call this once the source's images are in the target."""
     alike = " AND ".join(
         f"abs(there.{name} - here.{name}) <= {_SAME_PLACE}"
@@ -37,6 +37,9 @@ def map_ids(connection: DuckDBPyConnection, source: Path) -> pa.Table:
         FROM {PREFIX}regions there JOIN _rq_map_images ids ON ids.old_id = there.image_id
         LEFT JOIN regions here ON here.image_id = ids.new_id AND here.label = there.label"""
     )
+
+
+def listed_ids(connection: DuckDBPyConnection, source: Path) -> pa.Table:
     both = """SELECT ? AS source, * FROM (
         SELECT 'image' AS kind, * FROM _rq_map_images UNION ALL SELECT 'region', * FROM _rq_map_regions
     ) ORDER BY kind, old_id"""
@@ -50,8 +53,7 @@ def _as_id(value: str) -> str:
 
 def _new_id(value: str, target: str) -> str:
     """An id that the source lacks is negated: the row is kept, and no image or region will ever have that id."""
-    advice = "delete that image here, or merge the other way"
-    lost = f"'{target[:-1]} ' || old_id || ' has no match here, where its file was cut otherwise: {advice}'"
+    lost = f"'{target[:-1]} ' || old_id || ' has no match here, where its file has other tiles: rescan it in both'"
     found = f"SELECT coalesce(new_id, error({lost})) FROM _rq_map_{target} WHERE old_id = {_as_id(value)}"
     return f"coalesce(({found})::VARCHAR, (-abs({_as_id(value)}))::VARCHAR, {value}::VARCHAR)"
 

@@ -22,8 +22,9 @@ from ..storage.theirs import KEYS
 from .carry import carry
 from .definitions import Definitions
 from .folder import Export, write_tables
-from .ids import PREFIX, SCHEMA, map_ids, renumbered
+from .ids import PREFIX, SCHEMA, listed_ids, map_ids, renumbered
 from .manifest import Column
+from .other_cuts import keep_written, match_other_cuts
 
 
 def merge(connection: DuckDBPyConnection, home: Path | None, sources: list[Path]) -> Report:
@@ -77,10 +78,12 @@ def _merge_one(connection: DuckDBPyConnection, export: Export, target: Definitio
     _adopt_settings(connection, export.source)
     _refuse_other_model(connection, export.source, target.layout)
     _add(connection, export.source, target.layout, report)
-    ids = map_ids(connection, export.source)
+    map_ids(connection)
+    spares = match_other_cuts(connection)
     _add_later_tables(connection, target.layout, first_image)
     carry(connection, export, target, {"images": first_image, "regions": first_region})
-    return ids
+    keep_written(connection, spares, report)
+    return listed_ids(connection, export.source)
 
 
 def _add_later_tables(connection: DuckDBPyConnection, layout: Layout, first_image: int) -> None:
@@ -90,9 +93,11 @@ def _add_later_tables(connection: DuckDBPyConnection, layout: Layout, first_imag
         columns = {identifier(name): Column(name, kind, points_at=KEYS.get(name)) for name, kind in added.types.items()}
         values = ", ".join(f"{renumbered(f'there.{name}', each)} AS {name}" for name, each in columns.items())
         if table == "region_tags":  # Those of both count, also on an image that was here already.
-            listed = ", ".join(columns)
             connection.execute(
-                f"INSERT INTO {stored} ({listed}) SELECT {values} FROM {PREFIX}{table} there EXCEPT SELECT {listed} FROM {stored}"
+                f"""INSERT INTO {stored} (image_id, region_id, tag)
+                SELECT coalesce(regions.image_id, new.image_id), region_id, tag
+                FROM (SELECT {values} FROM {PREFIX}{table} there) new LEFT JOIN regions USING (region_id)
+                EXCEPT SELECT image_id, region_id, tag FROM {stored}"""
             )
             continue
         if "image_id" in added.types:

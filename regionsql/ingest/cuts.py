@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
@@ -13,12 +14,17 @@ from ..udfs.values import Analysis
 Corner = tuple[int | None, int | None]
 
 
+# The columns of `images` that a `Cut` starts with.
+CUT_COLUMNS = "image_id, content_hash, transform, taken_at"
+
+
 class Cut(NamedTuple):
     """A stored image. `is_same_file` says that its file's bytes have not changed."""
 
     image_id: int
     content_hash: str
     transform: Sequence[float] | None
+    taken_at: datetime | None
     thumbnail: bytes = b""
     label_map: bytes = b""
     is_same_file: bool = False
@@ -34,7 +40,7 @@ def corner_of(analysis: Analysis) -> Corner:
 
 def stored_images(connection: DuckDBPyConnection, paths: list[str]) -> dict[tuple[str, Corner], Cut]:
     """They have no previews yet, since a large raster's would fill the memory."""
-    found = """SELECT path, tile_x, tile_y, image_id, content_hash, transform FROM images
+    found = f"""SELECT path, tile_x, tile_y, {CUT_COLUMNS} FROM images
         WHERE path IN (SELECT unnest(?)) ORDER BY image_id"""
     rows = connection.execute(found, [paths]).fetchall() if paths else []
     return {(path, (x, y)): Cut(*rest) for path, x, y, *rest in rows}

@@ -1,9 +1,9 @@
 """Letting rows follow their pictures, so that ids survive moves, edits of metadata, backups and restores."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from duckdb import DuckDBPyConnection
@@ -81,36 +81,46 @@ class Relocation:
     def follow_contents(self, changed: list[Entry]) -> list[Entry]:
         """Move the rows of files that were moved or touched. Gives the entries that are left to analyse."""
         movable = {entry.path: entry for entry in changed}
-        looked_at: set[str] = set()
-        while True:
+        moves = find_moves(changed, self._stored, self._listing)
+        contested = self._contested(moves, movable.keys())
+        for entry, images in self._analyse([movable[path] for path in sorted(contested)]):
+            if self._shows_the_same(entry.path, entry, images, surely=contested[entry.path]):
+                del movable[entry.path]
+        if len(movable) < len(changed):
             moves = find_moves(list(movable.values()), self._stored, self._listing)
-            # An editor's backup has the stored bytes, and a restored backup another row's. Either looks
-            # like a move, but the rows belong where they are if that file still shows their picture.
-            targets = {entry.path for entry in moves.values()}
-            contested = ((moves.keys() ^ targets) & movable.keys() & self._stored.keys()) - looked_at
-            if not contested:
-                break
-            looked_at |= contested
-            for entry, images in self._analyse([movable[path] for path in sorted(contested)]):
-                if self._shows_the_same(entry.path, entry, images, surely=True):
-                    del movable[entry.path]
         self._move(moves)
         settled = {entry.path for entry in moves.values()}
         return [entry for entry in changed if entry.path not in settled]
 
+    def _contested(self, moves: dict[str, Entry], changed: Container[str]) -> dict[str, bool]:
+        """The paths whose rows stay if their files still show their pictures, and whether they must show them surely.
+
+        An editor's backup has the stored bytes, and a restored backup another row's, so either looks like a move. But
+        files that take one another's names in a row were renumbered, however alike they are.
+        """
+        targets, written, found = {entry.path for entry in moves.values()}, cache(self._written_paths), {}
+        for origin, target in ((origin, entry.path) for origin, entry in moves.items()):
+            if origin in targets or target in moves:
+                continue
+            if origin in changed:
+                found[origin] = True
+            if target in self._stored and (former_path(origin) != origin or origin not in written()):
+                found[target] = former_path(origin) == origin
+        return found
+
+    def _written_paths(self) -> set[str]:
+        written = among("image_id", list(writings(self._connection).images))
+        return {path for (path,) in self._connection.execute(f"SELECT path FROM images WHERE {written}").fetchall()}
+
     def _shows_the_same(self, path: str, entry: Entry, images: list[Analysis], surely: bool = False) -> bool:
         """Whether a file holds the picture that is stored for a path."""
-        from ..udfs.likeness.edits import LIKELY, SURE
-        from .same_cut import edit_of
+        from .same_cut import edit_of, surely_shows
 
-        stored = stored_images(self._connection, [path])
+        stored, shows = stored_images(self._connection, [path]), surely_shows if surely else edit_of
         pairs = [(cut, image) for image in images if (cut := stored.get((path, corner_of(image))))]
         cuts = with_previews(self._connection, (cut for cut, _ in pairs))
         is_same_file = entry.content_hash == self._stored[path].content_hash
-        return any(
-            edit_of(cuts[cut.image_id]._replace(is_same_file=is_same_file), image, SURE if surely else LIKELY)
-            for cut, image in pairs
-        )
+        return any(shows(cuts[cut.image_id]._replace(is_same_file=is_same_file), image) for cut, image in pairs)
 
     def note_vanished(self, changed: list[Entry]) -> None:
         """Find the files that are gone, of which a changed one may be an edit.
@@ -123,9 +133,7 @@ class Relocation:
             if row.modified_ns is not None and path not in self._listing.entries
         ]
         if changed and unlisted:
-            names, written = {_name(entry.path) for entry in changed}, list(writings(self._connection).images)
-            found = self._connection.execute(f"SELECT path FROM images WHERE {among('image_id', written)}").fetchall()
-            watched = {path for (path,) in found}
+            names, watched = {_name(entry.path) for entry in changed}, self._written_paths()
             suspects = (
                 path for path in unlisted if self._stored[path].missing or path in watched or _name(path) in names
             )
@@ -158,11 +166,15 @@ class Relocation:
     def release(self) -> list[Entry]:
         """Bring the rows of edited pictures to their new paths. Gives the files that waited."""
         if self._waiting:
-            from .strays import settled
+            from .strays import settled, stem
 
             for entry, image in self._displaced:
                 self._claims += self._strays.claims(entry.path, image)
-            self._move({origin: self._stored[origin].at(path) for origin, path in settled(self._claims).items()})
+            paths, written = settled(self._claims), self._written_paths()
+            self._move({origin: self._stored[origin].at(path) for origin, path in paths.items()})
+            for origin, path in paths.items():
+                if origin in written and stem(origin) != stem(path):
+                    self._writer.warn(path, f"was taken for an edit of {origin}, and has what you wrote on that")
         return list(self._waiting.values())
 
     def _move(self, moves: dict[str, Entry]) -> None:

@@ -4,18 +4,20 @@ What is the same keeps its ids. What is not is deleted, unless a user has writte
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 
 from duckdb import DuckDBPyConnection
 
-from ..storage.aside import path_aside, set_images_aside, set_regions_aside
+from ..storage.aside import former_path, move_regions, path_aside, paths_aside, set_images_aside, set_regions_aside
+from ..storage.foreign_keys import foreign_keys_aside
 from ..storage.layout import Layout
 from ..storage.rows import Kept, delete_images, update_metadata, write_images
 from ..storage.statements import among
 from ..storage.writings import Writings, values_set, writings
 from ..udfs.values import Analysis, Row
-from .cuts import Cut, corner_of, region_ids, stored_images, with_previews
+from .cuts import Corner, Cut, corner_of, region_ids, stored_images, with_previews
 
 # The FILE columns of a file, and one of its images.
 Image = tuple[Row, Analysis]
@@ -28,13 +30,33 @@ class Revision:
 
     def __init__(self, connection: DuckDBPyConnection, paths: list[str]) -> None:
         self._connection, self._stored = connection, stored_images(connection, paths)
+        # What was set aside before, which may be back: by the path that it came from, and by its content.
+        self._earlier: dict[tuple[str, Corner], list[tuple[str, Cut]]] = defaultdict(list)
+        for (path, corner), cut in stored_images(connection, paths_aside(connection) if paths else []).items():
+            for key in (former_path(path), cut.content_hash):
+                self._earlier[key, corner].append((path, cut))
+        self._written = Writings({}, set(), set())
+        self._back: dict[int, str] = {}
         # By path: where its rows were set aside; and the paths that kept no image's id.
         self.aside: dict[str, str] = {}
         self.replaced = set(paths)
 
-    @cached_property
-    def _written(self) -> Writings:
-        return writings(self._connection, [cut.image_id for cut in self._stored.values()])
+    @property
+    def emptied(self) -> set[str]:
+        """The paths aside whose rows have all been taken back."""
+        left = {path for found in self._earlier.values() for path, cut in found if cut.image_id not in self._back}
+        return set(self._back.values()) - left
+
+    @contextmanager
+    def begun(self) -> Iterator[None]:
+        """Work within this. Users' tables that have foreign keys are gone meanwhile, so they are read first."""
+        if not self._stored:
+            yield
+            return
+        earlier = (cut for found in self._earlier.values() for _, cut in found)
+        self._written = writings(self._connection, [cut.image_id for cut in (*self._stored.values(), *earlier)])
+        with foreign_keys_aside(self._connection):
+            yield
 
     def store(self, parts: Iterable[Sequence[Image]], rescan: bool) -> int:
         """Gives the number of new regions."""
@@ -50,7 +72,7 @@ class Revision:
                     relabelled.append((file, analysis, kept := Kept(cut.image_id, {})))
                 else:
                     kept = cut and self._kept(file, analysis, cut, ids[cut.image_id])
-                    changed.append((file, analysis, kept))
+                    changed.append((file, analysis, self._with_what_is_back(file, analysis, kept) if cut else kept))
                 if kept:
                     del obsolete[key]
                     self.replaced.discard(file["path"])
@@ -69,7 +91,7 @@ class Revision:
         cut = cut._replace(is_same_file=cut.content_hash == file["content_hash"])
         if (edit := edit_of(cut, new)) is None:
             return None
-        if (found := overlaps(cut, edit, new)) is None:
+        if (found := overlaps(cut, edit, new.previews["label_map"])) is None:
             # With its label map lost, all that is known is that the same pixels are cut the same way.
             found = {label: (label, 1.0) for label in ids if cut.is_same_file and len(ids) == len(new.regions)}
         kept = {
@@ -84,6 +106,37 @@ class Revision:
             }:
                 set_regions_aside(self._connection, cut.image_id, lost, self._path_aside(file["path"], cut))
         return Kept(cut.image_id, kept)
+
+    def _with_what_is_back(self, file: Row, new: Analysis, kept: Kept | None) -> Kept | None:
+        """A replaced picture that is back has its own rows again, and so do the parts whose crop was undone."""
+        from .same_cut import edit_of, overlaps
+
+        found = {
+            path: cut
+            for key in (file["path"], file["content_hash"])
+            for path, cut in self._earlier[key, corner_of(new)]
+        }
+        for path, cut in found.items():
+            if cut.image_id in self._back or not cut.lies_as(new):
+                continue
+            [cut] = with_previews(self._connection, [cut]).values()
+            edit, ids = edit_of(cut, new), region_ids(self._connection, [cut.image_id])[cut.image_id]
+            same = edit and overlaps(cut, edit, new.previews["label_map"])
+            back = {label: ids[old] for label, (old, _) in (same or {}).items() if old in ids}
+            written = self._written.regions.intersection(ids.values())
+            if not back or not written <= set(back.values()):
+                continue
+            if kept is None:
+                self._back[cut.image_id] = path
+                return Kept(cut.image_id, back)
+            back = {label: region_id for label, region_id in back.items() if region_id in written}
+            is_free = self._written.regions.isdisjoint(map(kept.region_ids.get, back))
+            if is_free and cut.image_id not in self._written.wholes and not self._written_edges[cut.image_id]:
+                move_regions(self._connection, written, kept.image_id)
+                delete_images(self._connection, [cut.image_id])
+                self._back[cut.image_id] = path
+                kept.region_ids.update(back)
+        return kept
 
     @cached_property
     def _written_edges(self) -> dict[int, set[tuple[int | None, int | None]]]:

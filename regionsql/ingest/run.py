@@ -13,6 +13,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from ..errors import ArgumentError, ImageError
+from ..storage.aside import paths_aside
 from ..storage.settings import refuse_partial_change
 from ..storage.statements import among
 from ..storage.writings import writings
@@ -216,9 +217,11 @@ class Ingest:
         """
         if entry.mask is not None or (self.rescan and not self._with_written_regions):
             return None
+        # A file that is as it was before a crop has the regions that it had then.
+        before = None if self.stored[entry.path].matches(entry) else self._paths_aside.get(entry.content_hash)
         cuts = {
-            corner: cut._replace(is_same_file=self.stored[entry.path].matches(entry))
-            for (_, corner), cut in stored_images(self._connection, [entry.path]).items()
+            corner: cut._replace(is_same_file=bool(before) or self.stored[entry.path].matches(entry))
+            for (_, corner), cut in stored_images(self._connection, [before or entry.path]).items()
             if cut.image_id in self._with_written_regions or (corner == (None, None) and not self.rescan)
         }
         corners = cuts.keys() & {window[:2] for window in tiles.windows} if tiles else cuts.keys()
@@ -226,6 +229,12 @@ class Ingest:
             return None
         found = with_previews(self._connection, map(cuts.__getitem__, corners))
         return {corner: found[cuts[corner].image_id] for corner in corners}
+
+    @cached_property
+    def _paths_aside(self) -> dict[str | None, str]:
+        """By content, for photos."""
+        aside = stored_images(self._connection, paths_aside(self._connection))
+        return {cut.content_hash: path for (path, corner), cut in aside.items() if corner == (None, None)}
 
     @cached_property
     def _with_written_regions(self) -> set[int]:
@@ -265,7 +274,7 @@ class Ingest:
     def _store(self, entry: Entry, outcome: Done | Failed) -> None:
         if isinstance(outcome, Done):
             if outcome.warning:
-                self.report.warnings[entry.path] = outcome.warning
+                self.writer.warn(entry.path, outcome.warning)
             try:
                 if outcome.rest:
                     self.writer.add_in_parts(entry, self._tiles(entry, outcome.rest))

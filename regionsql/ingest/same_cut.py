@@ -5,6 +5,7 @@ regions that it has already, laid where they now are.
 """
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,8 @@ from scipy.ndimage import distance_transform_edt
 from ..udfs.analysis import analyze
 from ..udfs.imaging.encode import decode_labels, decode_thumbnail, stretch
 from ..udfs.imaging.picture import Picture
-from ..udfs.likeness.edits import LIKELY, UNCHANGED, Edit, find_edit
-from ..udfs.likeness.planes import thumbnail_planes
+from ..udfs.likeness.edits import UNCHANGED, Edit, find_edit
+from ..udfs.likeness.planes import is_writing, thumbnail_planes
 from ..udfs.segment.adjacency import MIN_AREA
 from ..udfs.settings import Settings
 from ..udfs.values import Analysis
@@ -33,17 +34,36 @@ class Carried(NamedTuple):
     is_new: np.ndarray
 
 
-def edit_of(cut: Cut, new: Analysis, least: float = LIKELY) -> Edit | None:
+@lru_cache(64)  # A file is judged when it arrives, and again when its batch is stored.
+def _edit_between(old: bytes, new: bytes) -> Edit | None:
+    before, after = thumbnail_planes(old), thumbnail_planes(new)
+    return None if before is None or after is None else find_edit(before, after)
+
+
+def edit_of(cut: Cut, new: Analysis) -> Edit | None:
     """None if the new analysis is of another picture."""
     if cut.thumbnail == new.previews["thumbnail"]:
         return UNCHANGED
-    before, after = thumbnail_planes(cut.thumbnail), thumbnail_planes(new.previews["thumbnail"])
-    edit = None if before is None or after is None else find_edit(before, after, least)
+    edit = _edit_between(cut.thumbnail, new.previews["thumbnail"])
     # A file that was misread is still that picture, whatever its colours were. But a tile that lay elsewhere showed
     # other ground.
     if cut.is_same_file and cut.lies_as(new):
         return Edit(edit.to_old, 1.0) if edit else UNCHANGED
-    return edit
+    # A date may be corrected, but with any doubt it tells of the next frame.
+    return None if edit and _has_another_date(cut, new) and not edit.is_sure else edit
+
+
+def _has_another_date(cut: Cut, new: Analysis) -> bool:
+    return bool(cut.taken_at and new.image["taken_at"] and cut.taken_at != new.image["taken_at"])
+
+
+def surely_shows(cut: Cut, new: Analysis) -> bool:
+    """For a file that has neither the stored path nor the stored name to speak for it."""
+    if (edit := edit_of(cut, new)) is None or edit is UNCHANGED:
+        return edit is UNCHANGED
+    # Two pages that differ in a number have one thumbnail, or nearly.
+    planes = thumbnail_planes(cut.thumbnail)
+    return edit.is_sure and not _has_another_date(cut, new) and planes is not None and not is_writing(planes)
 
 
 def carried(cut: Cut, edit: Edit, shape: tuple[int, ...]) -> Carried | None:
@@ -96,12 +116,12 @@ def _completed(old: Carried, fresh: np.ndarray) -> np.ndarray:
     return np.where(is_open, labels[tuple(nearest)], labels)
 
 
-def overlaps(cut: Cut, edit: Edit, new: Analysis) -> dict[int, tuple[int, float]] | None:
+def overlaps(cut: Cut, edit: Edit, label_map: bytes) -> dict[int, tuple[int, float]] | None:
     """By new label: the old one that it overlaps by over a half, and their intersection over union. None as for `carried`."""
-    count = len(new.regions)
-    if edit is UNCHANGED and cut.label_map == new.previews["label_map"]:
+    labels = decode_labels(label_map)
+    count = labels.max() + 1
+    if edit is UNCHANGED and cut.label_map == label_map:
         return {label: (label, 1.0) for label in range(count)}
-    labels = decode_labels(new.previews["label_map"])
     if (old := carried(cut, edit, labels.shape)) is None:
         return None
     columns = int(old.labels.max()) + 2

@@ -13,12 +13,11 @@ from ..storage.aside import former_path
 from ..storage.statements import among
 from ..storage.writings import writings
 from ..udfs.compare.weights import COLOR_STEPS, TEXTURE_STEPS
-from ..udfs.likeness.edits import LIKELY, SURE
 from ..udfs.likeness.placement import placements
 from ..udfs.likeness.summaries import Look, look_at, waves_of
 from ..udfs.values import Analysis
-from .cuts import Cut, with_previews
-from .same_cut import edit_of
+from .cuts import CUT_COLUMNS, Cut, with_previews
+from .same_cut import edit_of, surely_shows
 
 # A file is held against so many of the nearest by each measure: its name, its graph, its colours and its structure.
 _CANDIDATES = 3
@@ -38,7 +37,7 @@ class Claim(NamedTuple):
     path: str
 
 
-def _stem(path: str) -> str:
+def stem(path: str) -> str:
     return PurePath(former_path(path)).stem.casefold()
 
 
@@ -62,7 +61,7 @@ class Strays:
     def __init__(self, connection: DuckDBPyConnection, paths: list[str]) -> None:
         self._connection = connection
         rows = connection.execute(
-            f"""SELECT path, graph.color, graph.texture, image_id, content_hash, transform FROM images
+            f"""SELECT path, graph.color, graph.texture, {CUT_COLUMNS} FROM images
             WHERE image_id IN (SELECT min(image_id) FROM images WHERE path IN (SELECT unnest(?)) GROUP BY path)
             ORDER BY {among("image_id", list(writings(connection).images))} DESC, image_id""",
             [paths],
@@ -71,7 +70,7 @@ class Strays:
         self._graphs = KDTree([_point(*row[1:3]) for row in rows])
         self._by_stem = defaultdict(list)
         for place, path in enumerate(self._paths):
-            self._by_stem[_stem(path)].append(place)
+            self._by_stem[stem(path)].append(place)
         self._first = self._seen(self._cuts[:_MOST_THUMBNAILS])
         self._colors = np.array([look.colors for _, look in self._first], np.float32)
         self._waves = waves_of([look for _, look in self._first])
@@ -82,7 +81,7 @@ class Strays:
     def claims(self, path: str, analysis: Analysis) -> Iterator[Claim]:
         graph, thumbnail = analysis.image["graph"], analysis.previews["thumbnail"]
         point, look = _point(graph["color"], graph["texture"]), look_at(thumbnail)
-        namesakes = np.array(self._by_stem.get(_stem(path), []), int)
+        namesakes = np.array(self._by_stem.get(stem(path), []), int)
         near = {
             *namesakes[_nearest(self._graphs.data[namesakes], point)],
             *np.ravel(self._graphs.query(point, min(_CANDIDATES, len(self._paths)))[1]),
@@ -93,11 +92,8 @@ class Strays:
             cut, stored = self._first[place] if place < len(self._first) else self._seen([self._cuts[place]])[0]
             origin, is_namesake = self._paths[place], place in namesakes
             is_likely = is_namesake or cut.thumbnail == thumbnail or placements(stored.glance, look.glance, _LEAST_FIT)
-            if (
-                is_likely
-                and cut.lies_as(analysis)
-                and (edit := edit_of(cut, analysis, LIKELY if is_namesake else SURE))
-            ):
+            edit = edit_of(cut, analysis) if is_likely and cut.lies_as(analysis) else None
+            if edit and (is_namesake or surely_shows(cut, analysis)):
                 hints = _SAME_NAME * is_namesake + _SAME_FOLDERS * _shared_folders(origin, path)
                 yield Claim(edit.agreement + hints + _SET_ASIDE * (former_path(origin) != origin), origin, path)
 

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import nullcontext
 from typing import Any
 
 import duckdb
@@ -11,7 +10,6 @@ from duckdb import DuckDBPyConnection
 
 from ..errors import ImageError, one_line
 from ..storage.copying import copy_images
-from ..storage.foreign_keys import foreign_keys_aside
 from ..storage.housekeeping import drop_cached_blocks
 from ..storage.rows import FILE
 from ..storage.settings import store_settings, stored_settings
@@ -111,9 +109,8 @@ class Writer:
         self._store([entry for entry, _ in files], [images])
 
     def _store(self, entries: list[Entry], parts: Iterable[list[tuple[Row, Analysis]]]) -> None:
-        revised = [entry.path for entry in entries if entry.path in self._stored]
-        with transaction(self._connection), foreign_keys_aside(self._connection) if revised else nullcontext():
-            revision = Revision(self._connection, revised)
+        revision = Revision(self._connection, [entry.path for entry in entries if entry.path in self._stored])
+        with transaction(self._connection), revision.begun():
             regions = revision.store(parts, self._rescan)
             self._note_stored(entries)
             self._list_errors(self._failures)
@@ -128,8 +125,12 @@ class Writer:
             if path in revision.replaced:
                 del self._stored[path]
             change = "shows another picture now" if path in revision.replaced else "has lost a part that you wrote on"
-            note = f"{change}. What you wrote stays with a missing image, {aside}"
-            self._report.warnings[path] = "; ".join(filter(None, [self._report.warnings.get(path), note]))
+            self.warn(path, f"{change}. What you wrote stays with a missing image, {aside}")
+        for path in revision.emptied:
+            self._stored.pop(path, None)
+
+    def warn(self, path: str, note: str) -> None:
+        self._report.warnings[path] = "; ".join(filter(None, [self._report.warnings.get(path), note]))
 
     def copy(self, copies: list[tuple[Entry, str]]) -> None:
         """Give each new entry its own rows, like those of the path beside it."""
@@ -168,8 +169,9 @@ class Writer:
     def _clear_the_way(self, moves: dict[str, Entry]) -> None:
         """Give up the rows of files that others were moved over."""
         if paths := [entry.path for entry in moves.values() if entry.path in self._stored and entry.path not in moves]:
-            with transaction(self._connection):
-                (revision := Revision(self._connection, paths)).clear()
+            revision = Revision(self._connection, paths)
+            with transaction(self._connection), revision.begun():
+                revision.clear()
             self._note_aside(revision)
             for path in paths:
                 self._stored.pop(path, None)

@@ -9,6 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from ..draw.scene import original, stored_image
 from ..errors import ImageError
+from ..storage.aside import former_path
 from ..storage.layout import Layout
 from ..udfs.imaging.encode import decode_labels, decode_thumbnail
 from ..udfs.meaning.model import SIDE, View, view_of
@@ -35,7 +36,7 @@ def pending(connection: DuckDBPyConnection, layout: Layout, everything: bool = F
 
 
 def _pixels(row: Row) -> tuple[np.ndarray, np.ndarray]:
-    if row["modified_ns"] is None:  # All that is kept of a blob is its thumbnail.
+    if row["modified_ns"] is None or former_path(row["path"]) != row["path"]:  # It will never have a file.
         return decode_thumbnail(row["thumbnail"])
     picture = original(row, SIDE)
     return picture.rgb, picture.valid

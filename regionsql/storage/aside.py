@@ -29,16 +29,34 @@ def path_aside(connection: DuckDBPyConnection, path: str, content_hash: str) -> 
     return next(name for name in names if not scalar(connection, "SELECT count(*) FROM images WHERE path = ?", [name]))
 
 
+def paths_aside(connection: DuckDBPyConnection) -> list[str]:
+    found = connection.execute("SELECT DISTINCT path FROM images WHERE missing AND ends_with(path, ')')")
+    return [path for (path,) in found.fetchall() if former_path(path) != path]
+
+
+def move_regions(connection: DuckDBPyConnection, region_ids: Collection[int], image_id: int) -> None:
+    """With their tags."""
+    for table in ("regions", Layout.of(connection).name("region_tags")):
+        connection.execute(f"UPDATE {table} SET image_id = {image_id} WHERE {among('region_id', list(region_ids))}")
+
+
 def set_images_aside(connection: DuckDBPyConnection, image_ids: list[int], path: str) -> None:
     connection.execute(f"UPDATE images SET path = ?, missing = true WHERE {among('image_id', image_ids)}", [path])
 
 
-def set_regions_aside(connection: DuckDBPyConnection, image_id: int, region_ids: Collection[int], path: str) -> None:
-    """The image keeps its id. These regions, with theirs, move to a copy of it as it was."""
+def copy_aside(connection: DuckDBPyConnection, image_id: int, path: str, prefix: str = "") -> int:
+    """Gives the id of the copy. `prefix` is as in `copy_images`."""
     file = {name: name for name in FILE.names} | {"path": literal(path), "missing": "true"}
     columns = ", ".join(f"{value} AS {name}" for name, value in file.items())
     copy = scalar(connection, "SELECT next_image_id FROM regionsql_library")
-    copy_images(connection, f"SELECT image_id AS old_id, 0 AS place, {columns} FROM images WHERE image_id = {image_id}")
+    wanted = f"SELECT image_id AS old_id, 0 AS place, {columns} FROM {prefix}images WHERE image_id = {image_id}"
+    copy_images(connection, wanted, prefix)
+    return copy
+
+
+def set_regions_aside(connection: DuckDBPyConnection, image_id: int, region_ids: Collection[int], path: str) -> None:
+    """The image keeps its id. These regions, with theirs, move to a copy of it as it was."""
+    copy = copy_aside(connection, image_id, path)
     moving = among("region_id", list(region_ids))
     connection.execute(
         f"""DELETE FROM regions WHERE image_id = {copy} AND label IN (SELECT label FROM regions WHERE {moving});
@@ -46,9 +64,8 @@ def set_regions_aside(connection: DuckDBPyConnection, image_id: int, region_ids:
             SELECT old.region_id AS old_id, coalesce(new.region_id, old.region_id) AS new_id
             FROM regions old LEFT JOIN regions new ON new.image_id = {copy} AND new.label = old.label
             WHERE old.image_id = {image_id};
-        UPDATE regions SET image_id = {copy} WHERE {moving};
-        UPDATE {Layout.of(connection).name("region_tags")} SET image_id = {copy} WHERE {moving};
         DELETE FROM edges WHERE image_id = {copy};
         INSERT INTO edges BY NAME SELECT edges.* REPLACE ({copy} AS image_id, a.new_id AS src, b.new_id AS dst)
             FROM edges JOIN _rq_aside a ON a.old_id = edges.src JOIN _rq_aside b ON b.old_id = edges.dst"""
     )
+    move_regions(connection, region_ids, copy)

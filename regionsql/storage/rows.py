@@ -75,13 +75,22 @@ def write_images(connection: DuckDBPyConnection, images: Sequence[tuple[Row, Ana
             unstored = "true"
             if revised:
                 same_row, theirs = _same_row(table), among(f"{table}.image_id", revised)
-                connection.execute(f"DELETE FROM {table} WHERE {theirs} AND NOT EXISTS (FROM _rq_new WHERE {same_row})")
+                spared = _is_seam(connection, revised) if table == "edges" else "false"
+                connection.execute(
+                    f"DELETE FROM {table} WHERE {theirs} AND NOT EXISTS (FROM _rq_new WHERE {same_row}) AND NOT {spared}"
+                )
                 if table == "previews":
                     _forget_derived(connection, theirs)
                 _update(connection, table, new)
                 unstored = f"NOT EXISTS (FROM {table} WHERE {theirs} AND {same_row})"
             connection.execute(f"INSERT INTO {table} BY NAME FROM _rq_new WHERE {unstored}")
     return count
+
+
+def _is_seam(connection: DuckDBPyConnection, image_ids: list[int]) -> str:
+    """SQL for whether an edge leads to the next tile. Those are left to `stitch`, which keeps users' values on them."""
+    seams = f"SELECT region_id, unnest({Layout.of(connection).name('tile_frame')}.touching) FROM regions"
+    return f"(src, dst) IN ({seams} WHERE {among('image_id', image_ids)})"
 
 
 def _forget_derived(connection: DuckDBPyConnection, revised: str) -> None:

@@ -22,17 +22,21 @@ class Writings(NamedTuple):
     # By image: what was written on it or on a region of it.
     images: dict[int, str]
     regions: set[int]
+    # The images that are written on as a whole.
+    wholes: set[int]
 
 
 def writings(connection: DuckDBPyConnection, image_ids: Sequence[int] | None = None) -> Writings:
     """On these images, or on any."""
-    found, chosen = Writings({}, set()), "true" if image_ids is None else among("image_id", image_ids)
+    found, chosen = Writings({}, set(), set()), "true" if image_ids is None else among("image_id", image_ids)
     for what, rows in _sources(connection, Layout.of(connection)):
         listed = f"SELECT DISTINCT image_id, region_id FROM ({rows}) _rq_w(image_id, region_id) WHERE {chosen}"
         for image_id, region_id in connection.execute(listed).fetchall():
             found.images.setdefault(image_id, what)
-            found.regions.add(region_id)
-    found.regions.discard(None)
+            if region_id is None:
+                found.wholes.add(image_id)
+            else:
+                found.regions.add(region_id)
     return found
 
 

@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from .fitting import refine, warp
-from .placement import glance_at, placements, turn_of
-from .planes import is_print, squeezed
+from .placement import box_of, glance_at, placements, turn_of
+from .planes import WHOLE, is_print, squeezed
 
-# The agreement that makes a file an edit of what it held before, and the one that it takes for another file.
-LIKELY, SURE = 0.5, 0.7
+# The agreement that makes a picture an edit of another, and the one that leaves no doubt.
+_LIKELY, _SURE = 0.5, 0.7
 
 # Pictures are compared in squares of this side, and print in squares twice as fine.
 _SIDE, _CELL = 96, 8
@@ -26,11 +27,16 @@ _RICH = 0.3
 _PALE = 24
 # The least share of each picture that the other must show.
 _LEAST_SHARED = 0.25
+# With more than this share painted over, it is another picture in the same frame.
+_MOST_REPAINTED = 0.15
 # In levels: how far retoning may leave a colour from where it takes the others, and how far it may tint them all.
 _OFF_COLOR, _TINT = 20, 10
 # By plane: a plain picture has nothing but its colour to be known by.
 _SAME_PLAIN = (25, 5, 5)
-_CLEARLY_BETTER = 0.015
+# An agreement that ends the search, and the gain that makes another guess the better.
+_GOOD_ENOUGH, _CLEARLY_BETTER = 0.96, 0.015
+# In fractions of a side: less than this is no shift.
+_SHIFT = 0.015
 
 
 class Edit(NamedTuple):
@@ -44,27 +50,41 @@ class Edit(NamedTuple):
 
     def has_repainted(self, part: np.ndarray) -> bool:
         """Whether the pixels of a mask over the squares have lost both their colours and their lines."""
-        if not part.any() or self.off_color[part].mean() < 0.6:
-            return False
+        return bool(part.any() and self.off_color[part].mean() >= 0.6 and self._has_other_lines(part))
+
+    @property
+    def is_sure(self) -> bool:
+        """Whether it cannot be the next frame: one that is shifted, or in which something has come or gone."""
+        insets = (box_of(self.to_old) - WHOLE) * (1, 1, -1, -1)
+        is_shifted = insets.min() < -_SHIFT and insets.max() > _SHIFT
+        return bool(self.agreement >= _SURE and not is_shifted and not self.repainted_share)
+
+    @property
+    def repainted_share(self) -> float:
+        """In patches that are thicker than the strokes of a watermark."""
+        patches, count = ndimage.label(ndimage.binary_opening(self.off_color, np.ones((4, 4))))
+        parts = (patches == each + 1 for each in range(count))
+        return sum(part.mean() for part in parts if self._has_other_lines(ndimage.binary_dilation(part)))
+
+    def _has_other_lines(self, part: np.ndarray) -> bool:
         both, old, new = self.slopes[..., part].mean(axis=(1, 2))
-        return bool(old > _FAINTEST**2 and both < 0.35 * np.sqrt(old * (new + 1)))
+        return bool(max(old, new) > _FAINT**2 and both < 0.35 * np.sqrt((old + 1) * (new + 1)))
 
 
 UNCHANGED = Edit(np.eye(3), 1.0)
 
 
-def find_edit(old: np.ndarray, new: np.ndarray, least: float = LIKELY) -> Edit | None:
+def find_edit(old: np.ndarray, new: np.ndarray) -> Edit | None:
     """Of two thumbnails' planes. None if they show different pictures."""
     detail = min(max(old.shape), max(new.shape))
     side = int(np.clip(detail // 2 // _CELL * _CELL, 3 * _CELL, _SIDE))
     best = _compare(old, new, np.eye(3), side)
-    for to_old in _guesses(old, new, side):
-        if best.agreement > 1 - _CLEARLY_BETTER:
-            break
+    guesses = _guesses(old, new, side)
+    while best.agreement < _GOOD_ENOUGH and (to_old := next(guesses, None)) is not None:
         # A picture may be symmetric, or fit under any crop. The simplest guess that serves is the likeliest.
         if (edit := _compare(old, new, to_old, side)).agreement > best.agreement + _CLEARLY_BETTER:
             best = edit
-    return best if best.agreement >= least else None
+    return best if best.agreement >= _LIKELY and best.repainted_share < _MOST_REPAINTED else None
 
 
 def _guesses(old: np.ndarray, new: np.ndarray, side: int) -> Iterator[np.ndarray]:
