@@ -1,8 +1,9 @@
 """YOLO sets, as Ultralytics, Roboflow, CVAT and Darknet write them."""
 
+import numpy as np
 import pytest
 from annotated import LINE, NOTHING, THING, ingested, lay_out
-from helpers import cli
+from helpers import cli, column
 
 from regionsql import ArgumentError
 
@@ -155,3 +156,17 @@ def test_labels_for_other_images_are_no_missing_images_but_get_a_warning(db, tmp
 def test_a_faulty_yaml_is_named(db, tmp_path, content):
     with pytest.raises(ArgumentError, match=r"data\.yaml"):
         ingested(db, tmp_path, one_image(LINE) | {"data.yaml": content}, "data.yaml")
+
+
+def test_each_set_keeps_its_own_names(db, tmp_path):
+    sets = {"a": ({}, ["cat"]), "b": ({"data.yaml": "names: [dog]"}, None), "c": ({}, ["cow"]), "d": ({}, None)}
+    for name, (files, classes) in sets.items():
+        ingested(
+            db, tmp_path / name, {f"images/{name}.png": None, f"labels/{name}.txt": LINE} | files, ".", classes=classes
+        )
+    for name in [*sets, "a"]:
+        assert db.ingest(tmp_path / name, masks=tmp_path / name, workers=0).unchanged == 1
+    db.ingest(tmp_path / "d", masks={"d": [np.ones((100, 200), bool)]}, classes=["other"], workers=0)
+    assert db.ingest(tmp_path / "a", workers=0).unchanged == 1
+    assert column(db, "SELECT class FROM regions ORDER BY image_id") == ["cat", "dog", "cow", None]
+    assert db.check() == []

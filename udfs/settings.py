@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
 
@@ -10,6 +10,7 @@ from .errors import ArgumentError
 
 SEGMENTERS = ("ldqc", "fcm", "felzenszwalb", "slic", "none", "masks")
 MASK_CHOICES = {"drawn_on": ("upright", "stored"), "yolo_shapes": ("boxes", "polygons")}
+MASK_OPTIONS = ("classes", "ignore", "instances", *MASK_CHOICES)
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,8 @@ class Settings:
     # What the files in `masks` may leave open: whether they follow EXIF's turn, and what a long YOLO line holds.
     drawn_on: str | None = None
     yolo_shapes: str | None = None
+    # The MASK_OPTIONS that each earlier `masks` was read with.
+    earlier_masks: dict[str, dict[str, Any]] | None = field(default=None, hash=False)
     # For rasters: the bands to show, from 1, and the side of a tile in pixels.
     bands: tuple[int, ...] | None = None
     tile_size: int = 512

@@ -11,7 +11,7 @@ from ..udfs.names import path_to_text
 from ..udfs.settings import Settings
 from .objects import Annotation, Fault, Objects, summary
 from .spellings import add_names_before_upload
-from .text import read_text, storable
+from .text import is_yaml, read_text, storable
 from .yolo_layout import Description, Descriptions, image_folder, label_folders, text_files
 from .yolo_lines import Line, form_of, holds_objects, read_line, shape_of
 
@@ -21,7 +21,7 @@ _IS_ASIDE = re.compile(r"classes|labels|(train|val|valid|test)\d*|readme.*|licen
 
 def read_yolo(source: Path, settings: Settings) -> list[Annotation]:
     """From a folder or a YAML file. There are none unless some file holds objects."""
-    folders = list(filter(None, text_files(label_folders(source) if source.is_file() else [source])))
+    folders = _text_folders(source)
     have_objects = [any(map(_starts_with_objects, files)) for files in folders]
     if not any(have_objects):
         return []
@@ -38,6 +38,19 @@ def read_yolo(source: Path, settings: Settings) -> list[Annotation]:
         raise ArgumentError(f"no YOLO line can be used: {summary(faults[:1])}")
     add_names_before_upload(annotations)
     return annotations
+
+
+def names_its_classes(source: Path) -> bool:
+    """Whether it is a YOLO set with a YAML or a list of names."""
+    if not source.exists() or (source.is_file() and not is_yaml(source)):
+        return False
+    descriptions = Descriptions(source, None)
+    labelled = (files for files in _text_folders(source) if any(map(_starts_with_objects, files)))
+    return any(descriptions.of(files[0].parent).names for files in labelled)
+
+
+def _text_folders(source: Path) -> list[list[Path]]:
+    return list(filter(None, text_files(label_folders(source) if source.is_file() else [source])))
 
 
 def _starts_with_objects(file: Path) -> bool:

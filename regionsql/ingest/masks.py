@@ -18,11 +18,11 @@ from ..annotations.pairing import Pairing
 from ..annotations.spellings import has_tag, stem
 from ..annotations.stacks import is_stack, read_stack
 from ..annotations.text import is_yaml, read_names
-from ..annotations.yolo import read_yolo
+from ..annotations.yolo import names_its_classes, read_yolo
 from ..errors import ArgumentError, ImageError
-from ..storage.settings import settle
+from ..storage.settings import settle, stored_settings
 from ..udfs.names import path_to_text
-from ..udfs.settings import MASK_CHOICES, Settings
+from ..udfs.settings import MASK_CHOICES, MASK_OPTIONS, Settings
 from .changes import is_gone
 from .files import Entry, Listing, hash_file, walk
 from .report import Report
@@ -192,13 +192,29 @@ def with_masks(
             raise ArgumentError("classes, ignore, instances, drawn_on and yolo_shapes go with masks")
         return replace(settings, masks=None), None
     source = _source(settings.masks if masks is None else masks)
+    settings = _for_source(source, settings, Settings(**stored_settings(connection)), asked)
+    held = {}
     if isinstance(source, Path) and str(source) == settings.masks:
-        held = "SELECT path, mask_hash FROM images WHERE NOT missing AND modified_ns IS NOT NULL"
-        return settings, Masks(source, settings, dict(connection.execute(held).fetchall()))
-    # What was said of other files does not hold for these.
-    settings = replace(settings, **{name: asked[name] for name in MASK_CHOICES})
-    found = Masks(source, settings, {})
+        files = "SELECT path, mask_hash FROM images WHERE NOT missing AND modified_ns IS NOT NULL"
+        held = dict(connection.execute(files).fetchall())
+    found = Masks(source, settings, held)
     return replace(settings, masks=found.source or settings.masks), found
+
+
+def _for_source(
+    source: Path | Mapping[Any, Any], settings: Settings, stored: Settings, asked: dict[str, Any]
+) -> Settings:
+    """Each set keeps its options. A new one takes over the last one's way of reading labels, but never in place of its own."""
+    by_source = dict(stored.earlier_masks or {})
+    if stored.masks:  # It is there already if arrays came since, with options of their own.
+        by_source.setdefault(stored.masks, {name: getattr(stored, name) for name in MASK_OPTIONS})
+    given = {name: asked[name] for name in MASK_OPTIONS if asked[name] is not None}
+    options = by_source.pop(str(source), None) if isinstance(source, Path) else None
+    if options is None:
+        options = dict.fromkeys(MASK_CHOICES)
+        if stored.classes and "classes" not in given and isinstance(source, Path) and names_its_classes(source):
+            options["classes"] = None
+    return replace(settings, earlier_masks=by_source or None, **options | given)
 
 
 def _source(masks: Any) -> Path | Mapping[Any, Any]:

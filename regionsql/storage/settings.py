@@ -86,7 +86,7 @@ def merged_settings(connection: DuckDBPyConnection, prefix: str, source: object)
     ours, theirs = (Settings(**stored_settings(connection, f"{each}ingest_settings")) for each in ("", prefix))
     here, there = settings_in_effect(connection, ours), settings_in_effect(connection, theirs, f"{prefix}images")
     if not here:
-        return replace(theirs, masks=None)
+        return replace(theirs, masks=None, earlier_masks=None)
     if conflict := ours.conflict(theirs, here & there):
         raise LibraryError(f"{source} was made with {conflict}: rebuild one of the two with the other's settings")
     if "range" in there and not ("range" in here and ours.measured_range):
@@ -97,6 +97,7 @@ def merged_settings(connection: DuckDBPyConnection, prefix: str, source: object)
 def store_settings(connection: DuckDBPyConnection, settings: Settings) -> None:
     """Call this inside a transaction."""
     # Version 0.2.0 reads this format too, and fails on a setting that it does not know.
-    rows = {name: json.dumps(value) for name, value in asdict(settings).items() if value or name not in MASK_CHOICES}
+    newer = (*MASK_CHOICES, "earlier_masks")
+    rows = {name: json.dumps(value) for name, value in asdict(settings).items() if value or name not in newer}
     connection.execute("DELETE FROM ingest_settings WHERE name NOT IN ?", [list(rows)])
     upsert(connection, "ingest_settings", pa.table({"name": list(rows), "value": list(rows.values())}), "name")
