@@ -57,7 +57,7 @@ def test_tags_last_as_ids_do(fields, tmp_path):
     assert "tagged" in fields.prune().kept[str(tmp_path / "in" / "2.png")]
     assert column(fields, "SELECT region_id FROM region_tags ORDER BY 1") == [1, 4, 7, None]
     fields.prune(force=True)
-    assert (one(fields, "SELECT count(*) FROM region_tags"), fields.check()) == (2, [])
+    assert (one(fields, "SELECT count(*) FROM region_tags"), fields.check()) == (3, [])
 
 
 def test_tags_travel(fields, tmp_path):

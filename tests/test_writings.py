@@ -355,7 +355,7 @@ def test_a_merge_renumbers_ids_by_any_of_their_names(db, editable, folder):
     assert ["flickr" in name for name, note in report.warnings.items() if "left as it is" in note] == [True]
 
 
-def test_a_blob_is_embedded_from_as_good_a_picture_as_a_file(db, folder):
+def test_a_blob_is_embedded_from_the_pixels_that_a_file_gives(db, folder):
     seen = []
 
     def record(image, labels):
@@ -364,4 +364,4 @@ def test_a_blob_is_embedded_from_as_good_a_picture_as_a_file(db, folder):
 
     db.ingest(pa.table({"name": ["a"], "image": [content := encoded(photo("chelsea"))]}), workers=0)
     db.embed(record)
-    assert np.abs(seen[0] - read(content, 448).rgb).mean() < 2
+    assert np.array_equal(seen[0], read(content, 448).rgb)

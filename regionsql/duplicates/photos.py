@@ -29,7 +29,7 @@ class Photo(NamedTuple):
     width: int
     height: int
     file_size: int
-    is_dated: bool
+    has_exif: bool
 
     @property
     def file(self) -> File:
@@ -43,13 +43,13 @@ class Photo(NamedTuple):
 def present_photos(connection: DuckDBPyConnection, conditions: list[str]) -> list[Photo]:
     """By the ids of their first files."""
     rows = connection.execute(
-        f"""SELECT image_id, path, modified_ns, content_hash, width, height, file_size, taken_at IS NOT NULL,
+        f"""SELECT image_id, path, modified_ns, content_hash, width, height, file_size, taken_at IS NOT NULL OR camera IS NOT NULL,
             image_id IN (SELECT image_id FROM images WHERE {" AND ".join(["true", *conditions])})
         FROM images WHERE tile_x IS NULL AND NOT missing ORDER BY image_id"""
     ).fetchall()
     identical: dict[tuple, list[File]] = defaultdict(list)
     folder_status, names = cache(os.stat), set()
-    for image_id, path, modified_ns, content_hash, width, height, size, is_dated, is_asked in rows:
+    for image_id, path, modified_ns, content_hash, width, height, size, has_exif, is_asked in rows:
         is_link = False
         if modified_ns is not None:
             try:
@@ -62,7 +62,7 @@ def present_photos(connection: DuckDBPyConnection, conditions: list[str]) -> lis
             if identity in names:
                 continue
             names.add(identity)
-        identical[content_hash, width, height, size, is_dated].append(
+        identical[content_hash, width, height, size, has_exif].append(
             File(is_link, image_id, path, modified_ns is None, is_asked)
         )
     photos = (

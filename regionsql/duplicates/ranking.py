@@ -13,8 +13,8 @@ from .traits import Traits
 _ROUGHLY = 0.025
 # The first may have this share of a copy's pixels on each side, as when a crop was enlarged again.
 LEAST_DETAIL = 0.79
-# What a file's pixels are worth once it has lost its camera's date.
-_UNDATED = 0.75
+# What a file's pixels are worth once it has lost its EXIF.
+_STRIPPED = 0.75
 
 
 def detail(one: Photo, other: Photo, to_one: np.ndarray) -> float:
@@ -48,7 +48,7 @@ def outranked(photos: dict[int, Photo], looks: dict[int, Look], pairs: list[Pair
 
 def rank(photo: Photo, traits: Traits, is_outranked: bool) -> tuple:
     """A sort key."""
-    worth = photo.width * photo.height * traits.fidelity * (1 if photo.is_dated else _UNDATED)
+    worth = photo.width * photo.height * traits.fidelity * (1 if photo.has_exif else _STRIPPED)
     return (
         photo.file.is_blob,
         photo.file.is_link,

@@ -16,6 +16,7 @@ from ..udfs.imaging.signals import SRGB, Signals
 
 _LOSSLESS = ("PNG", "BMP", "PPM", "TIFF")
 _SAME_OPACITY = 10
+_MP_ENTRIES = 0xB002
 # The mean step of JPEG's quantisation at quality 75.
 _GOOD_STEP = 29
 
@@ -44,7 +45,7 @@ def traits_of(path: Path) -> Traits:
             image = open_image(file)
             is_lossless = image.format in _LOSSLESS and "jpeg" not in str(image.info.get("compression"))
             return Traits(
-                _is_deep(image) or _has_more_pictures(path, image.size),
+                _is_deep(image) or _has_more_pictures(path),
                 _opacity(image),
                 named_space(image) if image.mode in ("RGB", "RGBA") else SRGB,
                 image.mode if is_lossless else None,
@@ -71,11 +72,12 @@ def _is_deep(image: Image.Image) -> bool:
     return "deep" in image.info or image.mode[0] in "IF" or max(bits) > 8
 
 
-def _has_more_pictures(path: Path, size: tuple[int, int]) -> bool:
-    """Our readers see only a first frame. A phone's JPEG has previews and gain maps too, which are smaller."""
+def _has_more_pictures(path: Path) -> bool:
+    """Our readers see only a first frame. A phone's JPEG has previews too, and grey maps of gain or depth."""
     with suppress(OSError), Image.open(path, formats=["JPEG", "PNG", "GIF", "WEBP", "TIFF", "AVIF", "HEIF"]) as image:
         for frame in range(1, getattr(image, "n_frames", 1)):
             image.seek(frame)
-            if image.format != "MPO" or image.width * image.height >= size[0] * size[1] / 2:
+            entries = getattr(image, "mpinfo", {}).get(_MP_ENTRIES)
+            if not entries or not (image.mode == "L" or "Thumbnail" in entries[frame]["Attribute"]["MPType"]):
                 return True
     return False

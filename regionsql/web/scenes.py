@@ -11,7 +11,7 @@ from .. import Library
 from ..draw.scene import flattened, photo, stored_image
 from ..draw.shades import swatches
 from ..storage.statements import among, only
-from ..udfs.imaging.encode import decode_labels, stretch
+from ..udfs.imaging.encode import THUMBNAIL_SIDE, decode_labels, stretch
 from ..udfs.imaging.picture import working_size
 from ..udfs.values import Row
 
@@ -22,10 +22,12 @@ def data_uri(content: bytes, kind: str) -> str:
     return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
-def _opaque_uri(thumbnail: bytes) -> str:
-    """The page's own background would hide a shape of its colour."""
+def _thumbnail_uri(thumbnail: bytes) -> str:
+    """The page's own background would hide a shape of its colour, and a blob's lossless thumbnail is too heavy."""
     image = Image.open(io.BytesIO(thumbnail), formats=["WEBP"])
-    return data_uri(jpeg(flattened(image)), "jpeg") if image.mode == "RGBA" else data_uri(thumbnail, "webp")
+    if image.mode == "RGBA":
+        return data_uri(jpeg(flattened(image)), "jpeg")
+    return data_uri(jpeg(image), "jpeg") if max(image.size) > THUMBNAIL_SIDE else data_uri(thumbnail, "webp")
 
 
 def label_runs(labels: np.ndarray) -> Row:
@@ -68,7 +70,7 @@ def scenes(db: Library, image_ids: list[int]) -> dict[int, Row]:
     for image_id, label_map, thumbnail in db.execute(
         f"SELECT image_id, label_map, thumbnail FROM previews WHERE {theirs}"
     ).fetchall():
-        found[image_id] |= {"labels": label_runs(decode_labels(label_map)), "thumbnail": _opaque_uri(thumbnail)}
+        found[image_id] |= {"labels": label_runs(decode_labels(label_map)), "thumbnail": _thumbnail_uri(thumbnail)}
     # Ids first: the primary key then fetches the shades of these rows alone.
     regions = db.execute(f"SELECT region_id FROM regions WHERE {theirs}").fetchnumpy()["region_id"]
     columns = "image_id, region_id, label, area, cx, cy, color, adcs.shades"

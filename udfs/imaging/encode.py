@@ -36,20 +36,20 @@ def stretch(labels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return labels.take(rows, axis=0).take(columns, axis=1)
 
 
-def encode_thumbnail(picture: Picture, side: int = THUMBNAIL_SIDE, quality: int = 60) -> bytes:
+def encode_thumbnail(picture: Picture, side: int = THUMBNAIL_SIDE, lossless: bool = False) -> bytes:
     """A small WebP, clear where the picture is."""
     image = Image.fromarray(picture.rgb)
     if not picture.valid.all():
         image.putalpha(Image.fromarray(picture.valid))
     image.thumbnail((side, side), Image.Resampling.HAMMING)
     buffer = io.BytesIO()
-    image.save(buffer, "WEBP", quality=quality, method=0)
+    image.save(buffer, "WEBP", lossless=lossless, quality=0 if lossless else 60, method=0)
     return buffer.getvalue()
 
 
 def encode_stand_in(picture: Picture) -> bytes:
-    """A blob's thumbnail. There is no file to go back to, so it must be good enough to embed."""
-    return encode_thumbnail(picture, STAND_IN_SIDE, quality=92)
+    """A blob's thumbnail. There is no file to go back to, and even slight compression changes what a model sees."""
+    return encode_thumbnail(picture, STAND_IN_SIDE, lossless=True)
 
 
 def decode_thumbnail(webp: bytes) -> tuple[np.ndarray, np.ndarray]:

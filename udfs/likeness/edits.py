@@ -50,7 +50,11 @@ class Edit(NamedTuple):
 
     def has_repainted(self, part: np.ndarray) -> bool:
         """Whether the pixels of a mask over the squares have lost both their colours and their lines."""
-        return bool(part.any() and self.off_color[part].mean() >= 0.6 and self._has_other_lines(part))
+        if not part.any() or self.off_color[part].mean() < 0.55:
+            return False
+        # Its outline stays if something else takes just its place.
+        inside = ndimage.binary_erosion(part, iterations=2)
+        return self._has_other_lines(part) or (inside.sum() > _CELL**2 and self._has_other_lines(inside))
 
     @property
     def is_sure(self) -> bool:
@@ -106,7 +110,8 @@ def _compare(old: np.ndarray, new: np.ndarray, to_old: np.ndarray, side: int) ->
     shared = ~np.isnan(seen[0])
     if not min(shared.mean(), shared.mean() * abs(np.linalg.det(to_old))) >= _LEAST_SHARED:
         return Edit(to_old, 0.0)
-    contrast, slopes, off_color = np.ptp(seen[0, shared]), _slopes(seen[0], now[0]), _off_color(seen, now, shared)
+    contrast, slopes = np.ptp(seen[0, shared]), _slopes(seen[0], now[0])
+    off_level, off_curve, off_hue = _off_colors(seen, now, shared)
     votes, weights = _votes(slopes, _CELL, np.clip(contrast / 20, _FAINTEST, _FAINT))
     if _is_plain(seen[0], shared):
         is_same_color = (abs((now - seen)[:, shared].mean(axis=1)) < _SAME_PLAIN).all()
@@ -116,8 +121,8 @@ def _compare(old: np.ndarray, new: np.ndarray, to_old: np.ndarray, side: int) ->
     else:
         agreement = _mean(votes, weights)
     if contrast < _PALE or weights.min(axis=0).mean() < _RICH * shared.mean():
-        agreement *= max(1 - 2 * float(off_color[shared].mean()), 0)
-    return Edit(to_old, agreement, slopes, off_color)
+        agreement *= max(1 - 2 * float((off_level | off_hue)[shared].mean()), 0)
+    return Edit(to_old, agreement, slopes, off_level & off_curve | off_hue)
 
 
 def _by_cell(values: np.ndarray, cell: int) -> np.ndarray:
@@ -153,8 +158,10 @@ def _votes(slopes: np.ndarray, cell: int, faint: float) -> tuple[np.ndarray, np.
     return both / np.sqrt(old * new + 1e-6), (old**2 / (old**2 + faint**4)).round(1)
 
 
-def _off_color(seen: np.ndarray, now: np.ndarray, shared: np.ndarray) -> np.ndarray:
-    """The pixels whose new colour no modest change of brightness, contrast, saturation and tint explains."""
+def _off_colors(seen: np.ndarray, now: np.ndarray, shared: np.ndarray) -> np.ndarray:
+    """Three masks, of what is not explained: luma by a modest brightness and contrast, or by any curve, and chroma by a modest
+    saturation and tint.
+    """
     middle = np.array([0, 128, 128], np.float32)[:, None]
     before, after = seen[:, shared] - middle, now[:, shared] - middle
     (dark, light), (new_dark, new_light) = (np.percentile(each[0], (10, 90)) for each in (before, after))
@@ -162,7 +169,11 @@ def _off_color(seen: np.ndarray, now: np.ndarray, shared: np.ndarray) -> np.ndar
     shift = np.clip(np.median(after[0] - before[0]), -60, 60) + (1 - gain) * np.median(before[0])
     saturation = np.clip((before[1:] * after[1:]).sum() / ((before[1:] ** 2).sum() + 1), 0, 1.6)
     tint = np.median(after[1:] - saturation * before[1:], axis=1, keepdims=True).clip(-_TINT, _TINT)
-    errors = np.vstack([after[:1] - gain * before[:1] - shift, 1.5 * (after[1:] - saturation * before[1:] - tint)])
-    off = np.zeros_like(shared)
-    off[shared] = np.abs(errors).max(axis=0) > _OFF_COLOR
+    errors = [
+        abs(after[0] - gain * before[0] - shift),
+        abs(after[0] - np.interp(before[0], np.sort(before[0]), np.sort(after[0]))),
+        1.5 * abs(after[1:] - saturation * before[1:] - tint).max(axis=0),
+    ]
+    off = np.zeros((3, *shared.shape), bool)
+    off[:, shared] = np.array(errors) > _OFF_COLOR
     return off
