@@ -1,8 +1,9 @@
 """The pairs of photos whose thumbnails are alike. Each photo is tried against its few nearest, by three measures."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor
-from typing import NamedTuple
+from itertools import chain
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +21,9 @@ from ..udfs.likeness.summaries import Look, look_at, waves_of
 LEAST_FIT = 0.65
 # A tree finds neighbours quickly only among few dimensions. The axes come from a sample.
 _AXES, _SAMPLE = 16, 1000
-_BATCH = 64
+_RUN = 32
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 class Measure(NamedTuple):
@@ -41,6 +44,12 @@ class Pair(NamedTuple):
     to_one: np.ndarray
 
 
+def _in_runs(pool: Executor, work: Callable[[Item], Result], items: list[Item]) -> Iterator[Result]:
+    """As `pool.map`, whose cost for each item would be much of the work."""
+    runs = (items[start : start + _RUN] for start in range(0, len(items), _RUN))
+    return chain.from_iterable(pool.map(lambda run: list(map(work, run)), runs))
+
+
 def _batches(connection: DuckDBPyConnection, ids: list[int], rows: str) -> Iterator[pa.RecordBatch]:
     with registered(connection, "_rq_wanted", pa.table({"image_id": pa.array(ids, pa.int64())})):
         yield from connection.sql(f"FROM ({rows}) SEMI JOIN _rq_wanted USING (image_id)").to_arrow_reader(2048)
@@ -50,7 +59,7 @@ def looks_of(connection: DuckDBPyConnection, ids: list[int], pool: Executor) -> 
     """By id."""
     found: dict[int, Look] = {}
     for batch in _batches(connection, ids, "SELECT image_id, thumbnail FROM previews"):
-        found.update(zip(batch[0].to_pylist(), pool.map(look_at, batch[1].to_pylist()), strict=True))
+        found.update(zip(batch[0].to_pylist(), _in_runs(pool, look_at, batch[1].to_pylist()), strict=True))
     return found
 
 
@@ -97,11 +106,9 @@ def alike_pairs(connection: DuckDBPyConnection, looks: dict[int, Look], pool: Ex
     pairs = np.unique(np.sort(np.vstack(near)), axis=0)
     pairs = pairs[pairs[:, 0] != pairs[:, 1]]
 
-    def alike(start: int) -> list[Pair]:
-        return [
-            Pair(one, other, best.to_first)
-            for one, other in pairs[start : start + _BATCH].tolist()
-            for best in placements(looks[one].glance, looks[other].glance, LEAST_FIT)[:1]
-        ]
+    def aligned(ids: list[int]) -> Pair | None:
+        one, other = ids
+        found = placements(looks[one].glance, looks[other].glance, LEAST_FIT)
+        return Pair(one, other, found[0].to_first) if found else None
 
-    return [pair for found in pool.map(alike, range(0, len(pairs), _BATCH)) for pair in found]
+    return list(filter(None, _in_runs(pool, aligned, pairs.tolist())))

@@ -106,7 +106,7 @@ def _is_copy(first: Witness, other: Witness, to_first: np.ndarray) -> bool:
         # Nothing but an edit makes these differ, and in a label image one level is another class.
         return is_equal(first.seen(first.photo.side), other.seen(other.photo.side), to_first)
     side = min(max(min(first.photo.side, other.photo.side) // 2, _READ_WHOLE), _LARGEST_SIDE)
-    if is_copy(first.seen(side), other.seen(side), to_first):
+    if is_copy(seen := first.seen(side), other.seen(side), to_first):
         return True
     # Many programs drop a file's colour profile, and leave its numbers as they are.
-    return ours.space != theirs.space == SRGB and is_copy(first.seen(side), other.seen(side, ours.space), to_first)
+    return ours.space != theirs.space == SRGB and is_copy(seen, other.seen(side, ours.space), to_first)

@@ -45,7 +45,7 @@ def traits_of(path: Path) -> Traits:
             image = open_image(file)
             is_lossless = image.format in _LOSSLESS and "jpeg" not in str(image.info.get("compression"))
             return Traits(
-                _is_deep(image) or _has_more_pictures(path),
+                _is_deep(image) or (_may_have_more(image) and _has_more_pictures(path)),
                 _opacity(image),
                 named_space(image) if image.mode in ("RGB", "RGBA") else SRGB,
                 image.mode if is_lossless else None,
@@ -70,6 +70,10 @@ def _fidelity(image: Image.Image) -> float:
 def _is_deep(image: Image.Image) -> bool:
     bits = getattr(image, "tag_v2", {}).get(BITSPERSAMPLE, (8,))
     return "deep" in image.info or image.mode[0] in "IF" or max(bits) > 8
+
+
+def _may_have_more(image: Image.Image) -> bool:
+    return image.format != "JPEG" or "mp" in image.info
 
 
 def _has_more_pictures(path: Path) -> bool:

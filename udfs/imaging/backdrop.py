@@ -16,7 +16,7 @@ _SPECK = 0.01
 
 
 def on_backdrop(rgb: np.ndarray, valid: np.ndarray) -> np.ndarray:
-    return np.where(valid[..., None], rgb, np.array(backdrop_for(rgb, valid), np.uint8))
+    return rgb if valid.all() else np.where(valid[..., None], rgb, np.array(backdrop_for(rgb, valid), np.uint8))
 
 
 def backdrop_for(rgb: np.ndarray, valid: np.ndarray) -> Color:

@@ -5,7 +5,7 @@ import mmap
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -39,7 +39,6 @@ _OPENERS: dict[str | None, Callable[[BinaryIO], Image.Image]] = {
     "BMP": open_bmp,
     "PPM": open_pnm,
 }
-_decoding = threading.RLock()
 
 
 def binary_file(source: Source) -> BinaryIO:
@@ -77,16 +76,44 @@ def reading_errors() -> Iterator[None]:
 
 
 @contextmanager
-def pillow_guarded() -> Iterator[None]:
+def _our_pillow() -> Iterator[None]:
     # Pillow's own limit, a global, is below a 200-megapixel photo. Ours stands in for it meanwhile.
     # The host program may also have told Pillow to fill in what a truncated file lacks.
-    with _decoding, warnings.catch_warnings(action="ignore"), reading_errors():
-        theirs = Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES
-        Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = None, False
-        try:
+    theirs = Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES
+    Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = None, False
+    try:
+        with warnings.catch_warnings(action="ignore"):
             yield
-        finally:
-            Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = theirs
+    finally:
+        Image.MAX_IMAGE_PIXELS, ImageFile.LOAD_TRUNCATED_IMAGES = theirs
+
+
+class _Readers:
+    """The settings are global, so the first thread to read makes them and the last one undoes them."""
+
+    def __init__(self) -> None:
+        self._lock, self._count, self._settings = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._count:
+                self._settings.enter_context(_our_pillow())
+            self._count += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._count -= 1
+            if not self._count:
+                self._settings.close()
+
+
+_readers = _Readers()
+
+
+@contextmanager
+def pillow_guarded() -> Iterator[None]:
+    with _readers, reading_errors():
+        yield
 
 
 @contextmanager

@@ -72,7 +72,9 @@ def _copied(planes: np.ndarray) -> np.ndarray:
 
 
 def _resized(planes: np.ndarray, size: np.ndarray, box: np.ndarray = WHOLE, depth: int = 3) -> np.ndarray:
-    return resampled(planes, box, max(round(size[0]), 1), max(round(size[1]), 1), depth)
+    columns, rows = max(round(size[0]), 1), max(round(size[1]), 1)
+    is_as_it_is = planes.shape == (rows, columns, depth) and box.tolist() == WHOLE.tolist()
+    return planes if is_as_it_is else resampled(planes, box, columns, rows, depth)
 
 
 def _size(planes: np.ndarray) -> np.ndarray:
@@ -155,11 +157,13 @@ def _ranges(plane: np.ndarray) -> np.ndarray:
 @kernel
 def _pixel_misfit(apart: np.ndarray, ranges: np.ndarray, plane: int, unusual: float) -> float:
     peaks, differences, heights = np.zeros(256, np.int16), 0, 1
-    for y in range(apart.shape[0]):
-        for x in range(apart.shape[1]):
-            difference, edge = abs(apart[y, x]), int(ranges[y, x])
-            peaks[edge] = max(peaks[edge], difference)
-            differences, heights = differences + difference * edge, heights + (edge + 16) * edge
+    gaps, edges = apart.reshape(-1), ranges.reshape(-1)
+    for place in range(len(gaps)):
+        differences += abs(gaps[place]) * np.int32(edges[place])
+        heights += (edges[place] + np.int32(16)) * edges[place]
+    for place in range(len(gaps)):
+        if abs(gaps[place]) > _UNUSUAL_LEVELS // 2:  # Few are, and no lesser one could be a misfit.
+            peaks[edges[place]] = max(peaks[edges[place]], abs(gaps[place]))
     worst = 0.0
     for edge in range(256):
         allowed = _PIXEL[plane] + _ON_EDGE[plane] * edge

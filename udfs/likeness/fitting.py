@@ -14,20 +14,34 @@ _STEPS = 2 * CELLS * CELLS
 # Where pictures fit under several crops, as stripes do, the least crop wins.
 _CROP_COST = 0.05
 _UNKNOWNS = 8
+# An unsigned index needs no check for a negative one.
+_ONE = np.uint64(1)
 
 
 @kernel
-def _cell_means(lines: np.ndarray, crop: int, out: np.ndarray) -> None:
-    """Share a crop's lines out among the cells."""
-    start = CROPS[crop, 0] * len(lines)
-    length = (1 - CROPS[crop, 0] - CROPS[crop, 1]) * len(lines) / CELLS
-    out[:] = 0
+def _running_sums(lines: np.ndarray) -> np.ndarray:
+    """Down the lines, from 0. One more at the end repeats the last."""
+    sums = np.zeros((len(lines) + 2, lines.shape[1]), np.float32)
+    for line in range(len(lines) + 1):
+        for place in range(lines.shape[1]):
+            sums[line + 1, place] = sums[line, place] + (lines[line, place] if line < len(lines) else 0)
+    return sums
+
+
+@kernel
+def _cell_means(sums: np.ndarray, crop: int, out: np.ndarray) -> None:
+    """Share a crop's lines out among the cells, given their running sums."""
+    count = len(sums) - 2
+    start, length = CROPS[crop, 0] * count, (1 - CROPS[crop, 0] - CROPS[crop, 1]) * count / CELLS
+    scale = np.float32(1 / length)
     for cell in range(CELLS):
         low, high = start + cell * length, start + (cell + 1) * length
-        for line in range(int(low), min(int(high) + 1, len(lines))):
-            share = np.float32((min(high, line + 1) - max(low, line)) / length)
-            for place in range(lines.shape[1]):
-                out[cell, place] += share * lines[line, place]
+        first, last = np.uint64(low), np.uint64(high)
+        before, after = np.float32(low - first), np.float32(high - last)
+        for place in range(sums.shape[1]):
+            upper = sums[first, place] + before * (sums[first + _ONE, place] - sums[first, place])
+            lower = sums[last, place] + after * (sums[last + _ONE, place] - sums[last, place])
+            out[cell, place] = (lower - upper) * scale
 
 
 @kernel
@@ -56,10 +70,10 @@ def crops_of(grey: np.ndarray, count: int) -> np.ndarray:
     """(crops down, crops across, steps), for the first so many on each axis. The first of all is the whole."""
     found = np.empty((count, count, _STEPS), np.float32)
     columns, cells = np.empty((CELLS, grey.shape[1]), np.float32), np.empty((CELLS, CELLS), np.float32)
-    lying = grey.T.astype(np.float32).copy()
+    lying = _running_sums(grey.T)
     for across in range(count):
         _cell_means(lying, across, columns)
-        standing = columns.T.copy()
+        standing = _running_sums(columns.T)
         for down in range(count):
             _cell_means(standing, down, cells)
             _steps(cells, found[down, across])
@@ -81,8 +95,8 @@ def turn_map(turn: int) -> np.ndarray:
 def turns_of(grey: np.ndarray) -> np.ndarray:
     """(turns, steps): the whole, as it looks in an outer picture under each `turn_map`."""
     rows, upright = np.empty((CELLS, grey.shape[1]), np.float32), np.empty((CELLS, CELLS), np.float32)
-    _cell_means(grey.T.astype(np.float32).copy(), 0, rows)
-    _cell_means(rows.T.copy(), 0, upright)
+    _cell_means(_running_sums(grey.T), 0, rows)
+    _cell_means(_running_sums(rows.T), 0, upright)
     found, cells = np.empty((8, _STEPS), np.float32), np.empty_like(upright)
     for turn in range(8):
         for y in range(CELLS):
@@ -144,6 +158,18 @@ def _is_level(grey: np.ndarray, row: int, column: int) -> bool:
 
 
 @kernel
+def _normal_equations(equations: np.ndarray, count: int, system: np.ndarray) -> None:
+    for first in range(_UNKNOWNS):
+        for second in range(first, _UNKNOWNS + 1):
+            total = np.float32(0)
+            for place in range(count):
+                total += equations[first, place] * equations[second, place]
+            system[first, second] = total
+            if second < _UNKNOWNS:
+                system[second, first] = total
+
+
+@kernel
 def _solve(system: np.ndarray) -> None:
     """Gauss and Jordan's, in place: the last column becomes the answer. The matrix is positive definite."""
     for pivot in range(_UNKNOWNS):
@@ -164,10 +190,10 @@ def refine(outer: np.ndarray, inner: np.ndarray, start: np.ndarray, stride: int,
     """
     rows, columns = inner.shape
     to_outer, gain, bias, usual = start.copy(), 1.0, 0.0, 1e6
-    system, terms = np.empty((_UNKNOWNS, _UNKNOWNS + 1)), np.empty(_UNKNOWNS + 1)
+    system = np.empty((_UNKNOWNS, _UNKNOWNS + 1))
+    equations = np.empty((_UNKNOWNS + 1, (rows // stride + 1) * (columns // stride + 1)), np.float32)
     for _ in range(rounds):
-        system[:] = 0
-        squares = weights = 1e-9
+        count, squares, weights = 0, 1e-9, 1e-9
         for row in range(stride // 2, rows, stride):
             for column in range(row // stride % stride, columns, stride):
                 # A plain ground says little, and would make every edge seem a misfit.
@@ -180,13 +206,13 @@ def refine(outer: np.ndarray, inner: np.ndarray, start: np.ndarray, stride: int,
                 across, down, x, y, grey = gain * across, gain * down, x - 0.5, y - 0.5, grey - 128
                 error = inner[row, column] - 128.0 - gain * grey - bias
                 weight = 1 / (1 + error * error / usual)
-                terms[0], terms[1], terms[2] = across * x, across * y, across
-                terms[3], terms[4], terms[5] = down * x, down * y, down
-                terms[6], terms[7], terms[8] = grey, 1, error
-                for first in range(_UNKNOWNS):
-                    for second in range(_UNKNOWNS + 1):
-                        system[first, second] += weight * terms[first] * terms[second]
-                squares, weights = squares + weight * error * error, weights + weight
+                root = np.sqrt(weight)
+                for place, term in enumerate(
+                    (across * x, across * y, across, down * x, down * y, down, grey, 1.0, error)
+                ):
+                    equations[place, count] = root * term
+                count, squares, weights = count + 1, squares + weight * error * error, weights + weight
+        _normal_equations(equations, count, system)
         # What the pictures leave open stays as it was.
         damping = 3e-4 * (system[2, 2] + system[5, 5]) + weights
         for unknown in range(_UNKNOWNS):
@@ -200,7 +226,7 @@ def refine(outer: np.ndarray, inner: np.ndarray, start: np.ndarray, stride: int,
             to_outer[axis, 2] += shift - (by_x + by_y) / 2
             moved = max(moved, abs(shift) + (abs(by_x) + abs(by_y)) / 2)
         gain, bias, usual = gain + system[6, -1], bias + system[7, -1], 9 * squares / weights + 25
-        if moved * max(rows, columns) < 0.03:
+        if moved * max(rows, columns) < 0.04:
             break
     return to_outer
 

@@ -100,14 +100,14 @@ def _fits(first: Glance, second: Glance, least: float) -> tuple[np.ndarray, np.n
             if within[0].max() < _UNCROPPED:
                 within = best_crops(crops_of(grey, len(CROPS)), turns_of(other))
                 around = best_crops(crops_of(other, len(CROPS)), turns_of(grey))
-            bar = max(_PROMISING, least - 0.1, max(within[0].max(), around[0].max()) - _NEAR_BEST)
+            bar = max(_PROMISING, least - 0.03, max(within[0].max(), around[0].max()) - _NEAR_BEST)
             for is_within, (scores, starts) in ((True, within), (False, around)):
                 outer, inner = (grey, other) if is_within else (other, grey)
                 for turn in range(8):
                     if scores[turn] < bar:
                         continue
                     coarse_outer, coarse_inner = _halved(outer), _halved(inner)
-                    found = refine(coarse_outer, coarse_inner, starts[turn], 1, 6)
+                    found = refine(coarse_outer, coarse_inner, starts[turn], 1, 4)
                     if correlation(coarse_outer, coarse_inner, found) < least:
                         continue
                     found = refine(outer, inner, found, 1, 6)
