@@ -10,8 +10,9 @@ from duckdb import DuckDBPyConnection
 from ..storage.statements import among
 from ..udfs.values import Analysis
 
-# A tile's corner. A photo's is (None, None).
+# Of a tile, in its raster.
 Corner = tuple[int | None, int | None]
+PHOTO: Corner = (None, None)
 
 
 # The columns of `images` that a `Cut` starts with.

@@ -6,27 +6,23 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from itertools import islice
 from typing import Any
 
 from duckdb import DuckDBPyConnection
 
 from ..errors import ArgumentError, ImageError
-from ..storage.aside import paths_aside
 from ..storage.settings import refuse_partial_change
-from ..storage.statements import among
-from ..storage.writings import writings
 from ..udfs.imaging.formats import NO_VALID_PIXEL
 from ..udfs.settings import Settings
 from ..udfs.values import Analysis
 from .blobs import is_table, read_blobs
 from .changes import is_gone, stored_files
-from .cuts import Corner, Cut, stored_images, with_previews
 from .datasets import open_datasets, read_datasets, store_other_columns
 from .files import Content, Entry, Listing
 from .folders import Folders, parent
-from .jobs import TILES_ALONE, Done, Failed, Job, Measured, Outcome, Tiles
+from .jobs import Done, Failed, Job, Measured, Outcome, Tiles
+from .kept_cuts import KeptCuts
 from .masks import Masks
 from .pool import Runner
 from .relocation import Relocation
@@ -50,6 +46,7 @@ class Ingest:
         self.report = Report()
         self.stored = stored_files(connection)
         self.writer = Writer(connection, settings, self.stored, self.report, rescan)
+        self._kept_cuts = KeptCuts(connection, self.stored, rescan)
         errors = connection.execute("SELECT path, reason, stamp FROM ingest_errors").fetchall()
         self.listed_errors = {path: (reason, stamp) for path, reason, stamp in errors}
         # Sizes that several files have. Only such a file can be a copy, so only it is hashed ahead.
@@ -207,40 +204,7 @@ class Ingest:
         return bool(images) and self.relocation.holds_back(entry, images)
 
     def _job(self, entry: Entry, tiles: Tiles | None = None) -> Job:
-        return Job(entry, self.settings, tiles, self._cuts(entry, tiles) if entry.path in self.stored else None)
-
-    def _cuts(self, entry: Entry, tiles: Tiles | None) -> dict[Corner, Cut] | None:
-        """The stored regions that a file is to keep if it still shows them.
-
-        A rescan cuts anew, since it is to mend the regions too, and a raster may show another year. But not where a user
-        has written on a region.
-        """
-        if entry.mask is not None or (self.rescan and not self._with_written_regions):
-            return None
-        # A file that is as it was before a crop has the regions that it had then.
-        before = None if self.stored[entry.path].matches(entry) else self._paths_aside.get(entry.content_hash)
-        cuts = {
-            corner: cut._replace(is_same_file=bool(before) or self.stored[entry.path].matches(entry))
-            for (_, corner), cut in stored_images(self._connection, [before or entry.path]).items()
-            if cut.image_id in self._with_written_regions or (corner == (None, None) and not self.rescan)
-        }
-        corners = cuts.keys() & {window[:2] for window in tiles.windows} if tiles else cuts.keys()
-        if not tiles and entry.blob is None and len(corners) > TILES_ALONE:
-            return None
-        found = with_previews(self._connection, map(cuts.__getitem__, corners))
-        return {corner: found[cuts[corner].image_id] for corner in corners}
-
-    @cached_property
-    def _paths_aside(self) -> dict[str | None, str]:
-        """By content, for photos."""
-        aside = stored_images(self._connection, paths_aside(self._connection))
-        return {cut.content_hash: path for (path, corner), cut in aside.items() if corner == (None, None)}
-
-    @cached_property
-    def _with_written_regions(self) -> set[int]:
-        regions = list(writings(self._connection).regions)
-        found = self._connection.execute(f"SELECT image_id FROM regions WHERE {among('region_id', regions)}")
-        return {image_id for (image_id,) in found.fetchall()}
+        return Job(entry, self.settings, tiles, self._kept_cuts.of(entry, tiles))
 
     def _finish(self, entry: Entry, future: "Future[Outcome]") -> tuple[Entry, Done | Failed]:
         while True:
