@@ -356,3 +356,11 @@ def test_deep_alpha_whose_opaque_is_255():
     pixels[:, :300, 3] = 0
     picture = read(tiff(pixels, photometric="rgb", extrasamples=["unassalpha"]))
     assert picture.valid.mean() == 0.5 and (picture.rgb[:, 140:] == QUARTERS[0, 0]).all()
+
+
+@pytest.mark.parametrize(("top", "taken_for"), [(0.3, "be linear"), (1, "be sRGB"), (4, None)])
+def test_ingest_says_when_it_guessed_what_floats_mean(db, tmp_path, top, taken_for):
+    light = np.random.default_rng(0).uniform(0, top, (40, 60, 3)).astype(np.float32)
+    tifffile.imwrite(file := tmp_path / "a.tif", light, photometric="rgb")
+    warnings = db.ingest(file, workers=0).warnings
+    assert taken_for in warnings[str(file)] if taken_for else not warnings

@@ -106,7 +106,7 @@ def _analyze(job: Job, source: Source) -> Done | Measured:
     scale = picture.scale
     if scale and scale.is_own:
         return Measured((scale.look.low, scale.look.high))
-    warning = scale.warning if scale else None
+    warning = (scale.warning if scale else None) or picture.warning
     mask = job.entry.mask
     drawn = None if mask is None else draw(mask, picture.width, picture.height, job.settings, source)
     analysis = analyze(picture, job.settings, drawn.values if drawn else None)

@@ -37,14 +37,18 @@ def is_hdr(samples: np.ndarray) -> bool:
 
 def is_linear(samples: np.ndarray) -> bool:
     """Whether floats that name no curve are linear light, as renderers write, or sRGB, as scripts do."""
-    if is_hdr(samples):
-        return True
-    if (pixels := _lit_pixels(samples)) is None:
-        return False
+    median = unsure_median(samples)
+    return is_hdr(samples) if median is None else median < _MEDIAN
+
+
+def unsure_median(samples: np.ndarray) -> float | None:
+    """The median of floats of which nothing else tells whether they are linear: they have no highlights, and were no bytes."""
+    if is_hdr(samples) or (pixels := _lit_pixels(samples)) is None:
+        return None
     # Half floats hold a level to within 0.07.
     were_bytes = np.mean(np.abs(255 * pixels - np.rint(255 * pixels)) < 0.07) > 0.99
     median, top = np.percentile(pixels, (50, 99.5))
-    return bool(not were_bytes and median < _MEDIAN and 0.02 < top <= _HIGHLIGHT)
+    return float(median) if not were_bytes and 0.02 < top <= _HIGHLIGHT else None
 
 
 def to_bytes(samples: np.ndarray, full_scale: float) -> np.ndarray:

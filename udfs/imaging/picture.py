@@ -27,6 +27,8 @@ class Picture:
     gps: tuple[float, float] | None = None
     # For a TIFF's deep samples.
     scale: Scale | None = None
+    # What had to be guessed in reading it.
+    warning: str | None = None
 
 
 def working_size(width: int, height: int) -> tuple[int, int]:

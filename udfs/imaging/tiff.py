@@ -45,7 +45,7 @@ def read_tiff(
 ) -> Picture:
     """Upright and in sRGB, at the size that `size_for` gives for the page's width and height."""
     check_pixels(page.imagewidth, page.imagelength, MAX_PIXELS)
-    exif, scale, space = exif_carrier(page), None, None
+    exif, scale, space, warning = exif_carrier(page), None, None, None
     orientation = page.tags.valueof(Base.Orientation)
     sides = -1 if orientation in (5, 6, 7, 8) else 1
     width, height = (page.imagewidth, page.imagelength)[::sides]
@@ -57,7 +57,8 @@ def read_tiff(
         space = named_space(exif)
     else:
         form = Form(page, exif)
-        if light := as_light(page, form, settings, stored_size):
+        light, warning = as_light(page, form, settings, stored_size)
+        if light:
             color, alpha = light
         else:
             (color, alpha, scale), space = _decode(page, form, settings, stored_size), form.space
@@ -67,7 +68,9 @@ def read_tiff(
     if not opacity.any():
         raise ImageError(NO_VALID_PIXEL)
     rgb, valid = np.array(in_srgb(color, space)), opacity > opacity.max() // 2
-    return Picture(rgb, valid, width, height, metadata.taken_at(exif), metadata.camera(exif), metadata.gps(exif), scale)
+    return Picture(
+        rgb, valid, width, height, metadata.taken_at(exif), metadata.camera(exif), metadata.gps(exif), scale, warning
+    )
 
 
 def _decode(
