@@ -129,7 +129,7 @@ def lake(db, path, transform=NORTH_UP):
 
 @pytest.mark.parametrize("turn", [Affine.identity(), Affine.scale(1, -1), Affine.rotation(90), Affine.rotation(260)])
 def test_coco_has_a_raster_whole_and_as_it_is_stored(db, tmp_path, turn):
-    water = lake(db, tmp_path / "a.tif", NORTH_UP @ turn)
+    water = lake(db, tmp_path / "a.tif", NORTH_UP * turn)
     for query, count in ((db.dissolve(LAKE), 1), (LAKE, 4)):
         found = coco(db, query)
         assert [(each["file_name"], each["width"], each["height"]) for each in found.imgs.values()] == [
