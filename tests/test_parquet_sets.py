@@ -62,9 +62,11 @@ def test_two_columns_of_images_take_an_option(db, tmp_path):
     assert "1 added" in cli("ingest", "a.duckdb", file.name, "--image-column", "after", cwd=tmp_path).stderr
 
 
-def test_the_column_named_image_is_taken_and_the_other_is_named(db, tmp_path):
+def test_the_name_image_does_not_choose_between_columns(db, tmp_path):
     file = written(tmp_path, {"mask": [image(RED)], "image": [image(BLUE)]})
-    assert "--image-column" in db.ingest(file, workers=0).warnings[str(file)]
+    with pytest.raises(ArgumentError, match="mask, image: choose one with --image-column"):
+        db.ingest(file)
+    db.ingest(file, image_column="image", workers=0)
     assert column(db, COLORS) == ["blue"]
 
 

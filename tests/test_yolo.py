@@ -6,6 +6,7 @@ from annotated import LINE, NOTHING, THING, ingested, lay_out
 from helpers import cli, column
 
 from regionsql import ArgumentError
+from regionsql.annotations.yolo_lines import form_of, read_line
 
 NAMES = "names: [thing]"
 CORNERS = "0 0.1 0.2 0.4 0.2 0.4 0.6 0.1 0.6"
@@ -34,7 +35,7 @@ def test_a_corner_at_the_bottom_is_no_track(db, tmp_path, line, area):
     assert ingested(db, tmp_path, one_image(line), "labels")[0]["images/a.png"][0][1] == pytest.approx(area, abs=0.02)
 
 
-@pytest.mark.parametrize("line", [*POSES, f"{LINE} 0.87 1", f"{LINE} 0.87 0.5", f"{LINE} -0.7"])
+@pytest.mark.parametrize("line", [*POSES, f"{LINE} 0.87 1", f"{LINE} 0.87 0.5", f"{LINE} -0.7", f"{LINE} 0.9 0.8 0.7"])
 def test_extra_columns_with_no_yaml_take_an_option(db, tmp_path, line):
     with pytest.raises(ArgumentError, match=r"a\.txt have extra columns.*--yolo-shapes boxes"):
         ingested(db, tmp_path, one_image(line) | {"classes.txt": "thing"}, "labels")
@@ -46,6 +47,29 @@ def test_extra_columns_with_no_yaml_take_an_option(db, tmp_path, line):
 def test_poses_are_no_polygons_though_the_yaml_lacks_kpt_shape(db, tmp_path, line):
     with pytest.raises(ArgumentError, match="kpt_shape"):
         ingested(db, tmp_path, one_image(line) | {"data.yaml": NAMES}, "labels")
+
+
+def pose(chance, count, width, along_a_contour):
+    size = chance.uniform(0.05, 0.8, 2)
+    centre, turns = chance.uniform(size / 2, 1 - size / 2), chance.uniform(0, 6) + np.linspace(0, 5, count)
+    places = np.c_[np.cos(turns), np.sin(turns)] / 2 if along_a_contour else chance.uniform(-0.6, 0.6, (count, 2))
+    keypoints = np.c_[centre + places * size, chance.random(count)][:, :width]
+    return read_line([f"{each:g}" for each in (0, *centre, *size, *keypoints.ravel())])
+
+
+@pytest.mark.parametrize("count", [1, 2, 4, 5, 17, 68])
+@pytest.mark.parametrize("width", [2, 3])
+@pytest.mark.parametrize("along_a_contour", [False, True])
+def test_no_set_of_poses_passes_for_polygons(count, width, along_a_contour):
+    chance = np.random.default_rng(count)
+    for size in [3, 5, 30] * 5:
+        assert form_of([pose(chance, count, width, along_a_contour) for _ in range(size)], None, has_yaml=False) is None
+
+
+def test_a_traced_outline_takes_no_option(db, tmp_path):
+    turns = np.linspace(0, 2 * np.pi, 12, endpoint=False)
+    line = " ".join(f"{each:g}" for each in (0, *(0.4 + 0.15 * np.c_[np.cos(turns), np.sin(turns)]).ravel()))
+    assert ingested(db, tmp_path, one_image(line), "labels")[0]["images/a.png"][0][1] == 0.07
 
 
 def test_a_split_whose_only_label_is_damaged_is_reported(db, tmp_path):

@@ -20,6 +20,9 @@ _SLACK = 0.02
 # A few odd lines do not change what a set holds.
 _NEARLY_ALL = 0.8
 _SAMPLE = 200
+_MANY_CORNERS = 7
+# In sides of a box, from its centre: how far out its keypoints may lie. A model's do stray.
+_KEYPOINT_REACH = 0.75
 _LOOKS_LIKE_ONE = re.compile(r"^\s*\d[\d.]*(?:[ \t,;]+[-+\d.e]+){4}", re.IGNORECASE | re.MULTILINE)
 
 
@@ -69,14 +72,18 @@ def form_of(lines: Sequence[Line], shapes: str | None, has_yaml: bool) -> Form |
         return Form(is_tracked=is_tracked)
     if length == 5:  # Some tools put an angle there.
         is_open = not _mostly(lines, lambda line: 0 <= line.numbers[-1] <= 1 or line.ends_in_id)
-    elif length == 6:
-        is_open = not has_yaml and not has_ids and _mostly(lines, _starts_with_box)
+    elif length <= 7:  # Triangles are rare, and fit few other readings.
+        is_open = _mostly(lines, _has_visibilities) or (
+            not has_yaml and not has_ids and _mostly(lines, _starts_with_box)
+        )
     else:
         some = lines[:: len(lines) // _SAMPLE + 1]
         may_be_poses = any(_mostly(some, partial(_may_be_pose, width)) for width in (2, 3))
-        # Read as a polygon, a pose of more than a few keypoints is a tangle.
-        is_doubtful = may_be_poses and ((not has_yaml and length <= 12) or _mostly(some, _crosses_itself))
-        is_open = is_doubtful or _mostly(some, _has_visibilities)
+        # Only many corners can show that they were traced round a thing, and several things seldom take equally many.
+        is_doubtful = not _mostly(some, _is_outline) or (
+            not has_yaml and (length < 2 * _MANY_CORNERS or len(lines) > 2)
+        )
+        is_open = (may_be_poses and is_doubtful) or _mostly(some, _has_visibilities)
     return None if is_open else Form(is_tracked=is_tracked)
 
 
@@ -99,16 +106,21 @@ def _may_be_pose(width: int, line: Line) -> bool:
     """Whether keypoints of `width` numbers each follow a box, and lie in it."""
     x, y, across, down, *rest = line.numbers
     rest = rest[: len(rest) // width * width]
-    if not rest or _is_oriented_box(line.numbers):
+    if not rest or not _starts_with_box(line) or _is_oriented_box(line.numbers):
         return False
     placed = [point for point in zip(rest[::width], rest[1::width], strict=True) if max(point) > 0]
-    inside = [abs(px - x) <= across / 2 + _SLACK and abs(py - y) <= down / 2 + _SLACK for px, py in placed]
-    return _starts_with_box(line) and sum(inside) >= _NEARLY_ALL * len(inside)
+    inside = [max(abs(px - x) / across, abs(py - y) / down) <= _KEYPOINT_REACH for px, py in placed]
+    return sum(inside) >= _NEARLY_ALL * len(inside)
 
 
-def _crosses_itself(line: Line) -> bool:
+def _is_outline(line: Line) -> bool:
+    """Read as a polygon, a pose is a tangle, or it leaps to the centre and the size of its box, and back."""
     corners = list(map(complex, line.numbers[::2], line.numbers[1::2]))
+    steps = [abs(end - start) for start, end in pairwise([*corners, corners[0]])]
+    return max(*steps[:2], steps[-1]) <= 1.5 * max(steps[2:-1]) and not _crosses_itself(corners)
 
+
+def _crosses_itself(corners: list[complex]) -> bool:
     def parts(start: complex, end: complex, points: tuple[complex, complex]) -> bool:
         """Whether the points lie on opposite sides of that edge."""
         return math.prod(((point - start) * (end - start).conjugate()).imag for point in points) < -1e-12

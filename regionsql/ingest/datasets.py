@@ -74,10 +74,8 @@ class Dataset:
             raise ArgumentError(f"{self.name} has no column of images. {columns}. Name one of paths with {_OPTION}")
         if len(images) > 1:
             several = f"has {len(images)} columns of images, {', '.join(images)}"
-            if "image" not in images:
-                raise ArgumentError(f"{self.name} {several}: choose one with {_OPTION}")
-            self._report.warnings[self.name] = f"{several}, and only image was read: choose with {_OPTION}"
-        return "image" if "image" in images else images[0]
+            raise ArgumentError(f"{self.name} {several}: choose one with {_OPTION}")
+        return images[0]
 
     def entries(self) -> Iterator[Entry]:
         try:
