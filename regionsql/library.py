@@ -37,8 +37,9 @@ from .storage.files import open_library
 from .storage.housekeeping import appending
 from .storage.interrupts import interruptible
 from .storage.models import recorded_model
+from .storage.retiring import NO_ERROR
 from .storage.settings import stored_settings
-from .storage.statements import scalar
+from .storage.statements import literal, scalar
 from .teach import tags
 from .teach.chosen import Chosen, chosen
 from .teach.features import Features, features
@@ -429,7 +430,7 @@ class Library(Connection):
             "images": "SELECT count(*) FROM images",
             "regions": "SELECT count(*) FROM regions",
             "missing": "SELECT count(*) FROM images WHERE missing",
-            "errors": "SELECT count(*) FROM ingest_errors",
+            "errors": f"SELECT count(*) FROM ingest_errors WHERE reason != {literal(NO_ERROR)}",
         }
         counts = {name: scalar(self._connection, query) for name, query in queries.items()}
         if embedded := self._session.embedded:

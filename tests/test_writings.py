@@ -8,7 +8,8 @@ import pytest
 from edits import NAMES, RESHAPINGS, RETOUCHINGS, cropped, invoice, photo, shirt
 from helpers import BLUE, GREEN, RED, bands, cli, column, encoded, one, save
 from PIL import ExifTags, Image, ImageDraw, ImageOps
-from test_rasters import geotiff
+from rasterio import Affine
+from test_rasters import NORTH_UP, geotiff
 
 import regionsql
 from regionsql.udfs.imaging.reader import read
@@ -287,6 +288,75 @@ def test_values_in_our_other_tables_stay(db, folder, tmp_path):
     assert [one(db, f"SELECT count(note) FROM {table}") for table in tables] == counts
 
 
+def test_a_note_on_an_error_outlasts_the_error(db, folder, tmp_path):
+    for name in "abcd":
+        (folder / f"{name}.png").write_text("ruined")
+    db.ingest(folder, workers=0)
+    db.execute(
+        "ALTER TABLE ingest_errors ADD note TEXT; UPDATE ingest_errors SET note = 'ask' WHERE path NOT LIKE '%d.png'"
+    )
+    save(bands(BLUE), folder / "a.png"), save(bands(RED), folder / "d.png"), (folder / "b.png").unlink()
+    for _ in range(2):
+        assert list(db.ingest(folder, workers=0).errors) == [str(folder / "c.png")]
+    notes = "SELECT reason = 'no longer fails', note FROM ingest_errors ORDER BY path"
+    assert (db.execute(notes).fetchall(), db.info()["errors"]) == ([(True, "ask"), (True, "ask"), (False, "ask")], 1)
+    with regionsql.connect(tmp_path / "other.duckdb") as other:
+        other.ingest(save(bands(GREEN), folder / "c.png"), workers=0)
+        other.merge(db.path), db.merge(other.path)
+        assert other.execute(notes).fetchall() == db.execute(notes).fetchall() == [(True, "ask")] * 3
+    (folder / "a.png").write_text("ruined again")
+    db.ingest(folder, workers=0)
+    assert db.execute(notes).fetchone() == (False, "ask")
+
+
+NOTED_EDGES = "SELECT note, src, dst FROM edges WHERE note IS NOT NULL ORDER BY 1"
+
+
+def note_edges(db, chosen="true"):
+    db.execute(f"ALTER TABLE edges ADD note TEXT; UPDATE edges SET note = src || ' to ' || dst WHERE {chosen}")
+    return db.execute(NOTED_EDGES).fetchall()
+
+
+def test_a_note_on_an_edge_outlasts_the_border(db, folder):
+    file, rows = save(bands(BLUE, GREEN, RED), folder / "a.png"), np.arange(120).repeat(160).reshape(120, -1)
+    db.ingest(file, masks={"a": rows // 40}, workers=0)
+    noted, edges = note_edges(db, "src = 1"), db.execute("FROM edges ORDER BY ALL").fetchall()
+    report = db.ingest(file, masks={"a": np.where(rows % 40 < 2, -1, rows // 40)}, workers=0)
+    assert (report.missing, db.execute(NOTED_EDGES).fetchall(), db.check()) == (0, noted, [])
+    assert column(db, "SELECT border FROM edges") == [0]
+    assert len(db.dissolve("SELECT region_id FROM regions")) == 3
+    db.ingest(file, masks={"a": rows // 40}, workers=0)
+    assert db.execute("FROM edges ORDER BY ALL").fetchall() == edges
+
+
+@pytest.mark.parametrize("lost", [[2], [1, 2]])
+def test_notes_on_edges_follow_their_regions_aside_and_back(db, folder, lost):
+    file, mask = save(bands(BLUE, GREEN, RED), folder / "a.png"), np.arange(120).repeat(160).reshape(120, -1) // 40
+    db.ingest(file, masks={"a": mask}, workers=0)
+    noted = note_edges(db, "true")
+    assert db.ingest(file, masks={"a": np.where(np.isin(mask, lost), -1, mask)}, workers=0).missing == 1
+    assert (db.execute(NOTED_EDGES).fetchall(), db.check()) == (noted, [])
+    db.ingest(file, masks={"a": mask}, workers=0)
+    assert (db.execute(NOTED_EDGES).fetchall(), db.check(), db.info()["missing"]) == (noted, [], 0)
+    assert one(db, "SELECT min(border) FROM edges") == 1
+
+
+def test_a_note_on_an_edge_between_two_rasters(db, folder, tmp_path):
+    pixels, beside = np.array(photo("astronaut"))[:240, :480], NORTH_UP * Affine.translation(240, 0)
+    geotiff(folder / "a.tif", pixels[:, :240]), geotiff(folder / "b.tif", pixels[:, 240:], beside)
+    db.ingest(folder, workers=0)
+    noted = note_edges(db, "image_id = 1 AND dst IN (SELECT region_id FROM regions WHERE image_id = 2)")
+    with regionsql.connect(tmp_path / "other.duckdb") as other:
+        other.merge(db.path)
+        assert (other.execute(NOTED_EDGES).fetchall(), other.check()) == (noted, []) and noted
+        assert one(other, "SELECT min(border) FROM edges") > 0
+    geotiff(folder / "b.tif", np.array(photo("coffee"))[:240, :240], beside)
+    assert (db.ingest(folder, workers=0).missing, db.prune()) == (1, [])
+    assert (db.execute(NOTED_EDGES).fetchall(), db.check()) == (noted, [])
+    assert one(db, "SELECT max(border) FROM edges WHERE note IS NOT NULL") == 0
+    assert (len(db.prune(force=True)), db.execute(NOTED_EDGES).fetchall(), db.check()) == (1, [], [])
+
+
 def test_a_new_mask_leaves_a_tagged_region_that_it_drops(db, folder):
     file, mask = save(bands(BLUE, GREEN, RED), folder / "a.png"), np.arange(120).repeat(160).reshape(120, -1) // 40
     db.ingest(file, masks={"a": mask}, workers=0)
@@ -323,7 +393,7 @@ def test_a_raster_that_is_retoned_and_partly_replaced(db, folder, tile_size):
     pixels[:tile_size, :tile_size] = np.array(photo("coffee").resize((tile_size,) * 2))
     report = db.ingest(geotiff(folder / "a.tif", pixels), workers=0)
     assert (report.updated, report.missing, missing_tags(db), db.check()) == (1, 1, first, [])
-    assert one(db, "SELECT bool_and(sure) FROM edges WHERE image_id = 4")
+    assert one(db, "SELECT count(sure) FROM edges") == values
 
 
 def test_a_table_that_references_itself_and_regions_stops_nothing(db, folder, toy):

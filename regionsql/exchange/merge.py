@@ -15,6 +15,7 @@ from ..storage.copying import copy_images
 from ..storage.files import open_library
 from ..storage.interrupts import interruptible, uninterrupted
 from ..storage.layout import Layout
+from ..storage.retiring import NO_BORDER, retire_errors
 from ..storage.rows import FILE
 from ..storage.settings import merged_settings, store_settings
 from ..storage.statements import identifier, scalar, transaction
@@ -77,12 +78,16 @@ def _merge_one(connection: DuckDBPyConnection, export: Export, target: Definitio
     ).fetchall()
     _adopt_settings(connection, export.source)
     _refuse_other_model(connection, export.source, target.layout)
+    solved = _add_errors(connection)
     _add(connection, export.source, target.layout, report)
     map_ids(connection)
     spares = match_other_cuts(connection)
     _add_later_tables(connection, target.layout, first_image)
+    if export.manifest.added_columns.get("edges"):
+        _add_other_edges(connection)
     carry(connection, export, target, {"images": first_image, "regions": first_region})
     keep_written(connection, spares, report)
+    retire_errors(connection, solved)
     return listed_ids(connection, export.source)
 
 
@@ -138,9 +143,29 @@ def _add(connection: DuckDBPyConnection, source: Path, layout: Layout, report: R
     file = ", ".join(f"{layout.name(name)} AS {name}" for name in FILE.names)
     report.unchanged += unchanged
     report.added += scalar(connection, f"SELECT count(DISTINCT path) {new}")
-    connection.execute(f"DELETE FROM ingest_errors WHERE path IN (SELECT path {new})")
     report.regions += copy_images(connection, f"SELECT image_id AS old_id, 0 AS place, {file} {new}", PREFIX)[1]
+
+
+def _add_errors(connection: DuckDBPyConnection) -> list[str]:
+    """Gives the paths that failed in one library only, and that have rows in either. Call this before images are added."""
+    solved = connection.execute(
+        f"""SELECT path FROM ingest_errors SEMI JOIN {PREFIX}images USING (path) ANTI JOIN images USING (path)
+        UNION SELECT path FROM {PREFIX}ingest_errors ANTI JOIN ingest_errors USING (path)
+        WHERE path IN (SELECT path FROM images UNION ALL SELECT path FROM {PREFIX}images)"""
+    ).fetchall()
     connection.execute(
-        f"""INSERT INTO ingest_errors BY NAME SELECT path, reason, stamp
-        FROM {PREFIX}ingest_errors ANTI JOIN ingest_errors USING (path) ANTI JOIN images USING (path)"""
+        f"""INSERT INTO ingest_errors BY NAME
+        SELECT path, reason, stamp FROM {PREFIX}ingest_errors ANTI JOIN ingest_errors USING (path)"""
+    )
+    return [path for (path,) in solved]
+
+
+def _add_other_edges(connection: DuckDBPyConnection) -> None:
+    """Rows for the values on edges that are not here: those between tiles, until `stitch` runs, and those of other cuts."""
+    connection.execute(
+        f"""INSERT INTO edges BY NAME FROM (
+            SELECT regions.image_id, a.new_id AS src, b.new_id AS dst, {NO_BORDER} AS border, e.distance, e.angle, e.peano_dist
+            FROM {PREFIX}edges e JOIN _rq_map_regions a ON a.old_id = e.src JOIN _rq_map_regions b ON b.old_id = e.dst
+            JOIN regions ON regions.region_id = a.new_id WHERE b.new_id IS NOT NULL
+        ) ANTI JOIN edges USING (src, dst)"""
     )

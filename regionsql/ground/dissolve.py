@@ -19,7 +19,7 @@ def _patches(connection: DuckDBPyConnection) -> np.ndarray:
     """For each row of _rq_members: the number of its patch."""
     links = connection.execute(
         """SELECT a._rq_row AS a, b._rq_row AS b FROM edges JOIN _rq_members a ON a._rq_id = src
-        JOIN _rq_members b ON b._rq_id = dst AND b._rq_kind = a._rq_kind WHERE src < dst"""
+        JOIN _rq_members b ON b._rq_id = dst AND b._rq_kind = a._rq_kind WHERE src < dst AND border > 0"""
     ).fetchnumpy()
     count = scalar(connection, "SELECT count(*) FROM _rq_members")
     graph = coo_array((np.ones(len(links["a"]), bool), (links["a"], links["b"])), (count, count))

@@ -9,6 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from ..storage.foreign_keys import foreign_keys_aside
 from ..storage.layout import Layout
+from ..storage.retiring import NO_BORDER, retire_edges
 from ..storage.statements import among, registered, scalar, transaction, upsert
 from ..udfs.arrow import EDGE
 from ..udfs.values import Row
@@ -17,6 +18,7 @@ from .surfaces import Tile, surfaces
 
 def stitch(connection: DuckDBPyConnection) -> None:
     """A surface whose tiles have changed is worked out anew, whole."""
+    retire_edges(connection, f"border = {NO_BORDER}")  # Those that have lost their values, or their regions.
     if not scalar(connection, "SELECT count(tile_x) FROM images"):
         return
     column, found = Layout.of(connection).name("tile_frame"), surfaces(connection)
@@ -24,7 +26,7 @@ def stitch(connection: DuckDBPyConnection) -> None:
     stored = connection.execute(
         f"""SELECT DISTINCT image_id, {column}.id, len(neighbors) + coalesce(len({column}.touching), 0) = coalesce(_rq_edges, 0)
         FROM regions SEMI JOIN (FROM images WHERE tile_x IS NOT NULL) USING (image_id)
-        LEFT JOIN (SELECT src, count(*) AS _rq_edges FROM edges GROUP BY src) ON src = region_id"""
+        LEFT JOIN (SELECT src, count(*) AS _rq_edges FROM edges WHERE border > 0 GROUP BY src) ON src = region_id"""
     ).fetchall()
     stale = {
         image_id
@@ -33,15 +35,15 @@ def stitch(connection: DuckDBPyConnection) -> None:
     }
     if alone := sorted(stale - owners.keys()):
         with transaction(connection), foreign_keys_aside(connection):
-            _drop_seam_edges(connection, alone)
+            _retire_seams(connection, alone)
             connection.execute(f"UPDATE regions SET {column} = NULL WHERE {among('image_id', alone)}")
     for surface in {owners[each] for each in stale & owners.keys()}:
         _store(connection, column, surface, found[surface])
 
 
-def _drop_seam_edges(connection: DuckDBPyConnection, image_ids: list[int], but: str = "false") -> None:
+def _retire_seams(connection: DuckDBPyConnection, image_ids: list[int], but: str = "false") -> None:
     own = "FROM regions WHERE region_id = dst AND regions.image_id = edges.image_id"
-    connection.execute(f"DELETE FROM edges WHERE {among('image_id', image_ids)} AND NOT EXISTS ({own}) AND NOT {but}")
+    retire_edges(connection, f"{among('image_id', image_ids)} AND NOT EXISTS ({own}) AND NOT {but}")
 
 
 def _edge(src: Row, tile: Tile, dst: Row, other: Tile, border: float) -> Row:
@@ -89,7 +91,7 @@ def _store(connection: DuckDBPyConnection, column: str, surface: int, tiles: lis
     with transaction(connection), foreign_keys_aside(connection):
         new = pa.Table.from_pylist(edges, pa.schema([("image_id", pa.int64()), *EDGE]))
         with registered(connection, "_rq_new", new):
-            _drop_seam_edges(connection, list(frames), but="(src, dst) IN (SELECT src, dst FROM _rq_new)")
+            _retire_seams(connection, list(frames), but="(src, dst) IN (SELECT src, dst FROM _rq_new)")
         upsert(connection, "edges", new, "src", "dst")
         with registered(connection, "_rq_new", pa.Table.from_pylist(values)):
             connection.execute(

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
+from ..storage.aside import former_path
 from ..udfs.names import path_to_text, text_to_path
 from .files import Content, Entry, Listing
 
@@ -41,6 +42,11 @@ class Stored(NamedTuple):
 def stored_files(connection: DuckDBPyConnection) -> dict[str, Stored]:
     rows = connection.execute(f"SELECT path, {', '.join(Stored._fields)} FROM images ORDER BY image_id").fetchall()
     return {row[0]: Stored(*row[1:]) for row in rows}
+
+
+def stem(path: str) -> str:
+    """What an edit keeps of a file's name, though it is saved elsewhere and in another format."""
+    return os.path.splitext(former_path(path).rpartition(os.sep)[2])[0].casefold()  # noqa: PTH122
 
 
 def is_gone(path: str) -> bool:

@@ -9,6 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from ..errors import ArgumentError
 from ..storage.layout import Layout
+from ..storage.retiring import retire_errors
 from ..storage.rows import IMAGE_TABLES, LATER_IMAGE_TABLES, delete_files
 from ..storage.statements import among, transaction
 from ..storage.writings import writings
@@ -114,7 +115,7 @@ def _delete(connection: DuckDBPyConnection, paths: list[str]) -> dict[str, str]:
     try:
         with transaction(connection):
             delete_files(connection, paths)
-            connection.execute("DELETE FROM ingest_errors WHERE path IN (SELECT unnest(?::VARCHAR[]))", [paths])
+            retire_errors(connection, paths)
     except duckdb.ConstraintException as error:
         if len(paths) == 1:
             return {paths[0]: refusal(error)}

@@ -1,6 +1,5 @@
 """Letting rows follow their pictures, so that ids survive moves, edits of metadata, backups and restores."""
 
-import os
 from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import replace
 from functools import cache, cached_property
@@ -8,12 +7,12 @@ from typing import TYPE_CHECKING
 
 from duckdb import DuckDBPyConnection
 
-from ..storage.aside import former_path
+from ..storage.aside import is_aside
 from ..storage.statements import among
 from ..storage.writings import writings
 from ..udfs.values import Analysis
 from . import former
-from .changes import Stored, find_moves, find_relinked, is_gone
+from .changes import Stored, find_moves, find_relinked, is_gone, stem
 from .cuts import corner_of, stored_images, with_previews
 from .files import Entry, Listing
 from .folders import Folders, Reach
@@ -24,10 +23,6 @@ if TYPE_CHECKING:
 
 # Gives those of the entries that can be read, each with its images.
 Analyser = Callable[[Iterable[Entry]], Iterator[tuple[Entry, list[Analysis]]]]
-
-
-def _name(path: str) -> str:
-    return path[path.rfind(os.sep) + 1 :].partition(".")[0]
 
 
 class Relocation:
@@ -82,9 +77,9 @@ class Relocation:
         """Move the rows of files that were moved or touched. Gives the entries that are left to analyse."""
         movable = {entry.path: entry for entry in changed}
         moves = find_moves(changed, self._stored, self._listing)
-        contested = self._contested(moves, movable.keys())
+        contested, restored = self._contested(moves, movable.keys())
         for entry, images in self._analyse([movable[path] for path in sorted(contested)]):
-            if self._shows_the_same(entry.path, entry, images, surely=contested[entry.path]):
+            if self._shows_the_same(entry.path, entry, images, surely=entry.path not in restored):
                 del movable[entry.path]
         if len(movable) < len(changed):
             moves = find_moves(list(movable.values()), self._stored, self._listing)
@@ -92,21 +87,20 @@ class Relocation:
         settled = {entry.path for entry in moves.values()}
         return [entry for entry in changed if entry.path not in settled]
 
-    def _contested(self, moves: dict[str, Entry], changed: Container[str]) -> dict[str, bool]:
-        """The paths whose rows stay if their files still show their pictures, and whether they must show them surely.
+    def _contested(self, moves: dict[str, Entry], changed: Container[str]) -> tuple[set[str], set[str]]:
+        """The paths whose rows stay if their files still show their pictures, and those of them that have former bytes again.
 
         An editor's backup has the stored bytes, and a restored backup another row's, so either looks like a move. But
         files that take one another's names in a row were renumbered, however alike they are.
         """
-        targets, written, found = {entry.path for entry in moves.values()}, cache(self._written_paths), {}
-        for origin, target in ((origin, entry.path) for origin, entry in moves.items()):
-            if origin in targets or target in moves:
-                continue
-            if origin in changed:
-                found[origin] = True
-            if target in self._stored and (former_path(origin) != origin or origin not in written()):
-                found[target] = former_path(origin) == origin
-        return found
+        targets, written = {entry.path for entry in moves.values()}, cache(self._written_paths)
+        lone = {
+            origin: entry.path for origin, entry in moves.items() if origin not in targets and entry.path not in moves
+        }
+        overwritten = {origin: target for origin, target in lone.items() if target in self._stored}
+        restored = {target for origin, target in overwritten.items() if is_aside(origin)}
+        replaced = {target for origin, target in overwritten.items() if origin not in written()}
+        return {origin for origin in lone if origin in changed} | replaced | restored, restored
 
     def _written_paths(self) -> set[str]:
         written = among("image_id", list(writings(self._connection).images))
@@ -133,9 +127,9 @@ class Relocation:
             if row.modified_ns is not None and path not in self._listing.entries
         ]
         if changed and unlisted:
-            names, watched = {_name(entry.path) for entry in changed}, self._written_paths()
+            names, watched = {stem(entry.path) for entry in changed}, self._written_paths()
             suspects = (
-                path for path in unlisted if self._stored[path].missing or path in watched or _name(path) in names
+                path for path in unlisted if self._stored[path].missing or path in watched or stem(path) in names
             )
             self._lost = list(filter(is_gone, suspects))
 
@@ -166,7 +160,7 @@ class Relocation:
     def release(self) -> list[Entry]:
         """Bring the rows of edited pictures to their new paths. Gives the files that waited."""
         if self._waiting:
-            from .strays import settled, stem
+            from .strays import settled
 
             for entry, image in self._displaced:
                 self._claims += self._strays.claims(entry.path, image)
@@ -179,7 +173,5 @@ class Relocation:
 
     def _move(self, moves: dict[str, Entry]) -> None:
         away = [origin for origin in moves if origin not in self._listing.entries and is_gone(origin)]
-        self._writer.move(
-            moves, [path for path in away if former_path(path) == path and self._reach.absent_folder(path)]
-        )
+        self._writer.move(moves, [path for path in away if not is_aside(path) and self._reach.absent_folder(path)])
         self.arrivals |= {entry.path for origin, entry in moves.items() if origin != entry.path}

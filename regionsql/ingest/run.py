@@ -12,6 +12,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from ..errors import ArgumentError, ImageError
+from ..storage.retiring import NO_ERROR
 from ..storage.settings import refuse_partial_change
 from ..udfs.imaging.formats import NO_VALID_PIXEL
 from ..udfs.settings import Settings
@@ -47,7 +48,9 @@ class Ingest:
         self.stored = stored_files(connection)
         self.writer = Writer(connection, settings, self.stored, self.report, rescan)
         self._kept_cuts = KeptCuts(connection, self.stored, rescan)
-        errors = connection.execute("SELECT path, reason, stamp FROM ingest_errors").fetchall()
+        errors = connection.execute(
+            "SELECT path, reason, stamp FROM ingest_errors WHERE reason != ?", [NO_ERROR]
+        ).fetchall()
         self.listed_errors = {path: (reason, stamp) for path, reason, stamp in errors}
         # Sizes that several files have. Only such a file can be a copy, so only it is hashed ahead.
         self.shared_sizes: set[int] = set()

@@ -9,13 +9,14 @@ import numpy as np
 from duckdb import DuckDBPyConnection
 from scipy.spatial import KDTree
 
-from ..storage.aside import former_path
+from ..storage.aside import is_aside
 from ..storage.statements import among
 from ..storage.writings import writings
 from ..udfs.compare.weights import COLOR_STEPS, TEXTURE_STEPS
 from ..udfs.likeness.placement import placements
 from ..udfs.likeness.summaries import Look, look_at, waves_of
 from ..udfs.values import Analysis
+from .changes import stem
 from .cuts import CUT_COLUMNS, Cut, with_previews
 from .same_cut import edit_of, surely_shows
 
@@ -35,10 +36,6 @@ class Claim(NamedTuple):
     strength: float
     origin: str
     path: str
-
-
-def stem(path: str) -> str:
-    return PurePath(former_path(path)).stem.casefold()
 
 
 def _shared_folders(one: str, other: str) -> float:
@@ -95,7 +92,7 @@ class Strays:
             edit = edit_of(cut, analysis) if is_likely and cut.lies_as(analysis) else None
             if edit and (is_namesake or surely_shows(cut, analysis)):
                 hints = _SAME_NAME * is_namesake + _SAME_FOLDERS * _shared_folders(origin, path)
-                yield Claim(edit.agreement + hints + _SET_ASIDE * (former_path(origin) != origin), origin, path)
+                yield Claim(edit.agreement + hints + _SET_ASIDE * is_aside(origin), origin, path)
 
 
 def settled(claims: list[Claim]) -> dict[str, str]:

@@ -11,6 +11,7 @@ from duckdb import DuckDBPyConnection
 from ..errors import ImageError, one_line
 from ..storage.copying import copy_images
 from ..storage.housekeeping import drop_cached_blocks
+from ..storage.retiring import retire_errors
 from ..storage.rows import FILE
 from ..storage.settings import store_settings, stored_settings
 from ..storage.statements import registered, transaction, upsert
@@ -126,7 +127,7 @@ class Writer:
                 del self._stored[path]
             change = "shows another picture now" if path in revision.replaced else "has lost a part that you wrote on"
             self.warn(path, f"{change}. What you wrote stays with a missing image, {aside}")
-        for path in revision.emptied:
+        for path in revision.returns.emptied:
             self._stored.pop(path, None)
 
     def warn(self, path: str, note: str) -> None:
@@ -188,8 +189,7 @@ class Writer:
             self._stored |= {path: self._stored[path]._replace(missing=missing) for path in paths}
 
     def forget_errors(self, paths: list[str]) -> None:
-        if paths:
-            self._connection.execute("DELETE FROM ingest_errors WHERE path IN (SELECT unnest(?))", [paths])
+        retire_errors(self._connection, paths)
 
     def _note_stored(self, entries: list[Entry]) -> None:
         if entries and not self._settings_saved:

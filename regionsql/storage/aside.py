@@ -12,6 +12,7 @@ from duckdb import DuckDBPyConnection
 
 from .copying import copy_images
 from .layout import Layout
+from .retiring import retire_edges
 from .rows import FILE
 from .statements import among, literal, scalar
 
@@ -23,6 +24,10 @@ def former_path(path: str) -> str:
     return _ENDING.sub("", path)
 
 
+def is_aside(path: str) -> bool:
+    return bool(_ENDING.search(path))
+
+
 def path_aside(connection: DuckDBPyConnection, path: str, content_hash: str) -> str:
     """Two libraries give one picture the same, so a merge knows it."""
     names = (f"{path} (as it was, {content_hash[:8]}{f'-{each}' * (each > 1)})" for each in count(1))
@@ -31,13 +36,15 @@ def path_aside(connection: DuckDBPyConnection, path: str, content_hash: str) -> 
 
 def paths_aside(connection: DuckDBPyConnection) -> list[str]:
     found = connection.execute("SELECT DISTINCT path FROM images WHERE missing AND ends_with(path, ')')")
-    return [path for (path,) in found.fetchall() if former_path(path) != path]
+    return [path for (path,) in found.fetchall() if is_aside(path)]
 
 
 def move_regions(connection: DuckDBPyConnection, region_ids: Collection[int], image_id: int) -> None:
-    """With their tags."""
-    for table in ("regions", Layout.of(connection).name("region_tags")):
-        connection.execute(f"UPDATE {table} SET image_id = {image_id} WHERE {among('region_id', list(region_ids))}")
+    """With their tags and their edges. They no longer touch the regions that they leave."""
+    src, dst, moving = (among(name, list(region_ids)) for name in ("src", "dst", "region_id"))
+    retire_edges(connection, f"({src}) != ({dst})")
+    for table, chosen in {"regions": moving, Layout.of(connection).name("region_tags"): moving, "edges": src}.items():
+        connection.execute(f"UPDATE {table} SET image_id = {image_id} WHERE {chosen}")
 
 
 def set_images_aside(connection: DuckDBPyConnection, image_ids: list[int], path: str) -> None:
@@ -57,15 +64,14 @@ def copy_aside(connection: DuckDBPyConnection, image_id: int, path: str, prefix:
 def set_regions_aside(connection: DuckDBPyConnection, image_id: int, region_ids: Collection[int], path: str) -> None:
     """The image keeps its id. These regions, with theirs, move to a copy of it as it was."""
     copy = copy_aside(connection, image_id, path)
-    moving = among("region_id", list(region_ids))
-    connection.execute(
-        f"""DELETE FROM regions WHERE image_id = {copy} AND label IN (SELECT label FROM regions WHERE {moving});
-        CREATE OR REPLACE TEMP TABLE _rq_aside AS
-            SELECT old.region_id AS old_id, coalesce(new.region_id, old.region_id) AS new_id
-            FROM regions old LEFT JOIN regions new ON new.image_id = {copy} AND new.label = old.label
-            WHERE old.image_id = {image_id};
-        DELETE FROM edges WHERE image_id = {copy};
-        INSERT INTO edges BY NAME SELECT edges.* REPLACE ({copy} AS image_id, a.new_id AS src, b.new_id AS dst)
-            FROM edges JOIN _rq_aside a ON a.old_id = edges.src JOIN _rq_aside b ON b.old_id = edges.dst"""
-    )
+    # Each takes the place of its own copy.
+    twins = f"""SELECT twin.region_id, moving.region_id FROM regions twin
+        JOIN (FROM regions WHERE {among("region_id", list(region_ids))}) moving USING (label) WHERE twin.image_id = {copy}"""
+    connection.execute(f"CREATE OR REPLACE TEMP TABLE _rq_twins AS FROM ({twins}) _rq_t(twin, moving)")
     move_regions(connection, region_ids, copy)
+    connection.execute(
+        """DELETE FROM regions WHERE region_id IN (SELECT twin FROM _rq_twins);
+        DELETE FROM edges WHERE src IN (SELECT twin FROM _rq_twins) AND dst IN (SELECT twin FROM _rq_twins);
+        UPDATE edges SET src = moving FROM _rq_twins WHERE src = twin;
+        UPDATE edges SET dst = moving FROM _rq_twins WHERE dst = twin"""
+    )

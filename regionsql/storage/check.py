@@ -150,11 +150,11 @@ _SCANS: dict[str, Callable[[DuckDBPyConnection], Iterator[object]]] = {
 
 
 def _within_images(connection: DuckDBPyConnection) -> str:
-    """For the invariants, `edges` is without those between tiles."""
+    """For the invariants, `edges` is without those between tiles, and those that are retired."""
     seams = (
         f"SELECT region_id AS src, unnest(({Layout.of(connection).column('tile_frame')}).touching) AS dst FROM regions"
     )
-    return f"WITH edges AS NOT MATERIALIZED (FROM main.edges ANTI JOIN ({seams}) USING (src, dst))"
+    return f"WITH edges AS NOT MATERIALIZED (FROM main.edges ANTI JOIN ({seams}) USING (src, dst) WHERE border > 0)"
 
 
 def problems(connection: DuckDBPyConnection) -> list[str]:

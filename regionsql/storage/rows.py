@@ -11,6 +11,7 @@ from duckdb import DuckDBPyConnection
 from ..udfs.arrow import EDGE, GROUND, IMAGE, REGION
 from ..udfs.values import Analysis, Row
 from .layout import Layout
+from .retiring import retire_edges
 from .statements import among, identifier, registered
 
 IMAGE_TABLES = ("images", "regions", "edges", "previews")
@@ -75,22 +76,17 @@ def write_images(connection: DuckDBPyConnection, images: Sequence[tuple[Row, Ana
             unstored = "true"
             if revised:
                 same_row, theirs = _same_row(table), among(f"{table}.image_id", revised)
-                spared = _is_seam(connection, revised) if table == "edges" else "false"
-                connection.execute(
-                    f"DELETE FROM {table} WHERE {theirs} AND NOT EXISTS (FROM _rq_new WHERE {same_row}) AND NOT {spared}"
-                )
+                obsolete = f"{theirs} AND NOT EXISTS (FROM _rq_new WHERE {same_row})"
+                if table == "edges":  # `stitch` makes those between tiles anew.
+                    retire_edges(connection, obsolete)
+                else:
+                    connection.execute(f"DELETE FROM {table} WHERE {obsolete}")
                 if table == "previews":
                     _forget_derived(connection, theirs)
                 _update(connection, table, new)
                 unstored = f"NOT EXISTS (FROM {table} WHERE {theirs} AND {same_row})"
             connection.execute(f"INSERT INTO {table} BY NAME FROM _rq_new WHERE {unstored}")
     return count
-
-
-def _is_seam(connection: DuckDBPyConnection, image_ids: list[int]) -> str:
-    """SQL for whether an edge leads to the next tile. Those are left to `stitch`, which keeps users' values on them."""
-    seams = f"SELECT region_id, unnest({Layout.of(connection).name('tile_frame')}.touching) FROM regions"
-    return f"(src, dst) IN ({seams} WHERE {among('image_id', image_ids)})"
 
 
 def _forget_derived(connection: DuckDBPyConnection, revised: str) -> None:

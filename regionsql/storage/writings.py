@@ -1,7 +1,7 @@
 """Which images and regions a user has written on: by a tag, a value in an added column, or an id in a table.
 
 The rule: only `untag` and `prune --force` remove what a user wrote. So whoever else is about to delete rows asks here
-first, and gives those that are written on to `aside.py`.
+first, and gives those that are written on to `aside.py` or `retiring.py`.
 """
 
 import json
@@ -14,8 +14,13 @@ from .layout import Layout
 from .statements import among, identifier, scalar
 from .theirs import added_columns_of, pointers
 
-# For each of our tables whose rows go with an image: the region that a row is about.
-_REGION_OF = {"images": "NULL", "previews": "NULL", "regions": "region_id", "edges": "unnest([src, dst])"}
+# For each of our tables whose rows go with an image: the image and the region of the rows that meet a condition.
+_OWNERS = {
+    "images": "SELECT image_id, NULL FROM images WHERE {}",
+    "previews": "SELECT image_id, NULL FROM previews WHERE {}",
+    "regions": "SELECT image_id, region_id FROM regions WHERE {}",
+    "edges": "SELECT image_id, region_id FROM regions WHERE region_id IN (SELECT unnest([src, dst]) FROM edges WHERE {})",
+}
 
 
 class Writings(NamedTuple):
@@ -43,20 +48,25 @@ def writings(connection: DuckDBPyConnection, image_ids: Sequence[int] | None = N
 def _sources(connection: DuckDBPyConnection, layout: Layout) -> Iterator[tuple[str, str]]:
     """Each as a phrase, and a query for the ids of an image and of a region."""
     yield "it is tagged", f"SELECT image_id, region_id FROM {layout.table('region_tags')}"
-    for table, region in _REGION_OF.items():
-        for column, rows in values_set(connection, layout, table):
-            yield f"it has a value in {table}.{column}", f"SELECT image_id, {region} {rows}"
+    for table, owners in _OWNERS.items():
+        for column, is_set in _values_set(connection, layout, table):
+            yield f"it has a value in {table}.{column}", owners.format(is_set)
     for pointer in pointers(connection, layout):
         key, region = ("region_id", "region_id") if pointer.target == "regions" else ("image_id", "NULL")
         rows = f"SELECT image_id, {region} FROM {pointer.target} WHERE {key} IN ({pointer.ids_sql()})"
         yield f"the table {pointer.table} points at it", rows
 
 
-def values_set(connection: DuckDBPyConnection, layout: Layout, table: str) -> Iterator[tuple[str, str]]:
-    """Each column that was added to one of our tables, and a FROM clause for the rows that have not its default there."""
+def has_values(connection: DuckDBPyConnection, table: str) -> str:
+    """A condition for the rows of one of our tables that are written on. It is empty if no column was added."""
+    return " OR ".join(is_set for _, is_set in _values_set(connection, Layout.of(connection), table))
+
+
+def _values_set(connection: DuckDBPyConnection, layout: Layout, table: str) -> Iterator[tuple[str, str]]:
+    """Each column that was added, and a condition for the rows that have not its default there."""
     for name, kind, default in added_columns_of(connection, layout, table):
         unset = f"CAST({default} AS {kind})" if default and _is_constant(connection, default) else "NULL"
-        yield name, f"FROM {table} WHERE {identifier(name)} IS DISTINCT FROM {unset}"
+        yield name, f"{identifier(name)} IS DISTINCT FROM {unset}"
 
 
 def _is_constant(connection: DuckDBPyConnection, expression: str) -> bool:

@@ -1,0 +1,66 @@
+"""Giving a file the rows that were set aside from it, once it shows them again. The caller holds the transaction."""
+
+from collections import defaultdict
+
+from duckdb import DuckDBPyConnection
+
+from ..storage.aside import former_path, move_regions, paths_aside
+from ..storage.rows import Kept, delete_images
+from ..storage.writings import Writings
+from ..udfs.values import Analysis, Row
+from .cuts import Corner, Cut, corner_of, region_ids, stored_images, with_previews
+
+
+class Returns:
+    def __init__(self, connection: DuckDBPyConnection, is_wanted: bool) -> None:
+        self._connection = connection
+        self._aside = stored_images(connection, paths_aside(connection) if is_wanted else [])
+        # By the path that an image came from and by its content, each with its corner: the paths aside.
+        self._paths: dict[tuple[str, Corner], list[str]] = defaultdict(list)
+        for (path, corner), cut in self._aside.items():
+            for key in (former_path(path), cut.content_hash):
+                self._paths[key, corner].append(path)
+        self._taken: set[str] = set()
+
+    @property
+    def image_ids(self) -> list[int]:
+        return [cut.image_id for cut in self._aside.values()]
+
+    @property
+    def emptied(self) -> set[str]:
+        """The paths aside whose rows have all been taken back."""
+        return self._taken - {path for path, _ in self._aside}
+
+    def added(self, file: Row, new: Analysis, kept: Kept | None, written: Writings) -> Kept | None:
+        """`kept`, with what is back: the parts whose crop was undone, or else the whole of a picture that was replaced."""
+        corner = corner_of(new)
+        for path in dict.fromkeys(self._paths[file["path"], corner] + self._paths[file["content_hash"], corner]):
+            cut = self._aside.get((path, corner))
+            if not (cut and (back := self._shown_again(cut, new, written))):
+                continue
+            if kept is None:
+                self._take(path, corner)
+                return Kept(cut.image_id, back)
+            back = {label: region_id for label, region_id in back.items() if region_id in written.regions}
+            if written.regions.isdisjoint(map(kept.region_ids.get, back)) and cut.image_id not in written.wholes:
+                self._take(path, corner)
+                move_regions(self._connection, back.values(), kept.image_id)
+                delete_images(self._connection, [cut.image_id])
+                kept.region_ids.update(back)
+        return kept
+
+    def _shown_again(self, cut: Cut, new: Analysis, written: Writings) -> dict[int, int]:
+        """The ids of its regions by their new labels. It is empty unless all that are written on are there."""
+        from .same_cut import edit_of, overlaps
+
+        if not cut.lies_as(new):
+            return {}
+        [cut] = with_previews(self._connection, [cut]).values()
+        edit, ids = edit_of(cut, new), region_ids(self._connection, [cut.image_id])[cut.image_id]
+        same = edit and overlaps(cut, edit, new.previews["label_map"])
+        back = {label: ids[old] for label, (old, _) in (same or {}).items() if old in ids}
+        return back if written.regions.intersection(ids.values()) <= set(back.values()) else {}
+
+    def _take(self, path: str, corner: Corner) -> None:
+        del self._aside[path, corner]
+        self._taken.add(path)
