@@ -133,12 +133,6 @@ KEYED = "CREATE TABLE t (id INTEGER PRIMARY KEY, word VARCHAR); INSERT INTO t VA
         (NOTE.format("INTEGER", 1), NOTE.format("DOUBLE", 1), "it is DOUBLE, and this library's is INTEGER"),
         ("CREATE TABLE t (a INTEGER)", "CREATE TABLE T (b DATE)", "it has b DATE where this library's has a INTEGER"),
         (KEYED.format("a"), KEYED.format("b"), "table t of .* nothing was merged.*[Dd]uplicate key"),
-        ("UPDATE images SET tile_x = 8, tile_y = 0", "CREATE TABLE t AS SELECT region_id FROM regions", "other tiles"),
-        (
-            "UPDATE images SET tile_x = 8, tile_y = 0",
-            "ALTER TABLE regions ADD COLUMN n INTEGER DEFAULT 1",
-            "no such row to hold it",
-        ),
         ("SELECT 1", "CREATE TABLE t AS SELECT '[1]' AS region_ids", "can be renumbered"),
         ("SELECT 1", "CREATE TABLE t AS SELECT 99::UINTEGER AS image_id", "-99"),
     ],

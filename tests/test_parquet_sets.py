@@ -70,6 +70,40 @@ def test_the_name_image_does_not_choose_between_columns(db, tmp_path):
     assert column(db, COLORS) == ["blue"]
 
 
+@pytest.mark.parametrize("named", [True, False])
+@pytest.mark.parametrize(("name", "order"), [("a", [1, 2]), ("a", [3, 2, 1, 0]), ("b", [0, 1, 2]), ("a", [1, 1, 0])])
+def test_images_follow_their_rows(db, tmp_path, name, order, named):
+    colors = [RED, BLUE, (40, 160, 60), (250, 250, 250)]
+
+    def write(name, order):
+        rows = [image(colors[each]) | {"path": f"{each}.png" if named else None} for each in order]
+        pq.write_table(pa.table({"image": rows, "n": order}), file := tmp_path / f"{name}.parquet")
+        return file
+
+    db.ingest(first := write("a", [0, 1, 2]), workers=0)
+    for image_id in (1, 2, 3):
+        db.tag([image_id], str(image_id - 1), images=True)
+    first.unlink()
+    report = db.ingest(write(name, order), workers=0)
+    assert (report.succeeded, report.missing, db.check()) == (len(order), len({0, 1, 2} - set(order)), [])
+    assert (
+        column(db, "SELECT n FROM images JOIN dataset_rows USING (image_id) WHERE NOT missing ORDER BY path") == order
+    )
+    tags = (
+        "SELECT tag::INT, n, missing FROM region_tags JOIN images USING (image_id) JOIN dataset_rows USING (image_id)"
+    )
+    assert sorted(db.execute(tags).fetchall()) == [(n, n, n not in order) for n in range(3)]
+    db.ingest(write(name, [0, 1, 2]), workers=0)
+    assert sorted(db.execute(tags).fetchall()) == [(n, n, False) for n in range(3)]
+
+
+def test_another_shard_does_not_take_the_images_of_a_deleted_one(db, tmp_path):
+    for name, colors in {"a": [RED, BLUE, (0, 0, 0)], "b": [RED]}.items():
+        pq.write_table(pa.table({"image": list(map(image, colors))}), file := tmp_path / f"{name}.parquet")
+        assert db.ingest(file, workers=0).added == len(colors)
+        file.unlink()
+
+
 def test_a_file_with_no_images_lists_its_columns(db, tmp_path):
     file = written(tmp_path, {"audio": [SOUND], "file": [str(save(bands(RED), tmp_path / "a.png"))], "n": [1]})
     for name, cause in {None: "audio, file, n.*--image-column", "x": "no column 'x'", "n": "holds int64"}.items():

@@ -190,6 +190,7 @@ WRITINGS = {
     "ALTER TABLE regions ADD seen BOOL DEFAULT false; UPDATE regions SET seen = region_id = 1": "SELECT count_if(seen) FROM regions",
     "ALTER TABLE edges ADD sure INT[] DEFAULT []; UPDATE edges SET sure = [1] WHERE src = 1": "SELECT sum(len(sure)) FROM edges",
     "CREATE TABLE t AS SELECT 1 AS sky_region_id": "SELECT count(*) FROM t JOIN regions ON region_id = sky_region_id",
+    "CREATE TABLE t AS SELECT '1' AS cover_image_id": "SELECT count(*) FROM t JOIN images ON image_id = cover_image_id::INT",
     "CREATE TABLE t AS SELECT 1 AS query_id, 0 AS region_id": "SELECT count(*) FROM t JOIN regions r ON r.region_id = query_id",
 }
 
@@ -209,6 +210,16 @@ def test_each_way_to_write_keeps_rows(db, folder, writing, fate):
     assert db.ingest(folder, workers=0).errors == {}
     assert (db.prune(), one(db, WRITINGS[writing]), db.check()) == ([str(folder / "rocket.jpg")], before, [])
     assert len(db.prune(force=True)) == ("REFERENCES regions" not in writing)
+
+
+def test_ids_of_pruned_images_leave_a_column_one_of_ids(db, folder):
+    files = [save(bands(color), folder / f"{place}.png") for place, color in enumerate([RED, GREEN, BLUE, (0, 0, 0)])]
+    db.ingest(folder, workers=0)
+    db.execute("CREATE TABLE albums AS SELECT unnest([1, 2, 3]) AS cover_image_id")
+    files[0].unlink(), files[1].unlink()
+    assert len(db.prune(force=True)) == 2
+    files[2].unlink()
+    assert list(db.prune().kept) == [str(files[2])]
 
 
 def frame(name, shift=0):
@@ -237,13 +248,14 @@ STRANGERS = {
 }
 
 
+@pytest.mark.parametrize("name", ["new.png", "elsewhere/old.png"])
 @pytest.mark.parametrize("kind", STRANGERS)
-def test_a_look_alike_does_not_take_a_deleted_photos_tags(db, folder, kind):
+def test_a_look_alike_does_not_take_a_deleted_photos_tags(db, folder, kind, name):
     old, new = STRANGERS[kind]()
     old.save(folder / "old.png")
     db.ingest(folder, workers=0)
     tags = tag_all(db)
-    (folder / "old.png").unlink(), new.save(folder / "new.png")
+    (folder / "old.png").unlink(), save(np.asarray(new), folder / name)
     assert (db.ingest(folder, workers=0).added, len(missing_tags(db))) == (1, len(tags))
 
 
@@ -260,6 +272,16 @@ def test_the_parts_that_a_crop_took_come_back_with_the_original(db, folder, tmp_
     db.ingest(folder, workers=0)
     assert (db.execute(TAGS).fetchall(), missing_tags(db), db.check()) == (tags, [], [])
     assert (region_map(db, 1) == before).all()
+
+
+def test_an_export_beside_a_restored_photo_takes_nothing(db, folder):
+    photo("coffee").save(folder / "a.jpg")
+    db.ingest(folder, workers=0)
+    tags = tag_all(db)
+    cropped(right=0.2, top=0.2)(photo("coffee")).save(folder / "a.jpg")
+    db.ingest(folder, workers=0)
+    photo("coffee").save(folder / "a.jpg"), photo("coffee").reduce(2).save(folder / "small.jpg")
+    assert (db.ingest(folder, workers=0).added, db.execute(TAGS).fetchall()) == (1, tags)
 
 
 def test_a_merge_keeps_the_tags_of_a_file_that_is_cut_otherwise(db, folder, tmp_path):
@@ -412,6 +434,7 @@ def test_a_merge_renumbers_ids_by_any_of_their_names(db, editable, folder):
     db.ingest(save(bands(RED, BLUE), folder / "a.png"), workers=0)
     editable.register("found", editable.similar_regions_batch([1, 9], 1).to_arrow_table())
     editable.execute("""CREATE TABLE pairs AS SELECT query_id, region_id, region_id AS sky_region_id,
+            region_id::VARCHAR AS a_region_id, region_id::FLOAT AS b_region_id, region_id::DECIMAL(9, 0) AS c_region_id,
             [image_id] AS bestImageIds, 1000 + image_id AS flickr_image_id FROM found;
         ALTER TABLE images ADD same_as_image_id BIGINT; UPDATE images SET same_as_image_id = image_id""")
     meant = """SELECT (SELECT color FROM regions WHERE region_id = query_id), (SELECT color FROM regions WHERE region_id = sky_region_id),
@@ -421,6 +444,10 @@ def test_a_merge_renumbers_ids_by_any_of_their_names(db, editable, folder):
     assert (db.execute(meant).fetchall(), one(db, "SELECT bool_and(same_as_image_id = image_id) FROM images")) == (
         before,
         True,
+    )
+    assert one(
+        db,
+        "SELECT bool_and([a_region_id::INT, b_region_id, c_region_id] = [region_id, region_id, region_id]) FROM pairs",
     )
     assert ["flickr" in name for name, note in report.warnings.items() if "left as it is" in note] == [True]
 

@@ -12,6 +12,10 @@ Source = str | os.PathLike[str] | bytes
 # (xmin, ymin, xmax, ymax) in fractions of the upright image.
 Box = tuple[float, float, float, float]
 
+# Of a tile, in its raster.
+Corner = tuple[int | None, int | None]
+PHOTO: Corner = (None, None)
+
 # The lengths of the lists in a value.
 SKETCH_SIZE = 24
 MCM_SIZE = 144
@@ -111,6 +115,8 @@ class Analysis(NamedTuple):
     regions: list[Row]
     edges: list[Row]
     previews: Row
+    # The corner of the stored tile whose place it takes.
+    former: Corner = PHOTO
 
 
 # So that the product of two embeddings fits 31 bits.

@@ -33,7 +33,7 @@ def carry(connection: DuckDBPyConnection, export: Export, target: Definitions, f
         if not (is_open and (hinted := hinted_target(column.name, column.type, beside))):
             return column
         values = f"SELECT {'unnest' * ('[' in column.type)}({identifier(column.name)}) FROM {rows}"
-        if holds_ids(connection, values, f"SELECT old_id FROM _rq_map_{hinted}"):
+        if holds_ids(connection, values, hinted, export.rows("regionsql_library.parquet")):
             column, message = column._replace(points_at=hinted), f"was taken to hold ids of {hinted}, and renumbered"
         elif scalar(connection, f"SELECT count(id) FROM ({values}) _rq_v(id)"):
             message = f"was left as it is, since most of its values are no ids of {hinted} there"

@@ -1,7 +1,7 @@
 """The map from a source's ids to the target's, in the temporary tables `_rq_map_images` and `_rq_map_regions`.
 
-Each has (old_id, new_id) for every id in the source. `new_id` is NULL where the target has the file in other tiles, or in
-other regions of which none is this one and nothing is written on it.
+Each has (old_id, new_id) for every id in the source. `new_id` is NULL where the target has the file in other tiles or regions,
+of which none is this one, and nothing is written on it.
 """
 
 from pathlib import Path
@@ -30,7 +30,8 @@ def map_ids(connection: DuckDBPyConnection) -> None:
         f"""CREATE OR REPLACE TEMP TABLE _rq_map_images AS
         SELECT there.image_id AS old_id, here.image_id AS new_id FROM {PREFIX}images there LEFT JOIN images here
             ON there.path = here.path
-            AND there.tile_x IS NOT DISTINCT FROM here.tile_x AND there.tile_y IS NOT DISTINCT FROM here.tile_y;
+            AND there.tile_x IS NOT DISTINCT FROM here.tile_x AND there.tile_y IS NOT DISTINCT FROM here.tile_y
+            AND (there.tile_x IS NULL OR (there.width = here.width AND there.height = here.height));
 
         CREATE OR REPLACE TEMP TABLE _rq_map_regions AS
         SELECT there.region_id AS old_id, CASE WHEN {alike} THEN here.region_id END AS new_id
@@ -53,7 +54,7 @@ def _as_id(value: str) -> str:
 
 def _new_id(value: str, target: str) -> str:
     """An id that the source lacks is negated: the row is kept, and no image or region will ever have that id."""
-    lost = f"'{target[:-1]} ' || old_id || ' has no match here, where its file has other tiles: rescan it in both'"
+    lost = f"'{target[:-1]} ' || old_id || ' has lost its image or its preview there: run check on that library'"
     found = f"SELECT coalesce(new_id, error({lost})) FROM _rq_map_{target} WHERE old_id = {_as_id(value)}"
     return f"coalesce(({found})::VARCHAR, (-abs({_as_id(value)}))::VARCHAR, {value}::VARCHAR)"
 

@@ -100,7 +100,7 @@ def _add_later_tables(connection: DuckDBPyConnection, layout: Layout, first_imag
         if table == "region_tags":  # Those of both count, also on an image that was here already.
             connection.execute(
                 f"""INSERT INTO {stored} (image_id, region_id, tag)
-                SELECT coalesce(regions.image_id, new.image_id), region_id, tag
+                SELECT coalesce(regions.image_id, new.image_id), region_id, new.tag
                 FROM (SELECT {values} FROM {PREFIX}{table} there) new LEFT JOIN regions USING (region_id)
                 EXCEPT SELECT image_id, region_id, tag FROM {stored}"""
             )

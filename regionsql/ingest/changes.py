@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from ..storage.aside import former_path
+from ..storage.aside import former_path, is_aside
+from ..storage.rows import FILE
 from ..udfs.names import path_to_text, text_to_path
 from .files import Content, Entry, Listing
 
@@ -22,13 +23,17 @@ class Stored(NamedTuple):
     mask_hash: str | None
     side_hash: str | None
     missing: bool
+    is_raster: bool
+    # Its images lie among these, so they are found without a scan.
+    first_id: int
+    last_id: int
 
     def content(self) -> Content:
         return self.content_hash, self.mask_hash, self.side_hash
 
     def at(self, path: str) -> Entry:
         """The file as it is stored, at another path."""
-        return Entry(path, **{name: value for name, value in self._asdict().items() if name != "missing"})
+        return Entry(path, **{name: getattr(self, name) for name in FILE.names if name not in ("path", "missing")})
 
     def matches(self, entry: Entry) -> bool:
         """Whether the file is the same, judged without reading it."""
@@ -40,7 +45,10 @@ class Stored(NamedTuple):
 
 
 def stored_files(connection: DuckDBPyConnection) -> dict[str, Stored]:
-    rows = connection.execute(f"SELECT path, {', '.join(Stored._fields)} FROM images ORDER BY image_id").fetchall()
+    rows = connection.execute(
+        f"""SELECT {", ".join(FILE.names)}, tile_x IS NOT NULL, min(image_id), max(image_id) FROM images
+        GROUP BY ALL ORDER BY min(image_id)"""
+    ).fetchall()
     return {row[0]: Stored(*row[1:]) for row in rows}
 
 
@@ -86,7 +94,8 @@ def find_moves(changed: list[Entry], stored: dict[str, Stored], listing: Listing
         left = path in changed_paths or (
             row.file_size in sizes and row.modified_ns is not None and path not in listing.entries and is_gone(path)
         )
-        if left:
+        # Rows that were set aside may be only some of a raster's tiles. They come back once the file is analysed.
+        if left and not is_aside(path):
             vacated[row.content()][path] = None
     vacated_sizes = {stored[path].file_size for paths in vacated.values() for path in paths}
     arrived: dict[Content, list[Entry]] = defaultdict(list)
@@ -96,11 +105,11 @@ def find_moves(changed: list[Entry], stored: dict[str, Stored], listing: Listing
 
     moves: dict[str, Entry] = {}
     for content, entries in arrived.items():
-        moves |= _pair(list(vacated[content]), entries)
+        moves |= pair_alike(list(vacated[content]), entries)
     return moves
 
 
-def _pair(paths: list[str], entries: list[Entry]) -> dict[str, Entry]:
+def pair_alike(paths: list[str], entries: list[Entry]) -> dict[str, Entry]:
     """Among copies, those whose paths end most alike pair first, so each keeps its own ids."""
     pairs: dict[str, Entry] = {}
     for depth in range(max(path.count(os.sep) for path in paths) + 1, -1, -1):

@@ -8,15 +8,11 @@ from typing import NamedTuple
 from duckdb import DuckDBPyConnection
 
 from ..storage.statements import among
-from ..udfs.values import Analysis
-
-# Of a tile, in its raster.
-Corner = tuple[int | None, int | None]
-PHOTO: Corner = (None, None)
-
+from ..udfs.values import Analysis, Corner, Window
+from .changes import Stored
 
 # The columns of `images` that a `Cut` starts with.
-CUT_COLUMNS = "image_id, content_hash, transform, taken_at"
+CUT_COLUMNS = "image_id, content_hash, tile_x, tile_y, width, height, crs, transform, taken_at"
 
 
 class Cut(NamedTuple):
@@ -24,11 +20,24 @@ class Cut(NamedTuple):
 
     image_id: int
     content_hash: str
+    tile_x: int | None
+    tile_y: int | None
+    width: int
+    height: int
+    crs: str | None
     transform: Sequence[float] | None
     taken_at: datetime | None
     thumbnail: bytes = b""
     label_map: bytes = b""
     is_same_file: bool = False
+
+    @property
+    def corner(self) -> Corner:
+        return self.tile_x, self.tile_y
+
+    @property
+    def window(self) -> Window:
+        return Window(self.tile_x or 0, self.tile_y or 0, self.width, self.height)
 
     def lies_as(self, new: Analysis) -> bool:
         """Whether they have the same place on the ground, or none."""
@@ -41,10 +50,15 @@ def corner_of(analysis: Analysis) -> Corner:
 
 def stored_images(connection: DuckDBPyConnection, paths: list[str]) -> dict[tuple[str, Corner], Cut]:
     """They have no previews yet, since a large raster's would fill the memory."""
-    found = f"""SELECT path, tile_x, tile_y, {CUT_COLUMNS} FROM images
-        WHERE path IN (SELECT unnest(?)) ORDER BY image_id"""
+    found = f"SELECT path, {CUT_COLUMNS} FROM images WHERE path IN (SELECT unnest(?)) ORDER BY image_id"
     rows = connection.execute(found, [paths]).fetchall() if paths else []
-    return {(path, (x, y)): Cut(*rest) for path, x, y, *rest in rows}
+    return {(path, (cut := Cut(*rest)).corner): cut for path, *rest in rows}
+
+
+def cuts_of_file(connection: DuckDBPyConnection, path: str, row: Stored) -> dict[Corner, Cut]:
+    """The same for one file, without a scan."""
+    found = f"SELECT {CUT_COLUMNS} FROM images WHERE image_id BETWEEN {row.first_id} AND {row.last_id} AND path = ?"
+    return {cut.corner: cut for cut in (Cut(*each) for each in connection.execute(found, [path]).fetchall())}
 
 
 def with_previews(connection: DuckDBPyConnection, cuts: Iterable[Cut]) -> dict[int, Cut]:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +21,13 @@ from .report import Report
 
 _ROWS = 16
 _OPTION = "--image-column (in Python, image_column=)"
+# FILE#ROW, then a column that is not the usual one, the places in lists, and the image's own name.
+_NAME = re.compile(r"(.*?\.parquet)#\d+(.*?)(?:\.\d+)*(?:/.*)?", re.IGNORECASE | re.DOTALL)
+
+
+def file_of(name: str) -> str | None:
+    """The Parquet file that an image came from, if any."""
+    return found[1] if (found := _NAME.fullmatch(name)) and Path(found[1]).is_absolute() else None
 
 
 class Dataset:
@@ -77,7 +85,16 @@ class Dataset:
             raise ArgumentError(f"{self.name} {several}: choose one with {_OPTION}")
         return images[0]
 
+    def could_name(self, name: str) -> bool:
+        """Whether a name is one for this file and column."""
+        return bool((found := _NAME.fullmatch(name)) and found.groups() == (self.name, self._infix))
+
+    @property
+    def is_whole(self) -> bool:
+        return self.name not in self._report.errors
+
     def entries(self) -> Iterator[Entry]:
+        self._names = []
         try:
             for row, value in enumerate(self._values(self._column)):
                 self._names.append([])
@@ -185,10 +202,6 @@ def open_datasets(sources: list[str | os.PathLike[str]], image_column: str | Non
     if other := next((file for file in files if file.suffix.lower() != ".parquet"), None):
         raise ArgumentError(f"ingest Parquet files apart from others, such as {path_to_text(other)}")
     return [Dataset(file, image_column, report) for file in files]
-
-
-def read_datasets(datasets: list[Dataset]) -> Iterator[Entry]:
-    return (entry for dataset in datasets for entry in dataset.entries())
 
 
 def store_other_columns(connection: DuckDBPyConnection, datasets: list[Dataset]) -> None:

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -13,9 +13,10 @@ from ..errors import ImageError
 from ..udfs.imaging.formats import NO_VALID_PIXEL
 from ..udfs.names import text_to_path
 from ..udfs.settings import Settings
-from ..udfs.values import Analysis, Source, Survey, Window
-from .cuts import Corner, Cut, corner_of
+from ..udfs.values import Analysis, Corner, Source, Survey, Window
+from .cuts import Cut, corner_of
 from .files import Entry, hash_file
+from .grid import Cell, Grid, cells_of
 
 if TYPE_CHECKING:
     from ..annotations.drawing import Drawn
@@ -30,15 +31,23 @@ TILES_ALONE = 16
 
 class Tiles(NamedTuple):
     survey: Survey
-    windows: list[Window]
+    cells: list[Cell]
+
+
+class Held(NamedTuple):
+    """Some stored images, whose regions and tiles a file is to keep."""
+
+    cuts: Mapping[Corner, Cut] = {}
+    grid: Grid | None = None
 
 
 class Job(NamedTuple):
     entry: Entry
     settings: Settings
     tiles: Tiles | None = None
-    # The stored images whose regions are to be kept.
-    cuts: dict[Corner, Cut] | None = None
+    stored: Held = Held()
+    # What was set aside from a file of these very bytes.
+    restored: Held = Held()
 
 
 class Done(NamedTuple):
@@ -116,25 +125,28 @@ def _analyze(job: Job, source: Source) -> Done | Measured:
 
 
 def _as_cut(job: Job, fresh: Analysis, picture: Callable[[], "Picture | None"]) -> Analysis:
-    if job.cuts and (cut := job.cuts.get(corner_of(fresh))) and (pixels := picture()):
+    cut = job.restored.cuts.get(corner_of(fresh)) or job.stored.cuts.get(fresh.former)
+    if cut and (pixels := picture()):
         from .same_cut import analyze_as_cut
 
-        return analyze_as_cut(pixels, job.settings, fresh, cut)
+        return analyze_as_cut(pixels, job.settings, fresh, cut)._replace(former=fresh.former)
     return fresh
 
 
-def _tiles(job: Job, raster: "Raster", windows: list[Window], mask: np.ndarray | None) -> list[Analysis]:
+def _tiles(job: Job, raster: "Raster", cells: list[Cell], mask: np.ndarray | None) -> list[Analysis]:
     from ..udfs.analysis import analyze_tiles
     from ..udfs.imaging.encode import STAND_IN_SIDE, encode_stand_in
 
-    tiles = []
-    for tile in analyze_tiles(raster, windows, job.settings, mask):
+    tiles, formers = [], dict(cells)
+    for tile in analyze_tiles(raster, list(formers), job.settings, mask):
         window = Window(*(tile.image[name] for name in ("tile_x", "tile_y", "width", "height")))
         if job.entry.blob is not None:
             scale = min(STAND_IN_SIDE / max(window[2:]), 1)
             if whole := raster.picture(window, (math.ceil(window.width * scale), math.ceil(window.height * scale))):
                 tile.previews["thumbnail"] = encode_stand_in(whole)
-        tiles.append(_as_cut(job, tile, partial(raster.tile, window, job.settings.tile_size)))
+        tiles.append(
+            _as_cut(job, tile._replace(former=formers[window]), partial(raster.tile, window, job.settings.tile_size))
+        )
     return tiles
 
 
@@ -146,22 +158,24 @@ def _named(images: list[Analysis], drawn: "Drawn | None", settings: Settings, wa
 
 def _analyze_raster(job: Job, source: Source) -> Done | Measured:
     from ..annotations.drawing import draw
-    from ..udfs.imaging.raster import open_raster, tile_windows
+    from ..udfs.imaging.raster import open_raster
 
     settings, mask = job.settings, job.entry.mask
     with open_raster(source, settings, job.tiles.survey if job.tiles else None) as raster:
         if job.tiles:
-            return Done("", _tiles(job, raster, job.tiles.windows, None))
+            return Done("", _tiles(job, raster, job.tiles.cells, None))
         look, is_own, warning = raster.survey.scale
         if is_own:
             return Measured((look.low, look.high))
-        rows = tile_windows(raster.width, raster.height, settings.tile_size)
+        whole = Window(0, 0, raster.width, raster.height)
+        rows = cells_of(whole, raster.place(whole), settings.tile_size, job.stored.grid, job.restored.grid)
         # A blob or a mask would have to travel with every run, so those stay in one job.
-        if len(rows) * len(rows[0]) > TILES_ALONE and mask is None and not isinstance(source, bytes):
+        counts = [len(rows) * len(rows[0]), *(held.grid.size for held in (job.stored, job.restored) if held.grid)]
+        if max(counts) > TILES_ALONE and mask is None and not isinstance(source, bytes):
             runs = (row[start : start + TILES_A_JOB] for row in rows for start in range(0, len(row), TILES_A_JOB))
             return Done("", [], tuple(Tiles(raster.survey, run) for run in runs), warning)
         drawn = None if mask is None else draw(mask, raster.dataset.width, raster.dataset.height, settings)
-        if images := _tiles(job, raster, [window for row in rows for window in row], drawn.values if drawn else None):
+        if images := _tiles(job, raster, [cell for row in rows for cell in row], drawn.values if drawn else None):
             return _named(images, drawn, settings, warning)
     raise ImageError(NO_VALID_PIXEL)
 

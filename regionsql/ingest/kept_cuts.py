@@ -4,50 +4,82 @@ A photo keeps its own through an edit. A rescan cuts anew, since it is to mend t
 changed, which may show another year. But neither does where a user has written on a region.
 """
 
-from functools import cached_property
+from collections import defaultdict
+from functools import cached_property, lru_cache
 
 from duckdb import DuckDBPyConnection
 
-from ..storage.aside import paths_aside
+from ..storage.aside import is_aside
 from ..storage.statements import among
-from ..storage.writings import writings
+from ..storage.writings import Writings, writings
+from ..udfs.values import PHOTO, Corner
 from .changes import Stored
-from .cuts import PHOTO, Corner, Cut, stored_images, with_previews
+from .cuts import Cut, cuts_of_file, with_previews
 from .files import Entry
-from .jobs import TILES_ALONE, Tiles
+from .grid import Grid
+from .jobs import TILES_ALONE, Held, Tiles
 
 
 class KeptCuts:
     def __init__(self, connection: DuckDBPyConnection, stored: dict[str, Stored], rescan: bool) -> None:
         self._connection, self._stored, self._rescan = connection, stored, rescan
+        # A large raster's rows change while its last jobs are still to be made.
+        self._file = lru_cache(2)(lambda path, row: cuts_of_file(connection, path, row))
 
-    def of(self, entry: Entry, tiles: Tiles | None) -> dict[Corner, Cut]:
-        """For a job on a whole file, or on some of its tiles."""
-        if entry.path not in self._stored or entry.mask is not None or (self._rescan and not self._written):
-            return {}
-        is_unchanged = self._stored[entry.path].matches(entry)
-        # A file that is as it was before a crop has the regions that it had then.
-        before = None if is_unchanged else self._paths_aside.get(entry.content_hash)
-        cuts = {
-            corner: cut._replace(is_same_file=is_unchanged or bool(before))
-            for (_, corner), cut in stored_images(self._connection, [before or entry.path]).items()
-            if cut.image_id in self._written or (corner == PHOTO and not self._rescan)
+    def of(self, entry: Entry, tiles: Tiles | None) -> tuple[Held, Held]:
+        """`Job.stored` and `Job.restored`, for a job on a whole file or on some of its tiles."""
+        row, cells = self._stored.get(entry.path), tiles.cells if tiles else []
+        if row and row.matches(entry):
+            return self._held(entry, entry.path, {cell.former for cell in cells}, is_same_file=True), Held()
+        stored = self._held(entry, entry.path, {cell.former for cell in cells}, is_same_file=False) if row else Held()
+        if aside := self._aside_like(entry):
+            return stored, self._held(entry, aside, {cell.window[:2] for cell in cells}, is_same_file=True)
+        return stored, Held()
+
+    def _held(self, entry: Entry, path: str, corners: set[Corner], is_same_file: bool) -> Held:
+        """`corners` are those of a run of tiles. There are none for a whole file."""
+        if self._rescan and not self._writings.images:
+            return Held()
+        cuts = self._file(path, self._stored[path])
+        grid = None if corners else self._grid(cuts)
+        is_shared_out = not corners and entry.blob is None and len(cuts) > TILES_ALONE
+        if entry.mask is not None or is_shared_out:
+            return Held(grid=grid)
+        kept = [
+            cut._replace(is_same_file=is_same_file)
+            for cut in map(cuts.__getitem__, corners & cuts.keys() if corners else cuts)
+            if (cut.corner == PHOTO and not self._rescan) or cut.image_id in self._with_written_regions
+        ]
+        return Held({cut.corner: cut for cut in with_previews(self._connection, kept).values()}, grid)
+
+    def _grid(self, cuts: dict[Corner, Cut]) -> Grid | None:
+        if PHOTO in cuts or not any(cut.image_id in self._writings.images for cut in cuts.values()):
+            return None
+        first = next(iter(cuts.values()))
+        return Grid.of([cut.window for cut in cuts.values()], first.crs, first.transform)
+
+    def _aside_like(self, entry: Entry) -> str | None:
+        """The path of what was set aside from a file of the same bytes."""
+        paths = self._aside_by_size.get(entry.file_size, [])
+        alike = (path for path in paths if path in self._stored and entry.content())
+        return next((path for path in alike if self._stored[path].content_hash == entry.content_hash), None)
+
+    @cached_property
+    def _aside_by_size(self) -> dict[int, list[str]]:
+        found = defaultdict(list)
+        for path, row in self._stored.items():
+            if row.missing and is_aside(path):
+                found[row.file_size].append(path)
+        return found
+
+    @cached_property
+    def _writings(self) -> Writings:
+        return writings(self._connection)
+
+    @cached_property
+    def _with_written_regions(self) -> set[int]:
+        regions = among("region_id", list(self._writings.regions))
+        return {
+            image_id
+            for (image_id,) in self._connection.execute(f"SELECT image_id FROM regions WHERE {regions}").fetchall()
         }
-        corners = cuts.keys() & {window[:2] for window in tiles.windows} if tiles else cuts.keys()
-        if not tiles and entry.blob is None and len(corners) > TILES_ALONE:
-            return {}  # This job only shares the tiles out.
-        found = with_previews(self._connection, map(cuts.__getitem__, corners))
-        return {corner: found[cuts[corner].image_id] for corner in corners}
-
-    @cached_property
-    def _paths_aside(self) -> dict[str | None, str]:
-        """By content, for photos."""
-        aside = stored_images(self._connection, paths_aside(self._connection))
-        return {cut.content_hash: path for (path, corner), cut in aside.items() if corner == PHOTO}
-
-    @cached_property
-    def _written(self) -> set[int]:
-        """The images with a region that is written on."""
-        regions = list(writings(self._connection).regions)
-        found = self._connection.execute(f"SELECT image_id FROM regions WHERE {among('region_id', regions)}")
-        return {image_id for (image_id,) in found.fetchall()}

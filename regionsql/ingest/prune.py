@@ -45,7 +45,7 @@ def find(connection: DuckDBPyConnection, named: Sequence[str | os.PathLike[str]]
     binned = set(filter(folders.is_binned, set(map(parent, files))))
     asked = (path for path in files if not chosen or any(is_within(path, folder) for folder in chosen))
     pruned += [path for path in asked if parent(path) in binned or is_gone(path)]
-    # A blob is missing only where another has taken its name.
+    # A blob is missing only where another has taken its name, or its row has left its Parquet file.
     replaced = [path for path, row in stored.items() if row.missing and path not in files and not chosen]
     if not pruned and not replaced:
         return pruned

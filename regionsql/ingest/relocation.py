@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Container, Iterable, Iterator
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from duckdb import DuckDBPyConnection
@@ -13,7 +13,7 @@ from ..storage.writings import writings
 from ..udfs.values import Analysis
 from . import former
 from .changes import Stored, find_moves, find_relinked, is_gone, stem
-from .cuts import corner_of, stored_images, with_previews
+from .cuts import cuts_of_file, with_previews
 from .files import Entry, Listing
 from .folders import Folders, Reach
 from .writer import Writer
@@ -77,9 +77,8 @@ class Relocation:
         """Move the rows of files that were moved or touched. Gives the entries that are left to analyse."""
         movable = {entry.path: entry for entry in changed}
         moves = find_moves(changed, self._stored, self._listing)
-        contested, restored = self._contested(moves, movable.keys())
-        for entry, images in self._analyse([movable[path] for path in sorted(contested)]):
-            if self._shows_the_same(entry.path, entry, images, surely=entry.path not in restored):
+        for entry, images in self._analyse([movable[path] for path in sorted(self._contested(moves, movable))]):
+            if self._shows_the_same(entry.path, entry, images, surely=True):
                 del movable[entry.path]
         if len(movable) < len(changed):
             moves = find_moves(list(movable.values()), self._stored, self._listing)
@@ -87,20 +86,21 @@ class Relocation:
         settled = {entry.path for entry in moves.values()}
         return [entry for entry in changed if entry.path not in settled]
 
-    def _contested(self, moves: dict[str, Entry], changed: Container[str]) -> tuple[set[str], set[str]]:
-        """The paths whose rows stay if their files still show their pictures, and those of them that have former bytes again.
+    def _contested(self, moves: dict[str, Entry], changed: Container[str]) -> set[str]:
+        """The paths whose rows stay if their files still show their pictures.
 
         An editor's backup has the stored bytes, and a restored backup another row's, so either looks like a move. But
         files that take one another's names in a row were renumbered, however alike they are.
         """
-        targets, written = {entry.path for entry in moves.values()}, cache(self._written_paths)
+        targets = {entry.path for entry in moves.values()}
         lone = {
             origin: entry.path for origin, entry in moves.items() if origin not in targets and entry.path not in moves
         }
         overwritten = {origin: target for origin, target in lone.items() if target in self._stored}
-        restored = {target for origin, target in overwritten.items() if is_aside(origin)}
-        replaced = {target for origin, target in overwritten.items() if origin not in written()}
-        return {origin for origin in lone if origin in changed} | replaced | restored, restored
+        written = self._written_paths() if overwritten else ()
+        return {each for each in lone if each in changed} | {
+            overwritten[each] for each in overwritten if each not in written
+        }
 
     def _written_paths(self) -> set[str]:
         written = among("image_id", list(writings(self._connection).images))
@@ -110,8 +110,8 @@ class Relocation:
         """Whether a file holds the picture that is stored for a path."""
         from .same_cut import edit_of, surely_shows
 
-        stored, shows = stored_images(self._connection, [path]), surely_shows if surely else edit_of
-        pairs = [(cut, image) for image in images if (cut := stored.get((path, corner_of(image))))]
+        stored, shows = cuts_of_file(self._connection, path, self._stored[path]), surely_shows if surely else edit_of
+        pairs = [(cut, image) for image in images if (cut := stored.get(image.former))]
         cuts = with_previews(self._connection, (cut for cut, _ in pairs))
         is_same_file = entry.content_hash == self._stored[path].content_hash
         return any(shows(cuts[cut.image_id]._replace(is_same_file=is_same_file), image) for cut, image in pairs)
@@ -124,7 +124,9 @@ class Relocation:
         unlisted = [
             path
             for path, row in self._stored.items()
-            if row.modified_ns is not None and path not in self._listing.entries
+            if row.modified_ns is not None
+            and path not in self._listing.entries
+            and not (row.is_raster and is_aside(path))  # These may be only some of its tiles.
         ]
         if changed and unlisted:
             names, watched = {stem(entry.path) for entry in changed}, self._written_paths()
@@ -164,7 +166,9 @@ class Relocation:
 
             for entry, image in self._displaced:
                 self._claims += self._strays.claims(entry.path, image)
-            paths, written = settled(self._claims), self._written_paths()
+            # Rows that were set aside may have gone back to their own file meanwhile.
+            paths = settled([claim for claim in self._claims if claim.origin in self._stored])
+            written = self._written_paths()
             self._move({origin: self._stored[origin].at(path) for origin, path in paths.items()})
             for origin, path in paths.items():
                 if origin in written and stem(origin) != stem(path):

@@ -1,20 +1,24 @@
 """Giving a file the rows that were set aside from it, once it shows them again. The caller holds the transaction."""
 
 from collections import defaultdict
+from collections.abc import Collection
 
 from duckdb import DuckDBPyConnection
 
-from ..storage.aside import former_path, move_regions, paths_aside
+from ..storage.aside import contents_aside, former_path, move_regions
 from ..storage.rows import Kept, delete_images
 from ..storage.writings import Writings
-from ..udfs.values import Analysis, Row
-from .cuts import Corner, Cut, corner_of, region_ids, stored_images, with_previews
+from ..udfs.values import Analysis, Corner, Row
+from .cuts import Cut, corner_of, region_ids, stored_images, with_previews
+from .files import Entry
 
 
 class Returns:
-    def __init__(self, connection: DuckDBPyConnection, is_wanted: bool) -> None:
+    def __init__(self, connection: DuckDBPyConnection, files: Collection[Entry]) -> None:
+        keys = {key for entry in files for key in (entry.path, entry.content_hash)}
+        wanted = [path for path, content in contents_aside(connection).items() if keys & {former_path(path), content}]
         self._connection = connection
-        self._aside = stored_images(connection, paths_aside(connection) if is_wanted else [])
+        self._aside = stored_images(connection, wanted)
         # By the path that an image came from and by its content, each with its corner: the paths aside.
         self._paths: dict[tuple[str, Corner], list[str]] = defaultdict(list)
         for (path, corner), cut in self._aside.items():
@@ -57,7 +61,7 @@ class Returns:
             return {}
         [cut] = with_previews(self._connection, [cut]).values()
         edit, ids = edit_of(cut, new), region_ids(self._connection, [cut.image_id])[cut.image_id]
-        same = edit and overlaps(cut, edit, new.previews["label_map"])
+        same = edit and overlaps(cut.label_map, cut.thumbnail, edit, new.previews["label_map"])
         back = {label: ids[old] for label, (old, _) in (same or {}).items() if old in ids}
         return back if written.regions.intersection(ids.values()) <= set(back.values()) else {}
 

@@ -4,7 +4,7 @@ What is the same keeps its ids. What is not is deleted, unless a user has writte
 """
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from duckdb import DuckDBPyConnection
@@ -14,7 +14,8 @@ from ..storage.foreign_keys import foreign_keys_aside
 from ..storage.rows import Kept, delete_images, update_metadata, write_images
 from ..storage.writings import Writings, writings
 from ..udfs.values import Analysis, Row
-from .cuts import Cut, corner_of, region_ids, stored_images, with_previews
+from .cuts import Cut, region_ids, stored_images, with_previews
+from .files import Entry
 from .returns import Returns
 
 # The FILE columns of a file, and one of its images.
@@ -24,11 +25,11 @@ _SAME_REGION = 0.9
 
 
 class Revision:
-    """The stored images of some paths, against which their new analyses are held."""
+    """The stored images of some paths, against which their new analyses are held. `files` are all that are to be stored."""
 
-    def __init__(self, connection: DuckDBPyConnection, paths: list[str]) -> None:
+    def __init__(self, connection: DuckDBPyConnection, paths: list[str], files: Collection[Entry] = ()) -> None:
         self._connection, self._stored = connection, stored_images(connection, paths)
-        self.returns = Returns(connection, is_wanted=bool(paths))
+        self.returns = Returns(connection, files)
         self._written = Writings({}, set(), set())
         # By path: where its rows were set aside; and the paths that kept no image's id.
         self.aside: dict[str, str] = {}
@@ -37,11 +38,10 @@ class Revision:
     @contextmanager
     def begun(self) -> Iterator[None]:
         """Work within this. Users' tables that have foreign keys are gone meanwhile, so they are read first."""
-        if not self._stored:
+        if not (image_ids := [cut.image_id for cut in self._stored.values()] + self.returns.image_ids):
             yield
             return
-        own = [cut.image_id for cut in self._stored.values()]
-        self._written = writings(self._connection, own + self.returns.image_ids)
+        self._written = writings(self._connection, image_ids)
         with foreign_keys_aside(self._connection):
             yield
 
@@ -49,7 +49,7 @@ class Revision:
         """Gives the number of new regions."""
         obsolete, count = dict(self._stored), 0
         for images in parts:
-            keys = [(file["path"], corner_of(analysis)) for file, analysis in images]
+            keys = [(file["path"], analysis.former) for file, analysis in images]
             cuts = with_previews(self._connection, filter(None, map(self._stored.get, keys)))
             ids = region_ids(self._connection, list(cuts))
             relabelled, changed = [], []
@@ -59,7 +59,7 @@ class Revision:
                     relabelled.append((file, analysis, kept := Kept(cut.image_id, {})))
                 else:
                     kept = cut and self._kept(file, analysis, cut, ids[cut.image_id])
-                    changed.append((file, analysis, cut and self.returns.added(file, analysis, kept, self._written)))
+                    changed.append((file, analysis, self.returns.added(file, analysis, kept, self._written)))
                 if kept:
                     del obsolete[key]
                     self.replaced.discard(file["path"])
@@ -78,7 +78,7 @@ class Revision:
         cut = cut._replace(is_same_file=cut.content_hash == file["content_hash"])
         if (edit := edit_of(cut, new)) is None:
             return None
-        if (found := overlaps(cut, edit, new.previews["label_map"])) is None:
+        if (found := overlaps(cut.label_map, cut.thumbnail, edit, new.previews["label_map"])) is None:
             # With its label map lost, all that is known is that the same pixels are cut the same way.
             found = {label: (label, 1.0) for label in ids if cut.is_same_file and len(ids) == len(new.regions)}
         kept = {

@@ -12,6 +12,7 @@ from typing import Any
 from duckdb import DuckDBPyConnection
 
 from ..errors import ArgumentError, ImageError
+from ..storage.aside import is_aside
 from ..storage.retiring import NO_ERROR
 from ..storage.settings import refuse_partial_change
 from ..udfs.imaging.formats import NO_VALID_PIXEL
@@ -19,7 +20,8 @@ from ..udfs.settings import Settings
 from ..udfs.values import Analysis
 from .blobs import is_table, read_blobs
 from .changes import is_gone, stored_files
-from .datasets import open_datasets, read_datasets, store_other_columns
+from .dataset_changes import DatasetChanges
+from .datasets import Dataset, open_datasets, store_other_columns
 from .files import Content, Entry, Listing
 from .folders import Folders, parent
 from .jobs import Done, Failed, Job, Measured, Outcome, Tiles
@@ -63,10 +65,14 @@ class Ingest:
     def run(self, source: Any, exclude: list[str] | None, image_column: str | None) -> Report:
         datasets = [] if is_table(source) else open_datasets(source := listed(source), image_column, self.report)
         try:
-            blobs = (
-                read_datasets(datasets) if datasets else read_blobs(source, image_column) if is_table(source) else None
-            )
-            self._analyze(self._new_blobs(blobs) if blobs else self._new_files(source, exclude))
+            entries: Iterable[Entry]
+            if datasets:
+                entries = self._new_rows(datasets)
+            elif is_table(source):
+                entries = self._new_blobs(read_blobs(source, image_column))
+            else:
+                entries = self._new_files(source, exclude)
+            self._analyze(entries)
         finally:
             self.runner.close()
             self.progress.close()
@@ -106,7 +112,9 @@ class Ingest:
         self.report.moved, self.report.unchanged = len(kept & relocation.arrivals), len(kept - relocation.arrivals)
         if changed:
             stale = self.stored if self.rescan else replaced
-            self.originals = {row.content(): path for path, row in self.stored.items() if path not in stale}
+            self.originals = {
+                row.content(): path for path, row in self.stored.items() if path not in stale and not is_aside(path)
+            }
             sizes = Counter(file.file_size for files in (changed, self.stored.values()) for file in files)
             self.shared_sizes = {size for size, count in sizes.items() if count > 1}
         self.progress.begin(len(changed))
@@ -146,6 +154,15 @@ class Ingest:
         self.writer.mark_missing([path for path in listing.entries if path in self.stored], False)
         stale = self.listed_errors.keys() - listing.entries.keys() - listing.unreadable.keys()
         self.writer.forget_errors([path for path in stale if listing.covers(path)])
+
+    def _new_rows(self, datasets: list[Dataset]) -> Iterator[Entry]:
+        changes, analysed = DatasetChanges(datasets, self.stored, self.writer), set()
+        for entry in self._new_blobs(changes.entries()):
+            analysed.add(entry.path)
+            yield entry
+        self.absent = changes.absent
+        self.report.moved = len(changes.arrivals - analysed - self.report.errors.keys())
+        self.report.unchanged -= self.report.moved
 
     def _new_blobs(self, entries: Iterator[Entry]) -> Iterator[Entry]:
         names: dict[str, str | None] = {}
@@ -207,7 +224,7 @@ class Ingest:
         return bool(images) and self.relocation.holds_back(entry, images)
 
     def _job(self, entry: Entry, tiles: Tiles | None = None) -> Job:
-        return Job(entry, self.settings, tiles, self._kept_cuts.of(entry, tiles))
+        return Job(entry, self.settings, tiles, *self._kept_cuts.of(entry, tiles))
 
     def _finish(self, entry: Entry, future: "Future[Outcome]") -> tuple[Entry, Done | Failed]:
         while True:

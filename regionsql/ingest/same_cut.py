@@ -66,10 +66,10 @@ def surely_shows(cut: Cut, new: Analysis) -> bool:
     return edit.is_sure and not _has_another_date(cut, new) and planes is not None and not is_writing(planes)
 
 
-def carried(cut: Cut, edit: Edit, shape: tuple[int, ...]) -> Carried | None:
+def carried(label_map: bytes, thumbnail: bytes, edit: Edit, shape: tuple[int, ...]) -> Carried | None:
     """None if the stored label map is damaged."""
     try:
-        old = decode_labels(cut.label_map)
+        old = decode_labels(label_map)
     except (OSError, SyntaxError):
         return None
     down, across = ((np.arange(side, dtype=np.float32) + 0.5) / side for side in shape)
@@ -77,8 +77,8 @@ def carried(cut: Cut, edit: Edit, shape: tuple[int, ...]) -> Carried | None:
     is_new = (x < 0) | (x >= 1) | (y < 0) | (y >= 1)
     places = tuple((at * side).astype(np.intp).clip(0, side - 1) for at, side in zip((y, x), old.shape, strict=True))
     labels = np.where(is_new, -1, old[places])
-    if (old < 0).any() and thumbnail_planes(cut.thumbnail) is not None:
-        is_new |= (labels < 0) & ~stretch(decode_thumbnail(cut.thumbnail)[1], old.shape[::-1])[places]
+    if (old < 0).any() and thumbnail_planes(thumbnail) is not None:
+        is_new |= (labels < 0) & ~stretch(decode_thumbnail(thumbnail)[1], old.shape[::-1])[places]
 
     count = old.max() + 2
     left = np.bincount(labels.ravel() + 1, minlength=count) / labels.size * abs(np.linalg.det(edit.to_old))
@@ -94,10 +94,11 @@ def analyze_as_cut(picture: Picture, settings: Settings, fresh: Analysis, cut: C
     edit = edit_of(cut, fresh)
     if edit is None or (edit is UNCHANGED and cut.label_map == fresh.previews["label_map"]):
         return fresh
-    old = carried(cut, edit, picture.valid.shape)
+    old = carried(cut.label_map, cut.thumbnail, edit, picture.valid.shape)
     if old is None or not (picture.valid & (old.labels >= 0)).any():
         return fresh
-    labels = _completed(old, decode_labels(fresh.previews["label_map"])) if old.is_new.any() else old.labels
+    is_cut = settings.segmenter != "none"
+    labels = _completed(old, decode_labels(fresh.previews["label_map"]), is_cut) if old.is_new.any() else old.labels
     # The labels serve as a mask, which has its picture's size.
     place = {name: fresh.image[name] for name in _PLACE if name in fresh.image}
     analysis = analyze(replace(picture, width=labels.shape[1], height=labels.shape[0]), settings, labels, place)
@@ -107,22 +108,22 @@ def analyze_as_cut(picture: Picture, settings: Settings, fresh: Analysis, cut: C
     return analysis
 
 
-def _completed(old: Carried, fresh: np.ndarray) -> np.ndarray:
+def _completed(old: Carried, fresh: np.ndarray, may_add: bool) -> np.ndarray:
     """A fresh region that has enough of the new pixels keeps them. The rest go to the nearest region."""
     is_open = old.is_new & (fresh >= 0)
-    is_large = (np.bincount(fresh[is_open], minlength=fresh.max() + 1) >= MIN_AREA * fresh.size) & (fresh.max() > 0)
+    is_large = (np.bincount(fresh[is_open], minlength=fresh.max() + 1) >= MIN_AREA * fresh.size) & may_add
     labels = np.where(is_open & is_large[fresh], old.labels.max() + 1 + fresh, old.labels)
     nearest = distance_transform_edt(labels < 0, return_distances=False, return_indices=True)
     return np.where(is_open, labels[tuple(nearest)], labels)
 
 
-def overlaps(cut: Cut, edit: Edit, label_map: bytes) -> dict[int, tuple[int, float]] | None:
+def overlaps(old_map: bytes, thumbnail: bytes, edit: Edit, label_map: bytes) -> dict[int, tuple[int, float]] | None:
     """By new label: the old one that it overlaps by over a half, and their intersection over union. None as for `carried`."""
     labels = decode_labels(label_map)
     count = labels.max() + 1
-    if edit is UNCHANGED and cut.label_map == label_map:
+    if edit is UNCHANGED and old_map == label_map:
         return {label: (label, 1.0) for label in range(count)}
-    if (old := carried(cut, edit, labels.shape)) is None:
+    if (old := carried(old_map, thumbnail, edit, labels.shape)) is None:
         return None
     columns = int(old.labels.max()) + 2
     pairs = ((labels + 1) * columns + old.labels + 1)[~old.is_new]

@@ -44,6 +44,13 @@ def _shared_folders(one: str, other: str) -> float:
     return len(folders & others) / max(len(folders | others), 1)
 
 
+def _is_same_shot(origin: str, cut: Cut, path: str, new: Analysis) -> bool:
+    """Whether a name can be trusted. Scans and frames are numbered alike in every folder."""
+    return PurePath(origin).parent == PurePath(path).parent or bool(
+        cut.taken_at and cut.taken_at == new.image["taken_at"]
+    )
+
+
 def _point(color: Iterable[int], texture: Iterable[int]) -> np.ndarray:
     return np.concatenate([np.divide(list(color), COLOR_STEPS), np.multiply(list(texture), _TEXTURE / TEXTURE_STEPS)])
 
@@ -90,7 +97,7 @@ class Strays:
             origin, is_namesake = self._paths[place], place in namesakes
             is_likely = is_namesake or cut.thumbnail == thumbnail or placements(stored.glance, look.glance, _LEAST_FIT)
             edit = edit_of(cut, analysis) if is_likely and cut.lies_as(analysis) else None
-            if edit and (is_namesake or surely_shows(cut, analysis)):
+            if edit and ((is_namesake and _is_same_shot(origin, cut, path, analysis)) or surely_shows(cut, analysis)):
                 hints = _SAME_NAME * is_namesake + _SAME_FOLDERS * _shared_folders(origin, path)
                 yield Claim(edit.agreement + hints + _SET_ASIDE * is_aside(origin), origin, path)
 

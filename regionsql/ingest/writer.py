@@ -110,7 +110,7 @@ class Writer:
         self._store([entry for entry, _ in files], [images])
 
     def _store(self, entries: list[Entry], parts: Iterable[list[tuple[Row, Analysis]]]) -> None:
-        revision = Revision(self._connection, [entry.path for entry in entries if entry.path in self._stored])
+        revision = Revision(self._connection, [entry.path for entry in entries if entry.path in self._stored], entries)
         with transaction(self._connection), revision.begun():
             regions = revision.store(parts, self._rescan)
             self._note_stored(entries)

@@ -34,9 +34,10 @@ def path_aside(connection: DuckDBPyConnection, path: str, content_hash: str) -> 
     return next(name for name in names if not scalar(connection, "SELECT count(*) FROM images WHERE path = ?", [name]))
 
 
-def paths_aside(connection: DuckDBPyConnection) -> list[str]:
-    found = connection.execute("SELECT DISTINCT path FROM images WHERE missing AND ends_with(path, ')')")
-    return [path for (path,) in found.fetchall() if is_aside(path)]
+def contents_aside(connection: DuckDBPyConnection) -> dict[str, str]:
+    """By path: the hash of the file as it was."""
+    found = connection.execute("SELECT DISTINCT path, content_hash FROM images WHERE missing AND ends_with(path, ')')")
+    return {path: content_hash for path, content_hash in found.fetchall() if is_aside(path)}
 
 
 def move_regions(connection: DuckDBPyConnection, region_ids: Collection[int], image_id: int) -> None:
@@ -51,19 +52,21 @@ def set_images_aside(connection: DuckDBPyConnection, image_ids: list[int], path:
     connection.execute(f"UPDATE images SET path = ?, missing = true WHERE {among('image_id', image_ids)}", [path])
 
 
-def copy_aside(connection: DuckDBPyConnection, image_id: int, path: str, prefix: str = "") -> int:
-    """Gives the id of the copy. `prefix` is as in `copy_images`."""
+def copy_aside(connection: DuckDBPyConnection, image_ids: list[int], path: str, prefix: str = "") -> dict[int, int]:
+    """Gives the id of each one's copy. `prefix` is as in `copy_images`."""
     file = {name: name for name in FILE.names} | {"path": literal(path), "missing": "true"}
     columns = ", ".join(f"{value} AS {name}" for name, value in file.items())
-    copy = scalar(connection, "SELECT next_image_id FROM regionsql_library")
-    wanted = f"SELECT image_id AS old_id, 0 AS place, {columns} FROM {prefix}images WHERE image_id = {image_id}"
+    first = scalar(connection, "SELECT next_image_id FROM regionsql_library")
+    wanted = (
+        f"SELECT image_id AS old_id, 0 AS place, {columns} FROM {prefix}images WHERE {among('image_id', image_ids)}"
+    )
     copy_images(connection, wanted, prefix)
-    return copy
+    return dict(zip(sorted(image_ids), count(first)))
 
 
 def set_regions_aside(connection: DuckDBPyConnection, image_id: int, region_ids: Collection[int], path: str) -> None:
     """The image keeps its id. These regions, with theirs, move to a copy of it as it was."""
-    copy = copy_aside(connection, image_id, path)
+    copy = copy_aside(connection, [image_id], path)[image_id]
     # Each takes the place of its own copy.
     twins = f"""SELECT twin.region_id, moving.region_id FROM regions twin
         JOIN (FROM regions WHERE {among("region_id", list(region_ids))}) moving USING (label) WHERE twin.image_id = {copy}"""

@@ -14,6 +14,8 @@ KEYS = {"image_id": "images", "image_ids": "images", "region_id": "regions", "re
 _OUR_OTHER_NAMES = {"query_id": "region_id", "src": "dst", "dst": "src"}
 # As in sky_region_id, skyRegionId, region_id_1 and image_ids_before.
 _HOLDS_KEY = re.compile(r"(?:^|[\W_])(image|region)_?ids?(?:$|[\W_\d])")
+# The types that ids come back in from a data frame or a CSV, alone or as a list.
+_MAY_BE_ID = re.compile(r"(\w*INT(EGER)?|DOUBLE|FLOAT|DECIMAL\(.*\)|VARCHAR)(\[\d*\])?")
 
 
 class Table(NamedTuple):
@@ -36,9 +38,11 @@ class Pointer(NamedTuple):
     target: str
     is_list: bool
 
+    def values_sql(self) -> str:
+        return f"SELECT {'unnest' * self.is_list}({identifier(self.column)}) FROM {self.table.sql}"
+
     def ids_sql(self) -> str:
-        value = identifier(self.column)
-        return f"SELECT TRY_CAST({f'unnest({value})' if self.is_list else value} AS BIGINT) AS id FROM {self.table.sql}"
+        return f"SELECT TRY_CAST(id AS BIGINT) FROM ({self.values_sql()}) _rq_v(id)"
 
 
 def user_tables(connection: DuckDBPyConnection, layout: Layout) -> list[Table]:
@@ -70,8 +74,8 @@ def added_columns_of(connection: DuckDBPyConnection, layout: Layout, table: str)
 
 
 def hinted_target(column: str, kind: str, beside: Collection[str]) -> str | None:
-    """The table whose ids a column of whole numbers may hold, by a name that is not quite theirs."""
-    if not kind.rstrip("[]0123456789").endswith(("INT", "INTEGER", "DOUBLE")) or kind.count("[") > 1:
+    """The table whose ids a column of numbers or text may hold, by a name that is not quite theirs."""
+    if not _MAY_BE_ID.fullmatch(kind):
         return None
     if _OUR_OTHER_NAMES.get(column.lower()) in [name.lower() for name in beside]:
         return "regions"
@@ -79,9 +83,11 @@ def hinted_target(column: str, kind: str, beside: Collection[str]) -> str | None
     return f"{found[1]}s" if found else None
 
 
-def holds_ids(connection: DuckDBPyConnection, values: str, known: str) -> bool:
-    """Whether most of a query's values are among the known ids. Those of a column such as flickr_image_id are not."""
-    share = f"SELECT avg((id IN ({known}))::INTEGER) FROM (SELECT DISTINCT * FROM ({values})) _rq_v(id) WHERE id > 0"
+def holds_ids(connection: DuckDBPyConnection, values: str, target: str, library: str = "regionsql_library") -> bool:
+    """Whether most of a query's values are ids that a library has given out. Those of flickr_image_id are not."""
+    given = f"TRY_CAST(value AS DOUBLE) < (SELECT next_{target[:-1]}_id FROM {library})"
+    share = f"""SELECT avg(coalesce({given}, false)::INTEGER) FROM (SELECT DISTINCT * FROM ({values})) _rq_v(value)
+        WHERE value::VARCHAR != '' AND (TRY_CAST(value AS DOUBLE) <= 0) IS NOT true"""
     return (scalar(connection, share) or 0) > 0.5
 
 
@@ -105,6 +111,6 @@ def pointers(connection: DuckDBPyConnection, layout: Layout) -> list[Pointer]:
             sure = targets.get((table, column)) or KEYS.get(column.lower())
             if target := sure or hinted_target(column, kind, columns):
                 pointer = Pointer(table, column, target, kind.endswith("]"))
-                if sure or holds_ids(connection, pointer.ids_sql(), f"SELECT {target[:-1]}_id FROM {target}"):
+                if sure or holds_ids(connection, pointer.values_sql(), target):
                     found.append(pointer)
     return found

@@ -41,16 +41,6 @@ def open_raster(source: Source, settings: Settings, survey: Survey | None = None
         yield Raster(dataset, form, settings, survey)
 
 
-def tile_windows(width: int, height: int, side: int) -> list[list[Window]]:
-    """Row by row. A strip of less than half a tile joins its neighbour."""
-
-    def cuts(length: int) -> list[tuple[int, int]]:
-        starts = [start for start in range(0, length, side) if start == 0 or 2 * (length - start) >= side]
-        return list(zip(starts, np.diff(starts, append=length).tolist(), strict=True))
-
-    return [[Window(x, y, columns, rows) for x, columns in cuts(width)] for y, rows in cuts(height)]
-
-
 def _as_bytes(color: Image.Image) -> np.ndarray:
     return np.atleast_3d(np.asarray(color.convert("RGB") if color.mode == "CMYK" else color))
 
