@@ -139,3 +139,15 @@ def test_spellings_of_a_name(db, tmp_path, written, name):
 
 def test_a_date_is_no_prefix_of_an_upload(db, tmp_path):
     assert not ingested(db, tmp_path, {"c.json": coco(name="20240101-a.png"), "a.png": None}, "c.json")[0]
+
+
+@pytest.mark.parametrize("is_tagged", [False, True])
+def test_a_rescan_takes_away_the_regions_that_an_image_had_of_its_namesake(db, tmp_path, is_tagged):
+    files = {"train/a.png": None, "val/a.png": None, "set.json": coco(name="train/a.png")}
+    ingested(db, tmp_path, files | {"wrong.json": coco(name="val/a.png")}, "wrong.json", "val")
+    db.tag([1] * is_tagged, "mine")
+    assert len(ingested(db, tmp_path, {}, "set.json")[0]) == 2
+    _, report = ingested(db, tmp_path, {}, "set.json", rescan=True)
+    present = db.execute("SELECT path FROM images WHERE NOT missing").fetchall()
+    assert (present, list(report.errors)) == ([(str(tmp_path / "train/a.png"),)], [str(tmp_path / "val/a.png")])
+    assert (report.missing, db.execute("SELECT count(*) FROM region_tags").fetchone()) == (is_tagged, (is_tagged,))

@@ -52,8 +52,8 @@ _OTHER_FORMATS = (
     ".jp2",
     ".pdf",
 )
-_EVERY_REGION = "regions JOIN images USING (image_id) ORDER BY region_id"
-_USUAL_COLUMNS = "region_id, image_id, path, color, area, lon, lat, area_m2"
+_EVERY_REGION = "regions JOIN (SELECT image_id, path FROM images) images USING (image_id) ORDER BY region_id"
+_USUAL_COLUMNS = "region_id, image_id, images.path, color, area, lon, lat, area_m2"
 _COLUMNS = {"geotiff": "region_id", "gallery": "region_id, color, area, area_m2"}
 
 

@@ -26,7 +26,7 @@ def stitch(connection: DuckDBPyConnection) -> None:
     stored = connection.execute(
         f"""SELECT DISTINCT image_id, {column}.id, len(neighbors) + coalesce(len({column}.touching), 0) = coalesce(_rq_edges, 0)
         FROM regions SEMI JOIN (FROM images WHERE tile_x IS NOT NULL) USING (image_id)
-        LEFT JOIN (SELECT src, count(*) AS _rq_edges FROM edges WHERE border > 0 GROUP BY src) ON src = region_id"""
+        LEFT JOIN (SELECT src, count(*) AS _rq_edges FROM edges WHERE border > 0 GROUP BY src) own ON own.src = region_id"""
     ).fetchall()
     stale = {
         image_id
@@ -42,7 +42,7 @@ def stitch(connection: DuckDBPyConnection) -> None:
 
 
 def _retire_seams(connection: DuckDBPyConnection, image_ids: list[int], but: str = "false") -> None:
-    own = "FROM regions WHERE region_id = dst AND regions.image_id = edges.image_id"
+    own = "FROM regions WHERE regions.region_id = edges.dst AND regions.image_id = edges.image_id"
     retire_edges(connection, f"{among('image_id', image_ids)} AND NOT EXISTS ({own}) AND NOT {but}")
 
 

@@ -19,7 +19,7 @@ from ..storage.theirs import KEYS
 
 TABLE = "dataset_rows"
 _NEW_ROWS = """(
-    SELECT image_id, n.* EXCLUDE (_rq_paths, _rq_path)
+    SELECT images.image_id, n.* EXCLUDE (_rq_paths, _rq_path)
     FROM images JOIN (SELECT *, unnest(_rq_paths) AS _rq_path FROM _rq_new) n ON images.path = _rq_path
     WHERE NOT images.missing
 )"""

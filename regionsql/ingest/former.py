@@ -14,15 +14,15 @@ _MOVES = "(SELECT unnest($origins::VARCHAR[]) AS origin, unnest($targets::VARCHA
 def holders(connection: DuckDBPyConnection) -> dict[str, str]:
     """By former path, first homes first: the path that its rows have now."""
     table = Layout.of(connection).table("former_paths")
-    found = f"SELECT former.path, images.path FROM {table} former JOIN images USING (image_id) ORDER BY step, image_id"
+    found = f"SELECT former.path, images.path FROM {table} former JOIN images USING (image_id) ORDER BY former.step, image_id"
     return dict(connection.execute(found).fetchall())
 
 
 def record(connection: DuckDBPyConnection, moves: dict[str, str], unreachable: list[str]) -> None:
     """Call this before the rows move. `unreachable` lists the origins whose files may still exist."""
     table = Layout.of(connection).name("former_paths")
-    moving = f"""SELECT min(image_id) AS image_id, origin, target FROM images JOIN {_MOVES} ON path = origin
-        WHERE origin != target GROUP BY ALL"""
+    moving = f"""SELECT min(image_id) AS image_id, origin, target
+        FROM (SELECT image_id, path FROM images) JOIN {_MOVES} ON path = origin WHERE origin != target GROUP BY ALL"""
     values = {"origins": list(moves), "targets": list(moves.values())}
     connection.execute(
         f"""INSERT INTO {table} (image_id, path, step)

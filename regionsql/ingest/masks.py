@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any
@@ -105,6 +106,13 @@ class Masks:
         elif not self._is_yolo:  # There, an image with no object needs no file.
             raise ImageError(self._why_none(image))
         entry.mask, entry.mask_hash = self._prepared(found.mask if found else Objects([]))
+
+    def is_anothers(self, path: str, mask_hash: str | None) -> bool:
+        """Whether an image is stored with the mask of another of its name, as version 0.2.0 could give it."""
+        with suppress(ImageError):
+            hashes = (self._prepared(each.mask)[1] for each in self._pairing.namesakes(PurePath(path)))
+            return not self._pairing.find(PurePath(path)) and any(each == mask_hash for each in hashes)
+        return False
 
     def _why_none(self, image: PurePath) -> str:
         if namesakes := self._pairing.namesakes(image):

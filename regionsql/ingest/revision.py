@@ -69,7 +69,7 @@ class Revision:
         return count
 
     def clear(self) -> None:
-        """The paths are about to hold other pictures' rows."""
+        """The paths are to hold none of their rows."""
         self._give_up(self._stored)
 
     def _kept(self, file: Row, new: Analysis, cut: Cut, ids: dict[int, int]) -> Kept | None:

@@ -126,6 +126,12 @@ class Ingest:
                 self.masks.attach(entry)
             except ImageError as error:
                 self.writer.fail(entry, Failed(str(error)))
+                if (
+                    self.rescan
+                    and (row := self.stored.get(entry.path))
+                    and self.masks.is_anothers(entry.path, row.mask_hash)
+                ):
+                    self.writer.give_up([entry.path], "had the regions of another image")
                 return False
         return True
 

@@ -27,6 +27,7 @@ from .revision import Revision
 # A crash costs at most this much finished work.
 BATCH_SECONDS = 1.0
 BATCH_IMAGES = 512
+_REPLACED = "shows another picture now"
 
 
 def _file_row(entry: Entry) -> Row:
@@ -119,13 +120,13 @@ class Writer:
         self._note_aside(revision)
         self._count(entries, regions)
 
-    def _note_aside(self, revision: Revision) -> None:
+    def _note_aside(self, revision: Revision, why: str = _REPLACED) -> None:
         for path, aside in revision.aside.items():
             self._stored[aside] = self._stored[path]._replace(missing=True)
             self.set_aside.append(aside)
             if path in revision.replaced:
                 del self._stored[path]
-            change = "shows another picture now" if path in revision.replaced else "has lost a part that you wrote on"
+            change = why if path in revision.replaced else "has lost a part that you wrote on"
             self.warn(path, f"{change}. What you wrote stays with a missing image, {aside}")
         for path in revision.returns.emptied:
             self._stored.pop(path, None)
@@ -143,7 +144,7 @@ class Writer:
         with transaction(self._connection), registered(self._connection, "_rq_copies", rows):
             _, regions = copy_images(
                 self._connection,
-                "SELECT c.*, i.image_id AS old_id FROM _rq_copies c JOIN images i ON i.path = origin",
+                "SELECT c.*, i.image_id AS old_id FROM _rq_copies c JOIN images i ON i.path = c.origin",
             )
             self._note_stored(entries)
         self._count(entries, regions)
@@ -155,7 +156,8 @@ class Writer:
         """
         if not moves:
             return
-        self._clear_the_way(moves)
+        # Others were moved over these.
+        self.give_up([entry.path for entry in moves.values() if entry.path in self._stored and entry.path not in moves])
         changes = ", ".join(f"{name} = m.{name}" for name in FILE.names)
         with (
             transaction(self._connection),
@@ -167,13 +169,13 @@ class Writer:
         rows = {entry.path: self._stored.pop(origin) for origin, entry in moves.items()}
         self._stored |= {path: row._replace(missing=False) for path, row in rows.items()}
 
-    def _clear_the_way(self, moves: dict[str, Entry]) -> None:
-        """Give up the rows of files that others were moved over."""
-        if paths := [entry.path for entry in moves.values() if entry.path in self._stored and entry.path not in moves]:
+    def give_up(self, paths: list[str], why: str = _REPLACED) -> None:
+        """The rows of these files are not theirs."""
+        if paths:
             revision = Revision(self._connection, paths)
             with transaction(self._connection), revision.begun():
                 revision.clear()
-            self._note_aside(revision)
+            self._note_aside(revision, why)
             for path in paths:
                 self._stored.pop(path, None)
 

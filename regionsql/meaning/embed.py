@@ -49,7 +49,9 @@ class _Writer:
     def __init__(self, connection: DuckDBPyConnection, layout: Layout, model: Model, is_new: bool) -> None:
         self._connection, self._layout, self._model, self._is_new = connection, layout, model, is_new
         self._words = unit(vocabulary_vectors(model)) if model.has_words else None
-        stored = f"SELECT len(({layout.column('meaning')}).vector) AS width FROM regions WHERE width > 0 LIMIT 1"
+        stored = (
+            f"SELECT len(({layout.column('meaning')}).vector) AS _rq_width FROM regions WHERE _rq_width > 0 LIMIT 1"
+        )
         self._width = None if is_new else scalar(connection, f"SELECT ({stored})")
         self._tables: list[pa.Table] = []
         self._due = time.monotonic() + COMMIT_SECONDS

@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection
 
 from ..draw.scene import original, stored_image
 from ..errors import ImageError
-from ..storage.aside import former_path
+from ..storage.aside import is_aside
 from ..storage.layout import Layout
 from ..udfs.imaging.encode import decode_labels, decode_thumbnail
 from ..udfs.meaning.model import SIDE, View, view_of
@@ -28,15 +28,16 @@ class Seen(NamedTuple):
 
 def pending(connection: DuckDBPyConnection, layout: Layout, everything: bool = False) -> list[list[int]]:
     """Their ids, with copies together."""
-    found = f"""SELECT list(image_id ORDER BY missing, image_id) FROM images JOIN previews USING (image_id)
+    found = f"""SELECT list(image_id ORDER BY missing, image_id) FROM images
+        JOIN (SELECT image_id, md5(label_map) AS _rq_cut FROM previews) USING (image_id)
         WHERE {everything} OR ({layout.column("scene_meaning")}).model IS NULL
             OR image_id IN (SELECT image_id FROM regions WHERE ({layout.column("meaning")}).model IS NULL)
-        GROUP BY content_hash, side_hash, tile_x, tile_y, md5(label_map) ORDER BY min(image_id)"""
+        GROUP BY content_hash, side_hash, tile_x, tile_y, _rq_cut ORDER BY min(image_id)"""
     return [ids for (ids,) in connection.execute(found).fetchall()]
 
 
 def _pixels(row: Row) -> tuple[np.ndarray, np.ndarray]:
-    if row["modified_ns"] is None or former_path(row["path"]) != row["path"]:  # It will never have a file.
+    if row["modified_ns"] is None or is_aside(row["path"]):  # It will never have a file.
         return decode_thumbnail(row["thumbnail"])
     picture = original(row, SIDE)
     return picture.rgb, picture.valid

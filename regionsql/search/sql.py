@@ -103,8 +103,9 @@ def _embedded(terms: Sequence[Term], layout: Layout, row: str | None = None) -> 
     return [f"{row or cue.table}.{layout.name(cue.columns[0])}.model IS NOT NULL" for cue in cues]
 
 
-def _rank(partition: str, key: str, most: int) -> str:
-    return f"row_number() OVER (PARTITION BY {partition} ORDER BY distance, {key}) <= {most}"
+def _rank(partition: str, distance: str, key: str, most: int) -> str:
+    """The distance is spelt out, since a user's column of that name would come before an alias."""
+    return f"row_number() OVER (PARTITION BY {partition} ORDER BY {distance}, {key}) <= {most}"
 
 
 def search_sql(search: Search, layout: Layout) -> str:
@@ -112,32 +113,35 @@ def search_sql(search: Search, layout: Layout) -> str:
     where = _where(_conditions(search.filter) + _embedded(search.all_terms, layout))
     if search.table == "images":
         return f"SELECT image_id, path, {distance} AS distance\nFROM images{where}\nORDER BY distance, image_id LIMIT {search.k}"
-    qualify = f"\nQUALIFY {_rank('image_id', 'region_id', search.per_image)}" if search.per_image else ""
+    qualify = (
+        f"\nQUALIFY {_rank('image_id', distance, 'regions.region_id', search.per_image)}" if search.per_image else ""
+    )
     return (
-        f"SELECT {'' if search.as_images else 'region_id, '}image_id, path,\n  {distance} AS distance\n"
+        f"SELECT {'' if search.as_images else 'regions.region_id, '}image_id, images.path,\n  {distance} AS distance\n"
         f"FROM regions JOIN images USING (image_id){where}{qualify}\n"
-        f"ORDER BY distance, region_id LIMIT {search.k}"
+        f"ORDER BY distance, regions.region_id LIMIT {search.k}"
     )
 
 
 def batch_sql(batch: Batch, layout: Layout) -> str:
-    search = batch.search
+    search, distance = batch.search, distance_sql(batch.search.terms, "r", layout)
     conditions = [] if batch.ids is None else [ids_among("q.region_id", batch.ids)]
     conditions += ["r.image_id != q.image_id"] if batch.other_images else []
-    conditions += [] if search.radius == math.inf else [f"distance <= {literal(search.radius)}"]
+    conditions += [] if search.radius == math.inf else [f"{distance} <= {literal(search.radius)}"]
     conditions += _embedded(search.terms, layout, "q") + _embedded(search.terms, layout, "r")
     if own := _conditions(search.filter):
         conditions.append(
-            f"r.region_id IN (SELECT region_id FROM regions JOIN images USING (image_id){_where(own, '  ')})"
+            f"r.region_id IN (SELECT regions.region_id FROM regions JOIN images USING (image_id){_where(own, '  ')})"
         )
     pairs = (
-        "SELECT q.region_id AS query_id, r.region_id, r.image_id, path,\n"
-        f"  {distance_sql(search.terms, 'r', layout)} AS distance\n"
+        "SELECT q.region_id AS query_id, r.region_id, r.image_id, images.path,\n"
+        f"  {distance} AS distance\n"
         f"FROM regions q, regions r JOIN images ON images.image_id = r.image_id{_where(conditions)}"
     )
     if search.per_image:
-        pairs += f"\nQUALIFY {_rank('query_id, r.image_id', 'r.region_id', search.per_image)}"
-    return f"FROM (\n{pairs}\n)\nQUALIFY {_rank('query_id', 'region_id', search.k or 0)}\nORDER BY query_id, distance, region_id"
+        pairs += f"\nQUALIFY {_rank('q.region_id, r.image_id', distance, 'r.region_id', search.per_image)}"
+    nearest = _rank("query_id", "distance", "region_id", search.k or 0)
+    return f"FROM (\n{pairs}\n)\nQUALIFY {nearest}\nORDER BY query_id, distance, region_id"
 
 
 def _slot_rows(slot: Slot, layout: Layout) -> str:
@@ -155,10 +159,10 @@ def composition_sql(composition: Composition, layout: Layout) -> str:
     links = [({names[a], names[b]}, f"{kind}({names[a]}, {names[b]})") for a, kind, b in composition.relations]
     for name, slot in zip(wanted, composition.wanted, strict=True):
         distance = f"({distance_sql(slot.look + slot.extra, 'regions', layout)})::DECIMAL(18, {DECIMALS})"
-        rows = f"SELECT *, {distance} AS distance\n  {_slot_rows(slot, layout)}"
+        rows = f"SELECT {distance} AS distance, *\n  {_slot_rows(slot, layout)}"
         if not any(name in ends for ends, _ in links):
             # The others can take only so many of its best, so the rest are never needed.
-            rows += f"\n  QUALIFY {_rank('image_id', 'region_id', len(wanted))}"
+            rows += f"\n  QUALIFY {_rank('image_id', distance, 'region_id', len(wanted))}"
         steps.append(f"{name} AS (\n  {rows}\n)")
     conditions = [f"{a}.region_id != {b}.region_id" for a, b in combinations(wanted, 2)]
     conditions += [link for ends, link in links if ends.isdisjoint(absent)]
@@ -174,7 +178,7 @@ def composition_sql(composition: Composition, layout: Layout) -> str:
     )
     return (
         "WITH " + ",\n".join(steps) + "\n"
-        f"SELECT image_id, path, best.ids AS region_ids, best.total::DOUBLE / {len(wanted)} AS distance\n"
+        f"SELECT image_id, path, matches.best.ids AS region_ids, matches.best.total::DOUBLE / {len(wanted)} AS distance\n"
         f"FROM matches JOIN images USING (image_id){_where(_conditions(composition.filter))}\n"
         f"ORDER BY distance, image_id LIMIT {composition.k}"
     )

@@ -68,13 +68,13 @@ def set_regions_aside(connection: DuckDBPyConnection, image_id: int, region_ids:
     """The image keeps its id. These regions, with theirs, move to a copy of it as it was."""
     copy = copy_aside(connection, [image_id], path)[image_id]
     # Each takes the place of its own copy.
-    twins = f"""SELECT twin.region_id, moving.region_id FROM regions twin
-        JOIN (FROM regions WHERE {among("region_id", list(region_ids))}) moving USING (label) WHERE twin.image_id = {copy}"""
-    connection.execute(f"CREATE OR REPLACE TEMP TABLE _rq_twins AS FROM ({twins}) _rq_t(twin, moving)")
+    twins = f"""SELECT copy.region_id, own.region_id FROM regions copy
+        JOIN (FROM regions WHERE {among("region_id", list(region_ids))}) own USING (label) WHERE copy.image_id = {copy}"""
+    connection.execute(f"CREATE OR REPLACE TEMP TABLE _rq_twins AS FROM ({twins}) _rq_t(_rq_twin, _rq_own)")
     move_regions(connection, region_ids, copy)
     connection.execute(
-        """DELETE FROM regions WHERE region_id IN (SELECT twin FROM _rq_twins);
-        DELETE FROM edges WHERE src IN (SELECT twin FROM _rq_twins) AND dst IN (SELECT twin FROM _rq_twins);
-        UPDATE edges SET src = moving FROM _rq_twins WHERE src = twin;
-        UPDATE edges SET dst = moving FROM _rq_twins WHERE dst = twin"""
+        """DELETE FROM regions WHERE region_id IN (SELECT _rq_twin FROM _rq_twins);
+        DELETE FROM edges WHERE src IN (SELECT _rq_twin FROM _rq_twins) AND dst IN (SELECT _rq_twin FROM _rq_twins);
+        UPDATE edges SET src = _rq_own FROM _rq_twins WHERE src = _rq_twin;
+        UPDATE edges SET dst = _rq_own FROM _rq_twins WHERE dst = _rq_twin"""
     )

@@ -30,8 +30,9 @@ INVARIANTS = {
     "images with no size": "SELECT image_id FROM images WHERE least(width, height) < 1",
     "paths stored twice": "SELECT path FROM images GROUP BY path, tile_x, tile_y HAVING count(*) > 1",
     "paths whose tiles differ in content": "SELECT path FROM images GROUP BY path HAVING count(DISTINCT content_hash) > 1",
-    "image ids that will be given out again": "SELECT image_id FROM images, regionsql_library WHERE image_id >= next_image_id",
-    "region ids that will be given out again": "SELECT region_id FROM regions, regionsql_library WHERE region_id >= next_region_id",
+    "image ids that will be given out again": "SELECT image_id FROM images WHERE image_id >= (SELECT next_image_id FROM regionsql_library)",
+    "region ids that will be given out again": """SELECT region_id FROM regions
+        WHERE region_id >= (SELECT next_region_id FROM regionsql_library)""",
     "images whose labels do not count from 0": """SELECT image_id FROM regions GROUP BY image_id
         HAVING list_sort(list(label)) != range(count(*))""",
     "images whose regions cover more than the whole": "SELECT image_id FROM regions GROUP BY 1 HAVING sum(area) > 1.0001",
@@ -52,8 +53,8 @@ INVARIANTS = {
     "images with an edge that has no converse, or is stored twice": """SELECT DISTINCT image_id FROM edges
         GROUP BY image_id, least(src, dst), greatest(src, dst) HAVING count(*) != 2 OR count(DISTINCT src) != 2""",
     "regions whose neighbours are not their edges": """SELECT region_id FROM regions LEFT JOIN (
-        SELECT src, list_sort(list(label)) AS touched FROM edges JOIN regions ON region_id = dst GROUP BY src
-    ) ON src = region_id WHERE neighbors != coalesce(touched, [])""",
+        SELECT edges.src, list_sort(list(regions.label)) AS touched FROM edges JOIN regions ON regions.region_id = edges.dst GROUP BY 1
+    ) own ON own.src = region_id WHERE neighbors != coalesce(own.touched, [])""",
     "paths with two errors": "SELECT path FROM ingest_errors GROUP BY path HAVING count(*) > 1",
 }
 
@@ -84,8 +85,8 @@ def _previews(connection: DuckDBPyConnection) -> Iterator[int]:
 
     from ..udfs.imaging.encode import decode_labels
 
-    rows = """SELECT image_id, label_map, thumbnail, areas FROM previews
-        JOIN (SELECT image_id, list(area ORDER BY label) AS areas FROM regions GROUP BY image_id) USING (image_id)"""
+    rows = """SELECT image_id, label_map, thumbnail, own.areas FROM previews
+        JOIN (SELECT image_id, list(area ORDER BY label) AS areas FROM regions GROUP BY image_id) own USING (image_id)"""
     for batch in connection.sql(rows).to_arrow_reader(256):
         for row in batch.to_pylist():
             try:

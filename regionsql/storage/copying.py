@@ -21,7 +21,7 @@ def copy_images(connection: DuckDBPyConnection, wanted: str, prefix: str = "") -
         f"""CREATE TEMP TABLE _rq_region_ids AS
         SELECT image_rank, region_id AS old_region,
             row_number() OVER (ORDER BY image_rank, region_id) - 1 AS region_rank
-        FROM _rq_image_ids JOIN {prefix}regions ON image_id = old_id"""
+        FROM _rq_image_ids JOIN (SELECT image_id, region_id FROM {prefix}regions) ON image_id = old_id"""
     )
     images, regions = (scalar(connection, f"SELECT count(*) FROM _rq_{kind}_ids") for kind in ("image", "region"))
     first_image, first_region = take_ids(connection, images, regions)

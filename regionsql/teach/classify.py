@@ -72,7 +72,7 @@ def _training(session: Session, examples: Mapping[str, Chosen]) -> Features:
     """Of very many examples, an even share of each class."""
     most, random = max(MAX_EXAMPLES // len(examples), 1), np.random.default_rng(0)
     ids = np.concatenate([random.permutation(own.ids)[:most] for own in examples.values()])
-    found = features(session, among("region_id", ids))
+    found = features(session, among("regions.region_id", ids))
     if lacking := set(ids.tolist()) - set(found.ids.tolist()):
         raise ArgumentError(f"region {min(lacking)} has no embedding yet: run embed")
     return found
@@ -81,7 +81,7 @@ def _training(session: Session, examples: Mapping[str, Chosen]) -> Features:
 def _learner(session: Session, classes: int) -> tuple[KernelRidge, float]:
     """And the least familiarity that earns a class."""
     count = scalar(session.connection, "SELECT count(*) FROM regions")
-    sample = features(session, f"hash(region_id) % {count // _SAMPLE + 1} = 0").matrix
+    sample = features(session, f"hash(regions.region_id) % {count // _SAMPLE + 1} = 0").matrix
     spread = max(float(pairwise_distances(sample).mean()) if len(sample) else 0, 0.3)
     # Embeddings keep classes well apart. Looks do not, and there the more classes are given, the less is left for none.
     sharpness, least = (2, 0.4) if session.embedded else (1, max(0.83 - 0.03 * classes, 0.5))

@@ -50,7 +50,10 @@ def _scaled(batch: pa.RecordBatch) -> Features:
 
 def in_batches(session: Session, where: str | None, ending: str = "") -> Iterator[Features]:
     """In an embedded library, the regions that have no embedding yet are left out."""
-    conditions, columns = ["true", *condition(where)], "region_id, adcs.shades, adcs.self, texture.cues, area, cx, cy"
+    conditions = ["true", *condition(where)]
+    columns = ", ".join(
+        f"regions.{name}" for name in ("region_id", "adcs.shades", "adcs.self", "texture.cues", "area", "cx", "cy")
+    )
     if session.embedded:
         meaning = session.layout.column("meaning")
         conditions, columns = [*conditions, f"{meaning}.model IS NOT NULL"], f"{columns}, {meaning}.vector"
@@ -63,5 +66,5 @@ def in_batches(session: Session, where: str | None, ending: str = "") -> Iterato
 
 def features(session: Session, where: str | None) -> Features:
     none = Features(np.empty(0, np.int64), np.empty((0, 0), np.float32))
-    parts = list(in_batches(session, where, "ORDER BY region_id")) or [none]
+    parts = list(in_batches(session, where, "ORDER BY 1")) or [none]
     return Features(*map(np.concatenate, zip(*parts, strict=True)))

@@ -36,7 +36,8 @@ def surface(db: Library, image_id: int) -> Row | None:
         WHERE tile_x IS NOT NULL AND path = (SELECT path FROM images WHERE image_id = {image_id})"""
     if not (tiles := db.execute(of_file).fetchall()):
         return None
-    of_surface = f"""WITH placed AS ({placed}) SELECT image_id, x, y, width, height FROM placed JOIN images USING (image_id)
+    of_surface = f"""WITH placed AS ({placed}) SELECT image_id, x, y, width, height FROM placed
+        JOIN (SELECT image_id, width, height FROM images) USING (image_id)
         WHERE own = (SELECT min(own) FROM placed WHERE image_id = {image_id})"""
     tiles = sorted(db.execute(of_surface).fetchall() or tiles)
     size = {

@@ -22,18 +22,22 @@ def _day(text: object) -> str:
 
 def conditions(db: Library, filters: Row, of_regions: bool) -> list[str]:
     """A region has its own tags and those of its whole image. An image has those of any of its regions too."""
-    found = [contains("regexp_replace(path, '[^/\\\\]*$', '')", filters["folder"])] if filters.get("folder") else []
+    found = (
+        [contains("regexp_replace(images.path, '[^/\\\\]*$', '')", filters["folder"])] if filters.get("folder") else []
+    )
     found += [
-        f"taken_at::DATE {sign} {_day(filters[end])}"
+        f"images.taken_at::DATE {sign} {_day(filters[end])}"
         for end, sign in (("from", ">="), ("to", "<="))
         if filters.get(end)
     ]
-    found += [{"hide": "NOT missing", "only": "missing"}[filters["missing"]]] if filters.get("missing") else []
+    found += (
+        [{"hide": "NOT images.missing", "only": "images.missing"}[filters["missing"]]] if filters.get("missing") else []
+    )
     if filters.get("tag"):
         tagged = f"FROM {db.source('region_tags')} WHERE tag = {literal(str(filters['tag']))}"
         if of_regions:
             found.append(
-                f"region_id IN (SELECT region_id {tagged}) OR image_id IN (SELECT image_id {tagged} AND region_id IS NULL)"
+                f"regions.region_id IN (SELECT region_id {tagged}) OR image_id IN (SELECT image_id {tagged} AND region_id IS NULL)"
             )
         else:
             found.append(f"image_id IN (SELECT image_id {tagged})")

@@ -60,13 +60,15 @@ class Views:
     def _weights(self, table: str) -> dict[str, Any]:
         return {name: self._ask.get("weights", {}).get(name) for name in weights(table)}
 
-    def _examples(self, query: Any, key: str) -> tuple[Any, list[int], str | None]:
+    def _examples(self, query: Any, table: str) -> tuple[Any, list[int], str | None]:
         """The query with what was marked right; what was marked wrong; and the filter, which leaves out the query."""
         liked, unliked = (
             [whole_number("an id", each) for each in self._ask.get(side, ())] for side in ("like", "unlike")
         )
         hidden = [*unliked, query] if isinstance(query, int) else unliked
-        where = self._where(key == "region_id", *[f"{key} NOT IN ({literal(hidden)[1:-1]})"] * bool(hidden))
+        where = self._where(
+            table == "regions", *[f"{table}.{table[:-1]}_id NOT IN ({literal(hidden)[1:-1]})"] * bool(hidden)
+        )
         return [query, *liked] if liked else query, unliked, where
 
     def _page(self, cards: list[Row], **rest: Any) -> Row:
@@ -99,7 +101,7 @@ class Views:
         return found | {"reading": reading, "readings": readings}
 
     def _by_regions(self, query: Any, chosen: dict[str, Any]) -> Row:
-        liked, unliked, where = self._examples(query, "region_id")
+        liked, unliked, where = self._examples(query, "regions")
         per_image = 1 if self._ask.get("filters", {}).get("one") else None
         results = self._db.similar_regions(
             liked, self._count, unlike=unliked, where=where, per_image=per_image, **chosen
@@ -121,7 +123,7 @@ class Views:
         return self._by_regions(shares, {})
 
     def _by_graph(self, query: int | Row) -> Row:
-        chosen, (liked, unliked, where) = self._weights("images"), self._examples(query, "image_id")
+        chosen, (liked, unliked, where) = self._weights("images"), self._examples(query, "images")
         results = self._db.similar_images(liked, self._count, unlike=unliked, where=where, **chosen)
         cards = [{"image_id": row.image_id, "distance": row.distance} for row in results]
         if liked is query and not unliked:
@@ -137,8 +139,8 @@ class Views:
             weights("images")[name].default if chosen[name] is None else chosen[name] for name in ("color", "texture")
         ]
         matches = self._db.execute(
-            f"SELECT image_id, graph_match(q, graph, color := $2, texture := $3).pairs FROM {only('images', image_ids)}, "
-            f"(SELECT {'image($1).graph' if isinstance(query, int) else '$1'} AS q)",
+            f"SELECT image_id, graph_match(_rq_graph, graph, color := $2, texture := $3).pairs FROM {only('images', image_ids)}, "
+            f"(SELECT {'image($1).graph' if isinstance(query, int) else '$1'} AS _rq_graph)",
             [
                 query if isinstance(query, int) else {name: query[name] for name in ("color", "texture", "nodes")},
                 *looks,
