@@ -293,6 +293,13 @@ def test_floats_that_are_as_bright_as_srgb_stay_so():
     assert read(tiff(lit(0.21, 0.41, 0.61, 0.81), photometric="rgb")).rgb[9, 32::64, 1].tolist() == [54, 105, 156, 207]
 
 
+@pytest.mark.parametrize("write", [lambda light: tiff(light, photometric="rgb"), pfm], ids=["TIFF", "PFM"])
+def test_a_guess_about_floats_is_named(write):
+    assert "sRGB" in read(write(lit(0.21, 0.41, 0.61, 0.81))).warning
+    assert "linear" in read(write(lit(0.18, 0.03, 0.1, 0.9))).warning
+    assert read(write(lit(0.18, 0.5, 3, 8))).warning is None
+
+
 def test_a_small_sun_is_enough_to_show_hdr():
     light = lit(0.18, 0.18, 0.5, 0.5)
     light[:8, :8] = 90

@@ -26,7 +26,7 @@ from .webp import open_webp
 
 # Beside Pillow's own entries in `info`, an opener may leave "signals", a colour space named by numbers, and "deep", a
 # function that decodes the samples at their full depth and gives them with their full scale. "highlights" is true
-# if those reach well past that scale.
+# if those reach well past that scale, and "doubt" says what had to be guessed.
 _OPENERS: dict[str | None, Callable[[BinaryIO], Image.Image]] = {
     "JPEG": open_jpeg,
     "PNG": open_png,

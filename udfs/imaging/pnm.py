@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from ..errors import ImageError
-from .deep import is_linear, to_bytes
+from .deep import is_linear, to_bytes, unsure_median
 from .formats import MAX_PIXELS, TRUNCATED, check_pixels
 from .signals import LINEAR, Signals
 
@@ -28,4 +28,9 @@ def open_pnm(file: BinaryIO) -> Image.Image:
     image = Image.fromarray(to_bytes(samples, 1))
     if is_linear(samples):
         image.info.update(signals=Signals(transfer=LINEAR), deep=lambda: (samples, 1))
+    if unsure_median(samples) is not None:
+        taken = "dark enough to be linear light" if is_linear(samples) else "bright enough to be sRGB"
+        image.info["doubt"] = (
+            f"has floats and no profile, and is {taken}: if it is not, save it as a TIFF with its profile"
+        )
     return image

@@ -60,7 +60,9 @@ def _shrink(image: Image.Image, size: tuple[int, int], full_size: tuple[int, int
     if swaps_sides:
         width, height = height, width
     rgb, valid = np.array(turn(rgb), order="C"), np.array(turn(valid), order="C")
-    return Picture(rgb, valid, width, height, taken_at(image), camera(image), gps(image))
+    return Picture(
+        rgb, valid, width, height, taken_at(image), camera(image), gps(image), warning=image.info.get("doubt")
+    )
 
 
 def _srgb_pixels(image: Image.Image, size: tuple[int, int]) -> tuple[np.ndarray, Image.Image | np.ndarray | None]:
