@@ -9,6 +9,7 @@ import numpy as np
 from PIL import Image
 
 from ..errors import ArgumentError, ImageError
+from ..ingest.files import is_unchanged
 from ..storage.settings import stored_settings
 from ..storage.statements import Executes
 from ..udfs.imaging.backdrop import backdrop_for
@@ -59,9 +60,9 @@ def original(row: Row, side: int) -> Picture:
         raise ImageError("was given as a blob")
     path = Path(text_to_path(row["path"]))
     with reading_errors():
-        status = path.stat()
-    if (status.st_size, status.st_mtime_ns) != (row["file_size"], row["modified_ns"]):
-        raise ImageError("has changed since it was ingested")
+        # With no hash, or each tile that is drawn would read the whole of a raster.
+        if not is_unchanged(path, row["file_size"], row["modified_ns"], None):
+            raise ImageError("has changed since it was ingested")
     if row["stretch"] is None:
         return read(path, side)
     look = Look(**row["stretch"])

@@ -8,13 +8,14 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
+from scipy.linalg import eigh
 from scipy.spatial import KDTree
 
 from ..ingest.pool import usable_cores
 from ..storage.layout import Layout
 from ..storage.statements import registered
 from ..udfs.arrow import matrix
-from ..udfs.likeness.placement import placements
+from ..udfs.likeness.placement import Placement, placements
 from ..udfs.likeness.summaries import Look, look_at, waves_of
 
 # The correlation of two glances below which neither is a copy of the other.
@@ -37,11 +38,11 @@ _BY_COLORS, _BY_WAVES, _BY_MEANING = Measure(4, 0.3), Measure(3, 0.15), Measure(
 
 
 class Pair(NamedTuple):
-    """Two ids, and the map from the other picture to the one."""
+    """Two ids, and how the other picture may lie in the one, the likeliest first."""
 
     one: int
     other: int
-    to_one: np.ndarray
+    placements: list[Placement]
 
 
 def _in_runs(pool: Executor, work: Callable[[Item], Result], items: list[Item]) -> Iterator[Result]:
@@ -65,7 +66,7 @@ def looks_of(connection: DuckDBPyConnection, ids: list[int], pool: Executor) -> 
 
 def _meanings(connection: DuckDBPyConnection, ids: list[int]) -> tuple[np.ndarray, np.ndarray]:
     vector = f"({Layout.of(connection).column('scene_meaning')}).vector"
-    rows = f"SELECT image_id, {vector} AS vector FROM images WHERE vector IS NOT NULL"
+    rows = f"SELECT image_id, {vector} FROM images WHERE {vector} IS NOT NULL"
     found = [
         (batch[0].to_numpy(), matrix(batch[1], len(batch[1][0]), "malformed meaning value"))
         for batch in _batches(connection, ids, rows)
@@ -85,7 +86,8 @@ def _nearest(ids: np.ndarray, vectors: np.ndarray, measure: Measure) -> np.ndarr
     def unit(rows: np.ndarray) -> np.ndarray:
         return rows / np.linalg.norm(rows.astype(np.float32), axis=1, keepdims=True).clip(1e-6)
 
-    axes = np.linalg.eigh(np.atleast_2d(np.cov(unit(vectors[:: len(ids) // _SAMPLE + 1]).T)))[1][:, -_AXES:]
+    spread = np.atleast_2d(np.cov(unit(vectors[:: len(ids) // _SAMPLE + 1]).T, dtype=np.float32))
+    _, axes = eigh(spread, subset_by_index=(max(len(spread) - _AXES, 0), len(spread) - 1))
     points = np.vstack([unit(vectors[start : start + 10_000]) @ axes for start in range(0, len(ids), 10_000)])
     _, found = KDTree(points).query(
         points, measure.neighbors + 1, eps=1, distance_upper_bound=measure.reach, workers=usable_cores()
@@ -109,6 +111,6 @@ def alike_pairs(connection: DuckDBPyConnection, looks: dict[int, Look], pool: Ex
     def aligned(ids: list[int]) -> Pair | None:
         one, other = ids
         found = placements(looks[one].glance, looks[other].glance, LEAST_FIT)
-        return Pair(one, other, found[0].to_first) if found else None
+        return Pair(one, other, found) if found else None
 
     return list(filter(None, _in_runs(pool, aligned, pairs.tolist())))

@@ -13,8 +13,9 @@ from threadpoolctl import threadpool_limits
 from ..ingest.pool import usable_cores
 from ..storage.settings import stored_settings
 from ..storage.statements import scalar
+from ..udfs.likeness.placement import Placement, inverse, placements
 from ..udfs.settings import Settings
-from .candidates import alike_pairs, looks_of
+from .candidates import LEAST_FIT, Pair, alike_pairs, looks_of
 from .judge import Witness, distance
 from .photos import Photo, present_photos
 from .ranking import outranked, rank
@@ -23,6 +24,8 @@ _SCHEMA = pa.schema({"group_id": pa.int64(), "image_id": pa.int64(), "path": pa.
 
 # By the id of each first: its copies' ids, and their distances to it.
 Groups = dict[int, dict[int, float]]
+# By id: the ids of the photos that are like it, and how each may lie in it.
+Neighbors = dict[int, dict[int, list[Placement]]]
 
 
 def near_duplicates(connection: DuckDBPyConnection, conditions: list[str], most: float) -> pa.Table:
@@ -37,19 +40,21 @@ def near_duplicates(connection: DuckDBPyConnection, conditions: list[str], most:
     def witness(image_id: int) -> Witness:
         return Witness(photos[image_id], looks[image_id], lambda: thumbnail(image_id), settings)
 
+    def placed(first: int, other: int) -> list[Placement]:
+        return neighbors[first].get(other) or placements(looks[first].glance, looks[other].glance, LEAST_FIT)
+
     def gather(family: list[int]) -> Groups:
         recent = lru_cache(4)(witness)
         ranked = sorted(family, key=lambda each: rank(photos[each], recent(each).traits, each in later))
-        return _gather(ranked, neighbors, recent, most)
+        return _gather(
+            ranked, neighbors, lambda first, other: distance(recent(first), recent(other), placed(first, other)), most
+        )
 
     groups: Groups = {}
     with ThreadPoolExecutor(usable_cores()) as pool, threadpool_limits(1):
-        looks, neighbors = looks_of(connection, list(photos), pool), defaultdict(list)
+        looks = looks_of(connection, list(photos), pool)
         pairs = alike_pairs(connection, looks, pool)
-        later = outranked(photos, looks, pairs)
-        for one, other, _ in pairs:
-            neighbors[one].append(other)
-            neighbors[other].append(one)
+        later, neighbors = outranked(photos, looks, pairs), _neighbors(pairs)
         asked = (
             ids for ids in _families(neighbors) if any(file.is_asked for each in ids for file in photos[each].files)
         )
@@ -58,7 +63,15 @@ def near_duplicates(connection: DuckDBPyConnection, conditions: list[str], most:
     return _rows(photos, groups)
 
 
-def _families(neighbors: dict[int, list[int]]) -> Iterator[list[int]]:
+def _neighbors(pairs: list[Pair]) -> Neighbors:
+    neighbors: Neighbors = defaultdict(dict)
+    for one, other, found in pairs:
+        neighbors[one][other] = found
+        neighbors[other][one] = [Placement(inverse(to_one), fit) for to_one, fit in found]
+    return neighbors
+
+
+def _families(neighbors: Neighbors) -> Iterator[list[int]]:
     """The sets that are linked by likeness. No group spans two."""
     seen: set[int] = set()
     for start in neighbors:
@@ -72,7 +85,7 @@ def _families(neighbors: dict[int, list[int]]) -> Iterator[list[int]]:
 
 
 def _gather(
-    ranked: list[int], neighbors: dict[int, list[int]], witness: Callable[[int], Witness], most: float
+    ranked: list[int], neighbors: Neighbors, distance_of: Callable[[int, int], float | None], most: float
 ) -> Groups:
     """Each photo in turn takes its copies, and tries theirs. One that takes none may still be a later one's copy."""
     groups: Groups = {}
@@ -84,7 +97,7 @@ def _gather(
         for other in waiting:
             if other not in tried and other not in taken:
                 tried.add(other)
-                if (apart := distance(witness(first), witness(other))) is not None and apart <= most:
+                if (apart := distance_of(first, other)) is not None and apart <= most:
                     copies[other] = apart
                     waiting += neighbors[other]
         if copies:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -13,21 +13,20 @@ from ..udfs.imaging.color_space import in_srgb
 from ..udfs.imaging.encode import decode_thumbnail
 from ..udfs.imaging.reader import read
 from ..udfs.imaging.signals import SRGB, Signals
-from ..udfs.likeness.copies import Seen, is_copy, is_equal
-from ..udfs.likeness.placement import placements, turn_of
+from ..udfs.likeness.copies import Seen, is_equal, match
+from ..udfs.likeness.placement import Placement, turn_of
 from ..udfs.likeness.planes import is_print, is_sign, planes_of
 from ..udfs.likeness.summaries import Look
 from ..udfs.names import text_to_path
 from ..udfs.settings import Settings
-from .candidates import LEAST_FIT
 from .photos import Photo
+from .quality import keeps_detail
 from .ranking import LEAST_DETAIL, detail
 from .traits import Traits, traits_of
 
-# Files are compared at half the size of the smaller, which hides compression, and up to this side.
-_LARGEST_SIDE = 4096
-# Smaller files are read whole, since they are then shrunk more exactly.
-_READ_WHOLE = 1120
+# The smaller file is read whole and the larger at up to twice its size, since fine detail decides which is kept.
+# But up to the first of these sides any file is read whole, and past the second none is.
+_READ_WHOLE, _LARGEST_SIDE = 1120, 10_000
 # Distances are printed to three places, and 0 is for identical files.
 _LEAST_DISTANCE = 0.001
 _THUMBNAIL_LEEWAY = 1.3
@@ -38,7 +37,8 @@ class Witness:
 
     def __init__(self, photo: Photo, look: Look, thumbnail: Callable[[], bytes], settings: Settings) -> None:
         self.photo, self.look, self._thumbnail, self._settings = photo, look, thumbnail, settings
-        self._path, self._read = Path(text_to_path(photo.file.path)), lru_cache(2)(self._pixels)
+        self._path = Path(text_to_path(photo.file.path))
+        self._last: tuple[tuple[int, bytes | Signals], Seen] | None = None
 
     @cached_property
     def _preview(self) -> tuple[np.ndarray, np.ndarray]:
@@ -65,28 +65,31 @@ class Witness:
         """A blob is known by its preview alone, in which small print is lost."""
         return not (self.photo.file.is_blob and self.is_print and self.photo.width > 1.5 * self._preview[0].shape[1])
 
-    def _pixels(self, side: int) -> tuple[np.ndarray, np.ndarray]:
-        if self.photo.file.is_blob:
-            return self._preview
-        picture = read(self._path, side, self._settings)
-        return picture.rgb, picture.valid
-
     def seen(self, side: int, space: bytes | Signals = SRGB) -> Seen:
         """With a long side of about so many pixels at most, and with its numbers taken to be in a colour space."""
-        rgb, valid = self._read(min(side, self.photo.side))
+        wanted = min(side, self.photo.side), space
+        if self._last is None or self._last[0] != wanted:
+            self._last = wanted, self._read(*wanted)
+        return self._last[1]
+
+    def _read(self, side: int, space: bytes | Signals) -> Seen:
+        if self.photo.file.is_blob:
+            (rgb, valid), shrink = self._preview, 2.0
+        else:
+            picture = read(self._path, side, self._settings)
+            rgb, valid, shrink = picture.rgb, picture.valid, max(2 * picture.rgb.shape[1] / self.photo.width, 1)
         rgb = rgb if space == SRGB else np.asarray(in_srgb(Image.fromarray(rgb), space))
-        shrink = 2 if self.photo.file.is_blob else max(2 * rgb.shape[1] / self.photo.width, 1)
         return Seen(planes_of(rgb, valid), shrink)
 
 
-def distance(first: Witness, other: Witness) -> float | None:
+def distance(first: Witness, other: Witness, placements: list[Placement]) -> float | None:
     """None unless the other can be deleted and the first kept."""
     if first.photo.file.is_link and not other.photo.file.is_link:
         return None
     if first.photo.file.is_blob and not other.photo.file.is_blob:
         return None
     with suppress(ImageError):
-        for to_first, fit in placements(first.look.glance, other.look.glance, LEAST_FIT)[:2]:
+        for to_first, fit in placements[:2]:
             if detail(first.photo, other.photo, to_first) >= LEAST_DETAIL and _is_copy(first, other, to_first):
                 return max(round(1 - fit, 3), _LEAST_DISTANCE)
     return None
@@ -94,7 +97,7 @@ def distance(first: Witness, other: Witness) -> float | None:
 
 def _is_copy(first: Witness, other: Witness, to_first: np.ndarray) -> bool:
     # Forms of one kind come by the thousand, and reading them all would take long.
-    if first.is_print and not is_copy(first.preview, other.preview, to_first, _THUMBNAIL_LEEWAY):
+    if first.is_print and not match(first.preview, other.preview, to_first, _THUMBNAIL_LEEWAY):
         return False
     if first.is_print and not np.array_equal(turn_of(to_first), np.eye(3)) and is_sign(first.preview.planes):
         return False
@@ -105,8 +108,11 @@ def _is_copy(first: Witness, other: Witness, to_first: np.ndarray) -> bool:
     if is_as_large and ours.lossless_mode and (ours.lossless_mode, ours.space) == (theirs.lossless_mode, theirs.space):
         # Nothing but an edit makes these differ, and in a label image one level is another class.
         return is_equal(first.seen(first.photo.side), other.seen(other.photo.side), to_first)
-    side = min(max(min(first.photo.side, other.photo.side) // 2, _READ_WHOLE), _LARGEST_SIDE)
-    if is_copy(seen := first.seen(side), other.seen(side), to_first):
-        return True
-    # Many programs drop a file's colour profile, and leave its numbers as they are.
-    return ours.space != theirs.space == SRGB and is_copy(seen, other.seen(side, ours.space), to_first)
+    side = min(max(2 * min(first.photo.side, other.photo.side), _READ_WHOLE), _LARGEST_SIDE)
+    found = match(seen := first.seen(side), other.seen(side), to_first)
+    if not found and ours.space != theirs.space == SRGB:
+        # Many programs drop a file's colour profile, and leave its numbers as they are.
+        found = match(seen, other.seen(side, ours.space), to_first)
+    if found is None:
+        return False
+    return keeps_detail(found, detail(first.photo, other.photo, np.diag(found.box[2:] - found.box[:2])), ours, theirs)

@@ -4,22 +4,28 @@ import os
 import stat
 from collections import defaultdict
 from functools import cache
+from pathlib import Path
 from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from ..ingest.files import hash_file
+from ..ingest.files import is_unchanged
 from ..udfs.names import text_to_path
 
 
 class File(NamedTuple):
     """A file or a blob. `is_asked` says whether it passes the user's condition."""
 
-    is_link: bool
+    # How many links lead from its path to the file. One may lead through another.
+    links: int
     image_id: int
     path: str
     is_blob: bool
     is_asked: bool
+
+    @property
+    def is_link(self) -> bool:
+        return self.links > 0
 
 
 class Photo(NamedTuple):
@@ -50,11 +56,12 @@ def present_photos(connection: DuckDBPyConnection, conditions: list[str]) -> lis
     identical: dict[tuple, list[File]] = defaultdict(list)
     folder_status, names = cache(os.stat), set()
     for image_id, path, modified_ns, content_hash, width, height, size, has_exif, is_asked in rows:
-        is_link = False
+        links = 0
         if modified_ns is not None:
             try:
-                is_link, inode = _look_at(text_to_path(path), size, modified_ns, content_hash)
-                folder, name = os.path.split(text_to_path(path))
+                if not is_unchanged(file := text_to_path(path), size, modified_ns, content_hash):
+                    continue
+                (links, inode), (folder, name) = _look_at(file), os.path.split(file)
                 # Through a link to its folder, or in another case, one file has two paths. Deleting either deletes it.
                 identity = folder_status(folder).st_dev, folder_status(folder).st_ino, name.casefold(), inode
             except OSError:
@@ -63,7 +70,7 @@ def present_photos(connection: DuckDBPyConnection, conditions: list[str]) -> lis
                 continue
             names.add(identity)
         identical[content_hash, width, height, size, has_exif].append(
-            File(is_link, image_id, path, modified_ns is None, is_asked)
+            File(links, image_id, path, modified_ns is None, is_asked)
         )
     photos = (
         Photo(sorted(files, key=lambda file: (file.is_blob, file)), *sizes) for (_, *sizes), files in identical.items()
@@ -71,11 +78,9 @@ def present_photos(connection: DuckDBPyConnection, conditions: list[str]) -> lis
     return sorted(photos, key=lambda photo: photo.file.image_id)
 
 
-def _look_at(path: str, size: int, modified_ns: int, content_hash: str) -> tuple[bool, int]:
-    """Whether it is a link, and its inode. Raises OSError unless it is still the file that was ingested."""
-    own = os.lstat(path)
-    is_link = stat.S_ISLNK(own.st_mode)
-    status = os.stat(path) if is_link else own  # noqa: PTH116
-    if status.st_size != size or (status.st_mtime_ns != modified_ns and hash_file(path) != content_hash):
-        raise FileNotFoundError(path)
-    return is_link, own.st_ino
+def _look_at(path: str) -> tuple[int, int]:
+    """Its count of links, and its own inode."""
+    status = os.lstat(path)
+    if not stat.S_ISLNK(status.st_mode):
+        return 0, status.st_ino
+    return 1 + _look_at(str(Path(path).parent / Path(path).readlink()))[0], status.st_ino

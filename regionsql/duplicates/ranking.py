@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from ..udfs.likeness.placement import box_of, inverse
-from ..udfs.likeness.planes import WHOLE
+from ..udfs.likeness.placement import insets_of, inverse
 from ..udfs.likeness.summaries import Look
 from .candidates import Pair
 from .photos import Photo
@@ -22,23 +21,18 @@ def detail(one: Photo, other: Photo, to_one: np.ndarray) -> float:
     return float(np.sqrt(one.width * one.height * abs(np.linalg.det(to_one)) / (other.width * other.height)))
 
 
-def _insets(box: np.ndarray) -> np.ndarray:
-    """How far within the whole each side of a box lies."""
-    return (box - WHOLE) * (1, 1, -1, -1)
-
-
 def _is_padding(look: Look, to_whole: np.ndarray) -> bool:
     """Whether a picture is the one that the map comes from, with a frame around it."""
-    insets, border = _insets(box_of(to_whole)), _insets(box_of(look.glance.frames[-1]))
+    insets, border = insets_of(to_whole), insets_of(look.glance.frames[-1])
     return bool((insets < border + _ROUGHLY).all() and ((insets > _ROUGHLY / 2) & look.is_framed).any())
 
 
 def outranked(photos: dict[int, Photo], looks: dict[int, Look], pairs: list[Pair]) -> set[int]:
     """The ids of those that are another padded, or a crop of another."""
     later = set()
-    for one, other, to_one in pairs:
+    for one, other, ((to_one, _), *_) in pairs:
         for outer, inner, to_outer in ((one, other, to_one), (other, one, inverse(to_one))):
-            insets, finer = _insets(box_of(to_outer)), detail(photos[outer], photos[inner], to_outer)
+            insets, finer = insets_of(to_outer), detail(photos[outer], photos[inner], to_outer)
             if _is_padding(looks[outer], to_outer):
                 later.add(outer if 1 / finer >= LEAST_DETAIL else inner)
             elif insets.max() > _ROUGHLY and insets.min() > -_ROUGHLY and finer >= LEAST_DETAIL:

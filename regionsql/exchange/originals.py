@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from ..errors import ImageError
-from ..ingest.files import hash_file
+from ..ingest.files import is_unchanged
 from ..search.arguments import check_ids
 from ..storage.statements import only
 from ..udfs.imaging.side_files import side_hash
@@ -41,10 +41,9 @@ class Original(NamedTuple):
         if not self.is_in_reach:
             cause = "was given as a blob" if self.modified_ns is None else "is out of reach"
             raise ImageError(f"{self.path}: {cause}, and this format needs its file")
-        status = self.file.stat()
-        is_trusted = not by_content and not self.missing and status.st_mtime_ns == self.modified_ns
+        trusted_time = None if by_content or self.missing else self.modified_ns
         try:
-            is_same = status.st_size == self.file_size and (is_trusted or hash_file(self.file) == self.content_hash)
+            is_same = is_unchanged(self.file, self.file_size, trusted_time, self.content_hash)
             is_same &= side_hash(str(self.file)) == self.side_hash
         except OSError as error:
             raise ImageError(f"{self.path}: {error.strerror}") from None

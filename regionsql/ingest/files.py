@@ -63,6 +63,14 @@ def hash_file(path: str | Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
+def is_unchanged(path: str | Path, size: int, modified_ns: int | None, content_hash: str | None) -> bool:
+    """Whether a file is still the one that was ingested: it has that size, and that time or else that hash."""
+    status = os.stat(path)  # noqa: PTH116
+    if status.st_size != size:
+        return False
+    return status.st_mtime_ns == modified_ns or (content_hash is not None and hash_file(path) == content_hash)
+
+
 def resolve(sources: Iterable[str | os.PathLike[str]]) -> list[str]:
     """Absolute paths that are the same from any directory. A pattern expands if no file has its name."""
     paths: list[Path] = []

@@ -5,6 +5,7 @@ from contextlib import suppress
 from importlib.util import find_spec
 from typing import BinaryIO
 
+import numpy as np
 from PIL import Image
 from PIL.ExifTags import Base
 
@@ -36,11 +37,16 @@ def open_jpeg_xl(file: BinaryIO) -> Image.Image:
     except (imagecodecs.JpegxlError, RuntimeError) as error:
         raise ImageError(f"is truncated or damaged ({error})") from None
     channels = (1 if header.is_grey else 3) + header.has_alpha
+    frame = samples
     if samples.ndim == 3:
         samples = samples[..., 0] if channels == 1 else samples[..., :channels]
     full_scale = 1 if samples.dtype.kind == "f" else 2**header.depth - 1
     image = Image.fromarray(to_bytes(samples, full_scale))
     image.info.update(signals=header.signals, deep=lambda: (samples, full_scale), highlights=is_hdr(samples))
+    # Only the search for copies asks for these.
+    image.info.update(
+        bit_depth=header.depth, has_more=lambda: frame.size > samples.size or _is_animated(codestream, frame)
+    )
     if header.signals is None and header.is_xyb:  # libjxl does not convert to a profile's space.
         image.info["signals"] = Signals(transfer=LINEAR)
     elif header.signals is None:
@@ -49,6 +55,17 @@ def open_jpeg_xl(file: BinaryIO) -> Image.Image:
         image.info["exif"] = _exif(parts)
         image.getexif().pop(Base.Orientation, None)  # The codestream's own counts, and the decoder applied it.
     return image
+
+
+def _is_animated(codestream: bytes, frame: np.ndarray) -> bool:
+    """Room for one frame is too little for an animation, which is then refused and not decoded."""
+    from imagecodecs import jpegxl_decode
+
+    try:
+        jpegxl_decode(codestream, out=np.empty_like(frame))
+    except ValueError:
+        return True
+    return False
 
 
 def _profile(codestream: bytes) -> bytes:

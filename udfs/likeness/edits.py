@@ -11,8 +11,8 @@ import numpy as np
 from scipy import ndimage
 
 from .fitting import refine, warp
-from .placement import box_of, glance_at, placements, turn_of
-from .planes import WHOLE, is_print, squeezed
+from .placement import glance_at, insets_of, placements, turn_of
+from .planes import is_print, squeezed
 
 # The agreement that makes a picture an edit of another, and the one that leaves no doubt.
 _LIKELY, _SURE = 0.5, 0.7
@@ -59,7 +59,7 @@ class Edit(NamedTuple):
     @property
     def is_sure(self) -> bool:
         """Whether it cannot be the next frame: one that is shifted, or in which something has come or gone."""
-        insets = (box_of(self.to_old) - WHOLE) * (1, 1, -1, -1)
+        insets = insets_of(self.to_old)
         is_shifted = insets.min() < -_SHIFT and insets.max() > _SHIFT
         return bool(self.agreement >= _SURE and not is_shifted and not self.repainted_share)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..compiled import kernel
 from .fitting import CROPS, best_crops, correlation, crops_of, refine, turns_of
-from .planes import content_box, resampled
+from .planes import WHOLE, content_box, resampled
 
 SIDE = 32
 # A turn is followed up if its first score is at least this, and this near to the best.
@@ -58,6 +58,11 @@ def box_of(affine: np.ndarray) -> np.ndarray:
     """The (left, top, right, bottom) of the picture that a map comes from."""
     middle, half = affine[:2] @ (0.5, 0.5, 1), np.abs(affine[:2, :2]).max(axis=1) / 2
     return np.concatenate([middle - half, middle + half])
+
+
+def insets_of(affine: np.ndarray) -> np.ndarray:
+    """How far each side of that box lies within the picture that the map goes to."""
+    return (box_of(affine) - WHOLE) * (1, 1, -1, -1)
 
 
 @kernel

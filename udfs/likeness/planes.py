@@ -40,6 +40,32 @@ def _luma_and_chroma(rgb: np.ndarray) -> np.ndarray:
 
 
 @kernel
+def plane_of(planes: np.ndarray, plane: int) -> np.ndarray:
+    """numba's own copy of a slice takes ten times as long."""
+    out = np.empty(planes.shape[:2], np.uint8)
+    given, levels = planes.reshape(-1)[plane:], out.reshape(-1)
+    for pixel in range(len(levels)):
+        levels[pixel] = given[3 * pixel]
+    return out
+
+
+@kernel
+def turned(planes: np.ndarray, swaps_axes: bool, reverses_x: bool, reverses_y: bool) -> np.ndarray:
+    """In that order. numpy's own copy of a turned picture takes ten times as long."""
+    rows, columns = (planes.shape[1], planes.shape[0]) if swaps_axes else (planes.shape[0], planes.shape[1])
+    across, down = (3 * rows, 3) if swaps_axes else (3, 3 * columns)
+    given, out = planes.reshape(-1), np.empty((rows, columns, 3), np.uint8)
+    step = -across if reverses_x else across
+    for y in range(rows):
+        line = out[y].reshape(-1)
+        start = (rows - 1 - y if reverses_y else y) * down + (columns - 1) * across * reverses_x
+        for x in range(columns):
+            for plane in range(3):
+                line[3 * x + plane] = given[np.uint64(start + x * step + plane)]
+    return out
+
+
+@kernel
 def _tents(start: float, end: float, count: int, length: int) -> tuple[np.ndarray, np.ndarray]:
     """For `count` new pixels between two places on a line: the first old pixel that each one sees, and the weights."""
     step = (end - start) / count
@@ -81,6 +107,29 @@ def resampled(planes: np.ndarray, box: np.ndarray, columns: int, rows: int, dept
             out[y, x, 0] = luma
             if depth == 3:
                 out[y, x, 1], out[y, x, 2] = blue, red
+    return out
+
+
+@kernel
+def halved(planes: np.ndarray) -> np.ndarray:
+    """As `resampled` gives them, in a fraction of the time. Their sides are even."""
+    rows, columns = planes.shape[0] // 2, planes.shape[1] // 2
+    lines, out = planes.reshape(2 * rows, -1), np.empty((rows, columns, 3), np.uint8)
+    # With one more pixel at each end.
+    line, smooth = np.empty(6 * columns + 6, np.uint16), np.empty(6 * columns - 3, np.uint8)
+    inner = line[3:-3]
+    for y in range(rows):
+        above, upper, lower = lines[max(2 * y - 1, 0)], lines[2 * y], lines[2 * y + 1]
+        below, new = lines[min(2 * y + 2, 2 * rows - 1)], out[y].reshape(-1)
+        for at in range(len(inner)):
+            inner[at] = above[at] + 3 * upper[at] + 3 * lower[at] + below[at]
+        for plane in range(3):
+            line[plane], line[plane - 3] = inner[plane], inner[plane - 3]
+        for at in range(len(smooth)):
+            smooth[at] = np.uint16(line[at] + 3 * line[at + 3] + 3 * line[at + 6] + line[at + 9] + 32) >> 6
+        for x in range(columns):
+            for plane in range(3):
+                new[3 * x + plane] = smooth[6 * x + plane]
     return out
 
 
