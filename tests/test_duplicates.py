@@ -1,17 +1,19 @@
 """Deleting all but the first of each group of copies loses no picture."""
 
+import io
 import os
 import shutil
 from itertools import groupby
 from pathlib import Path
 
+import imagecodecs
 import numpy as np
 import pyarrow as pa
 import pytest
 import tifffile
 from edits import NAMES, RESHAPINGS, RETOUCHINGS, cropped, invoice, photo, shirt, written
 from helpers import BLUE, bands, cli, encoded
-from PIL import ExifTags, Image, ImageCms, ImageEnhance, ImageOps
+from PIL import ExifTags, Image, ImageCms, ImageEnhance, ImageFilter, ImageOps
 
 from regionsql.duplicates import candidates
 
@@ -194,6 +196,153 @@ def test_a_degraded_copy_does_not_go_first(among, folder, original):
     assert group[0].startswith("original") and any(name.startswith("copy") for name in group)
 
 
+def scaled(image, scale, how=Image.Resampling.LANCZOS):
+    return image.resize((round(image.width * scale), round(image.height * scale)), how)
+
+
+def pixelated(image):
+    box = (image.width // 2, image.height // 2, image.width // 2 + 24, image.height // 2 + 24)
+    image.paste(image.crop(box).reduce(6).resize((24, 24), Image.Resampling.NEAREST), box)
+    return image
+
+
+def compressed(image, quality):
+    image.save(file := io.BytesIO(), "JPEG", quality=quality)
+    return Image.open(file)
+
+
+# Each change, and the suffix and quality that it is saved with.
+DEGRADINGS = {
+    "blurred": (lambda image: image.filter(ImageFilter.GaussianBlur(1)), "jpg", 98),
+    "slightly blurred": (lambda image: image.filter(ImageFilter.GaussianBlur(0.5)), "jpg", 92),
+    "sharpened": (lambda image: image.filter(ImageFilter.UnsharpMask(1, 50, 0)), "jpg", 95),
+    "pixelated in a patch": (pixelated, "jpg", 96),
+    "halved and enlarged": (lambda image: scaled(image, 0.5).resize(image.size, Image.Resampling.LANCZOS), "png", 0),
+    "enlarged": (lambda image: scaled(image, 2), "jpg", 90),
+    "enlarged a little": (lambda image: scaled(image, 1.15, Image.Resampling.BICUBIC), "jpg", 75),
+    "enlarged in blocks": (lambda image: scaled(image, 2, Image.Resampling.NEAREST), "png", 0),
+    "saved finer": (lambda image: image, "jpg", 96),
+    "saved without loss": (lambda image: image, "png", 0),
+    "compressed hard, then saved without loss": (lambda image: compressed(image, 40), "png", 0),
+    "saved coarser": (lambda image: image, "jpg", 75),
+}
+
+
+@pytest.mark.parametrize("kind", DEGRADINGS)
+def test_an_original_is_never_given_up_for_what_was_made_from_it(among, folder, kind):
+    change, suffix, quality = DEGRADINGS[kind]
+    for name in NAMES:
+        photo(name).save(folder / f"original {name}.jpg", quality=85)
+        copy = change(Image.open(folder / f"original {name}.jpg").copy())
+        copy.save(folder / f"{name}.{suffix}", quality=quality, compress_level=1)
+    firsts = [group[0] for group in among({})]
+    assert all(first.startswith("original") for first in firsts)
+    assert len(firsts) == len(NAMES) or "saved" not in kind
+
+
+def test_a_large_original_is_not_given_up_for_a_softer_copy(among):
+    large = Image.fromarray(np.tile(np.asarray(photo("coffee")), (4, 4, 1)))
+    large.paste(photo("rocket").resize((1200, 800)))
+    softer = scaled(large, 0.7).resize(large.size, Image.Resampling.LANCZOS)
+    assert among({"original.jpg": large, "softer.png": compressed(softer, 95)}) == []
+
+
+def test_a_sharpened_small_copy_follows_its_original(among):
+    small = scaled(photo("coffee"), 0.5).filter(ImageFilter.UnsharpMask(0.7, 60, 0))
+    assert among({"original.png": photo("coffee"), "small.png": small}) == [["original.png", "small.png"]]
+
+
+def test_a_drawing_goes_before_its_larger_jpeg(among, folder):
+    invoice(0).save(folder / "copy.jpg", quality=95)
+    assert among({"original.png": invoice(0)}) == [["original.png", "copy.jpg"]]
+
+
+def test_a_stamped_photo_does_not_stand_for_a_small_clean_one(among, folder):
+    for name in NAMES[:4]:
+        large = scaled(photo(name), 3)
+        written(large, "APPROVED 12", (100, 100), 20, fill="red").save(folder / f"stamped {name}.jpg", quality=92)
+        scaled(large, 0.25).save(folder / f"{name}.jpg", quality=92)
+    assert among({}) == []
+
+
+VIDEO = b"\0\0\0\x18ftypmp42\0\0\0\0mp42isom\0\0\0\x10mdat12345678"
+
+
+def appending(ending, form, **options):
+    def write(path, pixels):
+        Image.fromarray(pixels).save(path, form, quality=95, **options)
+        path.write_bytes(path.read_bytes() + ending)
+
+    return write
+
+
+def with_sub_image(path, pixels, **options):
+    with tifffile.TiffWriter(path) as file:
+        file.write(pixels, subifds=1, photometric="rgb")
+        file.write(pixels[::-2, ::2], photometric="rgb", **options)
+
+
+def jpeg_xl(change):
+    return lambda path, pixels: path.write_bytes(imagecodecs.jpegxl_encode(change(pixels), lossless=True))
+
+
+# By a file's name: how to write it so that it shows some grey pixels. These hold more, and the next ones do not.
+HOLDERS = {
+    "motion.jpg": appending(VIDEO + bytes(range(256)) * 40, "JPEG"),
+    "motion.heic": appending(len(VIDEO + bytes(8)).to_bytes(4) + b"mpvd" + VIDEO, "HEIF"),
+    "motion with a gain map.jpg": appending(VIDEO, "MPO", save_all=True, append_images=[Image.new("L", (8, 8))]),
+    "archive.jpg": appending(b"PK\3\4" + bytes(range(256)) * 40, "JPEG"),
+    "portrait.jpg": appending(b"", "JPEG", xmp=b'<rdf:Description GImage:Data="AAAA"/>'),
+    "band.tif": lambda path, pixels: tifffile.imwrite(
+        path, np.dstack([pixels, pixels[::-1, :, 0]]), photometric="rgb", extrasamples=["unspecified"]
+    ),
+    "sub-image.tif": with_sub_image,
+    "stack.tif": lambda path, pixels: tifffile.imwrite(
+        path, np.stack([pixels[..., 0], pixels[::-1, :, 0]]), imagej=True, truncate=True
+    ),
+    "layers.tif": lambda path, pixels: tifffile.imwrite(path, pixels, extratags=[(37724, 7, 8, b"8BIMLayr", True)]),
+    "film.jxl": jpeg_xl(lambda pixels: np.stack([pixels, pixels[::-1]])),
+    "deep.jxl": jpeg_xl(lambda pixels: pixels * np.uint16(257)),
+    "deep.ppm": lambda path, pixels: path.write_bytes(b"P6 256 256 65535 " + pixels.repeat(2).tobytes()),
+}
+PLAIN_FILES = {
+    "padded.jpg": appending(bytes(10_000), "JPEG"),
+    "pyramid.tif": lambda path, pixels: with_sub_image(path, pixels, subfiletype=1),
+    "opaque.tif": lambda path, pixels: Image.fromarray(pixels).convert("RGBA").save(path),
+    "still.jxl": jpeg_xl(lambda pixels: pixels),
+    "boxed.jxl": lambda path, pixels: path.write_bytes(imagecodecs.jpegxl_encode(pixels, 95, usecontainer=True)),
+    "still.heic": appending(b"", "HEIF"),
+    "plain.ppm": appending(b"", "PPM"),
+    "plain.jp2": appending(b"", "JPEG2000"),
+}
+
+
+@pytest.mark.parametrize("name", HOLDERS | PLAIN_FILES)
+def test_a_file_that_holds_more_is_not_deleted(among, folder, name):
+    (HOLDERS | PLAIN_FILES)[name](folder / name, np.asarray(photo("camera").reduce(2)))
+    assert among({"large.png": photo("camera")}) == ([] if name in HOLDERS else [["large.png", name]])
+
+
+@pytest.mark.parametrize("name", ["film.jxl", "deep.jxl", "motion.jpg", "still.jxl"])
+@pytest.mark.parametrize("is_soft", [False, True])
+def test_a_smaller_file_does_not_go_first_for_what_else_it_holds(among, folder, name, is_soft):
+    large = scaled(photo("coffee"), 2) if is_soft else photo("coffee")
+    (HOLDERS | PLAIN_FILES)[name](folder / name, np.asarray(scaled(large, 0.85)))
+    assert among({"large.png": large}) == ([] if name in HOLDERS else [["large.png", name]])
+
+
+def test_other_fades_are_no_copies(among):
+    fade, pixels = np.tile(np.linspace(140, 255, 600).astype(np.uint8), (400, 1)), np.asarray(photo("coffee"))
+    assert among({f"{way}.png": Image.fromarray(np.dstack([pixels, fade[:, ::way]])) for way in (1, -1)}) == []
+
+
+def test_a_link_never_goes_before_the_link_that_it_leads_through(among, folder, tmp_path):
+    photo("coffee").save(tmp_path / "outside.png")
+    (folder / "b.png").symlink_to(tmp_path / "outside.png")
+    (folder / "a.png").symlink_to("b.png")
+    assert among({}) == [["b.png", "a.png"]]
+
+
 def test_copies_of_a_large_photo(among):
     noise = np.random.default_rng(0).normal(0, 4, (2000, 3000, 1))
     large = Image.fromarray((np.asarray(photo("coffee").resize((3000, 2000))) + noise).clip(0, 255).astype(np.uint8))
@@ -226,6 +375,7 @@ def test_embeddings_give_candidates(among, db, monkeypatch):
     assert (
         among({"a.png": photo("coffee"), "b.jpg": cropped(left=0.2)(photo("coffee")), "c.png": photo("rocket")}) == []
     )
+    db.execute("ALTER TABLE images ADD COLUMN vector INTEGER")
     db.embed(lambda image, labels: np.tile(image.mean(axis=(0, 1)) - 128, (labels.max() + 1, 1)))
     assert groups(db) == [["a.png", "b.jpg"]]
 

@@ -1,14 +1,16 @@
 """The kernels that lay one picture over another, against slow and obvious twins."""
 
+import io
+
 import numpy as np
 import pytest
 from edits import NAMES, photo
-from PIL import Image
-from scipy import ndimage
+from PIL import Image, ImageOps
+from scipy import fft, ndimage
 
-from regionsql.udfs.likeness import copies, fitting
+from regionsql.udfs.likeness import detail, fitting, lineage, misfit
 from regionsql.udfs.likeness.placement import box_of, glance_at, inverse, placements, turn_of
-from regionsql.udfs.likeness.planes import content_box, frame_box, planes_of, resampled
+from regionsql.udfs.likeness.planes import WHOLE, content_box, frame_box, halved, planes_of, resampled, turned
 
 SEEDS = pytest.mark.parametrize("seed", range(12))
 
@@ -71,7 +73,80 @@ def test_the_steps_of_a_crop(seed):
 @SEEDS
 def test_ranges_are_scipys(seed):
     grey = noise(seed)[1]
-    assert (copies._ranges(grey) == ndimage.maximum_filter(grey, 3) - ndimage.minimum_filter(grey, 3)).all()
+    assert (misfit.ranges_of(grey) == ndimage.maximum_filter(grey, 3) - ndimage.minimum_filter(grey, 3)).all()
+
+
+@SEEDS
+def test_halving_is_resampling(seed):
+    pixels = noise(seed, 3)[1]
+    rows, columns = len(pixels) // 2, pixels.shape[1] // 2
+    pixels = pixels[: 2 * rows, : 2 * columns].copy()
+    apart = np.abs(halved(pixels).astype(int) - resampled(pixels, WHOLE, columns, rows, 3))
+    assert apart[1:-1, 1:-1].max() <= 1 and apart.max() < 16
+
+
+@pytest.mark.parametrize("turn", range(8))
+def test_turns_are_numpys(turn):
+    pixels = noise(turn, 3)[1]
+    expected = (pixels.swapaxes(0, 1) if turn & 1 else pixels)[:: -1 if turn & 4 else 1, :: -1 if turn & 2 else 1]
+    assert np.array_equal(turned(pixels, bool(turn & 1), bool(turn & 2), bool(turn & 4)), expected)
+
+
+@SEEDS
+def test_the_sums_of_cells_and_the_oddest_block(seed):
+    ours, theirs, edges = np.moveaxis(noise(seed, 3)[1], 2, 0).copy()
+    edges //= np.linspace(40, 1, edges.shape[1]).astype(np.uint8)
+    apart, sums = ours.astype(int) - theirs, misfit.cell_sums(ours, theirs, edges)
+    expected = np.array([apart, apart**2, edges])
+    for axis in (1, 2):
+        expected = np.add.reduceat(expected, range(0, expected.shape[axis], 4), axis)
+    assert np.array_equal(sums, expected)
+    blocks = np.lib.stride_tricks.sliding_window_view(sums[1:, 1:-1, 1:-1] / 16, (3, 3), axis=(1, 2))
+    squares, heights = blocks.mean(axis=(3, 4)).reshape(2, -1)
+    kinds = np.log2(1 + heights**2).astype(int)
+    usual = [max(squares[kinds == each].mean() for each in set(kinds) if each <= kind + 1) for kind in kinds]
+    assert misfit.odd_misfit(sums, 1.0) == pytest.approx(np.sqrt(max(squares / (np.array(usual) + 1))) / 2.5)
+
+
+@SEEDS
+def test_the_waves_of_a_patch_are_scipys(seed):
+    pixels = np.random.default_rng(seed).integers(0, 256, (50, 50, 3), np.uint8)
+    patch, window = pixels[seed : seed + 32, 5:37, 0], np.sin(np.pi * (np.arange(32) + 0.5) / 32) ** 2
+    expected = fft.dctn((patch - patch.mean()) * np.outer(window, window)) / 24
+    assert detail.waves_in(pixels, 5.0, float(seed), 32.0, 32.0, 32)[:32, :32] == pytest.approx(expected, abs=0.01)
+
+
+@pytest.mark.parametrize("sigma", [0, 0.7, 1.2])
+@pytest.mark.parametrize("scale", [1, 1.3])
+def test_bands_are_weakened_as_a_blur_predicts(sigma, scale):
+    """The fine picture is sampled anew from the same waves, at an offset, so no filter has touched it."""
+    random = np.random.default_rng(0)
+    across, down, phases = random.uniform(-3, 3, (3, 600, 1, 1))
+
+    def sampled(places, blur):
+        weights = np.exp(-(blur**2) * (across**2 + down**2) / 2)
+        grey = 128 + 1.5 * (weights * np.cos(across * places + down * places[:, None] + phases)).sum(axis=0)
+        return np.dstack([grey.round().clip(0, 255).astype(np.uint8)] * 3)
+
+    coarse, fine = sampled(np.arange(96) + 0.5, 0), sampled((np.arange(160) + 0.5) / scale - 7.3, sigma)
+    own, _, both = detail.band_products(coarse, fine, np.array([7.3, 7.3, 103.3, 103.3]) * scale / 160)[:, 1:7]
+    radii = np.hypot(*np.indices((32, 32))) * np.pi / 32
+    expected = ndimage.mean(np.exp(-((sigma * radii) ** 2) / 2), np.indices((32, 32)).max(axis=0) // 4, range(1, 7))
+    assert both / own == pytest.approx(expected, abs=0.06)
+
+
+@pytest.mark.parametrize("quality", [50, 75, 90])
+def test_a_jpeg_knows_its_source(quality):
+    def compressed(image, quality):
+        image.save(file := io.BytesIO(), "JPEG", quality=quality)
+        return Image.open(file)
+
+    jpeg = compressed(source := photo("coffee"), quality)
+    steps = np.float32(jpeg.quantization[0]).reshape(8, 8)
+    pictures = source, compressed(jpeg, 97), compressed(source, 15)
+    found = [lineage.terms_of(planes(each), planes(jpeg), steps) for each in pictures]
+    assert [(each.is_picture_source, each.is_picture_later) for each in found] == [(True, False), *[(False, True)] * 2]
+    assert lineage.terms_of(planes(source), planes(ImageOps.flip(source)), steps) is None
 
 
 @SEEDS

@@ -1,7 +1,7 @@
 """Groups of copies of one photo.
 
 The rule: deleting all but the first of each group loses no picture. So the first is a file that is there, and each of
-the others has been held against it, and shows nothing that it lacks.
+the others has been held against it, and shows nothing that it lacks, and no finer detail.
 
     photos.py      which files are there, and which are identical
     candidates.py  the pairs whose thumbnails are alike

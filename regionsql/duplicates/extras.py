@@ -11,6 +11,8 @@ from ..udfs.imaging.formats import format_of
 from ..udfs.imaging.opening import mapped
 from ..udfs.imaging.tiff_page import first_page
 
+# So many bytes name a format, which may do so in a box like a video's.
+_HEAD = 32
 _MP_ENTRIES = 0xB002
 # The box that starts an MP4 or a QuickTime file, and the one that starts the index of any.
 _VIDEO = re.compile(rb"ftyp(?<=\0\0\0.ftyp)", re.DOTALL), re.compile(rb"mvhd(?<=moov\0\0\0.mvhd)", re.DOTALL)
@@ -27,7 +29,7 @@ def holds_more(image: Image.Image, path: Path, head_size: int) -> bool:
     if _is_deep(image):
         return True
     with mapped(path) as content:
-        match format_of(bytes(content[:32])):
+        match format_of(bytes(content[:_HEAD])):
             case "JPEG" if any(name in body for _, body in getattr(image, "applist", ()) for name in _IN_XMP):
                 return True
             case "JPEG" if "mp" not in image.info:
@@ -38,20 +40,21 @@ def holds_more(image: Image.Image, path: Path, head_size: int) -> bool:
                 return True
             case "TIFF" if _has_more_in_page(path):
                 return True
-        return any(box.search(content, 8) for box in _VIDEO) or _has_more_pictures(path)
+        return any(box.search(content, _HEAD) for box in _VIDEO) or _has_more_pictures(path)
 
 
 def _is_deep(image: Image.Image) -> bool:
     if "bit_depth" in image.info:
         return bool(image.info["bit_depth"] > 8)
-    # Pillow names the layout of a PNG's samples, or the highest level of a PNM's.
-    layouts = [tile.args for tile in getattr(image, "tile", ())]
-    is_stored_deep = any(";16B" in str(each) or (image.format == "PPM" and each[-1] > 255) for each in layouts)
-    return "deep" in image.info or image.mode[0] in "IF" or is_stored_deep
+    layout = next((tile.args for tile in getattr(image, "tile", ())), None)
+    if image.format == "PPM" and isinstance(layout, tuple):  # It ends with the highest level.
+        return bool(layout[-1] > 255) or image.mode[0] in "IF"
+    return "deep" in image.info or image.mode[0] in "IF" or (image.format == "PNG" and ";16" in str(layout))
 
 
 def _has_trailer(content: memoryview, head_size: int) -> bool:
     """Such as a motion photo's video, a sound or an archive. Padding does not count."""
+    # A file with damaged metadata was read to its end. Its thumbnail's end then counts, which errs on the safe side.
     end = _JPEG_END.search(content, head_size if head_size < len(content) else 0)
     return end is not None and len(bytes(content[end.end() :]).strip(b"\0\xff")) > _LONGEST_NOTE
 
@@ -65,7 +68,7 @@ def _has_more_in_page(path: Path) -> bool:
             or page.samplesperpixel > colors + has_alpha
             or page.imagedepth > 1
             or _PHOTOSHOP_LAYERS in page.tags
-            or any(not each.keyframe.is_reduced for each in page.pages or ())
+            or any(not getattr(each, "is_reduced", False) for each in page.pages or ())
             # ImageJ and others describe a whole stack in its first page.
             or page.parent.series[0].size > page.size
         )

@@ -40,15 +40,15 @@ def near_duplicates(connection: DuckDBPyConnection, conditions: list[str], most:
     def witness(image_id: int) -> Witness:
         return Witness(photos[image_id], looks[image_id], lambda: thumbnail(image_id), settings)
 
-    def placed(first: int, other: int) -> list[Placement]:
-        return neighbors[first].get(other) or placements(looks[first].glance, looks[other].glance, LEAST_FIT)
-
     def gather(family: list[int]) -> Groups:
         recent = lru_cache(4)(witness)
+
+        def distance_of(first: int, other: int) -> float | None:
+            placed = neighbors[first].get(other) or placements(looks[first].glance, looks[other].glance, LEAST_FIT)
+            return distance(recent(first), recent(other), placed)
+
         ranked = sorted(family, key=lambda each: rank(photos[each], recent(each).traits, each in later))
-        return _gather(
-            ranked, neighbors, lambda first, other: distance(recent(first), recent(other), placed(first, other)), most
-        )
+        return _gather(ranked, neighbors, distance_of, most)
 
     groups: Groups = {}
     with ThreadPoolExecutor(usable_cores()) as pool, threadpool_limits(1):

@@ -34,8 +34,9 @@ def keeps_detail(found: Match, scale: float, ours: Traits, theirs: Traits) -> bo
 
 def _is_enlarged(detail: Detail, large: Traits, small: Traits) -> bool:
     """Whether the first of the two is. If its long waves are weaker too, the other was sharpened."""
-    is_softer = detail.is_blurred or (small.coarseness < large.coarseness and detail.softness > _SOFTER)
-    return is_softer and not detail.are_long_waves_weaker
+    is_no_noise = detail.are_finest_shared or small.coarseness < large.coarseness
+    is_softer = detail.is_blurred or (is_no_noise and detail.softness > _SOFTER)
+    return is_softer and not (detail.has_more or detail.are_long_waves_weaker)
 
 
 def _only_seems_finer(found: Match, ours: Traits, theirs: Traits) -> bool:

@@ -49,6 +49,7 @@ def rank(photo: Photo, traits: Traits, is_outranked: bool) -> tuple:
         is_outranked,
         not traits.holds_more,
         -worth,
+        traits.lossless_mode is None,
         -photo.file_size,
         photo.file,
     )

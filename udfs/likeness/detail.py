@@ -21,6 +21,8 @@ _FAINT = 0.3
 _STRONGER, _STRONGER_LONG, _FAR_SOFTER = 1.15, 1.06, 4
 # Waves beyond the coarser picture's are true detail if they have this share of the energy of its finest.
 _TRUE_DETAIL = 0.1
+# A correlation that noise does not reach, and a product of waves that is too faint to trust.
+_SHARED, _TOO_FAINT = 0.4, 4
 
 
 class Detail(NamedTuple):
@@ -58,6 +60,12 @@ class Detail(NamedTuple):
     def softness(self) -> float:
         """Above 1 if the first has less in its finest waves than the other, noise included."""
         return float((self.other[_FINEST].mean() + _FAINT) / (self.first[_FINEST].mean() + _FAINT))
+
+    @property
+    def are_finest_shared(self) -> bool:
+        """Whether both have the same finest waves, and not just noise there."""
+        first, other, both = (each[_FINEST].mean() for each in (self.first, self.other, self.both))
+        return bool(both > _TOO_FAINT + _SHARED * np.sqrt(first * other))
 
     @property
     def _gains(self) -> np.ndarray:

@@ -6,13 +6,14 @@ import numpy as np
 from scipy import fft
 
 # JPEG's blocks, and how many of them are looked at.
-_SIDE, _BLOCKS = 8, 200
-_COSINES = fft.dct(np.eye(_SIDE, dtype=np.float32), axis=0, norm="ortho")
+_SIDE, _BLOCKS = 8, 150
+_LINE_COSINES = fft.dct(np.eye(_SIDE, dtype=np.float32), norm="ortho")
+_COSINES = np.kron(_LINE_COSINES, _LINE_COSINES)
 # Rounding to eight bits hides a lesser step.
-_CLEAR_STEP, _FEWEST_TERMS = 4, 40
+_CLEAR_STEP, _FEWEST_TERMS = 4, 100
 # In steps: how near to a whole number decoded terms lie, and a mean move well below the quarter that rounding makes.
-_ON_STEP, _UNMOVED = 0.2, 0.19
-# In steps: a term that is as good as gone, and a move that rounding cannot make. Clipping feigns a few of each.
+_ON_STEP, _UNMOVED = 0.15, 0.19
+# In steps: a term that is as good as gone, and a move that rounding cannot make. Noise feigns a few of each.
 _GONE, _TOO_FAR, _FEW = 0.25, 0.65, 0.12
 
 
@@ -41,16 +42,18 @@ def terms_of(picture: np.ndarray, jpeg: np.ndarray, steps: np.ndarray) -> Terms 
     rows, columns = jpeg.shape[0] // _SIDE, jpeg.shape[1] // _SIDE
     down, across = np.divmod(np.arange(0, rows * columns, rows * columns // _BLOCKS + 1), max(columns, 1))
 
-    def transformed(planes: np.ndarray) -> np.ndarray:
-        blocks = planes[: rows * _SIDE, : columns * _SIDE, 0].reshape(rows, _SIDE, columns, _SIDE)
-        return _COSINES @ (blocks[down, :, across] - np.float32(128)) @ _COSINES.T
+    def blocks(planes: np.ndarray) -> np.ndarray:
+        grid = planes[: rows * _SIDE, : columns * _SIDE, 0].reshape(rows, _SIDE, columns, _SIDE)
+        return grid[down, :, across].reshape(-1, _SIDE**2)
 
-    ours, theirs = transformed(picture), transformed(jpeg)
-    for table in (steps, steps.T):  # The file may have been turned to lie upright.
-        is_kept = (np.abs(theirs) > table / 2) & (table >= _CLEAR_STEP)
-        kept, given = (theirs / table)[is_kept], (ours / table)[is_kept]
+    ours, theirs = blocks(picture), blocks(jpeg)
+    is_unclipped = (theirs.min(axis=1) > 0) & (theirs.max(axis=1) < 255)
+    ours, theirs = ((each[is_unclipped] - np.float32(128)) @ _COSINES for each in (ours, theirs))
+    for table in (steps.ravel(), steps.T.ravel()):  # The file may have been turned to lie upright.
+        places = np.flatnonzero((np.abs(theirs) > table / 2) & (table >= _CLEAR_STEP))
         # A plain ground or a ruled line repeats one term, whose move would be taken for the mean.
-        _, distinct = np.unique(given, return_index=True)
-        if len(distinct) >= _FEWEST_TERMS and np.abs(kept - kept.round())[distinct].mean() < _ON_STEP:
-            return Terms(kept[distinct], given[distinct])
+        given, distinct = np.unique((ours / table).take(places), return_index=True)
+        kept = (theirs / table).take(places[distinct])
+        if len(kept) >= _FEWEST_TERMS and np.abs(kept - kept.round()).mean() < _ON_STEP:
+            return Terms(kept, given)
     return None

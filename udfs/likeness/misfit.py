@@ -82,7 +82,7 @@ def _pixel_misfit(first: np.ndarray, other: np.ndarray, ranges: np.ndarray, plan
     for place in range(len(gaps)):
         gaps[place] = max(ours[place], theirs[place]) - min(ours[place], theirs[place])
     for place in range(len(gaps) if plane == 0 else 0):
-        differences += np.int32(gaps[place]) * np.int32(edges[place])
+        differences += int(np.int32(gaps[place]) * np.int32(edges[place]))
         heights += (edges[place] + np.int32(16)) * edges[place]
     for place in range(len(gaps)):
         if gaps[place] > _UNUSUAL_LEVELS:  # Few are, and no lesser one could be a misfit.
@@ -125,7 +125,7 @@ def odd_misfit(sums: np.ndarray, rounding: float) -> float:
                 for x in range(_ODD):
                     squares, edges = squares + sums[1, top + y, left + x], edges + sums[2, top + y, left + x]
             # A float's exponent is a logarithm that costs nothing.
-            kind = (np.float32(1 + (edges / pixels) ** 2).view(np.int32) >> 23) - 127
+            kind = int(np.float32(1 + (edges / pixels) ** 2).view(np.int32) >> 23) - 127
             totals[kind] += squares
             counts[kind] += 1
             peaks[kind] = max(peaks[kind], squares)
@@ -140,7 +140,7 @@ def odd_misfit(sums: np.ndarray, rounding: float) -> float:
 def _mean_chroma(plane: np.ndarray) -> float:
     total, levels = 0, plane.reshape(-1)
     for place in range(len(levels)):
-        total += abs(np.int64(levels[place]) - 128)
+        total += int(abs(np.int64(levels[place]) - 128))
     return total / len(levels)
 
 
