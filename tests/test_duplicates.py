@@ -201,7 +201,7 @@ def scaled(image, scale, how=Image.Resampling.LANCZOS):
 
 
 def pixelated(image):
-    box = (image.width // 2, image.height // 2, image.width // 2 + 24, image.height // 2 + 24)
+    box = (60, 250, 84, 274)
     image.paste(image.crop(box).reduce(6).resize((24, 24), Image.Resampling.NEAREST), box)
     return image
 
