@@ -101,6 +101,7 @@ def test_another_shard_does_not_take_the_images_of_a_deleted_one(db, tmp_path):
     for name, colors in {"a": [RED, BLUE, (0, 0, 0)], "b": [RED]}.items():
         pq.write_table(pa.table({"image": list(map(image, colors))}), file := tmp_path / f"{name}.parquet")
         assert db.ingest(file, workers=0).added == len(colors)
+        assert len(db.near_duplicates()) == 0
         file.unlink()
 
 

@@ -274,6 +274,21 @@ def test_the_parts_that_a_crop_took_come_back_with_the_original(db, folder, tmp_
     assert (region_map(db, 1) == before).all()
 
 
+def test_a_photo_that_is_watermarked_on_its_way_to_another_folder(db, folder):
+    for name in NAMES:
+        photo(name).save(folder / f"{name}.jpg")
+    db.ingest(folder, workers=0)
+    tags = tag_all(db)
+    for name in NAMES:
+        (folder / f"{name}.jpg").unlink()
+        save(np.asarray(RETOUCHINGS["watermarked"](photo(name))), folder / "web" / f"{name}.png")
+    assert (db.ingest(folder, workers=0).updated, missing_tags(db), db.execute(TAGS).fetchall()) == (
+        len(NAMES),
+        [],
+        tags,
+    )
+
+
 def test_an_export_beside_a_restored_photo_takes_nothing(db, folder):
     photo("coffee").save(folder / "a.jpg")
     db.ingest(folder, workers=0)

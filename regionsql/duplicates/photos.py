@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
+from ..ingest.changes import is_gone
+from ..ingest.datasets import file_of
 from ..ingest.files import is_unchanged
 from ..udfs.names import text_to_path
 
@@ -54,9 +56,11 @@ def present_photos(connection: DuckDBPyConnection, conditions: list[str]) -> lis
         FROM images WHERE tile_x IS NULL AND NOT missing ORDER BY image_id"""
     ).fetchall()
     identical: dict[tuple, list[File]] = defaultdict(list)
-    folder_status, names = cache(os.stat), set()
+    folder_status, is_lost, names = cache(os.stat), cache(is_gone), set()
     for image_id, path, modified_ns, content_hash, width, height, size, has_exif, is_asked in rows:
         links = 0
+        if modified_ns is None and (data_set := file_of(path)) and is_lost(data_set):
+            continue
         if modified_ns is not None:
             try:
                 if not is_unchanged(file := text_to_path(path), size, modified_ns, content_hash):

@@ -36,20 +36,20 @@ class _Span(NamedTuple):
 
 
 class Grid(NamedTuple):
-    """The stored tiles of a raster, of which some may be absent. `to_map` is from its pixels."""
+    """The stored tiles of a raster, of which some may be absent. `transform` is that of the tile at `corner`."""
 
     columns: list[_Span]
     rows: list[_Span]
     crs: str | None
-    to_map: np.ndarray | None
+    transform: Sequence[float] | None
+    corner: tuple[int, int]
 
     @classmethod
     def of(cls, windows: Sequence[Window], crs: str | None, transform: Sequence[float] | None) -> "Grid":
         """`transform` is that of the first window."""
         columns = sorted({_Span(x, x + width, x) for x, _, width, _ in windows})
         rows = sorted({_Span(y, y + height, y) for _, y, _, height in windows})
-        to_first = [[1, 0, -windows[0].x], [0, 1, -windows[0].y], [0, 0, 1]]
-        return cls(columns, rows, crs, _matrix(transform) @ to_first if transform else None)
+        return cls(columns, rows, crs, transform, windows[0][:2])
 
     @property
     def size(self) -> int:
@@ -59,10 +59,14 @@ class Grid(NamedTuple):
         """What is left of its columns and rows in a raster of that size and place."""
         between = np.eye(3)
         # At the same size, another place is a correction.
-        if (width, height) != (self.columns[-1].end, self.rows[-1].end) and self.to_map is not None:
+        if (width, height) != (self.columns[-1].end, self.rows[-1].end) and self.transform:
             if place["crs"] != self.crs or not place["transform"]:
                 return [], []
-            between = np.linalg.pinv(_matrix(place["transform"]), rtol=0) @ self.to_map
+            between = pixel_map(self.transform, place["transform"]) @ [
+                [1, 0, -self.corner[0]],
+                [0, 1, -self.corner[1]],
+                [0, 0, 1],
+            ]
         (across, x_skew, left), (y_skew, down, top) = between[:2]
         is_turned = max(abs(x_skew), abs(y_skew)) > 1e-6
         if is_turned or min(across, down) < _LEAST_SCALE or max(across, down) > _MOST_SCALE:
@@ -70,8 +74,10 @@ class Grid(NamedTuple):
         return _moved(self.columns, across, left, width), _moved(self.rows, down, top, height)
 
 
-def _matrix(transform: Sequence[float]) -> np.ndarray:
-    return np.reshape([*transform, 0, 0, 1], (3, 3))
+def pixel_map(source: Sequence[float], target: Sequence[float]) -> np.ndarray:
+    """The 3 × 3 matrix from one image's pixels to another's, by their values of `images.transform`."""
+    start, end = np.reshape(source, (2, 3)), np.reshape(target, (2, 3))
+    return np.vstack([np.linalg.pinv(end[:, :2]) @ (start - end * (0, 0, 1)), (0, 0, 1)])
 
 
 def _moved(spans: list[_Span], scale: float, offset: float, length: int) -> list[_Span]:

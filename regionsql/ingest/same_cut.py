@@ -18,8 +18,9 @@ from ..udfs.likeness.edits import UNCHANGED, Edit, find_edit
 from ..udfs.likeness.planes import is_writing, thumbnail_planes
 from ..udfs.segment.adjacency import MIN_AREA
 from ..udfs.settings import Settings
-from ..udfs.values import Analysis
+from ..udfs.values import Analysis, Row
 from .cuts import Cut
+from .grid import pixel_map
 
 # A region is gone when less than this share of it is left.
 _LEAST_LEFT = 0.2
@@ -35,35 +36,47 @@ class Carried(NamedTuple):
 
 
 @lru_cache(64)  # A file is judged when it arrives, and again when its batch is stored.
-def _edit_between(old: bytes, new: bytes) -> Edit | None:
+def _edit_between(old: bytes, new: bytes, expected: tuple[float, ...]) -> Edit | None:
     before, after = thumbnail_planes(old), thumbnail_planes(new)
-    return None if before is None or after is None else find_edit(before, after)
+    return (
+        None
+        if before is None or after is None
+        else find_edit(before, after, np.reshape(expected, (3, 3)) if expected else None)
+    )
+
+
+def _by_ground(cut: Cut, new: Row) -> tuple[float, ...]:
+    """The map to a stored tile from one that was trimmed or extended, if their places give one."""
+    if not (cut.transform and new.get("transform")) or (cut.width, cut.height) == (new["width"], new["height"]):
+        return ()
+    in_pixels = pixel_map(new["transform"], cut.transform)
+    return tuple((in_pixels * (new["width"], new["height"], 1) / [[cut.width], [cut.height], [1]]).flat)
 
 
 def edit_of(cut: Cut, new: Analysis) -> Edit | None:
     """None if the new analysis is of another picture."""
     if cut.thumbnail == new.previews["thumbnail"]:
         return UNCHANGED
-    edit = _edit_between(cut.thumbnail, new.previews["thumbnail"])
+    edit = _edit_between(cut.thumbnail, new.previews["thumbnail"], _by_ground(cut, new.image))
     # A file that was misread is still that picture, whatever its colours were. But a tile that lay elsewhere showed
     # other ground.
     if cut.is_same_file and cut.lies_as(new):
         return Edit(edit.to_old, 1.0) if edit else UNCHANGED
     # A date may be corrected, but with any doubt it tells of the next frame.
-    return None if edit and _has_another_date(cut, new) and not edit.is_sure else edit
+    return None if edit and _has_another_date(cut, new) and not edit.is_sure() else edit
 
 
 def _has_another_date(cut: Cut, new: Analysis) -> bool:
     return bool(cut.taken_at and new.image["taken_at"] and cut.taken_at != new.image["taken_at"])
 
 
-def surely_shows(cut: Cut, new: Analysis) -> bool:
-    """For a file that has neither the stored path nor the stored name to speak for it."""
+def surely_shows(cut: Cut, new: Analysis, mark: float = 0) -> bool:
+    """For a file that has not the stored path to speak for it. `mark` is the share that may be painted over."""
     if (edit := edit_of(cut, new)) is None or edit is UNCHANGED:
         return edit is UNCHANGED
     # Two pages that differ in a number have one thumbnail, or nearly.
     planes = thumbnail_planes(cut.thumbnail)
-    return edit.is_sure and not _has_another_date(cut, new) and planes is not None and not is_writing(planes)
+    return edit.is_sure(mark) and not _has_another_date(cut, new) and planes is not None and not is_writing(planes)
 
 
 def carried(label_map: bytes, thumbnail: bytes, edit: Edit, shape: tuple[int, ...]) -> Carried | None:

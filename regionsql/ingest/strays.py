@@ -26,6 +26,8 @@ _CANDIDATES = 3
 _MOST_THUMBNAILS = 4096
 # How much texture counts in a graph, and the least fit of two glances that is worth a closer look.
 _TEXTURE, _LEAST_FIT = 0.1, 0.5
+# The share of a picture that may be painted over, where it has kept its name in another folder.
+_WATERMARK = 0.03
 # Added to an agreement, where several pictures may be one file's.
 _SAME_NAME, _SAME_FOLDERS, _SET_ASIDE = 0.1, 0.01, -0.15
 
@@ -97,7 +99,8 @@ class Strays:
             origin, is_namesake = self._paths[place], place in namesakes
             is_likely = is_namesake or cut.thumbnail == thumbnail or placements(stored.glance, look.glance, _LEAST_FIT)
             edit = edit_of(cut, analysis) if is_likely and cut.lies_as(analysis) else None
-            if edit and ((is_namesake and _is_same_shot(origin, cut, path, analysis)) or surely_shows(cut, analysis)):
+            is_trusted = is_namesake and _is_same_shot(origin, cut, path, analysis)
+            if edit and (is_trusted or surely_shows(cut, analysis, _WATERMARK * is_namesake)):
                 hints = _SAME_NAME * is_namesake + _SAME_FOLDERS * _shared_folders(origin, path)
                 yield Claim(edit.agreement + hints + _SET_ASIDE * is_aside(origin), origin, path)
 

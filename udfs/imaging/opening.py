@@ -26,7 +26,8 @@ from .webp import open_webp
 
 # Beside Pillow's own entries in `info`, an opener may leave "signals", a colour space named by numbers, and "deep", a
 # function that decodes the samples at their full depth and gives them with their full scale. "highlights" is true
-# if those reach well past that scale, and "doubt" says what had to be guessed.
+# if those reach well past that scale, and "doubt" says what had to be guessed. "bit_depth" is the file's own, where
+# "deep" is no sign of it, and "has_more" a function that tells whether the file has further frames or channels.
 _OPENERS: dict[str | None, Callable[[BinaryIO], Image.Image]] = {
     "JPEG": open_jpeg,
     "PNG": open_png,

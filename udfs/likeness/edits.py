@@ -5,6 +5,7 @@ watermark spoils few cells. A picture with few lines, such as a flag, must also 
 """
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -56,12 +57,11 @@ class Edit(NamedTuple):
         inside = ndimage.binary_erosion(part, iterations=2)
         return self._has_other_lines(part) or (inside.sum() > _CELL**2 and self._has_other_lines(inside))
 
-    @property
-    def is_sure(self) -> bool:
-        """Whether it cannot be the next frame: one that is shifted, or in which something has come or gone."""
+    def is_sure(self, mark: float = 0) -> bool:
+        """Whether it cannot be the next frame: one that is shifted, or in which something larger than `mark` has come or gone."""
         insets = insets_of(self.to_old)
         is_shifted = insets.min() < -_SHIFT and insets.max() > _SHIFT
-        return bool(self.agreement >= _SURE and not is_shifted and not self.repainted_share)
+        return bool(self.agreement >= _SURE and not is_shifted and self.repainted_share <= mark)
 
     @property
     def repainted_share(self) -> float:
@@ -78,12 +78,12 @@ class Edit(NamedTuple):
 UNCHANGED = Edit(np.eye(3), 1.0)
 
 
-def find_edit(old: np.ndarray, new: np.ndarray) -> Edit | None:
-    """Of two thumbnails' planes. None if they show different pictures."""
+def find_edit(old: np.ndarray, new: np.ndarray, expected: np.ndarray | None = None) -> Edit | None:
+    """Of two thumbnails' planes. None if they show different pictures. `expected` is a map to try first."""
     detail = min(max(old.shape), max(new.shape))
     side = int(np.clip(detail // 2 // _CELL * _CELL, 3 * _CELL, _SIDE))
-    best = _compare(old, new, np.eye(3), side)
-    guesses = _guesses(old, new, side)
+    guesses = chain([] if expected is None else [expected], [np.eye(3)], _guesses(old, new, side))
+    best = _compare(old, new, next(guesses), side)
     while best.agreement < _GOOD_ENOUGH and (to_old := next(guesses, None)) is not None:
         # A picture may be symmetric, or fit under any crop. The simplest guess that serves is the likeliest.
         if (edit := _compare(old, new, to_old, side)).agreement > best.agreement + _CLEARLY_BETTER:
