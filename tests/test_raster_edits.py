@@ -11,6 +11,7 @@ from rasterio import Affine
 from test_rasters import NORTH_UP, geotiff
 
 import regionsql
+from regionsql.ingest.cuts import Cut
 from regionsql.ingest.grid import Grid, cells_of
 from regionsql.udfs.values import Window
 
@@ -42,6 +43,7 @@ CHANGES = {
     "trimmed by half a tile": FIRST | {"left": 160},
     "extended": {},
     "extended on one side, and trimmed on the other": FIRST | {"left": 0, "right": 396},
+    "cut elsewhere at the same size": FIRST | {"left": 90, "right": 474},
     "halved": FIRST | {"step": 2},
 }
 
@@ -64,12 +66,40 @@ def test_tags_stay_on_their_ground(db, tmp_path, change, tile_size):
         assert (tagged(db).keys(), db.info()["missing"], db.check()) == (before.keys(), 0, [])
 
 
-def test_a_corrected_place_moves_the_tiles_with_their_pixels(db, tmp_path):
+@pytest.mark.parametrize("collar", [0, 200])
+def test_a_corrected_place_moves_the_tiles_with_their_pixels(db, tmp_path, collar):
+    pixels = np.pad(GROUND, [(0, 0), (0, collar), (0, 0)])
+    db.ingest(file := geotiff(tmp_path / "a.tif", pixels, nodata=0), tile_size=256, workers=0)
+    db.tag("SELECT region_id FROM regions", "mine")
+    shapes = db.execute(listed := f"SELECT region_id, tile_x, tile_y, area, missing {TAGGED} ORDER BY 1").fetchall()
+    db.ingest(geotiff(file, pixels, NORTH_UP * Affine.translation(100, 7), nodata=0), workers=0)
+    assert db.execute(listed).fetchall() == shapes
+
+
+@pytest.mark.parametrize("change", [{"left": 5, "top": 5, "right": 500}, {"step": 2}])
+def test_a_raster_that_is_edited_on_its_way_to_another_folder(db, tmp_path, change):
+    db.ingest(file := part(tmp_path / "a.tif"), workers=0)
+    count = db.tag("SELECT region_id FROM regions", "mine")
+    file.unlink(), (tmp_path / "b").mkdir()
+    assert db.ingest(part(tmp_path / "b" / "a.tif", **change), workers=0).updated == 1
+    assert [missing for _, missing in tagged(db).values()] == [False] * count
+
+
+def test_regions_are_whole_again_once_a_trim_is_undone(db, tmp_path):
     db.ingest(file := part(tmp_path / "a.tif"), tile_size=256, workers=0)
     db.tag("SELECT region_id FROM regions", "mine")
-    shapes = db.execute(listed := "SELECT region_id, tile_x, tile_y, area " + TAGGED + " ORDER BY 1").fetchall()
-    db.ingest(geotiff(file, GROUND, NORTH_UP * Affine.translation(30, 7)), workers=0)
-    assert db.execute(listed).fetchall() == shapes
+    before = tagged(db)
+    for change in ({"left": 20, "bottom": 490}, {}):
+        db.ingest(part(file, **change), workers=0)
+    assert tagged(db) == before
+
+
+def test_small_tiles_of_another_picture_take_no_tags(db, tmp_path):
+    db.ingest(file := part(tmp_path / "a.tif", 128, 128, 384, 384), tile_size=64, workers=0)
+    db.tag("SELECT region_id FROM regions", "mine")
+    other = np.array(photo("coffee").resize((512, 512)))[128:384, 128:384]
+    db.ingest(geotiff(file, other, NORTH_UP * Affine.translation(128, 128)), workers=0)
+    assert all(missing for _, missing in tagged(db).values())
 
 
 @pytest.mark.parametrize("name", ["a.tif", "b.tif"])
@@ -103,12 +133,15 @@ def test_a_merge_takes_what_was_written_on_other_tiles(db, tmp_path):
 def test_tiles_cover_a_raster_once(seed):
     chance = np.random.default_rng(seed)
     (width, height, new_width, new_height), (x, y) = chance.integers(1, 500, 4).tolist(), chance.integers(-200, 200, 2)
-    old = [cell.window for row in cells_of(Window(0, 0, width, height), {}, 64, None, None) for cell in row]
+    old = [cell.window for row in cells_of(Window(0, 0, width, height), 64) for cell in row]
     assert all(min(32, width) <= each.width < 96 and each.x % 64 == each.y % 64 == 0 for each in old)
-    grid = Grid.of([each for each in old if chance.random() < 0.5] or old, "here", [1, 0, 0, 0, 1, 0])
+    grid = Grid.of(
+        [each for each in old if chance.random() < 0.5] or old, Cut(1, "", *old[0], "here", [1, 0, 0, 0, 1, 0], None)
+    )
     scale, cover = chance.choice([1, 1, 0.5, 3]), np.zeros((new_height, new_width), int)
     place = {"crs": "here", "transform": [scale, 0, x, 0, scale, y]}
-    cells = [cell for row in cells_of(Window(0, 0, new_width, new_height), place, 64, grid, None) for cell in row]
+    whole = Window(0, 0, new_width, new_height)
+    cells = [cell for row in cells_of(whole, 64, grid.laid_on(whole, place, lambda _: False)) for cell in row]
     for (left, top, across, down), _ in cells:
         cover[top : top + down, left : left + across] += 1
     formers = [cell.former for cell in cells if min(cell.former) >= 0]

@@ -289,7 +289,9 @@ def test_a_photo_that_is_watermarked_on_its_way_to_another_folder(db, folder):
     )
 
 
-def test_an_export_beside_a_restored_photo_takes_nothing(db, folder):
+@pytest.mark.parametrize("batch", [1, 512])
+def test_an_export_beside_a_restored_photo_takes_nothing(db, folder, monkeypatch, batch):
+    monkeypatch.setattr("regionsql.ingest.writer.BATCH_IMAGES", batch)
     photo("coffee").save(folder / "a.jpg")
     db.ingest(folder, workers=0)
     tags = tag_all(db)
@@ -450,10 +452,11 @@ def test_a_merge_renumbers_ids_by_any_of_their_names(db, editable, folder):
     editable.register("found", editable.similar_regions_batch([1, 9], 1).to_arrow_table())
     editable.execute("""CREATE TABLE pairs AS SELECT query_id, region_id, region_id AS sky_region_id,
             region_id::VARCHAR AS a_region_id, region_id::FLOAT AS b_region_id, region_id::DECIMAL(9, 0) AS c_region_id,
-            [image_id] AS bestImageIds, 1000 + image_id AS flickr_image_id FROM found;
+            [image_id] AS bestImageIds, 1000 + image_id AS flickr_image_id, '00' || image_id AS scan_image_id,
+            0.5 / query_id AS region_id_score FROM found;
         ALTER TABLE images ADD same_as_image_id BIGINT; UPDATE images SET same_as_image_id = image_id""")
     meant = """SELECT (SELECT color FROM regions WHERE region_id = query_id), (SELECT color FROM regions WHERE region_id = sky_region_id),
-        (SELECT path FROM images WHERE image_id = bestImageIds[1]), flickr_image_id FROM pairs"""
+        (SELECT path FROM images WHERE image_id = bestImageIds[1]), flickr_image_id, scan_image_id, region_id_score FROM pairs"""
     before = editable.execute(meant).fetchall()
     report = db.merge(editable.close() or editable.path)
     assert (db.execute(meant).fetchall(), one(db, "SELECT bool_and(same_as_image_id = image_id) FROM images")) == (
@@ -464,7 +467,7 @@ def test_a_merge_renumbers_ids_by_any_of_their_names(db, editable, folder):
         db,
         "SELECT bool_and([a_region_id::INT, b_region_id, c_region_id] = [region_id, region_id, region_id]) FROM pairs",
     )
-    assert ["flickr" in name for name, note in report.warnings.items() if "left as it is" in note] == [True]
+    assert sum("left as it is" in note for note in report.warnings.values()) == 3
 
 
 def test_a_blob_is_embedded_from_the_pixels_that_a_file_gives(db, folder):

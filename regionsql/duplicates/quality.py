@@ -1,12 +1,16 @@
 """Of two files that show the same, whether the first is fit to be kept: it must not be the degraded one."""
 
+import numpy as np
+
 from ..udfs.likeness.copies import Match
-from ..udfs.likeness.detail import Detail, detail_of
+from ..udfs.likeness.detail import PATCH_SIDE, Detail, detail_of
 from ..udfs.likeness.lineage import terms_of
 from .traits import Traits
 
 # Pixels that differ in size by less than this share count as equally fine.
 _SAME_SCALE = 0.02
+# From this scale on, the smaller is taken for a thumbnail.
+_THUMBNAIL = 4
 # The ratio of fine detail from which on one of two pictures is the softer.
 _SOFTER = 1.1
 # Ratios of two JPEGs' steps. Above the first, one step of the finer rounds up to one of the coarser, and so grows.
@@ -17,7 +21,10 @@ _ROUNDS_UP, _CLEARLY_FINER = 0.45, 0.75
 def keeps_detail(found: Match, scale: float, ours: Traits, theirs: Traits) -> bool:
     """`scale` is how many of the first's pixels lie along one of the other's."""
     detail = detail_of(*found)
-    if detail.has_more:  # A small copy may then be as crisp as it likes. Many are sharpened.
+    if abs(scale - 1) > _SAME_SCALE and min(*found.first.shape[:2], *found.other.shape[:2]) < PATCH_SIDE:
+        return scale > _THUMBNAIL  # Too thin to tell whether the larger was enlarged.
+    # A small copy may then be as crisp as it likes. Many are sharpened.
+    if detail.has_more or (scale > 1 + _SAME_SCALE and detail.has_just_more and ours.coarseness <= theirs.coarseness):
         return True
     if scale > 1 + _SAME_SCALE:
         # Compression may hide that the first was enlarged, by dropping the waves that would tell.
@@ -43,8 +50,9 @@ def _only_seems_finer(found: Match, ours: Traits, theirs: Traits) -> bool:
     """Whether the other is a JPEG that the first has nothing over, for all its better format or quality."""
     if theirs.steps is None or not found.is_pixel_on_pixel or ours.coarseness > _CLEARLY_FINER * theirs.coarseness:
         return False
+    if ours.lossless_mode:  # It is given up only if it is that JPEG, decoded.
+        return bool(np.array_equal(found.first, found.other))
     if (terms := terms_of(found.first, found.other, theirs.steps)) is None:
         return False
     # WebP and its like do not say how good they are, so they must prove it.
-    is_known = ours.steps is not None or ours.lossless_mode is not None
-    return terms.is_picture_later if is_known else not terms.is_picture_source
+    return not terms.is_picture_source if ours.steps is None else terms.is_picture_later

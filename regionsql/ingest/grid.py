@@ -4,13 +4,14 @@ Tiles count from its corner, so trimming it would move them all to other ground.
 its tiles where they were instead.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from ..udfs.values import Corner, Row, Window
+from .cuts import Cut
 
 # Of a tile that takes the place of none.
 _NEW = -1
@@ -36,42 +37,41 @@ class _Span(NamedTuple):
 
 
 class Grid(NamedTuple):
-    """The stored tiles of a raster, of which some may be absent. `transform` is that of the tile at `corner`."""
+    """The columns and rows of a raster's stored tiles, of which some may be absent, and one of those tiles."""
 
     columns: list[_Span]
     rows: list[_Span]
-    crs: str | None
-    transform: Sequence[float] | None
-    corner: tuple[int, int]
+    witness: Cut
 
     @classmethod
-    def of(cls, windows: Sequence[Window], crs: str | None, transform: Sequence[float] | None) -> "Grid":
-        """`transform` is that of the first window."""
+    def of(cls, windows: Sequence[Window], witness: Cut) -> "Grid":
         columns = sorted({_Span(x, x + width, x) for x, _, width, _ in windows})
-        rows = sorted({_Span(y, y + height, y) for _, y, _, height in windows})
-        return cls(columns, rows, crs, transform, windows[0][:2])
+        return cls(columns, sorted({_Span(y, y + height, y) for _, y, _, height in windows}), witness)
 
     @property
     def size(self) -> int:
         return len(self.columns) * len(self.rows)
 
-    def moved_to(self, width: int, height: int, place: Row) -> tuple[list[_Span], list[_Span]]:
-        """What is left of its columns and rows in a raster of that size and place."""
-        between = np.eye(3)
-        # At the same size, another place is a correction.
-        if (width, height) != (self.columns[-1].end, self.rows[-1].end) and self.transform:
-            if place["crs"] != self.crs or not place["transform"]:
-                return [], []
-            between = pixel_map(self.transform, place["transform"]) @ [
-                [1, 0, -self.corner[0]],
-                [0, 1, -self.corner[1]],
+    def laid_on(self, whole: Window, place: Row, is_unmoved: Callable[[Cut], bool]) -> "Grid | None":
+        """What is left of it in a raster of that size and place. `is_unmoved` tells whether a tile's window still shows it."""
+        between, tile = np.eye(3), self.witness
+        if tile.transform and place["transform"]:
+            between = pixel_map(tile.transform, place["transform"]) @ [
+                [1, 0, -tile.window.x],
+                [0, 1, -tile.window.y],
                 [0, 0, 1],
             ]
+        # With the same pixels, another place is a correction.
+        if (place["crs"] != tile.crs or not np.allclose(between, np.eye(3), atol=1e-3)) and is_unmoved(tile):
+            between = np.eye(3)
+        elif place["crs"] != tile.crs:
+            return None
         (across, x_skew, left), (y_skew, down, top) = between[:2]
         is_turned = max(abs(x_skew), abs(y_skew)) > 1e-6
         if is_turned or min(across, down) < _LEAST_SCALE or max(across, down) > _MOST_SCALE:
-            return [], []
-        return _moved(self.columns, across, left, width), _moved(self.rows, down, top, height)
+            return None
+        columns, rows = _moved(self.columns, across, left, whole.width), _moved(self.rows, down, top, whole.height)
+        return Grid(columns, rows, tile) if columns and rows else None
 
 
 def pixel_map(source: Sequence[float], target: Sequence[float]) -> np.ndarray:
@@ -88,30 +88,30 @@ def _moved(spans: list[_Span], scale: float, offset: float, length: int) -> list
     return [span for span in moved if span.end - span.start >= min(_SLIVER, length)]
 
 
-def _spans(length: int, side: int, kept: list[_Span], stored: list[_Span]) -> list[_Span]:
-    """What lies beside those that are `kept` is cut into whole tiles. A strip of less than half a tile joins its neighbour."""
+def _spans(length: int, side: int, fixed: list[_Span], stored: list[_Span]) -> list[_Span]:
+    """What lies beside the `fixed` ones is cut into whole tiles. A strip of less than half a tile joins its neighbour."""
+    least = min(side, max((each.end - each.start for each in fixed), default=side))
 
-    def whole(start: int, end: int) -> list[int]:
-        return [at for at in range(start, end, side) if 2 * (end - at) >= side]
+    def beside(start: int, end: int) -> list[int]:
+        return [at for at in range(start, end, side) if 2 * (end - at) >= (least if at == start else side)]
 
     def former(start: int, end: int) -> int:
         within = (each.former for each in stored if start <= (each.start + each.end) / 2 < end)
         return next(within, _NEW) if stored else start
 
     starts, reached = [], 0
-    for span in kept:
-        starts += [*whole(reached, span.start), span.start]
+    for span in fixed:
+        starts += [*beside(reached, span.start), span.start]
         reached = span.end
-    borders = [0, *[*starts, *whole(reached, length)][1:], length]
+    borders = [0, *[*starts, *beside(reached, length)][1:], length]
     return [_Span(start, end, former(start, end)) for start, end in pairwise(borders)]
 
 
-def cells_of(whole: Window, place: Row, side: int, stored: Grid | None, restored: Grid | None) -> list[list[Cell]]:
-    """Row by row. `place` has the raster's `crs` and `transform`, and `restored` is how these very bytes were cut before."""
-    old = stored.moved_to(whole.width, whole.height, place) if stored else ([], [])
-    old = old if all(old) else ([], [])
-    kept = (restored.columns, restored.rows) if restored else old
-    columns, rows = _spans(whole.width, side, kept[0], old[0]), _spans(whole.height, side, kept[1], old[1])
+def cells_of(whole: Window, side: int, stored: Grid | None = None, restored: Grid | None = None) -> list[list[Cell]]:
+    """Row by row. `stored` is laid on this raster, and `restored` is how these very bytes were cut before."""
+    fixed = restored or stored
+    columns = _spans(whole.width, side, fixed.columns if fixed else [], stored.columns if stored else [])
+    rows = _spans(whole.height, side, fixed.rows if fixed else [], stored.rows if stored else [])
     return [
         [Cell(Window(x.start, y.start, x.end - x.start, y.end - y.start), (x.former, y.former)) for x in columns]
         for y in rows

@@ -156,6 +156,15 @@ def _named(images: list[Analysis], drawn: "Drawn | None", settings: Settings, wa
     return Done("", images, warning="; ".join(filter(None, [warning, drawn and drawn.warning])) or None)
 
 
+def _cells(job: Job, raster: "Raster") -> list[list[Cell]]:
+    whole, stored = Window(0, 0, raster.width, raster.height), job.stored.grid
+    if stored:
+        from .same_cut import lies_in_its_window
+
+        stored = stored.laid_on(whole, raster.place(whole), partial(lies_in_its_window, raster))
+    return cells_of(whole, job.settings.tile_size, stored, job.restored.grid)
+
+
 def _analyze_raster(job: Job, source: Source) -> Done | Measured:
     from ..annotations.drawing import draw
     from ..udfs.imaging.raster import open_raster
@@ -167,8 +176,7 @@ def _analyze_raster(job: Job, source: Source) -> Done | Measured:
         look, is_own, warning = raster.survey.scale
         if is_own:
             return Measured((look.low, look.high))
-        whole = Window(0, 0, raster.width, raster.height)
-        rows = cells_of(whole, raster.place(whole), settings.tile_size, job.stored.grid, job.restored.grid)
+        rows = _cells(job, raster)
         # A blob or a mask would have to travel with every run, so those stay in one job.
         counts = [len(rows) * len(rows[0]), *(held.grid.size for held in (job.stored, job.restored) if held.grid)]
         if max(counts) > TILES_ALONE and mask is None and not isinstance(source, bytes):

@@ -19,6 +19,9 @@ from .files import Entry
 from .grid import Grid
 from .jobs import TILES_ALONE, Held, Tiles
 
+# The busiest of so many tiles stands for a raster.
+_WITNESSES = 16
+
 
 class KeptCuts:
     def __init__(self, connection: DuckDBPyConnection, stored: dict[str, Stored], rescan: bool) -> None:
@@ -55,21 +58,23 @@ class KeptCuts:
     def _grid(self, cuts: dict[Corner, Cut]) -> Grid | None:
         if PHOTO in cuts or not any(cut.image_id in self._writings.images for cut in cuts.values()):
             return None
-        first = next(iter(cuts.values()))
-        return Grid.of([cut.window for cut in cuts.values()], first.crs, first.transform)
+        some = list(cuts.values())[:: len(cuts) // _WITNESSES + 1]
+        witness = max(with_previews(self._connection, some).values(), key=lambda cut: len(cut.thumbnail))
+        return Grid.of([cut.window for cut in cuts.values()], witness)
 
     def _aside_like(self, entry: Entry) -> str | None:
         """The path of what was set aside from a file of the same bytes."""
-        paths = self._aside_by_size.get(entry.file_size, [])
-        alike = (path for path in paths if path in self._stored and entry.content())
-        return next((path for path in alike if self._stored[path].content_hash == entry.content_hash), None)
+        by_content = self._aside.get(entry.file_size)
+        path = by_content.get(entry.content_hash) if by_content and entry.content() else None
+        return path if path in self._stored else None
 
     @cached_property
-    def _aside_by_size(self) -> dict[int, list[str]]:
-        found = defaultdict(list)
+    def _aside(self) -> dict[int, dict[str | None, str]]:
+        """Paths by size, so that other files need no hash yet, and by content."""
+        found: dict[int, dict[str | None, str]] = defaultdict(dict)
         for path, row in self._stored.items():
             if row.missing and is_aside(path):
-                found[row.file_size].append(path)
+                found[row.file_size].setdefault(row.content_hash, path)
         return found
 
     @cached_property

@@ -146,18 +146,23 @@ class Relocation:
                 return False
             self._lost.append(entry.path)
             self._displaced.append((entry, images[0]._replace(regions=[], edges=[])))
-        elif claims := list(self._strays.claims(entry.path, images[0])):
+        elif claims := self._claims_of(entry, images[0]):
             self._claims += claims
         else:
             return False
         self._waiting[entry.path] = entry
         return True
 
+    def _claims_of(self, entry: Entry, image: Analysis) -> "list[Claim]":
+        return list(self._strays.claims(entry.path, image)) if self._strays else []
+
     @cached_property
-    def _strays(self) -> "Strays":
+    def _strays(self) -> "Strays | None":
         from .strays import Strays
 
-        return Strays(self._connection, self._lost)
+        # Rows that were set aside may have gone back to their own file meanwhile.
+        lost = [path for path in self._lost if path in self._stored]
+        return Strays(self._connection, lost) if lost else None
 
     def release(self) -> list[Entry]:
         """Bring the rows of edited pictures to their new paths. Gives the files that waited."""
@@ -165,8 +170,7 @@ class Relocation:
             from .strays import settled
 
             for entry, image in self._displaced:
-                self._claims += self._strays.claims(entry.path, image)
-            # Rows that were set aside may have gone back to their own file meanwhile.
+                self._claims += self._claims_of(entry, image)
             paths = settled([claim for claim in self._claims if claim.origin in self._stored])
             written = self._written_paths()
             self._move({origin: self._stored[origin].at(path) for origin, path in paths.items()})

@@ -14,8 +14,10 @@ from scipy.ndimage import distance_transform_edt
 from ..udfs.analysis import analyze
 from ..udfs.imaging.encode import decode_labels, decode_thumbnail, stretch
 from ..udfs.imaging.picture import Picture
+from ..udfs.imaging.raster import Raster
 from ..udfs.likeness.edits import UNCHANGED, Edit, find_edit
-from ..udfs.likeness.planes import is_writing, thumbnail_planes
+from ..udfs.likeness.placement import box_of
+from ..udfs.likeness.planes import is_writing, planes_of, thumbnail_planes
 from ..udfs.segment.adjacency import MIN_AREA
 from ..udfs.settings import Settings
 from ..udfs.values import Analysis, Row
@@ -24,6 +26,10 @@ from .grid import pixel_map
 
 # A region is gone when less than this share of it is left.
 _LEAST_LEFT = 0.2
+# In fractions of a tile: how far its pixels may lie from where its place puts them. And the agreement of one that has not moved.
+_OFF_GROUND, _UNMOVED = 0.1, 0.85
+# An edit that is undone shows so by a fresh cut that has this share of the old regions' pixels as they were.
+_CUT_ALIKE = 0.998
 # The columns of `images` that the size of a label map, or a raster, would change.
 _PLACE = ("width", "height", "tile_x", "tile_y", "crs", "transform", "stretch")
 
@@ -46,22 +52,44 @@ def _edit_between(old: bytes, new: bytes, expected: tuple[float, ...]) -> Edit |
 
 
 def _by_ground(cut: Cut, new: Row) -> tuple[float, ...]:
-    """The map to a stored tile from one that was trimmed or extended, if their places give one."""
-    if not (cut.transform and new.get("transform")) or (cut.width, cut.height) == (new["width"], new["height"]):
+    """The map to a stored tile that their places give, if they have such and share ground."""
+    if not (cut.transform and new.get("transform")) or cut.crs != new["crs"]:
         return ()
     in_pixels = pixel_map(new["transform"], cut.transform)
-    return tuple((in_pixels * (new["width"], new["height"], 1) / [[cut.width], [cut.height], [1]]).flat)
+    to_old = in_pixels * (new["width"], new["height"], 1) / [[cut.width], [cut.height], [1]]
+    return tuple(to_old.flat) if (box_of(to_old) * (1, 1, -1, -1) < (1, 1, 0, 0)).all() else ()
+
+
+def _is_near(edit: Edit, to_old: np.ndarray) -> bool:
+    return bool(np.abs(edit.to_old - to_old).max() < _OFF_GROUND)
+
+
+def shares_ground(cut: Cut, new: Analysis) -> bool:
+    return bool(_by_ground(cut, new.image))
+
+
+def lies_in_its_window(raster: Raster, cut: Cut) -> bool:
+    """Whether a raster shows a stored tile in the very pixels that it had."""
+    window, before = cut.window, thumbnail_planes(cut.thumbnail)
+    if before is None or window.x + window.width > raster.width or window.y + window.height > raster.height:
+        return False
+    picture = raster.picture(window, (before.shape[1], before.shape[0]))
+    edit = find_edit(before, planes_of(picture.rgb, picture.valid)) if picture else None
+    return edit is not None and np.array_equal(edit.to_old, np.eye(3)) and edit.agreement > _UNMOVED
 
 
 def edit_of(cut: Cut, new: Analysis) -> Edit | None:
     """None if the new analysis is of another picture."""
     if cut.thumbnail == new.previews["thumbnail"]:
         return UNCHANGED
-    edit = _edit_between(cut.thumbnail, new.previews["thumbnail"], _by_ground(cut, new.image))
+    edit = _edit_between(cut.thumbnail, new.previews["thumbnail"], expected := _by_ground(cut, new.image))
     # A file that was misread is still that picture, whatever its colours were. But a tile that lay elsewhere showed
     # other ground.
     if cut.is_same_file and cut.lies_as(new):
         return Edit(edit.to_old, 1.0) if edit else UNCHANGED
+    # A small tile may fit other ground by chance, under some turn or crop.
+    if edit and expected and not (edit.is_sure() or _is_near(edit, np.reshape(expected, (3, 3)))):
+        return None
     # A date may be corrected, but with any doubt it tells of the next frame.
     return None if edit and _has_another_date(cut, new) and not edit.is_sure() else edit
 
@@ -110,8 +138,12 @@ def analyze_as_cut(picture: Picture, settings: Settings, fresh: Analysis, cut: C
     old = carried(cut.label_map, cut.thumbnail, edit, picture.valid.shape)
     if old is None or not (picture.valid & (old.labels >= 0)).any():
         return fresh
-    is_cut = settings.segmenter != "none"
-    labels = _completed(old, decode_labels(fresh.previews["label_map"]), is_cut) if old.is_new.any() else old.labels
+    labels = old.labels
+    if old.is_new.any():
+        fresh_labels = decode_labels(fresh.previews["label_map"])
+        if _is_uncropped(old, fresh_labels):
+            return fresh
+        labels = _completed(old, fresh_labels, may_add=settings.segmenter != "none")
     # The labels serve as a mask, which has its picture's size.
     place = {name: fresh.image[name] for name in _PLACE if name in fresh.image}
     analysis = analyze(replace(picture, width=labels.shape[1], height=labels.shape[0]), settings, labels, place)
@@ -119,6 +151,15 @@ def analyze_as_cut(picture: Picture, settings: Settings, fresh: Analysis, cut: C
         region["mask_value"] = None
     analysis.previews["thumbnail"] = fresh.previews["thumbnail"]
     return analysis
+
+
+def _is_uncropped(old: Carried, fresh: np.ndarray) -> bool:
+    """Whether the fresh regions are the old ones with what a crop took from them, as when a file is restored."""
+    ratios = _overlap_ratios(old, fresh).max(axis=0)
+    areas = np.bincount(old.labels[old.labels >= 0])
+    # One region alone would say so of any new ground.
+    is_telling = np.count_nonzero(areas) > 1 or old.is_new.mean() < _LEAST_LEFT
+    return bool(is_telling and ratios[areas > 0].min() > 0.5 and np.average(ratios, weights=areas) > _CUT_ALIKE)
 
 
 def _completed(old: Carried, fresh: np.ndarray, may_add: bool) -> np.ndarray:
@@ -133,13 +174,17 @@ def _completed(old: Carried, fresh: np.ndarray, may_add: bool) -> np.ndarray:
 def overlaps(old_map: bytes, thumbnail: bytes, edit: Edit, label_map: bytes) -> dict[int, tuple[int, float]] | None:
     """By new label: the old one that it overlaps by over a half, and their intersection over union. None as for `carried`."""
     labels = decode_labels(label_map)
-    count = labels.max() + 1
     if edit is UNCHANGED and old_map == label_map:
-        return {label: (label, 1.0) for label in range(count)}
+        return {label: (label, 1.0) for label in range(labels.max() + 1)}
     if (old := carried(old_map, thumbnail, edit, labels.shape)) is None:
         return None
-    columns = int(old.labels.max()) + 2
-    pairs = ((labels + 1) * columns + old.labels + 1)[~old.is_new]
-    shared = np.bincount(pairs, minlength=(count + 1) * columns).reshape(-1, columns)
-    ratios = (shared / (shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared).clip(1))[1:, 1:]
+    ratios = _overlap_ratios(old, labels)
     return {label: (before, ratios[label, before]) for label, before in np.argwhere(ratios > 0.5).tolist()}
+
+
+def _overlap_ratios(old: Carried, labels: np.ndarray) -> np.ndarray:
+    """By new label and old: their intersection over union, where the old ones have a say."""
+    rows, columns = int(labels.max()) + 2, int(old.labels.max()) + 2
+    pairs = ((labels + 1) * columns + old.labels + 1)[~old.is_new]
+    shared = np.bincount(pairs, minlength=rows * columns).reshape(-1, columns)
+    return (shared / (shared.sum(axis=1, keepdims=True) + shared.sum(axis=0) - shared).clip(1))[1:, 1:]

@@ -18,7 +18,7 @@ from ..udfs.likeness.summaries import Look, look_at, waves_of
 from ..udfs.values import Analysis
 from .changes import stem
 from .cuts import CUT_COLUMNS, Cut, with_previews
-from .same_cut import edit_of, surely_shows
+from .same_cut import edit_of, shares_ground, surely_shows
 
 # A file is held against so many of the nearest by each measure: its name, its graph, its colours and its structure.
 _CANDIDATES = 3
@@ -48,9 +48,8 @@ def _shared_folders(one: str, other: str) -> float:
 
 def _is_same_shot(origin: str, cut: Cut, path: str, new: Analysis) -> bool:
     """Whether a name can be trusted. Scans and frames are numbered alike in every folder."""
-    return PurePath(origin).parent == PurePath(path).parent or bool(
-        cut.taken_at and cut.taken_at == new.image["taken_at"]
-    )
+    has_its_date = bool(cut.taken_at and cut.taken_at == new.image["taken_at"])
+    return PurePath(origin).parent == PurePath(path).parent or has_its_date or shares_ground(cut, new)
 
 
 def _point(color: Iterable[int], texture: Iterable[int]) -> np.ndarray:
@@ -98,7 +97,8 @@ class Strays:
             cut, stored = self._first[place] if place < len(self._first) else self._seen([self._cuts[place]])[0]
             origin, is_namesake = self._paths[place], place in namesakes
             is_likely = is_namesake or cut.thumbnail == thumbnail or placements(stored.glance, look.glance, _LEAST_FIT)
-            edit = edit_of(cut, analysis) if is_likely and cut.lies_as(analysis) else None
+            lies_there = cut.lies_as(analysis) or (is_namesake and shares_ground(cut, analysis))
+            edit = edit_of(cut, analysis) if is_likely and lies_there else None
             is_trusted = is_namesake and _is_same_shot(origin, cut, path, analysis)
             if edit and (is_trusted or surely_shows(cut, analysis, _WATERMARK * is_namesake)):
                 hints = _SAME_NAME * is_namesake + _SAME_FOLDERS * _shared_folders(origin, path)

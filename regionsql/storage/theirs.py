@@ -85,7 +85,8 @@ def hinted_target(column: str, kind: str, beside: Collection[str]) -> str | None
 
 def holds_ids(connection: DuckDBPyConnection, values: str, target: str, library: str = "regionsql_library") -> bool:
     """Whether most of a query's values are ids that a library has given out. Those of flickr_image_id are not."""
-    given = f"TRY_CAST(value AS DOUBLE) < (SELECT next_{target[:-1]}_id FROM {library})"
+    is_whole = "TRY_CAST(value AS BIGINT) = TRY_CAST(value AS DOUBLE) AND NOT starts_with(value::VARCHAR, '0')"
+    given = f"{is_whole} AND TRY_CAST(value AS BIGINT) < (SELECT next_{target[:-1]}_id FROM {library})"
     share = f"""SELECT avg(coalesce({given}, false)::INTEGER) FROM (SELECT DISTINCT * FROM ({values})) _rq_v(value)
         WHERE value::VARCHAR != '' AND (TRY_CAST(value AS DOUBLE) <= 0) IS NOT true"""
     return (scalar(connection, share) or 0) > 0.5

@@ -11,16 +11,17 @@ import numpy as np
 from ..compiled import kernel
 
 # So many patches, of this side in the coarser picture. It then has as many waves across, and the other may have more.
-_PATCHES, _SIDE, _WAVES = 6, 32, 48
+_PATCHES, PATCH_SIDE, _WAVES = 6, 32, 48
 # Waves are pooled in bands of so many. Both pictures can have all but those beyond.
 _BAND = 4
-_ALL, _LONG, _FINEST, _BEYOND = slice(1, 8), slice(1, 3), slice(6, 8), slice(10, 12)
+_ALL, _LONG, _FINEST, _NEXT, _BEYOND = slice(1, 8), slice(1, 3), slice(6, 8), slice(8, 9), slice(10, 12)
 # The mean square of a wave that rounding to eight bits could make.
 _FAINT = 0.3
 # How many times stronger compression may leave any band, and a long one, and the energy of the finest.
 _STRONGER, _STRONGER_LONG, _FAR_SOFTER = 1.15, 1.06, 4
-# Waves beyond the coarser picture's are true detail if they have this share of the energy of its finest.
-_TRUE_DETAIL = 0.1
+# Waves beyond the coarser picture's are true detail if they have this share of the energy of its finest. The next
+# need more, since the window spreads the finest into them.
+_TRUE_DETAIL, _TRUE_NEXT = 0.1, 0.14
 # A correlation that noise does not reach, and a product of waves that is too faint to trust.
 _SHARED, _TOO_FAINT = 0.4, 4
 
@@ -53,8 +54,16 @@ class Detail(NamedTuple):
     @property
     def has_more(self) -> bool:
         """Whether the first has detail that is too fine for the other. Enlarging only mirrors the longer waves."""
+        return self._own_share(_BEYOND) > _TRUE_DETAIL
+
+    @property
+    def has_just_more(self) -> bool:
+        """The same where their sizes are close. Coarse compression of the first can feign it."""
+        return self._own_share(_NEXT) > _TRUE_NEXT
+
+    def _own_share(self, bands: slice) -> float:
         own = self.first - self.both**2 / (self.other + _FAINT)
-        return self.first_is_finer and bool(own[_BEYOND].mean() > _TRUE_DETAIL * (self.other[_FINEST].mean() + 1))
+        return float(self.first_is_finer * own[bands].mean() / (self.other[_FINEST].mean() + 1))
 
     @property
     def softness(self) -> float:
@@ -92,7 +101,7 @@ def _cosines(start: float, length: float, count: int) -> np.ndarray:
     for pixel in range(pixels):
         cosine = np.cos(np.pi * max(int(start) + pixel + 0.5 - start, 0) / length)
         # White noise then has its own variance in each wave.
-        now[pixel] = (1 - cosine * cosine) * np.sqrt(16 / 3 * _SIDE) / length
+        now[pixel] = (1 - cosine * cosine) * np.sqrt(16 / 3 * PATCH_SIDE) / length
         twice[pixel], last[pixel] = 2 * cosine, now[pixel] * cosine
     for wave in range(count):
         for pixel in range(pixels):
@@ -130,8 +139,8 @@ def waves_in(planes: np.ndarray, left: float, top: float, width: float, height: 
 @kernel
 def _busyness(planes: np.ndarray, left: int, top: int) -> int:
     total = 0
-    for y in range(top + 4, top + _SIDE - 4, 3):
-        for x in range(left + 4, left + _SIDE - 4, 3):
+    for y in range(top + 4, top + PATCH_SIDE - 4, 3):
+        for x in range(left + 4, left + PATCH_SIDE - 4, 3):
             level = np.int64(planes[y, x, 0])
             total += abs(planes[y, x + 1, 0] - level) + abs(planes[y + 1, x, 0] - level)
     return total
@@ -147,19 +156,21 @@ def band_products(coarse: np.ndarray, fine: np.ndarray, box: np.ndarray) -> np.n
     across, down = (box[2] - box[0]) * fine.shape[1] / columns, (box[3] - box[1]) * fine.shape[0] / rows
     start_x, start_y = box[0] * fine.shape[1], box[1] * fine.shape[0]
     scores, corners = np.full(_PATCHES, -1), np.zeros((_PATCHES, 2))
-    for top in range(0, rows - _SIDE + 1, _SIDE):
-        for left in range(0, columns - _SIDE + 1, _SIDE):
+    for top in range(0, rows - PATCH_SIDE + 1, PATCH_SIDE):
+        for left in range(0, columns - PATCH_SIDE + 1, PATCH_SIDE):
             x, y = start_x + left * across, start_y + top * down
-            if min(x, y, fine.shape[1] - x - _SIDE * across, fine.shape[0] - y - _SIDE * down) > -1e-6:
+            if min(x, y, fine.shape[1] - x - PATCH_SIDE * across, fine.shape[0] - y - PATCH_SIDE * down) > -1e-6:
                 score, least = _busyness(coarse, left, top), scores.argmin()
                 if score > scores[least]:
                     scores[least], corners[least, 0], corners[least, 1] = score, left, top
-    sums, count = np.zeros((3, _WAVES // _BAND)), min(round(_SIDE * min(across, down)), _WAVES)
+    sums, count = np.zeros((3, _WAVES // _BAND)), min(round(PATCH_SIDE * min(across, down)), _WAVES)
     for patch in range(_PATCHES):
         if scores[patch] >= 0:
             x, y = corners[patch, 0], corners[patch, 1]
-            ours = waves_in(coarse, x, y, float(_SIDE), float(_SIDE), count)
-            theirs = waves_in(fine, start_x + x * across, start_y + y * down, _SIDE * across, _SIDE * down, count)
+            ours = waves_in(coarse, x, y, float(PATCH_SIDE), float(PATCH_SIDE), count)
+            theirs = waves_in(
+                fine, start_x + x * across, start_y + y * down, PATCH_SIDE * across, PATCH_SIDE * down, count
+            )
             for row in range(count):
                 for column in range(count):
                     band, our, their = max(row, column) // _BAND, ours[row, column], theirs[row, column]

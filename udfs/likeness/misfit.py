@@ -18,6 +18,10 @@ _ON_EDGE, _BLOCK_ON_EDGE = (0.3, 0.6, 0.6), (0.06, 0.2, 0.2)
 _UNUSUAL_LEVELS, _UNUSUAL_TIMES = 11, 10
 # A block may differ so many times as much as others with such edges, or as rounding makes luma and chroma differ.
 _ODD_TIMES, _LUMA_ROUNDING, _CHROMA_ROUNDING = 2.5, 0.5, 1.0
+# The more cells there are, the odder the oddest is by chance.
+_USUAL_CELLS, _BY_CHANCE = 5000, 0.07
+# Kinds of blocks, by the logarithm of their edges' squared height. That of both chromas together reaches 510.
+_KINDS = 19
 # How far compression moves the mean saturation.
 _SATURATION_LEVELS, _SATURATION_SHARE = 1.5, 0.08
 
@@ -117,7 +121,7 @@ def odd_misfit(sums: np.ndarray, rounding: float) -> float:
     The outermost cells are left out, since each program resamples a border in its own way.
     """
     _, rows, columns = sums.shape
-    totals, counts, peaks, pixels = np.zeros(17), np.zeros(17), np.zeros(17), (_ODD * CELL) ** 2
+    totals, counts, peaks, pixels = np.zeros(_KINDS), np.zeros(_KINDS), np.zeros(_KINDS), (_ODD * CELL) ** 2
     for top in range(1, rows - _ODD):
         for left in range(1, columns - _ODD):
             squares = edges = 0
@@ -133,7 +137,7 @@ def odd_misfit(sums: np.ndarray, rounding: float) -> float:
     for kind in range(len(totals) - 1):
         usual = max(usual, totals[kind + 1] / max(counts[kind + 1], 1))
         worst = max(worst, peaks[kind] / (usual + rounding**2 * pixels))
-    return np.sqrt(worst) / _ODD_TIMES
+    return np.sqrt(worst) / (_ODD_TIMES * max(rows * columns / _USUAL_CELLS, 1) ** _BY_CHANCE)
 
 
 @kernel
