@@ -343,6 +343,22 @@ def test_a_link_never_goes_before_the_link_that_it_leads_through(among, folder, 
     assert among({}) == [["b.png", "a.png"]]
 
 
+def test_a_copy_that_was_shrunk_a_little_and_sharpened(among, folder):
+    for name in NAMES[:3]:
+        small = photo(name).resize([side * 4 // 5 for side in photo(name).size], Image.Resampling.LANCZOS)
+        small.filter(ImageFilter.UnsharpMask(0.7, 60, 2)).save(folder / f"web {name}.jpg", quality=90)
+    assert sorted(among({f"{name}.png": photo(name) for name in NAMES[:3]})) == [
+        [f"{name}.png", f"web {name}.jpg"] for name in sorted(NAMES[:3])
+    ]
+
+
+def test_a_lossless_original_goes_before_a_fine_jpeg_and_a_thin_one_before_its_enlargement(among, folder):
+    photo("coins").save(folder / "coins.jpg", quality=95)
+    thin = photo("coffee").crop((0, 200, 500, 216))
+    found = among({"coins.png": photo("coins"), "thin.png": thin, "enlarged.png": thin.resize((600, 19))})
+    assert ["coins.png", "coins.jpg"] in found and ["enlarged.png", "thin.png"] not in found
+
+
 def test_copies_of_a_large_photo(among):
     noise = np.random.default_rng(0).normal(0, 4, (2000, 3000, 1))
     large = Image.fromarray((np.asarray(photo("coffee").resize((3000, 2000))) + noise).clip(0, 255).astype(np.uint8))

@@ -71,7 +71,10 @@ def test_the_name_image_does_not_choose_between_columns(db, tmp_path):
 
 
 @pytest.mark.parametrize("named", [True, False])
-@pytest.mark.parametrize(("name", "order"), [("a", [1, 2]), ("a", [3, 2, 1, 0]), ("b", [0, 1, 2]), ("a", [1, 1, 0])])
+@pytest.mark.parametrize(
+    ("name", "order"),
+    [("a", [1, 2]), ("a", [3, 2, 1, 0]), ("b", [0, 1, 2]), ("a", [1, 1, 0]), ("b", [1]), ("b", [2, 0])],
+)
 def test_images_follow_their_rows(db, tmp_path, name, order, named):
     colors = [RED, BLUE, (40, 160, 60), (250, 250, 250)]
 
@@ -97,8 +100,27 @@ def test_images_follow_their_rows(db, tmp_path, name, order, named):
     assert sorted(db.execute(tags).fetchall()) == [(n, n, False) for n in range(3)]
 
 
+def test_a_correction_outlasts_shuffling_renaming_and_other_changes(db, tmp_path):
+    images, labels = [image(RED), image(BLUE), image(GREEN)], "SELECT label, score FROM dataset_rows ORDER BY image_id"
+    db.ingest(file := written(tmp_path, {"image": images[:2], "label": ["a", "b"], "score": [1, 2]}), workers=0)
+    db.execute("UPDATE dataset_rows SET label = 'mine' WHERE image_id = 1")
+    file.unlink()
+    columns = {"image": images[::-1], "label": ["c", "B", "a"], "score": [3, 2, 0.5]}
+    assert db.ingest(written(tmp_path, columns, name="other.parquet"), workers=0).warnings == {}
+    assert db.execute(labels).fetchall() == [("mine", 0.5), ("B", 2), ("c", 3)]
+
+
+def test_a_file_that_is_split_keeps_its_ids_one_shard_at_a_time(db, tmp_path):
+    images = [image((40 * place, 0, 0)) for place in range(6)]
+    db.ingest(file := written(tmp_path, {"image": images}), workers=0)
+    file.unlink()
+    for start in (0, 2, 4):
+        assert db.ingest(written(tmp_path, {"image": images[start : start + 2]}, name=f"{start}.parquet")).moved == 2
+    assert column(db, "SELECT image_id FROM images WHERE NOT missing ORDER BY path") == [1, 2, 3, 4, 5, 6]
+
+
 def test_another_shard_does_not_take_the_images_of_a_deleted_one(db, tmp_path):
-    for name, colors in {"a": [RED, BLUE, (0, 0, 0)], "b": [RED]}.items():
+    for name, colors in {"a": [RED, BLUE, (0, 0, 0)], "b": [RED, GREEN, (9, 9, 9)]}.items():
         pq.write_table(pa.table({"image": list(map(image, colors))}), file := tmp_path / f"{name}.parquet")
         assert db.ingest(file, workers=0).added == len(colors)
         assert len(db.near_duplicates()) == 0
@@ -139,8 +161,9 @@ def test_ingesting_again_keeps_what_the_user_wrote(db, tmp_path):
     assert not db.ingest(file, rescan=True, workers=0).errors and db.execute(rows).fetchall() == before
 
     written(tmp_path, columns | {"label": ["A", "B"], "boxes": [[1], [3]], "note": ["x", "y"]})
-    assert not db.ingest(file).errors
-    assert db.execute(rows).fetchall() == [(1, "A", "checked"), (1, "mine", "row"), (2, "B", None)]
+    assert "1 rows" in db.ingest(file).warnings[str(file)]
+    assert db.execute(rows).fetchall() == [(1, "A", "checked"), (1, "mine", "row"), (2, "mended", None)]
+    assert column(db, "SELECT boxes FROM dataset_rows WHERE image_id = 2") == [[3]]
     assert column(db, "SELECT source_note FROM dataset_rows ORDER BY 1") == ["x", "y", None]
 
 

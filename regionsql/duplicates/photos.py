@@ -10,7 +10,7 @@ from typing import NamedTuple
 from duckdb import DuckDBPyConnection
 
 from ..ingest.changes import is_gone
-from ..ingest.datasets import file_of
+from ..ingest.datasets import source_of
 from ..ingest.files import is_unchanged
 from ..udfs.names import text_to_path
 
@@ -59,7 +59,7 @@ def present_photos(connection: DuckDBPyConnection, conditions: list[str]) -> lis
     folder_status, is_lost, names = cache(os.stat), cache(is_gone), set()
     for image_id, path, modified_ns, content_hash, width, height, size, has_exif, is_asked in rows:
         links = 0
-        if modified_ns is None and (data_set := file_of(path)) and is_lost(data_set):
+        if modified_ns is None and (source := source_of(path)) and is_lost(source.file):
             continue
         if modified_ns is not None:
             try:

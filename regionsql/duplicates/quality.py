@@ -50,9 +50,10 @@ def _only_seems_finer(found: Match, ours: Traits, theirs: Traits) -> bool:
     """Whether the other is a JPEG that the first has nothing over, for all its better format or quality."""
     if theirs.steps is None or not found.is_pixel_on_pixel or ours.coarseness > _CLEARLY_FINER * theirs.coarseness:
         return False
-    if ours.lossless_mode:  # It is given up only if it is that JPEG, decoded.
-        return bool(np.array_equal(found.first, found.other))
-    if (terms := terms_of(found.first, found.other, theirs.steps)) is None:
+    terms = terms_of(found.first, found.other, theirs.steps)
+    if ours.lossless_mode:  # It is given up only if it is that JPEG decoded, or a worse one.
+        return np.array_equal(found.first, found.other) or bool(terms and terms.is_picture_worse)
+    if terms is None:
         return False
     # WebP and its like do not say how good they are, so they must prove it.
     return not terms.is_picture_source if ours.steps is None else terms.is_picture_later

@@ -1,12 +1,12 @@
 """Letting images follow their rows when a Parquet file is written again or renamed. A row is known by its bytes."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ..storage.aside import is_aside
 from .changes import Stored, is_gone, pair_alike
-from .datasets import Dataset, file_of
+from .datasets import Dataset, Source, source_of
 from .files import Entry
 from .writer import Writer
 
@@ -20,13 +20,13 @@ class DatasetChanges:
 
     def entries(self) -> Iterator[Entry]:
         """Every row once. Those that have changed come last, from a second reading, when the moves are known."""
-        by_file = defaultdict(list)
+        held: dict[Source, list[str]] = defaultdict(list)
         for name, row in self._stored.items():
-            if row.modified_ns is None and not is_aside(name) and (file := file_of(name)):
-                by_file[file].append(name)
-        own = {each: list(filter(each.could_name, by_file.get(each.name, ()))) for each in self._datasets}
-        orphans = [names for file, names in by_file.items() if is_gone(file)]
-        if not orphans and not any(own.values()):
+            if row.modified_ns is None and not is_aside(name) and (source := source_of(name)):
+                held[source].append(name)
+        orphans = [names for source, names in held.items() if is_gone(source.file)]
+        missing = [name for names in held.values() for name in names if self._stored[name].missing]
+        if not (orphans or missing or any(each.source in held for each in self._datasets)):
             yield from self._read()
             return
         changed, listed = {}, set()
@@ -37,9 +37,13 @@ class DatasetChanges:
             else:
                 changed[entry.path] = replace(entry, blob=None)
         # Of a file that is damaged, nothing is known to be gone.
-        held = [name for each, names in own.items() if each.is_whole for name in names]
-        self._move([name for name in held if name in changed or name not in listed], orphans, changed)
-        self.absent = [name for name in held if name in self._stored and name not in listed]
+        own = [name for each in self._datasets if each.is_whole for name in held[each.source]]
+        contents = {entry.content_hash for entry in changed.values()}
+        own += [name for names in orphans if self._is_superseded(names, contents) for name in names]
+        self._move(
+            [name for name in dict.fromkeys(own + missing) if name in changed or name not in listed], changed.values()
+        )
+        self.absent = [name for name in own if name in self._stored and name not in listed]
         self._writer.mark_missing(self.absent, True)
         self._writer.mark_missing([name for name in listed if name in self._stored], False)
         if changed:
@@ -48,14 +52,15 @@ class DatasetChanges:
     def _read(self) -> Iterator[Entry]:
         return (entry for dataset in self._datasets for entry in dataset.entries())
 
-    def _move(self, left: list[str], orphans: list[list[str]], changed: dict[str, Entry]) -> None:
-        """A file that is gone was renamed if most of its images are here. One that shares a few was another shard."""
+    def _is_superseded(self, names: list[str], contents: set[str | None]) -> bool:
+        """Whether a file that is gone was renamed, filtered, split or joined. One that shares a few images was another shard."""
+        theirs = {self._stored[name].content_hash for name in names if not self._stored[name].missing}
+        return 2 * len(theirs & contents) > min(len(theirs), len(contents))
+
+    def _move(self, left: list[str], changed: Iterable[Entry]) -> None:
         arrived, vacated = defaultdict(list), defaultdict(list)
-        for entry in changed.values():
+        for entry in changed:
             arrived[entry.content_hash].append(entry)
-        for names in orphans:
-            if 2 * sum(self._stored[name].content_hash in arrived for name in names) > len(names):
-                left += names
         for name in left:
             vacated[self._stored[name].content_hash].append(name)
         moves = {

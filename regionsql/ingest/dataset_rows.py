@@ -1,21 +1,19 @@
 """The table `dataset_rows`: the other columns of Parquet files, beside their images' ids.
 
 It is the user's own, so `export` and `merge` carry it as they do any, and the user may write in it. Ingest deletes nothing
-from it. It adds a row for an image that has none, and it changes only the file's columns, and only when the file's values
-have changed. The comment on `image_id` records which columns those are, and a hash of each file's values.
+from it. It adds a row for an image that has none, and it changes a value only if the file has changed it and the user has not.
+To tell, the table `dataset_hashes` has a hash of each value as the file last gave it. The comment on `image_id` lists the
+columns that came from files.
 """
 
 import json
 from contextlib import suppress
-from typing import NamedTuple
 
-import duckdb
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from ..errors import one_line
 from ..storage.statements import identifier, literal, registered, scalar, transaction
-from ..storage.theirs import KEYS
+from ..storage.theirs import HASHES, KEYS
 
 TABLE = "dataset_rows"
 _NEW_ROWS = """(
@@ -25,36 +23,24 @@ _NEW_ROWS = """(
 )"""
 
 
-class _Record(NamedTuple):
-    # In lower case.
-    columns: list[str]
-    hashes: dict[str, str]
-
-
-def store_rows(connection: DuckDBPyConnection, file: str, paths: list[list[str]], rows: pa.Table) -> str | None:
-    """Store each row for each of its images' paths. Gives the cause if that cannot be done."""
-    try:
-        connection.execute(f"CREATE TABLE IF NOT EXISTS {TABLE} (image_id BIGINT)")
-        comment = scalar(connection, f"SELECT any_value(comment) FROM {_columns()} AND lower(column_name) = 'image_id'")
-        record = _read_record(comment)
-        rows = rows.rename_columns(_free_names(rows.column_names, _types(connection), record))
-        with registered(connection, "_rq_new", rows.append_column("_rq_paths", [paths])):
-            _make_room(connection, rows.column_names)
-            digest = scalar(connection, "SELECT hex(bit_xor(md5_number(_rq_row::VARCHAR))) FROM _rq_new _rq_row")[:16]
-            columns, hashes = record or _Record([], {})
-            with transaction(connection):
-                if hashes.get(file) != digest:
-                    _update(connection, rows.column_names)
-                connection.execute(f"INSERT INTO {TABLE} BY NAME FROM {_NEW_ROWS} ANTI JOIN {TABLE} USING (image_id)")
-            if record or comment is None:  # A comment of the user's stays.
-                known = columns if record else _types(connection)
-                now = _Record(sorted({*known, *map(str.lower, rows.column_names)}), hashes | {file: digest})
-                connection.execute(f"COMMENT ON COLUMN {TABLE}.image_id IS {literal(json.dumps(now._asdict()))}")
-    except duckdb.InterruptException:
-        raise
-    except duckdb.Error as error:
-        return f"its other columns do not fit in {TABLE}: {one_line(error)}"
-    return None
+def store_rows(connection: DuckDBPyConnection, paths: list[list[str]], rows: pa.Table) -> int:
+    """Store each row for each of its images' paths. Gives the number of rows in which the user's value outranks a new one."""
+    connection.execute(
+        f"""CREATE TABLE IF NOT EXISTS {TABLE} (image_id BIGINT);
+        CREATE TABLE IF NOT EXISTS {HASHES} (image_id BIGINT, hashes UBIGINT[])"""
+    )
+    comment = scalar(connection, f"SELECT any_value(comment) FROM {_columns()} AND lower(column_name) = 'image_id'")
+    ours = _read_columns(comment)
+    rows = rows.rename_columns(_free_names(rows.column_names, _types(connection), ours))
+    with registered(connection, "_rq_new", rows.append_column("_rq_paths", [paths])):
+        _make_room(connection, rows.column_names)
+        with transaction(connection):
+            outranked = _update(connection, rows.column_names)
+            connection.execute(f"INSERT INTO {TABLE} BY NAME FROM {_NEW_ROWS} ANTI JOIN {TABLE} USING (image_id)")
+    if ours is not None or comment is None:  # A comment of the user's stays.
+        now = sorted({*(_types(connection) if ours is None else ours), *map(str.lower, rows.column_names)})
+        connection.execute(f"COMMENT ON COLUMN {TABLE}.image_id IS {literal(json.dumps({'columns': now}))}")
+    return outranked
 
 
 def _columns() -> str:
@@ -67,15 +53,16 @@ def _types(connection: DuckDBPyConnection) -> dict[str, str]:
     return dict(connection.execute(f"SELECT lower(column_name), data_type FROM {_columns()}").fetchall())
 
 
-def _read_record(comment: str | None) -> _Record | None:
-    with suppress(ValueError, TypeError):
-        return _Record(**json.loads(comment or ""))
+def _read_columns(comment: str | None) -> list[str] | None:
+    """In lower case."""
+    with suppress(ValueError, TypeError, KeyError):
+        return list(json.loads(comment or "")["columns"])
     return None
 
 
-def _free_names(names: list[str], present: dict[str, str], record: _Record | None) -> list[str]:
+def _free_names(names: list[str], present: dict[str, str], ours: list[str] | None) -> list[str]:
     """A column gives way if it is named as an id, as one that the user added, or as another but for its case."""
-    taken = {*KEYS, "rowid", "", *(present.keys() - set(record.columns) if record else ())}
+    taken = {*KEYS, "rowid", "", *(present.keys() - set(ours) if ours else ())}
     free = []
     for name in names:
         while name.lower() in taken:
@@ -97,15 +84,37 @@ def _make_room(connection: DuckDBPyConnection, names: list[str]) -> None:
             connection.execute(f"ALTER TABLE {TABLE} ALTER {identifier(name)} TYPE {types[name.lower()]}")
 
 
-def _update(connection: DuckDBPyConnection, names: list[str]) -> None:
-    """Of an image's rows, the file's is the one that is most like it, and then the oldest. The others are the user's."""
-    columns = list(map(identifier, names))
-    differences = " + ".join(f"(o.{each}::VARCHAR IS DISTINCT FROM n.{each}::VARCHAR)::INT" for each in columns)
+def _hash(name: str, row: str) -> str:
+    """SQL for that of a column's value. A whole number keeps its own when its column comes to hold fractions."""
+    text = f"regexp_replace({row}.{identifier(name)}::VARCHAR, '\\.0$', '')"
+    return f"(md5_number(concat({literal(name.lower())}, '=' || {text})) >> 64)::UBIGINT"
+
+
+def _update(connection: DuckDBPyConnection, names: list[str]) -> int:
+    """Of an image's rows, the file's is the one that is most as the file gave it, and then the oldest. The others are the user's."""
+    new = f"(SELECT *, [{', '.join(_hash(name, 'n') for name in names)}] AS _rq_hashes FROM {_NEW_ROWS} n)"
     connection.execute(
-        f"""UPDATE {TABLE} SET {", ".join(f"{each} = changed.{each}" for each in columns)}
-        FROM (
-            SELECT n.*, o.rowid AS _rq_row, {differences} AS _rq_differences FROM {TABLE} o JOIN {_NEW_ROWS} n USING (image_id)
-            QUALIFY row_number() OVER (PARTITION BY o.image_id ORDER BY _rq_differences, _rq_row) = 1
-        ) changed
-        WHERE {TABLE}.image_id = changed.image_id AND {TABLE}.rowid = _rq_row AND _rq_differences > 0"""
+        f"""CREATE OR REPLACE TEMP TABLE _rq_changed AS FROM {new} n
+        ANTI JOIN {HASHES} h ON h.image_id = n.image_id AND h.hashes = n._rq_hashes"""
     )
+    values, clashes, likeness = [], [], []
+    for name, column in zip(names, map(identifier, names), strict=True):
+        is_given, is_new = f"{_hash(name, 'o')} IN _rq_given", f"{_hash(name, 'n')} NOT IN _rq_given"
+        is_same, is_free = f"{_hash(name, 'o')} = {_hash(name, 'n')}", f"(o.{column} IS NULL OR {is_given})"
+        values.append(f"if({is_new} AND {is_free}, n.{column}, o.{column}) AS {column}")
+        clashes.append(f"({is_new} AND NOT {is_free} AND NOT {is_same})")
+        likeness.append(f"({is_given} OR {is_same})::INT")
+    connection.execute(
+        f"""CREATE OR REPLACE TEMP TABLE _rq_rows AS
+        SELECT o.image_id, o.rowid AS _rq_row, {", ".join(values)}, {" OR ".join(clashes)} AS _rq_clashes
+        FROM {TABLE} o JOIN (
+            SELECT *, (SELECT coalesce(flatten(list(hashes)), []) FROM {HASHES} h WHERE h.image_id = c.image_id) AS _rq_given
+            FROM _rq_changed c
+        ) n USING (image_id)
+        QUALIFY row_number() OVER (PARTITION BY o.image_id ORDER BY {" + ".join(likeness)} DESC, _rq_row) = 1;
+        UPDATE {TABLE} SET {", ".join(f"{each} = new.{each}" for each in map(identifier, names))}
+        FROM _rq_rows new WHERE {TABLE}.image_id = new.image_id AND {TABLE}.rowid = _rq_row;
+        DELETE FROM {HASHES} WHERE image_id IN (SELECT image_id FROM _rq_changed);
+        INSERT INTO {HASHES} SELECT image_id, _rq_hashes FROM _rq_changed"""
+    )
+    return int(scalar(connection, "SELECT count(*) FROM _rq_rows WHERE _rq_clashes"))

@@ -7,15 +7,16 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import duckdb
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..errors import ArgumentError, one_line
 from ..udfs.imaging.formats import SUFFIXES, looks_like_image
 from ..udfs.names import path_to_text
-from .dataset_rows import store_rows
+from .dataset_rows import TABLE, store_rows
 from .files import Entry, resolve
 from .report import Report
 
@@ -25,9 +26,17 @@ _OPTION = "--image-column (in Python, image_column=)"
 _NAME = re.compile(r"(.*?\.parquet)#\d+(.*?)(?:\.\d+)*(?:/.*)?", re.IGNORECASE | re.DOTALL)
 
 
-def file_of(name: str) -> str | None:
-    """The Parquet file that an image came from, if any."""
-    return found[1] if (found := _NAME.fullmatch(name)) and Path(found[1]).is_absolute() else None
+class Source(NamedTuple):
+    """A Parquet file, and what its images' names say of their column."""
+
+    file: str
+    infix: str
+
+
+def source_of(name: str) -> Source | None:
+    """Where an image came from, if from a Parquet file."""
+    found = _NAME.fullmatch(name)
+    return Source(found[1], found[2]) if found and Path(found[1]).is_absolute() else None
 
 
 class Dataset:
@@ -85,9 +94,9 @@ class Dataset:
             raise ArgumentError(f"{self.name} {several}: choose one with {_OPTION}")
         return images[0]
 
-    def could_name(self, name: str) -> bool:
-        """Whether a name is one for this file and column."""
-        return bool((found := _NAME.fullmatch(name)) and found.groups() == (self.name, self._infix))
+    @property
+    def source(self) -> Source:
+        return Source(self.name, self._infix)
 
     @property
     def is_whole(self) -> bool:
@@ -140,8 +149,15 @@ class Dataset:
                 rows = rows.append_column(
                     f"{name}_name", pa.array(map(by_number.get, rows[name].to_pylist()), "string")
                 )
-        if refusal := store_rows(connection, self.name + self._infix, self._names, rows):
-            self._report.errors[self.name] = refusal
+        try:
+            if outranked := store_rows(connection, self._names, rows):
+                self._report.warnings[self.name] = (
+                    f"differs in {outranked:,} rows from values of yours in {TABLE}, which stay"
+                )
+        except duckdb.InterruptException:
+            raise
+        except duckdb.Error as error:
+            self._report.errors[self.name] = f"its other columns do not fit in {TABLE}: {one_line(error)}"
 
 
 def _features(schema: pa.Schema) -> dict[str, Any]:

@@ -26,7 +26,11 @@ class Terms(NamedTuple):
     @property
     def is_picture_later(self) -> bool:
         """Whether it was made from the JPEG, or has been through a worse one."""
-        return bool(self._moves.mean() < _UNMOVED or (np.abs(self.picture) < _GONE).mean() > _FEW)
+        return self.is_picture_worse or bool(self._moves.mean() < _UNMOVED)
+
+    @property
+    def is_picture_worse(self) -> bool:
+        return bool((np.abs(self.picture) < _GONE).mean() > _FEW)
 
     @property
     def is_picture_source(self) -> bool:
