@@ -56,11 +56,8 @@ class Grid(NamedTuple):
         """What is left of it in a raster of that size and place. `is_unmoved` tells whether a tile's window still shows it."""
         between, tile = np.eye(3), self.witness
         if tile.transform and place["transform"]:
-            between = pixel_map(tile.transform, place["transform"]) @ [
-                [1, 0, -tile.window.x],
-                [0, 1, -tile.window.y],
-                [0, 0, 1],
-            ]
+            to_tile = [[1, 0, -tile.window.x], [0, 1, -tile.window.y], [0, 0, 1]]
+            between = pixel_map(tile.transform, place["transform"]) @ to_tile
         # With the same pixels, another place is a correction.
         if (place["crs"] != tile.crs or not np.allclose(between, np.eye(3), atol=1e-3)) and is_unmoved(tile):
             between = np.eye(3)

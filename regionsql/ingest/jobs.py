@@ -159,7 +159,7 @@ def _named(images: list[Analysis], drawn: "Drawn | None", settings: Settings, wa
 def _cells(job: Job, raster: "Raster") -> list[list[Cell]]:
     whole, stored = Window(0, 0, raster.width, raster.height), job.stored.grid
     if stored:
-        from .same_cut import lies_in_its_window
+        from .same_picture import lies_in_its_window
 
         stored = stored.laid_on(whole, raster.place(whole), partial(lies_in_its_window, raster))
     return cells_of(whole, job.settings.tile_size, stored, job.restored.grid)

@@ -84,7 +84,5 @@ class KeptCuts:
     @cached_property
     def _with_written_regions(self) -> set[int]:
         regions = among("region_id", list(self._writings.regions))
-        return {
-            image_id
-            for (image_id,) in self._connection.execute(f"SELECT image_id FROM regions WHERE {regions}").fetchall()
-        }
+        found = self._connection.execute(f"SELECT image_id FROM regions WHERE {regions}")
+        return {image_id for (image_id,) in found.fetchall()}

@@ -108,7 +108,7 @@ class Relocation:
 
     def _shows_the_same(self, path: str, entry: Entry, images: list[Analysis], surely: bool = False) -> bool:
         """Whether a file holds the picture that is stored for a path."""
-        from .same_cut import edit_of, surely_shows
+        from .same_picture import edit_of, surely_shows
 
         stored, shows = cuts_of_file(self._connection, path, self._stored[path]), surely_shows if surely else edit_of
         pairs = [(cut, image) for image in images if (cut := stored.get(image.former))]

@@ -55,7 +55,8 @@ class Returns:
 
     def _shown_again(self, cut: Cut, new: Analysis, written: Writings) -> dict[int, int]:
         """The ids of its regions by their new labels. It is empty unless all that are written on are there."""
-        from .same_cut import edit_of, overlaps
+        from .same_cut import overlaps
+        from .same_picture import edit_of
 
         if not cut.lies_as(new):
             return {}

@@ -73,7 +73,8 @@ class Revision:
         self._give_up(self._stored)
 
     def _kept(self, file: Row, new: Analysis, cut: Cut, ids: dict[int, int]) -> Kept | None:
-        from .same_cut import edit_of, overlaps
+        from .same_cut import overlaps
+        from .same_picture import edit_of
 
         cut = cut._replace(is_same_file=cut.content_hash == file["content_hash"])
         if (edit := edit_of(cut, new)) is None:

@@ -5,7 +5,6 @@ regions that it has already, laid where they now are.
 """
 
 from dataclasses import replace
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -14,20 +13,16 @@ from scipy.ndimage import distance_transform_edt
 from ..udfs.analysis import analyze
 from ..udfs.imaging.encode import decode_labels, decode_thumbnail, stretch
 from ..udfs.imaging.picture import Picture
-from ..udfs.imaging.raster import Raster
-from ..udfs.likeness.edits import UNCHANGED, Edit, find_edit
-from ..udfs.likeness.placement import box_of
-from ..udfs.likeness.planes import is_writing, planes_of, thumbnail_planes
+from ..udfs.likeness.edits import UNCHANGED, Edit
+from ..udfs.likeness.planes import thumbnail_planes
 from ..udfs.segment.adjacency import MIN_AREA
 from ..udfs.settings import Settings
-from ..udfs.values import Analysis, Row
+from ..udfs.values import Analysis
 from .cuts import Cut
-from .grid import pixel_map
+from .same_picture import edit_of
 
 # A region is gone when less than this share of it is left.
 _LEAST_LEFT = 0.2
-# In fractions of a tile: how far its pixels may lie from where its place puts them. And the agreement of one that has not moved.
-_OFF_GROUND, _UNMOVED = 0.1, 0.85
 # An edit that is undone shows so by a fresh cut that has this share of the old regions' pixels as they were.
 _CUT_ALIKE = 0.998
 # The columns of `images` that the size of a label map, or a raster, would change.
@@ -39,72 +34,6 @@ class Carried(NamedTuple):
 
     labels: np.ndarray
     is_new: np.ndarray
-
-
-@lru_cache(64)  # A file is judged when it arrives, and again when its batch is stored.
-def _edit_between(old: bytes, new: bytes, expected: tuple[float, ...]) -> Edit | None:
-    before, after = thumbnail_planes(old), thumbnail_planes(new)
-    return (
-        None
-        if before is None or after is None
-        else find_edit(before, after, np.reshape(expected, (3, 3)) if expected else None)
-    )
-
-
-def _by_ground(cut: Cut, new: Row) -> tuple[float, ...]:
-    """The map to a stored tile that their places give, if they have such and share ground."""
-    if not (cut.transform and new.get("transform")) or cut.crs != new["crs"]:
-        return ()
-    in_pixels = pixel_map(new["transform"], cut.transform)
-    to_old = in_pixels * (new["width"], new["height"], 1) / [[cut.width], [cut.height], [1]]
-    return tuple(to_old.flat) if (box_of(to_old) * (1, 1, -1, -1) < (1, 1, 0, 0)).all() else ()
-
-
-def _is_near(edit: Edit, to_old: np.ndarray) -> bool:
-    return bool(np.abs(edit.to_old - to_old).max() < _OFF_GROUND)
-
-
-def shares_ground(cut: Cut, new: Analysis) -> bool:
-    return bool(_by_ground(cut, new.image))
-
-
-def lies_in_its_window(raster: Raster, cut: Cut) -> bool:
-    """Whether a raster shows a stored tile in the very pixels that it had."""
-    window, before = cut.window, thumbnail_planes(cut.thumbnail)
-    if before is None or window.x + window.width > raster.width or window.y + window.height > raster.height:
-        return False
-    picture = raster.picture(window, (before.shape[1], before.shape[0]))
-    edit = find_edit(before, planes_of(picture.rgb, picture.valid)) if picture else None
-    return edit is not None and np.array_equal(edit.to_old, np.eye(3)) and edit.agreement > _UNMOVED
-
-
-def edit_of(cut: Cut, new: Analysis) -> Edit | None:
-    """None if the new analysis is of another picture."""
-    if cut.thumbnail == new.previews["thumbnail"]:
-        return UNCHANGED
-    edit = _edit_between(cut.thumbnail, new.previews["thumbnail"], expected := _by_ground(cut, new.image))
-    # A file that was misread is still that picture, whatever its colours were. But a tile that lay elsewhere showed
-    # other ground.
-    if cut.is_same_file and cut.lies_as(new):
-        return Edit(edit.to_old, 1.0) if edit else UNCHANGED
-    # A small tile may fit other ground by chance, under some turn or crop.
-    if edit and expected and not (edit.is_sure() or _is_near(edit, np.reshape(expected, (3, 3)))):
-        return None
-    # A date may be corrected, but with any doubt it tells of the next frame.
-    return None if edit and _has_another_date(cut, new) and not edit.is_sure() else edit
-
-
-def _has_another_date(cut: Cut, new: Analysis) -> bool:
-    return bool(cut.taken_at and new.image["taken_at"] and cut.taken_at != new.image["taken_at"])
-
-
-def surely_shows(cut: Cut, new: Analysis, mark: float = 0) -> bool:
-    """For a file that has not the stored path to speak for it. `mark` is the share that may be painted over."""
-    if (edit := edit_of(cut, new)) is None or edit is UNCHANGED:
-        return edit is UNCHANGED
-    # Two pages that differ in a number have one thumbnail, or nearly.
-    planes = thumbnail_planes(cut.thumbnail)
-    return edit.is_sure(mark) and not _has_another_date(cut, new) and planes is not None and not is_writing(planes)
 
 
 def carried(label_map: bytes, thumbnail: bytes, edit: Edit, shape: tuple[int, ...]) -> Carried | None:

@@ -18,7 +18,7 @@ from ..udfs.likeness.summaries import Look, look_at, waves_of
 from ..udfs.values import Analysis
 from .changes import stem
 from .cuts import CUT_COLUMNS, Cut, with_previews
-from .same_cut import edit_of, shares_ground, surely_shows
+from .same_picture import edit_of, shares_ground, surely_shows
 
 # A file is held against so many of the nearest by each measure: its name, its graph, its colours and its structure.
 _CANDIDATES = 3

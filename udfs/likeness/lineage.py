@@ -3,12 +3,11 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import fft
 
 # JPEG's blocks, and how many of them are looked at.
 _SIDE, _BLOCKS = 8, 150
-_LINE_COSINES = fft.dct(np.eye(_SIDE, dtype=np.float32), norm="ortho")
-_COSINES = np.kron(_LINE_COSINES, _LINE_COSINES)
+_WAVES = np.cos(np.outer(np.arange(_SIDE) + 0.5, np.arange(_SIDE)) * np.pi / _SIDE).astype(np.float32)
+_COSINES = np.kron(*[_WAVES / np.linalg.norm(_WAVES, axis=0)] * 2)
 # Rounding to eight bits hides a lesser step.
 _CLEAR_STEP, _FEWEST_TERMS = 4, 100
 # In steps: how near to a whole number decoded terms lie, and a mean move well below the quarter that rounding makes.
