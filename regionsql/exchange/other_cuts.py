@@ -10,8 +10,8 @@ from typing import NamedTuple
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from ..ingest.cuts import region_ids
 from ..ingest.report import Report
+from ..ingest.stored_cuts import region_ids
 from ..storage.aside import copy_aside, former_path, is_aside, path_aside
 from ..storage.rows import delete_images
 from ..storage.statements import among, registered

@@ -13,9 +13,9 @@ from ..storage.writings import writings
 from ..udfs.values import Analysis
 from . import former
 from .changes import Stored, find_moves, find_relinked, is_gone, stem
-from .cuts import cuts_of_file, with_previews
 from .files import Entry, Listing
 from .folders import Folders, Reach
+from .stored_cuts import cuts_of_file, with_previews
 from .writer import Writer
 
 if TYPE_CHECKING:

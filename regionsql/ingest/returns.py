@@ -9,8 +9,9 @@ from ..storage.aside import contents_aside, former_path, move_regions
 from ..storage.rows import Kept, delete_images
 from ..storage.writings import Writings
 from ..udfs.values import Analysis, Corner, Row
-from .cuts import Cut, corner_of, region_ids, stored_images, with_previews
+from .cuts import Cut, corner_of
 from .files import Entry
+from .stored_cuts import region_ids, stored_images, with_previews
 
 
 class Returns:

@@ -14,9 +14,10 @@ from ..storage.foreign_keys import foreign_keys_aside
 from ..storage.rows import Kept, delete_images, update_metadata, write_images
 from ..storage.writings import Writings, writings
 from ..udfs.values import Analysis, Row
-from .cuts import Cut, region_ids, stored_images, with_previews
+from .cuts import Cut
 from .files import Entry
 from .returns import Returns
+from .stored_cuts import region_ids, stored_images, with_previews
 
 # The FILE columns of a file, and one of its images.
 Image = tuple[Row, Analysis]

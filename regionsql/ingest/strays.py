@@ -17,8 +17,9 @@ from ..udfs.likeness.placement import placements
 from ..udfs.likeness.summaries import Look, look_at, waves_of
 from ..udfs.values import Analysis
 from .changes import stem
-from .cuts import CUT_COLUMNS, Cut, with_previews
+from .cuts import Cut
 from .same_picture import edit_of, shares_ground, surely_shows
+from .stored_cuts import CUT_COLUMNS, with_previews
 
 # A file is held against so many of the nearest by each measure: its name, its graph, its colours and its structure.
 _CANDIDATES = 3

@@ -68,8 +68,8 @@ def write_images(connection: DuckDBPyConnection, images: Sequence[tuple[Row, Ana
         ids = {region["label"]: old_ids.get(region["label"]) or next(region_ids) for region in analysis.regions}
         key = {"image_id": image_id}
         rows["images"].append(key | file | analysis.image)
-        rows["regions"] += [key | region | {"region_id": ids[region["label"]]} for region in analysis.regions]
-        rows["edges"] += [key | edge | {"src": ids[edge["src"]], "dst": ids[edge["dst"]]} for edge in analysis.edges]
+        rows["regions"] += [{**key, **region, "region_id": ids[region["label"]]} for region in analysis.regions]
+        rows["edges"] += [{**key, **edge, "src": ids[edge["src"]], "dst": ids[edge["dst"]]} for edge in analysis.edges]
         rows["previews"].append(key | analysis.previews)
     for table, schema in _SCHEMAS.items():
         with _as_new(connection, rows[table], schema) as new:

@@ -14,10 +14,13 @@ def z_index(x: int, y: int) -> int:
     return int(f"{x:b}", 4) + 2 * int(f"{y:b}", 4)
 
 
+_SPREAD = [z_index(x, 0) for x in range(1 << LEVELS)]
+
+
 def code_of(x: float, y: float) -> int:
     """The index of the cell that holds a point, given in fractions of the image."""
     side = 1 << LEVELS
-    return z_index(min(max(int(x * side), 0), side - 1), min(max(int(y * side), 0), side - 1))
+    return _SPREAD[min(max(int(x * side), 0), side - 1)] + 2 * _SPREAD[min(max(int(y * side), 0), side - 1)]
 
 
 def level_of(xmin: float, ymin: float, xmax: float, ymax: float) -> int:

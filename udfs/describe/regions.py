@@ -1,6 +1,5 @@
 """From a label map to the rows of `regions` and `edges`, and the image's graph."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -42,10 +41,10 @@ def describe(
     touching, near, inside = sides > 0, nearby(labels, count), enclosures(labels, _may_enclose(geometry))
 
     regions, sketches = [], []
-    for label, place in enumerate(geometry.tolist()):
+    for label, (place, rounded) in enumerate(zip(geometry.tolist(), geometry.round(8).tolist(), strict=True)):
         own = self_term(shades[label])
         sketches.append(sketch_of(shades[label], own))
-        region = {name: round(value, 8) for name, value in zip(GEOMETRY, place, strict=True)}
+        region = dict(zip(GEOMETRY, rounded, strict=True))
         regions.append(
             {
                 "label": label,
@@ -70,12 +69,11 @@ def describe(
         )
 
     # Lengths are in fractions of the long side, so that both axes have one unit.
-    centers = (geometry[:, 1:3] * [min(aspect, 1), min(1 / aspect, 1)]).tolist()
-    edges = [
-        _edge(regions[src], regions[dst], centers[src], centers[dst], int(sides[src, dst]) / max(labels.shape))
-        for src, dst in np.argwhere(sides).tolist()
-    ]
-    return Description(regions, edges, _graph(geometry[:, 0], centers, shades, sketches, texture.cues))
+    centers = geometry[:, 1:3] * [min(aspect, 1), min(1 / aspect, 1)]
+    edges = _edges([region["peano"] for region in regions], centers, sides / max(labels.shape))
+    return Description(
+        regions, edges, _graph(geometry[:, 0], centers.round(4).tolist(), shades, sketches, texture.cues)
+    )
 
 
 def _may_enclose(geometry: np.ndarray) -> np.ndarray:
@@ -84,16 +82,22 @@ def _may_enclose(geometry: np.ndarray) -> np.ndarray:
     return ((low[:, None] < low) & (high[:, None] > high)).all(axis=2).sum(axis=1) > 0
 
 
-def _edge(src: Row, dst: Row, start: list[float], end: list[float], border: float) -> Row:
-    across, down = round(end[0] - start[0], 9) + 0.0, round(end[1] - start[1], 9) + 0.0
-    return {
-        "src": src["label"],
-        "dst": dst["label"],
-        "border": round(border, 6),
-        "distance": round(math.hypot(across, down), 6),
-        "angle": round(math.degrees(math.atan2(down, across)), 3),
-        "peano_dist": abs(dst["peano"] - src["peano"]),
-    }
+def _edges(codes: list[int], centers: np.ndarray, borders: np.ndarray) -> list[Row]:
+    starts, ends = borders.nonzero()
+    across, down = (centers[ends] - centers[starts]).round(9).T + 0.0
+    lengths, angles = np.hypot(across, down).round(6), np.degrees(np.arctan2(down, across)).round(3)
+    columns = (each.tolist() for each in (starts, ends, borders[starts, ends].round(6), lengths, angles))
+    return [
+        {
+            "src": src,
+            "dst": dst,
+            "border": border,
+            "distance": length,
+            "angle": angle,
+            "peano_dist": abs(codes[dst] - codes[src]),
+        }
+        for src, dst, border, length, angle in zip(*columns, strict=True)
+    ]
 
 
 def _graph(
@@ -116,8 +120,8 @@ def _graph(
         {
             "label": label,
             "weight": weight,
-            "x": round(centers[label][0], 4),
-            "y": round(centers[label][1], 4),
+            "x": centers[label][0],
+            "y": centers[label][1],
             **looks[label],
         }
         for label, weight in enumerate((weights / weights.sum()).tolist())
