@@ -110,6 +110,35 @@ def test_a_correction_outlasts_shuffling_renaming_and_other_changes(db, tmp_path
     assert db.execute(labels).fetchall() == [("mine", 0.5), ("B", 2), ("c", 3)]
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [(pa.array([0.1], "float32"), [0.25]), ([[1]], [[0.5]]), ([{"a": 1}], [{"a": 2, "b": 3}]), (["a"], [None])],
+)
+def test_a_value_follows_its_file_into_a_wider_type(db, tmp_path, old, new):
+    for columns in ({"value": old}, {"other": [1]}, {"value": new}):
+        assert db.ingest(written(tmp_path, {"image": [image(RED)], **columns}), workers=0).warnings == {}
+    assert column(db, "SELECT value FROM dataset_rows") == new
+
+
+def test_a_cleared_value_a_foreign_key_and_a_thousand_columns(db, tmp_path):
+    columns = {"image": [image(RED)], "boxes": [[1]]} | {f"c{number}": [1] for number in range(1024)}
+    db.execute("CREATE TABLE dataset_rows (image_id BIGINT PRIMARY KEY, boxes BIGINT[], c0 BIGINT, c1 BIGINT)")
+    db.ingest(written(tmp_path, columns), workers=0)
+    db.execute(
+        "UPDATE dataset_rows SET c1 = NULL; CREATE TABLE t (id BIGINT REFERENCES dataset_rows); INSERT INTO t VALUES (1)"
+    )
+    assert db.ingest(written(tmp_path, columns | {"c0": [2], "c1": [2]})).errors == {}
+    assert db.execute("SELECT c0, c1 FROM dataset_rows").fetchall() == [(2, None)]
+
+
+def test_one_shared_image_does_not_give_up_a_deleted_shard(db, tmp_path):
+    images = [image((40 * place, 0, 0)) for place in range(6)]
+    db.ingest([written(tmp_path, {"image": images[n : n + 3]}, name=f"{n}.parquet") for n in (0, 3)], workers=0)
+    (tmp_path / "0.parquet").unlink()
+    report = db.ingest(written(tmp_path, {"image": images[2:]}, name="3.parquet"), workers=0)
+    assert (report.missing, db.prune()) == (0, [])
+
+
 def test_a_file_that_is_split_keeps_its_ids_one_shard_at_a_time(db, tmp_path):
     images = [image((40 * place, 0, 0)) for place in range(6)]
     db.ingest(file := written(tmp_path, {"image": images}), workers=0)

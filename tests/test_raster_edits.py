@@ -85,6 +85,14 @@ def test_a_raster_that_is_edited_on_its_way_to_another_folder(db, tmp_path, chan
     assert [missing for _, missing in tagged(db).values()] == [False] * count
 
 
+def test_a_corrected_place_with_a_retouch(db, tmp_path):
+    db.ingest(file := part(tmp_path / "a.tif"), tile_size=128, workers=0)
+    db.tag("SELECT image_id FROM images", "mine")
+    pixels = GROUND.copy()
+    pixels[180:204, 180:204] = (0, 255, 0)
+    assert db.ingest(geotiff(file, pixels, NORTH_UP * Affine.translation(40, 0)), workers=0).missing == 0
+
+
 def test_regions_are_whole_again_once_a_trim_is_undone(db, tmp_path):
     db.ingest(file := part(tmp_path / "a.tif"), tile_size=256, workers=0)
     db.tag("SELECT region_id FROM regions", "mine")

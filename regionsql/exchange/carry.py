@@ -6,7 +6,7 @@ from ..errors import LibraryError
 from ..ingest import dataset_rows
 from ..storage.foreign_keys import insert_parents_first
 from ..storage.statements import identifier, scalar
-from ..storage.theirs import KEYS, hinted_target, holds_ids
+from ..storage.theirs import KEYS, ORIGINALS, hinted_target, holds_ids
 from .definitions import Definitions, refusing
 from .folder import Export
 from .ids import dangling, renumbered
@@ -29,7 +29,7 @@ def carry(connection: DuckDBPyConnection, export: Export, target: Definitions, f
     def recognized(owner: object, column: Column, beside: list[str], rows: str) -> Column:
         """Knows it for a column of ids if its name hints at that, and its values bear it out. Either way the user is told."""
         # A data set's own ids are not ours.
-        is_open = not column.points_at and str(owner) != dataset_rows.TABLE
+        is_open = not column.points_at and str(owner) not in (dataset_rows.TABLE, ORIGINALS)
         if not (is_open and (hinted := hinted_target(column.name, column.type, beside))):
             return column
         values = f"SELECT {'unnest' * ('[' in column.type)}({identifier(column.name)}) FROM {rows}"

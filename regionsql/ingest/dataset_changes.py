@@ -39,7 +39,7 @@ class DatasetChanges:
         # Of a file that is damaged, nothing is known to be gone.
         own = [name for each in self._datasets if each.is_whole for name in held[each.source]]
         contents = {entry.content_hash for entry in changed.values()}
-        own += [name for names in orphans if self._is_superseded(names, contents) for name in names]
+        own += [name for names in orphans if self._is_superseded(names, contents, len(listed)) for name in names]
         self._move(
             [name for name in dict.fromkeys(own + missing) if name in changed or name not in listed], changed.values()
         )
@@ -52,10 +52,10 @@ class DatasetChanges:
     def _read(self) -> Iterator[Entry]:
         return (entry for dataset in self._datasets for entry in dataset.entries())
 
-    def _is_superseded(self, names: list[str], contents: set[str | None]) -> bool:
+    def _is_superseded(self, names: list[str], contents: set[str | None], rows: int) -> bool:
         """Whether a file that is gone was renamed, filtered, split or joined. One that shares a few images was another shard."""
         theirs = {self._stored[name].content_hash for name in names if not self._stored[name].missing}
-        return 2 * len(theirs & contents) > min(len(theirs), len(contents))
+        return 2 * len(theirs & contents) > min(len(theirs), rows)
 
     def _move(self, left: list[str], changed: Iterable[Entry]) -> None:
         arrived, vacated = defaultdict(list), defaultdict(list)

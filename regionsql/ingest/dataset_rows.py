@@ -2,18 +2,19 @@
 
 It is the user's own, so `export` and `merge` carry it as they do any, and the user may write in it. Ingest deletes nothing
 from it. It adds a row for an image that has none, and it changes a value only if the file has changed it and the user has not.
-To tell, the table `dataset_hashes` has a hash of each value as the file last gave it. The comment on `image_id` lists the
+To tell, the table `dataset_originals` has each value as the file last gave it. The comment on `image_id` lists the
 columns that came from files.
 """
 
 import json
+from collections.abc import Iterable
 from contextlib import suppress
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..storage.statements import identifier, literal, registered, scalar, transaction
-from ..storage.theirs import HASHES, KEYS
+from ..storage.theirs import KEYS, ORIGINALS
 
 TABLE = "dataset_rows"
 _NEW_ROWS = """(
@@ -24,12 +25,12 @@ _NEW_ROWS = """(
 
 
 def store_rows(connection: DuckDBPyConnection, paths: list[list[str]], rows: pa.Table) -> int:
-    """Store each row for each of its images' paths. Gives the number of rows in which the user's value outranks a new one."""
-    connection.execute(
-        f"""CREATE TABLE IF NOT EXISTS {TABLE} (image_id BIGINT);
-        CREATE TABLE IF NOT EXISTS {HASHES} (image_id BIGINT, hashes UBIGINT[])"""
+    """Store each row for each of its images' paths. Gives the number of rows that keep a value which the file has changed."""
+    for table in (TABLE, ORIGINALS):
+        connection.execute(f"CREATE TABLE IF NOT EXISTS {table} (image_id BIGINT)")
+    comment = scalar(
+        connection, f"SELECT any_value(comment) FROM {_columns(TABLE)} AND lower(column_name) = 'image_id'"
     )
-    comment = scalar(connection, f"SELECT any_value(comment) FROM {_columns()} AND lower(column_name) = 'image_id'")
     ours = _read_columns(comment)
     rows = rows.rename_columns(_free_names(rows.column_names, _types(connection), ours))
     with registered(connection, "_rq_new", rows.append_column("_rq_paths", [paths])):
@@ -43,14 +44,14 @@ def store_rows(connection: DuckDBPyConnection, paths: list[list[str]], rows: pa.
     return outranked
 
 
-def _columns() -> str:
+def _columns(table: str) -> str:
     return (
-        f"duckdb_columns() WHERE database_name = current_database() AND schema_name = 'main' AND table_name = '{TABLE}'"
+        f"duckdb_columns() WHERE database_name = current_database() AND schema_name = 'main' AND table_name = '{table}'"
     )
 
 
-def _types(connection: DuckDBPyConnection) -> dict[str, str]:
-    return dict(connection.execute(f"SELECT lower(column_name), data_type FROM {_columns()}").fetchall())
+def _types(connection: DuckDBPyConnection, table: str = TABLE) -> dict[str, str]:
+    return dict(connection.execute(f"SELECT lower(column_name), data_type FROM {_columns(table)}").fetchall())
 
 
 def _read_columns(comment: str | None) -> list[str] | None:
@@ -74,47 +75,60 @@ def _free_names(names: list[str], present: dict[str, str], ours: list[str] | Non
 
 def _make_room(connection: DuckDBPyConnection, names: list[str]) -> None:
     """Add the columns that are new, and widen those to which files give different types."""
-    present = _types(connection)
     both = connection.sql(f"FROM {TABLE} UNION ALL BY NAME FROM {_NEW_ROWS}")
     types = {name.lower(): kind for name, kind in zip(both.columns, both.types, strict=True)}
-    for name in names:
-        if name.lower() not in present:
-            connection.execute(f"ALTER TABLE {TABLE} ADD COLUMN {identifier(name)} {types[name.lower()]}")
-        elif present[name.lower()] != str(types[name.lower()]):
-            connection.execute(f"ALTER TABLE {TABLE} ALTER {identifier(name)} TYPE {types[name.lower()]}")
+    for table in (TABLE, ORIGINALS):
+        present = _types(connection, table)
+        for name in names:
+            if name.lower() not in present:
+                connection.execute(f"ALTER TABLE {table} ADD COLUMN {identifier(name)} {types[name.lower()]}")
+            elif present[name.lower()] != str(types[name.lower()]):
+                connection.execute(f"ALTER TABLE {table} ALTER {identifier(name)} TYPE {types[name.lower()]}")
 
 
-def _hash(name: str, row: str) -> str:
-    """SQL for that of a column's value. A whole number keeps its own when its column comes to hold fractions."""
-    text = f"regexp_replace({row}.{identifier(name)}::VARCHAR, '\\.0$', '')"
-    return f"(md5_number(concat({literal(name.lower())}, '=' || {text})) >> 64)::UBIGINT"
+def _differs(column: str, one: str, other: str) -> str:
+    """As text, every type compares."""
+    return f"({one}.{column}::VARCHAR IS DISTINCT FROM {other}.{column}::VARCHAR)"
+
+
+def _any(conditions: Iterable[str]) -> str:
+    """A chain of ORs would be too deep for a file with a thousand columns."""
+    return f"list_bool_or([{', '.join(conditions)}])"
 
 
 def _update(connection: DuckDBPyConnection, names: list[str]) -> int:
     """Of an image's rows, the file's is the one that is most as the file gave it, and then the oldest. The others are the user's."""
-    new = f"(SELECT *, [{', '.join(_hash(name, 'n') for name in names)}] AS _rq_hashes FROM {_NEW_ROWS} n)"
+    columns = list(map(identifier, names))
+    is_edited = {each: _differs(each, "_rq_here", "_rq_was") for each in columns}
+    is_new = {each: _differs(each, "_rq_file", "_rq_was") for each in columns}
+    is_other = {each: f"{is_edited[each]} AND {_differs(each, '_rq_here', '_rq_file')}" for each in columns}
     connection.execute(
-        f"""CREATE OR REPLACE TEMP TABLE _rq_changed AS FROM {new} n
-        ANTI JOIN {HASHES} h ON h.image_id = n.image_id AND h.hashes = n._rq_hashes"""
+        f"""CREATE OR REPLACE TEMP TABLE _rq_file AS SELECT image_id, {", ".join(columns)} FROM {ORIGINALS} LIMIT 0;
+        INSERT INTO _rq_file BY NAME FROM {_NEW_ROWS};
+        DELETE FROM _rq_file USING {ORIGINALS} _rq_was WHERE _rq_was.image_id = _rq_file.image_id AND NOT {_any(is_new.values())};
+        CREATE OR REPLACE TEMP TABLE _rq_rows AS
+        SELECT image_id, _rq_here.rowid AS _rq_row,
+            {", ".join(f"if({is_edited[each]}, _rq_here.{each}, _rq_file.{each}) AS {each}" for each in columns)},
+            [{", ".join(f"{is_new[each]} AND NOT {is_edited[each]}" for each in columns)}] AS _rq_taken,
+            {_any(f"{is_new[each]} AND {is_other[each]}" for each in columns)} AS _rq_clashes
+        FROM {TABLE} _rq_here JOIN _rq_file USING (image_id) LEFT JOIN {ORIGINALS} _rq_was USING (image_id)
+        QUALIFY row_number() OVER (PARTITION BY image_id ORDER BY list_sum([{", ".join(is_other.values())}]::INT[]), _rq_row) = 1"""
     )
-    values, clashes, likeness = [], [], []
-    for name, column in zip(names, map(identifier, names), strict=True):
-        is_given, is_new = f"{_hash(name, 'o')} IN _rq_given", f"{_hash(name, 'n')} NOT IN _rq_given"
-        is_same, is_free = f"{_hash(name, 'o')} = {_hash(name, 'n')}", f"(o.{column} IS NULL OR {is_given})"
-        values.append(f"if({is_new} AND {is_free}, n.{column}, o.{column}) AS {column}")
-        clashes.append(f"({is_new} AND NOT {is_free} AND NOT {is_same})")
-        likeness.append(f"({is_given} OR {is_same})::INT")
+    # No more than need be: DuckDB updates a list by deleting its row, which a user's foreign key forbids.
+    places = "SELECT DISTINCT unnest(list_where(range(len(_rq_taken)), _rq_taken)) FROM _rq_rows"
+    if taken := [columns[place] for (place,) in connection.execute(places).fetchall()]:
+        connection.execute(
+            f"""UPDATE {TABLE} SET {", ".join(f"{each} = _rq_rows.{each}" for each in taken)} FROM _rq_rows
+            WHERE {TABLE}.image_id = _rq_rows.image_id AND {TABLE}.rowid = _rq_row AND list_bool_or(_rq_taken)"""
+        )
     connection.execute(
-        f"""CREATE OR REPLACE TEMP TABLE _rq_rows AS
-        SELECT o.image_id, o.rowid AS _rq_row, {", ".join(values)}, {" OR ".join(clashes)} AS _rq_clashes
-        FROM {TABLE} o JOIN (
-            SELECT *, (SELECT coalesce(flatten(list(hashes)), []) FROM {HASHES} h WHERE h.image_id = c.image_id) AS _rq_given
-            FROM _rq_changed c
-        ) n USING (image_id)
-        QUALIFY row_number() OVER (PARTITION BY o.image_id ORDER BY {" + ".join(likeness)} DESC, _rq_row) = 1;
-        UPDATE {TABLE} SET {", ".join(f"{each} = new.{each}" for each in map(identifier, names))}
-        FROM _rq_rows new WHERE {TABLE}.image_id = new.image_id AND {TABLE}.rowid = _rq_row;
-        DELETE FROM {HASHES} WHERE image_id IN (SELECT image_id FROM _rq_changed);
-        INSERT INTO {HASHES} SELECT image_id, _rq_hashes FROM _rq_changed"""
+        f"""MERGE INTO {ORIGINALS} USING _rq_file ON {ORIGINALS}.image_id = _rq_file.image_id
+        WHEN MATCHED THEN UPDATE SET {", ".join(f"{each} = _rq_file.{each}" for each in columns)} WHEN NOT MATCHED THEN INSERT BY NAME"""
     )
     return int(scalar(connection, "SELECT count(*) FROM _rq_rows WHERE _rq_clashes"))
+
+
+def forget_originals(connection: DuckDBPyConnection) -> None:
+    """Those of images that are gone."""
+    if "image_id" in _types(connection, ORIGINALS):
+        connection.execute(f"DELETE FROM {ORIGINALS} WHERE image_id NOT IN (SELECT image_id FROM images)")

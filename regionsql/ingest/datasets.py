@@ -152,7 +152,7 @@ class Dataset:
         try:
             if outranked := store_rows(connection, self._names, rows):
                 self._report.warnings[self.name] = (
-                    f"differs in {outranked:,} rows from values of yours in {TABLE}, which stay"
+                    f"differs in {outranked:,} rows from values in {TABLE} that may be yours. They stay until you delete their rows"
                 )
         except duckdb.InterruptException:
             raise

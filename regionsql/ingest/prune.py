@@ -15,6 +15,7 @@ from ..storage.statements import among, transaction
 from ..storage.writings import writings
 from ..udfs.names import path_to_text, text_to_path
 from .changes import Stored, is_gone, stored_files
+from .dataset_rows import forget_originals
 from .files import resolve, walk
 from .folders import Folders, Reach, is_within, parent
 from .writer import refusal
@@ -103,6 +104,7 @@ def _written_on(connection: DuckDBPyConnection) -> dict[str, str]:
 def remove(connection: DuckDBPyConnection, pruned: Pruned) -> None:
     """Also clears what a user's DELETE FROM images left in the other tables."""
     pruned.spare(_delete(connection, list(pruned)))
+    forget_originals(connection)
     for table in (*IMAGE_TABLES[1:], *map(Layout.of(connection).name, LATER_IMAGE_TABLES)):
         try:
             connection.execute(f"DELETE FROM {table} WHERE image_id NOT IN (SELECT image_id FROM images)")

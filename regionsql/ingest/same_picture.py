@@ -27,9 +27,11 @@ def edit_of(cut: Cut, new: Analysis) -> Edit | None:
     # other ground.
     if cut.is_same_file and cut.lies_as(new):
         return Edit(edit.to_old, 1.0) if edit else UNCHANGED
-    # A small tile may fit other ground by chance, under some turn or crop.
-    if edit and expected and not (edit.is_sure() or np.abs(edit.to_old.ravel() - expected).max() < _OFF_GROUND):
-        return None
+    # A small tile may fit other ground by chance, under some turn or crop. It must lie on its ground, or in its pixels.
+    if edit and expected and not edit.is_sure():
+        in_place = [np.abs(edit.to_old.ravel() - each).max() < _OFF_GROUND for each in (expected, np.eye(3).ravel())]
+        if not any(in_place):
+            return None
     # A date may be corrected, but with any doubt it tells of the next frame.
     return None if edit and _has_another_date(cut, new) and not edit.is_sure() else edit
 

@@ -11,7 +11,7 @@ from .statements import identifier, scalar
 
 KEYS = {"image_id": "images", "image_ids": "images", "region_id": "regions", "region_ids": "regions"}
 # Ingest keeps this table beside `dataset_rows`. It travels as a user's does, but no user wrote it.
-HASHES = "dataset_hashes"
+ORIGINALS = "dataset_originals"
 # Other names under which we give regions' ids, each with a column that stands beside it then.
 _OUR_OTHER_NAMES = {"query_id": "region_id", "src": "dst", "dst": "src"}
 # As in sky_region_id, skyRegionId, region_id_1 and image_ids_before.

@@ -12,7 +12,7 @@ from duckdb import DuckDBPyConnection
 
 from .layout import Layout
 from .statements import among, identifier, scalar
-from .theirs import HASHES, added_columns_of, pointers
+from .theirs import ORIGINALS, added_columns_of, pointers
 
 # For each of our tables whose rows go with an image: the image and the region of the rows that meet a condition.
 _OWNERS = {
@@ -52,7 +52,7 @@ def _sources(connection: DuckDBPyConnection, layout: Layout) -> Iterator[tuple[s
         for column, is_set in _values_set(connection, layout, table):
             yield f"it has a value in {table}.{column}", owners.format(is_set)
     for pointer in pointers(connection, layout):
-        if str(pointer.table) == HASHES:
+        if str(pointer.table) == ORIGINALS:
             continue
         key, region = ("region_id", "region_id") if pointer.target == "regions" else ("image_id", "NULL")
         rows = f"SELECT image_id, {region} FROM {pointer.target} WHERE {key} IN ({pointer.ids_sql()})"
