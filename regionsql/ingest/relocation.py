@@ -98,9 +98,8 @@ class Relocation:
         }
         overwritten = {origin: target for origin, target in lone.items() if target in self._stored}
         written = self._written_paths() if overwritten else ()
-        return {each for each in lone if each in changed} | {
-            overwritten[each] for each in overwritten if each not in written
-        }
+        origins = {origin for origin in lone if origin in changed}
+        return origins | {target for origin, target in overwritten.items() if origin not in written}
 
     def _written_paths(self) -> set[str]:
         written = among("image_id", list(writings(self._connection).images))

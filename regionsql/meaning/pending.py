@@ -29,10 +29,10 @@ class Seen(NamedTuple):
 def pending(connection: DuckDBPyConnection, layout: Layout, everything: bool = False) -> list[list[int]]:
     """Their ids, with copies together."""
     found = f"""SELECT list(image_id ORDER BY missing, image_id) FROM images
-        JOIN (SELECT image_id, md5(label_map) AS _rq_cut FROM previews) USING (image_id)
+        JOIN (SELECT image_id, label_map AS _rq_cut FROM previews) USING (image_id)
         WHERE {everything} OR ({layout.column("scene_meaning")}).model IS NULL
             OR image_id IN (SELECT image_id FROM regions WHERE ({layout.column("meaning")}).model IS NULL)
-        GROUP BY content_hash, side_hash, tile_x, tile_y, _rq_cut ORDER BY min(image_id)"""
+        GROUP BY content_hash, side_hash, tile_x, tile_y, md5(_rq_cut) ORDER BY min(image_id)"""
     return [ids for (ids,) in connection.execute(found).fetchall()]
 
 
