@@ -62,7 +62,7 @@ def pose(chance, count, width, along_a_contour):
 @pytest.mark.parametrize("along_a_contour", [False, True])
 def test_no_set_of_poses_passes_for_polygons(count, width, along_a_contour):
     chance = np.random.default_rng(count)
-    for size in [3, 5, 30] * 5:
+    for size in [3, 5, 30] * 5 + [1, 2] * 25:
         assert form_of([pose(chance, count, width, along_a_contour) for _ in range(size)], None, has_yaml=False) is None
 
 

@@ -4,6 +4,7 @@ After the class come a box, a box and its keypoints, or a polygon. A confidence 
 line seldom tells which of these it holds, the lines of a set are judged together.
 """
 
+import cmath
 import math
 import re
 from collections import Counter
@@ -21,6 +22,8 @@ _SLACK = 0.02
 _NEARLY_ALL = 0.8
 _SAMPLE = 200
 _MANY_CORNERS = 7
+# In radians: how much more than once a convex outline may turn, since its corners are rounded to pixels.
+_WOBBLE = 0.3
 # In sides of a box, from its centre: how far out its keypoints may lie. A model's do stray.
 _KEYPOINT_REACH = 0.75
 _LOOKS_LIKE_ONE = re.compile(r"^\s*\d[\d.]*(?:[ \t,;]+[-+\d.e]+){4}", re.IGNORECASE | re.MULTILINE)
@@ -79,10 +82,7 @@ def form_of(lines: Sequence[Line], shapes: str | None, has_yaml: bool) -> Form |
     else:
         some = lines[:: len(lines) // _SAMPLE + 1]
         may_be_poses = any(_mostly(some, partial(_may_be_pose, width)) for width in (2, 3))
-        # Only many corners can show that they were traced round a thing, and several things seldom take equally many.
-        is_doubtful = not _mostly(some, _is_outline) or (
-            not has_yaml and (length < 2 * _MANY_CORNERS or len(lines) > 2)
-        )
+        is_doubtful = not _mostly(some, _is_outline) or not (has_yaml or _are_plainly_traced(lines))
         is_open = (may_be_poses and is_doubtful) or _mostly(some, _has_visibilities)
     return None if is_open else Form(is_tracked=is_tracked)
 
@@ -118,6 +118,18 @@ def _is_outline(line: Line) -> bool:
     corners = list(map(complex, line.numbers[::2], line.numbers[1::2]))
     steps = [abs(end - start) for start, end in pairwise([*corners, corners[0]])]
     return max(*steps[:2], steps[-1]) <= 1.5 * max(steps[2:-1]) and not _crosses_itself(corners)
+
+
+def _are_plainly_traced(lines: Sequence[Line]) -> bool:
+    """Several things seldom take equally many corners. And a pose starts amid its keypoints, so it has a dent."""
+    return len(lines) <= 2 and all(len(line.numbers) >= 2 * _MANY_CORNERS and _is_convex(line) for line in lines)
+
+
+def _is_convex(line: Line) -> bool:
+    corners = list(map(complex, line.numbers[::2], line.numbers[1::2]))
+    steps = [end - start for start, end in pairwise([*corners, corners[0]]) if end != start]
+    turns = [cmath.phase(after / before) for before, after in pairwise([*steps, *steps[:1]])]
+    return sum(map(abs, turns)) < math.tau + _WOBBLE
 
 
 def _crosses_itself(corners: list[complex]) -> bool:
