@@ -15,8 +15,8 @@ from harness import SHELL, best_seconds, data_folder, print_table, seconds, shel
 from peers import BY_BINS, histograms, saved_bins
 
 import regionsql
-from regionsql.storage.registration import shadow_macros
-from regionsql.storage.statements import literal
+from regionsql.db.statements import literal
+from regionsql.macros.registration import shadow_macros
 
 BY_COLOR = "SELECT region_id FROM regions ORDER BY adcs_dist(adcs, region({}).adcs) LIMIT 20"
 SCANS = {

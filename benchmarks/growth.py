@@ -12,13 +12,13 @@ import pyarrow as pa
 from datasets import embedded
 
 import regionsql
-from regionsql.storage.additions import added_columns
+from regionsql.format.additions import added_columns
 from regionsql.udfs.arrow import ADCS, GRAPH, MEANING, matrix, signatures
-from regionsql.udfs.compare.weights import COLOR_STEPS
 from regionsql.udfs.compiled import FAST_MATH
 from regionsql.udfs.describe.shades import self_term
 from regionsql.udfs.describe.sketch import sketch_of
 from regionsql.udfs.values import CUES, SKETCH_SIZE, TURNLESS_CUES
+from regionsql.udfs.weights import COLOR_STEPS
 
 SOURCES, QUERIES = ("corel", "ucmerced", "msrc/images"), "bsds/images"
 EDGES = """INSERT INTO edges SELECT image_id, a.region_id, b.region_id, 0, 0, 0, 0

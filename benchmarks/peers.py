@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 import regionsql
-from regionsql.storage.statements import literal
+from regionsql.db.statements import literal
 from regionsql.udfs.arrow import signatures
 
 BY_BINS = "SELECT id FROM peer.bins ORDER BY array_distance(v, '{}'::FLOAT[216]) LIMIT 20"

@@ -18,7 +18,7 @@ from harness import QUERIES, data_folder, print_table, seconds, shell_times, tim
 from peers import BY_BINS, BY_BINS_IN_MEMORY, histograms, saved_bins
 
 import regionsql
-from regionsql.storage.statements import literal
+from regionsql.db.statements import literal
 
 COLOR = {"texture": 0, "area": 0, "centroid": 0}
 TOP = "SELECT region_id FROM regions {} ORDER BY adcs_dist(adcs, region({}).adcs) LIMIT 20"

@@ -12,13 +12,13 @@ from .errors import ArgumentError, ImageError, LibraryError, ModelError, RegionS
 
 if TYPE_CHECKING:
     from .draw.shades import Palette
-    from .extension import build_extension
     from .ingest.report import Report
     from .library import Library, connect
+    from .macros.extension import build_extension
+    from .macros.registration import register
     from .search.parts import Part
     from .search.results import Results
     from .search.text import Text
-    from .storage.registration import register
     from .udfs.cues import weights
 
 __all__ = [
@@ -42,9 +42,9 @@ __all__ = [
 # Loaded on first use, so that an ingest worker starts without DuckDB and Arrow.
 _HOMES = {
     "Library": ".library",
-    "build_extension": ".extension",
+    "build_extension": ".macros.extension",
     "connect": ".library",
-    "register": ".storage.registration",
+    "register": ".macros.registration",
     "Report": ".ingest.report",
     "Palette": ".draw.shades",
     "Part": ".search.parts",

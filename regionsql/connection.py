@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any, Self, TypeVar
 import duckdb
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from .caller import as_caller
-from .index.memory import Memory, Unsuited
+from .db.caller import as_caller
+from .db.interrupts import interruptible, was_interrupted
+from .index.memory import Memory
 from .index.session import Session
-from .storage.interrupts import interruptible, was_interrupted
-from .storage.registration import shadow_macros
+from .index.unsuited import Unsuited
+from .macros.registration import shadow_macros
 
 if TYPE_CHECKING:
     from .rewrite.plan import Plan

@@ -12,44 +12,45 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
+from .analyze import tags
+from .analyze.check import problems
+from .analyze.chosen import Chosen, chosen
+from .analyze.features import Features, features
 from .connection import Connection
+from .db.errors import plain_errors
+from .db.housekeeping import appending
+from .db.interrupts import interruptible
+from .db.statements import literal, scalar
 from .draw.shades import Palette
 from .errors import ArgumentError, LibraryError
+from .format.additions import added_tables
 from .ground.stitch import stitch
 from .index.session import Session
 from .ingest import prune
-from .ingest.cluster import Cluster
 from .ingest.exclusions import checked_patterns
 from .ingest.files import resolve
 from .ingest.masks import with_masks
-from .ingest.pool import InProcess, Pool, Runner, usable_cores
 from .ingest.report import Progress, Report
 from .ingest.run import Ingest
+from .opening.files import open_library
 from .search import build
 from .search.answers import answer, answer_batch, answer_composition
-from .search.arguments import amount, condition, plain_errors, whole_number
+from .search.arguments import amount, condition, whole_number
 from .search.examples import image_example, region_example, region_examples, several, unliked
 from .search.parts import composition
 from .search.results import Results
-from .storage.additions import added_tables
-from .storage.check import problems
-from .storage.files import open_library
-from .storage.housekeeping import appending
-from .storage.interrupts import interruptible
 from .storage.models import recorded_model
 from .storage.retiring import NO_ERROR
 from .storage.settings import stored_settings
-from .storage.statements import literal, scalar
-from .teach import tags
-from .teach.chosen import Chosen, chosen
-from .teach.features import Features, features
 from .udfs.names import path_to_text, text_to_path
+from .work.cluster import Cluster
+from .work.pool import InProcess, Pool, Runner, usable_cores
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+    from .analyze.classify import Classes
     from .meaning.embed import EmbedReport
-    from .teach.classify import Classes
 
 AnyPath = str | os.PathLike[str]
 # By library id. Two writers would each take the other's files for new ones.
@@ -272,7 +273,7 @@ class Library(Connection):
 
         A region like none of the examples gets no class. `save_as` names a table for the answer.
         """
-        from .teach.classify import classify, save
+        from .analyze.classify import classify, save
 
         if not isinstance(examples, Mapping | None):
             raise ArgumentError(f"examples are a dict of region ids by class, not {examples!r:.60}")

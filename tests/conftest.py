@@ -9,7 +9,7 @@ from toy_model import Toy
 
 import regionsql
 from regionsql.cli.demo import copy_photos
-from regionsql.storage.registration import shadow_macros
+from regionsql.macros.registration import shadow_macros
 from regionsql.udfs.meaning.hub import DEFAULT_MODEL
 from regionsql.udfs.meaning.model import open_model
 

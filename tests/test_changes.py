@@ -12,7 +12,7 @@ from helpers import cli, column, dump, encoded, one, random_scene, save, scenes
 from PIL import Image
 
 import regionsql
-from regionsql.ingest import pool
+from regionsql.work import pool
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
 from helpers import cli
 
-from regionsql.storage.check import _SCANS, INVARIANTS
+from regionsql.analyze.check import _SCANS, INVARIANTS
 
 DAMAGE = {
     "regions of no image": "DELETE FROM images WHERE image_id = 1",

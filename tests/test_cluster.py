@@ -8,7 +8,8 @@ import pytest
 from helpers import dump, scenes
 
 import regionsql
-from regionsql.ingest import cluster, report
+from regionsql.ingest import report
+from regionsql.work import cluster
 
 distributed = pytest.importorskip("distributed")
 

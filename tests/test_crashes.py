@@ -13,7 +13,7 @@ import pytest
 from helpers import cli, dump, one, random_scene, run, save, scenes
 
 import regionsql
-from regionsql.storage import files
+from regionsql.opening import files
 
 # Commits often and says so, so that a kill can be aimed at the moments that matter.
 INGEST = """

@@ -13,7 +13,7 @@ import pytest
 from helpers import cli, column, one, random_scene, save
 
 import regionsql
-from regionsql.storage.statements import identifier
+from regionsql.db.statements import identifier
 
 shapely = pytest.importorskip("shapely")
 

@@ -7,7 +7,7 @@ import pytest
 from helpers import BLUE, GREEN, RED, bands, column, equals_the_scan, one, save, scenes, stock_shell
 
 import regionsql
-from regionsql.storage import scripts
+from regionsql.macros import scripts
 from regionsql.udfs.cues import REGION_CUES, EuclideanCue
 
 

@@ -18,15 +18,16 @@ import pytest
 from helpers import BLUE, GREEN, bands, cli, column, encoded, one, serving, stock_shell
 
 import regionsql
-from regionsql.storage import scripts
-from regionsql.storage.additions import added_columns
-from regionsql.storage.layout import Layout
-from regionsql.storage.migrate import replaced_macros
-from regionsql.storage.redefinitions import redefined
-from regionsql.storage.statements import literal
+from regionsql.db.statements import literal
+from regionsql.format.additions import added_columns
+from regionsql.format.layout import Layout
+from regionsql.format.schema import migrations
+from regionsql.macros import scripts
+from regionsql.macros.catalog import replaced_macros
+from regionsql.macros.redefinitions import redefined
 
 FOLDER = Path(__file__).with_name("formats")
-CURRENT = len(scripts.migrations())
+CURRENT = len(migrations())
 RELEASED = sorted(int(file.name.partition(".")[0]) for file in FOLDER.iterdir())
 MACRO_DIGESTS = {1: "4ef43325d5410203", 2: "9df04a48e7fe5062", 3: "a8782c6901618cd9"}
 
@@ -149,7 +150,7 @@ def test_older_macros_are_mended_without_a_new_format(editable):
 
 @pytest.mark.parametrize("version", RELEASED)
 def test_a_released_macro_is_not_taken_for_the_users(version, tmp_path):
-    """If it is, its comment belongs in schema/former_comments.txt."""
+    """If it is, its comment belongs in schema/stored/former_comments.txt."""
     with duckdb.connect(unpacked(version, tmp_path)) as connection:
         assert replaced_macros(connection) == set()
 

@@ -12,10 +12,10 @@ import pytest
 from helpers import one
 
 import regionsql
+from regionsql.analyze import check
 from regionsql.cli.maintain import building
+from regionsql.db.interrupts import interruptible
 from regionsql.exchange import merge
-from regionsql.storage import check
-from regionsql.storage.interrupts import interruptible
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="sends POSIX signals")
 ENDLESS = "SELECT sum(hash(n) % 2) AS region_id FROM range(1_000_000_000_000) t(n)"

@@ -9,7 +9,7 @@ import pytest
 from helpers import STOCK_SHELL, column, dump, one, scenes, stock_shell
 
 import regionsql
-from regionsql.storage import scripts
+from regionsql.format.schema import migrations
 from regionsql.udfs.functions import ALL_FUNCTIONS
 
 MAIN_QUERY = "SELECT path FROM regions JOIN images USING (image_id) ORDER BY adcs_dist(adcs, region(42).adcs) LIMIT 10"
@@ -88,8 +88,8 @@ def test_a_newer_format_is_refused(editable):
 
 @pytest.fixture
 def next_migration(tmp_path, monkeypatch):
-    path, released = tmp_path / "next.sql", scripts.migrations()
-    monkeypatch.setattr(scripts, "migrations", lambda: [*released, path])
+    path, released = tmp_path / "next.sql", migrations()
+    monkeypatch.setattr("regionsql.opening.migrate.migrations", lambda: [*released, path])
     return path
 
 

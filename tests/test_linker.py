@@ -6,7 +6,7 @@ import sys
 import pytest
 
 import regionsql
-from regionsql.storage import files
+from regionsql.opening import files
 from regionsql.udfs.native import cached, linker
 
 pytestmark = pytest.mark.skipif(os.name == "nt", reason="there is no build for Windows")

@@ -9,7 +9,7 @@ from test_formats import RELEASED, unpacked
 from test_meaning import mixed  # noqa: F401
 
 import regionsql
-from regionsql.storage import scripts
+from regionsql.macros import scripts
 from regionsql.udfs.functions import ALL_FUNCTIONS
 
 NEED_PYTHON = {

@@ -20,7 +20,7 @@ from .meaning import calls as meaning_calls
 
 @dataclass(frozen=True)
 class Kernel:
-    """What `schema/compiled.sql` and `schema/python.sql` call: a row kernel of `calls/`, or a function on Arrow columns."""
+    """What `schema/session/compiled.sql` and `schema/session/python.sql` call: a row kernel of `calls/`, or a function on Arrow columns."""
 
     code: str | Callable[..., pa.Array]
     parameters: tuple[pa.DataType, ...]

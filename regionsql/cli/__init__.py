@@ -78,7 +78,7 @@ def _report(error: Exception) -> int:
         return 2
     import duckdb
 
-    from ..storage.interrupts import was_interrupted
+    from ..db.interrupts import was_interrupted
 
     if was_interrupted(error):
         return 130

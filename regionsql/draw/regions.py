@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 from scipy import ndimage
 
-from ..storage.statements import Executes
+from ..db.statements import Executes
 from ..udfs.imaging.color import luv_to_rgb
 from .scene import BACKDROP, Scene, load_scene
 
@@ -59,7 +59,7 @@ def triplet(connection: Executes, image_id: int, side: int = 480) -> Image.Image
 
 def _in_shades(scene: Scene, inside: np.ndarray, shades: np.ndarray) -> np.ndarray:
     from ..udfs.imaging.luv import rgb_to_luv
-    from ..udfs.segment.agglomeration import nearest
+    from ..udfs.quantize.agglomeration import nearest
 
     pixels = rgb_to_luv(scene.rgb[inside][None]).reshape(3, -1)
     return luv_to_rgb(shades)[nearest(pixels, shades.astype(np.float32))]

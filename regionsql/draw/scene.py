@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from ..errors import ArgumentError, ImageError
+from ..db.ids import unknown_id
+from ..db.statements import Executes
+from ..errors import ImageError
 from ..ingest.files import is_unchanged
 from ..storage.settings import stored_settings
-from ..storage.statements import Executes
 from ..udfs.imaging.backdrop import backdrop_for
 from ..udfs.imaging.collar import LEVELS
 from ..udfs.imaging.direction import Turn
@@ -22,6 +23,7 @@ from ..udfs.imaging.raster import open_raster
 from ..udfs.imaging.reader import read
 from ..udfs.names import text_to_path
 from ..udfs.settings import Settings
+from ..udfs.tables import IMAGES
 from ..udfs.values import Collar, Look, Row, Scale, Survey, Window
 
 BACKDROP = (128, 128, 128)
@@ -44,7 +46,7 @@ def stored_image(connection: Executes, image_id: int) -> Row:
             f"SELECT {', '.join(columns)} FROM {table} WHERE image_id = ?", [image_id]
         ).fetchall()
         if not found:
-            raise ArgumentError(f"no image has the id {image_id}")
+            raise unknown_id(IMAGES, image_id)
         row |= zip(columns, found[0], strict=True)
     return row | {"settings": stored_settings(connection) if row["stretch"] else {}}
 

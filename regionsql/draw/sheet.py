@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from ..db.statements import Executes
 from ..ground.patches import Patch, patches
-from ..storage.statements import Executes
 from ..udfs.imaging.encode import stretch
 from ..udfs.values import Row
 from .regions import outline

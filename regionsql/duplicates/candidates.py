@@ -11,12 +11,12 @@ from duckdb import DuckDBPyConnection
 from scipy.linalg import eigh
 from scipy.spatial import KDTree
 
-from ..ingest.pool import usable_cores
-from ..storage.layout import Layout
-from ..storage.statements import registered
+from ..db.statements import registered
+from ..format.layout import Layout
 from ..udfs.arrow import matrix
 from ..udfs.likeness.placement import Placement, placements
 from ..udfs.likeness.summaries import Look, look_at, waves_of
+from ..work.pool import usable_cores
 
 # The correlation of two glances below which neither is a copy of the other.
 LEAST_FIT = 0.65

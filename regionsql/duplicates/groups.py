@@ -10,11 +10,11 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 from threadpoolctl import threadpool_limits
 
-from ..ingest.pool import usable_cores
+from ..db.statements import scalar
 from ..storage.settings import stored_settings
-from ..storage.statements import scalar
 from ..udfs.likeness.placement import Placement, inverse, placements
 from ..udfs.settings import Settings
+from ..work.pool import usable_cores
 from .candidates import LEAST_FIT, Pair, alike_pairs, looks_of
 from .judge import Witness, distance
 from .photos import Photo, present_photos

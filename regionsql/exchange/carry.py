@@ -2,10 +2,10 @@
 
 from duckdb import DuckDBPyConnection
 
+from ..db.statements import identifier, scalar
 from ..errors import LibraryError
+from ..format.foreign_keys import insert_parents_first
 from ..ingest import dataset_rows
-from ..storage.foreign_keys import insert_parents_first
-from ..storage.statements import identifier, scalar
 from ..storage.theirs import KEYS, ORIGINALS, hinted_target, holds_ids
 from .definitions import Definitions, refusing
 from .folder import Export

@@ -10,9 +10,10 @@ from urllib.parse import quote
 
 from duckdb import DuckDBPyConnection
 
-from ..storage import scripts
-from ..storage.layout import Layout
-from ..storage.statements import identifier, literal, scalar
+from ..db.statements import identifier, literal, scalar
+from ..format.layout import Layout
+from ..format.schema import migrations
+from ..macros import scripts
 from ..storage.theirs import KEYS, Table, user_columns, user_tables
 from .manifest import Column, Definition, ForeignKey, Manifest, UserTable
 
@@ -84,7 +85,7 @@ def _definitions(connection: DuckDBPyConnection, layout: Layout) -> Iterator[Def
         spelled_out = scalar(connection, f"SELECT typeof(NULL::{place})")
         yield Definition("TYPE", schema, name, f"CREATE TYPE {place} AS {spelled_out}", comment)
 
-    first_names = scripts.created_names(scripts.script(scripts.migrations()[0]))
+    first_names = scripts.created_names(scripts.script(migrations()[0]))
     for kind, catalog, only in (
         ("SEQUENCE", "sequences", "true"),
         ("INDEX", "indexes", "true"),

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
+from ..db.statements import identifier
 from ..errors import ArgumentError
-from ..storage.layout import Layout
-from ..storage.statements import identifier
-from .chosen import KEYS, look_up, with_regions
+from ..format.layout import Layout
+from ..storage.chosen import KEYS, look_up, with_regions
 from .columns import our_columns
 from .tabular import is_nested
 

@@ -11,9 +11,9 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from ..draw.scene import stored_image
 from ..errors import ArgumentError
+from ..storage.chosen import look_up
 from ..udfs.imaging.encode import decode_labels
 from ..udfs.values import Row
-from .chosen import look_up
 from .classes import classes, numbered
 from .originals import Original, originals
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from duckdb.sqltypes import DuckDBPyType
 
+from ..format.layout import Layout
 from ..rewrite.tree import Node, parse, printed, select, walk
-from ..storage.layout import Layout
 
 
 def our_columns(connection: DuckDBPyConnection, table: str) -> dict[str, DuckDBPyType]:

@@ -7,10 +7,10 @@ from contextlib import contextmanager
 import duckdb
 from duckdb import DuckDBPyConnection
 
+from ..db.interrupts import was_interrupted
+from ..db.statements import identifier, literal, transaction
 from ..errors import LibraryError, one_line
-from ..storage.interrupts import was_interrupted
-from ..storage.layout import Layout
-from ..storage.statements import identifier, literal, transaction
+from ..format.layout import Layout
 from ..storage.theirs import Table
 from .catalog import describe
 from .folder import Export

@@ -4,9 +4,9 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
+from ..db.interrupts import interruptible
+from ..db.statements import scalar
 from ..errors import ArgumentError
-from ..storage.interrupts import interruptible
-from ..storage.statements import scalar
 from . import coco, gallery, geotiff, originals, pictures, shapes
 from .folder import write_tables
 from .parquet import write_parquet

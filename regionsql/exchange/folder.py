@@ -4,11 +4,11 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
+from ..db.statements import transaction
 from ..errors import LibraryError
-from ..storage import scripts
-from ..storage.additions import added_columns, first_columns
-from ..storage.layout import Layout
-from ..storage.statements import transaction
+from ..format.additions import added_columns, first_columns
+from ..format.layout import Layout
+from ..format.schema import migrations
 from ..storage.theirs import KEYS
 from .catalog import describe
 from .manifest import FILE_NAME, Column, Manifest
@@ -31,7 +31,7 @@ class Export:
     def __init__(self, connection: DuckDBPyConnection, folder: Path, source: Path) -> None:
         self._folder, self.source = folder, source
         self.layout = Layout.of(connection, self.rows("regionsql_library.parquet"))
-        if self.layout.format_version > (newest := len(scripts.migrations())):
+        if self.layout.format_version > (newest := len(migrations())):
             raise LibraryError(
                 f"{source} has format {self.layout.format_version}, and this regionsql merges formats up to {newest}: "
                 "upgrade regionsql"

@@ -6,14 +6,15 @@ from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
+from ..db.ids import check_ids
+from ..db.statements import among, identifier
 from ..draw.sheet import file_name, html_figure
 from ..errors import ArgumentError
+from ..format.layout import Layout
 from ..ground.patches import patches
-from ..search.arguments import check_ids
-from ..storage.layout import Layout
-from ..storage.statements import among, identifier
+from ..storage.chosen import KEYS, regions_or_image
+from ..udfs.tables import IMAGES
 from ..udfs.values import Row
-from .chosen import KEYS, regions_or_image
 from .columns import named_columns
 from .privacy import is_private_name, is_private_text
 from .tabular import is_nested, streamed
@@ -67,7 +68,7 @@ def _figures(connection: DuckDBPyConnection, rows: DuckDBPyRelation, columns: li
 
 def _whereabouts(connection: DuckDBPyConnection, image_ids: list[int]) -> dict[int, tuple[str, list[float]]]:
     """Each image's file name, and all its longitudes and latitudes."""
-    check_ids(connection, "images", image_ids)
+    check_ids(connection, IMAGES, image_ids)
     layout = Layout.of(connection)
     found = connection.execute(
         f"""SELECT image_id, path, list_distinct([{layout.column("gps_lon")}, {layout.column("gps_lat")}] || coalesce(

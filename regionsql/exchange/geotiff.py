@@ -12,16 +12,16 @@ from typing import NamedTuple
 import numpy as np
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
+from ..db.statements import scalar
 from ..draw.scene import stored_image
 from ..errors import ArgumentError
+from ..ground.geo_extra import need_geo
 from ..ground.surfaces import Tile, surfaces
-from ..storage.statements import scalar
+from ..storage.chosen import WHOLE_NUMBERS, look_up
 from ..udfs.imaging.encode import decode_labels
 from ..udfs.imaging.raster import CACHE_MB
 from ..udfs.values import MAX_REGIONS
-from .chosen import WHOLE_NUMBERS, look_up
 from .classes import Values, classes_or_measurements, numbered
-from .shapes import need_geo
 
 _INTEGERS = ("uint8", "uint16", "int16", "uint32", "int32", "int64", "uint64")
 # GDAL is given the value for no data as a double.

@@ -8,17 +8,17 @@ import duckdb
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from ..db.interrupts import interruptible, uninterrupted
+from ..db.statements import identifier, scalar, transaction
 from ..errors import ArgumentError, LibraryError
+from ..format.additions import added_tables
+from ..format.layout import Layout
 from ..ingest.report import Report
-from ..storage.additions import added_tables
+from ..opening.files import open_library
 from ..storage.copying import copy_images
-from ..storage.files import open_library
-from ..storage.interrupts import interruptible, uninterrupted
-from ..storage.layout import Layout
 from ..storage.retiring import NO_BORDER, retire_errors
 from ..storage.rows import FILE
 from ..storage.settings import merged_settings, store_settings
-from ..storage.statements import identifier, scalar, transaction
 from ..storage.theirs import KEYS
 from .carry import carry
 from .definitions import Definitions

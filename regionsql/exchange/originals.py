@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
+from ..db.ids import check_ids, only
 from ..errors import ImageError
 from ..ingest.files import is_unchanged
-from ..search.arguments import check_ids
-from ..storage.statements import only
+from ..storage.chosen import look_up, regions_or_image
 from ..udfs.imaging.side_files import side_hash
 from ..udfs.names import text_to_path
-from .chosen import look_up, regions_or_image
+from ..udfs.tables import IMAGES
 
 
 class Original(NamedTuple):
@@ -64,10 +64,10 @@ class Original(NamedTuple):
 
 
 def originals(connection: DuckDBPyConnection, image_ids: Collection[int]) -> list[Original]:
-    check_ids(connection, "images", ids := sorted(image_ids))
+    check_ids(connection, IMAGES, ids := sorted(image_ids))
     found = connection.execute(
         f"""SELECT list(image_id ORDER BY image_id), {", ".join(Original._fields[1:])}
-        FROM {only("images", ids)} GROUP BY ALL ORDER BY 1"""
+        FROM {only(IMAGES, ids)} GROUP BY ALL ORDER BY 1"""
     )
     return list(map(Original._make, found.fetchall()))
 

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from ..db.statements import among, registered
 from ..ingest.report import Report
 from ..ingest.stored_cuts import region_ids
 from ..storage.aside import copy_aside, former_path, is_aside, path_aside
 from ..storage.rows import delete_images
-from ..storage.statements import among, registered
 from ..storage.writings import writings
 from .ids import PREFIX
 

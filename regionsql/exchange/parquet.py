@@ -9,8 +9,8 @@ import duckdb
 from duckdb import DuckDBPyRelation
 from duckdb.sqltypes import VARCHAR, DuckDBPyType
 
+from ..db.statements import identifier, literal
 from ..errors import ArgumentError
-from ..storage.statements import identifier, literal
 
 # Parquet's own forms drop microseconds, signs and offsets.
 _AS_TEXT = ("interval", "time with time zone")

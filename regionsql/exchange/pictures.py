@@ -13,9 +13,9 @@ from PIL import Image
 from ..draw.scene import original, stored_image
 from ..errors import ArgumentError, ImageError
 from ..ground.patches import Patch, patches
+from ..storage.chosen import with_regions
 from ..udfs.imaging.encode import decode_labels
 from ..udfs.imaging.formats import MAX_PIXELS
-from .chosen import with_regions
 from .originals import originals
 
 

@@ -4,7 +4,6 @@ import io
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from importlib.util import find_spec
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -14,9 +13,10 @@ import pyarrow.parquet as pq
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from duckdb.sqltypes import DuckDBPyType
 
-from ..errors import ArgumentError, RegionSQLError
-from ..storage.statements import identifier, literal
-from .chosen import region_ids
+from ..db.statements import identifier, literal
+from ..errors import ArgumentError
+from ..ground.geo_extra import need_geo
+from ..storage.chosen import region_ids
 from .columns import named_columns, our_columns
 from .parquet import read_parquet, write_parquet
 from .tabular import json_objects, streamed
@@ -30,11 +30,6 @@ _GEOPACKAGE_TYPES = {
     **{kind: kind for kind in ("boolean", "date", "timestamp", "blob")},
 }
 _METADATA = {"version": "1.1.0", "primary_column": "geometry", "columns": {"geometry": _GEOMETRY}}
-
-
-def need_geo() -> None:
-    if not all(map(find_spec, ("shapely", "rasterio", "pyogrio"))):
-        raise RegionSQLError("shapes need the geo extra: install regionsql[geo]")
 
 
 def _with_outlines(

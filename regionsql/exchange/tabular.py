@@ -9,7 +9,7 @@ import duckdb
 from duckdb import DuckDBPyRelation
 from duckdb.sqltypes import DuckDBPyType
 
-from ..storage.statements import literal
+from ..db.statements import literal
 
 # A spreadsheet runs such text as a formula, unless an apostrophe comes first. Text that has one gets
 # another, so that dropping one always gives the text back.

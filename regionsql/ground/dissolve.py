@@ -6,10 +6,12 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from ..db.ids import unknown_id
+from ..db.statements import identifier, registered, scalar
 from ..errors import ArgumentError
-from ..exchange.chosen import region_ids
-from ..exchange.shapes import need_geo
-from ..storage.statements import identifier, registered, scalar
+from ..storage.chosen import region_ids
+from ..udfs.tables import REGIONS
+from .geo_extra import need_geo
 
 _MADE = ("region_id", "region_ids", "area_m2", "outline")
 _BATCH = 4096
@@ -47,7 +49,7 @@ def dissolve(connection: DuckDBPyConnection, rows: DuckDBPyRelation, outlines: b
     if (
         absent := scalar(connection, "SELECT min(_rq_id) FROM _rq_members ANTI JOIN regions ON region_id = _rq_id")
     ) is not None:
-        raise ArgumentError(f"no region has the id {absent}")
+        raise unknown_id(REGIONS, absent)
     patches = _patches(connection)
     with registered(connection, "_rq_patches", pa.table({"_rq_row": np.arange(len(patches)), "_rq_patch": patches})):
         found = connection.sql(

@@ -13,8 +13,8 @@ import shapely
 from duckdb import DuckDBPyConnection
 from rasterio.crs import CRS
 
-from ..exchange.chosen import look_up
-from ..storage.statements import among
+from ..db.statements import among
+from ..storage.chosen import look_up
 from ..udfs.describe.globe import OffTheEarthError, to_globe
 from ..udfs.describe.outlines import LONGEST_SIDE, shapes_by_label
 from ..udfs.imaging.encode import decode_labels

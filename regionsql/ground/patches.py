@@ -6,9 +6,9 @@ from typing import NamedTuple, cast
 
 from duckdb import DuckDBPyConnection
 
-from ..exchange.chosen import look_up
-from ..storage.layout import Layout
-from ..storage.statements import Executes, among
+from ..db.statements import Executes, among
+from ..format.layout import Layout
+from ..storage.chosen import look_up
 from .surfaces import Tile
 
 

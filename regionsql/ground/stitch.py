@@ -7,10 +7,10 @@ from functools import lru_cache
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from ..storage.foreign_keys import foreign_keys_aside
-from ..storage.layout import Layout
+from ..db.statements import among, registered, scalar, transaction, upsert
+from ..format.foreign_keys import foreign_keys_aside
+from ..format.layout import Layout
 from ..storage.retiring import NO_BORDER, retire_edges
-from ..storage.statements import among, registered, scalar, transaction, upsert
 from ..udfs.arrow import EDGE
 from ..udfs.values import Row
 from .surfaces import Tile, surfaces

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..ingest.pool import usable_cores
 from ..udfs.cues import REGION_CUES, Cue
+from ..work.pool import usable_cores
 from .blocks import Blocks, Probe, sort_into_blocks
 from .tables import Index
 
@@ -73,7 +73,7 @@ class Distance:
             if self._subtracts:  # A row with no embedding has no distance, whatever the sign.
                 out[part][~np.isfinite(out[part])] = np.inf
 
-        in_parallel(len(out), 10 if self.index.table == "images" else 1, fill)
+        in_parallel(len(out), self.index.table.cost, fill)
         return out
 
     def upper_bounds(self) -> np.ndarray:

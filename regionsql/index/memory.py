@@ -12,14 +12,7 @@ from typing import Any
 
 import numpy as np
 
-
-class Unsuited(Exception):
-    """The fast path does not apply, for the reason given. The query runs as typed."""
-
-
-class Changed(Unsuited):
-    def __init__(self) -> None:
-        super().__init__("the library changed during the search")
+from ..udfs.tables import Table
 
 
 @dataclass
@@ -50,7 +43,7 @@ class Memory:
     def __init__(self, path: Path | None) -> None:
         self._files = sorted({str(path.resolve()), f"{path.resolve()}.wal", f"{path}.wal"}) if path else []
         self.lock = threading.RLock()
-        self.kept: dict[tuple[str, str], Kept] = {}
+        self.kept: dict[tuple[Table, str], Kept] = {}
         # What is made from kept things: by name, those things and the result.
         self.derived: dict[object, tuple[list[Any], Any]] = {}
         # The version at which the catalog was last asked, and the functions that the file redefines.

@@ -1,4 +1,4 @@
-"""The relations of `schema/macros/5_relations.sql`, between the regions of some images in memory.
+"""The relations of `schema/stored/5_relations.sql`, between the regions of some images in memory.
 
 Each comes as flat matrices: for an image of n regions, n × n flags that say whether it holds from row to column.
 """

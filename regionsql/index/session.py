@@ -11,12 +11,13 @@ import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from ..caller import as_caller
-from ..storage.layout import Layout
+from ..db.caller import as_caller
+from ..db.statements import scalar
+from ..format.layout import Layout
+from ..macros.redefinitions import called_in, redefined
 from ..storage.models import Recorded, recorded_model, unembedded
-from ..storage.redefinitions import called_in, redefined
-from ..storage.statements import scalar
-from .memory import Changed, Memory, Unsuited
+from .memory import Memory
+from .unsuited import Changed, Unsuited
 
 # One plain write to a table that is not `regions` or `images`. Anything less plain costs a check of the fingerprints.
 _WRITES = r"insert(?:\s+or\s+\w+)?\s+into|update|delete\s+from|drop\s+table|create(?:\s+or\s+replace)?\s+table"

@@ -6,16 +6,19 @@ from typing import Any, TypeVar
 import numpy as np
 import pyarrow as pa
 
+from ..db.housekeeping import drop_cached_blocks
+from ..db.ids import only
+from ..db.statements import scalar
 from ..errors import ArgumentError
-from ..storage.additions import added_columns
-from ..storage.housekeeping import drop_cached_blocks
-from ..storage.statements import only, scalar
+from ..format.additions import added_columns
 from ..udfs.arrow import numbers
 from ..udfs.cues import Cue
 from ..udfs.cues.base import Batch
-from .memory import Changed, Kept, Unsuited
+from ..udfs.tables import Table
+from .memory import Kept
 from .rows import Rows, find
 from .session import Session
+from .unsuited import Changed, Unsuited
 
 Value = TypeVar("Value")
 
@@ -31,7 +34,7 @@ class _OutOfOrder(Exception):
     pass
 
 
-def worth_loading(session: Session, table: str) -> bool:
+def worth_loading(session: Session, table: Table) -> bool:
     """Call this once a search."""
     session.memory.uses[table] += 1
     return session.memory.uses[table] > 1 or scalar(session.connection, f"SELECT count(*) FROM {table}") <= LOAD_AT_ONCE
@@ -40,8 +43,8 @@ def worth_loading(session: Session, table: str) -> bool:
 class Index:
     """One search's view of a table."""
 
-    def __init__(self, session: Session, table: str) -> None:
-        self.session, self.table, self._key = session, table, f"{table[:-1]}_id"
+    def __init__(self, session: Session, table: Table) -> None:
+        self.session, self.table, self._key = session, table, table.key
         self._parts: dict[str, Any] = {}
         self.rows: Rows = self._part("rows", {self._key: pa.int64(), "image_id::BIGINT": pa.int64()}, Rows, _ANY_IDS)
 
@@ -107,7 +110,7 @@ class Index:
 
     @property
     def _rows_sql(self) -> str:
-        return self.table
+        return self.table.name
 
     def _load(self, fields: Mapping[str, pa.DataType], load: Callable[[Iterable[Batch]], Any], ids: np.ndarray) -> Kept:
         # Nothing in this process can write to a library that is open read-only.
@@ -149,7 +152,7 @@ class Index:
 class Excerpt(Index):
     """A few rows, which are read afresh and not kept. Read them in a transaction."""
 
-    def __init__(self, session: Session, table: str, ids: Sequence[int]) -> None:
+    def __init__(self, session: Session, table: Table, ids: Sequence[int]) -> None:
         self._ids = ids
         super().__init__(session, table)
 

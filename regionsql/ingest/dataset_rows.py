@@ -13,7 +13,7 @@ from contextlib import suppress
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from ..storage.statements import identifier, literal, registered, scalar, transaction
+from ..db.statements import identifier, literal, registered, scalar, transaction
 from ..storage.theirs import KEYS, ORIGINALS
 
 TABLE = "dataset_rows"

@@ -9,8 +9,8 @@ from pathlib import Path
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from ..storage.layout import Layout
-from ..storage.statements import upsert
+from ..db.statements import upsert
+from ..format.layout import Layout
 from ..udfs.names import text_to_path
 from .changes import is_gone
 from .exclusions import Exclusions, between, is_housekeeping

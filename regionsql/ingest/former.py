@@ -6,7 +6,7 @@ This is how the original gets them back.
 
 from duckdb import DuckDBPyConnection
 
-from ..storage.layout import Layout
+from ..format.layout import Layout
 
 _MOVES = "(SELECT unnest($origins::VARCHAR[]) AS origin, unnest($targets::VARCHAR[]) AS target)"
 

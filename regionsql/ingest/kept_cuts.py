@@ -9,8 +9,8 @@ from functools import cached_property, lru_cache
 
 from duckdb import DuckDBPyConnection
 
+from ..db.statements import among
 from ..storage.aside import is_aside
-from ..storage.statements import among
 from ..storage.writings import Writings, writings
 from ..udfs.values import PHOTO, Corner
 from .changes import Stored

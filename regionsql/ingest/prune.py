@@ -7,11 +7,11 @@ from pathlib import PurePath
 import duckdb
 from duckdb import DuckDBPyConnection
 
+from ..db.statements import among, transaction
 from ..errors import ArgumentError
-from ..storage.layout import Layout
+from ..format.layout import Layout
 from ..storage.retiring import retire_errors
 from ..storage.rows import IMAGE_TABLES, LATER_IMAGE_TABLES, delete_files
-from ..storage.statements import among, transaction
 from ..storage.writings import writings
 from ..udfs.names import path_to_text, text_to_path
 from .changes import Stored, is_gone, stored_files

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from duckdb import DuckDBPyConnection
 
+from ..db.statements import among
 from ..storage.aside import is_aside
-from ..storage.statements import among
 from ..storage.writings import writings
 from ..udfs.values import Analysis
 from . import former

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 
 from duckdb import DuckDBPyConnection
 
+from ..format.foreign_keys import foreign_keys_aside
 from ..storage.aside import path_aside, set_images_aside, set_regions_aside
-from ..storage.foreign_keys import foreign_keys_aside
 from ..storage.rows import Kept, delete_images, update_metadata, write_images
 from ..storage.writings import Writings, writings
 from ..udfs.values import Analysis, Row

@@ -18,6 +18,7 @@ from ..storage.settings import refuse_partial_change
 from ..udfs.imaging.formats import NO_VALID_PIXEL
 from ..udfs.settings import Settings
 from ..udfs.values import Analysis
+from ..work.pool import Runner
 from .blobs import is_table, read_blobs
 from .changes import is_gone, stored_files
 from .dataset_changes import DatasetChanges
@@ -27,7 +28,6 @@ from .folders import Folders, parent
 from .jobs import Done, Failed, Job, Measured, Outcome, Tiles
 from .kept_cuts import KeptCuts
 from .masks import Masks
-from .pool import Runner
 from .relocation import Relocation
 from .report import Progress, Report
 from .sources import list_sources, listed

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from duckdb import DuckDBPyConnection
 
-from ..storage.statements import among
+from ..db.statements import among
 from ..udfs.values import Corner
 from .changes import Stored
 from .cuts import Cut

@@ -9,13 +9,13 @@ import numpy as np
 from duckdb import DuckDBPyConnection
 from scipy.spatial import KDTree
 
+from ..db.statements import among
 from ..storage.aside import is_aside
-from ..storage.statements import among
 from ..storage.writings import writings
-from ..udfs.compare.weights import COLOR_STEPS, TEXTURE_STEPS
 from ..udfs.likeness.placement import placements
 from ..udfs.likeness.summaries import Look, look_at, waves_of
 from ..udfs.values import Analysis
+from ..udfs.weights import COLOR_STEPS, TEXTURE_STEPS
 from .changes import stem
 from .cuts import Cut
 from .same_picture import edit_of, shares_ground, surely_shows

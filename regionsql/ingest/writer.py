@@ -8,13 +8,13 @@ import duckdb
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from ..db.housekeeping import drop_cached_blocks
+from ..db.statements import registered, transaction, upsert
 from ..errors import ImageError, one_line
 from ..storage.copying import copy_images
-from ..storage.housekeeping import drop_cached_blocks
 from ..storage.retiring import retire_errors
 from ..storage.rows import FILE
 from ..storage.settings import store_settings, stored_settings
-from ..storage.statements import registered, transaction, upsert
 from ..udfs.settings import Settings
 from ..udfs.values import Analysis, Row
 from . import former

@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from ..db.statements import among, registered, scalar, transaction
 from ..errors import ArgumentError, ModelError
+from ..format.foreign_keys import foreign_keys_aside
+from ..format.layout import Layout
 from ..ingest.report import Progress, Report
-from ..storage.foreign_keys import foreign_keys_aside
-from ..storage.layout import Layout
 from ..storage.models import recorded_model, unembedded
-from ..storage.statements import among, registered, scalar, transaction
 from ..udfs.arrow import MEANING
 from ..udfs.meaning.hub import DEFAULT_MODEL
 from ..udfs.meaning.model import Model, Vectors, as_bytes, model_of, open_model, unit

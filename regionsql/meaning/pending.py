@@ -9,8 +9,8 @@ from duckdb import DuckDBPyConnection
 
 from ..draw.scene import original, stored_image
 from ..errors import ImageError
+from ..format.layout import Layout
 from ..storage.aside import is_aside
-from ..storage.layout import Layout
 from ..udfs.imaging.encode import decode_labels, decode_thumbnail
 from ..udfs.meaning.model import SIDE, View, view_of
 from ..udfs.values import Row

@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from ..db.statements import scalar, upsert
 from ..errors import ArgumentError, ModelError
-from ..storage.layout import Layout
+from ..format.layout import Layout
 from ..storage.models import recorded_model
-from ..storage.statements import scalar, upsert
 from ..udfs.meaning.model import NO_EMBEDDINGS, Model, model_of
 from ..udfs.meaning.words import phrase_vector, vocabulary, vocabulary_vectors
 

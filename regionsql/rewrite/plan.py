@@ -14,15 +14,16 @@ from typing import Any
 import duckdb
 import numpy as np
 
+from ..db.ids import only
+from ..db.interrupts import was_interrupted
+from ..db.statements import scalar
 from ..errors import ArgumentError, one_line
-from ..index.memory import Unsuited
 from ..index.session import Session
 from ..index.tables import Index, worth_loading
+from ..index.unsuited import Unsuited
+from ..macros.redefinitions import named_in
 from ..search.examples import evaluate, remembered, required_cues, stored_sql
 from ..search.request import Composition, Example, Relation, Search, Slot, Term
-from ..storage.interrupts import was_interrupted
-from ..storage.redefinitions import named_in
-from ..storage.statements import only, scalar
 from ..udfs.cues import MEANING, REGION_CUES, Cue, default_weights
 from ..udfs.cues.graph import Graph
 from ..udfs.values import TIE, Row
@@ -108,7 +109,7 @@ class _Planner:
 
     def plan(self) -> Plan:
         searches = self._shape.searches
-        for table in {call.source.table or "" for search in searches for call in search.sum.calls}:
+        for table in {call.source.searched for search in searches for call in search.sum.calls}:
             if not worth_loading(self._session, table):
                 raise Unsuited(f"this is the first search of {table}, and the next will load them into memory")
         done, left = [], []
@@ -133,7 +134,7 @@ class _Planner:
 
     def fill(self, query: Template, trying: dict[Source, np.ndarray]) -> tuple[str, dict[str, Any] | None]:
         chosen = (self._chosen | trying).items()
-        narrowed = {self._shape.slots[source]: Template(only(source.table or "", ids)) for source, ids in chosen}
+        narrowed = {self._shape.slots[source]: Template(only(source.searched, ids)) for source, ids in chosen}
         return query.fill(self._slots | narrowed, self._values)
 
     def _within(self, search: Radius) -> str:
@@ -142,7 +143,7 @@ class _Planner:
         source = search.sum.calls[0].source
         radius = self._number(search.radius) + TIE
         hits = nearest(
-            self._session, Search(source.table or "", self._terms(search, source), None, radius, needs_image=False)
+            self._session, Search(source.searched, self._terms(search, source), None, radius, needs_image=False)
         )
         if len(hits.ids) > MAX_CANDIDATES:
             raise Unsuited(f"{len(hits.ids):,} {source.table} lie within the radius, so a full scan is as fast")
@@ -196,7 +197,7 @@ class _Planner:
             )
             radii = [self._number(each.radius) + TIE for each in self._shape.radii if self._limits(each, search)]
             radius, terms = min(radii, default=math.inf), self._terms(search, source)
-            request = Search(source.table or "", terms, k, radius, test, search.per_image, margin, search.joins_images)
+            request = Search(source.searched, terms, k, radius, test, search.per_image, margin, search.joins_images)
             hits = nearest(self._session, request)
             if hits.best.limit == radius:
                 return {source: hits.ids}, math.inf, hits.route
@@ -271,7 +272,7 @@ class _Planner:
             value: int | Row
             if constant.stored_id and (stored := self._number(constant.stored_id)).is_integer():
                 value = int(stored)
-                text = stored_sql(self._session, call.source.table or "", value, cues, column)
+                text = stored_sql(self._session, call.source.searched, value, cues, column)
             else:
                 find = remembered if constant.is_fixed else evaluate
                 value, text = find(self._session, *self.fill(constant.query, {}), cues, column)

@@ -6,7 +6,7 @@ from functools import cache
 
 import duckdb
 
-from ..index.memory import Unsuited
+from ..index.unsuited import Unsuited
 from ..udfs.functions import ALL_FUNCTIONS
 from .tree import Node, name_of, walk
 

@@ -7,8 +7,9 @@ as nothing on the way counts or sums the rows beyond it. The least of a group, a
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ..index.memory import Unsuited
+from ..index.unsuited import Unsuited
 from ..udfs.functions import RELATIONS
+from ..udfs.tables import IMAGES, REGIONS
 from .purity import check_repeatable, is_aggregate
 from .scope import Scope, Source
 from .sums import Sum, has_distance, is_number, read_sum
@@ -154,11 +155,7 @@ def _is_of_nearest(aggregate: Node, scope: Scope, key: Sum) -> bool:
         return _last_name(operands[0]) in _NEVER_NULL and _is_key(operands[1], scope, key)
     if len(operands) != 1:
         return False
-    if (
-        name in ("any_value", "first", "min", "max")
-        and (read := scope.column(operands[0]))
-        and read[0].table == "images"
-    ):
+    if name in ("any_value", "first", "min", "max") and (read := scope.column(operands[0])) and read[0].table == IMAGES:
         return _Reader(key).is_by_image(_group_keys(scope)) and not _Reader(key).is_filtered([])
     return name == "min" and _is_key(operands[0], scope, key)
 
@@ -185,7 +182,7 @@ class _Reader:
             using = [name.lower() for name in join["using_columns"]]
             self._has_other_joins |= using not in ([], ["image_id"]) or join["ref_type"] == "NATURAL"
             if "image_id" in using:
-                self._tie([source for source in kept if source.table in ("regions", "images")])
+                self._tie([source for source in kept if source.table])
         self._may_cross_tiles = any(
             self._sources[a] not in self._together[self._sources[b]] for a, _, b in self._relations
         )
@@ -215,8 +212,8 @@ class _Reader:
 
     def is_filtered(self, conditions: list[Node]) -> bool:
         first, others = self._sources[0], self._others()
-        joins_images = len(others) == 1 and others[0].table == "images" and others[0] in self._together[first]
-        return bool(conditions or self._has_other_joins or (others and not (joins_images and first.table == "regions")))
+        joins_images = len(others) == 1 and others[0].table == IMAGES and others[0] in self._together[first]
+        return bool(conditions or self._has_other_joins or (others and not (joins_images and first.table == REGIONS)))
 
     def is_by_image(self, keys: list[Node]) -> bool:
         """Whether rows with equal keys are of one image."""
@@ -253,7 +250,7 @@ class _Reader:
 
     def nearest(self, key: Node, counts: list[Node], decimals: Node | None) -> Nearest:
         sources, is_one = self._sources, len(self._sources) == 1
-        if not is_one and not all(each.table == "regions" and each in self._together[sources[0]] for each in sources):
+        if not is_one and not all(each.table == REGIONS and each in self._together[sources[0]] for each in sources):
             raise Unsuited("its distances are not all from regions of one image")
         per_image, is_direct = self._per_image()
         is_filtered = self.is_filtered(self._other_conditions)

@@ -10,7 +10,7 @@ from typing import Any
 
 from duckdb import DuckDBPyRelation
 
-from ..index.memory import Unsuited
+from ..index.unsuited import Unsuited
 
 _FETCHERS = (
     "__arrow_c_stream__", "__len__", "__repr__", "__str__", "arrow", "df", "fetchall", "fetchdf", "fetchnumpy", "pl",

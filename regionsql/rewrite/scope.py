@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from ..udfs.tables import TABLES, Table
 from .tree import Node, conjuncts, walk
 
 # By table: its columns, in lower case.
@@ -16,10 +17,20 @@ class Source:
 
     node: Node
     alias: str
-    table: str | None
+    table_name: str | None
     inner: "Scope | None"
     # False on the far side of an outer join, where to leave a row out could add one to the result.
     is_kept: bool
+
+    @property
+    def table(self) -> Table | None:
+        """None unless it can be searched."""
+        return TABLES.get(self.table_name or "")
+
+    @property
+    def searched(self) -> Table:
+        assert self.table
+        return self.table
 
 
 class Scope:
@@ -88,8 +99,8 @@ class Scope:
         """The sources that have such a column, or whose columns are not known."""
 
         def may_have(source: Source) -> bool:
-            if source.table:
-                return name in self.whole.catalog[source.table]
+            if source.table_name:
+                return name in self.whole.catalog[source.table_name]
             return source.node["type"] != "EMPTY" and (not source.inner or source.inner.may_give(name))
 
         return list(filter(may_have, sources or self.sources))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
-from ..index.memory import Unsuited
+from ..index.unsuited import Unsuited
 from . import tree
 from .recognize import Nearest, Radius, nearest, radii
 from .scope import Catalog, Scope, Scopes, Source
@@ -78,7 +78,7 @@ def _stored_id(call: Call) -> Node | None:
         if children[1].get("literal", {}).get("text", "").lower() != call.cue.columns[0]:
             return None
         node = children[0]
-    is_lookup = name_of(node) == (call.source.table or "")[:-1] and len(node["arguments"]) == len(arguments(node)) == 1
+    is_lookup = name_of(node) == call.source.searched.noun and len(node["arguments"]) == len(arguments(node)) == 1
     return arguments(node)[0] if is_lookup and is_number(arguments(node)[0]) else None
 
 
@@ -136,7 +136,7 @@ class _Builder:
             _replace(node, tree.column(slot))
         for source in sources:
             slot = shape.slots[source] = f"{SLOT}{len(shape.typed)}"
-            shape.typed[slot] = Template(source.table or "")
+            shape.typed[slot] = Template(source.searched.name)
             _replace(source.node, tree.table(slot, source.alias))
 
     def _twins(self, calls: list[Call]) -> list[Call]:
@@ -191,7 +191,7 @@ def _filter(search: Nearest) -> Node:
     clauses = {name: scope.query[name] for name in ("from_table", "where_clause")}
     names = {node["column_names"][0].lower() for node in walk(clauses) if "column_names" in node}
     items = [item for item in scope.query["select_list"] if item["alias"].lower() in names]
-    key = tree.column(source.alias, f"{(source.table or '')[:-1]}_id", alias="_rq_id")
+    key = tree.column(source.alias, source.searched.key, alias="_rq_id")
     return _standalone(tree.select([key, *items], **clauses), scope, scope.ctes)
 
 

@@ -2,14 +2,15 @@
 
 from typing import NamedTuple
 
-from ..index.memory import Unsuited
+from ..index.unsuited import Unsuited
 from ..udfs.cues import REGION_CUES, SCENE_COLOR, SCENE_MEANING, Cue
 from ..udfs.cues.graph import Graph
+from ..udfs.tables import REGIONS, Table
 from .scope import Scope, Source
 from .tree import Node, arguments, name_of, walk
 
 
-def _by_column() -> dict[tuple[str | None, str | None, str], Cue]:
+def _by_column() -> dict[tuple[str | None, Table | None, str], Cue]:
     return {
         (cue.function, cue.table, cue.columns[0]): cue for cue in (*REGION_CUES, SCENE_COLOR, SCENE_MEANING, Graph())
     }
@@ -97,7 +98,7 @@ def read_call(node: Node, scope: Scope) -> Call:
             continue
         if name == "region_dist":
             source, cue = scope.row(row), None
-            is_ours = source and source.table == "regions"
+            is_ours = source and source.table == REGIONS
         else:
             source, column = scope.column(row) or (None, "")
             is_ours = cue = _by_column().get((name, source and source.table, column))  # type: ignore[arg-type, assignment]

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import duckdb
 
-from ..index.memory import Unsuited
+from ..index.unsuited import Unsuited
 
 Node = dict[str, Any]
 # The starts of the names and of the numbers that mark a template's slots.

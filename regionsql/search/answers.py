@@ -10,12 +10,12 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
-from ..index.memory import Changed, Unsuited
+from ..db.ids import check_ids, only
 from ..index.session import Session
 from ..index.tables import Index, paths, worth_loading
-from ..storage.statements import only
+from ..index.unsuited import Changed, Unsuited
 from ..udfs.cues.graph import Graph
-from .arguments import check_ids
+from ..udfs.tables import IMAGES, REGIONS, Table
 from .request import Batch, Composition, Search, Term
 from .results import Results
 from .sql import batch_sql, composition_sql, distance_sql, marks_sql, search_sql
@@ -54,7 +54,7 @@ def answer_batch(session: Session, batch: Batch) -> Results:
     sql = batch_sql(batch, session.layout)
     table, route = _either(session, from_memory, sql, [], hold_still=True)
     if route == FULL_SCAN:
-        check_ids(session.connection, "regions", batch.ids or [])
+        check_ids(session.connection, REGIONS, batch.ids or [])
     return Results(session.connection, table, sql, route, unembedded=_left_out(session, batch.search.terms))
 
 
@@ -65,7 +65,7 @@ def answer_composition(session: Session, composition: Composition) -> Results:
         found, count, first = matches(session, composition), len(composition.wanted), slice(composition.k)
         columns = {
             "image_id": found.image_ids[first],
-            "path": paths(Index(session, "images"), found.image_ids[first]),
+            "path": paths(Index(session, IMAGES), found.image_ids[first]),
             "region_ids": pa.array(found.region_ids[first].tolist(), pa.list_(pa.int64())),
             "distance": found.totals[first] / count,
         }
@@ -112,17 +112,15 @@ def _either(
 
 
 def _columns(index: Index, rows: np.ndarray, distances: np.ndarray) -> dict[str, object]:
-    images = index if index.table == "images" else Index(index.session, "images")
-    own = {"region_id": index.rows.ids[rows]} if index.table == "regions" else {}
+    images = index if index.table == IMAGES else Index(index.session, IMAGES)
+    own = {"region_id": index.rows.ids[rows]} if index.table == REGIONS else {}
     image_ids = index.rows.image_ids[rows]
     return {**own, "image_id": image_ids, "path": paths(images, image_ids), "distance": distances}
 
 
 def _by_best_region(session: Session, search: Search, table: pa.Table) -> list[dict[str, float]]:
     """The rows do not name their regions, but all that marks do not add is meaning."""
-    added = _shares(
-        session, "images", table, {"marks": marks_sql(search.marks, session.layout)} if search.marks else {}
-    )
+    added = _shares(session, IMAGES, table, {"marks": marks_sql(search.marks, session.layout)} if search.marks else {})
     distances = table["distance"].to_pylist()
     return [{"meaning": distance - sum(own.values()), **own} for distance, own in zip(distances, added, strict=True)]
 
@@ -145,7 +143,7 @@ def _by_cue(session: Session, search: Search, table: pa.Table) -> list[dict[str,
     return _shares(session, search.table, table, shares)
 
 
-def _shares(session: Session, source: str, table: pa.Table, shares: dict[str, str]) -> list[dict[str, float]]:
+def _shares(session: Session, source: Table, table: pa.Table, shares: dict[str, str]) -> list[dict[str, float]]:
     """The values of some SQL, by name, for each row of results."""
     ids = table[0].to_numpy()
     rows = f"SELECT {', '.join([table.column_names[0], *shares.values()])} FROM {only(source, ids)} AS {source}"

@@ -1,42 +1,11 @@
 """Checks on a search's arguments, with errors that name them."""
 
 import math
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
-import duckdb
-
-from ..errors import ArgumentError, ImageError, ModelError, one_line
-from ..storage.interrupts import was_interrupted
-from ..storage.statements import only, scalar
-
-
-class QueryError(ArgumentError, duckdb.InvalidInputException):
-    """A mistake that SQL could have found too, such as an unknown id. It is the same on every route."""
-
-
-class QueryImageError(ImageError, duckdb.InvalidInputException):
-    """A query's file that cannot be read."""
-
-
-@contextmanager
-def plain_errors() -> Iterator[None]:
-    """DuckDB's complaints about a search, without the SQL around them."""
-    try:
-        yield
-    except (duckdb.ProgrammingError, duckdb.DataError) as error:
-        if isinstance(error, QueryError | QueryImageError) or was_interrupted(error):
-            raise
-        kinds = {"ImageError": QueryImageError, "ModelError": ModelError}
-        raise next((kinds[name] for name in kinds if name in str(error)), QueryError)(one_line(error)) from None
-
-
-def check_ids(connection: duckdb.DuckDBPyConnection, table: str, ids: list[int]) -> None:
-    found = scalar(connection, f"SELECT list({table[:-1]}_id) FROM {only(table, ids)}") or []
-    if unknown := set(ids) - set(found):
-        raise QueryError(f"no {table[:-1]} has the id {min(unknown)}")
+from ..errors import ArgumentError
 
 
 def whole_number(name: str, value: Any, least: int = 0) -> int:

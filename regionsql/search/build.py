@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ..db.statements import literal
 from ..errors import ArgumentError
 from ..index.session import Session
-from ..storage.statements import literal
 from ..udfs.cues import MEANING, SCENE_MEANING
 from ..udfs.cues.graph import Graph
 from ..udfs.cues.place import CENTROID
+from ..udfs.tables import IMAGES, REGIONS
 from .arguments import amount, condition, whole_number
 from .request import Batch, Example, Marks, Search, Term, Terms
 from .sql import Conditions, marked_sql
@@ -56,7 +57,7 @@ def _marks(
 
 
 def _filtered(session: Session, search: Search, conditions: list[str]) -> Search:
-    test = Conditions(search.table, conditions, marked_sql(search, session.layout), search.table == "regions")
+    test = Conditions(search.table, conditions, marked_sql(search, session.layout), search.table == REGIONS)
     return replace(search, filter=test) if conditions else search
 
 
@@ -90,7 +91,7 @@ def region_search(
             if example.row_sql is None:
                 raise ArgumentError(f"a palette has no area or position, nor has a phrase, so it takes no {name}")
     marks = _marks(session, terms, examples, unliked, lambda each: terms_of(each, everything), chosen)
-    search = Search("regions", terms, whole_number("k", k), per_image=_per_image(per_image), marks=marks)
+    search = Search(REGIONS, terms, whole_number("k", k), per_image=_per_image(per_image), marks=marks)
     return _filtered(session, search, conditions)
 
 
@@ -105,11 +106,11 @@ def batch(
     chosen: Weights,
 ) -> Batch:
     search = Search(
-        "regions",
+        REGIONS,
         region_terms(session, Example(0, "q"), chosen, by_look=False),
         whole_number("k", k, 1),
         math.inf if max_distance is None else amount("max_distance", max_distance),
-        Conditions("regions", conditions, with_images=True) if (conditions := condition(where)) else None,
+        Conditions(REGIONS, conditions, with_images=True) if (conditions := condition(where)) else None,
         _per_image(per_image),
     )
     return Batch(None if ids is None else [whole_number("a region id", each) for each in ids], search, other_images)
@@ -163,9 +164,9 @@ def image_search(
         raise ArgumentError("only an image has a layout, so this search takes no candidates")
     # Words find more of what they name in an image's best region than in its whole.
     if all(term.cue is MEANING for term in terms):
-        search = Search("regions", terms, whole_number("k", k), per_image=1, as_images=True)
+        search = Search(REGIONS, terms, whole_number("k", k), per_image=1, as_images=True)
     else:
-        search = Search("images", tuple(map(_of_scene, terms)), whole_number("k", k))
+        search = Search(IMAGES, tuple(map(_of_scene, terms)), whole_number("k", k))
     marks = _marks(session, search.terms, examples, unliked, lambda each: tuple(map(_of_scene, terms_of(each))), chosen)
     search = _filtered(session, replace(search, marks=marks), conditions)
     if candidates is None:
@@ -177,4 +178,4 @@ def image_search(
     first = replace(search, terms=appearance, k=whole_number("candidates", candidates, 1))
     rows = f"SELECT image_id FROM images{''.join(f' WHERE {each}' for each in conditions)}"
     order = f"ORDER BY {marked_sql(first, session.layout)}, image_id LIMIT {first.k}"
-    return replace(search, filter=_Shortlist("images", [f"image_id IN (\n  {rows}\n  {order}\n)"], first=first))
+    return replace(search, filter=_Shortlist(IMAGES, [f"image_id IN (\n  {rows}\n  {order}\n)"], first=first))

@@ -13,11 +13,12 @@ import numpy as np
 from ..index import relations
 from ..index.assignment import NEVER, Problem, add_least, solve
 from ..index.distance import in_parallel
-from ..index.memory import Unsuited
 from ..index.nearest import Best, rings
 from ..index.rows import find, flags
 from ..index.session import Session
 from ..index.tables import Index
+from ..index.unsuited import Unsuited
+from ..udfs.tables import IMAGES, REGIONS
 from .request import Composition, Relation, Slot
 from .run import distance_of
 from .sql import DECIMALS
@@ -76,7 +77,7 @@ def _within_reach(costs: np.ndarray, starts: np.ndarray, limit: float) -> np.nda
 class _Matcher:
     def __init__(self, session: Session, composition: Composition) -> None:
         self._session, self._composition = session, composition
-        self._index = Index(session, "regions")
+        self._index = Index(session, REGIONS)
         self._groups = self._index.rows.groups
         self._slots = [_Costs(self._index, slot) for slot in composition.wanted + composition.absent]
         self._wanted = self._slots[: len(composition.wanted)]
@@ -103,7 +104,7 @@ class _Matcher:
         total = np.zeros(len(groups.image_ids), np.float32)
         if composition.filter or composition.needs_image:
             test = composition.filter
-            passing = test.passing(self._session, None) if test else Index(self._session, "images").rows.ids
+            passing = test.passing(self._session, None) if test else Index(self._session, IMAGES).rows.ids
             total[find(np.sort(passing), groups.image_ids) < 0] = np.inf
         if composition.distinct:
             total[np.diff(groups.starts) < len(self._wanted)] = np.inf

@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
+from ..db.ids import unknown_id
+from ..db.statements import literal, scalar
 from ..errors import ArgumentError, ModelError
 from ..index.session import Session
 from ..storage.settings import stored_settings
-from ..storage.statements import literal, scalar
 from ..udfs.arrow import row_type, sql_type
 from ..udfs.cues import COLOR, MEANING, REGION_CUES, SCENE_MEANING, Cue
 from ..udfs.cues.graph import Graph
@@ -22,8 +23,9 @@ from ..udfs.image_calls import checked_box
 from ..udfs.meaning.model import NO_EMBEDDINGS
 from ..udfs.names import path_to_text
 from ..udfs.settings import Settings
+from ..udfs.tables import IMAGES, REGIONS, Table
 from ..udfs.values import Row
-from .arguments import QueryError, amount
+from .arguments import amount
 from .request import Example
 from .text import Text
 
@@ -35,15 +37,15 @@ def constant_type(cues: Iterable[Cue], column: str | None) -> str:
     return sql_type(row if column is None else row.field(column).type)
 
 
-def stored_sql(session: Session, table: str, wanted: int, cues: Iterable[Cue], column: str | None) -> str:
+def stored_sql(session: Session, table: Table, wanted: int, cues: Iterable[Cue], column: str | None) -> str:
     """SQL for `region(id)` or `image(id)`, or a column of it, that plans faster than those macros."""
-    row = f"FROM main.{table} WHERE {table[:-1]}_id = {wanted}"
+    row = f"FROM main.{table} WHERE {table.key} = {wanted}"
     if column:
         return f"(SELECT {column} {row})"
     # A macro repeats its argument for each field that it reads.
     kind = constant_type(cues, None)
     if not (found := session.connection.execute(f"SELECT {table}::{kind}::VARCHAR {row}").fetchall()):
-        raise QueryError(f"no {table[:-1]} has the id {wanted}")
+        raise unknown_id(table, wanted)
     return f"{literal(found[0][0])}::{kind}"
 
 
@@ -111,7 +113,7 @@ def region_example(session: Session, query: Any, box: Sequence[float] | None = N
     if box is not None:
         raise ArgumentError(f"a box needs an image file, not {query!r}")
     if _is_id(query):
-        return Example(_id(query, "region"), f"region({int(query)})")
+        return Example(_id(query, REGIONS), f"region({int(query)})")
     if isinstance(query, Mapping) and "adcs" in query:  # A row from SQL, such as one of segment's.
         value, printed = _from_value(session, query, required_cues(), None)
         return Example(value, printed, lacks=frozenset([MEANING.name]), embed=_own_embedding(session, query, MEANING))
@@ -127,7 +129,7 @@ def image_example(session: Session, query: Any) -> Example:
     query = getattr(query, "image_id", query)
     if _is_id(query):
         row = f"image({int(query)})"
-        return Example(_id(query, "image"), row, {"scene_meaning": f"{row}.{session.layout.name('scene_meaning')}"})
+        return Example(_id(query, IMAGES), row, {"scene_meaning": f"{row}.{session.layout.name('scene_meaning')}"})
     if isinstance(query, Text):
         return _embedding(session, query, MEANING)
     if _is_embedding(query):
@@ -181,9 +183,9 @@ def _is_id(query: Any) -> bool:
     return isinstance(query, Integral) and not isinstance(query, bool)
 
 
-def _id(query: Any, kind: str) -> int:
+def _id(query: Any, table: Table) -> int:
     if abs(int(query)) >= 2**62:
-        raise QueryError(f"no {kind} has the id {query}")
+        raise unknown_id(table, query)
     return int(query)
 
 

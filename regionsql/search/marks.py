@@ -12,11 +12,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..index.memory import Unsuited
+from ..db.errors import QueryError
+from ..db.statements import scalar
 from ..index.session import Session
 from ..index.tables import Excerpt, Index
-from ..storage.statements import scalar
-from .arguments import QueryError
+from ..index.unsuited import Unsuited
+from ..udfs.tables import Table
 from .request import Aversion, Example, Mark, Marks, Terms
 from .run import distance_of, row_of
 
@@ -48,16 +49,15 @@ class Feedback(NamedTuple):
     gain: float
 
     @property
-    def table(self) -> str:
+    def table(self) -> Table:
         return [*self.right, *self.wrong, *self.unwanted][0][0].cue.table
 
 
 class _Sample:
     """Some rows of a table, the same each time, with the examples that are its rows."""
 
-    def __init__(self, session: Session, table: str, feedback: Feedback, in_memory: bool) -> None:
-        key = f"{table[:-1]}_id"
-        ids = scalar(session.connection, f"SELECT min_by({key}, hash({key}), {SAMPLE}) FROM {table}") or []
+    def __init__(self, session: Session, table: Table, feedback: Feedback, in_memory: bool) -> None:
+        ids = scalar(session.connection, f"SELECT min_by({table.key}, hash({table.key}), {SAMPLE}) FROM {table}") or []
         for terms in (feedback.query, *feedback.right, *feedback.wrong):
             ids += [own.value for cue, _, own in terms if cue.table == table and isinstance(own.value, int)]
         self._ids = sorted(set(ids))
@@ -87,7 +87,7 @@ def fitted(session: Session, feedback: Feedback) -> Marks:
 
 def _fit(session: Session, feedback: Feedback, in_memory: bool) -> Marks:
     query, right, wrong, unwanted, gain = feedback
-    samples = {name: _Sample(session, name, feedback, in_memory) for name in {feedback.table, query[0].cue.table}}
+    samples = {each: _Sample(session, each, feedback, in_memory) for each in {feedback.table, query[0].cue.table}}
     sample, spread = samples[feedback.table], _spread(samples[query[0].cue.table].distances(query))
     aversions, averted = [], np.zeros(len(sample))
     for terms in unwanted:

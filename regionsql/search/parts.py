@@ -5,14 +5,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ..db.statements import literal
 from ..errors import ArgumentError
 from ..index.session import Session
-from ..storage.statements import literal
 from ..udfs.cues.family import FAMILY
 from ..udfs.cues.meaning import SHOWS
 from ..udfs.cues.place import CENTROID, SIZE
 from ..udfs.functions import RELATIONS
 from ..udfs.image_calls import checked_box
+from ..udfs.tables import IMAGES, REGIONS
 from ..udfs.values import BASIC_COLORS
 from .arguments import amount, condition, whole_number
 from .examples import color_facts, region_examples, several
@@ -88,7 +89,7 @@ def _slot(session: Session, part: Any, absent: bool) -> Slot:
         box = Example(place, column_sql={name: literal(value) for name, value in place.items()})
         extra += [Term(CENTROID, CENTROID.weight, box), Term(SIZE, SIZE_WEIGHT, box)]
         conditions += [f"cx BETWEEN {xmin:g} AND {xmax:g}", f"cy BETWEEN {ymin:g} AND {ymax:g}"] if absent else []
-    return Slot(look, () if absent else tuple(extra), within, Conditions("regions", conditions) if conditions else None)
+    return Slot(look, () if absent else tuple(extra), within, Conditions(REGIONS, conditions) if conditions else None)
 
 
 def _named(parts: Any, first: int, argument: str) -> dict[str, Any]:
@@ -133,5 +134,5 @@ def composition(session: Session, want: Any, without: Any, relations: Any, k: in
         tuple(_slot(session, part, True) for part in lacking.values()),
         tuple(links),
         whole_number("k", k),
-        Conditions("images", conditions) if (conditions := condition(where)) else None,
+        Conditions(IMAGES, conditions) if (conditions := condition(where)) else None,
     )

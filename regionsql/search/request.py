@@ -7,9 +7,10 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from ..db.statements import literal
 from ..index.session import Session
-from ..storage.statements import literal
 from ..udfs.cues import Cue
+from ..udfs.tables import Table
 from ..udfs.values import TIE, Row
 
 
@@ -87,7 +88,7 @@ class Marks(NamedTuple):
     The very rows that were marked, by their ids, also move by `step`: the `right` ones forward, and the `wrong` ones back.
     """
 
-    table: str
+    table: Table
     each: tuple[Mark | Aversion, ...]
     floor: float | None
     right: tuple[int, ...] = ()
@@ -112,7 +113,7 @@ class Search:
     With `as_images`, the results name only the regions' images.
     """
 
-    table: str
+    table: Table
     terms: Terms
     k: int | None
     radius: float = math.inf

@@ -16,15 +16,16 @@ from typing import Any
 
 import numpy as np
 
+from ..db.ids import unknown_id
 from ..index.distance import Distance, Weighed, in_parallel
 from ..index.marked import Bump, Marked
-from ..index.memory import Unsuited
 from ..index.nearest import Best, by_blocks, by_sweep
 from ..index.rows import find, flags
 from ..index.session import Session
 from ..index.tables import Index, with_images
+from ..index.unsuited import Unsuited
 from ..udfs.cues import Cue
-from .arguments import QueryError
+from ..udfs.tables import IMAGES, REGIONS
 from .request import Batch, Example, Filter, Search, Term
 
 # Up to this many rows, scoring each is faster than any bound.
@@ -49,7 +50,7 @@ class Hits:
 def row_of(index: Index, wanted: int) -> int:
     [row] = find(index.rows.ids, np.array([wanted]))
     if row < 0:
-        raise QueryError(f"no {index.table[:-1]} has the id {wanted}")
+        raise unknown_id(index.table, wanted)
     return int(row)
 
 
@@ -66,9 +67,7 @@ def distance_of(index: Index, terms: Sequence[Term]) -> Distance:
 
 
 def _owned(index: Index, search: Search) -> np.ndarray | None:
-    return (
-        with_images(index, Index(index.session, "images")) if search.needs_image and search.table == "regions" else None
-    )
+    return with_images(index, Index(index.session, IMAGES)) if search.needs_image and search.table == REGIONS else None
 
 
 def _passing(index: Index, test: Filter) -> np.ndarray:
@@ -143,7 +142,7 @@ def nearest(session: Session, search: Search) -> Hits:
 
 def nearest_to_each(session: Session, batch: Batch) -> tuple[Index, np.ndarray, np.ndarray, np.ndarray]:
     """For each hit: the row of its query, its own row, and its distance."""
-    index, search = Index(session, "regions"), batch.search
+    index, search = Index(session, REGIONS), batch.search
     queries = (
         np.arange(len(index.rows)) if batch.ids is None else np.unique([row_of(index, each) for each in batch.ids])
     )

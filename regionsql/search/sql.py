@@ -8,12 +8,14 @@ from itertools import combinations, groupby
 
 import numpy as np
 
+from ..db.ids import only
+from ..db.statements import among as ids_among
+from ..db.statements import literal
+from ..format.additions import added_columns
+from ..format.layout import Layout
 from ..index.session import Session
-from ..storage.additions import added_columns
-from ..storage.layout import Layout
-from ..storage.statements import among as ids_among
-from ..storage.statements import literal, only
 from ..udfs.cues import REGION_CUES
+from ..udfs.tables import IMAGES, Table
 from .request import Batch, Composition, Filter, Marks, Search, Slot, Term
 
 # A composition's distances are rounded to so many decimals, so that their sums are exact and ties break alike.
@@ -24,7 +26,7 @@ DECIMALS = 9
 class Conditions:
     """The API's filter: SQL conditions on a table's rows, and on their images. They may name `distance`."""
 
-    table: str
+    table: Table
     sql: list[str]
     distance: str | None = None
     with_images: bool = False
@@ -34,10 +36,10 @@ class Conditions:
         return bool(re.search(r"\bdistance\b|_dist\b", " ".join(self.sql), re.IGNORECASE))
 
     def passing(self, session: Session, among: np.ndarray | None, most: int | None = None) -> np.ndarray:
-        source = self.table if among is None else f"{only(self.table, among)} AS {self.table}"
+        source = self.table.name if among is None else f"{only(self.table, among)} AS {self.table}"
         source += " JOIN images USING (image_id)" * self.with_images
         distance = f", {self.distance} AS distance" if self.distance and self.is_costly else ""
-        rows = f"SELECT {self.table}.{self.table[:-1]}_id AS _rq_id{distance} FROM {source}{_where(self.sql)}"
+        rows = f"SELECT {self.table}.{self.table.key} AS _rq_id{distance} FROM {source}{_where(self.sql)}"
         return session.table(f"SELECT _rq_id FROM ({rows}\n) LIMIT {most or 'ALL'}")[0].to_numpy()
 
 
@@ -53,7 +55,7 @@ def _times(weight: float, distance: str) -> str:
     return distance if weight == 1 else f"{literal(weight)} * {distance}"
 
 
-def distance_sql(terms: Sequence[Term], row: str, layout: Layout) -> str:
+def distance_sql(terms: Sequence[Term], row: Table | str, layout: Layout) -> str:
     """From a row, which goes by its table's name if a term reads a later column."""
 
     def column(name: str) -> str:
@@ -86,7 +88,7 @@ def marks_sql(marks: Marks, layout: Layout) -> str:
         total = f"greatest({literal(marks.floor)},\n      {total})"
     for sign, ids in (("-", marks.right), ("+", marks.wrong)):
         if ids:
-            is_marked = f"{marks.table}.{marks.table[:-1]}_id IN ({literal(ids)[1:-1]})"
+            is_marked = f"{marks.table}.{marks.table.key} IN ({literal(ids)[1:-1]})"
             total += f"\n    {sign} if({is_marked}, {literal(marks.step)}, 0)"
     return total
 
@@ -111,7 +113,7 @@ def _rank(partition: str, distance: str, key: str, most: int) -> str:
 def search_sql(search: Search, layout: Layout) -> str:
     distance = marked_sql(search, layout)
     where = _where(_conditions(search.filter) + _embedded(search.all_terms, layout))
-    if search.table == "images":
+    if search.table == IMAGES:
         return f"SELECT image_id, path, {distance} AS distance\nFROM images{where}\nORDER BY distance, image_id LIMIT {search.k}"
     qualify = (
         f"\nQUALIFY {_rank('image_id', distance, 'regions.region_id', search.per_image)}" if search.per_image else ""

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
+from ..db.ids import only
+from ..db.statements import scalar
 from ..errors import ArgumentError, ModelError
 from ..index.session import Session
-from ..storage.statements import only, scalar
-from ..udfs.compare.weights import DEFAULT_GRAPH_WEIGHTS, GraphTerms
 from ..udfs.cues import COLOR, MEANING, REGION_CUES, SCENE_COLOR, SCENE_MEANING, Cue, weights
 from ..udfs.cues.graph import Graph
 from ..udfs.meaning.model import NO_EMBEDDINGS
+from ..udfs.tables import IMAGES, REGIONS, Table
+from ..udfs.weights import DEFAULT_GRAPH_WEIGHTS, GraphTerms
 from .arguments import chosen_weights
 from .request import Example, Term, Terms
 
@@ -19,10 +21,10 @@ Weights = Mapping[str, float | None]
 WORD_WEIGHT = 6.0
 
 
-def _only(cue: Cue, example: Example, chosen: Weights, table: str) -> Terms:
+def _only(cue: Cue, example: Example, chosen: Weights, table: Table) -> Terms:
     """For colours or words, which have one cue."""
     name = cue.name.removeprefix("scene_")
-    chosen_weights(dict.fromkeys(weights(table), 0.0) | {name: 1.0}, chosen)
+    chosen_weights(dict.fromkeys(weights(table.name), 0.0) | {name: 1.0}, chosen)
     if unusable := [other for other, weight in chosen.items() if weight and other != name]:
         has = "a palette has only colours" if name == COLOR.name else "a phrase has only a meaning"
         raise ArgumentError(f"{has}, so it takes no {unusable[0]} weight")
@@ -55,7 +57,7 @@ def _meaning_terms(example: Example, cue: Cue, weight: float) -> Terms:
 def region_terms(session: Session, example: Example, chosen: Weights, by_look: bool) -> Terms:
     """`by_look` leaves out, unless they are chosen, the cues that say where a region lies."""
     if example.row_sql is None:
-        return _only(COLOR if "adcs" in example.column_sql else MEANING, example, chosen, "regions")
+        return _only(COLOR if "adcs" in example.column_sql else MEANING, example, chosen, REGIONS)
     defaults = {cue.name: cue.weight * (cue.is_look or not by_look) for cue in REGION_CUES}
     found = chosen_weights(defaults | _meaning_default(session, example, chosen, MEANING), chosen)
     example = example if session.embedded else replace(example, lacks=frozenset([MEANING.name]))
@@ -66,7 +68,7 @@ def region_terms(session: Session, example: Example, chosen: Weights, by_look: b
 def image_terms(session: Session, example: Example, chosen: Weights) -> Terms:
     for cue in (SCENE_COLOR, SCENE_MEANING, MEANING):
         if example.row_sql is None and cue.columns[0] in example.column_sql:
-            return _only(cue, example, chosen, "images")
+            return _only(cue, example, chosen, IMAGES)
     defaults = DEFAULT_GRAPH_WEIGHTS._asdict() | _meaning_default(session, example, chosen, SCENE_MEANING)
     found = chosen_weights(defaults, chosen)
     meaning = _meaning_terms(example, SCENE_MEANING, found.pop(MEANING.name))

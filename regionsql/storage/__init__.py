@@ -1,1 +1,1 @@
-"""The library file: opening it, its schema, and its functions."""
+"""Reading and writing a library's rows, without losing what users wrote."""

@@ -10,11 +10,11 @@ from itertools import count
 
 from duckdb import DuckDBPyConnection
 
+from ..db.statements import among, literal, scalar
+from ..format.layout import Layout
 from .copying import copy_images
-from .layout import Layout
 from .retiring import retire_edges
 from .rows import FILE
-from .statements import among, literal, scalar
 
 _ENDING = re.compile(r" \(as it was, [0-9a-f]{8}(-\d+)?\)$")
 

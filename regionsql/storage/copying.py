@@ -2,9 +2,9 @@
 
 from duckdb import DuckDBPyConnection
 
-from .layout import Layout
+from ..db.statements import scalar
+from ..format.layout import Layout
 from .rows import FILE, take_ids
-from .statements import scalar
 
 
 def copy_images(connection: DuckDBPyConnection, wanted: str, prefix: str = "") -> tuple[int, int]:

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
+from ..db.statements import scalar
+from ..format.layout import Layout
 from ..udfs.meaning.model import recorded
-from .layout import Layout
-from .statements import scalar
 
 
 class Recorded(NamedTuple):

@@ -8,11 +8,11 @@ from typing import NamedTuple
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from ..db.statements import among, identifier, registered
+from ..format.layout import Layout
 from ..udfs.arrow import EDGE, GROUND, IMAGE, REGION
 from ..udfs.values import Analysis, Row
-from .layout import Layout
 from .retiring import retire_edges
-from .statements import among, identifier, registered
 
 IMAGE_TABLES = ("images", "regions", "edges", "previews")
 LATER_IMAGE_TABLES = ("former_paths", "region_tags")

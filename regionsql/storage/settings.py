@@ -8,10 +8,10 @@ from typing import Any
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from ..db.statements import Executes, scalar, upsert
 from ..errors import LibraryError
 from ..udfs.imaging.samples import is_usual_fill
 from ..udfs.settings import MASK_CHOICES, Settings
-from .statements import Executes, scalar, upsert
 
 # The settings that only decide how samples become colours. A rescan may change them.
 READING = ("bands", "range", "fill")

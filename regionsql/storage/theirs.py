@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from .layout import Layout
-from .statements import identifier, scalar
+from ..db.statements import identifier, scalar
+from ..format.layout import Layout
 
 KEYS = {"image_id": "images", "image_ids": "images", "region_id": "regions", "region_ids": "regions"}
 # Ingest keeps this table beside `dataset_rows`. It travels as a user's does, but no user wrote it.

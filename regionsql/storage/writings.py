@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from .layout import Layout
-from .statements import among, identifier, scalar
+from ..db.statements import among, identifier, scalar
+from ..format.layout import Layout
 from .theirs import ORIGINALS, added_columns_of, pointers
 
 # For each of our tables whose rows go with an image: the image and the region of the rows that meet a condition.

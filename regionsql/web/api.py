@@ -11,12 +11,12 @@ from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
 from .. import ArgumentError, Library, RegionSQLError, weights
-from ..sealed import Access
+from ..db.statements import scalar
 from ..storage.settings import stored_settings
-from ..storage.statements import scalar
 from ..udfs.functions import RELATIONS
 from ..udfs.values import Row
 from . import details, keeping, sandbox, scenes, searches
+from .sealed import Access
 from .uploads import MAX_UPLOAD_MB, Uploads
 
 _KEPT_AN_HOUR = {"Cache-Control": "private, max-age=3600"}

@@ -5,7 +5,9 @@ import io
 from PIL import Image
 
 from .. import ArgumentError, Library
-from ..storage.statements import among
+from ..db.ids import unknown_id
+from ..db.statements import among
+from ..udfs.tables import IMAGES
 from ..udfs.values import Row
 from .scenes import jpeg
 
@@ -16,7 +18,7 @@ def details(db: Library, image_id: int) -> Row:
     facts = f"""width, height, file_size, taken_at::VARCHAR AS taken_at, camera, crs,
         {db.source("gps_lat")} AS latitude, {db.source("gps_lon")} AS longitude"""
     if not (rows := db.sql(f"SELECT {facts} FROM images WHERE image_id = {image_id}").to_arrow_table().to_pylist()):
-        raise ArgumentError(f"no image has the id {image_id}")
+        raise unknown_id(IMAGES, image_id)
     names = f"SELECT region_id, coalesce({db.source('class')}, {db.source('subject')}) FROM regions WHERE image_id = {image_id}"
     tags = f"SELECT region_id, tag FROM {db.source('region_tags')} WHERE image_id = {image_id} ORDER BY tag"
     subjects = dict(db.execute(names).fetchall())

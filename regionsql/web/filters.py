@@ -3,7 +3,7 @@
 from datetime import date
 
 from .. import ArgumentError, Library
-from ..storage.statements import literal
+from ..db.statements import literal
 from ..udfs.values import Row
 
 

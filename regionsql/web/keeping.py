@@ -4,8 +4,8 @@ import tempfile
 from pathlib import Path
 
 from .. import ArgumentError, Library
+from ..db.statements import literal
 from ..search.arguments import whole_number
-from ..storage.statements import literal
 from ..udfs.values import Row
 from .searches import MOST
 

@@ -17,9 +17,9 @@ import psutil
 
 from ..draw.shades import swatches_of
 from ..errors import ArgumentError, RegionSQLError, one_line
-from ..ingest.pool import python_command
-from ..sealed import open_sealed
 from ..udfs.values import MAX_PALETTE
+from ..work.pool import python_command
+from .sealed import open_sealed
 
 MAX_SECONDS = 20.0
 MAX_MEMORY_MB = 2000

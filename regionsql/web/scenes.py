@@ -8,11 +8,13 @@ import numpy as np
 from PIL import Image
 
 from .. import Library
+from ..db.ids import only
+from ..db.statements import among
 from ..draw.scene import flattened, photo, stored_image
 from ..draw.shades import swatches
-from ..storage.statements import among, only
 from ..udfs.imaging.encode import THUMBNAIL_SIDE, decode_labels, stretch
 from ..udfs.imaging.picture import working_size
+from ..udfs.tables import IMAGES, REGIONS
 from ..udfs.values import Row
 
 PHOTO_SIDE, LARGE_SIDE = 640, 3000
@@ -63,7 +65,7 @@ def scenes(db: Library, image_ids: list[int]) -> dict[int, Row]:
             "regions": [],
         }
         for image_id, path, width, height, missing, tile in db.execute(
-            f"SELECT image_id, path, width, height, missing, tile_x || ', ' || tile_y FROM {only('images', ids)}"
+            f"SELECT image_id, path, width, height, missing, tile_x || ', ' || tile_y FROM {only(IMAGES, ids)}"
         ).fetchall()
     }
     theirs = among("image_id", list(found))
@@ -75,7 +77,7 @@ def scenes(db: Library, image_ids: list[int]) -> dict[int, Row]:
     regions = db.execute(f"SELECT region_id FROM regions WHERE {theirs}").fetchnumpy()["region_id"]
     columns = "image_id, region_id, label, area, cx, cy, color, adcs.shades"
     for region in (
-        db.sql(f"SELECT {columns} FROM {only('regions', np.asarray(regions))} ORDER BY 2").to_arrow_table().to_pylist()
+        db.sql(f"SELECT {columns} FROM {only(REGIONS, np.asarray(regions))} ORDER BY 2").to_arrow_table().to_pylist()
     ):
         found[region["image_id"]]["regions"].append(region_facts(region))
     return {image_id: scene for image_id, scene in found.items() if "labels" in scene}

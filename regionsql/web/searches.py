@@ -6,8 +6,10 @@ from itertools import groupby
 from typing import Any
 
 from .. import ArgumentError, Library, Part, Text, weights
+from ..db.ids import only
+from ..db.statements import literal, scalar
 from ..search.arguments import whole_number
-from ..storage.statements import literal, only, scalar
+from ..udfs.tables import IMAGES, REGIONS, Table
 from ..udfs.values import Row
 from . import filters
 from .scenes import scenes
@@ -40,7 +42,7 @@ def pictures_of(db: Library, table: Row) -> Row:
 
 
 def _owners(db: Library, region_ids: list[int]) -> dict[int, int]:
-    return dict(db.execute(f"SELECT region_id, image_id FROM {only('regions', sorted(set(region_ids)))}").fetchall())
+    return dict(db.execute(f"SELECT region_id, image_id FROM {only(REGIONS, sorted(set(region_ids)))}").fetchall())
 
 
 def _listed(value: Any) -> list[Any]:
@@ -60,15 +62,13 @@ class Views:
     def _weights(self, table: str) -> dict[str, Any]:
         return {name: self._ask.get("weights", {}).get(name) for name in weights(table)}
 
-    def _examples(self, query: Any, table: str) -> tuple[Any, list[int], str | None]:
+    def _examples(self, query: Any, table: Table) -> tuple[Any, list[int], str | None]:
         """The query with what was marked right; what was marked wrong; and the filter, which leaves out the query."""
         liked, unliked = (
             [whole_number("an id", each) for each in self._ask.get(side, ())] for side in ("like", "unlike")
         )
         hidden = [*unliked, query] if isinstance(query, int) else unliked
-        where = self._where(
-            table == "regions", *[f"{table}.{table[:-1]}_id NOT IN ({literal(hidden)[1:-1]})"] * bool(hidden)
-        )
+        where = self._where(table == REGIONS, *[f"{table}.{table.key} NOT IN ({literal(hidden)[1:-1]})"] * bool(hidden))
         return [query, *liked] if liked else query, unliked, where
 
     def _page(self, cards: list[Row], **rest: Any) -> Row:
@@ -101,7 +101,7 @@ class Views:
         return found | {"reading": reading, "readings": readings}
 
     def _by_regions(self, query: Any, chosen: dict[str, Any]) -> Row:
-        liked, unliked, where = self._examples(query, "regions")
+        liked, unliked, where = self._examples(query, REGIONS)
         per_image = 1 if self._ask.get("filters", {}).get("one") else None
         results = self._db.similar_regions(
             liked, self._count, unlike=unliked, where=where, per_image=per_image, **chosen
@@ -123,7 +123,7 @@ class Views:
         return self._by_regions(shares, {})
 
     def _by_graph(self, query: int | Row) -> Row:
-        chosen, (liked, unliked, where) = self._weights("images"), self._examples(query, "images")
+        chosen, (liked, unliked, where) = self._weights("images"), self._examples(query, IMAGES)
         results = self._db.similar_images(liked, self._count, unlike=unliked, where=where, **chosen)
         cards = [{"image_id": row.image_id, "distance": row.distance} for row in results]
         if liked is query and not unliked:
@@ -139,7 +139,7 @@ class Views:
             weights("images")[name].default if chosen[name] is None else chosen[name] for name in ("color", "texture")
         ]
         matches = self._db.execute(
-            f"SELECT image_id, graph_match(_rq_graph, graph, color := $2, texture := $3).pairs FROM {only('images', image_ids)}, "
+            f"SELECT image_id, graph_match(_rq_graph, graph, color := $2, texture := $3).pairs FROM {only(IMAGES, image_ids)}, "
             f"(SELECT {'image($1).graph' if isinstance(query, int) else '$1'} AS _rq_graph)",
             [
                 query if isinstance(query, int) else {name: query[name] for name in ("color", "texture", "nodes")},

@@ -7,9 +7,9 @@ import numpy as np
 from ..causes import BAD_CUES, BAD_MCM, SOUND
 from ..columns import Lists, Values
 from ..compare.lanes import squared_distance
-from ..compare.weights import MCM_STEPS, TEXTURE_STEPS
 from ..compiled import lean_kernel
 from ..values import CUES, MCM_SIZE
+from ..weights import MCM_STEPS, TEXTURE_STEPS
 from .nulls import full_span, is_valid, set_null
 
 _cues, _motifs = squared_distance(CUES), squared_distance(MCM_SIZE)

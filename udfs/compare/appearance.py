@@ -4,9 +4,9 @@ import numpy as np
 
 from ..compiled import lean_kernel
 from ..values import MAX_NODES, SKETCH_SIZE, TURNLESS_CUES, Graphs
+from ..weights import COLOR_STEPS, TEXTURE_STEPS, WHOLE_SHARE
 from .graph import whole_distance
 from .lanes import LANES, best_partners
-from .weights import COLOR_STEPS, TEXTURE_STEPS, WHOLE_SHARE
 
 f32 = np.float32
 _partners = best_partners((SKETCH_SIZE, TURNLESS_CUES))

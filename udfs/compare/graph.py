@@ -4,8 +4,8 @@ import numpy as np
 
 from ..compiled import kernel, lean_kernel
 from ..values import MAX_NODES, SKETCH_SIZE, TURNLESS_CUES, Graphs, Row
+from ..weights import COLOR_STEPS, TEXTURE_STEPS, WHOLE_SHARE
 from .lanes import squared_distance
-from .weights import COLOR_STEPS, TEXTURE_STEPS, WHOLE_SHARE
 
 _colors, _textures = squared_distance(SKETCH_SIZE), squared_distance(TURNLESS_CUES)
 

@@ -6,7 +6,7 @@ from this list. Between unrelated regions each cue's distance is about 0.4, so e
 
 from typing import NamedTuple
 
-from ..compare.weights import DEFAULT_GRAPH_WEIGHTS
+from ..weights import DEFAULT_GRAPH_WEIGHTS
 from .base import Cue, EuclideanCue
 from .color import COLOR, SCENE_COLOR
 from .meaning import MEANING, SCENE_MEANING

@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..errors import ArgumentError
+from ..tables import REGIONS, Table
 from ..values import Row
 
 # Gives the SQL for a column of some row.
@@ -31,7 +32,7 @@ class Cue(ABC):
     name: str
     title: str
     weight: float = 0.0
-    table: str = "regions"
+    table: Table = REGIONS
     # What it reads of a row, such as "adcs.shades", with the types.
     fields: dict[str, pa.DataType]
     # The SQL function that compares two values of its column, if there is one.

@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from ..arrow import SHADES, frozen, malformed_adcs, signatures
 from ..describe.landmarks import SKETCH_SLACK, SKETCH_STEPS
+from ..tables import IMAGES, REGIONS, Table
 from ..values import PackedShades, Signatures
 from .base import Batch, Cue, Grid
 
@@ -32,7 +33,7 @@ class Color(Cue):
     title, weight, function = "colour", 1.0, "adcs_dist"
     grid = Grid(1 / SKETCH_STEPS, SKETCH_SLACK)
 
-    def __init__(self, name: str, table: str, column: str) -> None:
+    def __init__(self, name: str, table: Table, column: str) -> None:
         self.name, self.table = name, table
         self.fields = {f"{column}.shades": SHADES, f"{column}.self": pa.float64()}
 
@@ -96,5 +97,5 @@ class Color(Cue):
         return None if wanted.sketch is None else wanted.sketch[0]
 
 
-COLOR = Color("color", "regions", "adcs")
-SCENE_COLOR = Color("scene_color", "images", "scene_adcs")
+COLOR = Color("color", REGIONS, "adcs")
+SCENE_COLOR = Color("scene_color", IMAGES, "scene_adcs")

@@ -6,13 +6,14 @@ import numpy as np
 import pyarrow as pa
 
 from ..arrow import GRAPH, frozen, graphs
-from ..compare.weights import DEFAULT_GRAPH_WEIGHTS, GraphTerms
+from ..tables import IMAGES
 from ..values import Graphs
+from ..weights import DEFAULT_GRAPH_WEIGHTS, GraphTerms
 from .base import Batch, Columns, Cue
 
 
 class Graph(Cue):
-    name, title, table, function = "graph", "scene", "images", "graph_dist"
+    name, title, table, function = "graph", "scene", IMAGES, "graph_dist"
     fields = {"graph": GRAPH}
 
     def __init__(self, weights: GraphTerms = DEFAULT_GRAPH_WEIGHTS) -> None:

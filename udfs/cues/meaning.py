@@ -8,6 +8,7 @@ import numpy as np
 from .. import arrow
 from ..causes import BAD_VECTOR, CAUSES, TWO_MODELS
 from ..errors import ArgumentError
+from ..tables import IMAGES
 from ..values import MAX_DIMENSIONS, SHOWS_FLOOR, SHOWS_RATIO
 from .base import Batch, Columns, Cue
 
@@ -94,7 +95,7 @@ def _are_comparable(held: Embeddings, wanted: Embeddings) -> bool:
 
 
 class SceneMeaning(Meaning):
-    name, weight, table = "scene_meaning", 20.0, "images"
+    name, weight, table = "scene_meaning", 20.0, IMAGES
     fields = {"scene_meaning": arrow.MEANING}
 
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from ..arrow import BYTES, matrix
 from ..causes import BAD_CUES, CAUSES
-from ..compare.weights import TEXTURE_STEPS
 from ..values import CUES
+from ..weights import TEXTURE_STEPS
 from .base import Batch, Columns, EuclideanCue
 
 

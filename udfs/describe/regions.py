@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..compare.weights import COLOR_STEPS
 from ..imaging.color import luv_to_rgb
 from ..values import MAX_NODES, TURNLESS_CUES, Row
+from ..weights import COLOR_STEPS
 from .geometry import GEOMETRY, measure
 from .neighbors import enclosures, nearby, shared_borders
 from .peano import code_of, level_of

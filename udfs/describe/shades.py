@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..compiled import kernel
-from ..segment.agglomeration import agglomerate, nearest
-from ..segment.bins import color_bins
+from ..quantize.agglomeration import agglomerate, nearest
+from ..quantize.bins import color_bins
 
 # Shares are whole ten-thousandths and colours are whole tenths, which DuckDB stores in few bits.
 SHARE_STEPS = 10_000

@@ -4,7 +4,7 @@ import numpy as np
 
 from ..compiled import kernel
 from ..describe.motifs import SHAPES, optimal_scans
-from .agglomeration import seed, squared_distances
+from ..quantize.agglomeration import seed, squared_distances
 from .cells import scattered, window_sums
 
 f32 = np.float32

@@ -4,8 +4,8 @@ import numpy as np
 
 from ..compiled import kernel
 from ..imaging.color import GAMUT_DIAMETER
-from .agglomeration import agglomerate, nearest
-from .bins import color_bins
+from ..quantize.agglomeration import agglomerate, nearest
+from ..quantize.bins import color_bins
 from .cells import scattered, window_sums
 
 # Shadows change lightness more than hue, so lightness counts for less between windows.

@@ -1,0 +1,181 @@
+"""Verifying a library's invariants."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import duckdb
+import numpy as np
+from duckdb import DuckDBPyConnection
+
+from ..db.interrupts import was_interrupted
+from ..db.statements import scalar
+from ..errors import RegionSQLError, one_line
+from ..format.layout import Layout, stored_format
+from ..macros import scripts
+from ..macros.catalog import our_macros
+from ..storage.settings import stored_settings
+from ..udfs.settings import Settings
+from ..udfs.tables import IMAGES, REGIONS, Table
+from ..udfs.values import CUES, MCM_SIZE, SHARE_TOLERANCE, SKETCH_SIZE
+
+_SOUND_SHADES = f"""abs(list_sum([s.share FOR s IN adcs.shades]) - 1) <= {SHARE_TOLERANCE}
+    AND list_bool_and([coalesce(s.share >= 0 AND isfinite(s.l + s.u + s.v), false) FOR s IN adcs.shades])"""
+
+# What is wrong, and a query for the ids or paths where it is.
+INVARIANTS = {
+    "regions of no image": "SELECT region_id FROM regions ANTI JOIN images USING (image_id)",
+    "previews of no image": "SELECT image_id FROM previews ANTI JOIN images USING (image_id)",
+    "images with no region": "SELECT image_id FROM images ANTI JOIN regions USING (image_id)",
+    "images with no preview": "SELECT image_id FROM images ANTI JOIN previews USING (image_id)",
+    "images with two previews": "SELECT image_id FROM previews GROUP BY image_id HAVING count(*) > 1",
+    "images with no size": "SELECT image_id FROM images WHERE least(width, height) < 1",
+    "paths stored twice": "SELECT path FROM images GROUP BY path, tile_x, tile_y HAVING count(*) > 1",
+    "paths whose tiles differ in content": "SELECT path FROM images GROUP BY path HAVING count(DISTINCT content_hash) > 1",
+    "image ids that will be given out again": "SELECT image_id FROM images WHERE image_id >= (SELECT next_image_id FROM regionsql_library)",
+    "region ids that will be given out again": """SELECT region_id FROM regions
+        WHERE region_id >= (SELECT next_region_id FROM regionsql_library)""",
+    "images whose labels do not count from 0": """SELECT image_id FROM regions GROUP BY image_id
+        HAVING list_sort(list(label)) != range(count(*))""",
+    "images whose regions cover more than the whole": "SELECT image_id FROM regions GROUP BY 1 HAVING sum(area) > 1.0001",
+    "regions with impossible geometry": """SELECT region_id FROM regions WHERE NOT (
+        0 <= xmin AND xmin <= cx AND cx <= xmax AND xmax <= 1 AND 0 <= ymin AND ymin <= cy AND cy <= ymax AND ymax <= 1
+        AND 0 <= area AND area <= (xmax - xmin) * (ymax - ymin) + 1e-6)""",
+    "regions whose Peano index is not their centroid's": """SELECT region_id FROM regions
+        WHERE peano != try(peano_index(floor(1024 * cx), floor(1024 * cy), depth := 10))""",
+    "regions with a malformed mean colour": "SELECT region_id FROM regions WHERE NOT regexp_full_match(color, '#[0-9a-f]{6}')",
+    "regions with malformed shades": f"SELECT region_id FROM regions WHERE ({_SOUND_SHADES}) IS NOT true",
+    "regions with a malformed texture": f"""SELECT region_id FROM regions
+        WHERE [list_count(texture.mcm), list_count(texture.cues)] IS DISTINCT FROM [{MCM_SIZE}, {CUES}]""",
+    "images with a malformed graph": "SELECT image_id FROM images WHERE try(_rq_sound_graph(graph)) IS NOT true",
+    "images whose graph names a region that is gone": """SELECT DISTINCT image_id
+        FROM (SELECT image_id, unnest(graph.nodes).label AS label FROM images) ANTI JOIN regions USING (image_id, label)""",
+    "images with an edge to no region of theirs": """SELECT DISTINCT image_id FROM (
+        SELECT image_id, unnest([src, dst]) AS region_id FROM edges) ANTI JOIN regions USING (image_id, region_id)""",
+    "images with an edge that has no converse, or is stored twice": """SELECT DISTINCT image_id FROM edges
+        GROUP BY image_id, least(src, dst), greatest(src, dst) HAVING count(*) != 2 OR count(DISTINCT src) != 2""",
+    "regions whose neighbours are not their edges": """SELECT region_id FROM regions LEFT JOIN (
+        SELECT edges.src, list_sort(list(regions.label)) AS touched FROM edges JOIN regions ON regions.region_id = edges.dst GROUP BY 1
+    ) own ON own.src = region_id WHERE neighbors != coalesce(own.touched, [])""",
+    "paths with two errors": "SELECT path FROM ingest_errors GROUP BY path HAVING count(*) > 1",
+}
+
+
+def _sketches(connection: DuckDBPyConnection) -> Iterator[int]:
+    from ..udfs.arrow import signatures
+    from ..udfs.describe.shades import self_term
+    from ..udfs.describe.sketch import sketch_of
+
+    rows = f"SELECT region_id, adcs.shades, adcs.self, adcs.sketch FROM regions WHERE {_SOUND_SHADES}"
+    for batch in connection.sql(rows).to_arrow_reader(10_000):
+        offsets, columns, stored = signatures(batch[1], batch[2])
+        shades = np.column_stack(columns)
+        for row, sketch in enumerate(batch[3].to_pylist()):
+            own = shades[offsets[row] : offsets[row + 1]]
+            expected = self_term(own)
+            sound = sketch is None or (
+                len(sketch) == SKETCH_SIZE and np.abs(np.array(sketch, float) - sketch_of(own, expected)).max() < 2.5e-4
+            )
+            if not (sound and abs(stored[row] - expected) < 1e-5):
+                yield batch[0][row].as_py()
+
+
+def _previews(connection: DuckDBPyConnection) -> Iterator[int]:
+    import io
+
+    from PIL import Image
+
+    from ..udfs.imaging.encode import decode_labels
+
+    rows = """SELECT image_id, label_map, thumbnail, own.areas FROM previews
+        JOIN (SELECT image_id, list(area ORDER BY label) AS areas FROM regions GROUP BY image_id) own USING (image_id)"""
+    for batch in connection.sql(rows).to_arrow_reader(256):
+        for row in batch.to_pylist():
+            try:
+                Image.open(io.BytesIO(row["thumbnail"]), formats=["WEBP"]).load()
+                labels = decode_labels(row["label_map"])
+                areas = np.bincount(labels[labels >= 0]) / labels.size
+                if len(areas) == len(row["areas"]) and np.abs(areas - row["areas"]).max() < 1e-6:
+                    continue
+            except (OSError, ValueError, SyntaxError, RegionSQLError):
+                pass
+            yield row["image_id"]
+
+
+def _macros(connection: DuckDBPyConnection) -> Iterator[str]:
+    if (layout := stored_format(connection)) and layout.macro_version != scripts.MACRO_VERSION:
+        return  # They are another release's, and all are renewed when the library is next opened for writing.
+    stored = connection.execute("SELECT function_name FROM duckdb_functions() WHERE database_name = current_database()")
+    yield from sorted(set(map(layout.name if layout else str, our_macros())) - {name for (name,) in stored.fetchall()})
+
+
+def _settings(connection: DuckDBPyConnection) -> Iterator[str]:
+    try:
+        stored = stored_settings(connection)
+        Settings(**stored)
+    except (TypeError, ValueError) as error:
+        yield str(error)
+    else:
+        if not stored and scalar(connection, "SELECT EXISTS (FROM images)"):
+            yield "there are none"
+
+
+def _embeddings(connection: DuckDBPyConnection, table: Table, column: str) -> Iterator[int]:
+    layout = Layout.of(connection)
+    rows = f"SELECT {table.key} AS id, {layout.column(column)} AS found FROM {table}"
+    unsound = f"""SELECT id FROM ({rows}) WHERE found IS NOT NULL AND (
+            found.model IN (SELECT model FROM {layout.table("meaning_model")}) AND list_count(found.vector) = len(found.vector)
+            AND len(found.vector) = (SELECT mode(len(found.vector)) FROM ({rows}))
+        ) IS NOT true ORDER BY 1"""
+    return (place for (place,) in connection.execute(unsound).fetchall())
+
+
+def _tags(connection: DuckDBPyConnection) -> Iterator[str]:
+    known = "SELECT image_id, region_id FROM regions UNION ALL SELECT image_id, NULL FROM images"
+    stray = f"""SELECT DISTINCT tag FROM {Layout.of(connection).table("region_tags")} t ANTI JOIN ({known}) k
+        ON t.image_id = k.image_id AND t.region_id IS NOT DISTINCT FROM k.region_id ORDER BY 1"""
+    return (tag for (tag,) in connection.execute(stray).fetchall())
+
+
+_SCANS: dict[str, Callable[[DuckDBPyConnection], Iterator[object]]] = {
+    "tags on no image or region": _tags,
+    "regions whose embedding is malformed, or of another model": partial(_embeddings, table=REGIONS, column="meaning"),
+    "images whose embedding is malformed, or of another model": partial(
+        _embeddings, table=IMAGES, column="scene_meaning"
+    ),
+    "regions whose self term or sketch does not match their shades": _sketches,
+    "images whose previews are damaged or do not match their regions": _previews,
+    "missing macros": _macros,
+    "faults in the settings": _settings,
+}
+
+
+def _within_images(connection: DuckDBPyConnection) -> str:
+    """For the invariants, `edges` is without those between tiles, and those that are retired."""
+    seams = (
+        f"SELECT region_id AS src, unnest(({Layout.of(connection).column('tile_frame')}).touching) AS dst FROM regions"
+    )
+    return f"WITH edges AS NOT MATERIALIZED (FROM main.edges ANTI JOIN ({seams}) USING (src, dst) WHERE border > 0)"
+
+
+def problems(connection: DuckDBPyConnection) -> list[str]:
+    """A line for each invariant that does not hold."""
+    lines = []
+    for name in (*INVARIANTS, *_SCANS):
+        try:
+            if name in _SCANS:
+                places = list(_SCANS[name](connection))
+            else:
+                places = [
+                    place
+                    for (place,) in connection.execute(
+                        f"{_within_images(connection)} FROM ({INVARIANTS[name]}) ORDER BY 1"
+                    ).fetchall()
+                ]
+        except (duckdb.Error, OSError) as error:
+            if was_interrupted(error):
+                raise
+            lines.append(f"cannot look for {name}: {one_line(error)}")
+            continue
+        if places:
+            lines.append(f"{name} ({len(places):,}): {', '.join(map(str, places[:5]))}{', …' * (len(places) > 5)}")
+    return lines

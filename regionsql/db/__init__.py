@@ -1,0 +1,1 @@
+"""Working with a DuckDB connection, whatever it holds."""

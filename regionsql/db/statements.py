@@ -1,0 +1,90 @@
+"""Small tools for running and writing SQL."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, Protocol
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+# A condition on the rows of DuckDB's catalog functions.
+IN_MAIN = "database_name = current_database() AND schema_name = 'main'"
+
+
+class Executes(Protocol):
+    """A DuckDB connection, or a library."""
+
+    def execute(self, query: str, parameters: object = None, /) -> Any: ...
+
+
+@contextmanager
+def transaction(connection: DuckDBPyConnection) -> Iterator[None]:
+    connection.begin()
+    try:
+        yield
+        connection.commit()
+    except BaseException:
+        with suppress(duckdb.Error):  # A failed commit has already rolled back.
+            connection.rollback()
+        raise
+
+
+@contextmanager
+def registered(connection: DuckDBPyConnection, name: str, table: pa.Table) -> Iterator[None]:
+    connection.register(name, table)
+    try:
+        yield
+    finally:
+        with suppress(duckdb.Error):  # An aborted transaction takes the view with it.
+            connection.unregister(name)
+
+
+def upsert(connection: DuckDBPyConnection, table: str, rows: pa.Table, *keys: str) -> None:
+    """A row that is there already is changed in place, so the columns that a user added keep their values."""
+    same = " AND ".join(f"_rq_old.{key} = _rq_new.{key}" for key in keys)
+    changes = ", ".join(f"{name} = _rq_new.{name}" for name in map(identifier, rows.column_names))
+    with registered(connection, "_rq_new", rows):
+        connection.execute(
+            f"""MERGE INTO {table} _rq_old USING _rq_new ON {same}
+            WHEN MATCHED THEN UPDATE SET {changes} WHEN NOT MATCHED THEN INSERT BY NAME"""
+        )
+
+
+def scalar(connection: Executes, sql: str, parameters: object = None) -> Any:
+    return connection.execute(sql, parameters).fetchall()[0][0]
+
+
+def literal(value: object) -> str:
+    """A value as SQL text, for queries that users print and paste. Text stays text."""
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    match value:
+        case None:
+            return "NULL"
+        case str():
+            return " || chr(0) || ".join("'" + part.replace("'", "''") + "'" for part in value.split("\0"))
+        case bool() | int():
+            return str(value).lower()
+        case float() if not math.isfinite(value):
+            return f"'{value}'::DOUBLE"
+        case float():
+            # A long decimal does not always cast to the nearest double. An exponent makes it one.
+            text = repr(value)
+            return text if len(text) < 12 or "e" in text else f"{text}e0"
+        case list() | tuple():
+            return f"[{', '.join(map(literal, value))}]"
+        case dict():
+            return "{" + ", ".join(f"{literal(key)}: {literal(item)}" for key, item in value.items()) + "}"
+    raise TypeError(f"no SQL form for {value!r}")
+
+
+def among(column: str, ids: Sequence[int] | np.ndarray) -> str:
+    """An SQL condition. One string binds far faster than a list of numbers."""
+    return f"{column} IN (SELECT unnest('{np.asarray(ids, np.int64).tolist()}'::BIGINT[]))"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'

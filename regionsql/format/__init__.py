@@ -1,0 +1,1 @@
+"""Which tables and columns a library has, and under which names."""

@@ -1,0 +1,89 @@
+"""DuckDB updates a list by deleting its row, which a user's foreign key to that row forbids."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from graphlib import TopologicalSorter
+
+from duckdb import DuckDBPyConnection
+
+from ..db.statements import identifier, literal, scalar
+
+_HERE = "database_name = current_database() AND schema_name = 'main'"
+
+
+@contextmanager
+def foreign_keys_aside(connection: DuckDBPyConnection) -> Iterator[None]:
+    """Drop the tables that reference `images` or `regions`, and make them again as they were. The caller holds a transaction."""
+    keys = connection.execute(
+        f"SELECT table_name, lower(referenced_table) FROM duckdb_constraints() WHERE {_HERE} AND constraint_type = 'FOREIGN KEY'"
+    ).fetchall()
+
+    sorter = TopologicalSorter[str]()
+    for table, target in keys:
+        sorter.add(table.lower(), *{target} - {table.lower()})
+    names: list[str] = []
+    for name in sorter.static_order():
+        if any(table.lower() == name and target in ("images", "regions", *names) for table, target in keys):
+            names.append(name)
+    restoring = [_set_aside(connection, name, place) for place, name in enumerate(names)]
+    for name in reversed(names):
+        connection.execute(f"DROP TABLE {identifier(name)}")
+    yield
+    for restore in restoring:
+        restore()
+
+
+def insert_parents_first(insert: Callable[[str], int], table: str, keys: Sequence[tuple[list[str], list[str]]]) -> None:
+    """DuckDB checks a row that references its own table against earlier statements only.
+
+    `insert` adds those of the rows of `_rq_rows` that are left and meet a condition, and gives their number. Each of the
+    `keys` from the table to itself is its columns, and those that they reference.
+    """
+    conditions = []
+    for columns, referenced in keys:
+        own = [f"_rq_rows.{identifier(name)}" for name in columns]
+        match = " AND ".join(
+            f"_rq_parent.{identifier(name)} = {mine}" for name, mine in zip(referenced, own, strict=True)
+        )
+        conditions.append(f"({' IS NULL OR '.join(own)} IS NULL OR EXISTS (FROM {table} _rq_parent WHERE {match}))")
+    while conditions and insert(" AND ".join(conditions)):
+        pass
+    insert("true")
+
+
+def _set_aside(connection: DuckDBPyConnection, name: str, place: int) -> Callable[[], None]:
+    """Copy a table's rows, and give a function that brings it back."""
+
+    def about(columns: str, catalog: str) -> list[tuple]:
+        found = f"SELECT {columns} FROM duckdb_{catalog}() WHERE {_HERE} AND lower(table_name) = ?"
+        return connection.execute(found, [name]).fetchall()
+
+    table, copy = identifier(name), f"_rq_aside_{place}"
+    [(definition, comment)], columns = (
+        about("sql, comment", "tables"),
+        about("column_name, comment, is_generated", "columns"),
+    )
+    stored = ", ".join(identifier(column) for column, _, is_generated in columns if not is_generated)
+    connection.execute(f"CREATE TEMP TABLE {copy} AS SELECT {stored}, row_number() OVER () AS _rq_order FROM {table}")
+    keys = about("constraint_column_names, referenced_column_names, lower(referenced_table)", "constraints")
+    finishing = [
+        f"DROP TABLE {copy}",
+        *([f"COMMENT ON TABLE {table} IS {literal(comment)}"] if comment else []),
+        *(f"COMMENT ON COLUMN {table}.{identifier(column)} IS {literal(text)}" for column, text, _ in columns if text),
+        *(sql for (sql,) in about("sql", "indexes") + about("sql", "triggers")),
+    ]
+
+    def insert(condition: str) -> int:
+        connection.execute(
+            f"""CREATE OR REPLACE TEMP TABLE _rq_next AS FROM {copy} _rq_rows WHERE {condition};
+            DELETE FROM {copy} WHERE _rq_order IN (SELECT _rq_order FROM _rq_next)"""
+        )
+        return scalar(connection, f"INSERT INTO {table} BY NAME SELECT {stored} FROM _rq_next ORDER BY _rq_order")
+
+    def restore() -> None:
+        connection.execute(definition)
+        insert_parents_first(insert, table, [(own, referenced) for own, referenced, target in keys if target == name])
+        for statement in finishing:
+            connection.execute(statement)
+
+    return restore

@@ -1,0 +1,78 @@
+"""What one library calls the tables and columns that came after format 1, and whether it has them.
+
+A library that is opened read-only stays in its old format, with no views laid over it: SQL that we
+print must run on that same file in the stock shell. So code that reads a newer column or table
+asks `column` or `table` for it, and gets a stand-in where it is absent.
+"""
+
+import re
+from typing import Any, NamedTuple, Self
+
+from duckdb import DuckDBPyConnection
+
+from ..db.statements import IN_MAIN, scalar
+from ..errors import LibraryError
+from .additions import added_columns, added_tables, first_columns
+
+PREFIX = "regionsql_"
+
+
+class Layout(NamedTuple):
+    format_version: int
+    library_id: str
+    macro_version: int = 1
+    # The names that the user had first.
+    renamed: frozenset[str] = frozenset()
+
+    @classmethod
+    def of(cls, connection: DuckDBPyConnection, source: str = "regionsql_library") -> Self:
+        """`source` is the library's own table, or SQL for an export's copy of it."""
+        rows: list[tuple[dict[str, Any]]] = connection.execute(f"SELECT _rq_t FROM {source} _rq_t").fetchall()
+        if len(rows) != 1 or not re.fullmatch(r"\w+", rows[0][0]["library_id"]):
+            raise LibraryError("the table regionsql_library is damaged: it must hold one row")
+        [(row,)] = rows
+        renamed = frozenset(row.get("renamed") or ())
+        return cls(row["format_version"], row["library_id"], row.get("macro_version", 1), renamed)
+
+    def name(self, wanted: str) -> str:
+        """The stored name of one of our tables, columns or macros."""
+        return PREFIX + wanted if wanted in self.renamed else wanted
+
+    def has(self, name: str) -> bool:
+        added = added_columns().get(name) or added_tables().get(name)
+        return added is None or added.since <= self.format_version
+
+    @property
+    def tables(self) -> list[str]:
+        """Our tables that this library has, by their usual names."""
+        return [*first_columns(), *filter(self.has, added_tables())]
+
+    def columns(self, table: str) -> list[str]:
+        """Our columns that this library's table has, by their usual names."""
+        if table in added_tables():
+            return list(added_tables()[table].types)
+        later = (name for name, column in added_columns().items() if column.table == table)
+        return [*first_columns()[table], *filter(self.has, later)]
+
+    def column(self, name: str) -> str:
+        """SQL for a later column in a row that goes by its table's name. If absent, what the migration would put there."""
+        added = added_columns()[name]
+        return f"{added.table}.{self.name(name)}" if self.has(name) else added.fill
+
+    def table(self, name: str) -> str:
+        """SQL to select from one of our tables. If absent, it has no rows."""
+        if self.has(name):
+            return self.name(name)
+        nulls = ", ".join(f'NULL::{kind} AS "{column}"' for column, kind in added_tables()[name].types.items())
+        return f"(SELECT {nulls} WHERE false)"
+
+    def later_names(self) -> dict[str, str]:
+        """For the placeholders in `schema/`."""
+        return {name: self.name(name) for name in (*added_columns(), *added_tables())}
+
+
+def stored_format(connection: DuckDBPyConnection) -> Layout | None:
+    """None for a database that is not a library."""
+    found = f"""SELECT count(*) FROM duckdb_columns()
+        WHERE {IN_MAIN} AND table_name = 'regionsql_library' AND column_name IN ('format_version', 'library_id')"""
+    return Layout.of(connection) if scalar(connection, found) == 2 else None

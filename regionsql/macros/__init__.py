@@ -1,0 +1,1 @@
+"""Putting the SQL functions of `schema/` on a database or a connection."""

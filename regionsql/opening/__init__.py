@@ -1,0 +1,1 @@
+"""Opening a library's file, and bringing it up to date."""

@@ -1,0 +1,97 @@
+"""Opening and creating the DuckDB file."""
+
+import re
+import tempfile
+import time
+from pathlib import Path
+
+import duckdb
+from duckdb import DuckDBPyConnection
+
+from ..db.statements import scalar
+from ..errors import LibraryError, one_line
+from ..ground.stitch import stitch
+from ..macros.kernels import add_kernels
+from ..udfs.names import path_to_text
+from ..udfs.native.cached import link_into_duckdb
+from .migrate import migrate
+
+# DuckDB 2's own default cannot be opened from 1.4 and 1.5 shells.
+STORAGE_VERSION = "v1.4.0"
+LOCK_WAIT_SECONDS = 5.0
+# From this many bytes on, a library's scans are slow enough to be worth the one wait for the native functions.
+WORTH_A_BUILD = 20_000_000
+
+
+def open_library(
+    path: Path | None, read_only: bool, create: bool = True, wait: float | None = None, with_files: bool = True
+) -> DuckDBPyConnection:
+    """A connection to a library with the kernels on it. With no path, it lives in memory."""
+    link_into_duckdb(may_build=path is not None and path.is_file() and path.stat().st_size > WORTH_A_BUILD)
+    if path is None:
+        connection = duckdb.connect()
+    else:
+        if path_to_text(path) != str(path):
+            raise LibraryError(f"DuckDB cannot open {path_to_text(path)}: its path must be UTF-8")
+        if path.is_dir():
+            raise LibraryError(f"{path} is a folder, not a library file")
+        if not path.exists() or not path.stat().st_size:
+            if read_only or not create:
+                raise LibraryError(f"there is no library at {path}")
+            _create(path.resolve())
+        connection = _connect(path, read_only, LOCK_WAIT_SECONDS if wait is None else wait)
+    try:
+        # DuckDB would also open a CSV, Parquet or SQLite file as if it were a database.
+        kind = "SELECT type = 'duckdb' AND path IS NOT NULL FROM duckdb_databases() WHERE database_name = current_database()"
+        if path and not scalar(connection, kind):
+            raise LibraryError(f"{path} is not a valid DuckDB database")
+        add_kernels(connection, with_files)
+        if migrate(connection, str(path), read_only):
+            stitch(connection)
+    except BaseException:
+        connection.close()
+        raise
+    return connection
+
+
+def _create(path: Path) -> None:
+    """Build the file aside and move it in, so that a crash leaves a whole library or none."""
+    if not path.parent.is_dir():
+        raise LibraryError(f"cannot create {path}: the folder {path.parent} does not exist")
+    try:
+        with tempfile.TemporaryDirectory(prefix=".regionsql-", dir=path.parent) as folder:
+            draft = Path(folder, "draft.duckdb")
+            with duckdb.connect(draft, config={"storage_compatibility_version": STORAGE_VERSION}) as connection:
+                add_kernels(connection)
+                migrate(connection, str(path), read_only=False)
+                connection.execute("CHECKPOINT")
+            _publish(draft, path)
+    except (OSError, duckdb.IOException) as error:
+        raise LibraryError(f"cannot create {path}: {getattr(error, 'strerror', None) or one_line(error)}") from error
+
+
+def _publish(draft: Path, path: Path) -> None:
+    if path.exists() and path.stat().st_size:
+        return
+    # The log of a deleted library must not be replayed into this one.
+    Path(f"{path}.wal").unlink(missing_ok=True)
+    try:
+        path.hardlink_to(draft)  # Unlike a rename, this cannot replace a library that another process just made.
+    except OSError:
+        if not path.exists() or not path.stat().st_size:
+            draft.replace(path)
+
+
+def _connect(path: Path, read_only: bool, wait: float) -> DuckDBPyConnection:
+    deadline = time.monotonic() + wait
+    while True:
+        try:
+            return duckdb.connect(path, read_only=read_only)
+        except duckdb.Error as error:
+            holder = re.search(r"(?:lock is held|already open) in\s+(.*?\(PID \d+\))", str(error), re.DOTALL)
+            if not holder and "Could not set lock" not in str(error):
+                raise LibraryError(f"cannot open {path}: {one_line(error)}") from error
+            if time.monotonic() > deadline:
+                name = holder[1] if holder else "another program"
+                raise LibraryError(f"{path} is locked by {name}: close it there, or wait for it to end") from error
+        time.sleep(0.05)

@@ -1,1 +1,0 @@
-"""What users teach a library: tags, and classes from examples."""

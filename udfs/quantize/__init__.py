@@ -1,0 +1,1 @@
+"""Finding the few colours that stand for many pixels."""
