@@ -162,6 +162,6 @@ def grown_with_meaning(data: Path, folder: Path, size: int) -> Path:
                     .append_column("meaning", meaning)
                     .append_column("subject", real["subject"].take(rows))
                 )
-                db.from_arrow(new).insert_into("regions")
+                db.register("new_regions", new).execute("INSERT INTO regions BY NAME FROM new_regions")
         db.execute("UPDATE regionsql_library SET next_region_id = 1e9, next_image_id = 1e9")
     return library
