@@ -62,9 +62,8 @@ class Connection:
         return call
 
     def close(self) -> None:
+        self._session.close()
         self._connection.close()
-        self._session.memory.sessions.discard(self._session)
-        self._session.memory = Memory(None)
 
     def interrupt(self) -> None:
         """From another thread: stop this connection's query or search, which then raises InterruptException."""

@@ -446,7 +446,7 @@ class Library(Connection):
             raise LibraryError(f"cannot {action}: the library is open read-only")
         with (
             self._connection.cursor() as cursor,
-            self._session.memory.changing(),
+            self._session.memory.freshness.changing(),
             _WRITERS[scalar(cursor, "SELECT library_id FROM regionsql_library")],
         ):
             yield cursor

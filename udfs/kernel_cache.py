@@ -24,17 +24,19 @@ def _with_kernels() -> list[Path]:
 
 
 @cache
-def cache_folder() -> Path | None:
-    """A writable folder for this very code, or None where the user has no cache.
-
-    Its name is a digest of all the source: numba by itself misses a change to a callee
-    in another file.
-    """
+def source_digest() -> str:
+    """Of all the code that kernels and the index are made by. numba by itself misses a change to a callee in another file."""
     digest = hashlib.sha256(f"{sys.implementation.cache_tag} {version('numba')}".encode())
     for path in sorted(path for folder in _with_kernels() for path in folder.rglob("*.py")):
         digest.update(path.read_bytes())
     digest.update(str(Path(__file__).parent).encode(errors="replace"))
-    folder = user_cache_path("regionsql") / f"kernels-{digest.hexdigest()[:16]}"
+    return digest.hexdigest()[:16]
+
+
+@cache
+def cache_folder() -> Path | None:
+    """A writable folder for this very code, or None where the user has no cache."""
+    folder = user_cache_path("regionsql") / f"kernels-{source_digest()}"
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class Table:
     """It prints as its name. `noun` is the word for one row, and also the macro that looks one up by its `key`."""
 

@@ -15,12 +15,16 @@ f32 = np.float32
 
 
 class Blocks(NamedTuple):
-    """`rows` is (blocks, BLOCK), padded with -1; `points` is (blocks, axes, BLOCK); the corners are (axes, blocks)."""
+    """`rows` is (blocks, BLOCK), padded with -1; `points` is (blocks, axes, BLOCK); the corners are (axes, blocks).
+
+    Group g has the axes spans[g, 0]:spans[g, 1].
+    """
 
     rows: np.ndarray
     points: np.ndarray
     low: np.ndarray
     high: np.ndarray
+    spans: np.ndarray
 
 
 class Probe(NamedTuple):
@@ -32,8 +36,10 @@ class Probe(NamedTuple):
     slack: float
 
 
-def sort_into_blocks(points: np.ndarray, importance: np.ndarray) -> Blocks:
-    """Split int16 `points`, (n, axes), again and again on the axis that matters most: a k-d tree's leaves."""
+def sort_into_blocks(groups: list[np.ndarray], weights: list[float]) -> Blocks:
+    """Split int16 points, (n, axes) for each group, again and again on the axis that matters most: a k-d tree's leaves."""
+    points, widths = np.hstack(groups), [group.shape[1] for group in groups]
+    importance, ends = np.repeat(weights, widths), np.cumsum(widths)
     order, pending = np.arange(len(points), dtype=np.int32), [(0, len(points))]
     while pending:
         start, stop = pending.pop()
@@ -49,7 +55,13 @@ def sort_into_blocks(points: np.ndarray, importance: np.ndarray) -> Blocks:
     for first in range(0, len(rows), 1024):
         blocked[first : first + 1024] = points[rows[first : first + 1024]].transpose(0, 2, 1)
     rows.reshape(-1)[len(order) :] = -1
-    return Blocks(rows, blocked, blocked.min(axis=2).T.copy(), blocked.max(axis=2).T.copy())
+    return Blocks(
+        rows,
+        blocked,
+        blocked.min(axis=2).T.copy(),
+        blocked.max(axis=2).T.copy(),
+        np.column_stack([ends - widths, ends]),
+    )
 
 
 @lean_kernel

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -9,7 +10,11 @@ import numpy as np
 from ..udfs.cues import REGION_CUES, Cue
 from ..work.pool import usable_cores
 from .blocks import Blocks, Probe, sort_into_blocks
+from .chunks import CHUNK_BITS, Digest, Digests
+from .memory import Recipe
+from .parts import Part
 from .tables import Index
+from .unsuited import Changed
 
 Result = TypeVar("Result")
 
@@ -17,6 +22,8 @@ Result = TypeVar("Result")
 THREAD_SHARE = 100_000
 # Below this, to bound every row is as fast as to choose blocks.
 BLOCKS_FROM = 10_000
+# The most rows that are sorted together.
+_TREE_ROWS = 16_000_000
 # Bounds are summed in float32.
 _ROUNDING = 2e-5
 
@@ -44,7 +51,7 @@ def in_parallel(count: int, cost: int, work: Callable[[slice], Result], stop: np
 class Weighed(NamedTuple):
     cue: Cue
     weight: float
-    held: Any
+    held: Part[Any]
     wanted: Any
 
 
@@ -57,7 +64,7 @@ class Distance:
     def score(self, rows: np.ndarray) -> np.ndarray:
         total = np.zeros(len(rows))
         for cue, weight, held, wanted in self.terms:
-            total += weight * cue.score(held, rows, wanted)
+            total += weight * held.gather(rows, partial(cue.score, wanted=wanted))
         return total
 
     def bounds(self) -> np.ndarray:
@@ -67,7 +74,8 @@ class Distance:
         def fill(part: slice) -> None:
             out[part] = 0
             for cue, weight, held, wanted in self.terms:
-                cue.add_bounds(held, wanted, weight, part.start, out[part])
+                for value, start, rows in held.within(part.start, part.stop):
+                    cue.add_bounds(value, wanted, weight, start, out[rows])
             out[part] *= 1 - _ROUNDING
             out[part] -= self._slack
             if self._subtracts:  # A row with no embedding has no distance, whatever the sign.
@@ -80,7 +88,7 @@ class Distance:
         """For every row that has a distance."""
         return -Distance(self.index, [term._replace(weight=-term.weight) for term in self.terms]).bounds()
 
-    def blocks(self) -> tuple[Blocks, Probe] | None:
+    def blocks(self) -> tuple[Part[Blocks], Probe] | None:
         """None where every row has to be bounded, or where sorting would not pay: it waits for a second use."""
         index, own = self.index, list(dict.fromkeys(term.cue for term in self.terms))
         points = [term.cue.point(term.wanted) for term in self.terms]
@@ -88,29 +96,36 @@ class Distance:
             return None
         # One order serves all sums of several cues, so that moving a weight to 0 sorts nothing anew.
         cues = own if len(own) == 1 else list(dict.fromkeys([*(cue for cue in REGION_CUES if cue.grid), *own]))
-        name = tuple(cue.name for cue in cues)
+        name = "+".join(["blocks", *(cue.name for cue in cues)])
         index.session.memory.uses[name] += 1
-        if index.session.memory.uses[name] == 1:
+        if index.session.memory.uses[name] == 1 or not (blocks := _sorted(index, name, cues)):
             return None
-        if not (made := index.derived(name, list(map(index.held, cues)), lambda: self._sorted(cues))):
-            return None
-        blocks, spans = made
-        own_spans = np.array([spans[term.cue.name] for term in self.terms])
-        centers = np.zeros((len(points), len(blocks.low)), np.float32)
-        for center, (start, stop), point in zip(centers, own_spans, points, strict=True):
+        spans = blocks.values[0].spans[[cues.index(term.cue) for term in self.terms]]
+        centers = np.zeros((len(points), len(blocks.values[0].low)), np.float32)
+        for center, (start, stop), point in zip(centers, spans, points, strict=True):
             center[start:stop] = point
         grids = [(term.weight, term.cue.grid) for term in self.terms if term.cue.grid]
         scales = np.array([weight * grid.unit * (1 - _ROUNDING) for weight, grid in grids], np.float32)
-        return blocks, Probe(
-            centers, own_spans, scales, self._slack + sum(weight * grid.slack for weight, grid in grids)
-        )
+        return blocks, Probe(centers, spans, scales, self._slack + sum(weight * grid.slack for weight, grid in grids))
 
-    def _sorted(self, cues: list[Cue]) -> tuple[Blocks, dict[str, tuple[int, int]]] | None:
-        groups, importance, spans = [], list[float](), {}
-        for cue in cues:
-            if (points := cue.points(self.index.held(cue))) is None or not cue.grid:
-                return None
-            groups.append(points)
-            spans[cue.name] = len(importance), len(importance) + points.shape[1]
-            importance += [(cue.weight or 1) * cue.grid.unit] * points.shape[1]
-        return sort_into_blocks(np.hstack(groups) if len(groups) > 1 else groups[0], np.array(importance)), spans
+
+def _sorted(index: Index, name: str, cues: list[Cue]) -> Part[Blocks] | None:
+    memory, parts = index.session.memory, list(map(index.held, cues))
+
+    def all_digests() -> Digests | None:
+        if not all(cue.has_points(value) for cue, part in zip(cues, parts, strict=True) for value in part.values):
+            return None
+        if any(part.digests.keys() != index.ids.digests.keys() for part in parts):
+            raise Changed
+        return {
+            chunk: Digest(digest.rows, hash(tuple(part.digests[chunk] for part in parts)))
+            for chunk, digest in index.ids.digests.items()
+        }
+
+    def make(digests: Digests) -> Blocks:
+        rows = np.flatnonzero(np.isin(index.rows.ids >> CHUNK_BITS, list(digests)))
+        groups = [part.gather(rows, cue.points) for cue, part in zip(cues, parts, strict=True)]
+        return sort_into_blocks(groups, [(cue.weight or 1) * cue.grid.unit for cue in cues if cue.grid])
+
+    digests = memory.derived(name, [index.ids, *parts], all_digests)
+    return digests and memory.part(Recipe(index.table, name, make, _TREE_ROWS), digests, bool(index.session.stamp))

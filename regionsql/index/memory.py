@@ -1,80 +1,95 @@
-"""What a library's cursors keep in memory, and how they know that it is still true."""
+"""What a library's cursors share: the parts of the index that are in use, and where they come from."""
 
-import os
+import logging
 import threading
-import weakref
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
-
+from ..errors import ArgumentError
 from ..udfs.tables import Table
+from .chunks import Digests, count_rows
+from .freshness import Freshness
+from .parts import Part, Segment, choose, in_pieces
+from .saved import Saved, is_worth_saving
+from .unsuited import Unsuited
+
+# To read so many rows takes long enough to be explained.
+_ANNOUNCED_ROWS = 200_000
 
 
-@dataclass
-class Kept:
-    """What was loaded from some columns, for the rows with these ids."""
-
-    value: Any
-    ids: np.ndarray
-    # A hash of those columns. While the files are at `stamp`, it need not be checked.
-    fingerprint: int | None
-    stamp: object
+@cache
+def _announce() -> None:
+    logging.getLogger("regionsql").warning("Indexing the library, which takes a while. It is kept for next time.")
 
 
-def _state(file: str) -> tuple[int, int] | None:
-    try:
-        status = os.stat(file)  # noqa: PTH116
-    except OSError:
-        return None
-    return status.st_size, status.st_mtime_ns
+class Recipe(NamedTuple):
+    """`make` gives a part's value for the rows of some chunks, which are about `most_rows` at most."""
+
+    table: Table
+    name: str
+    make: Callable[[Digests], Any]
+    most_rows: int
 
 
 class Memory:
-    """The files give away a commit by any connection of this process. Another process cannot write while we hold the lock.
-
-    After a commit, each kept thing is held against its fingerprint, which costs far less than loading it.
-    """
-
     def __init__(self, path: Path | None) -> None:
-        self._files = sorted({str(path.resolve()), f"{path.resolve()}.wal", f"{path}.wal"}) if path else []
+        self.saved = Saved(path)
+        self.freshness = Freshness(path, self.saved)
         self.lock = threading.RLock()
-        self.kept: dict[tuple[Table, str], Kept] = {}
-        # What is made from kept things: by name, those things and the result.
-        self.derived: dict[object, tuple[list[Any], Any]] = {}
+        self.parts: dict[tuple[Table, str], Part[Any]] = {}
+        # For a part that cannot be made: the rows' digests, and what is wrong with them.
+        self._faults: dict[tuple[Table, str], tuple[Digests, str]] = {}
+        # What is made from parts and not saved: by name, those parts and the result.
+        self._derived: dict[object, tuple[list[Any], Any]] = {}
         # The version at which the catalog was last asked, and the functions that the file redefines.
         self.redefined: tuple[object, frozenset[str]] = None, frozenset()
         self.uses: Counter[object] = Counter()
-        self.sessions: weakref.WeakSet[Any] = weakref.WeakSet()
-        self._counting = threading.Lock()
-        self._changes_begun = self._changes_ended = 0
 
-    def stamp(self) -> object:
-        """None for a library with no file, which has no such witness."""
-        return [_state(file) for file in self._files] or None
+    def part(self, recipe: Recipe, digests: Digests, is_committed: bool) -> Part[Any]:
+        """For the rows that have these digests. Only the library's committed rows change what is saved."""
+        key = recipe.table, recipe.name
+        with self.lock:
+            held = self.parts.get(key)
+            intact = [each for each in held.segments if not (each.file and each.file.is_spoilt)] if held else []
+            if held and len(intact) == len(held.segments) and (held.digests is digests or held.digests == digests):
+                held.digests = digests
+                return held
+            self.parts.pop(key, None)
+            if (fault := self._faults.get(key)) and fault[0] == digests:
+                raise Unsuited(fault[1])
+            try:
+                part = self.parts[key] = self._assembled(recipe, intact, digests, is_committed)
+            except ArgumentError as error:
+                self._faults[key] = digests, f"some {recipe.table} hold a {error}"
+                raise Unsuited(self._faults[key][1]) from None
+            self._derived = {key: each for key, each in self._derived.items() if held not in each[0]}
+            return part
 
-    @contextmanager
-    def changing(self, spares_index: bool = False) -> Iterator[None]:
-        """Around anything but a plain read, on any of our cursors."""
-        with self._counting:
-            self._changes_begun += 1
-            alone, before = self._changes_begun == self._changes_ended + 1, self.stamp()
-            begun = self._changes_begun
-        try:
-            yield
-        finally:
-            with self._counting:
-                self._changes_ended += 1
-                if spares_index and alone and begun == self._changes_begun and before is not None:
-                    after = self.stamp()
-                    for kept in list(self.kept.values()):
-                        kept.stamp = after if kept.stamp == before else kept.stamp
+    def _assembled(self, recipe: Recipe, held: list[Segment], digests: Digests, is_committed: bool) -> Part[Any]:
+        kind = f"{recipe.table}-{recipe.name}"
+        files = {file.path: file for file in (*self.saved.read(kind), *(each.file for each in held)) if file}
+        known = [each for each in held if not each.file] + list(map(Segment.read, files.values()))
+        segments, missing = choose(known, digests)
+        if is_committed:
+            for path in files.keys() - {each.file.path for each in segments if each.file}:
+                files[path].remove()
+        is_saved = is_committed and is_worth_saving(digests)
+        if is_saved and count_rows(missing) >= _ANNOUNCED_ROWS and self.saved.has_room:
+            _announce()
+        for piece in in_pieces(missing, recipe.most_rows) if digests else [{}]:
+            value = recipe.make(piece)
+            file = self.saved.write(kind, (piece, value)) if is_saved else None
+            segments.append(Segment.read(file) if file else Segment(piece, value))
+            del value  # Its pages serve from here on.
+        return Part(segments, digests)
 
-    def version(self) -> tuple[int | None, object]:
-        """Stays equal only while nothing changes. The count is None while another thread is changing something."""
-        with self._counting:
-            return self._changes_ended if self._changes_begun == self._changes_ended else None, self.stamp()
+    def derived(self, name: object, sources: list[Part[Any]], make: Callable[[], Any]) -> Any:
+        """What `make` gives, kept for as long as the parts that it is made from."""
+        with self.lock:
+            before, value = self._derived.get(name, ([], None))
+            if before != sources:
+                self._derived[name] = sources, (value := make())
+            return value

@@ -1,11 +1,12 @@
 """The exact nearest rows, by filter and refine: a row whose bound is over the k-th best distance is never scored."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from .blocks import BLOCK, Blocks, Probe, block_bounds, rows_within
 from .distance import Distance, in_parallel
+from .parts import Part
 
 _LARGEST = float(np.finfo(np.float32).max)
 # A search can be stopped between any two steps of this many rows.
@@ -82,13 +83,20 @@ def by_sweep(distance: Distance, allowed: np.ndarray | None, best: Best) -> None
     refine(distance, None, bounds if allowed is None else np.where(allowed, bounds, np.float32(np.inf)), best)
 
 
-def by_blocks(distance: Distance, blocks: Blocks, probe: Probe, allowed: np.ndarray | None, best: Best) -> None:
-    for chosen in rings(block_bounds(blocks, probe), 24 + best.k // 16, best):
-        found = in_parallel(len(chosen), BLOCK, lambda part: rows_within(blocks, chosen[part], probe, best.limit))  # noqa: B023
-        rows, bounds = found[0] if len(found) == 1 else map(np.concatenate, zip(*found, strict=True))
-        if allowed is not None:
-            rows, bounds = rows[allowed[rows]], bounds[allowed[rows]]
-        if len(rows) > (400 if best.is_everything else 3000):
-            refine(distance, rows, bounds, best)
-        elif len(rows):
-            best.offer(rows, distance.score(rows))
+def by_blocks(distance: Distance, trees: Part[Blocks], probe: Probe, allowed: np.ndarray | None, best: Best) -> None:
+    for segment, blocks in enumerate(trees.values):
+        for chosen in rings(block_bounds(blocks, probe), 24 + best.k // 16, best):
+            places, bounds = _within(blocks, chosen, probe, best.limit)
+            rows = trees.rows_at(segment, places)
+            if allowed is not None or not trees.is_plain:
+                counts = (rows >= 0) & (True if allowed is None else allowed[rows])
+                rows, bounds = rows[counts], bounds[counts]
+            if len(rows) > (400 if best.is_everything else 3000):
+                refine(distance, rows, bounds, best)
+            elif len(rows):
+                best.offer(rows, distance.score(rows))
+
+
+def _within(blocks: Blocks, chosen: np.ndarray, probe: Probe, limit: float) -> Sequence[np.ndarray]:
+    found = in_parallel(len(chosen), BLOCK, lambda part: rows_within(blocks, chosen[part], probe, limit))
+    return found[0] if len(found) == 1 else list(map(np.concatenate, zip(*found, strict=True)))

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..udfs.arrow import numbers
 from ..udfs.cues.base import Batch
+from .parts import Part
 
 
 class Groups(NamedTuple):
@@ -41,11 +42,16 @@ def flags(ids: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return found[:-1]
 
 
+def load_ids(batches: Iterable[Batch]) -> np.ndarray:
+    """(columns, rows): each row's id, and its image's unless it is an image."""
+    return np.hstack([np.vstack([numbers(column) for column in batch]) for batch in batches], dtype=np.int64)
+
+
 class Rows:
-    def __init__(self, batches: Iterable[Batch]) -> None:
-        ids, image_ids = np.hstack([np.vstack([numbers(column) for column in batch]) for batch in batches])
-        order = slice(None) if (ids[1:] > ids[:-1]).all() else np.argsort(ids)
-        self.ids, self.image_ids = ids[order], image_ids[order]
+    def __init__(self, part: Part[np.ndarray]) -> None:
+        runs = [held[:, at : at + rows.stop - rows.start] for held, at, rows in part.within(0, part.count)]
+        columns = part.values[0] if part.is_plain else np.hstack(runs)
+        self.ids, self.image_ids = columns[0], columns[-1]
 
     def __len__(self) -> int:
         return len(self.ids)

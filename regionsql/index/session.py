@@ -1,6 +1,5 @@
 """One connection's view of the memory index: whether names have their usual meaning, and whether to stop."""
 
-import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cached_property
@@ -16,16 +15,9 @@ from ..db.statements import scalar
 from ..format.layout import Layout
 from ..macros.redefinitions import called_in, redefined
 from ..storage.models import Recorded, recorded_model, unembedded
+from .freshness import Stamp, Version
 from .memory import Memory
 from .unsuited import Changed, Unsuited
-
-# One plain write to a table that is not `regions` or `images`. Anything less plain costs a check of the fingerprints.
-_WRITES = r"insert(?:\s+or\s+\w+)?\s+into|update|delete\s+from|drop\s+table|create(?:\s+or\s+replace)?\s+table"
-_OTHER_TABLE = re.compile(
-    rf"\s*(?:{_WRITES})\s+(?:if\s+(?:not\s+)?exists\s+)?+(?!regions\b|images\b)\w++(?!\s*[./-])"
-    r"(?!.*(?:\b(?:insert|update|delete|merge|truncate)\b|;\s*\S))",
-    re.IGNORECASE | re.DOTALL,
-)
 
 
 class Embedded(NamedTuple):
@@ -40,18 +32,20 @@ class Session:
         self.layout = Layout.of(connection)
         self._home = scalar(connection, "SELECT current_database()")
         self._has_only_read = True
-        self._version: tuple[int | None, object] | None = None
+        self._version: Version = Version(None, None)
         # Constants by their SQL, where that SQL always gives the same value.
         self.constants: dict[str, Any] = {}
         # An array, so that a kernel can watch it.
         self.stop = np.zeros(1, np.int64)
         self._embedded: tuple[object, Embedded | None] = None, None
-        memory.sessions.add(self)
+        memory.freshness.cursors.add(self)
+        if not read_only:
+            memory.freshness.before_writing(connection)
 
     @property
     def embedded(self) -> Embedded | None:
         """None for a library that has no model."""
-        if (version := self.memory.version()) != self._embedded[0] or version[0] is None:
+        if (version := self.memory.freshness.version()) != self._embedded[0] or version.changes is None:
             model = recorded_model(self.connection, self.layout)
             self._embedded = version, model and Embedded(model, unembedded(self.connection, self.layout))
             self.constants.clear()  # The model may be another, and so may a stored phrase.
@@ -66,14 +60,7 @@ class Session:
                 }:
                     return nullcontext()
         self._has_only_read = False
-        return self.memory.changing(self._spares_index(sql))
-
-    def _spares_index(self, sql: object) -> bool:
-        """Whether every commit during a statement is sure to leave `regions` and `images` alone."""
-        if not (self.memory.kept and isinstance(sql, str) and _OTHER_TABLE.match(sql)):
-            return False
-        alone = "SELECT count <= ? AND NOT EXISTS (FROM duckdb_triggers()) FROM duckdb_connection_count()"
-        return scalar(self.connection, alone, [len(self.memory.sessions)])
+        return self.memory.freshness.changing()
 
     @cached_property
     def in_transaction(self) -> bool:
@@ -116,7 +103,7 @@ class Session:
 
     @cached_property
     def _redefined(self) -> frozenset[str]:
-        if not self._has_only_read or self._version is None or self._version[0] is None:
+        if not self._has_only_read or self._version.changes is None:
             return redefined(self.connection, self.layout)
         # Such cursors have no macros or transaction of their own, so one asks for all.
         if (shared := self.memory.redefined)[0] != self._version:
@@ -133,22 +120,21 @@ class Session:
     def begin(self) -> None:
         """Call this before a search."""
         self.stop[0] = 0
-        if (version := self.memory.version()) != self._version or version[0] is None:
+        if (version := self.memory.freshness.version()) != self._version or version.changes is None:
             self._version = version
             for name in ("in_transaction", "is_plain", "columns", "has_embeddings", "_redefined"):
                 self.__dict__.pop(name, None)
 
     @property
-    def stamp(self) -> object:
-        """The state of the files, where that decides what this connection sees. Otherwise None."""
-        assert self._version
-        sees_files = self.is_plain and (self.read_only or not (self._version[0] is None or self.in_transaction))
-        return self._version[1] if sees_files else None
+    def stamp(self) -> Stamp | None:
+        """The state of the files, where that decides what this connection sees."""
+        sees_files = self.is_plain and (self.read_only or not (self._version.changes is None or self.in_transaction))
+        return self._version.stamp if sees_files else None
 
     def confirm(self) -> None:
         """Raise Unsuited if anything has changed since `begin`: a search's steps must all see one library."""
-        version = self.memory.version()
-        if (version != self._version or version[0] is None) and not (self.read_only or self.in_transaction):
+        version = self.memory.freshness.version()
+        if (version != self._version or version.changes is None) and not (self.read_only or self.in_transaction):
             raise Changed
 
     @contextmanager
@@ -160,7 +146,19 @@ class Session:
             yield
         finally:
             self.connection.rollback()
-            self._version = None
+            self._version = Version(None, None)
+
+    def close(self) -> None:
+        """DuckDB would make a checkpoint as its last connection closes. Ours keeps the saved index known to be true."""
+        freshness = self.memory.freshness
+        if not self.read_only and len(freshness.cursors) == 1 and freshness.has_much_to_lose:
+            with suppress(duckdb.Error):
+                self.begin()
+                if self.stamp and self.stamp.log:
+                    with freshness.checkpointing(self.connection):
+                        self.connection.execute("CHECKPOINT")
+        freshness.cursors.discard(self)
+        self.memory = Memory(None)
 
     def check_stop(self) -> None:
         if self.stop[0]:

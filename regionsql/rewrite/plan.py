@@ -255,7 +255,7 @@ class _Planner:
         index = Index(self._session, cue.table)
         if not cue.is_whole(wanted_of(index, cue, example)):
             raise Unsuited("what it compares with has no embedding")
-        if not cue.is_whole(index.held(cue)):
+        if not all(map(cue.is_whole, index.held(cue).values)):
             if not is_searched:
                 raise Unsuited("a distance that is multiplied by 0 is NULL for the rows that have no embedding yet")
             self._may_be_null = True

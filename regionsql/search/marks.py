@@ -77,7 +77,7 @@ class _Sample:
 def fitted(session: Session, feedback: Feedback) -> Marks:
     """The same from memory as from the file."""
     session.begin()
-    if (feedback.table, "rows") in session.memory.kept:
+    if (feedback.table, "ids") in session.memory.parts:
         with suppress(Unsuited, QueryError):
             session.confirm()
             return _fit(session, feedback, in_memory=True)

@@ -56,7 +56,7 @@ def row_of(index: Index, wanted: int) -> int:
 
 def wanted_of(index: Index, cue: Cue, example: Example) -> Any:
     value = example.value
-    return cue.pick(index.held(cue), row_of(index, value)) if isinstance(value, int) else cue.wanted(value)
+    return cue.pick(*index.held(cue).at(row_of(index, value))) if isinstance(value, int) else cue.wanted(value)
 
 
 def distance_of(index: Index, terms: Sequence[Term]) -> Distance:
@@ -155,7 +155,7 @@ def nearest_to_each(session: Session, batch: Batch) -> tuple[Index, np.ndarray, 
             session.check_stop()
             pairs = zip(search.terms, held, strict=True)
             distance = Distance(
-                index, [Weighed(cue, weight, own, cue.pick(own, query)) for (cue, weight, _), own in pairs]
+                index, [Weighed(cue, weight, own, cue.pick(*own.at(query))) for (cue, weight, _), own in pairs]
             )
             best = _among(distance, search, allowed, index.rows.image_ids[query] if batch.other_images else None).best
             places = best.ranked()[: search.k]

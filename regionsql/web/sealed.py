@@ -69,7 +69,7 @@ class Access:
                 raise LibraryError("the library is locked by a search that is still running")
             self._close_if_idle()
             connection = open_library(self.path, read_only=False, create=False, wait=1.0, with_files=False)
-            with self._memory.changing(spares_index=True), Library(connection, self.path, False) as library:
+            with Library(connection, self.path, False) as library:
                 yield library
 
     def _close_if_idle(self) -> None:

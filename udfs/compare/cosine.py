@@ -3,7 +3,10 @@
 import numpy as np
 
 from ..compiled import kernel, lean_kernel
+from .lanes import prefetch
 
+# Rows that lie far apart in memory are asked for so many steps early.
+_AHEAD = 4
 i32 = np.int32
 u64 = np.uint64
 
@@ -41,7 +44,14 @@ def _distance(flat: np.ndarray, squared: np.ndarray, row: int, wanted: np.ndarra
 @kernel
 def to_rows(flat: np.ndarray, squared: np.ndarray, rows: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     own = dot(wanted, 0, wanted, 0, len(wanted))
-    return np.array([_distance(flat, squared, row, wanted, own) for row in rows], np.float64)
+    out = np.empty(len(rows))
+    for place in range(len(rows)):
+        ahead = rows[min(place + _AHEAD, len(rows) - 1)]
+        prefetch(squared, ahead)
+        for line in range(0, len(wanted), 64):
+            prefetch(flat, ahead * len(wanted) + line)
+        out[place] = _distance(flat, squared, rows[place], wanted, own)
+    return out
 
 
 @lean_kernel

@@ -21,6 +21,7 @@ LANES = 8
 _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(_INT, LANES)
+_WORDS = ir.VectorType(ir.IntType(16), 32)
 # A region has at most so many shades, so they fill one vector.
 _SHADE_LANES = 16
 _NO_SHADES = ir.VectorType(ir.FloatType(), _SHADE_LANES)([0.0] * _SHADE_LANES)
@@ -156,9 +157,65 @@ def _row(context: Any, builder: Any, kind: Any, array: Any, index: Any, width: i
     return (builder.sext if kind.dtype.signed else builder.zext)(loaded, ir.VectorType(_INT, width))
 
 
-def _sum_of_squares(builder: Any, vector: Any) -> Any:
+def _sum(builder: Any, vector: Any) -> Any:
     name, kind = f"llvm.vector.reduce.add.v{vector.type.count}i32", ir.FunctionType(_INT, [vector.type])
-    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [builder.mul(vector, vector)])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), [vector])
+
+
+def _sum_of_squares(builder: Any, vector: Any) -> Any:
+    return _sum(builder, builder.mul(vector, vector))
+
+
+def _paired_products(builder: Any, a: Any, b: Any) -> Any:
+    """Of two vectors of int16, summed two by two, in the form that LLVM turns into one instruction."""
+    count = a.type.count
+    products = builder.mul(*(builder.sext(each, ir.VectorType(_INT, count)) for each in (a, b)))
+    return builder.add(
+        *(builder.shuffle_vector(products, products, _places([*range(odd, count, 2)])) for odd in (0, 1))
+    )
+
+
+def _vector_at(builder: Any, data: Any, kind: Any, index: Any) -> Any:
+    """The vector with that index, where they lie end to end."""
+    return builder.load(builder.gep(builder.bitcast(data, kind.as_pointer()), [index]), align=1, typ=kind)
+
+
+@intrinsic
+def byte_products(_: Any, matrix: Any, row: Any, weights: Any) -> Any:
+    """The dot product of a row of 64 signed bytes with int16 weights."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        codes, factors = (context.make_array(signature.args[at])(context, builder, arguments[at]).data for at in (0, 2))
+        row, halves = arguments[1], []
+        for half in map(row.type, (0, 1)):
+            own = _vector_at(builder, codes, ir.VectorType(ir.IntType(8), 32), builder.add(builder.add(row, row), half))
+            halves.append(
+                _paired_products(builder, builder.sext(own, _WORDS), _vector_at(builder, factors, _WORDS, half))
+            )
+        return _sum(builder, builder.add(*halves))
+
+    return types.int32(matrix, types.int64, weights), generate
+
+
+@intrinsic
+def nibble_products(_: Any, matrix: Any, row: Any, weights: Any, blocks: Any) -> Any:
+    """The same for a row of `blocks` × 64 bytes that hold codes of 4 bits, as `principal.py` lays them out."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        codes, factors = (context.make_array(signature.args[at])(context, builder, arguments[at]).data for at in (0, 2))
+        _, row, _, blocks = arguments
+        total = cgutils.alloca_once_value(builder, ir.VectorType(_INT, 16)([0] * 16))
+        with cgutils.for_range(builder, blocks) as loop:
+            words = _vector_at(builder, codes, _WORDS, builder.add(builder.mul(row, blocks), loop.index))
+            products = []
+            for nibble in range(4):
+                own = builder.and_(builder.lshr(words, _WORDS([4 * nibble] * 32)), _WORDS([15] * 32))
+                place = builder.add(builder.mul(loop.index, row.type(4)), row.type(nibble))
+                products.append(_paired_products(builder, own, _vector_at(builder, factors, _WORDS, place)))
+            builder.store(builder.add(builder.load(total), reduce(builder.add, products)), total)
+        return _sum(builder, builder.load(total))
+
+    return types.int32(matrix, types.int64, weights, types.int64), generate
 
 
 def squared_distance(width: int) -> Any:
@@ -178,12 +235,8 @@ def squared_distance(width: int) -> Any:
 
 
 def _lane_distances(builder: Any, row: Any, table: Any) -> Any:
-    """From a row of bytes to LANES others at once. `appearance.py` lays out their table.
-
-    Two axes go into each multiplication, in the form that LLVM turns into one instruction.
-    """
+    """From a row of bytes to LANES others at once. `appearance.py` lays out their table."""
     width, pairs = row.type.count, ir.VectorType(ir.IntType(16), 2 * LANES)
-    doubled = ir.VectorType(_INT, 2 * LANES)
     packed = builder.bitcast(builder.trunc(row, ir.VectorType(ir.IntType(16), width)), ir.VectorType(_INT, width // 2))
 
     def load(index: int) -> Any:
@@ -192,9 +245,8 @@ def _lane_distances(builder: Any, row: Any, table: Any) -> Any:
     total = builder.add(load(width // 2), _broadcast(builder, _sum_of_squares(builder, row)))
     for pair in range(width // 2):
         ours = builder.shuffle_vector(packed, packed, _INTS([pair] * LANES))
-        products = builder.mul(*(builder.sext(builder.bitcast(each, pairs), doubled) for each in (ours, load(pair))))
-        halves = (builder.shuffle_vector(products, products, _INTS(list(range(odd, 2 * LANES, 2)))) for odd in (0, 1))
-        total = builder.add(total, builder.add(*halves))
+        products = _paired_products(builder, *(builder.bitcast(each, pairs) for each in (ours, load(pair))))
+        total = builder.add(total, products)
     return _call(builder, "sqrt", builder.sitofp(total, _FLOATS))
 
 

@@ -16,6 +16,8 @@ from ..values import Row
 Columns = Callable[[str], str]
 # Some rows of a cue's fields, in the order of `Cue.fields`.
 Batch = Sequence[pa.Array]
+# The most rows that the index loads into one set of arrays.
+SEGMENT_ROWS = 4_000_000
 
 
 class Grid(NamedTuple):
@@ -43,6 +45,7 @@ class Cue(ABC):
     is_optional: bool = False
     # None for a cue that has no points, and so cannot be sorted into blocks.
     grid: Grid | None = None
+    segment_rows: int = SEGMENT_ROWS
 
     @property
     def columns(self) -> list[str]:
@@ -66,6 +69,10 @@ class Cue(ABC):
     def load(self, batches: Iterable[Batch]) -> Any:
         """Arrays for all the rows, from one batch or more. Raises ArgumentError for a malformed value."""
 
+    def readied(self, held: Any, phrases: Callable[[], pa.Array]) -> Any:
+        """With what makes many searches faster, and is not worth making for one. `phrases` gives the library's stored vectors."""
+        return held
+
     @abstractmethod
     def pick(self, held: Any, row: int) -> Any:
         """One row, as a query."""
@@ -82,9 +89,13 @@ class Cue(ABC):
         """Whether every row has a distance, and none NULL."""
         return True
 
-    def points(self, held: Any) -> np.ndarray | None:
-        """(rows, axes) of int16. None if some row has no point that bounds it."""
-        return None
+    def has_points(self, held: Any) -> bool:
+        """Whether every row has a point that bounds it."""
+        return self.grid is not None
+
+    def points(self, held: Any, rows: np.ndarray) -> np.ndarray:
+        """(rows, axes) of int16."""
+        raise NotImplementedError
 
     def point(self, wanted: Any) -> np.ndarray | None:
         return None
@@ -136,9 +147,9 @@ class EuclideanCue(Cue):
 
         add_distances(held[start:], wanted, weight / self.scale, 0.0, out)
 
-    def points(self, held: np.ndarray) -> np.ndarray:
+    def points(self, held: np.ndarray, rows: np.ndarray) -> np.ndarray:
         # Clipping brings no two points further apart.
-        return np.rint(held * np.float32(self.steps)).clip(-30_000, 30_000).astype(np.int16)
+        return np.rint(held[rows] * np.float32(self.steps)).clip(-30_000, 30_000).astype(np.int16)
 
     def point(self, wanted: np.ndarray) -> np.ndarray:
-        return self.points(wanted)[0]
+        return self.points(wanted, np.zeros(1, np.int64))[0]

@@ -90,8 +90,11 @@ class Color(Cue):
         out[spared] = before
         return None
 
-    def points(self, held: Held) -> np.ndarray | None:
-        return None if len(held.unbounded) else held.sketches
+    def has_points(self, held: Held) -> bool:
+        return not len(held.unbounded)
+
+    def points(self, held: Held, rows: np.ndarray) -> np.ndarray:
+        return held.sketches[rows]
 
     def point(self, wanted: Wanted) -> np.ndarray | None:
         return None if wanted.sketch is None else wanted.sketch[0]

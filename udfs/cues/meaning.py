@@ -1,9 +1,10 @@
 """Meaning: `meaning_dist`, on the embeddings that `embed` stores. A row that has none is infinitely far off."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
 from .. import arrow
 from ..causes import BAD_VECTOR, CAUSES, TWO_MODELS
@@ -12,14 +13,21 @@ from ..tables import IMAGES
 from ..values import MAX_DIMENSIONS, SHOWS_FLOOR, SHOWS_RATIO
 from .base import Batch, Columns, Cue
 
+if TYPE_CHECKING:
+    from ..compare.principal import Turned
+
+# Fewer rows are read whole in less time than it takes to turn a query.
+TURN_FROM = 10_000
+
 
 class Embeddings(NamedTuple):
-    """`squared` holds the squares of the vectors' lengths, and -1 for a row that has none."""
+    """`squared` holds the squares of the vectors' lengths, and -1 for a row that has none. `turned` bounds them."""
 
     model: int | None
     vectors: np.ndarray
     squared: np.ndarray
     best: np.ndarray
+    turned: "Turned | None" = None
 
 
 def _given(batch: Batch) -> tuple[np.ndarray, set[int], np.ndarray, np.ndarray]:
@@ -37,6 +45,7 @@ def _given(batch: Batch) -> tuple[np.ndarray, set[int], np.ndarray, np.ndarray]:
 class Meaning(Cue):
     name, title, weight, function, is_optional = "meaning", "meaning", 8.0, "meaning_dist", True
     fields = {"meaning": arrow.MEANING}
+    segment_rows = 260_000
 
     def field_sql(self, row: str, path: str) -> str:
         return f"_rq_meaning_in({row}, 'meaning', 'area')"
@@ -61,11 +70,21 @@ class Meaning(Cue):
                 vectors[done : done + len(own)][own] = part
             done += len(own)
         best[has] = np.concatenate(bests)
-        return Embeddings(max(tags, default=None), vectors, np.where(has, squared_lengths(vectors), -1), best)
+        squared = np.where(has, squared_lengths(vectors), -1)
+        return Embeddings(max(tags, default=None), vectors, squared, best)
+
+    def readied(self, held: Embeddings, phrases: Callable[[], pa.Array]) -> Embeddings:
+        from ..compare.principal import WIDTHS, turn
+
+        if np.count_nonzero(held.squared > 0) < TURN_FROM or (width := held.vectors.shape[1]) not in WIDTHS:
+            return held
+        words = [each for each in phrases().to_numpy(zero_copy_only=False) if np.shape(each) == (width,)]
+        return held._replace(turned=turn(held.vectors, held.squared, np.nan_to_num(np.reshape(words, (-1, width)))))
 
     def pick(self, held: Embeddings, row: int) -> Embeddings:
         rows = slice(row, row + 1)
-        return Embeddings(held.model if held.squared[row] >= 0 else None, *(each[rows] for each in held[1:]))
+        model = held.model if held.squared[row] >= 0 else None
+        return Embeddings(model, held.vectors[rows], held.squared[rows], held.best[rows])
 
     def is_whole(self, held: Embeddings) -> bool:
         return bool(held.squared.min(initial=0) >= 0)
@@ -78,12 +97,16 @@ class Meaning(Cue):
         return to_rows(held.vectors.ravel(), held.squared, rows, wanted.vectors[0])
 
     def add_bounds(self, held: Embeddings, wanted: Embeddings, weight: float, start: int, out: np.ndarray) -> None:
-        from ..compare.cosine import add_distances
+        from ..compare import cosine, principal
 
-        if _are_comparable(held, wanted):
-            add_distances(held.vectors.ravel(), held.squared, start, wanted.vectors[0], weight, out)
-        else:
+        if not _are_comparable(held, wanted):
             out[:] = np.inf
+        elif held.turned and wanted.squared[0]:
+            # The head alone says well how far off a row is at least, but not at most.
+            query = principal.prepare(held.turned, wanted.vectors[0], weight < 0)
+            principal.add_bounds(held.turned, held.squared, start, query, weight, out)
+        else:
+            cosine.add_distances(held.vectors.ravel(), held.squared, start, wanted.vectors[0], weight, out)
 
 
 def _are_comparable(held: Embeddings, wanted: Embeddings) -> bool:

@@ -1,0 +1,102 @@
+"""Reading a table by chunks of neighbouring ids. A chunk's digest says whether its rows are still the same."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from typing import NamedTuple, Self
+
+import numpy as np
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+from ..format.additions import added_columns
+from ..format.layout import Layout
+from ..udfs.arrow import numbers
+from ..udfs.cues.base import Batch
+from ..udfs.tables import Table
+
+# A row's chunk is its id without so many of the lowest bits.
+CHUNK_BITS = 10
+_BATCH_ROWS = 16_384
+
+
+class Digest(NamedTuple):
+    rows: int
+    hash: int
+
+
+# By chunk, for the chunks that have rows.
+Digests = Mapping[int, Digest]
+
+
+class OutOfOrder(Exception):
+    """An UPDATE of a list moves its row to the end of the table."""
+
+
+class Reading(NamedTuple):
+    """Some fields of a table's rows, such as "adcs.shades". `source` is SQL that has them, from the stored `columns`."""
+
+    table: Table
+    fields: tuple[str, ...]
+    columns: frozenset[str]
+    source: str
+
+    @classmethod
+    def of(cls, table: Table, fields: Iterable[str], layout: Layout, rows: str | None = None) -> Self:
+        """`rows` is SQL that stands for the table."""
+        fields = tuple(fields)
+        names = sorted({table.key, *(field.partition(".")[0] for field in fields)})
+        values = [f"{layout.column(name)} AS {name}" if name in added_columns() else name for name in names]
+        source = f"(SELECT {', '.join(values)} FROM {rows or table} AS {table})"
+        return cls(table, fields, frozenset(map(layout.name, names)), source)
+
+    @property
+    def _hash(self) -> str:
+        # Hashed again, or two rows that swap their values would leave the XOR as it was.
+        return f"hash(hash({', '.join(dict.fromkeys([self.table.key, *self.fields]))}))"
+
+    def _rows_in(self, chunks: Collection[int] | None) -> str:
+        if chunks is None:
+            return self.source
+        # The range lets DuckDB pass over whole row groups.
+        key, low, high = self.table.key, min(chunks) << CHUNK_BITS, (max(chunks) + 1 << CHUNK_BITS) - 1
+        is_listed = f"{key} >> {CHUNK_BITS} IN (SELECT unnest('{list(chunks)}'::BIGINT[]))"
+        return f"{self.source} WHERE {key} BETWEEN {low} AND {high} AND {is_listed}"
+
+    def digests(self, connection: DuckDBPyConnection, chunks: Collection[int] | None = None) -> dict[int, Digest]:
+        """Of some chunks, or of all."""
+        found = f"SELECT {self.table.key} >> {CHUNK_BITS}, count(*), bit_xor({self._hash}) FROM {self._rows_in(chunks)}"
+        return {chunk: Digest(*digest) for chunk, *digest in connection.execute(f"{found} GROUP BY 1").fetchall()}
+
+
+class Scan:
+    """The rows of some chunks, or of all, as batches in the order of their ids. Then `digests` are those of these very rows."""
+
+    def __init__(self, rows: Reading, connection: DuckDBPyConnection, chunks: Collection[int] | None, sort: bool):
+        values = f"{rows.table.key}, {rows._hash}, {', '.join(rows.fields)}"
+        self._rows = connection.sql(f"SELECT {values} FROM {rows._rows_in(chunks)} {'ORDER BY 1' * sort}")
+        self.digests: dict[int, Digest] = defaultdict(lambda: Digest(0, 0))
+
+    def __iter__(self) -> Iterator[Batch]:
+        last = np.empty(0, np.int64)
+        with self._rows.to_arrow_reader(_BATCH_ROWS) as reader:
+            for batch in filter(len, reader):
+                ids = numbers(batch[0])
+                if (np.diff(ids, prepend=last) <= 0).any():
+                    raise OutOfOrder
+                self._add(ids, numbers(batch[1]))
+                last = ids[-1:]
+                yield batch.columns[2:]
+
+    def _add(self, ids: np.ndarray, hashes: np.ndarray) -> None:
+        chunks, starts, counts = np.unique(ids >> CHUNK_BITS, return_index=True, return_counts=True)
+        found = zip(chunks.tolist(), counts.tolist(), np.bitwise_xor.reduceat(hashes, starts).tolist(), strict=True)
+        for chunk, count, digest in found:
+            self.digests[chunk] = Digest(self.digests[chunk].rows + count, self.digests[chunk].hash ^ digest)
+
+
+def count_rows(digests: Digests) -> int:
+    return sum(digest.rows for digest in digests.values())
+
+
+def no_rows(fields: Mapping[str, pa.DataType]) -> list[Batch]:
+    return [[pa.array([], kind) for kind in fields.values()]]

@@ -1,0 +1,213 @@
+"""What is known of a library's rows. Nothing else decides whether the index is still true.
+
+- Arrays serve only the chunks whose digests, when they were read, are the digests that the rows have now.
+- Digests are trusted only while the library's files have the stamp at which they were taken. Every commit, by any program,
+  changes that stamp, and no other process can write while DuckDB holds its lock.
+- Between two checkpoints, DuckDB's catalog tells which rows may have changed, and only their chunks are hashed again. We ask it
+  just before a checkpoint of our own. After anyone else's, all rows are hashed again.
+- The text of a statement is never evidence.
+"""
+
+import threading
+import time
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from duckdb import DuckDBPyConnection
+
+from ..db.statements import IN_MAIN, scalar
+from ..udfs.tables import TABLES, Table
+from .chunks import CHUNK_BITS, Digests, Reading
+from .saved import FileState, Saved, file_state, is_worth_saving
+from .unsuited import Changed
+
+# Two writes within one tick of a file system's clock get the same time. Some tick once in two seconds.
+_TICK, _SLOW_TICK = 0.02, 2.1
+# A commit reaches the log before other connections see it.
+_COMMIT_SECONDS = 2.0
+
+
+class Stamp(NamedTuple):
+    """Of the database, and of its write-ahead log."""
+
+    file: FileState
+    log: FileState | None
+
+
+class Version(NamedTuple):
+    """Stays equal only while nothing changes, not even a setting.
+
+    `changes` counts our own cursors' statements other than SELECT, and is None while one runs. A library in memory has no stamp.
+    """
+
+    changes: int | None
+    stamp: Stamp | None
+
+
+class _Known(NamedTuple):
+    """The digests of the `doubted` chunks may be wrong or absent."""
+
+    digests: Digests
+    doubted: frozenset[int] = frozenset()
+
+
+class Freshness:
+    def __init__(self, path: Path | None, saved: Saved) -> None:
+        self._files = [str(path.resolve()), f"{path.resolve()}.wal", f"{path}.wal"] if path else []
+        self._saved, self._lock, self._counting = saved, threading.RLock(), threading.Lock()
+        self._begun = self._ended = 0
+        # The cursors whose changes are counted.
+        self.cursors: weakref.WeakSet[object] = weakref.WeakSet()
+        self._known: dict[Reading, _Known] = {}
+        # The stamp at which that holds; whether a commit may have been under way then; and what the tables were.
+        self._stamp: Stamp | None = None
+        self._is_final = False
+        self._definitions: object = None
+
+    def version(self) -> Version:
+        with self._counting:
+            return Version(self._ended if self._begun == self._ended else None, self._stamp_now())
+
+    def _stamp_now(self) -> Stamp | None:
+        if not self._files or not (file := file_state(self._files[0])):
+            return None
+        return Stamp(file, next(filter(None, map(file_state, dict.fromkeys(self._files[1:]))), None))
+
+    @contextmanager
+    def changing(self) -> Iterator[None]:
+        """Around anything but a plain read, on any of our cursors."""
+        with self._counting:
+            self._begun += 1
+        try:
+            yield
+        finally:
+            with self._counting:
+                self._ended += 1
+
+    def digests(self, connection: DuckDBPyConnection, reading: Reading, stamp: Stamp | None) -> Digests:
+        """The same object for as long as they hold. Give no stamp where the files do not decide what the connection sees."""
+        with self._lock:
+            if not (stamp and self._catch_up(connection, stamp)):
+                return reading.digests(connection)
+            known = self._known.get(reading)
+            if known and not known.doubted:
+                return known.digests
+            kept = {chunk: each for chunk, each in known.digests.items() if chunk not in known.doubted} if known else {}
+            found = kept | reading.digests(connection, known.doubted if known else None)
+            self._confirm(stamp)
+            self._known[reading] = _Known(known.digests if known and found == known.digests else found)
+            self._save()
+            return self._known[reading].digests
+
+    def before_writing(self, connection: DuckDBPyConnection) -> None:
+        """Take up what earlier processes knew, while the files are as they left them."""
+        with self._lock, suppress(Changed):
+            if not self._stamp and self._saved.exists and (stamp := self._stamp_now()):
+                self._catch_up(connection, stamp)
+
+    @property
+    def has_much_to_lose(self) -> bool:
+        return bool(self._worth_saving())
+
+    @contextmanager
+    def checkpointing(self, connection: DuckDBPyConnection, is_writer: bool = False) -> Iterator[None]:
+        """Around a checkpoint, to carry what is known across it. A writer is inside `changing`, on a cursor of its own."""
+
+        def is_undisturbed() -> bool:
+            return self._begun == self._ended + is_writer == begun and self._is_alone(connection, is_writer)
+
+        with self._lock:
+            begun, stamp, is_known = self._begun, self._stamp_now(), False
+            with suppress(Changed):
+                if stamp and self.has_much_to_lose and is_undisturbed():
+                    is_known = self._catch_up(connection, stamp)
+            yield
+            if is_known and is_undisturbed() and (stamp := self._stamp_now()) and _has_settled(stamp.file):
+                self._stamp, self._is_final = stamp, True
+                self._save()
+
+    def _catch_up(self, connection: DuckDBPyConnection, stamp: Stamp) -> bool:
+        """Make what is known hold at this stamp. False if the stamp could yet hide a change."""
+        if stamp == self._stamp and self._is_final:
+            return True
+        if not _has_settled(stamp.file):
+            return False
+        is_final = not stamp.log or stamp.log.age > _COMMIT_SECONDS or self._is_alone(connection)
+        definitions = _definitions(connection)
+        if definitions and self._stamp and (stamp.file, definitions) == (self._stamp.file, self._definitions):
+            known = self._since_the_checkpoint(connection) if stamp.log else self._known
+        else:
+            found = self._saved.read("digests")
+            known = {name: each for file in found if file.value[0] == stamp for name, each in file.value[1].items()}
+        self._confirm(stamp)
+        self._known, self._stamp, self._is_final, self._definitions = known, stamp, is_final, definitions
+        return True
+
+    def _since_the_checkpoint(self, connection: DuckDBPyConnection) -> dict[Reading, _Known]:
+        known = {}
+        for table in {reading.table for reading in self._known}:
+            own = {reading: each for reading, each in self._known.items() if reading.table == table}
+            updated, counts, written = _changes(connection, table, {name for each in own for name in each.columns})
+            for reading, (digests, doubted) in own.items():
+                if not reading.columns & updated:
+                    thinned = {chunk for chunk, digest in digests.items() if digest.rows != counts.get(chunk)}
+                    known[reading] = _Known(digests, doubted | written | thinned | (counts.keys() - digests.keys()))
+        return known
+
+    def _confirm(self, stamp: Stamp) -> None:
+        if self._stamp_now() != stamp:
+            raise Changed
+
+    def _is_alone(self, connection: DuckDBPyConnection, others: int = 0) -> bool:
+        return scalar(connection, "FROM duckdb_connection_count()") <= len(self.cursors) + others
+
+    def _worth_saving(self) -> dict[Reading, _Known]:
+        return {reading: each for reading, each in self._known.items() if is_worth_saving(each.digests)}
+
+    def _save(self) -> None:
+        if self._is_final and (known := self._worth_saving()):
+            older = self._saved.read("digests")
+            self._saved.write("digests", (self._stamp, known))
+            for file in older:
+                file.remove()
+
+
+def _has_settled(file: FileState) -> bool:
+    """Whether any later write will get another time. A short tick is waited out."""
+    if file.modified % 10**7 == 0:
+        return file.age > _SLOW_TICK
+    time.sleep(min(max(_TICK - file.age, 0), _TICK))
+    return True
+
+
+def _definitions(connection: DuckDBPyConnection) -> object:
+    """These change when a table or column takes another's name. None if read-only, where only another process changes rows."""
+    found = f"""SELECT list((table_oid, sql) ORDER BY table_name) FROM duckdb_tables() JOIN duckdb_databases() USING (database_name)
+        WHERE {IN_MAIN} AND table_name IN ? AND NOT readonly"""
+    return scalar(connection, found, [list(TABLES)])
+
+
+def _changes(
+    connection: DuckDBPyConnection, table: Table, columns: set[str]
+) -> tuple[set[str], dict[int, int], set[int]]:
+    """Since the last checkpoint: the columns with updates in place, each chunk's count, and the chunks with new values.
+
+    New values lie in a column's last rows, or in all of them after an ALTER. Its validity mask counts them.
+    """
+    rows = connection.execute(
+        f"""SELECT column_name, bool_or(has_updates),
+            sum(if(NOT persistent AND column_path = '[' || column_id || ', 0]', count, 0))
+        FROM pragma_storage_info('{table}', loaded_segments_only := true) WHERE lower(column_name) IN ? GROUP BY 1""",
+        [sorted(columns)],
+    ).fetchall()
+    last_rows = f"SELECT {table.key} >> {CHUNK_BITS}, count(*), max(rowid) FROM {table} GROUP BY 1"
+    chunks = connection.execute(last_rows).fetchall()
+    last_old = max((last for _, _, last in chunks), default=0) - max((new for _, _, new in rows), default=0)
+    return (
+        {name.lower() for name, has_updates, _ in rows if has_updates},
+        {chunk: count for chunk, count, _ in chunks},
+        {chunk for chunk, _, last in chunks if last > last_old},
+    )
