@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+from collections import Counter
 
 import duckdb
 import pytest
@@ -9,6 +10,8 @@ from toy_model import Toy
 
 import regionsql
 from regionsql.cli.demo import copy_photos
+from regionsql.index.chunks import Reading, count_rows
+from regionsql.index.tables import Index
 from regionsql.macros.registration import shadow_macros
 from regionsql.udfs.meaning.hub import DEFAULT_MODEL
 from regionsql.udfs.meaning.model import open_model
@@ -122,6 +125,32 @@ def route(request, monkeypatch):
     """Small libraries are swept, unless told that they are large."""
     monkeypatch.setattr("regionsql.index.distance.BLOCKS_FROM", 10**9 if request.param == "sweep" else 1000)
     return request.param
+
+
+@pytest.fixture
+def index_work(monkeypatch):
+    """How many rows the index hashes and loads, by their first field, as in "load area"."""
+    done, digests, load = Counter(), Reading.digests, Index._load
+
+    def hashing(reading, *rest):
+        found = digests(reading, *rest)
+        done[f"hash {reading.fields[0]}"] += count_rows(found)
+        return found
+
+    def loading(index, reading, make, wanted, sort):
+        value = load(index, reading, make, wanted, sort)
+        done[f"load {reading.fields[0]}"] += count_rows(wanted)
+        return value
+
+    monkeypatch.setattr(Reading, "digests", hashing)
+    monkeypatch.setattr(Index, "_load", loading)
+    return done
+
+
+@pytest.fixture
+def no_cache(monkeypatch):
+    """The index cannot be saved."""
+    monkeypatch.setattr("regionsql.index.saved.private_folder", lambda name: None)
 
 
 @pytest.fixture

@@ -41,7 +41,7 @@ def test_filters_take_their_strategies(crowd, route, options, strategy):
     assert results.route == strategy or results.route == f"{strategy}, {route}".lstrip(", ")
 
 
-def test_a_large_library_is_scanned_once_before_it_is_loaded(editable, monkeypatch):
+def test_with_no_cache_a_large_library_is_scanned_once_before_it_is_loaded(no_cache, editable, monkeypatch):
     monkeypatch.setattr("regionsql.index.tables.LOAD_AT_ONCE", 10)
     first, second = editable.similar_regions(1), editable.similar_regions(1)
     assert (first.route, second.route, first.to_arrow_table().schema) == (

@@ -1,4 +1,4 @@
-"""The memory index is never stale, and is loaded again only for a change to what it holds."""
+"""The index is never stale, and is loaded again only for a change to what it holds."""
 
 import duckdb
 import pyarrow as pa
@@ -6,7 +6,6 @@ import pytest
 from helpers import column, equals_the_scan, one, scenes
 
 import regionsql
-from regionsql.index.tables import Index
 
 TOP = "SELECT region_id FROM regions ORDER BY adcs_dist(adcs, region(1).adcs), region_id LIMIT 5"
 NEAR = "adcs_dist(adcs, region(1).adcs)"
@@ -107,18 +106,6 @@ def test_a_commit_in_the_middle_of_a_search_loses_no_row(editable, how, method, 
     assert getattr(editable, method)(TOP).fetchall() == editable._connection.execute(TOP).fetchall()
 
 
-@pytest.fixture
-def work(monkeypatch):
-    """What the index does to stay true: the fields that it loads, and "hash" for each check."""
-    done, load, digest = [], Index._load, Index._holds
-
-    monkeypatch.setattr(
-        Index, "_load", lambda self, fields, *rest: done.append(next(iter(fields))) or load(self, fields, *rest)
-    )
-    monkeypatch.setattr(Index, "_holds", lambda *asked: done.append("hash") or digest(*asked))
-    return done
-
-
 @pytest.mark.parametrize(
     ("action", "expected"),
     [
@@ -127,19 +114,45 @@ def work(monkeypatch):
         (lambda db: db.execute("INSERT INTO tags SELECT region_id FROM regions"), set()),
         (lambda db: db.executemany("INSERT INTO tags VALUES (?)", [[1], [2]]), set()),
         (lambda db: db.execute(f"CREATE TABLE best AS {TOP}"), set()),
-        (lambda db: db.begin().execute("INSERT INTO tags VALUES (1)").commit(), {"hash"}),
-        (lambda db: duckdb.connect(db.path).execute("INSERT INTO tags VALUES (1)").close(), {"hash"}),
-        (lambda db: db.execute("UPDATE regions SET contrast = 0"), {"hash"}),
-        (lambda db: db.execute("UPDATE regions SET cx = 0.5 WHERE region_id = 2"), {"hash", "cx"}),
-        (lambda db: db.execute("UPDATE images SET path = 'x' WHERE image_id = 1"), {"hash", "path"}),
+        (lambda db: db.begin().execute("INSERT INTO tags VALUES (1)").commit(), set()),
+        (lambda db: duckdb.connect(db.path).execute("INSERT INTO tags VALUES (1)").close(), set()),
+        (lambda db: db.tag(1, "mine"), set()),
+        (lambda db: db.execute("UPDATE regions SET contrast = 0"), set()),
+        (lambda db: db.execute("UPDATE regions SET cx = 0.5 WHERE region_id = 2"), {"hash cx", "load cx"}),
+        (lambda db: db.execute("UPDATE images SET path = 'x' WHERE image_id = 1"), {"hash path", "load path"}),
     ],
 )
-def test_only_a_change_to_what_it_holds_touches_the_index(editable, work, action, expected):
+def test_only_a_change_to_what_it_holds_touches_the_index(editable, index_work, action, expected):
     editable.execute("CREATE TABLE tags (region_id BIGINT)").similar_regions(1)
-    work.clear()
+    index_work.clear()
     action(editable)
-    assert (editable.similar_regions(1).route, set(work)) == ("sweep", expected)
+    assert (editable.similar_regions(1).route, set(index_work)) == ("sweep", expected)
     equals_the_scan(editable, editable.similar_regions(1))
+
+
+def test_a_write_to_another_table_may_reach_the_regions_through_a_trigger(tmp_path, photo_library):
+    with duckdb.connect(tmp_path / "new.duckdb", config={"storage_compatibility_version": "latest"}) as file:
+        file.execute("CREATE TABLE notes (region_id BIGINT)")
+    with regionsql.connect(tmp_path / "new.duckdb") as db:
+        db.merge(photo_library.with_name("plain.duckdb"))
+        db.execute(
+            """CREATE TRIGGER gone AFTER INSERT ON notes FOR EACH STATEMENT
+            DELETE FROM regions WHERE region_id IN (FROM notes); CHECKPOINT"""
+        )
+        second = db.similar_regions(1)[1].region_id
+        db.execute(f"INSERT INTO notes VALUES ({second})")
+        results = equals_the_scan(db, db.similar_regions(1))
+        assert results.route == "sweep" and second not in [row.region_id for row in results]
+
+
+def test_two_rows_that_swap_their_values_are_noticed(editable):
+    """Their hashes are XORed, so each must mix the id into the value."""
+    editable.execute("UPDATE regions SET area = region_id / 1000; CHECKPOINT")
+    by_area = {"color": 0, "texture": 0, "centroid": 0}
+    editable.similar_regions(1, 3, **by_area)
+    editable.execute("UPDATE regions SET area = (52 - region_id) / 1000 WHERE region_id IN (2, 50); CHECKPOINT")
+    results = editable.similar_regions(1, 3, **by_area)
+    assert (results.route, [row.region_id for row in results]) == ("sweep", [1, 50, 3])
 
 
 def test_shades_that_no_longer_match_their_self_term_are_still_found(editable, route):
@@ -167,17 +180,17 @@ def test_the_batch_form_and_compositions_never_fall_back(editable, state):
 
 
 def test_they_hold_the_library_still_while_another_thread_writes(editable):
-    with editable._session.memory.changing():
+    with editable._session.memory.freshness.changing():
         assert (editable.similar_regions_batch([1]).route, editable.similar_regions(1).route) == ("batch", "full scan")
     assert editable.explain(TOP).rewritten
 
 
-def test_a_library_in_memory_keeps_its_index(tmp_path, work):
+def test_a_library_in_memory_keeps_its_index(tmp_path, index_work):
     with regionsql.connect() as db:
         db.ingest(scenes(tmp_path, 3), workers=0)
         db.similar_regions(1)
-        work.clear()
-        assert (db.similar_regions(1).route, set(work)) == ("sweep", {"hash"})
+        index_work.clear()
+        assert (db.similar_regions(1).route, {each.split()[0] for each in index_work}) == ("sweep", {"hash"})
         assert 1 not in [
             row.region_id for row in db.execute("DELETE FROM regions WHERE region_id = 1").similar_regions("red")
         ]

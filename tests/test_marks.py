@@ -124,7 +124,7 @@ def test_marks_weigh_the_same_on_every_route(editable):
     assert editable.begin().similar_regions([["olive"], 9], unlike=[30, ["red"]]).sql == first.sql
 
 
-def test_marks_are_worth_loading_a_large_library_at_once(editable, monkeypatch):
+def test_marks_are_worth_loading_a_large_library_at_once(no_cache, editable, monkeypatch):
     monkeypatch.setattr("regionsql.index.tables.LOAD_AT_ONCE", 0)
     assert editable.similar_regions(2, unlike=[30]).route != "full scan"
 

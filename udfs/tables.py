@@ -1,10 +1,9 @@
 """The tables that can be searched."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(NamedTuple):
     """It prints as its name. `noun` is the word for one row, and also the macro that looks one up by its `key`."""
 
     name: str

@@ -20,6 +20,8 @@ Result = TypeVar("Result")
 
 # Fewer regions than this are not worth a thread of their own. An image costs as much as ten.
 THREAD_SHARE = 100_000
+# To score a row by one cue costs as much as to bound so many.
+_SCORE_COST = 40
 # Below this, to bound every row is as fast as to choose blocks.
 BLOCKS_FROM = 10_000
 # The most rows that are sorted together.
@@ -66,6 +68,11 @@ class Distance:
         for cue, weight, held, wanted in self.terms:
             total += weight * held.gather(rows, partial(cue.score, wanted=wanted))
         return total
+
+    def score_in_parallel(self, rows: np.ndarray) -> np.ndarray:
+        return np.concatenate(
+            in_parallel(len(rows), _SCORE_COST * len(self.terms), lambda part: self.score(rows[part]))
+        )
 
     def bounds(self) -> np.ndarray:
         """For every row."""

@@ -8,6 +8,7 @@
 - The text of a statement is never evidence.
 """
 
+import os
 import threading
 import time
 import weakref
@@ -56,7 +57,9 @@ class _Known(NamedTuple):
 
 class Freshness:
     def __init__(self, path: Path | None, saved: Saved) -> None:
-        self._files = [str(path.resolve()), f"{path.resolve()}.wal", f"{path}.wal"] if path else []
+        self._file = path and str(path.resolve())
+        # DuckDB may name the log after a link to the file.
+        self._logs = sorted({f"{self._file}.wal", f"{path}.wal"})
         self._saved, self._lock, self._counting = saved, threading.RLock(), threading.Lock()
         self._begun = self._ended = 0
         # The cursors whose changes are counted.
@@ -72,9 +75,11 @@ class Freshness:
             return Version(self._ended if self._begun == self._ended else None, self._stamp_now())
 
     def _stamp_now(self) -> Stamp | None:
-        if not self._files or not (file := file_state(self._files[0])):
+        if not (file := self._file and file_state(self._file)):
             return None
-        return Stamp(file, next(filter(None, map(file_state, dict.fromkeys(self._files[1:]))), None))
+        # Most often there is no log, and that is far faster to ask.
+        logs = [file_state(log) for log in self._logs if os.access(log, os.F_OK)]
+        return Stamp(file, logs[0] if logs else None)
 
     @contextmanager
     def changing(self) -> Iterator[None]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ..udfs.compiled import kernel
 from .blocks import BLOCK, Blocks, Probe, block_bounds, rows_within
 from .distance import Distance, in_parallel
 from .parts import Part
@@ -65,8 +66,27 @@ def rings(bounds: np.ndarray, first: int, best: Best) -> Iterator[np.ndarray]:
     sample, place, done = np.sort(bounds[::stride]), first // stride, -np.inf
     while done < best.limit:
         reach = min(float(sample[place]), best.limit) if place < len(sample) and best.k else best.limit
-        yield np.flatnonzero((bounds > done) & (bounds <= reach))
+        yield _between(bounds, np.float32(done), np.float32(reach))
         done, place = reach, 8 * place + 7
+
+
+@kernel
+def _between(bounds: np.ndarray, low: np.float32, high: np.float32) -> np.ndarray:
+    """The places of the bounds over `low`, and up to `high`. Few are, so whole stretches are counted first."""
+    counts = np.zeros(len(bounds) // 64 + 1, np.int32)
+    for stretch in range(len(bounds) // 64):
+        count = np.int32(0)
+        for place in range(64):
+            bound = bounds[np.uint64(64 * stretch + place)]
+            count = np.int32(count + np.int32((bound > low) & (bound <= high)))
+        counts[stretch] = count
+    counts[-1] = len(bounds) % 64
+    places, found = np.empty(counts.sum() + 1, np.int64), 0
+    for stretch in range(len(counts)):
+        for place in range(64 * stretch, min(64 * stretch + 64, len(bounds)) if counts[stretch] else 0):
+            places[found] = place
+            found += (bounds[place] > low) & (bounds[place] <= high)
+    return places[:found]
 
 
 def refine(distance: Distance, rows: np.ndarray | None, bounds: np.ndarray, best: Best) -> None:
@@ -75,7 +95,7 @@ def refine(distance: Distance, rows: np.ndarray | None, bounds: np.ndarray, best
         for start in range(0, len(places), STEP):
             distance.index.session.check_stop()
             chosen = places[start : start + STEP] if rows is None else rows[places[start : start + STEP]]
-            best.offer(chosen, distance.score(chosen))
+            best.offer(chosen, distance.score_in_parallel(chosen))
 
 
 def by_sweep(distance: Distance, allowed: np.ndarray | None, best: Best) -> None:

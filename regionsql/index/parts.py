@@ -47,7 +47,9 @@ class Run(NamedTuple):
 def choose(segments: Sequence[Segment], digests: Digests) -> tuple[list[Segment], Digests]:
     """The segments that are worth keeping for the rows that have these digests, and the chunks which those leave to be read."""
     left, useful = dict(digests), []
-    for segment in sorted(segments, key=lambda each: (-count_rows(each.digests), each.file.path if each.file else "")):
+    for segment in sorted(
+        segments, key=lambda each: (-count_rows(each.digests), each.file.path.name if each.file else "")
+    ):
         own = {chunk: digest for chunk, digest in segment.digests.items() if left.get(chunk) == digest}
         if own and 2 * count_rows(own) >= count_rows(segment.digests):
             useful.append((segment, own))

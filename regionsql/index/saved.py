@@ -11,9 +11,9 @@ import pickle
 import secrets
 import shutil
 import time
+import weakref
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -57,21 +57,28 @@ def is_worth_saving(digests: Digests) -> bool:
     return count_rows(digests) >= SAVE_FROM
 
 
-@dataclass(frozen=True)
 class File:
     """The arrays in `value` are its pages."""
 
-    path: str
-    state: FileState
-    value: Any
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with path.open("rb") as file:
+            self._status = os.fstat(file.fileno())
+            # Nothing writes to the pages, so all processes share them. But numba would compile anew for read-only arrays.
+            pages = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
+            self._descriptor = os.dup(file.fileno())
+        weakref.finalize(self, os.close, self._descriptor)
+        head, *arrays = (pages[place] for place in pickle.loads(pages[int.from_bytes(pages[-8:]) : -8]))
+        self.value: Any = pickle.loads(head, buffers=arrays)
 
     @property
     def is_spoilt(self) -> bool:
-        """To delete it leaves the pages as they were, and to write to it does not."""
-        return file_state(self.path) not in (self.state, None)
+        """To write to it changes the pages, and to delete it does not."""
+        now, then = os.fstat(self._descriptor), self._status
+        return now.st_mtime_ns != then.st_mtime_ns or (now.st_ctime_ns != then.st_ctime_ns and now.st_nlink > 0)
 
     def remove(self) -> None:
-        _remove(Path(self.path))
+        _remove(self.path)
 
 
 class Saved:
@@ -102,8 +109,8 @@ class Saved:
         found = []
         for path in self._files(f"{kind}.*.bin"):
             with suppress(OSError):
-                if file := _mapped(path):
-                    found.append(file)
+                if _is_sealed(path):
+                    found.append(File(path))
                     os.utime(path.parent)
         return found
 
@@ -125,7 +132,7 @@ class Saved:
                     with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
                         _dump(blocks, file)
                     _seal(path, file_state(path)).touch(0o600)
-                    return _mapped(path)
+                    return File(path)
             return None
         finally:
             if not _is_sealed(path):
@@ -139,6 +146,8 @@ class Saved:
         assert self._folder
         for path in self._files("*.bin"):
             if not _is_sealed(path) and not _is_being_written(path):
+                with suppress(OSError):
+                    os.utime(path)  # A process that has mapped it must not take it for merely deleted.
                 _remove(path)
         used = needed + _size(self._folder)
         others = {folder: file_state(folder) for folder in self._folder.parent.iterdir() if folder != self._folder}
@@ -158,16 +167,6 @@ def _dump(blocks: list[memoryview], file: BinaryIO) -> None:
     file.write(pickle.dumps(places) + end.to_bytes(8))
     file.flush()
     os.fsync(file.fileno())  # Or a seal could outlast a power cut that the contents did not.
-
-
-def _mapped(path: Path) -> File | None:
-    if not ((state := file_state(path)) and _seal(path, state).exists()):
-        return None
-    with path.open("rb") as file:
-        # Nothing writes to the pages, so all processes share them. But numba would compile anew for read-only arrays.
-        pages = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY))
-    head, *arrays = (pages[place] for place in pickle.loads(pages[int.from_bytes(pages[-8:]) : -8]))
-    return File(str(path), state, pickle.loads(head, buffers=arrays))
 
 
 def _hashed(*facts: object) -> str:

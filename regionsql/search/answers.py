@@ -10,7 +10,9 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
+from ..db.errors import QueryError
 from ..db.ids import check_ids, only
+from ..errors import ArgumentError
 from ..index.session import Session
 from ..index.tables import Index, paths, worth_loading
 from ..index.unsuited import Changed, Unsuited
@@ -30,7 +32,7 @@ def answer(session: Session, search: Search) -> Results:
     def from_memory() -> Answer:
         # Each mark is one more distance to every row, so a few cost more in a full scan than loading does.
         if not (worth_loading(session, search.table) or search.marks):
-            raise Unsuited("nothing is in memory yet")
+            raise Unsuited("the index cannot be saved, and nothing is in memory yet")
         from .run import nearest
 
         hits = nearest(session, search)
@@ -91,8 +93,7 @@ def _left_out(session: Session, terms: Iterable[Term]) -> int:
 def _either(
     session: Session, from_memory: Callable[[], Answer] | None, sql: str, terms: Iterable[Term], hold_still: bool
 ) -> Answer:
-    # A filter that does not bind alone may do so in the whole query, which otherwise says what is wrong.
-    with suppress(Unsuited, duckdb.BinderException):
+    with suppress(Unsuited):
         try:
             session.begin()
             session.check_functions(sql)
@@ -105,6 +106,10 @@ def _either(
             if from_memory and hold_still:
                 with session.snapshot():
                     return from_memory()
+        except QueryError:
+            raise
+        except (duckdb.BinderException, ArgumentError):
+            pass  # A filter may bind only in the whole query, or keep out a faulty row. If not, that says what is wrong.
     for table, value in {(term.cue.table, term.example.value) for term in terms if isinstance(term.example.value, int)}:
         # With no rows to compare, DuckDB may never notice a bad id.
         check_ids(session.connection, table, [value])

@@ -107,7 +107,7 @@ def batch(
 ) -> Batch:
     search = Search(
         REGIONS,
-        region_terms(session, Example(0, "q"), chosen, by_look=False),
+        region_terms(session, Example(0, "q", is_each=True), chosen, by_look=False),
         whole_number("k", k, 1),
         math.inf if max_distance is None else amount("max_distance", max_distance),
         Conditions(REGIONS, conditions, with_images=True) if (conditions := condition(where)) else None,

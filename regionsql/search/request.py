@@ -30,6 +30,8 @@ class Example:
     factor: float = 1.0
     # For an image outside the library: gives its embedding, which costs too much to make unasked.
     embed: Callable[[], "Example"] | None = None
+    # Whether it stands for each query of a batch in turn, and has no value of its own.
+    is_each: bool = False
 
     @property
     def is_picture(self) -> bool:

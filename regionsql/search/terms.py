@@ -36,7 +36,7 @@ def _is_embedded(session: Session, example: Example, cue: Cue) -> bool:
         return False
     if not isinstance(example.value, int):
         return example.embed is not None
-    if not embedded.missing or example.row_sql == "q":
+    if not embedded.missing or example.is_each:
         return True
     column, row = session.layout.column(cue.name), only(cue.table, [example.value])
     return bool(scalar(session.connection, f"SELECT count({column}) FROM {row} AS {cue.table}"))

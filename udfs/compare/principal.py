@@ -38,8 +38,8 @@ _stride_of_floats = on_stack(f32, _STRIDE)
 class Turned(NamedTuple):
     """A row's place on axis i is about zeros[i] + steps[i] × its code, and a query's is taken on duals[i].
 
-    `head` holds a code a byte, and `blocks` two. errors[j] × units[j] is, for each row, at least the length of: all that lies past the head, for j = 0; then the error in the
-    head, in each block, and in the tail.
+    `head` holds a code a byte, and `blocks` two. errors[j] × units[j] is, for each row, at least the length of: all that lies
+    past the head, for j = 0; then the error in the head, in each block, and in the tail.
     """
 
     duals: np.ndarray
