@@ -16,16 +16,35 @@ from skimage.measure import label as connected
 
 from regionsql.udfs.imaging.luv import rgb_to_luv
 from regionsql.udfs.imaging.reader import read
-from regionsql.udfs.segment.adjacency import Adjacency, merge
+from regionsql.udfs.segment.adjacency import PLACE, Adjacency, CostWeights, merge
 from regionsql.udfs.segment.pipeline import oversegment
 
-# A first guess, how far to step in each weight, and each term's typical value.
-START = np.array([0.0, 0.6, 0.8, 0.6, 3.0, 1.4, -2.0, 0, -1.0, 0.8, 0, -0.6, -0.4])
-STEP = np.array([0.3, 0.2, 0.2, 0.2, 0.4, 0.4, 0.4, 0.4, 0.4, 0.08, 0.08, 0.12, 0.12])
-TYPICAL = np.array([0, -1.5, -1.7, -1.8, 1.3, 1.0, 0.9, 1.1, 1.4, -2.8, -1.6, -1.2, 0.3])
 
-# The terms that say something of a grey picture.
-WITHOUT_CHROMA = np.array([1, 1, 0, 0, 1, 0, 1, 1, 0, 1, 1, 1, 1])
+class Term(NamedTuple):
+    first_guess: float
+    # How far to step in its weight.
+    step: float
+    typical_value: float
+    # If so, it says nothing of a grey picture.
+    needs_chroma: bool = False
+
+
+TERMS = {
+    "bias": Term(0.0, 0.3, 0),
+    "colors": Term(0.6, 0.2, -1.5),
+    "hues": Term(0.8, 0.2, -1.7, needs_chroma=True),
+    "saturation": Term(0.6, 0.2, -1.8, needs_chroma=True),
+    "edge": Term(3.0, 0.4, 1.3),
+    "chroma_edge": Term(1.4, 0.4, 1.0, needs_chroma=True),
+    "smoother_grain": Term(-2.0, 0.4, 0.9),
+    "rougher_grain": Term(0, 0.4, 1.1),
+    "chroma_grain": Term(-1.0, 0.4, 1.4, needs_chroma=True),
+    "smaller_area": Term(0.8, 0.08, -2.8),
+    "larger_area": Term(0, 0.08, -1.6),
+    "border_share": Term(-0.6, 0.12, -1.2),
+    "border_span": Term(-0.4, 0.12, 0.3),
+}
+START, STEP, TYPICAL, NEEDS_CHROMA = np.array([TERMS[name] for name in CostWeights._fields]).T
 
 
 class Case(NamedTuple):
@@ -66,11 +85,12 @@ def fit(bsds: list[list[Case]], msrc: list[list[Case]], vistex: list[list[Case]]
         whole = np.mean(score(vistex, weights)[1] == 1)
         return 0.6 * quality + 0.4 * score(msrc, weights)[0] + 0.04 * whole - 0.01 * max(0, abs(counts.mean() - 7) - 1)
 
-    random, free = np.random.default_rng(0), WITHOUT_CHROMA if grey else 1
-    weights = START * free - np.eye(13)[0] * (START * free @ TYPICAL + 0.5)
+    random, free = np.random.default_rng(0), 1 - NEEDS_CHROMA if grey else 1
+    weights = START * free
+    weights[PLACE.bias] -= weights @ TYPICAL + 0.5
     for shrink in np.linspace(1, 0.3, 24):
-        steps = random.normal(size=(8, 13)) * STEP * free * shrink
-        steps[:, 0] -= steps @ TYPICAL
+        steps = random.normal(size=(8, len(TERMS))) * STEP * free * shrink
+        steps[:, PLACE.bias] -= steps @ TYPICAL
         steps = np.concatenate([steps, -steps])
         weights = weights + steps[np.argsort([-merit(weights + step) for step in steps])[:4]].mean(axis=0)
     return weights
@@ -80,7 +100,7 @@ def main(data: Path, grey: bool) -> None:
     bsds = [cases(photo, bsds_truths(photo), 4, grey) for photo in photos(data, "bsds")]
     msrc = [cases(photo, [connected(msrc_classes(photo) + 1)], 1, grey) for photo in photos(data, "msrc")[::2]]
     vistex = [cases(photo, [], 1, grey) for photo in photos(data, "vistex")[::4]]
-    print("weights:", fit(bsds, msrc, vistex, grey).round(2).tolist(), flush=True)
+    print(CostWeights(*fit(bsds, msrc, vistex, grey).round(2).tolist()), flush=True)
     unseen = [score(bsds[half::2], fit(bsds[1 - half :: 2], msrc, vistex, grey))[0] for half in (0, 1)]
     print(f"covering on the half of bsds left out of the fit, both ways: {np.mean(unseen):.3f}")
 

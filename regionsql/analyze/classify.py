@@ -15,7 +15,7 @@ from sklearn.metrics import pairwise_distances
 from sklearn.model_selection import KFold, cross_val_predict
 
 from ..db.ids import check_ids
-from ..db.statements import among, identifier, literal, registered, scalar, transaction
+from ..db.statements import IN_MAIN, among, identifier, literal, registered, scalar, transaction
 from ..errors import ArgumentError
 from ..index.session import Session
 from ..search.results import Results
@@ -26,7 +26,9 @@ from .features import Features, features, in_batches
 MAX_EXAMPLES = 1000
 TO_LABEL = 20
 _RIDGE = 0.1
-_SAMPLE = 500
+# How many regions are sampled for their mean distance, and the least that this is taken to be.
+_SAMPLE, _LEAST_SPREAD = 500, 0.3
+_MOST_FOLDS = 20
 _COMMENT = "The answer of classify."
 
 
@@ -42,7 +44,7 @@ class Classes(Results):
 
 
 class _Verdicts(NamedTuple):
-    """`classes` holds places among the names, and -1 for none."""
+    """`classes` holds places among the names, and -1 for none. A margin is how far the scores are from another verdict."""
 
     classes: np.ndarray
     confidences: np.ndarray
@@ -83,7 +85,7 @@ def _learner(session: Session, classes: int) -> tuple[KernelRidge, float]:
     """And the least familiarity that earns a class."""
     count = scalar(session.connection, "SELECT count(*) FROM regions")
     sample = features(session, f"hash(regions.region_id) % {count // _SAMPLE + 1} = 0").matrix
-    spread = max(float(pairwise_distances(sample).mean()) if len(sample) else 0, 0.3)
+    spread = max(float(pairwise_distances(sample).mean()) if len(sample) else 0, _LEAST_SPREAD)
     # Embeddings keep classes well apart. Looks do not, and there the more classes are given, the less is left for none.
     sharpness, least = (2, 0.4) if session.embedded else (1, max(0.83 - 0.03 * classes, 0.5))
     return KernelRidge(alpha=_RIDGE, kernel="rbf", gamma=sharpness / spread**2), least
@@ -101,8 +103,9 @@ def classify(session: Session, examples: Mapping[str, Chosen], where: str | None
     columns = [np.concatenate(each) for each in zip(*parts, strict=True)] or [np.empty(0, np.int64)] * 4
     order = np.argsort(columns[0])
     ids, classes, confidences, margins = (each[order] for each in columns)
-    given = np.flatnonzero(np.isin(ids, list(known)))
-    classes[given], confidences[given], margins[given] = [known[each] for each in ids[given].tolist()], 1, 9
+    is_example = np.isin(ids, list(known))
+    classes[is_example] = [known[each] for each in ids[is_example].tolist()]
+    confidences[is_example] = 1
     table = {
         "region_id": ids,
         "class": pa.array(list(examples), pa.string()).take(pa.array(classes, mask=classes < 0)),
@@ -110,9 +113,11 @@ def classify(session: Session, examples: Mapping[str, Chosen], where: str | None
     }
     missing = session.embedded.missing if session.embedded else 0
     found = Classes(session.connection, pa.table(table), "", "kernel ridge", unembedded=missing)
-    found.to_label, found.accuracy = ids[np.argsort(margins)[: min(TO_LABEL, len(ids) - len(given))]].tolist(), None
+    least_sure_first = np.argsort(margins[~is_example], kind="stable")
+    found.to_label = ids[~is_example][least_sure_first[:TO_LABEL]].tolist()
+    found.accuracy = None
     if len(truth) > 1:
-        folds = KFold(min(len(truth), 20), shuffle=True, random_state=0)
+        folds = KFold(min(len(truth), _MOST_FOLDS), shuffle=True, random_state=0)
         held_out = cross_val_predict(learner, training.matrix, targets, cv=folds).reshape(targets.shape)
         found.accuracy = float((_judge(held_out, least).classes == truth).mean())
     return found
@@ -122,8 +127,8 @@ def save(connection: DuckDBPyConnection, found: Classes, name: Any) -> None:
     """Only an earlier answer is replaced."""
     if not isinstance(name, str) or not name:
         raise ArgumentError(f"save_as is the name of a table, not {name!r}")
-    table, here = identifier(name), "database_name = current_database() AND schema_name = 'main'"
-    earlier = f"SELECT comment FROM duckdb_tables() WHERE {here} AND lower(table_name) = lower(?)"
+    table = identifier(name)
+    earlier = f"SELECT comment FROM duckdb_tables() WHERE {IN_MAIN} AND lower(table_name) = lower(?)"
     if connection.execute(earlier, [name]).fetchall() not in ([], [(_COMMENT,)]):
         raise ArgumentError(
             f"the table {name} is not an answer of classify, and is never replaced: choose another name"

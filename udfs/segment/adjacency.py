@@ -1,6 +1,6 @@
 """Merging neighbours on the region adjacency graph (colour paper, section 3.3)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,10 +12,55 @@ MIN_AREA = 0.015
 # A smaller one is dropped when its closest neighbour is further than this quadratic distance.
 CLOSE = 0.62
 
-# The weights of `_cost`'s terms, in order. `benchmarks/fit_merging.py` fits them.
-WEIGHTS = np.array([3.14, 0.96, 1.37, 0.95, 3.67, 1.89, -1.84, 0.42, -1.85, 0.61, -0.01, -0.77, -0.56])
+
+class CostWeights(NamedTuple):
+    """Each but `bias` weighs the logarithm of one fact about two neighbours. `benchmarks/fit_merging.py` fits them."""
+
+    bias: float
+    # How far apart they are.
+    colors: float
+    hues: float
+    saturation: float
+    # The mean gradient along their border.
+    edge: float
+    chroma_edge: float
+    # The mean gradient inside them.
+    smoother_grain: float
+    rougher_grain: float
+    chroma_grain: float
+    # Their shares of the picture.
+    smaller_area: float
+    larger_area: float
+    # Their border's length: against the shorter perimeter, and against the root of the smaller area.
+    border_share: float
+    border_span: float
+
+
+WEIGHTS = CostWeights(
+    bias=3.14,
+    colors=0.96, hues=1.37, saturation=0.95,
+    edge=3.67, chroma_edge=1.89,
+    smoother_grain=-1.84, rougher_grain=0.42, chroma_grain=-1.85,
+    smaller_area=0.61, larger_area=-0.01,
+    border_share=-0.77, border_span=-0.56,
+)  # fmt: skip
 # Those lean on chroma, and would leave most black-and-white photos in one piece.
-MONOCHROME_WEIGHTS = np.array([1.23, 1.35, 0, 0, 4.16, 0, -3.45, -0.71, 0, 0.52, -0.01, -0.77, -0.43])
+MONOCHROME_WEIGHTS = CostWeights(
+    bias=1.23,
+    colors=1.35, hues=0.0, saturation=0.0,
+    edge=4.16, chroma_edge=0.0,
+    smoother_grain=-3.45, rougher_grain=-0.71, chroma_grain=0.0,
+    smaller_area=0.52, larger_area=-0.01,
+    border_share=-0.77, border_span=-0.43,
+)  # fmt: skip
+# Where each lies in the array that the kernels take.
+PLACE: Any = CostWeights._make(range(len(WEIGHTS)))
+# Added before a logarithm, so that what is too slight to see counts as nothing.
+FAINT_COLOR, FAINT_GRADIENT = 0.03, 0.3
+# Added to lightness, or the noise of a dark region would pass for saturation.
+DARK = 15
+# How much lightness counts in `Adjacency.hues`.
+HUE_LIGHTNESS = 0.15
 
 # The columns of `Adjacency.nodes` and `Adjacency.borders`. All are sums, so a merge adds them.
 PIXELS, L, U, V, GRAIN, CHROMA_GRAIN, PERIMETER = range(7)
@@ -71,7 +116,7 @@ def adjacency(
     gradient: np.ndarray,
 ) -> Adjacency:
     nodes, borders, histograms = _measure(labels, count, quantized, len(colors), luv, gradient)
-    return Adjacency(nodes, borders, histograms @ embedding(colors, 1.0), histograms @ embedding(colors, 0.15))
+    return Adjacency(nodes, borders, histograms @ embedding(colors, 1.0), histograms @ embedding(colors, HUE_LIGHTNESS))
 
 
 def weights_for(nodes: np.ndarray) -> np.ndarray:
@@ -86,7 +131,7 @@ def weights_for(nodes: np.ndarray) -> np.ndarray:
     unexplained = np.linalg.norm(chroma - tones @ np.linalg.lstsq(tones, chroma, rcond=1e-9)[0])
     slope = np.linalg.norm(chroma) / (np.linalg.norm(tones[:, 1]) + 0.1)
     colorful = max(np.interp(unexplained, [1.5, 3], [0, 1]), np.interp(slope, [0.6, 0.9], [0, 1]))
-    return colorful * WEIGHTS + (1 - colorful) * MONOCHROME_WEIGHTS
+    return colorful * np.array(WEIGHTS) + (1 - colorful) * np.array(MONOCHROME_WEIGHTS)
 
 
 @kernel
@@ -107,27 +152,28 @@ def _cost(
     a: int,
     b: int,
     total: float,
-    w: np.ndarray,
+    weights: np.ndarray,
 ) -> float:
     """Negative where two neighbours look like one thing. The scale is absolute, not the image's."""
     size_a, size_b, length = nodes[a, PIXELS], nodes[b, PIXELS], borders[a, b, LENGTH]
-    light_a, light_b = nodes[a, L] + 15 * size_a, nodes[b, L] + 15 * size_b
+    light_a, light_b = nodes[a, L] + DARK * size_a, nodes[b, L] + DARK * size_b
     saturation = np.hypot(nodes[a, U] / light_a - nodes[b, U] / light_b, nodes[a, V] / light_a - nodes[b, V] / light_b)
     grain_a, grain_b = nodes[a, GRAIN] / size_a, nodes[b, GRAIN] / size_b
     return (
-        w[0]
-        + w[1] * np.log(_apart(colors, nodes, a, b) + 0.03)
-        + w[2] * np.log(_apart(hues, nodes, a, b) + 0.03)
-        + w[3] * np.log(saturation + 0.03)
-        + w[4] * np.log(borders[a, b, STRENGTH] / length + 0.3)
-        + w[5] * np.log(borders[a, b, CHROMA_STRENGTH] / length + 0.3)
-        + w[6] * np.log(min(grain_a, grain_b) + 0.3)
-        + w[7] * np.log(max(grain_a, grain_b) + 0.3)
-        + w[8] * np.log(nodes[a, CHROMA_GRAIN] / size_a + nodes[b, CHROMA_GRAIN] / size_b + 0.6)
-        + w[9] * np.log(min(size_a, size_b) / total)
-        + w[10] * np.log(max(size_a, size_b) / total)
-        + w[11] * np.log(length / min(nodes[a, PERIMETER], nodes[b, PERIMETER]))
-        + w[12] * np.log(length / np.sqrt(min(size_a, size_b)))
+        weights[PLACE.bias]
+        + weights[PLACE.colors] * np.log(_apart(colors, nodes, a, b) + FAINT_COLOR)
+        + weights[PLACE.hues] * np.log(_apart(hues, nodes, a, b) + FAINT_COLOR)
+        + weights[PLACE.saturation] * np.log(saturation + FAINT_COLOR)
+        + weights[PLACE.edge] * np.log(borders[a, b, STRENGTH] / length + FAINT_GRADIENT)
+        + weights[PLACE.chroma_edge] * np.log(borders[a, b, CHROMA_STRENGTH] / length + FAINT_GRADIENT)
+        + weights[PLACE.smoother_grain] * np.log(min(grain_a, grain_b) + FAINT_GRADIENT)
+        + weights[PLACE.rougher_grain] * np.log(max(grain_a, grain_b) + FAINT_GRADIENT)
+        + weights[PLACE.chroma_grain]
+        * np.log(nodes[a, CHROMA_GRAIN] / size_a + nodes[b, CHROMA_GRAIN] / size_b + 2 * FAINT_GRADIENT)
+        + weights[PLACE.smaller_area] * np.log(min(size_a, size_b) / total)
+        + weights[PLACE.larger_area] * np.log(max(size_a, size_b) / total)
+        + weights[PLACE.border_share] * np.log(length / min(nodes[a, PERIMETER], nodes[b, PERIMETER]))
+        + weights[PLACE.border_span] * np.log(length / np.sqrt(min(size_a, size_b)))
     )
 
 

@@ -11,26 +11,29 @@ f32 = np.float32
 CLASSES, ROUNDS = 16, 5
 # α in eq. 4, as a multiple of the mean squared distance from a cell to its nearest class.
 SPATIAL_WEIGHT = 8.0
-# Mean colour, its deviation, and the shares of the three shapes of motif, in CIELUV units.
-_FEATURE_WEIGHTS = np.array([0.7, 1, 1, 0.7, 0.7, 0.7, 6, 6, 6], f32)[:, None, None]
+# Where the planes of `_cell_sums` start. The first three groups have three each: L, u and v, or the shapes of motif.
+COLOR, SQUARES, MOTIFS, PIXELS = 0, 3, 6, 9
+# What the features count, in CIELUV units.
+_MEAN_WEIGHTS, _DEVIATION_WEIGHT, _MOTIF_WEIGHT = (0.7, 1, 1), 0.7, 6
+_FEATURE_WEIGHTS = np.array([*_MEAN_WEIGHTS, *[_DEVIATION_WEIGHT] * 3, *[_MOTIF_WEIGHT] * 3], f32)[:, None, None]
 
 
 @kernel
 def _cell_sums(luv: np.ndarray, shapes: np.ndarray, valid: np.ndarray, side: int) -> np.ndarray:
     """By cell: the sums of each plane, of its squares, of each shape of motif, and of the pixels."""
     height, width = valid.shape
-    sums = np.zeros((10, -(-height // side), -(-width // side)), f32)
+    sums = np.zeros((PIXELS + 1, -(-height // side), -(-width // side)), f32)
     column = np.arange(width) // side
     for y in range(height):
         row = y // side
         for x in range(width):
             if valid[y, x]:
                 for plane in range(3):
-                    sums[plane, row, column[x]] += luv[plane, y, x]
-                    sums[3 + plane, row, column[x]] += luv[plane, y, x] * luv[plane, y, x]
+                    sums[COLOR + plane, row, column[x]] += luv[plane, y, x]
+                    sums[SQUARES + plane, row, column[x]] += luv[plane, y, x] * luv[plane, y, x]
                 if y // 2 < shapes.shape[0] and x // 2 < shapes.shape[1]:
-                    sums[6 + shapes[y // 2, x // 2], row, column[x]] += 1
-                sums[9, row, column[x]] += 1
+                    sums[MOTIFS + shapes[y // 2, x // 2], row, column[x]] += 1
+                sums[PIXELS, row, column[x]] += 1
     return sums
 
 
@@ -61,10 +64,10 @@ def memberships(squared: np.ndarray, support: np.ndarray, alpha: float, out: np.
 def classify_cells(luv: np.ndarray, valid: np.ndarray, side: int) -> np.ndarray:
     """Each cell's class, or -1 for an empty cell."""
     sums = _cell_sums(luv, SHAPES[optimal_scans(luv[0])], valid, side)
-    occupied, windows = sums[9] > 0, window_sums(sums)
-    features = windows[:9] / np.maximum(windows[9], 1)
-    features[3:6] = np.sqrt(np.maximum(features[3:6] - features[:3] ** 2, 0))
-    points = (features * _FEATURE_WEIGHTS).reshape(9, -1)
+    occupied, windows = sums[PIXELS] > 0, window_sums(sums)
+    features = windows[:PIXELS] / np.maximum(windows[PIXELS], 1)
+    features[SQUARES:MOTIFS] = np.sqrt(np.maximum(features[SQUARES:MOTIFS] - features[COLOR:SQUARES] ** 2, 0))
+    points = (features * _FEATURE_WEIGHTS).reshape(len(features), -1)
 
     sample = points.take(scattered(occupied, 900), axis=1)
     centers = seed(sample, np.ones(sample.shape[1], f32), CLASSES, 3.0)

@@ -11,6 +11,10 @@ LEVELS = 256
 FOREIGN = 60
 # A core of so few cells may straddle an edge. Its mean then lies halfway, so half as far is foreign.
 FEW_CELLS = 4
+# In a pixel's cost, beside the gradient of its lightness: that of its chroma, and its distance from the core's colour.
+CHROMA_WEIGHT, COLOR_WEIGHT = 2, 1.5
+# A cost's level is this many times its root, so that cheap pixels are told apart most finely.
+LEVELS_PER_ROOT = 7
 
 
 @kernel
@@ -76,7 +80,7 @@ def grow(
                 labels[at] = core if core >= 0 else UNCLAIMED
                 for plane in range(3):
                     pixels[at, plane] = luv[plane, y, x]
-                pixels[at, 3] = gradient[0, y, x] + f32(2) * gradient[1, y, x]
+                pixels[at, 3] = gradient[0, y, x] + f32(CHROMA_WEIGHT) * gradient[1, y, x]
                 if core >= 0:
                     for plane in range(3):
                         means[core, plane] += luv[plane, y, x]
@@ -141,8 +145,8 @@ def grow(
             other = np.uint32(at + step)
             if labels[other] == UNCLAIMED and offered[other] != core:
                 offered[other] = core
-                cost = pixels[other, 3] + f32(1.5) * np.sqrt(_squared(pixels, other, means, core))
-                queue = max(min(int(f32(7) * np.sqrt(cost)), LEVELS - 1), level)
+                cost = pixels[other, 3] + f32(COLOR_WEIGHT) * np.sqrt(_squared(pixels, other, means, core))
+                queue = max(min(int(f32(LEVELS_PER_ROOT) * np.sqrt(cost)), LEVELS - 1), level)
                 offers[used, 0], offers[used, 1] = other, core
                 offers[tails[queue], 2] = used
                 tails[queue] = used

@@ -3,9 +3,12 @@
 import numpy as np
 
 from . import fcm, ldqc
-from .adjacency import MIN_AREA, Adjacency, adjacency, merge, weights_for
+from .adjacency import MIN_AREA, PIXELS, Adjacency, adjacency, merge, weights_for
 from .cells import cell_side, components, erode, vote
 from .grow import UNCLAIMED, gradients, grow
+
+# How fast the highest cost of a merge falls with the logarithm of the granularity.
+_COST_PER_GRANULARITY = 1.5
 
 
 def segment(luv: np.ndarray, valid: np.ndarray, segmenter: str, granularity: float) -> np.ndarray:
@@ -18,8 +21,8 @@ def segment(luv: np.ndarray, valid: np.ndarray, segmenter: str, granularity: flo
     if segmenter == "none":
         return whole
     pieces, graph = oversegment(luv, valid, segmenter)
-    sizes = graph.nodes[:, 0].copy()
-    owners = merge(*graph, weights_for(graph.nodes), -1.5 * np.log(granularity))
+    sizes = graph.nodes[:, PIXELS].copy()
+    owners = merge(*graph, weights_for(graph.nodes), -_COST_PER_GRANULARITY * np.log(granularity))
     kept = owners >= 0
     if 2 * sizes[kept].sum() < np.count_nonzero(valid):
         # Confetti, or print on a clear ground: the specks together are the picture.
