@@ -19,7 +19,7 @@ from helpers import BLUE, GREEN, bands, cli, column, encoded, one, serving, stoc
 
 import regionsql
 from regionsql.db.statements import literal
-from regionsql.format.additions import added_columns
+from regionsql.format.additions import added_columns, added_tables
 from regionsql.format.layout import Layout
 from regionsql.format.schema import migrations
 from regionsql.macros import scripts
@@ -125,6 +125,28 @@ def test_the_user_keeps_their_names_through_a_migration(lived_in):
         assert (one(db, "SELECT count(regionsql_gps_lat) FROM images"), db.check()) == (0, [])
         with pytest.raises(duckdb.ConstraintException):
             db.execute("INSERT INTO marks VALUES (99, 1, '')")
+
+
+@pytest.mark.parametrize("version", RELEASED)
+def test_the_layout_lists_what_a_released_format_has(version, tmp_path):
+    with duckdb.connect(unpacked(version, tmp_path)) as connection:
+        layout = Layout.of(connection)
+        assert set(column(connection, "SELECT table_name FROM duckdb_tables()")) - {"notes"} == set(layout.tables)
+        for table in set(layout.tables) - {"regionsql_library"}:
+            assert connection.table(table).columns == layout.columns(table)
+
+
+def test_the_layout_lists_what_the_migrations_make(db):
+    listed = (
+        "SELECT table_name, column_name, data_type FROM duckdb_columns() SEMI JOIN duckdb_tables() USING (table_oid)"
+    )
+    made = {(table, name): duckdb.sqltype(kind) for table, name, kind in db.execute(listed).fetchall()}
+    layout = Layout(CURRENT, "")
+    declared = {(table, name) for table in layout.tables for name in layout.columns(table)}
+    assert made.keys() == declared | {("regionsql_library", name) for name in ("macro_version", "renamed")}
+    types = {(each.table, each.name): each.type for each in added_columns().values()}
+    types |= {(each.name, name): kind for each in added_tables().values() for name, kind in each.types.items()}
+    assert {place: duckdb.sqltype(kind) for place, kind in types.items()} == {place: made[place] for place in types}
 
 
 def test_a_migration_fills_in_what_an_ingest_would(editable):

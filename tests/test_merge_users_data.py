@@ -114,6 +114,14 @@ def test_two_sources_share_tables_columns_and_sequences(target, files, tmp_path)
     assert one(target, "SELECT nextval('s')") == 303
 
 
+def test_a_sequence_keeps_its_schema_and_any_name(target, files, tmp_path):
+    sql = """CREATE SCHEMA mine; CREATE SEQUENCE mine."from START 7" INCREMENT BY -2 START -{};
+        CREATE TABLE t (n BIGINT DEFAULT nextval('mine."from START 7"')); INSERT INTO t DEFAULT VALUES"""
+    parts = [source(tmp_path / f"{n}.duckdb", files[n], sql.format(10 * n)) for n in (1, 2)]
+    assert target.merge(*parts).warnings == {}
+    assert column(target, "INSERT INTO t DEFAULT VALUES; FROM t ORDER BY n") == [-22, -20, -10]
+
+
 def test_an_id_of_nothing_stays_an_id_of_nothing(target, files, tmp_path):
     sql = "CREATE TABLE t AS FROM (VALUES (2, [1, NULL, 2], 'a'), (1, [], '1')) t(image_id, image_ids, region_id)"
     report = target.merge(source(tmp_path / "a.duckdb", files[0], sql))

@@ -3,6 +3,7 @@
 from duckdb import DuckDBPyConnection
 
 from ..db.statements import identifier, scalar
+from ..db.types import items_of
 from ..errors import LibraryError
 from ..format.foreign_keys import insert_parents_first
 from ..ingest import dataset_rows
@@ -32,7 +33,7 @@ def carry(connection: DuckDBPyConnection, export: Export, target: Definitions, f
         is_open = not column.points_at and str(owner) not in (dataset_rows.TABLE, ORIGINALS)
         if not (is_open and (hinted := hinted_target(column.name, column.type, beside))):
             return column
-        values = f"SELECT {'unnest' * ('[' in column.type)}({identifier(column.name)}) FROM {rows}"
+        values = f"SELECT {'unnest' * items_of(column.type).depth}({identifier(column.name)}) FROM {rows}"
         if holds_ids(connection, values, hinted, export.rows("regionsql_library.parquet")):
             column, message = column._replace(points_at=hinted), f"was taken to hold ids of {hinted}, and renumbered"
         elif scalar(connection, f"SELECT count(id) FROM ({values}) _rq_v(id)"):

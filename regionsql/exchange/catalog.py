@@ -11,6 +11,7 @@ from urllib.parse import quote
 from duckdb import DuckDBPyConnection
 
 from ..db.statements import identifier, literal, scalar
+from ..db.tokens import statement
 from ..format.layout import Layout
 from ..format.schema import migrations
 from ..macros import scripts
@@ -18,8 +19,6 @@ from ..storage.theirs import KEYS, Table, user_columns, user_tables
 from .manifest import Column, Definition, ForeignKey, Manifest, UserTable
 
 _HERE = "database_name = current_database()"
-_NAME = r'"(?:[^"]|"")*"|[^\s."(]+'
-_MACRO_HEAD = re.compile(rf"\s*CREATE MACRO (?:({_NAME})\.)?({_NAME})")
 
 
 def describe(connection: DuckDBPyConnection, layout: Layout) -> Manifest:
@@ -95,6 +94,8 @@ def _definitions(connection: DuckDBPyConnection, layout: Layout) -> Iterator[Def
         for schema, name, sql, comment in connection.execute(
             f"SELECT schema_name, {kind}_name, sql, comment FROM duckdb_{catalog}() WHERE {theirs} AND {only} ORDER BY {kind}_oid"
         ).fetchall():
+            if kind == "SEQUENCE":  # DuckDB prints its name with no schema and no quotes, so that may not even parse.
+                sql = f"CREATE SEQUENCE {Table(schema, name).sql} {sql[sql.rindex('INCREMENT BY') :]}"
             if not (kind == "VIEW" and schema == "main" and name in first_names):
                 yield Definition(kind, schema, name, sql, comment)
 
@@ -124,9 +125,5 @@ def _macro_statements(connection: DuckDBPyConnection) -> dict[Table, str]:
             script = Path(folder, "schema.sql").read_bytes().decode()
     finally:
         connection.execute(f"DETACH {copy}")
-    statements = {}
-    for statement in connection.extract_statements(script):
-        if head := _MACRO_HEAD.match(statement.query):
-            names = (part[1:-1].replace('""', '"') if part[0] == '"' else part for part in head.groups("main"))
-            statements[Table(*names)] = statement.query.strip()
-    return statements
+    made = ((statement(each.query), each.query.strip()) for each in connection.extract_statements(script))
+    return {Table(each.schema or "main", each.name): sql for each, sql in made if each.opening == "CREATE MACRO"}

@@ -1,6 +1,5 @@
 """Giving a merge's target the tables, columns and other objects that users added to its sources."""
 
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -9,6 +8,7 @@ from duckdb import DuckDBPyConnection
 
 from ..db.interrupts import was_interrupted
 from ..db.statements import identifier, literal, transaction
+from ..db.tokens import mentioned_in, statement
 from ..errors import LibraryError, one_line
 from ..format.layout import Layout
 from ..storage.theirs import Table
@@ -18,7 +18,12 @@ from .manifest import Column, Definition, UserTable
 
 # For a user's table or column that has the name of one of ours in the target.
 _YIELDED = "user_"
-_DEFINITION = re.compile(r"CREATE (TABLE|TYPE|SEQUENCE|MACRO|VIEW|(UNIQUE )?INDEX) |ALTER TABLE |COMMENT ON ")
+_KINDS = ("TABLE", "TYPE", "SEQUENCE", "MACRO", "VIEW", "INDEX")
+_DEFINING = {
+    *(f"CREATE {kind}" for kind in (*_KINDS, "UNIQUE INDEX")),
+    *(f"COMMENT ON {kind}" for kind in (*_KINDS, "MACRO TABLE", "COLUMN")),
+    "ALTER TABLE",
+}
 
 
 @contextmanager
@@ -43,10 +48,6 @@ def _shape(columns: list[Column]) -> set[str]:
         f"{each.name.lower()} {each.type}{' generated' * each.generated}{f' for ids of {each.points_at}' * bool(each.points_at)}"
         for each in columns
     }
-
-
-def _mentions(sql: str, name: str) -> bool:
-    return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sql, re.IGNORECASE))
 
 
 class Definitions:
@@ -104,14 +105,14 @@ class Definitions:
         for each in manifest.definitions:
             if each.kind == "TRIGGER":
                 self.warn(export, each, "left behind: it would act on this library's own rows")
-            elif names := [name for name in yielded if _mentions(each.sql, name)]:
+            elif names := [name for name in yielded if name.lower() in mentioned_in(each.sql)]:
                 self.warn(export, each, f"left behind: {names[0]} means something else here")
             else:
                 self._later.append((export, each))
 
     def _run(self, sql: str) -> None:
         """A manifest's entry defines one object, and replaces none."""
-        if len(self._connection.extract_statements(sql)) != 1 or not _DEFINITION.match(sql):
+        if len(self._connection.extract_statements(sql)) != 1 or statement(sql).opening not in _DEFINING:
             raise LibraryError(f"this is not one definition: {sql:.80}")
         self._connection.execute(sql)
 
@@ -134,7 +135,7 @@ class Definitions:
             if held.sql != table.sql:
                 self.warn(export, f"table {table.table}", "its rows came under this library's own definition of it")
             return
-        self._run(table.sql if here == table.table else f"CREATE TABLE {here.sql}{table.sql[table.sql.index('(') :]}")
+        self._run(table.sql if here == table.table else f"CREATE TABLE {here.sql} {statement(table.sql).rest}")
         self._comment(f"TABLE {here.sql}", table.comment)
         for column in table.columns:
             self._comment(f"COLUMN {here.sql}.{identifier(column.name)}", column.comment)
@@ -186,9 +187,7 @@ class Definitions:
 
     def _advance(self, held: Definition, theirs: Definition) -> None:
         """A sequence must not give out again the numbers in the rows that came."""
-        [(step, here), (_, there)] = (
-            map(int, re.findall(r" INCREMENT BY (-?\d+) .* START (-?\d+)", each.sql)[-1]) for each in (held, theirs)
-        )
+        (step, here), (_, there) = _step_and_next(held.sql), _step_and_next(theirs.sql)
         if (there - here) * step > 0:
             self._connection.execute(
                 "SELECT setval(?, ?, false)", [Table(held.schema, held.name).sql, there]
@@ -196,10 +195,23 @@ class Definitions:
             self._others[_key(*held[:3])] = theirs
 
 
+def _step_and_next(sequence: str) -> tuple[int, int]:
+    """DuckDB prints a sequence as one that starts at its next number, which no column of its catalog gives."""
+    import sqlglot
+
+    nameless = f"CREATE SEQUENCE s {statement(sequence).rest}"  # sqlglot reserves more words than DuckDB.
+    try:
+        [options] = sqlglot.parse_one(nameless, dialect="duckdb").find_all(sqlglot.exp.SequenceProperties)
+        return options.args["increment"].to_py(), options.args["start"].to_py()
+    except (sqlglot.errors.SqlglotError, KeyError, ValueError):
+        raise LibraryError(f"this is not a sequence as DuckDB prints one: {sequence:.80}") from None
+
+
 def _needed(definitions: list[Definition], sql: str) -> list[Definition]:
     """The types, sequences and macros that this SQL names, each after those that it names in turn."""
     found: list[Definition] = []
+    names = mentioned_in(sql)
     for each in definitions:
-        if each.kind in ("TYPE", "SEQUENCE", "MACRO") and _mentions(sql, each.name):
+        if each.kind in ("TYPE", "SEQUENCE", "MACRO") and each.name.lower() in names:
             found += [*_needed([other for other in definitions if other != each], each.sql), each]
     return found

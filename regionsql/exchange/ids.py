@@ -9,6 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from ..db.types import items_of
 from ..errors import LibraryError
 from ..udfs.names import path_to_text
 from .manifest import Column
@@ -63,7 +64,7 @@ def renumbered(value: str, column: Column) -> str:
     """SQL for a value of the source's as the target must hold it, in the column's own type."""
     if column.points_at is None:
         return f"CAST({value} AS {column.type})"
-    target, depth = _checked_target(column), column.type.count("[")
+    target, depth = _checked_target(column), items_of(column.type).depth
     if not depth:
         return f"CAST({_new_id(value, target)} AS {column.type})"
     items = f"SELECT unnest({value}) AS _rq_item, generate_subscripts({value}, 1) AS _rq_place"
@@ -73,14 +74,14 @@ def renumbered(value: str, column: Column) -> str:
 
 def dangling(value: str, column: Column, rows: str) -> str:
     """A query for how many ids in a column are of nothing in the source."""
-    ids = f"SELECT {f'unnest({value})' if '[' in column.type else value} AS _rq_item FROM {rows}"
+    ids = f"SELECT {f'unnest({value})' if items_of(column.type).depth else value} AS _rq_item FROM {rows}"
     known = f"SELECT old_id FROM _rq_map_{_checked_target(column)}"
     return f"SELECT count(*) FROM ({ids}) WHERE {_as_id('_rq_item')} > 0 AND {_as_id('_rq_item')} NOT IN ({known})"
 
 
 def _checked_target(column: Column) -> str:
-    depth = column.type.count("[")
-    is_opaque = column.type.startswith(("STRUCT", "MAP", "UNION", "TUPLE")) or depth > 1
+    kind, depth = items_of(column.type)
+    is_opaque = kind in ("struct", "map", "union", "tuple") or depth > 1
     if is_opaque or (column.name.lower() in ("image_ids", "region_ids") and not depth):
         raise LibraryError(f"{column.name} is a {column.type}, and only an id or a list of ids can be renumbered")
     return "images" if column.points_at == "images" else "regions"

@@ -1,19 +1,21 @@
-"""The tables and columns that came after format 1, as the migrations declare them."""
+"""The tables and columns of each format. A test holds these lists to what the migrations make."""
 
-import re
 from functools import cache
 from typing import NamedTuple
-
-from .schema import migrations
 
 
 class AddedColumn(NamedTuple):
     table: str
     name: str
     type: str
-    # SQL for its value in an older library's row, which it calls by the table's name.
-    fill: str
     since: int
+    # SQL that works out its value in an older library's row, which it calls by the table's name.
+    derived: str | None = None
+
+    @property
+    def fill(self) -> str:
+        """SQL for what a migration puts in an older row."""
+        return self.derived or f"NULL::{self.type}"
 
 
 class AddedTable(NamedTuple):
@@ -22,34 +24,55 @@ class AddedTable(NamedTuple):
     since: int
 
 
-def _later_migrations() -> list[tuple[int, str]]:
-    return [(number, path.read_text(encoding="utf-8")) for number, path in enumerate(migrations(), 1)][1:]
+_FIRST_TABLES = {
+    "regionsql_library": "format_version library_id next_image_id next_region_id macros",
+    "ingest_settings": "name value",
+    "images": """image_id path width height taken_at camera file_size modified_ns content_hash mask_hash side_hash missing
+        tile_x tile_y crs transform stretch graph""",
+    "regions": """region_id image_id label mask_value area cx cy xmin ymin xmax ymax spread_x spread_y color contrast
+        directionality orientation peano peano_level neighbors nearby enclosed_by lon lat area_m2 outline adcs texture""",
+    "edges": "image_id src dst border distance angle peano_dist",
+    "previews": "image_id label_map thumbnail",
+    "ingest_errors": "path reason stamp",
+}
 
-
-@cache
-def added_columns() -> dict[str, AddedColumn]:
-    found = {}
-    for since, sql in _later_migrations():
-        fills = dict(re.findall(r"^UPDATE \w+ SET \$(\w+) = (.*?);$", sql, re.MULTILINE | re.DOTALL))
-        for table, name, kind in re.findall(r"^ALTER TABLE (\w+) ADD COLUMN \$(\w+) (.*);", sql, re.MULTILINE):
-            found[name] = AddedColumn(table, name, kind, fills.get(name, f"NULL::{kind}"), since)
-    return found
-
-
-@cache
-def added_tables() -> dict[str, AddedTable]:
-    return {
-        name: AddedTable(name, dict(re.findall(r"^    (\w+) ([\w\[\]]+)", body, re.MULTILINE)), since)
-        for since, sql in _later_migrations()
-        for name, body in re.findall(r"^CREATE TABLE \$(\w+) \((.*?)^\);", sql, re.MULTILINE | re.DOTALL)
-    }
+_ADCS = "STRUCT(shades STRUCT(l FLOAT, u FLOAT, v FLOAT, share FLOAT)[], self DOUBLE, sketch FLOAT[])"
+_MEANING = "STRUCT(model INTEGER, vector TINYINT[], best FLOAT)"
+_TILE_FRAME = "STRUCT(id BIGINT, x BIGINT, y BIGINT, width INTEGER, height INTEGER, touching BIGINT[], nearby BIGINT[])"
+_SHADES_OF_ALL_REGIONS = """(
+    SELECT _rq_kernel_scene_adcs(list(area ORDER BY label), list(adcs.shades ORDER BY label))
+    FROM regions WHERE regions.image_id = images.image_id
+)"""
+_LATER_COLUMNS = [
+    AddedColumn("images", "gps_lon", "DOUBLE", since=2),
+    AddedColumn("images", "gps_lat", "DOUBLE", since=2),
+    AddedColumn("images", "scene_adcs", _ADCS, since=2, derived=_SHADES_OF_ALL_REGIONS),
+    AddedColumn("regions", "meaning", _MEANING, since=2),
+    AddedColumn("regions", "subject", "VARCHAR", since=2),
+    AddedColumn("images", "scene_meaning", _MEANING, since=2),
+    AddedColumn("regions", "class", "VARCHAR", since=2),
+    AddedColumn("regions", "tile_frame", _TILE_FRAME, since=2),
+]
+_LATER_TABLES = [
+    AddedTable("ingested_folders", {"path": "VARCHAR", "exclude": "VARCHAR[]"}, since=2),
+    AddedTable("former_paths", {"image_id": "BIGINT", "path": "VARCHAR", "step": "INTEGER"}, since=2),
+    AddedTable("meaning_model", {"model": "INTEGER", "name": "VARCHAR"}, since=2),
+    AddedTable("phrases", {"text": "VARCHAR", "vector": "TINYINT[]", "in_vocabulary": "BOOLEAN"}, since=2),
+    AddedTable("region_tags", {"image_id": "BIGINT", "region_id": "BIGINT", "tag": "VARCHAR"}, since=2),
+]
 
 
 @cache
 def first_columns() -> dict[str, list[str]]:
     """The tables of format 1, with their columns."""
-    sql = migrations()[0].read_text(encoding="utf-8")
-    return {
-        name: re.findall(r"^    (\w+) ", body, re.MULTILINE)
-        for name, body in re.findall(r"^CREATE TABLE (\w+) \((.*?)^\);", sql, re.MULTILINE | re.DOTALL)
-    }
+    return {table: columns.split() for table, columns in _FIRST_TABLES.items()}
+
+
+@cache
+def added_columns() -> dict[str, AddedColumn]:
+    return {column.name: column for column in _LATER_COLUMNS}
+
+
+@cache
+def added_tables() -> dict[str, AddedTable]:
+    return {table.name: table for table in _LATER_TABLES}

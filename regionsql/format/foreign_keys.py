@@ -6,16 +6,14 @@ from graphlib import TopologicalSorter
 
 from duckdb import DuckDBPyConnection
 
-from ..db.statements import identifier, literal, scalar
-
-_HERE = "database_name = current_database() AND schema_name = 'main'"
+from ..db.statements import IN_MAIN, identifier, literal, scalar
 
 
 @contextmanager
 def foreign_keys_aside(connection: DuckDBPyConnection) -> Iterator[None]:
     """Drop the tables that reference `images` or `regions`, and make them again as they were. The caller holds a transaction."""
     keys = connection.execute(
-        f"SELECT table_name, lower(referenced_table) FROM duckdb_constraints() WHERE {_HERE} AND constraint_type = 'FOREIGN KEY'"
+        f"SELECT table_name, lower(referenced_table) FROM duckdb_constraints() WHERE {IN_MAIN} AND constraint_type = 'FOREIGN KEY'"
     ).fetchall()
 
     sorter = TopologicalSorter[str]()
@@ -55,7 +53,7 @@ def _set_aside(connection: DuckDBPyConnection, name: str, place: int) -> Callabl
     """Copy a table's rows, and give a function that brings it back."""
 
     def about(columns: str, catalog: str) -> list[tuple]:
-        found = f"SELECT {columns} FROM duckdb_{catalog}() WHERE {_HERE} AND lower(table_name) = ?"
+        found = f"SELECT {columns} FROM duckdb_{catalog}() WHERE {IN_MAIN} AND lower(table_name) = ?"
         return connection.execute(found, [name]).fetchall()
 
     table, copy = identifier(name), f"_rq_aside_{place}"

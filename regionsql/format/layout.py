@@ -5,7 +5,6 @@ print must run on that same file in the stock shell. So code that reads a newer 
 asks `column` or `table` for it, and gets a stand-in where it is absent.
 """
 
-import re
 from typing import Any, NamedTuple, Self
 
 from duckdb import DuckDBPyConnection
@@ -28,7 +27,8 @@ class Layout(NamedTuple):
     def of(cls, connection: DuckDBPyConnection, source: str = "regionsql_library") -> Self:
         """`source` is the library's own table, or SQL for an export's copy of it."""
         rows: list[tuple[dict[str, Any]]] = connection.execute(f"SELECT _rq_t FROM {source} _rq_t").fetchall()
-        if len(rows) != 1 or not re.fullmatch(r"\w+", rows[0][0]["library_id"]):
+        # The id becomes part of a name in SQL.
+        if len(rows) != 1 or not str(rows[0][0]["library_id"]).replace("_", "").isalnum():
             raise LibraryError("the table regionsql_library is damaged: it must hold one row")
         [(row,)] = rows
         renamed = frozenset(row.get("renamed") or ())

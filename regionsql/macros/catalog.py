@@ -38,17 +38,20 @@ def names_in_use(connection: DuckDBPyConnection) -> set[str]:
     return {name for (name,) in rows}
 
 
-def _our_script() -> str:
-    return f"{scripts.pure_macros()}\n{scripts.lookups('', **Layout(0, '').later_names())}"
+def _our_scripts() -> tuple[str, str]:
+    return scripts.pure_macros(), scripts.lookups("", **Layout(0, "").later_names())
 
 
 def our_macros() -> set[str]:
-    return scripts.created_names(_our_script())
+    return {name for script in _our_scripts() for name in scripts.created_names(script)}
 
 
 def our_comments() -> list[str]:
     """Those that any release has given to a macro."""
-    return [*scripts.comments(_our_script()).values(), *scripts.former_comments()]
+    return [
+        *(text for script in _our_scripts() for text in scripts.comments(script).values()),
+        *scripts.former_comments(),
+    ]
 
 
 def drop_macros(connection: DuckDBPyConnection, names: set[str], temporary: bool = False) -> None:

@@ -35,8 +35,8 @@ def add_kernels(connection: DuckDBPyConnection, with_files: bool = True) -> None
             connection.create_function(
                 f"_rq_kernel_{kernel.name}",
                 _callable(kernel, kernel.reads_files and not with_files),
-                [duckdb.sqltype(sql_type(kind)) for kind in kernel.parameters],
-                duckdb.sqltype(sql_type(kernel.returns)),
+                [connection.sqltype(sql_type(kind)) for kind in kernel.parameters],
+                connection.sqltype(sql_type(kernel.returns)),
                 type=PythonUDFType.ARROW,
                 null_handling=FunctionNullHandling.SPECIAL if kernel in ROW_KERNELS else FunctionNullHandling.DEFAULT,
             )

@@ -6,7 +6,7 @@ from contextlib import suppress
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from ..db.statements import scalar
+from ..db.statements import identifier, scalar
 from ..errors import LibraryError
 from ..format.layout import Layout, stored_format
 from ..storage.models import recorded_model
@@ -78,11 +78,11 @@ def _reading(connection: DuckDBPyConnection) -> str:
     # A library whose settings are damaged must still open, for `check` to say so.
     with suppress(duckdb.CatalogException, duckdb.BinderException, LibraryError, TypeError, ValueError):
         if stored_format(connection):
-            database = scalar(connection, "SELECT current_database()").replace('"', '""')
+            database = identifier(scalar(connection, "SELECT current_database()"))
             # A library of version 0.1.0 has no row for its range. In JSON, a later entry overrides this one.
             first = json.dumps(Settings(**stored_settings(connection)).measured_range)
             return f"""(
                 SELECT concat('{{"measured_range": {first}', string_agg(', "' || name || '": ' || value, ''), '}}')
-                FROM "{database}".main.ingest_settings WHERE name IN ('bands', 'range', 'measured_range', 'fill')
+                FROM {database}.main.ingest_settings WHERE name IN ('bands', 'range', 'measured_range', 'fill')
             )"""
     return "'{}'"

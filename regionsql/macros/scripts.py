@@ -1,14 +1,14 @@
 """The SQL in `schema/`, with the constants that it shares with the kernels filled in."""
 
-import re
-from collections.abc import Callable, Iterable
-from functools import cache
+from collections.abc import Callable, Container
+from functools import cache, lru_cache
 from pathlib import Path
 from string import Template
 
 import numpy as np
 
 from ..db.statements import literal
+from ..db.tokens import Statement, split, statement, strings_in
 from ..format.schema import SCHEMA
 from ..udfs import values, weights
 from ..udfs.arrow import GRAPH, MEANING, SHADES, sql_type
@@ -24,6 +24,8 @@ MACRO_VERSION = 3
 # The macros of these versions differ only in those that a library's own connection shadows.
 ALIKE_UNDER_SHADOWS = range(2, MACRO_VERSION + 1)
 _SEARCHED_DISTANCES = ("adcs_dist", "texture_dist", "region_dist", "graph_dist")
+_STORED, _TEMPORARY = "CREATE MACRO", "CREATE OR REPLACE TEMP MACRO"
+_COMMENTS = ("COMMENT ON MACRO", "COMMENT ON MACRO TABLE")
 
 
 def private_schema(library_id: str) -> str:
@@ -109,35 +111,59 @@ def for_any_connection(prefix: str, names: dict[str, str]) -> str:
     )
 
 
+@lru_cache(32)
+def _statements(script: str) -> list[tuple[Statement, str]]:
+    """Each in its parts, and whole."""
+    return [(statement(sql), sql) for sql in split(script)]
+
+
 def _definitions(macros: str) -> dict[str, str]:
-    pattern = r"^CREATE OR REPLACE TEMP MACRO (\w+).*?;$"
-    return {found[1]: found[0] for found in re.finditer(pattern, macros, re.MULTILINE | re.DOTALL)}
+    return {each.name: sql for each, sql in _statements(macros) if each.opening == _TEMPORARY and not each.schema}
 
 
 def created_names(sql: str) -> set[str]:
     """The tables, views and macros that a script makes in the main schema."""
-    return set(re.findall(r"^CREATE (?:TABLE|VIEW|MACRO) (\w+)\s*[(A]", sql, re.MULTILINE))
+    openings = ("CREATE TABLE", "CREATE VIEW", _STORED)
+    return {each.name for each, _ in _statements(sql) if each.opening in openings and not each.schema}
 
 
 def comments(macros: str) -> dict[str, str]:
     """By the name of their macro."""
-    found = re.findall(r"^COMMENT ON MACRO (?:TABLE )?(\w+) IS '(.*)';$", macros, re.MULTILINE)
-    return {name: text.replace("''", "'") for name, text in found}
+    found = (each for each, _ in _statements(macros) if each.opening in _COMMENTS and not each.schema)
+    return {each.name: "".join(strings_in(each.rest)) for each in found}
 
 
 def former_comments() -> list[str]:
     return (SCHEMA / "stored/former_comments.txt").read_text(encoding="utf-8").splitlines()
 
 
-def temporary(macros: str, only: Iterable[str] | None = None) -> str:
-    """A script's macros, or only those of some names, for one connection alone."""
-    name = r"\w+" if only is None else f"(?:{'|'.join(map(re.escape, only))})"
-    macros = re.sub(rf"^COMMENT ON MACRO (?:TABLE )?{name} IS .*", "", macros, flags=re.MULTILINE)
-    return re.sub(rf"^CREATE MACRO (?={name}\s*\()", "CREATE OR REPLACE TEMP MACRO ", macros, flags=re.MULTILINE)
+def _rewritten(script: str, head: Callable[[Statement], str | None]) -> str:
+    """`head` gives the new start of a statement about a macro of the main schema, or None to leave it out."""
+    kept = []
+    for each, sql in _statements(script):
+        if each.schema or each.opening not in (_STORED, _TEMPORARY, *_COMMENTS):
+            kept.append(sql)
+        elif start := head(each):
+            kept.append(f"{start} {each.rest}")
+    return "\n".join(kept)
+
+
+def temporary(macros: str) -> str:
+    """A script's macros, for one connection alone."""
+    return _rewritten(macros, lambda each: None if each.opening in _COMMENTS else f"{_TEMPORARY} {each.name}")
+
+
+def renewing(macros: str, spared: Container[str]) -> str:
+    """A script that replaces the stored macros. Those that are `spared` it only hides, behind temporary ones."""
+
+    def head(each: Statement) -> str | None:
+        if each.opening in _COMMENTS:
+            return None if each.name in spared else f"{each.opening} {each.name}"
+        return f"{_TEMPORARY if each.name in spared else 'CREATE OR REPLACE MACRO'} {each.name}"
+
+    return _rewritten(macros, head)
 
 
 def with_names(macros: str, name: Callable[[str], str]) -> str:
     """A script whose macros are made under other names. No macro of ours calls one that may be renamed."""
-    return re.sub(
-        r"^((?:CREATE|COMMENT) .*?MACRO (?:TABLE )?)(\w+)", lambda at: at[1] + name(at[2]), macros, flags=re.M
-    )
+    return _rewritten(macros, lambda each: f"{each.opening} {name(each.name)}")

@@ -1,13 +1,13 @@
 """Bringing a database's tables to the current format, and its macros to the current version."""
 
 import logging
-import re
 import secrets
 from contextlib import nullcontext
 
 from duckdb import DuckDBPyConnection
 
 from ..db.statements import IN_MAIN, transaction
+from ..db.tokens import mentioned_in
 from ..errors import LibraryError
 from ..format.additions import added_columns, added_tables
 from ..format.foreign_keys import foreign_keys_aside
@@ -42,13 +42,13 @@ def migrate(connection: DuckDBPyConnection, name: str, read_only: bool) -> bool:
     new = old._replace(renamed=old.renamed | _taken(connection, old, theirs))
     macros = scripts.with_names(scripts.pure_macros(), new.name)
     lookups = scripts.with_names(scripts.lookups(new.library_id, **new.later_names()), new.name)
-    tables = [scripts.script(path, new.library_id, **new.later_names()) for path in steps[old.format_version :]]
-    made = scripts.created_names(f"{macros}\n{lookups}")
+    tables = [_migration(version, new) for version in range(old.format_version + 1, len(steps) + 1)]
+    made = scripts.created_names(macros) | scripts.created_names(lookups)
     with transaction(connection), foreign_keys_aside(connection) if tables else nullcontext():
         connection.execute(f"DROP SCHEMA IF EXISTS {scripts.private_schema(new.library_id)} CASCADE")
         for sql in (macros, *tables, lookups):
             # Ours hide the user's meanwhile, so that their callers bind and new columns get the values of an ingest.
-            connection.execute(scripts.temporary(sql, replaced).replace("CREATE MACRO", "CREATE OR REPLACE MACRO"))
+            connection.execute(scripts.renewing(sql, replaced))
         drop_macros(connection, replaced, temporary=True)
         drop_macros(connection, old_macros - made - replaced)
         connection.execute(
@@ -60,6 +60,16 @@ def migrate(connection: DuckDBPyConnection, name: str, read_only: bool) -> bool:
             f"Renewed the macros of {name}, but for those that you redefined: {', '.join(sorted(replaced))}"
         )
     return True
+
+
+def _migration(version: int, layout: Layout) -> str:
+    """The script that makes this format out of the one before, and fills its new columns."""
+    fills = (
+        f"UPDATE {column.table} SET {layout.name(name)} = {column.derived};"
+        for name, column in added_columns().items()
+        if column.since == version and column.derived
+    )
+    return "\n".join([scripts.script(migrations()[version - 1], layout.library_id, **layout.later_names()), *fills])
 
 
 def _refuse_clashes(name: str, theirs: set[str]) -> None:
@@ -81,7 +91,7 @@ def _taken(connection: DuckDBPyConnection, old: Layout, theirs: set[str]) -> set
     views = connection.execute(
         "SELECT sql FROM duckdb_views() WHERE database_name = current_database() AND schema_name NOT LIKE 'use_this%'"
     ).fetchall()
-    words = [set(re.findall(r"\w+", sql.lower())) for (sql,) in views]
+    words = [mentioned_in(sql) for (sql,) in views]
     for name, column in added_columns().items():
         # In a view that joins our table to one of theirs, a second column of that name would be ambiguous.
         if not old.has(name) and ((name,) in columns or any({name, column.table} <= view for view in words)):

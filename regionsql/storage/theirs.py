@@ -7,6 +7,7 @@ from typing import NamedTuple
 from duckdb import DuckDBPyConnection
 
 from ..db.statements import identifier, scalar
+from ..db.types import INTEGERS, items_of
 from ..format.layout import Layout
 
 KEYS = {"image_id": "images", "image_ids": "images", "region_id": "regions", "region_ids": "regions"}
@@ -17,7 +18,7 @@ _OUR_OTHER_NAMES = {"query_id": "region_id", "src": "dst", "dst": "src"}
 # As in sky_region_id, skyRegionId, region_id_1 and image_ids_before.
 _HOLDS_KEY = re.compile(r"(?:^|[\W_])(image|region)_?ids?(?:$|[\W_\d])")
 # The types that ids come back in from a data frame or a CSV, alone or as a list.
-_MAY_BE_ID = re.compile(r"(\w*INT(EGER)?|DOUBLE|FLOAT|DECIMAL\(.*\)|VARCHAR)(\[\d*\])?")
+_MAY_BE_ID = {*INTEGERS, "double", "float", "decimal", "varchar"}
 
 
 class Table(NamedTuple):
@@ -77,12 +78,14 @@ def added_columns_of(connection: DuckDBPyConnection, layout: Layout, table: str)
 
 def hinted_target(column: str, kind: str, beside: Collection[str]) -> str | None:
     """The table whose ids a column of numbers or text may hold, by a name that is not quite theirs."""
-    if not _MAY_BE_ID.fullmatch(kind):
-        return None
     if _OUR_OTHER_NAMES.get(column.lower()) in [name.lower() for name in beside]:
-        return "regions"
-    found = _HOLDS_KEY.search(re.sub("(?<=[a-z])(?=[A-Z])", "_", column).lower())
-    return f"{found[1]}s" if found else None
+        target = "regions"
+    elif found := _HOLDS_KEY.search(re.sub("(?<=[a-z])(?=[A-Z])", "_", column).lower()):
+        target = f"{found[1]}s"
+    else:
+        return None
+    items = items_of(kind)
+    return target if items.kind in _MAY_BE_ID and items.depth <= 1 else None
 
 
 def holds_ids(connection: DuckDBPyConnection, values: str, target: str, library: str = "regionsql_library") -> bool:
@@ -113,7 +116,7 @@ def pointers(connection: DuckDBPyConnection, layout: Layout) -> list[Pointer]:
                 continue
             sure = targets.get((table, column)) or KEYS.get(column.lower())
             if target := sure or hinted_target(column, kind, columns):
-                pointer = Pointer(table, column, target, kind.endswith("]"))
+                pointer = Pointer(table, column, target, items_of(kind).depth > 0)
                 if sure or holds_ids(connection, pointer.values_sql(), target):
                     found.append(pointer)
     return found

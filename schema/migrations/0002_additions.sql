@@ -1,5 +1,5 @@
--- A user may have had any of the new names first, so each is a placeholder: see storage/layout.py.
--- storage/additions.py reads these statements, and expects each to start a line.
+-- A user may have had any of the new names first, so each is a placeholder: see format/layout.py.
+-- format/additions.py lists them, with the values that older rows get after this script.
 
 ALTER TABLE regionsql_library ADD COLUMN macro_version INTEGER DEFAULT 1;
 ALTER TABLE regionsql_library ADD COLUMN renamed VARCHAR[] DEFAULT [];
@@ -35,10 +35,6 @@ COMMENT ON COLUMN $former_paths.step IS 'Counts the image''s moves, so the lowes
 
 ALTER TABLE images ADD COLUMN $scene_adcs STRUCT(shades STRUCT(l FLOAT, u FLOAT, v FLOAT, share FLOAT)[], self DOUBLE, sketch FLOAT[]);
 COMMENT ON COLUMN images.$scene_adcs IS 'The colour shades of the whole image, for adcs_dist and color_share.';
-UPDATE images SET $scene_adcs = (
-    SELECT _rq_kernel_scene_adcs(list(area ORDER BY label), list(adcs.shades ORDER BY label))
-    FROM regions WHERE regions.image_id = images.image_id
-);
 
 ALTER TABLE regions ADD COLUMN $meaning STRUCT(model INTEGER, vector TINYINT[], best FLOAT);
 ALTER TABLE regions ADD COLUMN $subject VARCHAR;
