@@ -13,8 +13,9 @@ from duckdb import DuckDBPyConnection
 
 from ..db.caller import as_caller
 from ..db.statements import scalar
+from ..db.tokens import called_in
 from ..format.layout import Layout
-from ..macros.redefinitions import called_in, redefined
+from ..macros.redefinitions import redefined
 from ..storage.models import Recorded, recorded_model, unembedded
 from .memory import Memory
 from .unsuited import Changed, Unsuited

@@ -17,11 +17,11 @@ import numpy as np
 from ..db.ids import only
 from ..db.interrupts import was_interrupted
 from ..db.statements import scalar
+from ..db.tokens import named_in
 from ..errors import ArgumentError, one_line
 from ..index.session import Session
 from ..index.tables import Index, worth_loading
 from ..index.unsuited import Unsuited
-from ..macros.redefinitions import named_in
 from ..search.examples import evaluate, remembered, required_cues, stored_sql
 from ..search.request import Composition, Example, Relation, Search, Slot, Term
 from ..udfs.cues import MEANING, REGION_CUES, Cue, default_weights
