@@ -223,7 +223,7 @@ def test_an_idle_server_lets_an_ingest_in_and_never_writes(photo_library, tmp_pa
         assert len(call(url, "api/search", ask)[1]["cards"]) + 1 == call(url, "api/info")[1]["images"] == 18
         with regionsql.connect(library):
             status, reply = call(url, "api/info")
-        assert status == 503 and "locked" in reply["error"]
+        assert (status, reply["code"]) == (503, "locked") and "locked" in reply["error"]
 
 
 def test_a_bad_library_or_port_gets_one_line(address, photo_library, tmp_path):

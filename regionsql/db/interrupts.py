@@ -6,7 +6,6 @@ The work itself stays in the caller's thread.
 """
 
 import os
-import re
 import select
 import signal
 import socket
@@ -18,6 +17,8 @@ from functools import cache
 
 import duckdb
 from duckdb import DuckDBPyConnection
+
+from ..udfs.errors import kernel_raised
 
 # DuckDB forgets an interrupt that comes just before a query starts.
 _REPEAT_SECONDS = 0.1
@@ -68,7 +69,8 @@ def was_interrupted(error: BaseException) -> bool:
     return (
         isinstance(error, duckdb.InterruptException)
         or isinstance(error.__cause__, KeyboardInterrupt)
-        or bool(re.match(r"INTERRUPT Error|.*the UDF: KeyboardInterrupt", str(error)))
+        or kernel_raised(error, KeyboardInterrupt)
+        or str(error).startswith("INTERRUPT Error")
     )
 
 

@@ -8,6 +8,7 @@ import duckdb
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from ..db.errors import OpenInOtherMode
 from ..db.interrupts import interruptible, uninterrupted
 from ..db.statements import identifier, scalar, transaction
 from ..errors import ArgumentError, LibraryError
@@ -58,9 +59,7 @@ def _export(source: Path, folder: Path) -> None:
     """Through Parquet and not ATTACH, since DuckDB cannot attach a file that this process has open."""
     try:
         other = open_library(source, read_only=True)
-    except LibraryError as error:
-        if "different configuration" not in str(error):
-            raise
+    except OpenInOtherMode:
         other = duckdb.connect(source)  # This process has it open for writing. `open_library` would migrate it.
     with other, interruptible(other):
         write_tables(other, folder)

@@ -8,6 +8,7 @@ from pathlib import Path
 import duckdb
 from duckdb import DuckDBPyConnection
 
+from ..db.errors import Locked, OpenInOtherMode
 from ..db.statements import scalar
 from ..errors import LibraryError, one_line
 from ..ground.stitch import stitch
@@ -88,10 +89,16 @@ def _connect(path: Path, read_only: bool, wait: float) -> DuckDBPyConnection:
         try:
             return duckdb.connect(path, read_only=read_only)
         except duckdb.Error as error:
-            holder = re.search(r"(?:lock is held|already open) in\s+(.*?\(PID \d+\))", str(error), re.DOTALL)
-            if not holder and "Could not set lock" not in str(error):
-                raise LibraryError(f"cannot open {path}: {one_line(error)}") from error
+            if not (holder := _lock_holder(error)):
+                kind = OpenInOtherMode if isinstance(error, duckdb.ConnectionException) else LibraryError
+                raise kind(f"cannot open {path}: {one_line(error)}") from error
             if time.monotonic() > deadline:
-                name = holder[1] if holder else "another program"
-                raise LibraryError(f"{path} is locked by {name}: close it there, or wait for it to end") from error
+                raise Locked(f"{path} is locked by {holder}: close it there, or wait for it to end") from error
         time.sleep(0.05)
+
+
+def _lock_holder(error: duckdb.Error) -> str | None:
+    """None if the error is not about a lock. To DuckDB that is an IOException like any other, so only its words tell."""
+    if named := re.search(r"(?:lock is held|already open) in\s+(.*?\(PID \d+\))", str(error), re.DOTALL):
+        return named[1]
+    return "another program" if "Could not set lock" in str(error) else None

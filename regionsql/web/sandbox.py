@@ -3,7 +3,6 @@
 import json
 import math
 import os
-import re
 import subprocess
 import sys
 import threading
@@ -15,8 +14,10 @@ from typing import Any
 import duckdb
 import psutil
 
+from ..db.errors import Locked
 from ..draw.shades import swatches_of
 from ..errors import ArgumentError, RegionSQLError, one_line
+from ..udfs.errors import excerpt
 from ..udfs.values import MAX_PALETTE
 from ..work.pool import python_command
 from .sealed import open_sealed
@@ -64,6 +65,8 @@ def run_sql(library: Path, sql: str, stop: threading.Event | None = None) -> dic
             if process.poll() is None:
                 process.kill()
     reply = json.loads(output) if process.returncode == 0 else {"error": "the query ended its process"}
+    if reply.get("is_locked"):
+        raise Locked(reply["error"])
     if "error" in reply:
         raise Mistake(reply["error"], reply.get("place"))
     return reply
@@ -125,8 +128,7 @@ def main() -> None:
     try:
         reply = _answer(Path(request["library"]), request["sql"])
     except (duckdb.Error, RegionSQLError) as error:
-        place = re.search(r"^LINE \d+:.*\n *\^+", str(error), re.MULTILINE)
-        reply = {"error": one_line(error), "place": place and place[0]}
+        reply = {"error": one_line(error), "place": excerpt(error), "is_locked": isinstance(error, Locked)}
     with replies:
         json.dump(reply, replies)
 

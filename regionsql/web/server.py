@@ -22,6 +22,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
+from ..db.errors import Locked
 from ..errors import ArgumentError, LibraryError, RegionSQLError, one_line
 from . import sandbox
 from .api import Api
@@ -77,6 +78,16 @@ async def _while_wanted(request: Request, work: Work, body: bytes) -> Any:
     return running.result()
 
 
+def _refusal(error: Exception) -> Response:
+    """`error` is for the user to read. The page goes by the other keys."""
+    reply: dict[str, Any] = {"error": one_line(error)}
+    if isinstance(error, Locked):
+        reply["code"] = "locked"
+    if isinstance(error, sandbox.Mistake) and error.place:
+        reply["place"] = error.place
+    return JSONResponse(reply, 413 if isinstance(error, TooLarge) else 503 if isinstance(error, LibraryError) else 400)
+
+
 def _endpoint(work: Work, megabytes: int = MAX_REQUEST_MB) -> Callable[[Request], Awaitable[Response]]:
     """Run `work` off the event loop, and turn a mistake into its one line."""
 
@@ -84,9 +95,7 @@ def _endpoint(work: Work, megabytes: int = MAX_REQUEST_MB) -> Callable[[Request]
         try:
             result = await _while_wanted(request, work, await _body(request, megabytes))
         except (RegionSQLError, duckdb.Error) as error:
-            status = 413 if isinstance(error, TooLarge) else 503 if isinstance(error, LibraryError) else 400
-            place = {"place": error.place} if isinstance(error, sandbox.Mistake) and error.place else {}
-            return JSONResponse({"error": one_line(error), **place}, status)
+            return _refusal(error)
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError, ClientDisconnect):
             return JSONResponse({"error": "this address does not describe a search"}, 400)
         return result if isinstance(result, Response) else JSONResponse(result)

@@ -44,8 +44,8 @@ export async function send(path, body, signal) {
   }
   if (response.ok) return response;
   if (response.status === 403) throw new Error("The server has restarted. Open the address that it printed.");
-  const { error, place } = await response.json().catch(() => ({ error: `The server failed with status ${response.status}.` }));
-  throw Object.assign(new Error(error), { place, locked: /is locked/.test(error) });
+  const { error, code, place } = await response.json().catch(() => ({ error: `The server failed with status ${response.status}.` }));
+  throw Object.assign(new Error(error), { place, locked: code === "locked" });
 }
 
 export const request = async (path, body, signal) => (await send(path, body, signal)).json();
