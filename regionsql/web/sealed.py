@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..errors import LibraryError
+from ..db.errors import Locked
 from ..index.memory import Memory
 from ..library import Library
 from ..opening.files import open_library
@@ -66,7 +66,7 @@ class Access:
         """Open for writing, once the readers have finished. New ones wait meanwhile."""
         with self._lock:
             if not self._lock.wait_for(lambda: not self._users, TAG_WAIT_SECONDS):
-                raise LibraryError("the library is locked by a search that is still running")
+                raise Locked("the library is locked by a search that is still running")
             self._close_if_idle()
             connection = open_library(self.path, read_only=False, create=False, wait=1.0, with_files=False)
             with self._memory.changing(spares_index=True), Library(connection, self.path, False) as library:
