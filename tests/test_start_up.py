@@ -24,6 +24,18 @@ def test_a_command_that_needs_no_kernel_does_not_import_numba(photo_library, tmp
     assert "regionsql.cli" in done.stderr and "numba" not in done.stderr
 
 
+def test_a_search_imports_only_what_it_needs(photo_library):
+    listing = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
+    for _ in range(2):  # The first may have kernels to compile.
+        done = run(
+            sys.executable, "-c", f"{listing}; from regionsql.cli import main; main()", "search", photo_library, "1"
+        )
+    assert done.returncode == 0 and done.stdout.startswith("region_id,")
+    imported = set(done.stderr.split())
+    assert "regionsql.search.run" in imported
+    assert imported & {"pandas", "rich", "PIL", "scipy.linalg", "sqlglot", "regionsql.ingest.run"} == set()
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="XDG_CACHE_HOME places the cache on Linux")
 def test_kernels_compile_once_and_without_a_cache(tmp_path):
     def compiles(cache):

@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+from collections.abc import Callable, Iterable
 from typing import Annotated
 
 import typer
@@ -11,11 +12,10 @@ import regionsql
 
 from ..errors import RegionSQLError, one_line
 from . import demo, exchange, maintain, meaning, query, search, shell, teach
-from .output import printable
+from .start_up import collect_garbage_seldom, keep_pandas_from_arrow
+from .terminal import printable
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-for command in (
+COMMANDS: list[Callable[..., None]] = [
     demo.demo,
     maintain.ingest,
     meaning.embed,
@@ -35,8 +35,7 @@ for command in (
     exchange.dissolve,
     exchange.export,
     exchange.merge,
-):
-    app.command()(command)
+]
 
 
 def _print_version(asked: bool) -> None:
@@ -45,11 +44,32 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _root(
     version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
     """Search inside images, in SQL."""
+
+
+def _application(commands: Iterable[Callable[..., None]]) -> typer.Typer:
+    made = typer.Typer(
+        callback=_root,
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    for command in commands:
+        made.command()(command)
+    return made
+
+
+app = _application(COMMANDS)
+
+
+def _asked_for() -> typer.Typer:
+    """Typer prepares the options of every command that it has, so it gets only the one that is to run."""
+    asked = [command for command in COMMANDS if [command.__name__.replace("_", "-")] == sys.argv[1:2]]
+    return _application(asked) if asked else app
 
 
 def main() -> None:
@@ -58,7 +78,9 @@ def main() -> None:
     if isinstance(sys.stdin, io.TextIOWrapper) and not sys.stdin.isatty():
         sys.stdin.reconfigure(encoding="utf-8-sig", errors="replace")
     try:
-        code = app(prog_name="regionsql", standalone_mode=False)
+        collect_garbage_seldom()
+        keep_pandas_from_arrow()
+        code = _asked_for()(prog_name="regionsql", standalone_mode=False)
         sys.stdout.flush()
     except BrokenPipeError:  # As when piped to head.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

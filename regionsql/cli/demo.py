@@ -12,8 +12,6 @@ import typer
 
 import regionsql
 
-from .output import print_table
-
 PHOTOS = (
     "astronaut.png", "brick.png", "camera.png", "chelsea.png", "coffee.png", "coins.png", "color.png", "grass.png",
     "gravel.png", "hubble_deep_field.jpg", "ihc.png", "moon.png", "motorcycle_left.png", "motorcycle_right.png",
@@ -45,6 +43,7 @@ def demo(
 ) -> None:
     """Build a small library, run a few searches and draw their results. Needs no network."""
     from ..draw.sheet import Section, contact_sheet
+    from .table import print_table
 
     copy_photos(folder / "photos")
     library, picture = folder / "demo.duckdb", folder / "results.png"

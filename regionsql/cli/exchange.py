@@ -10,7 +10,7 @@ import regionsql
 
 from .maintain import building
 from .options import LibraryPath
-from .output import printable
+from .terminal import printable
 
 
 def export(

@@ -13,8 +13,9 @@ import typer
 import regionsql
 
 from .options import Format, LibraryPath, OutputFormat
-from .output import print_rows, print_table, printable
+from .output import print_rows
 from .targets import parse_bands, parse_range
+from .terminal import printable
 
 
 @contextmanager
@@ -116,6 +117,8 @@ def ingest(
 def info(library: LibraryPath, form: OutputFormat = None) -> None:
     """Print a library's counts, format and settings."""
     import pyarrow as pa
+
+    from .table import print_table
 
     if form == Format.paths:
         raise regionsql.ArgumentError("info has no paths to print: use --format table, csv or json")

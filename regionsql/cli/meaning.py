@@ -9,7 +9,7 @@ import typer
 import regionsql
 
 from .options import LibraryPath
-from .output import printable
+from .terminal import printable
 
 
 def embed(

@@ -1,6 +1,5 @@
 """`regionsql shell`: an SQL prompt with the compiled functions."""
 
-import re
 import sys
 import time
 from collections.abc import Callable
@@ -13,7 +12,8 @@ import regionsql
 
 from ..errors import ArgumentError, RegionSQLError, one_line
 from .options import Format, LibraryPath
-from .output import print_rows, printable
+from .output import print_rows
+from .terminal import printable
 
 if TYPE_CHECKING:
     from prompt_toolkit.key_binding import KeyPressEvent
@@ -39,17 +39,13 @@ _WORDS = """SELECT word FROM (
 
 def is_complete(text: str) -> bool:
     """A dot command, or SQL whose last token is a semicolon outside any string or comment."""
-    import duckdb
+    from ..db.tokens import code, tokens
 
-    if text.lstrip().startswith(".") or not text.strip():
+    if text.lstrip().startswith("."):
         return True
-    typed = text.encode(errors="replace")  # The tokens' places count bytes.
-    places = [
-        place for place, kind in duckdb.tokenize(text) if kind != duckdb.token_type.comment and place < len(typed)
-    ]
-    # The tokens end early at a string or a comment that is still open.
-    rest = re.sub(rb"--.*|/\*(?s:.*?)\*/", b"", typed[places[-1] :] if places else typed)
-    return rest.strip() in (b";", b"")
+    # A string or a comment that is still open swallows whatever comes after it.
+    is_closed = [*tokens(f"{text}\n;")][-1].text == ";"
+    return is_closed and [token.text for token in code(text)][-1:] in ([";"], [])
 
 
 def _prompter(db: "regionsql.Library") -> Callable[[], str]:
@@ -127,6 +123,8 @@ def shell(
     """An SQL prompt with the compiled functions, history and completion."""
     import duckdb
 
+    from ..db.interrupts import was_interrupted
+
     interactive, failed = sys.stdin.isatty(), False
     with regionsql.connect(library, read_only, create=False) as db:
         prompt = _prompter(db) if interactive else _piped
@@ -145,7 +143,5 @@ def shell(
                 print("Cancelled.", file=sys.stderr)
             except (duckdb.Error, RegionSQLError, RuntimeError) as error:
                 failed = True
-                print(
-                    "Cancelled." if "interrupt" in str(error).lower() else printable(one_line(error)), file=sys.stderr
-                )
+                print("Cancelled." if was_interrupted(error) else printable(one_line(error)), file=sys.stderr)
     raise typer.Exit(1 if failed and not interactive else 0)
