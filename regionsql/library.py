@@ -26,12 +26,7 @@ from .errors import ArgumentError, LibraryError
 from .format.additions import added_tables
 from .ground.stitch import stitch
 from .index.session import Session
-from .ingest import prune
-from .ingest.exclusions import checked_patterns
-from .ingest.files import resolve
-from .ingest.masks import with_masks
 from .ingest.report import Progress, Report
-from .ingest.run import Ingest
 from .opening.files import open_library
 from .search import build
 from .search.answers import answer, answer_batch, answer_composition
@@ -43,13 +38,12 @@ from .storage.models import recorded_model
 from .storage.retiring import NO_ERROR
 from .storage.settings import stored_settings
 from .udfs.names import path_to_text, text_to_path
-from .work.cluster import Cluster
-from .work.pool import InProcess, Pool, Runner, usable_cores
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
     from .analyze.classify import Classes
+    from .ingest.prune import Pruned
     from .meaning.embed import EmbedReport
 
 AnyPath = str | os.PathLike[str]
@@ -103,6 +97,12 @@ class Library(Connection):
         every core, and 0 works in this process. `scheduler` is the address of a Dask cluster to use
         in their place. Progress shows in a terminal or a notebook.
         """
+        from .ingest.exclusions import checked_patterns
+        from .ingest.masks import with_masks
+        from .ingest.run import Ingest
+        from .work.cluster import Cluster
+        from .work.pool import InProcess, Pool, Runner, usable_cores
+
         count = usable_cores() if workers is None else whole_number("workers", workers)
         patterns = None if exclude is None else checked_patterns(exclude)
         with self._writing("ingest") as cursor, appending(cursor):
@@ -352,6 +352,8 @@ class Library(Connection):
 
     def image_id(self, path: AnyPath) -> int:
         """The id of the image at a path, or of the blob with that name."""
+        from .ingest.files import resolve
+
         names = [path_to_text(path), *map(path_to_text, resolve([path]))]
         found = scalar(self._connection, "SELECT min(image_id) FROM images WHERE path IN (?, ?)", names[:2])
         if found is None:
@@ -388,12 +390,14 @@ class Library(Connection):
         with self._connection.cursor() as cursor, interruptible(cursor):
             return problems(cursor)
 
-    def prune(self, *folders: AnyPath, dry_run: bool = False, force: bool = False) -> prune.Pruned:
+    def prune(self, *folders: AnyPath, dry_run: bool = False, force: bool = False) -> "Pruned":
         """Remove the rows of files that are gone, and give their paths. A dry run only lists them.
 
         A whole ingested folder that is gone or empty stays unless it is among `folders`. An image that
         you have tagged or written on stays unless `force`. The list's `kept` gives those, with the reasons.
         """
+        from .ingest import prune
+
         if dry_run:
             with self._connection.cursor() as cursor:
                 return prune.find(cursor, folders, force)
