@@ -5,6 +5,8 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from .kernel_cache import announce_compiling, cache_folder
 
@@ -32,10 +34,19 @@ def _compile(function: Function, **options: bool) -> Function:
         # numba reads the setting here only, so the host program's own kernels are untouched.
         theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         try:
-            compiled.enable_caching()
+            compiled._cache = _QuickCache(function)
         finally:
             numba.config.CACHE_DIR = theirs
     return cast(Function, compiled)
+
+
+class _QuickCache(FunctionCache):
+    """numba's own first imports all that compiling would need, SciPy's BLAS too. Machine code needs only the runtime."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 class _Announcer(event.Listener):
