@@ -44,7 +44,7 @@ TERMS = {
     "border_share": Term(-0.6, 0.12, -1.2),
     "border_span": Term(-0.4, 0.12, 0.3),
 }
-START, STEP, TYPICAL, NEEDS_CHROMA = np.array([TERMS[name] for name in CostWeights._fields]).T
+START, STEP, TYPICAL, NEEDS_CHROMA = np.array([TERMS[name] for name in CostWeights._fields]).T.copy()
 
 
 class Case(NamedTuple):
