@@ -6,38 +6,21 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import tiny_models
 from helpers import random_scene
+from tiny_models import LEVELS, torch
 
 from regionsql import ModelError
+from regionsql.udfs.meaning.base import View
 from regionsql.udfs.meaning.hub import pretrained
-from regionsql.udfs.meaning.model import View
-
-torch = pytest.importorskip("torch", reason="the meaning extra is not installed")
-transformers = pytest.importorskip("transformers", reason="the meaning extra is not installed")
 
 FILES = ["config.json", "model.safetensors", "preprocessor_config.json", "tokenizer.json", "tokenizer_config.json"]
-LEVELS = {"image_mean": [0.5] * 3, "image_std": [0.5] * 3}
 COMMIT = "0" * 40
-
-
-def tiny_siglip():
-    torch.manual_seed(0)
-    tower = {"hidden_size": 8, "intermediate_size": 8, "num_attention_heads": 2, "num_hidden_layers": 1}
-    words, sight = tower | {"vocab_size": 4}, tower | {"image_size": 32}
-    return transformers.SiglipModel(transformers.SiglipConfig(text_config=words, vision_config=sight))
 
 
 @pytest.fixture(scope="module")
 def whole(tmp_path_factory):
-    """Laid out as SigLIP 1 is, whose settings name a tokenizer that takes sentencepiece."""
-    from tokenizers import Tokenizer, models
-
-    folder = tmp_path_factory.mktemp("siglip")
-    tiny_siglip().save_pretrained(folder)
-    Tokenizer(models.WordLevel({"</s>": 0, "?": 1, "cat": 2, "dog": 3}, "?")).save(str(folder / "tokenizer.json"))
-    (folder / "tokenizer_config.json").write_text('{"tokenizer_class": "SiglipTokenizer", "pad_token": "</s>"}')
-    (folder / "preprocessor_config.json").write_text(json.dumps(LEVELS))
-    return folder
+    return tiny_models.save(tiny_models.siglip(), tmp_path_factory.mktemp("siglip"))
 
 
 @pytest.fixture
@@ -120,7 +103,7 @@ def test_a_name_that_no_model_could_have(hub):
 
 def test_weights_in_shards(whole, folder):
     (folder / "model.safetensors").unlink()
-    tiny_siglip().save_pretrained(folder, max_shard_size="10KB")
+    tiny_models.siglip().save_pretrained(folder, max_shard_size="10KB")
     assert np.array_equal(vectors(folder), vectors(whole))
     (shard := max(folder.glob("*.safetensors"))).unlink()
     with pytest.raises(ModelError, match=shard.name):
@@ -135,7 +118,7 @@ def test_settings_as_a_processor_saves_them(whole, folder):
 
 @pytest.mark.parametrize("tower", ["text_model", "vision_model"])
 def test_absent_weights_are_not_made_up(folder, tower):
-    model = tiny_siglip()
+    model = tiny_models.siglip()
     model.save_pretrained(
         folder, state_dict={key: each for key, each in model.state_dict().items() if tower not in key}
     )
@@ -143,9 +126,36 @@ def test_absent_weights_are_not_made_up(folder, tower):
         vectors(folder)
 
 
+@pytest.mark.parametrize(
+    ("file", "old", "new", "told"),
+    [
+        ("config.json", '"hidden_size": 8', '"hidden_size": 16', r"cannot load the weights.*by config\.json"),
+        ("config.json", '"num_hidden_layers": 2', '"num_hidden_layers": 3', r"lacks \d+ weights"),
+        ("config.json", '"num_hidden_layers": 2', '"num_hidden_layers": "two"', r"cannot read the config\.json"),
+        ("config.json", '"num_attention_heads": 2', '"num_attention_heads": 3', "cannot run"),
+        ("config.json", "gelu_pytorch_tanh", "mish", "hidden_act is mish"),
+        ("model.safetensors", '"F32"', '"I32"', "of the type I32"),
+        ("preprocessor_config.json", "image_std", "other", "image_std"),
+        ("tokenizer_config.json", "</s>", "<none>", "pad_token"),
+        ("tokenizer.json", '"vocab"', '"other"', "cannot load the tokenizer"),
+    ],
+)
+def test_files_that_do_not_fit_each_other(folder, file, old, new, told):
+    (folder / file).write_bytes((folder / file).read_bytes().replace(old.encode(), new.encode()))
+    with pytest.raises(ModelError, match=told):
+        vectors(folder)
+
+
+@pytest.mark.parametrize("content", [b"", b"version https://git-lfs.github.com/spec/v1"])
+def test_weights_that_were_never_fetched(folder, content):
+    (folder / "model.safetensors").write_bytes(content)
+    with pytest.raises(ModelError, match="not a safetensors file"):
+        vectors(folder)
+
+
 @pytest.mark.parametrize(("generation", "dtype"), [(7, torch.float32), (8, torch.bfloat16)])
 def test_bfloat16_only_on_a_card_that_has_it(monkeypatch, generation, dtype):
-    from regionsql.udfs.meaning.towers import _device
+    from regionsql.udfs.meaning.torch_engine import _device
 
     monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
     monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)

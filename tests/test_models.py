@@ -5,16 +5,21 @@ import shutil
 from importlib.util import find_spec
 from pathlib import Path
 
+import model_twins
 import numpy as np
 import pytest
 from helpers import ROOT, column, one
 from PIL import Image, ImageDraw
+from skimage import data
 from test_docs import run_page
 from test_examples import example
 
 import regionsql
 from regionsql import Text
 from regionsql.udfs.functions import ALL_FUNCTIONS
+from regionsql.udfs.meaning.base import View
+from regionsql.udfs.meaning.hub import DEFAULT_MODEL, _download, pretrained
+from regionsql.udfs.meaning.pretrained import patch_shares
 
 pytestmark = [
     pytest.mark.skipif(
@@ -95,8 +100,6 @@ def test_grey_shapes_on_transparency(db, tmp_path):
 
 
 def test_dinov2_from_a_folder(editable):
-    from regionsql.udfs.meaning.hub import _download
-
     editable.embed(_download("facebook/dinov2-small"))
     left, right = editable.similar_images(13, 2, color=0, texture=0, layout=0)
     assert "motorcycle" in left.path and "motorcycle" in right.path
@@ -104,9 +107,28 @@ def test_dinov2_from_a_folder(editable):
 
 
 def test_patch_shares_against_their_twin():
-    from regionsql.udfs.meaning.model import View
-    from regionsql.udfs.meaning.towers import patch_shares
-
     labels = np.random.default_rng(0).integers(-1, 3, (56, 112))
     twin = [(labels == label).reshape(14, 4, 14, 8).mean(axis=(1, 3)).ravel() for label in range(3)]
-    assert patch_shares(View(None, labels, 3), 14).numpy() == pytest.approx(np.array(twin))
+    assert patch_shares(View(None, labels, 3), 14) == pytest.approx(np.array(twin))
+
+
+@pytest.mark.parametrize("name", [DEFAULT_MODEL, "google/siglip-base-patch16-224"])
+def test_siglip_against_transformers(name):
+    model, folder, texts = pretrained(name), _download(name), model_twins.ODD_TEXTS
+    twin = model_twins.sentences(folder, texts)
+    assert np.vstack([model.encode([text]) for text in texts]) == pytest.approx(twin, abs=1e-5)
+    assert model_twins.cosines(model.encode(texts), twin).min() > 0.999, "a job may run in bfloat16"
+    rgb, labels, masks = model_twins.halves(data.chelsea(), 14)
+    twin, view = model_twins.siglip_picture(folder, rgb, masks), View(rgb, labels, 2)
+    assert np.vstack(model.embed_query(view)) == pytest.approx(twin, abs=1e-4)
+    assert model_twins.cosines(np.vstack(model.embed([view])[0]), twin).min() > 0.995
+
+
+def test_dinov2_against_transformers():
+    folder, (rgb, labels, masks) = _download("facebook/dinov2-small"), model_twins.halves(data.chelsea(), 16)
+    twin = model_twins.dino_picture(
+        folder, rgb, masks, np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
+    )
+    model, view = pretrained(folder), View(rgb, labels, 2)
+    assert np.vstack(model.embed_query(view)) == pytest.approx(twin, abs=1e-3)
+    assert model_twins.cosines(np.vstack(model.embed([view])[0]), twin).min() > 0.995

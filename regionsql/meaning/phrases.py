@@ -10,7 +10,8 @@ from ..db.statements import scalar, upsert
 from ..errors import ArgumentError, ModelError
 from ..format.layout import Layout
 from ..storage.models import recorded_model
-from ..udfs.meaning.model import NO_EMBEDDINGS, Model, model_of
+from ..udfs.meaning.base import Model
+from ..udfs.meaning.model import NO_EMBEDDINGS
 from ..udfs.meaning.words import phrase_vector, vocabulary, vocabulary_vectors
 
 _SCHEMA = pa.schema([("text", pa.string()), ("vector", pa.list_(pa.int8())), ("in_vocabulary", pa.bool_())])
@@ -30,7 +31,7 @@ def save(connection: DuckDBPyConnection, phrases: Sequence[str]) -> None:
     table = layout.name("phrases")
     unknown = f"SELECT _rq_plain_text(unnest(?::VARCHAR[])) EXCEPT SELECT text FROM {table} WHERE vector IS NOT NULL"
     texts = sorted(text for (text,) in connection.execute(unknown, [list(phrases)]).fetchall())
-    _store(connection, table, [(text, phrase_vector(model_of(recorded.tag), text), False) for text in texts])
+    _store(connection, table, [(text, phrase_vector(recorded.tag, text), False) for text in texts])
 
 
 def renew(connection: DuckDBPyConnection, layout: Layout, model: Model) -> None:
@@ -43,5 +44,7 @@ def renew(connection: DuckDBPyConnection, layout: Layout, model: Model) -> None:
     if model.has_words:
         _store(connection, table, [(*each, True) for each in zip(words, vocabulary_vectors(model), strict=True)])
     _store(
-        connection, table, [(text, phrase_vector(model, text) if model.has_words else None, False) for text in saved]
+        connection,
+        table,
+        [(text, phrase_vector(model.tag, text) if model.has_words else None, False) for text in saved],
     )

@@ -1,1 +1,1 @@
-"""Embeddings of regions, images and words. Only `towers.py` imports torch."""
+"""Embeddings of regions, images and words. Only `torch_engine.py` imports torch."""

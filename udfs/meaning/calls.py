@@ -15,7 +15,7 @@ from .words import phrase_vector
 
 def phrase(texts: Column, tags: Column) -> pa.Array:
     rows = zip(texts.to_pylist(), tags.to_pylist(), strict=True)
-    return pa.array([{"model": tag, "vector": phrase_vector(model_of(tag), text)} for text, tag in rows], MEANING)
+    return pa.array([{"model": tag, "vector": phrase_vector(tag, text)} for text, tag in rows], MEANING)
 
 
 def embed_image(source: Source, reading: Settings, part: Sequence[float] | np.ndarray | None, tag: int) -> Row:
@@ -30,7 +30,7 @@ def embed_image(source: Source, reading: Settings, part: Sequence[float] | np.nd
         (height, width), inside = picture.valid.shape, np.zeros_like(picture.valid)
         top, left = int(ymin * height), int(xmin * width)
         inside[top : max(round(ymax * height), top + 1), left : max(round(xmax * width), left + 1)] = True
-    [found] = model.embed([view_of(picture.rgb, picture.valid, inside - 1)])
+    found = model.embed_query(view_of(picture.rgb, picture.valid, inside - 1))
     return {"model": tag, "vector": as_bytes(found.regions[0] if part is not None and len(part) else found.scene)}
 
 

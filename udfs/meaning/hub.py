@@ -7,21 +7,26 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from ..errors import ModelError
-from .model import Model, failing_as, tag_of
+from .base import Model, failing_as, tag_of
+from .dino import Dino
+from .siglip import Siglip
+from .weights import weight_files
 
 DEFAULT_MODEL = "google/siglip2-base-patch16-224"
 REVISIONS = {
     DEFAULT_MODEL: "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
     "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
 }
+_FAMILIES: dict[str, type[Siglip | Dino]] = {"siglip": Siglip, "dinov2": Dino}
 _FILES = ["*.json", "*.safetensors", "spiece.model"]
-_WEIGHTS, _SHARDS = "model.safetensors", "model.safetensors.index.json"
 _SAMPLE = 1 << 20
 
 
 def pretrained(wanted: str | Path) -> Model:
-    if not all(map(find_spec, ("torch", "transformers"))):
-        raise ModelError("search by meaning needs torch and transformers: pip install 'regionsql[meaning]'")
+    if not all(map(find_spec, ("huggingface_hub", "tokenizers", "torch"))):
+        raise ModelError(
+            "search by meaning needs torch, tokenizers and huggingface-hub: pip install 'regionsql[meaning]'"
+        )
     folder = Path(wanted).expanduser()
     if folder.is_dir():
         name = str(folder.absolute())
@@ -29,15 +34,13 @@ def pretrained(wanted: str | Path) -> Model:
         raise ModelError(f"there is no model folder at {wanted}. A hub name reads as {DEFAULT_MODEL}")
     else:
         name, folder = wanted, _download(wanted)
-    with failing_as("cannot import torch and transformers"):
-        from .towers import FAMILIES
     with failing_as(f"cannot read {name}"):
         if lacking := _lacking(folder):
             raise ModelError(f"{name} lacks {lacking}")
         family, tag = _family(folder), tag_of(*map(_sample, sorted(folder.glob("*.safetensors"))))
-    if family not in FAMILIES:
+    if family not in _FAMILIES:
         raise ModelError(f"{name} is of the kind {family}: use SigLIP of a fixed size, DINOv2, or your own function")
-    return FAMILIES[family](name, tag, folder)
+    return _FAMILIES[family](name, tag, folder)
 
 
 def _family(folder: Path) -> str | None:
@@ -49,16 +52,13 @@ def _lacking(folder: Path) -> str:
     held = {file.name for file in folder.iterdir() if file.is_file()}
     # transformers saves a whole processor's settings under another name.
     needs = ["config.json", "processor_config.json" if "processor_config.json" in held else "preprocessor_config.json"]
-    if _SHARDS in held and _WEIGHTS not in held:
-        needs += sorted(set(json.loads((folder / _SHARDS).read_bytes())["weight_map"].values()))
-    else:
-        needs += [_WEIGHTS]
+    needs += weight_files(folder)
     if "config.json" in held and _family(folder) == "siglip":
         needs += ["tokenizer_config.json"]
-        if not ("spiece.model" in held and find_spec("sentencepiece")):
+        if not ("spiece.model" in held and find_spec("sentencepiece") and find_spec("transformers")):
             needs += ["tokenizer.json"]
     lacking = [need for need in needs if need not in held]
-    hint = " (spiece.model serves too, after pip install sentencepiece protobuf)"
+    hint = " (spiece.model serves too, after pip install transformers sentencepiece protobuf)"
     return ", ".join(lacking) + hint * ("tokenizer.json" in lacking and "spiece.model" in held)
 
 
@@ -76,8 +76,7 @@ def _download(name: str) -> Path:
     """The cache may hold a part of the model, from a download that was stopped or from another program."""
     revision = REVISIONS.get(name)
     with failing_as(f"cannot read {name}"):
-        from huggingface_hub import HfApi, snapshot_download, try_to_load_from_cache
-        from huggingface_hub.utils import filter_repo_objects
+        from huggingface_hub import try_to_load_from_cache
 
         settings = try_to_load_from_cache(name, "config.json", revision=revision)
         cached = Path(settings).parent if isinstance(settings, str) else None
@@ -85,6 +84,9 @@ def _download(name: str) -> Path:
             return cached
     wanted = f"{_lacking(cached)} of {name}" if cached else name
     with failing_as(f"cannot download {wanted}, so give a folder that holds the model"):
+        from huggingface_hub import HfApi, snapshot_download
+        from huggingface_hub.utils import filter_repo_objects
+
         files = HfApi().model_info(name, revision=revision, files_metadata=True).siblings or []
         chosen = filter_repo_objects(files, allow_patterns=_FILES, key=lambda file: file.rfilename)
         sizes = [file.size for file in chosen if not (cached and (cached / file.rfilename).exists())]

@@ -1,35 +1,20 @@
 """What makes embeddings: a pretrained model, or a function of the user's own."""
 
 import threading
-import zlib
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from ..errors import ArgumentError, ModelError, one_line
+from ..errors import ArgumentError, ModelError
 from ..values import MAX_DIMENSIONS
+from .base import Model, Vectors, View, tag_of
 
 # Pictures are read at about this size, which is twice what the models see.
 SIDE = 448
 NO_EMBEDDINGS = "this library has no embeddings: run regionsql embed LIBRARY, or db.embed()"
 _OWN = "function "
-
-
-class View(NamedTuple):
-    """A picture, and a label map of the same size whose labels count from 0 to `count` − 1, with -1 for none."""
-
-    rgb: np.ndarray
-    labels: np.ndarray
-    count: int  # type: ignore[assignment]
-
-
-class Vectors(NamedTuple):
-    regions: np.ndarray
-    scene: np.ndarray
 
 
 def view_of(rgb: np.ndarray, valid: np.ndarray, labels: np.ndarray) -> View:
@@ -52,34 +37,6 @@ def unit(vectors: np.ndarray) -> np.ndarray:
 def as_bytes(vectors: np.ndarray) -> np.ndarray:
     """Only a vector's direction counts, so each is scaled to fill a signed byte."""
     return np.rint(vectors * (127 / np.abs(vectors).max(axis=-1, keepdims=True).clip(1e-20))).astype(np.int8)
-
-
-class Model(ABC):
-    # What the library records to find it again, and the number that each of its embeddings carries.
-    name: str
-    tag: int
-    has_words = False
-
-    @abstractmethod
-    def embed(self, views: Sequence[View]) -> list[Vectors]: ...
-
-    def encode(self, sentences: Sequence[str]) -> np.ndarray:
-        raise ModelError(f"the library's model, {self.name}, knows no words: search by example, or embed with another")
-
-
-@contextmanager
-def failing_as(what: str) -> Iterator[None]:
-    """transformers, its hub and their parsers each raise errors of their own for a file that they cannot use."""
-    try:
-        yield
-    except ModelError:
-        raise
-    except Exception as error:
-        raise ModelError(f"{what}: {one_line(error)}") from error
-
-
-def tag_of(*parts: bytes) -> int:
-    return zlib.crc32(b"".join(parts)) >> 1
 
 
 class Own(Model):
@@ -132,13 +89,20 @@ def open_model(wanted: Any) -> Model:
         return model
 
 
+def name_of(tag: int) -> str:
+    """That of `model_of(tag)`, which this does not open."""
+    if tag in _open:
+        return _open[tag].name
+    if tag not in recorded:
+        raise ModelError(NO_EMBEDDINGS)
+    return recorded[tag]
+
+
 def model_of(tag: int) -> Model:
     """The one that a library records."""
     if tag in _open:
         return _open[tag]
-    if tag not in recorded:
-        raise ModelError(NO_EMBEDDINGS)
-    if (name := recorded[tag]).startswith(_OWN):
+    if (name := name_of(tag)).startswith(_OWN):
         raise ModelError(f"the library's embeddings come from your {name}: pass it to db.embed first")
     if (model := open_model(name)).tag != tag:
         raise ModelError(f"{name} has changed since it made this library's embeddings: embed with --replace")
