@@ -79,6 +79,18 @@ def test_the_vocabulary_and_the_general_nouns_are_encoded_once(cache, toy, monke
     assert asked == ["a photo of a cielo."]
 
 
+def test_many_phrases_are_saved_as_one_job(cache, toy, meadow, monkeypatch):
+    meadow.embed()
+    texts, asked, encode = [f"thing {number}" for number in range(30)], [], Toy.encode
+    monkeypatch.setattr(Toy, "encode", lambda self, sentences: asked.append(len(sentences)) or encode(self, sentences))
+    with pytest.raises(regionsql.ArgumentError, match="at least one word"):
+        meadow.save_phrases(*texts, " ")
+    meadow.save_phrases(*texts)
+    assert asked == [30]
+    stored = dict(meadow.execute("SELECT text, vector FROM phrases WHERE NOT in_vocabulary").fetchall())
+    assert stored == {text: words.phrase_vector(toy.tag, text).tolist() for text in texts}
+
+
 @pytest.mark.parametrize("harm", ["empty", "cut", "flipped", "another's", "deleted"])
 def test_a_damaged_entry_is_made_anew(cache, harm):
     kept.kept(("other",), lambda: b"other bytes")

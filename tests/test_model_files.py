@@ -1,6 +1,7 @@
 """Models that lack a file, or whose files are damaged. They are tiny and made here, and the hub is a stand-in."""
 
 import json
+import os
 import shutil
 from types import SimpleNamespace
 
@@ -151,6 +152,14 @@ def test_weights_that_were_never_fetched(folder, content):
     (folder / "model.safetensors").write_bytes(content)
     with pytest.raises(ModelError, match="not a safetensors file"):
         vectors(folder)
+
+
+def test_weights_that_are_overwritten_while_in_use(folder):
+    os.utime(file := folder / "model.safetensors", (0, 0))
+    model = pretrained(folder)
+    file.write_bytes(file.read_bytes()[:-4] + bytes(4))
+    with pytest.raises(ModelError, match="written to"):
+        model.encode(["cat"])
 
 
 @pytest.mark.parametrize(("generation", "dtype"), [(7, torch.float32), (8, torch.bfloat16)])

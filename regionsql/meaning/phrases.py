@@ -1,6 +1,6 @@
 """The table `phrases`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -12,14 +12,19 @@ from ..format.layout import Layout
 from ..storage.models import recorded_model
 from ..udfs.meaning.base import Model
 from ..udfs.meaning.model import NO_EMBEDDINGS
-from ..udfs.meaning.words import phrase_vector, vocabulary, vocabulary_vectors
+from ..udfs.meaning.words import phrase_vectors, vocabulary, vocabulary_vectors
 
 _SCHEMA = pa.schema([("text", pa.string()), ("vector", pa.list_(pa.int8())), ("in_vocabulary", pa.bool_())])
 
 
-def _store(connection: DuckDBPyConnection, table: str, rows: list[tuple[str, np.ndarray | None, bool]]) -> None:
-    new = pa.Table.from_pylist([dict(zip(_SCHEMA.names, row, strict=True)) for row in rows], _SCHEMA)
-    upsert(connection, table, new, "text")
+def _store(
+    connection: DuckDBPyConnection,
+    table: str,
+    texts: list[str],
+    vectors: Iterable[np.ndarray | None],
+    in_vocabulary: bool = False,
+) -> None:
+    upsert(connection, table, pa.table([texts, list(vectors), [in_vocabulary] * len(texts)], schema=_SCHEMA), "text")
 
 
 def save(connection: DuckDBPyConnection, phrases: Sequence[str]) -> None:
@@ -31,7 +36,7 @@ def save(connection: DuckDBPyConnection, phrases: Sequence[str]) -> None:
     table = layout.name("phrases")
     unknown = f"SELECT _rq_plain_text(unnest(?::VARCHAR[])) EXCEPT SELECT text FROM {table} WHERE vector IS NOT NULL"
     texts = sorted(text for (text,) in connection.execute(unknown, [list(phrases)]).fetchall())
-    _store(connection, table, [(text, phrase_vector(recorded.tag, text), False) for text in texts])
+    _store(connection, table, texts, phrase_vectors(recorded.tag, texts))
 
 
 def renew(connection: DuckDBPyConnection, layout: Layout, model: Model) -> None:
@@ -42,9 +47,5 @@ def renew(connection: DuckDBPyConnection, layout: Layout, model: Model) -> None:
     connection.execute(f"DELETE FROM {table} WHERE in_vocabulary AND text NOT IN ?::VARCHAR[]", [words])
     saved = [text for text in saved if text not in words]
     if model.has_words:
-        _store(connection, table, [(*each, True) for each in zip(words, vocabulary_vectors(model), strict=True)])
-    _store(
-        connection,
-        table,
-        [(text, phrase_vector(model.tag, text) if model.has_words else None, False) for text in saved],
-    )
+        _store(connection, table, words, vocabulary_vectors(model), in_vocabulary=True)
+    _store(connection, table, saved, phrase_vectors(model.tag, saved) if model.has_words else [None] * len(saved))

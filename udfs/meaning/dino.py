@@ -43,8 +43,8 @@ class _Eyes(Eyes):
 
     def shapes(self) -> Shapes:
         width, hidden = self.width, int(self.width * self.settings["mlp_ratio"])
-        shapes = {"embeddings.cls_token": (1, 1, width), _POSITIONS: (1, 1 + self._trained_grid**2, width)}
-        shapes = self.patch_shapes(_PATCHES) | shapes | layer_shapes("layernorm", width)
+        shapes: Shapes = {"embeddings.cls_token": (1, 1, width), _POSITIONS: (1, 1 + self._trained_grid**2, width)}
+        shapes |= self.patch_shapes(_PATCHES) | layer_shapes("layernorm", width)
         for layer in self._layers:
             for number in (1, 2):
                 shapes |= layer_shapes(f"{layer}.norm{number}", width)

@@ -15,7 +15,7 @@ from .towers import Eyes, Shapes, Tower, layer_shapes, summing_to_one, unit_rows
 DISTINCT = 0.04
 # How much of the whole image's embedding goes into each region's. Much more blurs the regions together.
 CONTEXT = 0.2
-_SENTENCES = 32
+_SENTENCES = 8
 _WORDS = "text_model.embeddings.token_embedding.weight"
 _PATCHES, _HEAD = "vision_model.embeddings.patch_embedding", "vision_model.head"
 # The thirds of the pooling head's first layer.

@@ -3,6 +3,7 @@
 import json
 import math
 import mmap
+import os
 import weakref
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -23,21 +24,23 @@ def weight_files(folder: Path) -> list[str]:
 
 class _Place(NamedTuple):
     file: BinaryIO
+    modified_ns: int
     start: int
     kind: str
     shape: tuple[int, ...]
 
 
-def _places(file: BinaryIO, size: int) -> dict[str, _Place]:
+def _places(file: BinaryIO) -> dict[str, _Place]:
+    status = os.fstat(file.fileno())
     first = _LENGTH_BYTES + int.from_bytes(file.read(_LENGTH_BYTES), "little")
-    if first > size:
+    if first > status.st_size:
         raise ValueError(f"{file.name} is cut short, or is not a safetensors file")
     header = json.loads(file.read(first - _LENGTH_BYTES))
     header.pop("__metadata__", None)
-    if any(first + each["data_offsets"][1] > size for each in header.values()):
+    if any(first + each["data_offsets"][1] > status.st_size for each in header.values()):
         raise ValueError(f"{file.name} is cut short")
     return {
-        name: _Place(file, first + each["data_offsets"][0], each["dtype"], tuple(each["shape"]))
+        name: _Place(file, status.st_mtime_ns, first + each["data_offsets"][0], each["dtype"], tuple(each["shape"]))
         for name, each in header.items()
     }
 
@@ -53,13 +56,14 @@ class Weights:
         self._places: dict[str, _Place] = {}
         for path in (folder / name for name in weight_files(folder)):
             weakref.finalize(self, (file := path.open("rb")).close)
-            found = _places(file, path.stat().st_size)
-            self._places |= {name.removeprefix(wrapper): place for name, place in found.items()}
+            self._places |= {name.removeprefix(wrapper): place for name, place in _places(file).items()}
         self.shapes = {name: place.shape for name, place in self._places.items()}
 
     def read(self, name: str, rows: np.ndarray | slice = slice(None)) -> np.ndarray:
         """As float32. Only the `rows` that are asked for are touched."""
-        file, start, kind, shape = self._places[name]
+        file, modified_ns, start, kind, shape = self._places[name]
+        if os.fstat(file.fileno()).st_mtime_ns != modified_ns:
+            raise ValueError(f"{file.name} was written to after this process opened it, so start again")
         if kind not in _KINDS:
             raise ValueError(f"{name} holds numbers of the type {kind}, and not {' or '.join(_KINDS)}")
         stored, count, lead = np.dtype(_KINDS[kind]), math.prod(shape), start % mmap.ALLOCATIONGRANULARITY

@@ -21,6 +21,8 @@ GENERAL = """thing, object, item, place, scene, view, area, surface, shape, patt
     element, feature, sample, stuff, subject, setting, spot"""
 # Raise the number with any other change to how a phrase becomes a vector, so that those in users' caches are not used.
 _RECIPE = (1, SENTENCE, GENERAL)
+# So many phrases are done sooner together, though torch must be imported for that.
+_JOB = 20
 
 
 def _entries(text: str) -> list[str]:
@@ -46,6 +48,8 @@ def _general(model: Model) -> np.ndarray:
 
 def _vectors(tag: int, phrases: Sequence[str], notice: str = "") -> np.ndarray:
     """The model is opened only for what is not kept."""
+    if not all(phrases):
+        raise ArgumentError("a phrase needs at least one word")
 
     def make() -> bytes:
         if notice:
@@ -60,9 +64,11 @@ def _vectors(tag: int, phrases: Sequence[str], notice: str = "") -> np.ndarray:
 @lru_cache(maxsize=1000)
 def phrase_vector(tag: int, phrase: str) -> np.ndarray:
     """`phrase` is in the form that `_rq_plain_text` gives."""
-    if not phrase:
-        raise ArgumentError("a phrase needs at least one word")
     return _vectors(tag, [phrase])[0]
+
+
+def phrase_vectors(tag: int, phrases: list[str]) -> list[np.ndarray]:
+    return list(_vectors(tag, phrases)) if len(phrases) >= _JOB else [phrase_vector(tag, each) for each in phrases]
 
 
 def vocabulary_vectors(model: Model) -> np.ndarray:
