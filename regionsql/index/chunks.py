@@ -1,7 +1,7 @@
 """Reading a table by chunks of neighbouring ids. A chunk's digest says whether its rows are still the same."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -39,22 +39,21 @@ class Reading(NamedTuple):
     fields: tuple[str, ...]
     columns: frozenset[str]
     source: str
+    row_hash: str
 
     @classmethod
-    def of(cls, table: Table, fields: Iterable[str], layout: Layout, rows: str | None = None) -> Self:
+    def of(cls, table: Table, fields: Mapping[str, pa.DataType], layout: Layout, rows: str | None = None) -> Self:
         """`rows` is SQL that stands for the table."""
-        fields = tuple(fields)
         names = sorted({table.key, *(field.partition(".")[0] for field in fields)})
         values = [f"{layout.column(name)} AS {name}" if name in added_columns() else name for name in names]
         source = f"(SELECT {', '.join(values)} FROM {rows or table} AS {table})"
-        return cls(table, fields, frozenset(map(layout.name, names)), source)
-
-    @property
-    def _hash(self) -> str:
+        # DuckDB's hash of a whole struct depends on how it is stored.
+        leaves = [leaf.name for field in pa.schema(fields) for leaf in field.flatten()]
         # Hashed again, or two rows that swap their values would leave the XOR as it was.
-        return f"hash(hash({', '.join(dict.fromkeys([self.table.key, *self.fields]))}))"
+        row_hash = f"hash(hash({', '.join(dict.fromkeys([table.key, *leaves]))}))"
+        return cls(table, tuple(fields), frozenset(map(layout.name, names)), source, row_hash)
 
-    def _rows_in(self, chunks: Collection[int] | None) -> str:
+    def rows_in(self, chunks: Collection[int] | None) -> str:
         if chunks is None:
             return self.source
         # The range lets DuckDB pass over whole row groups.
@@ -64,7 +63,9 @@ class Reading(NamedTuple):
 
     def digests(self, connection: DuckDBPyConnection, chunks: Collection[int] | None = None) -> dict[int, Digest]:
         """Of some chunks, or of all."""
-        found = f"SELECT {self.table.key} >> {CHUNK_BITS}, count(*), bit_xor({self._hash}) FROM {self._rows_in(chunks)}"
+        found = (
+            f"SELECT {self.table.key} >> {CHUNK_BITS}, count(*), bit_xor({self.row_hash}) FROM {self.rows_in(chunks)}"
+        )
         return {chunk: Digest(*digest) for chunk, *digest in connection.execute(f"{found} GROUP BY 1").fetchall()}
 
 
@@ -72,8 +73,8 @@ class Scan:
     """The rows of some chunks, or of all, as batches in the order of their ids. Then `digests` are those of these very rows."""
 
     def __init__(self, rows: Reading, connection: DuckDBPyConnection, chunks: Collection[int] | None, sort: bool):
-        values = f"{rows.table.key}, {rows._hash}, {', '.join(rows.fields)}"
-        self._rows = connection.sql(f"SELECT {values} FROM {rows._rows_in(chunks)} {'ORDER BY 1' * sort}")
+        values = f"{rows.table.key}, {rows.row_hash}, {', '.join(rows.fields)}"
+        self._rows = connection.sql(f"SELECT {values} FROM {rows.rows_in(chunks)} {'ORDER BY 1' * sort}")
         self.digests: dict[int, Digest] = defaultdict(lambda: Digest(0, 0))
 
     def __iter__(self) -> Iterator[Batch]:

@@ -107,6 +107,11 @@ class Freshness:
             self._save()
             return self._known[reading].digests
 
+    def forget(self, reading: Reading) -> None:
+        """For digests that turn out not to be those of the rows."""
+        with self._lock:
+            self._known.pop(reading, None)
+
     def before_writing(self, connection: DuckDBPyConnection) -> None:
         """Take up what earlier processes knew, while the files are as they left them."""
         with self._lock, suppress(Changed):

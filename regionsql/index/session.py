@@ -16,6 +16,8 @@ from ..db.tokens import called_in
 from ..format.layout import Layout
 from ..macros.redefinitions import redefined
 from ..storage.models import Recorded, recorded_model, unembedded
+from ..udfs.tables import Table
+from .chunks import Reading
 from .freshness import Stamp, Version
 from .memory import Memory
 from .unsuited import Changed, Unsuited
@@ -36,6 +38,7 @@ class Session:
         self._version: Version = Version(None, None)
         # Constants by their SQL, where that SQL always gives the same value.
         self.constants: dict[str, Any] = {}
+        self.readings: dict[tuple[Table, str], Reading] = {}
         # An array, so that a kernel can watch it.
         self.stop = np.zeros(1, np.int64)
         self._embedded: tuple[object, Embedded | None] = None, None

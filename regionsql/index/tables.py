@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -31,8 +30,6 @@ LOAD_AT_ONCE = 20_000
 _LARGE = 100_000
 # Enough to tell what words are like.
 _PHRASES = 5000
-
-_reading = lru_cache(200)(Reading.of)
 
 
 def worth_loading(session: Session, table: Table) -> bool:
@@ -80,7 +77,9 @@ class Index:
         return part.gather(rows, pa.Array.take)
 
     def _part(self, name: str, fields: Fields, load: Callable[[Iterable[Batch]], Any], most_rows: int) -> Part[Any]:
-        session, reading = self.session, _reading(self.table, tuple(fields), self.session.layout)
+        session = self.session
+        if not (reading := session.readings.get((self.table, name))):
+            reading = session.readings[self.table, name] = Reading.of(self.table, fields, session.layout)
 
         def make(digests: Digests) -> Any:
             if not digests:
@@ -100,6 +99,7 @@ class Index:
                 self.session.check_stop()
                 yield batch
             if scan.digests != digests:
+                self.session.memory.freshness.forget(reading)
                 raise Changed
 
         self.session.end_result()

@@ -2,14 +2,15 @@
 
 import io
 import os
-import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
+import duckdb
 import numpy as np
+from duckdb.sqltypes import DuckDBPyType
 
 from ..db.ids import unknown_id
 from ..db.statements import literal, scalar
@@ -57,11 +58,17 @@ def evaluate(session: Session, sql: str, parameters: Any, cues: Sequence[Cue], c
     kind = constant_type(cues, column)
     found = f"SELECT _rq_c::{kind}, _rq_c::{kind}::VARCHAR, typeof(_rq_c) FROM (SELECT ({sql}) AS _rq_c)"
     [(value, text, given)] = session.connection.execute(found, parameters or None).fetchall()
-    if column is None and MEANING in cues and value and "meaning STRUCT(model " not in given:
+    if column is None and MEANING in cues and value and not _has_embedding(given):
         # To be without the field is not the same as to hold NULL in it.
         del value["meaning"]
         return value, f"{literal(text)}::{kind}::{constant_type(required_cues(), None)}"
     return value if column is None else {column: value}, f"{literal(text)}::{kind}"
+
+
+def _has_embedding(row_type: str) -> bool:
+    """A user's own column may be named meaning too."""
+    kind = dict(duckdb.sqltype(row_type).children).get("meaning")
+    return isinstance(kind, DuckDBPyType) and kind.id == "struct" and kind.children[0][0] == "model"
 
 
 def required_cues() -> list[Cue]:
@@ -192,7 +199,7 @@ def _id(query: Any, table: Table) -> int:
 def _is_image(query: object) -> bool:
     """A string is a file name if it looks like one, and otherwise a colour."""
     if isinstance(query, str):
-        return bool(re.search(rf"[/.{re.escape(os.sep)}]", query))
+        return any(mark in query for mark in ("/", ".", os.sep))
     return isinstance(query, bytes | os.PathLike) or _is_pixels(query)
 
 

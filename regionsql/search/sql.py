@@ -1,7 +1,6 @@
 """A request as SQL that the user can print and paste. It is also how a full scan runs."""
 
 import math
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations, groupby
@@ -11,6 +10,7 @@ import numpy as np
 from ..db.ids import only
 from ..db.statements import among as ids_among
 from ..db.statements import literal
+from ..db.tokens import named_in
 from ..format.additions import added_columns
 from ..format.layout import Layout
 from ..index.session import Session
@@ -33,7 +33,7 @@ class Conditions:
 
     @property
     def is_costly(self) -> bool:
-        return bool(re.search(r"\bdistance\b|_dist\b", " ".join(self.sql), re.IGNORECASE))
+        return any(name == "distance" or name.endswith("_dist") for name in named_in(" ".join(self.sql)))
 
     def passing(self, session: Session, among: np.ndarray | None, most: int | None = None) -> np.ndarray:
         source = self.table.name if among is None else f"{only(self.table, among)} AS {self.table}"
