@@ -75,7 +75,14 @@ def embedded(crowd_file, tmp_path, monkeypatch):
         yield db
 
 
+def test_new_embeddings_are_found_before_a_checkpoint(embedded):
+    results = embedded.similar_regions(regionsql.Text("word1"), 50)
+    embedded.execute("CHECKPOINT")
+    assert equals_the_scan(embedded, results).route == "sweep"
+
+
 def test_searches_equal_the_full_scan_and_score_few_rows(embedded, monkeypatch):
+    embedded.execute("CHECKPOINT")
     scored, score = [], meaning.Meaning.score
     monkeypatch.setattr(
         meaning.Meaning,
@@ -98,7 +105,7 @@ def test_searches_equal_the_full_scan_and_score_few_rows(embedded, monkeypatch):
 
 
 def test_a_second_model_in_one_segment_is_the_full_scans_error(embedded):
-    embedded.similar_regions(1)
+    embedded.execute("CHECKPOINT").similar_regions(1)
     embedded.execute("UPDATE regions SET meaning = struct_update(meaning, model := 2) WHERE region_id > 70000")
     with pytest.raises(regionsql.ArgumentError, match="model"):
         embedded.similar_regions(1)

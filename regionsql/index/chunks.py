@@ -39,6 +39,7 @@ class Reading(NamedTuple):
     fields: tuple[str, ...]
     columns: frozenset[str]
     source: str
+    values: str
     row_hash: str
 
     @classmethod
@@ -47,11 +48,17 @@ class Reading(NamedTuple):
         names = sorted({table.key, *(field.partition(".")[0] for field in fields)})
         values = [f"{layout.column(name)} AS {name}" if name in added_columns() else name for name in names]
         source = f"(SELECT {', '.join(values)} FROM {rows or table} AS {table})"
-        # DuckDB's hash of a whole struct depends on how it is stored.
         leaves = [leaf.name for field in pa.schema(fields) for leaf in field.flatten()]
         # Hashed again, or two rows that swap their values would leave the XOR as it was.
         row_hash = f"hash(hash({', '.join(dict.fromkeys([table.key, *leaves]))}))"
-        return cls(table, tuple(fields), frozenset(map(layout.name, names)), source, row_hash)
+        return cls(
+            table,
+            tuple(fields),
+            frozenset(map(layout.name, names)),
+            source,
+            ", ".join(map(_by_leaves, pa.schema(fields))),
+            row_hash,
+        )
 
     def rows_in(self, chunks: Collection[int] | None) -> str:
         if chunks is None:
@@ -69,11 +76,18 @@ class Reading(NamedTuple):
         return {chunk: Digest(*digest) for chunk, *digest in connection.execute(f"{found} GROUP BY 1").fetchall()}
 
 
+def _by_leaves(field: pa.Field) -> str:
+    """Until a checkpoint, DuckDB 2.0 may read a whole struct as NULLs where the rows before it are NULL. Its fields read right."""
+    if not pa.types.is_struct(field.type):
+        return field.name
+    return "{" + ", ".join(f"{leaf.name}: {field.name}.{leaf.name}" for leaf in field.type) + "}"
+
+
 class Scan:
     """The rows of some chunks, or of all, as batches in the order of their ids. Then `digests` are those of these very rows."""
 
     def __init__(self, rows: Reading, connection: DuckDBPyConnection, chunks: Collection[int] | None, sort: bool):
-        values = f"{rows.table.key}, {rows.row_hash}, {', '.join(rows.fields)}"
+        values = f"{rows.table.key}, {rows.row_hash}, {rows.values}"
         self._rows = connection.sql(f"SELECT {values} FROM {rows.rows_in(chunks)} {'ORDER BY 1' * sort}")
         self.digests: dict[int, Digest] = defaultdict(lambda: Digest(0, 0))
 
