@@ -58,7 +58,7 @@ def test_they_hold_on_both_sides(kind, width, word_count):
 
 @pytest.fixture
 def embedded(crowd_file, tmp_path, monkeypatch):
-    """With embeddings of 256 numbers in three segments, but for one region in fifty."""
+    """With embeddings of 256 numbers in five segments, but for one region in fifty."""
     monkeypatch.setattr(meaning.Meaning, "segment_rows", 2500)
     random = np.random.default_rng(0)
     (path := tmp_path / "embedded.duckdb").write_bytes(crowd_file.read_bytes())
@@ -94,7 +94,7 @@ def test_searches_equal_the_full_scan_and_score_few_rows(embedded, monkeypatch):
         assert equals_the_scan(embedded, embedded.similar_regions(query)).route == "sweep"
         assert 20 <= sum(scored) < 1500
     [held] = [part for (_, name), part in embedded._session.memory.parts.items() if name == "meaning"]
-    assert len(held.values) == 3 and all(value.turned for value in held.values)
+    assert len(held.values) == 5 and all(value.turned for value in held.values)
     for results in (
         embedded.similar_regions([regionsql.Text("word1"), 3], unlike=[4, regionsql.Text("word2")]),
         embedded.similar_images(regionsql.Text("word3")),
