@@ -11,7 +11,7 @@ from ..errors import LibraryError
 from ..format.layout import Layout, stored_format
 from ..storage.models import recorded_model
 from ..storage.settings import stored_settings
-from ..udfs.native.cached import PREFIX as NATIVE
+from ..udfs.native.names import PREFIX as NATIVE
 from ..udfs.settings import Settings
 from . import scripts
 from .catalog import drop_macros, replaced_macros, taken_macros
