@@ -12,6 +12,7 @@ from helpers import STOCK_SHELL, cli, one, run
 import regionsql
 from regionsql.udfs.functions import ALL_FUNCTIONS, ROW_KERNELS
 from regionsql.udfs.native import cached
+from regionsql.udfs.native.names import FILE_NAME, PREFIX
 
 NEAREST = "SELECT region_id FROM regions ORDER BY adcs_dist(adcs, region(42).adcs), 1 LIMIT 10"
 CALLS = {
@@ -67,9 +68,9 @@ def test_it_hides_no_macro_that_the_user_has_redefined(shell, library, tmp_path)
 def test_the_shell_runs_on_the_kernels(shell, library, plain):
     assert shell(NEAREST, library) == plain.execute(NEAREST).fetchall()
     names = shell("SELECT function_name FROM duckdb_functions() WHERE starts_with(function_name, '_rq_native_')")
-    assert sorted(names) == sorted((cached.PREFIX + kernel.name,) for kernel in ROW_KERNELS)
+    assert sorted(names) == sorted((PREFIX + kernel.name,) for kernel in ROW_KERNELS)
     for sql, kernel in [(NEAREST, "adcs_dist"), ("SELECT color FROM shades", "hex_color")]:
-        assert cached.PREFIX + kernel in shell(f"SELECT json_serialize_plan('{sql}')::VARCHAR", library)[0][0]
+        assert PREFIX + kernel in shell(f"SELECT json_serialize_plan('{sql}')::VARCHAR", library)[0][0]
 
 
 def test_every_example_answers_as_the_macros_do(shell, library, plain):
@@ -172,9 +173,7 @@ def test_damaged_values_fare_as_in_the_macros(native, plain, column, call):
 
 
 def test_python_links_it_in_and_loosens_nothing(native, photo_library):
-    assert cached.PREFIX in str(
-        native.execute("EXPLAIN SELECT adcs_dist(adcs, palette('red')) FROM regions").fetchall()
-    )
+    assert PREFIX in str(native.execute("EXPLAIN SELECT adcs_dist(adcs, palette('red')) FROM regions").fetchall())
     assert one(native, "SELECT current_setting('allow_unsigned_extensions')") is False
     with duckdb.connect(photo_library, read_only=True) as beside:
         assert one(beside, "SELECT count(*) FROM images") == 16
@@ -196,5 +195,5 @@ def test_another_processors_build_is_not_found(extension, monkeypatch):
 def test_a_portable_build_stands_alone(shell, library, plain, tmp_path):
     script = regionsql.build_extension(tmp_path / "it's here", portable=True)
     assert shell(NEAREST, library, script) == plain.execute(NEAREST).fetchall()
-    code = script.with_name(cached.FILE_NAME).read_bytes()
+    code = script.with_name(FILE_NAME).read_bytes()
     assert b"PyErr" not in code and b"NRT_MemInfo_alloc" not in code

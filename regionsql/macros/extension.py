@@ -10,7 +10,8 @@ from ..db.statements import literal
 from ..errors import ArgumentError, RegionSQLError
 from ..format import layout
 from ..format.schema import SCHEMA
-from ..udfs.native.cached import FILE_NAME, PREFIX, build_at, cached_file, discard_unless_it_loads
+from ..udfs.native.cached import build_at, cached_file, discard_unless_it_loads
+from ..udfs.native.names import FILE_NAME, PREFIX
 from . import scripts
 from .catalog import our_comments, our_macros
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import llvmlite.binding as llvm
 
 from ..functions import ROW_KERNELS
-from .cached import DESCRIBE
 from .callbacks import callback
-from .entry import INIT, entry_points
+from .entry import entry_points
 from .linker import link
+from .names import DESCRIBE, INIT
 from .table import TABLE, VERSION
 
 

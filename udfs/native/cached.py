@@ -13,10 +13,9 @@ from pathlib import Path
 from ..errors import RegionSQLError, one_line
 from ..kernel_cache import announce_compiling, cache_folder
 from .linker import find_linker, fingerprint
+from .names import DESCRIBE, FILE_NAME
 from .table import PLACES, TABLE
 
-NAME = "regionsql"
-FILE_NAME, DESCRIBE, PREFIX = f"{NAME}.duckdb_extension", f"duckdb_extension_{NAME}_describe", "_rq_native_"
 _linking = threading.Lock()
 _log = logging.getLogger("regionsql")
 

@@ -8,10 +8,8 @@ from llvmlite import ir
 
 from ..functions import Kernel
 from .api import WORD, Api
-from .cached import DESCRIBE, NAME, PREFIX
+from .names import DESCRIBE, INIT, NAME, PREFIX
 from .table import TYPE_IDS, VERSION
-
-INIT = f"{NAME}_init_c_api"
 
 
 def _logical_type(api: Api, kind: pa.DataType, made: list[Any]) -> Any:
