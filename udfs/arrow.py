@@ -131,7 +131,7 @@ def graphs(column: Column) -> Graphs:
         raise ArgumentError(CAUSES[BAD_NODES])
     _, *places, node_color, node_texture = lists.flatten().flatten()
     weights, x, y = map(numbers, places)
-    totals = np.add.reduceat(np.where((weights >= 0) & np.isfinite(x + y), weights, 9), starts[:-1])
+    totals = np.add.reduceat(np.where((weights >= 0) & np.isfinite(x + y), weights, np.inf), starts[:-1])
     if (np.abs(totals - 1) > SHARE_TOLERANCE).any():
         raise ArgumentError(CAUSES[BAD_WEIGHTS])
     complaint = CAUSES[BAD_LOOK]

@@ -9,9 +9,12 @@ import numpy as np
 import pyarrow as pa
 
 from .arrow import Column, frozen, offsets, whole
+from .values import MAX_NODES
 
 # A text takes 16 bytes: its length in 4, and then the text itself if it fits.
 TEXT_BYTES, LONGEST_INLINE = 16, 12
+# A list in a result has room for so many items a row.
+LONGEST_RESULT = MAX_NODES
 
 
 class Values(NamedTuple):
@@ -60,13 +63,27 @@ def _texts(array: pa.Array) -> np.ndarray:
     return texts
 
 
-def blank(kind: pa.DataType, count: int) -> Values:
+def blank(kind: pa.DataType, count: int) -> Values | Lists | Structs:
     """Room for a result, with no NULL yet."""
+    valid = _bits(np.ones(count, bool))
+    if pa.types.is_struct(kind):
+        return Structs(valid, tuple(blank(field.type, count) for field in kind))
+    if pa.types.is_list(kind):
+        return Lists(valid, np.zeros((count, 2), np.int64), blank(kind.value_type, count * LONGEST_RESULT))
     data = np.zeros((count, TEXT_BYTES), np.uint8) if kind == pa.string() else np.zeros(count, kind.to_pandas_dtype())
-    return Values(_bits(np.ones(count, bool)), data)
+    return Values(valid, data)
 
 
-def to_arrow(result: Values, kind: pa.DataType) -> pa.Array:
+def to_arrow(result: Values | Lists | Structs, kind: pa.DataType, count: int) -> pa.Array:
+    """Its first `count` rows."""
+    valid = pa.py_buffer(result.valid)
+    if isinstance(result, Structs):
+        fields = [to_arrow(each, field.type, count) for each, field in zip(result.fields, kind, strict=True)]
+        return pa.Array.from_buffers(kind, count, [valid], children=fields)
+    if isinstance(result, Lists):
+        ends = np.append(0, result.spans[:count].sum(axis=1)).astype(np.int32)
+        items = to_arrow(result.items, kind.value_type, int(ends[-1]))
+        return pa.Array.from_buffers(kind, count, [valid, pa.py_buffer(ends)], children=[items])
     # A short text has the same 16 bytes in Arrow's string view.
     stored = pa.string_view() if kind == pa.string() else kind
-    return pa.Array.from_buffers(stored, len(result.data), list(map(pa.py_buffer, result))).cast(kind)
+    return pa.Array.from_buffers(stored, count, [valid, pa.py_buffer(result.data)]).cast(kind)

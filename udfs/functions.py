@@ -9,7 +9,7 @@ from importlib import import_module
 
 import pyarrow as pa
 
-from . import distance_calls, image_calls
+from . import image_calls, scene_call
 from .arrow import ADCS, BYTES, GRAPH, MATCH, MEANING, REGION, SHADES, Column
 from .causes import CAUSES
 from .columns import blank, from_arrow, to_arrow
@@ -38,10 +38,11 @@ class Kernel:
     def on_arrow(self, *arguments: Column) -> pa.Array:
         if not isinstance(self.code, str):
             return self.code(*arguments)
-        result = blank(self.returns, len(arguments[0]))
-        if cause := self.row_kernel()(len(result.data), tuple(map(from_arrow, arguments)), result):
+        count = len(arguments[0])
+        result = blank(self.returns, count)
+        if cause := self.row_kernel()(count, tuple(map(from_arrow, arguments)), result):
             raise ArgumentError(CAUSES[cause])
-        return to_arrow(result, self.returns)
+        return to_arrow(result, self.returns, count)
 
 
 @dataclass(frozen=True)
@@ -151,7 +152,7 @@ FUNCTIONS = {
         Function(
             "graph_match(a, b, color := , texture := , layout := )",
             "SELECT unnest(graph_match(image(13).graph, image(14).graph).pairs, recursive := true) LIMIT 3",
-            (Kernel(distance_calls.graph_match, _TWO_GRAPHS, MATCH),),
+            (Kernel("graph.graph_match", _TWO_GRAPHS, MATCH),),
             needs_python=True,
         ),
         Function(
@@ -202,7 +203,7 @@ KERNELS = [
     *(kernel for function in ALL_FUNCTIONS for kernel in function.kernels),
     # For the view `shades`, and for a migration.
     Kernel("color.hex_color", _LUV, pa.string()),
-    Kernel(distance_calls.scene_adcs, (pa.list_(_DOUBLE), pa.list_(SHADES)), ADCS),
+    Kernel(scene_call.scene_adcs, (pa.list_(_DOUBLE), pa.list_(SHADES)), ADCS),
 ]
 # Those that the extension holds.
 ROW_KERNELS = [kernel for kernel in KERNELS if isinstance(kernel.code, str)]

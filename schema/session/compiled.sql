@@ -7,6 +7,11 @@ CREATE OR REPLACE TEMP MACRO _rq_mcm_dist(a, b) AS ${kernel}mcm_dist(a.mcm::UTIN
 CREATE OR REPLACE TEMP MACRO _rq_texture_dist(a, b) AS ${kernel}texture_dist(a.cues::UTINYINT[], b.cues::UTINYINT[]);
 CREATE OR REPLACE TEMP MACRO _rq_graph_dist(a, b, color, texture, layout) AS
     ${kernel}graph_dist(a::$graph_type, b::$graph_type, color::DOUBLE, texture::DOUBLE, layout::DOUBLE);
+CREATE OR REPLACE TEMP MACRO graph_match(a, b, color := $graph_color, texture := $graph_texture, layout := $graph_layout) AS
+    ${kernel}graph_match(
+        a::$graph_type, b::$graph_type,
+        _rq_weighted('color', color, 1), _rq_weighted('texture', texture, 1), _rq_weighted('layout', layout, 1)
+    );
 
 CREATE OR REPLACE TEMP MACRO _rq_hex(l, u, v) AS ${kernel}hex_color(l::FLOAT, u::FLOAT, v::FLOAT);
 CREATE OR REPLACE TEMP MACRO _rq_color_name(color) AS coalesce(${kernel}hex_name(color::VARCHAR), _rq_term(_rq_rgb(color)));

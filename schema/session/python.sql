@@ -1,13 +1,7 @@
 -- The functions that need Python. On its connections these shadow the stored macros, which only say so.
 
-CREATE OR REPLACE TEMP MACRO graph_match(a, b, color := $graph_color, texture := $graph_texture, layout := $graph_layout) AS
-    _rq_kernel_graph_match(
-        a::$graph_type, b::$graph_type,
-        _rq_weighted('color', color, 1), _rq_weighted('texture', texture, 1), _rq_weighted('layout', layout, 1)
-    );
-
 -- A kernel has one signature, so a path travels as a blob with a flag. _rq_reading(), from
--- storage/registration.py, gives the library's bands, range and fill.
+-- macros/registration.py, gives the library's bands, range and fill.
 CREATE OR REPLACE TEMP MACRO _rq_is_path(source) AS typeof(source) != 'BLOB';
 CREATE OR REPLACE TEMP MACRO _rq_bytes(source) AS
     CASE WHEN _rq_is_path(source) THEN encode(source::VARCHAR) ELSE TRY_CAST(source AS BLOB) END;
@@ -25,7 +19,7 @@ CREATE OR REPLACE TEMP MACRO adcs_of(source, box := [0, 0, 1, 1]) AS region_of(s
 
 CREATE OR REPLACE TEMP MACRO _rq_new_phrase(text, model) AS _rq_kernel_phrase(text, coalesce(model, -1));
 
--- _rq_model() is from storage/registration.py too.
+-- _rq_model() is from macros/registration.py too.
 CREATE OR REPLACE TEMP MACRO meaning_of(source, box := NULL) AS (
     SELECT _rq_kernel_meaning_of(_rq_bytes(source), _rq_is_path(source), _rq_reading(), coalesce(box::DOUBLE[], []), coalesce(_rq_model(), -1))
 );

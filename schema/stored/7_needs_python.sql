@@ -21,7 +21,7 @@ CREATE MACRO graph_of(source, segmenter := 'ldqc', granularity := 1) AS _rq_need
 COMMENT ON MACRO graph_of IS 'The graph value of an image, given as a path or a blob. Pass the library''s own settings if they are not the defaults.';
 
 CREATE MACRO graph_match(a, b, color := NULL, texture := NULL, layout := NULL) AS _rq_needs_python('graph_match', a);
-COMMENT ON MACRO graph_match IS 'The Peano paper''s one-to-one match of two graph values: a struct of its score and its pairs (a, b, distance), where a and b are labels.';
+COMMENT ON MACRO graph_match IS 'The Peano paper''s one-to-one match of two graph values: a struct of its score and its pairs (a, b, distance), where a and b are labels. The shell runs it too, with the extension.';
 
 CREATE MACRO meaning_of(source, box := NULL) AS _rq_needs_python('meaning_of', source);
 COMMENT ON MACRO meaning_of IS 'The embedding of an image, to compare with scene_meaning. With a box it is that of a region, to compare with meaning.';

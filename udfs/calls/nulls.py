@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..columns import Lists, Values
+from ..columns import Lists, Structs, Values
 from ..compiled import lean_kernel
 
 u64 = np.uint64
@@ -29,7 +29,7 @@ def all_valid(valid: np.ndarray, start: int, stop: int) -> bool:
 
 
 @lean_kernel
-def set_null(out: Values, row: int) -> None:
+def set_null(out: Values | Lists | Structs, row: int) -> None:
     out.valid[row >> 6] &= ~(u64(1) << u64(row & 63))
 
 

@@ -3,11 +3,13 @@
 import numpy as np
 
 from ..compiled import kernel, lean_kernel
-from ..values import MAX_NODES, SKETCH_SIZE, TURNLESS_CUES, Graphs, Row
+from ..values import MAX_NODES, SKETCH_SIZE, TURNLESS_CUES, Graphs
 from ..weights import COLOR_STEPS, TEXTURE_STEPS, WHOLE_SHARE
-from .lanes import squared_distance
+from .assignment import FREE, assign
+from .lanes import on_stack, squared_distance
 
 _colors, _textures = squared_distance(SKETCH_SIZE), squared_distance(TURNLESS_CUES)
+_partners = on_stack(np.int64, MAX_NODES)
 
 
 @lean_kernel
@@ -28,6 +30,11 @@ def node_distance(a: Graphs, x: int, b: Graphs, y: int, color: float, texture: f
 
 
 @lean_kernel
+def _shift(a: Graphs, x: int, b: Graphs, y: int) -> tuple[float, float]:
+    return float(np.float64(b.x[y]) - a.x[x]), float(np.float64(b.y[y]) - a.y[x])
+
+
+@lean_kernel
 def _one_way(a: Graphs, i: int, b: Graphs, j: int, costs: np.ndarray, layout: float) -> float:
     """Each region of `a` takes its best partner in `b`; of equals, the nearest.
 
@@ -40,9 +47,9 @@ def _one_way(a: Graphs, i: int, b: Graphs, j: int, costs: np.ndarray, layout: fl
         for y in range(b.offsets[j], b.offsets[j + 1]):
             cost = costs[x - a.offsets[i], y - b.offsets[j]]
             if cost <= best:
-                across, down = np.float64(b.x[y]) - a.x[x], np.float64(b.y[y]) - a.y[x]
+                across, down = _shift(a, x, b, y)
                 if cost < best or across * across + down * down < nearest:
-                    best, nearest, dx, dy = cost, across * across + down * down, float(across), float(down)
+                    best, nearest, dx, dy = cost, across * across + down * down, across, down
         look += a.weights[x] * best
         shift_x += a.weights[x] * dx
         shift_y += a.weights[x] * dy
@@ -71,33 +78,34 @@ def to_rows(a: Graphs, rows: np.ndarray, wanted: Graphs, color: float, texture: 
     return out
 
 
-@kernel
-def _node_distances(a: Graphs, b: Graphs, row: int, color: float, texture: float) -> np.ndarray:
-    costs = np.empty((a.offsets[row + 1] - a.offsets[row], b.offsets[row + 1] - b.offsets[row]))
-    for x in range(costs.shape[0]):
-        for y in range(costs.shape[1]):
-            costs[x, y] = node_distance(a, a.offsets[row] + x, b, b.offsets[row] + y, color, texture)
-    return costs
+@lean_kernel
+def match(
+    a: Graphs, b: Graphs, color: float, texture: float, layout: float, costs: np.ndarray, partners: np.ndarray
+) -> float:
+    """Eq. 5, for an `a` and a `b` of one graph each: min(n, n') pairs, by the assignment of least visual distance.
 
-
-def match(a: Graphs, b: Graphs, row: int, color: float, texture: float, layout: float) -> Row:
-    """Eq. 5 for one row: min(n, n') pairs, by the assignment of least visual distance.
-
-    δ is the mean length by which the vectors from a region to the other matched ones change.
-    The pairs name nodes by their places in the graphs.
+    `partners` gets the node of `b` for each of `a`, or FREE. δ is the mean length by which the vectors
+    from a region to the other matched ones change.
     """
-    from scipy.optimize import linear_sum_assignment
+    ours, theirs = a.offsets[1], b.offsets[1]
+    for x in range(ours):
+        for y in range(theirs):
+            across, down = _shift(a, x, b, y)
+            # Of assignments that look the same, the one that moves least.
+            costs[x, y] = node_distance(a, x, b, y, color, texture) + 1e-9 * np.sqrt(across * across + down * down)
+    if ours <= theirs:
+        assign(costs, ours, theirs, partners, _partners())
+    else:
+        assign(costs.T, theirs, ours, _partners(), partners)
 
-    costs = _node_distances(a, b, row, color, texture)
-    here, there = (
-        g.x[g.offsets[row] : g.offsets[row + 1]] + 1j * g.y[g.offsets[row] : g.offsets[row + 1]] for g in (a, b)
-    )
-    shifts = there - here[:, None]
-    # Of assignments that look the same, the one that moves least.
-    left, right = linear_sum_assignment(costs + 1e-9 * np.abs(shifts))
-    moves, looks = shifts[left, right], costs[left, right]
-    edges = np.abs(moves[:, None] - moves).sum() / max(len(moves) - 1, 1)
-    return {
-        "score": float(looks.sum() + layout * edges) / len(moves),
-        "pairs": list(zip(left.tolist(), right.tolist(), looks.tolist(), strict=True)),
-    }
+    looks = edges = 0.0
+    for x in range(ours):
+        if partners[x] != FREE:
+            looks += node_distance(a, x, b, partners[x], color, texture)
+            across, down = _shift(a, x, b, partners[x])
+            for other in range(x):
+                if partners[other] != FREE:
+                    other_across, other_down = _shift(a, other, b, partners[other])
+                    edges += 2 * np.sqrt((across - other_across) ** 2 + (down - other_down) ** 2)
+    pairs: int = min(ours, theirs)
+    return (looks + layout * edges / max(pairs - 1, 1)) / pairs

@@ -16,6 +16,8 @@ PLACES = {
     "vector_ensure_validity_writable": 196,
     "list_vector_get_child": 199,
     "list_vector_get_size": 200,
+    "list_vector_set_size": 201,
+    "list_vector_reserve": 202,
     "struct_vector_get_child": 203,
     "create_scalar_function": 209,
     "destroy_scalar_function": 210,
