@@ -9,7 +9,7 @@ COMMENT ON MACRO _rq_weighted IS 'Internal: a term times its weight. A term of w
 CREATE MACRO _rq_apart(a, b) AS sqrt((a.cx - b.cx) * (a.cx - b.cx) + (a.cy - b.cy) * (a.cy - b.cy));
 COMMENT ON MACRO _rq_apart IS 'Internal: the distance between two regions'' centroids, in fractions of their images.';
 
--- storage/cue_sql.py makes the parameters and the terms from the list of cues.
+-- macros/cue_sql.py makes the parameters and the terms from the list of cues.
 CREATE MACRO region_dist(a, b, $weight_parameters) AS CASE WHEN a.area + b.area IS NOT NULL THEN $weighted_terms END;
 COMMENT ON MACRO region_dist IS 'The weighted sum of the differences between two region rows. Each is about 0.4 between unrelated regions, so equal weights have equal say. NULL if just one of them is embedded, unless meaning is 0.';
 

@@ -33,7 +33,7 @@ COMMENT ON VIEW $private._rq_images IS 'Internal: whole rows of images.';
 COMMENT ON COLUMN $private._rq_images._rq_id IS 'image_id';
 COMMENT ON COLUMN $private._rq_images._rq_row IS 'The row.';
 
--- storage/cue_sql.py makes all that depends on the cues. A field such as adcs.self is _rq_row_adcs_self in a
+-- macros/cue_sql.py makes all that depends on the cues. A field such as adcs.self is _rq_row_adcs_self in a
 -- row, and _rq_query_adcs_self in the query.
 CREATE VIEW $private._rq_region_fields AS
 SELECT _rq_t.region_id AS _rq_id, _rq_t.image_id AS _rq_image, _rq_t.adcs.sketch AS _rq_sketch, $row_fields
