@@ -15,6 +15,9 @@ from ..udfs.native.names import FILE_NAME, PREFIX
 from . import scripts
 from .catalog import our_comments, our_macros
 
+# The shell reads so many as it starts. Any others it looks up in each query.
+_MOST_PHRASES = 3000
+
 
 def build_extension(folder: str | os.PathLike[str] | None = None, *, portable: bool = False) -> Path:
     """Build the extension if need be, and give the path of its start-up script.
@@ -49,8 +52,10 @@ def build_extension(folder: str | os.PathLike[str] | None = None, *, portable: b
 def _start_up(file: Path, portable: bool) -> str:
     """An extension cannot make temporary macros, and only those hide the stored ones."""
     where = "any processor of its architecture" if portable else "the kind of processor that built it, and no other"
-    macros = scripts.for_any_connection(PREFIX, layout.Layout(0, "").later_names())
+    tables = layout.Layout(0, "").later_names()
+    macros = scripts.for_any_connection(PREFIX, tables)
+    phrases = scripts.script(SCHEMA / "attached/remembered_phrases.sql", most=str(_MOST_PHRASES), **tables)
     names, comments = literal(sorted(our_macros())), literal(our_comments())
     guard = scripts.script(SCHEMA / "attached/hidden.sql", names=names, comments=comments, prefix=layout.PREFIX)
     load = f"-- If you move the extension, mend this path. It runs on {where}.\nLOAD {literal(str(file))};"
-    return f"{load}\n{macros}\n{guard}"
+    return f"{load}\n{macros}\n{phrases}\n{guard}"

@@ -2,8 +2,9 @@
 
 -- A table's name must be known when a query is bound, and no scalar function lists the catalogs. But one plans a
 -- query, and where a table is not found, its answer lists the catalogs that have one of that name.
+CREATE MACRO _rq_is_planned(plan) AS starts_with(plan, '{"error":false');
 CREATE MACRO _rq_library_among(plan) AS CASE
-    WHEN starts_with(plan, '{"error":false') THEN current_database()
+    WHEN _rq_is_planned(plan) THEN current_database()
     WHEN NOT contains(plan, '.regionsql_library') THEN _rq_fail('no regionsql library is open: ATTACH one')
     WHEN contains(plan ->> 'candidates', '.regionsql_library or ') OR contains(plan ->> 'candidates', '.regionsql_library, ')
         THEN _rq_fail('several libraries are attached, so say USE and the name of one: ' || replace(plan ->> 'candidates', '.regionsql_library', ''))
@@ -40,7 +41,16 @@ CREATE MACRO _rq_any_image(library, id) AS (
     )
 );
 
-CREATE MACRO _rq_any_phrase(library, text) AS (
+-- DuckDB applies a filter that holds a subquery after all the joins, which then carry every row's embedding. One that
+-- holds only constants it applies in the scan. So a literal phrase comes from what remembered_phrases.sql has kept, if it can.
+-- alias() gives an argument as it was written.
+CREATE MACRO _rq_remembered_phrase(library, text) AS CASE
+    WHEN starts_with(alias(text), '''') AND getvariable('_rq_phrases_table') = _rq_table(library, '$phrases')
+    THEN (getvariable('_rq_phrases')::MAP(VARCHAR, VARCHAR))[_rq_plain_text(text)]::$meaning_type
+END;
+
+-- The subquery runs even where the constant stands in for its value, and so vouches for it.
+CREATE MACRO _rq_any_phrase(library, text) AS CASE WHEN _rq_remembered_phrase(library, text) IS NOT NULL THEN _rq_remembered_phrase(library, text) ELSE (
     SELECT CASE WHEN _rq_found IS NOT NULL THEN {model: _rq_tag, vector: _rq_found, best: NULL::FLOAT}
         ELSE _rq_new_phrase(_rq_plain_text(text), _rq_tag)
     END
@@ -48,7 +58,10 @@ CREATE MACRO _rq_any_phrase(library, text) AS (
         SELECT any_value(_rq_vector) AS _rq_found FROM query_table(_rq_table(library, '$phrases')) AS _rq_t(_rq_text, _rq_vector, _rq_listed)
         WHERE _rq_text = _rq_plain_text(text)
     ), (SELECT any_value(_rq_tag) AS _rq_tag FROM query_table(_rq_table(library, '$meaning_model')) AS _rq_m(_rq_tag, _rq_name))
-);
+    WHERE CASE WHEN _rq_remembered_phrase(library, text) != {model: _rq_tag, vector: _rq_found, best: NULL::FLOAT}
+        THEN _rq_fail('the phrase "' || text || '" has changed since the shell read it: say RESET VARIABLE _rq_phrases') ELSE true
+    END
+) END;
 
 -- What a library's stored lookups call, as in photos.region(1).
 CREATE MACRO _rq_use_this_library_first_region(library, id) AS _rq_any_region(library, CASE WHEN _rq_is_library(library) THEN id END);

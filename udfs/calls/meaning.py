@@ -1,5 +1,7 @@
 """The row kernel of meaning."""
 
+import numpy as np
+
 from ..causes import BAD_VECTOR, SOUND, TWO_MODELS
 from ..columns import Structs, Values
 from ..compare.cosine import cosine_distance, dot
@@ -22,6 +24,9 @@ def meaning_dist(count: int, arguments: tuple[Structs, Structs, Values], out: Va
     """The last argument is the answer where neither has an embedding."""
     a, b, neither = arguments
     xs, ys = a.fields[1].items, b.fields[1].items
+    # A constant arrives as the same span in every row, and is measured once.
+    a_span = b_span = (-1, -1)
+    own = theirs = np.int32(0)
     for row in range(count):
         has_a, has_b = _is_given(a, row), _is_given(b, row)
         if has_a and has_b:
@@ -31,7 +36,10 @@ def meaning_dist(count: int, arguments: tuple[Structs, Structs, Values], out: Va
                 return TWO_MODELS
             if not (0 < width <= MAX_DIMENSIONS and all_valid(xs.valid, i, a_stop) and all_valid(ys.valid, j, b_stop)):
                 return BAD_VECTOR
-            own, theirs = dot(xs.data, i, xs.data, i, width), dot(ys.data, j, ys.data, j, width)
+            if a_span != (i, a_stop):
+                a_span, own = (i, a_stop), dot(xs.data, i, xs.data, i, width)
+            if b_span != (j, b_stop):
+                b_span, theirs = (j, b_stop), dot(ys.data, j, ys.data, j, width)
             out.data[row] = cosine_distance(dot(xs.data, i, ys.data, j, width), own, theirs)
         elif has_a or has_b or not is_valid(neither.valid, row):
             set_null(out, row)

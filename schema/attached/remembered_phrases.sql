@@ -1,0 +1,12 @@
+-- Part of the extension's script: keeps the open library's phrases, if it has any, for _rq_remembered_phrase.
+-- They are kept as text, since DuckDB would copy a list into each query number by number.
+SET VARIABLE _rq_phrases_query = '
+    SELECT map(list(text), list({model: model, vector: vector, best: NULL}::VARCHAR)) FROM (
+        SELECT DISTINCT ON (text) text, _rq_m.model, vector FROM regionsql_library, $phrases, $meaning_model AS _rq_m
+        WHERE vector IS NOT NULL ORDER BY in_vocabulary DESC LIMIT $most
+    )';
+SET VARIABLE _rq_phrases = (FROM query(
+    CASE WHEN _rq_is_planned(json_serialize_plan(getvariable('_rq_phrases_query')::VARCHAR)) THEN getvariable('_rq_phrases_query') ELSE 'SELECT NULL' END
+));
+SET VARIABLE _rq_phrases_table = CASE WHEN getvariable('_rq_phrases') IS NOT NULL THEN _rq_table(NULL, '$phrases') END;
+RESET VARIABLE _rq_phrases_query;
