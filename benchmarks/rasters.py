@@ -13,7 +13,7 @@ import numpy as np
 import rasterio
 import shapely
 from datasets import photos
-from harness import data_folder
+from harness import best_seconds, data_folder
 from ingest import watch
 from PIL import Image
 from rasterio import features, warp
@@ -48,6 +48,10 @@ def main(data: Path, folder: Path) -> None:
     elapsed, parent, worker = watch("ingest", folder / "a.duckdb", folder / "large.tif")
     with regionsql.connect(folder / "a.duckdb", read_only=True) as db:
         tiles = db.info()["images"]
+        for name in ("touches", "near", "inside", "above"):
+            pairs = f"SELECT count(*) FROM regions a, regions b WHERE {name}(a, b)"
+            took = best_seconds(lambda pairs=pairs: db.execute(pairs).fetchall())
+            print(f"`{name}` over all pairs of {db.info()['regions']:,} regions: {1000 * took:.0f} ms.")
         exported = db.export(
             folder / "ponds.geojson",
             f"SELECT region_id FROM regions WHERE color_share(adcs, '#{bytes(WATER).hex()}') > 0.5 ORDER BY 1",

@@ -13,7 +13,7 @@ from regionsql.macros.registration import shadow_macros
 from regionsql.udfs.meaning.hub import DEFAULT_MODEL
 from regionsql.udfs.meaning.model import open_model
 
-pytest_plugins = ["browsing"]
+pytest_plugins = ["browsing", "extension_shell"]
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -184,3 +184,9 @@ def test_a_cue_is_defined_in_one_place(toy_cue, tmp_path):
         assert [row.region_id for row in results] == column(db, typed) == expected
     stored = f"SELECT region_id FROM similar_regions(1, k := 6, {others}, contrast := 1)"
     assert [int(row[0]) for row in stock_shell(tmp_path / "toy.duckdb", stored)] == expected
+
+
+def test_the_shell_adds_a_cue_that_its_kernel_lacks(shell, toy_cue, photo_library, tmp_path):
+    added = "region_dist(r, region(1), contrast := 3) - region_dist(r, region(1))"
+    sql = f"SELECT bool_and(abs({added} - 3 * abs(contrast - region(1).contrast)) < 1e-9)::INT FROM regions r"
+    assert shell(sql, photo_library.with_name("plain.duckdb"), regionsql.build_extension(tmp_path)) == [(1,)]
