@@ -3,6 +3,7 @@ import pyarrow as pa
 import pytest
 import twins
 from helpers import disc, encoded, one, random_labels
+from test_rasters import geotiff
 
 from regionsql.udfs.functions import RELATIONS
 
@@ -90,3 +91,18 @@ def test_relations_compose(plain, name):
         one(plain, f"SELECT count(*) FROM regions b WHERE NOT {related}")
         == one(plain, "SELECT count(*) FROM regions") - some
     )
+
+
+def test_relations_across_tiles_of_every_size(db, tmp_path):
+    """The last row and column are slivers."""
+    pixels = np.random.default_rng(0).integers(0, 256, (14, 14, 3), np.uint8).repeat(19, 0).repeat(19, 1)
+    db.ingest(geotiff(tmp_path / "a.tif", pixels), tile_size=64, workers=0)
+    for name, within, across in [("touches", "neighbors", "touching"), ("near", "nearby", "nearby")]:
+        listed = f"""(a.image_id = b.image_id AND b.label IN a.{within}) OR b.region_id IN a.tile_frame.{across}"""
+        pairs = (
+            "SELECT a.region_id, b.region_id, a.image_id != b.image_id FROM regions a, regions b WHERE {} ORDER BY ALL"
+        )
+        found = db.execute(pairs.format(f"{name}(a, b)")).fetchall()
+        assert found == db.execute(pairs.format(listed)).fetchall() and any(pair[2] for pair in found)
+    for name in RELATIONS:
+        assert one(db, f"SELECT count({name}(r, NULL)) + count({name}(NULL, r)) FROM regions r") == 0

@@ -15,7 +15,7 @@ CREATE MACRO _rq_id_in(region) AS struct_extract(region,
 );
 COMMENT ON MACRO _rq_id_in IS 'Internal: the region_id in a row that has one.';
 
-CREATE MACRO inside(a, b) AS a.image_id = b.image_id AND list_contains(a.enclosed_by, b.label);
+CREATE MACRO inside(a, b) AS a.image_id = b.image_id AND CASE WHEN b.label IS NOT NULL THEN list_contains(a.enclosed_by, b.label) END;
 COMMENT ON MACRO inside IS 'True when every path from a to the edge of the image crosses b.';
 
 -- Regions of two tiles meet only if the rows of their tiles do, which rules out most pairs on a large surface.
@@ -26,7 +26,11 @@ COMMENT ON MACRO _rq_starts_by_end IS 'Internal: false if the tile of a starts b
 
 CREATE MACRO _rq_meet(a, b, a_margin, b_margin, labels, ids_across) AS _rq_surface(a) = _rq_surface(b)
     AND _rq_starts_by_end(a, b, a_margin, b_margin) AND _rq_starts_by_end(b, a, b_margin, a_margin)
-    AND CASE WHEN a.image_id = b.image_id THEN list_contains(labels, b.label) ELSE list_contains(ids_across, _rq_id_in(b)) END;
+    AND CASE
+        WHEN b.label IS NULL THEN NULL
+        WHEN a.image_id = b.image_id THEN list_contains(labels, b.label)
+        ELSE list_contains(ids_across, _rq_id_in(b))
+    END;
 COMMENT ON MACRO _rq_meet IS 'Internal: whether b is among those that a lists: by label in its own image, and by id in other tiles.';
 
 CREATE MACRO touches(a, b) AS _rq_meet(a, b, 0, 0, a.neighbors, (_rq_frame(a)).touching);
