@@ -1,13 +1,12 @@
 """The extension in DuckDB's own shells and in this process. The `engine` fixture runs the functions' tests on it too."""
 
-import json
 import os
 import random
 import shutil
 
 import duckdb
 import pytest
-from helpers import STOCK_SHELL, cli, one, run
+from helpers import cli, one
 
 import regionsql
 from regionsql.udfs.functions import ALL_FUNCTIONS, ROW_KERNELS
@@ -24,25 +23,6 @@ CALLS = {
     "share_near": "color_share(a.adcs, b.color, 30)",
     "hex_name": "len(color_name(a.color))",
 }
-
-
-@pytest.fixture(params=["2.0", "1.4"])
-def shell(request, extension):
-    program = STOCK_SHELL if request.param == "2.0" else os.environ.get("DUCKDB_14")
-    if not program:
-        assert not os.environ.get("CI")
-        pytest.skip("set DUCKDB_14 to the path of a DuckDB 1.4 shell")
-
-    def ask(sql, library=None, script=extension):
-        """The rows of the last statement, or the error."""
-        where = ["-readonly", library] if library else []
-        done = run(program, "-unsigned", "-init", script, "-json", *where, "-c", sql)
-        assert done.returncode in (0, 1), "it crashed"
-        if done.returncode or "Error" in done.stderr:  # 1.4 goes on after an error in the script.
-            return done.stderr
-        return [tuple(row.values()) for row in json.loads(done.stdout or "[]")]
-
-    return ask
 
 
 @pytest.fixture
@@ -197,3 +177,9 @@ def test_a_portable_build_stands_alone(shell, library, plain, tmp_path):
     assert shell(NEAREST, library, script) == plain.execute(NEAREST).fetchall()
     code = script.with_name(FILE_NAME).read_bytes()
     assert b"PyErr" not in code and b"NRT_MemInfo_alloc" not in code
+
+
+def test_the_shell_matches_graphs_as_python_does(shell, crowd, crowd_file):
+    sql = """SELECT count(m), sum(m.score), sum(len(m.pairs))::INT, sum(m.pairs[1].a + 2 * m.pairs[-1].b + m.pairs[-1].distance)
+        FROM (SELECT graph_match(a.graph, if(a.image_id % 7 > 0, b.graph, NULL)) AS m FROM images a, images b WHERE b.image_id < 6)"""
+    assert shell(sql, crowd_file) == [pytest.approx(crowd.execute(sql).fetchone())]

@@ -3,8 +3,10 @@ import numpy as np
 import pytest
 import twins
 from helpers import BLUE, GREEN, RED, bands, cli, column, encoded, one, save
+from scipy.optimize import linear_sum_assignment
 
 import regionsql
+from regionsql.udfs.compare.assignment import FREE, assign
 
 
 @pytest.mark.parametrize("weights", [(1, 1.7, 0.1), (0.5, 0, 2)])
@@ -20,8 +22,13 @@ def test_graph_dist(engine, weights):
     assert one(engine, "SELECT graph_dist(NULL, image(1).graph)") is None
 
 
-def test_graph_match(photos):
-    rows = photos.execute(
+@pytest.fixture(params=["arrow", "native"])
+def kernels(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_graph_match(kernels):
+    rows = kernels.execute(
         "SELECT a.graph, b.graph, graph_match(a.graph, b.graph, color := 1, texture := 2, layout := 3) "
         "FROM images a, images b WHERE len(a.graph.nodes) <= 4 AND len(b.graph.nodes) BETWEEN 2 AND 8"
     ).fetchall()
@@ -30,6 +37,29 @@ def test_graph_match(photos):
         assert match["score"] == pytest.approx(twins.graph_match(a, b, 1, 2, 3), abs=1e-5)
         size = min(len(a["nodes"]), len(b["nodes"]))
         assert len({pair["a"] for pair in match["pairs"]}) == len({pair["b"] for pair in match["pairs"]}) == size
+        ours, theirs = ({node["label"]: node for node in graph["nodes"]} for graph in (a, b))
+        for pair in match["pairs"]:
+            assert pair["distance"] == pytest.approx(twins.look(ours[pair["a"]], theirs[pair["b"]], 1, 2))
+
+
+def test_graph_match_of_null_or_a_malformed_graph(kernels):
+    some = "graph_match(graph, if(image_id = 2, graph, NULL))"
+    found = column(kernels, f"SELECT ({some}).score FROM images WHERE image_id < 4 ORDER BY image_id")
+    assert found == [None, 0, None]
+    with pytest.raises(duckdb.Error, match="1 to 64 nodes"):
+        one(kernels, "SELECT graph_match(graph, struct_update(graph, nodes := graph.nodes[:0])) FROM images")
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(1, 1), (1, 9), (7, 7), (20, 33), (64, 64)])
+def test_the_assignment_costs_no_more_than_scipys(rows, columns):
+    random = np.random.default_rng(rows)
+    for costs in (random.random((rows, columns)), random.integers(0, 3, (rows, columns)).astype(float)):
+        column_of, row_of = np.empty(rows, np.int64), np.empty(columns, np.int64)
+        assign(costs, rows, columns, column_of, row_of)
+        assert row_of[column_of].tolist() == list(range(rows)) and (row_of == FREE).sum() == columns - rows
+        assert costs[range(rows), column_of].sum() == pytest.approx(costs[linear_sum_assignment(costs)].sum())
+    assign(np.full((rows, columns), np.nan), rows, columns, column_of, row_of)
+    assert len(set(column_of)) == rows
 
 
 @pytest.mark.parametrize(

@@ -38,11 +38,12 @@ def test_what_needs_python_says_so_wherever_it_stands(photo_library, shell, requ
     if not command[0]:
         pytest.skip("DUCKDB_14 names no shell")
     command += ["-unsigned", "-init", request.getfixturevalue("extension")] if shell == "extension" else []
-    script = "".join(f"{place.format(rows=ROWS, value=value)};\n" for value in NEED_PYTHON.values() for place in PLACES)
+    absent = {name: value for name, value in NEED_PYTHON.items() if (name, shell) != ("graph_match", "extension")}
+    script = "".join(f"{place.format(rows=ROWS, value=value)};\n" for value in absent.values() for place in PLACES)
     own = "CREATE TEMP MACRO mine(file) AS adcs_of(file).shades;" * (shell != "1.4") + "SELECT 'made';"
     done = run(*command, "-readonly", "-list", "-noheader", photo_library, input=f".bail off\n{script}{own}")
     assert done.stdout.split() == ["made"]
-    assert all(done.stderr.count(f"{name} needs Python") == len(PLACES) for name in NEED_PYTHON)
+    assert all(done.stderr.count(f"{name} needs Python") == len(PLACES) for name in absent)
 
 
 @pytest.mark.parametrize(

@@ -10,17 +10,19 @@ from importlib import import_module
 import pyarrow as pa
 
 from . import image_calls, scene_call
-from .arrow import ADCS, BYTES, GRAPH, MATCH, MEANING, REGION, SHADES, Column
+from .arrow import ADCS, BYTES, GRAPH, MATCH, MEANING, REGION, SHADES, Column, row_type
 from .causes import CAUSES
 from .columns import blank, from_arrow, to_arrow
-from .cues import REGION_CUES
+from .cues import COLOR, REGION_CUES
+from .cues.place import AREA, CENTROID
+from .cues.texture import TEXTURE
 from .errors import ArgumentError
 from .meaning import calls as meaning_calls
 
 
 @dataclass(frozen=True)
 class Kernel:
-    """What `schema/session/compiled.sql` and `schema/session/python.sql` call: a row kernel of `calls/`, or a function on Arrow columns."""
+    """What the temporary macros call: a row kernel of `calls/`, or a function on Arrow columns."""
 
     code: str | Callable[..., pa.Array]
     parameters: tuple[pa.DataType, ...]
@@ -64,6 +66,12 @@ _SOURCE = (pa.binary(), pa.bool_(), pa.string())
 _SETTINGS = (pa.string(), _DOUBLE)
 _TWO_GRAPHS = (GRAPH, GRAPH, _DOUBLE, _DOUBLE, _DOUBLE)
 _WEIGHTS = ", ".join(f"{cue.name} := " for cue in REGION_CUES)
+
+# The cues that the kernel of `region_dist` adds up beside meaning, in its order; and a row as it reads it.
+SUMMED_CUES = (COLOR, TEXTURE, AREA, CENTROID)
+SUMMED_ROW = row_type({path: kind for cue in SUMMED_CUES for path, kind in cue.fields.items()})
+_SUMMED_WEIGHTS = pa.struct([*((cue.name, _DOUBLE) for cue in SUMMED_CUES), ("meaning", _DOUBLE)])
+_SUM = pa.struct(dict.fromkeys(("total", "color", "texture", "meaning"), _DOUBLE))
 
 RELATIONS = ("above", "below", "left_of", "right_of", "touches", "inside", "near")
 
@@ -164,6 +172,7 @@ FUNCTIONS = {
         Function(
             f"region_dist(a, b, {_WEIGHTS})",
             "SELECT region_id FROM regions r ORDER BY region_dist(r, region(1), centroid := 1) LIMIT 3",
+            (Kernel("region.region_dist", (SUMMED_ROW, SUMMED_ROW, MEANING, MEANING, _DOUBLE, _SUMMED_WEIGHTS), _SUM),),
         ),
         Function(
             f"similar_regions(id, k := 20, {_WEIGHTS}, max_area_diff := , max_centroid_dist := )",

@@ -10,10 +10,12 @@ from ..db.statements import literal
 from ..errors import ArgumentError, RegionSQLError
 from ..format import layout
 from ..format.schema import SCHEMA
+from ..udfs.cues import REGION_CUES
 from ..udfs.native.cached import build_at, cached_file, discard_unless_it_loads
 from ..udfs.native.names import FILE_NAME, PREFIX
 from . import scripts
 from .catalog import our_comments, our_macros
+from .cue_sql import kernel_constants
 
 # The shell reads so many as it starts. Any others it looks up in each query.
 _MOST_PHRASES = 3000
@@ -54,8 +56,9 @@ def _start_up(file: Path, portable: bool) -> str:
     where = "any processor of its architecture" if portable else "the kind of processor that built it, and no other"
     tables = layout.Layout(0, "").later_names()
     macros = scripts.for_any_connection(PREFIX, tables)
+    whole_sum = scripts.script(SCHEMA / "attached/region_dist.sql", kernel=PREFIX, **kernel_constants(REGION_CUES))
     phrases = scripts.script(SCHEMA / "attached/remembered_phrases.sql", most=str(_MOST_PHRASES), **tables)
     names, comments = literal(sorted(our_macros())), literal(our_comments())
     guard = scripts.script(SCHEMA / "attached/hidden.sql", names=names, comments=comments, prefix=layout.PREFIX)
     load = f"-- If you move the extension, mend this path. It runs on {where}.\nLOAD {literal(str(file))};"
-    return f"{load}\n{macros}\n{phrases}\n{guard}"
+    return "\n".join([load, macros, whole_sum, phrases, guard])

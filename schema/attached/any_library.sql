@@ -14,10 +14,11 @@ END;
 CREATE MACRO _rq_table(library, name) AS
     '"' || replace(_rq_library_among(json_serialize_plan('SELECT 1 FROM regionsql_library')), '"', '""') || '".main.' || concat(name, left(library, 0));
 
-CREATE MACRO _rq_is_library(library) AS (
+-- With no library named it is a constant, so that a lookup's id still reaches the table's index.
+CREATE MACRO _rq_is_library(library) AS library IS NULL OR (
     SELECT _rq_same_library(library, any_value(_rq_t.library_id)) FROM query_table(_rq_table(library, 'regionsql_library')) AS _rq_t
 ) AND (
-    SELECT library IS NULL OR CASE WHEN count(*) < 2 THEN true
+    SELECT CASE WHEN count(*) < 2 THEN true
         ELSE _rq_fail('two copies of this library are attached, and its macros cannot tell them apart: DETACH one')
     END
     FROM duckdb_schemas() WHERE schema_name = 'use_this_library_first_' || library

@@ -19,8 +19,11 @@ CREATE MACRO _rq_meaning_in(struct, name, other) AS TRY_CAST(struct_extract(
 ) AS $meaning_type);
 COMMENT ON MACRO _rq_meaning_in IS 'Internal: the embedding in a row, or NULL if it has no such field.';
 
+CREATE MACRO _rq_may_be_embedded(a, b) AS contains(typeof(a), 'meaning STRUCT(model ') AND contains(typeof(b), 'meaning STRUCT(model ');
+COMMENT ON MACRO _rq_may_be_embedded IS 'Internal: whether two rows both have the field for an embedding.';
+
 CREATE MACRO _rq_meaning_term(a, b) AS CASE
-    WHEN contains(typeof(a), 'meaning STRUCT(model ') AND contains(typeof(b), 'meaning STRUCT(model ')
+    WHEN _rq_may_be_embedded(a, b)
     THEN _rq_meaning_dist(_rq_meaning_in(a, 'meaning', 'area'), _rq_meaning_in(b, 'meaning', 'area'), 0) ELSE 0
 END;
 COMMENT ON MACRO _rq_meaning_term IS 'Internal: what region_dist weighs. It is 0 if either has no such field or both are not embedded, and NULL if just one is not.';
