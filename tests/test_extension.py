@@ -1,17 +1,17 @@
 """The extension in DuckDB's own shells and in this process. The `engine` fixture runs the functions' tests on it too."""
 
-import json
 import os
 import random
 import shutil
 
 import duckdb
 import pytest
-from helpers import STOCK_SHELL, cli, one, run
+from helpers import cli, one
 
 import regionsql
 from regionsql.udfs.functions import ALL_FUNCTIONS, ROW_KERNELS
 from regionsql.udfs.native import cached
+from regionsql.udfs.native.names import FILE_NAME, PREFIX
 
 NEAREST = "SELECT region_id FROM regions ORDER BY adcs_dist(adcs, region(42).adcs), 1 LIMIT 10"
 CALLS = {
@@ -23,25 +23,6 @@ CALLS = {
     "share_near": "color_share(a.adcs, b.color, 30)",
     "hex_name": "len(color_name(a.color))",
 }
-
-
-@pytest.fixture(params=["2.0", "1.4"])
-def shell(request, extension):
-    program = STOCK_SHELL if request.param == "2.0" else os.environ.get("DUCKDB_14")
-    if not program:
-        assert not os.environ.get("CI")
-        pytest.skip("set DUCKDB_14 to the path of a DuckDB 1.4 shell")
-
-    def ask(sql, library=None, script=extension):
-        """The rows of the last statement, or the error."""
-        where = ["-readonly", library] if library else []
-        done = run(program, "-unsigned", "-init", script, "-json", *where, "-c", sql)
-        assert done.returncode in (0, 1), "it crashed"
-        if done.returncode or "Error" in done.stderr:  # 1.4 goes on after an error in the script.
-            return done.stderr
-        return [tuple(row.values()) for row in json.loads(done.stdout or "[]")]
-
-    return ask
 
 
 @pytest.fixture
@@ -67,9 +48,9 @@ def test_it_hides_no_macro_that_the_user_has_redefined(shell, library, tmp_path)
 def test_the_shell_runs_on_the_kernels(shell, library, plain):
     assert shell(NEAREST, library) == plain.execute(NEAREST).fetchall()
     names = shell("SELECT function_name FROM duckdb_functions() WHERE starts_with(function_name, '_rq_native_')")
-    assert sorted(names) == sorted((cached.PREFIX + kernel.name,) for kernel in ROW_KERNELS)
+    assert sorted(names) == sorted((PREFIX + kernel.name,) for kernel in ROW_KERNELS)
     for sql, kernel in [(NEAREST, "adcs_dist"), ("SELECT color FROM shades", "hex_color")]:
-        assert cached.PREFIX + kernel in shell(f"SELECT json_serialize_plan('{sql}')::VARCHAR", library)[0][0]
+        assert PREFIX + kernel in shell(f"SELECT json_serialize_plan('{sql}')::VARCHAR", library)[0][0]
 
 
 def test_every_example_answers_as_the_macros_do(shell, library, plain):
@@ -172,9 +153,7 @@ def test_damaged_values_fare_as_in_the_macros(native, plain, column, call):
 
 
 def test_python_links_it_in_and_loosens_nothing(native, photo_library):
-    assert cached.PREFIX in str(
-        native.execute("EXPLAIN SELECT adcs_dist(adcs, palette('red')) FROM regions").fetchall()
-    )
+    assert PREFIX in str(native.execute("EXPLAIN SELECT adcs_dist(adcs, palette('red')) FROM regions").fetchall())
     assert one(native, "SELECT current_setting('allow_unsigned_extensions')") is False
     with duckdb.connect(photo_library, read_only=True) as beside:
         assert one(beside, "SELECT count(*) FROM images") == 16
@@ -196,5 +175,11 @@ def test_another_processors_build_is_not_found(extension, monkeypatch):
 def test_a_portable_build_stands_alone(shell, library, plain, tmp_path):
     script = regionsql.build_extension(tmp_path / "it's here", portable=True)
     assert shell(NEAREST, library, script) == plain.execute(NEAREST).fetchall()
-    code = script.with_name(cached.FILE_NAME).read_bytes()
+    code = script.with_name(FILE_NAME).read_bytes()
     assert b"PyErr" not in code and b"NRT_MemInfo_alloc" not in code
+
+
+def test_the_shell_matches_graphs_as_python_does(shell, crowd, crowd_file):
+    sql = """SELECT count(m), sum(m.score), sum(len(m.pairs))::INT, sum(m.pairs[1].a + 2 * m.pairs[-1].b + m.pairs[-1].distance)
+        FROM (SELECT graph_match(a.graph, if(a.image_id % 7 > 0, b.graph, NULL)) AS m FROM images a, images b WHERE b.image_id < 6)"""
+    assert shell(sql, crowd_file) == [pytest.approx(crowd.execute(sql).fetchone())]
