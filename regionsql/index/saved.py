@@ -107,7 +107,7 @@ class Saved:
 
     def read(self, kind: str) -> list[File]:
         found = []
-        for path in self._files(f"{kind}.*.bin"):
+        for path in self.files(f"{kind}.*.bin"):
             with suppress(OSError):
                 if _is_sealed(path):
                     found.append(File(path))
@@ -138,13 +138,13 @@ class Saved:
             if not _is_sealed(path):
                 _remove(path)
 
-    def _files(self, pattern: str) -> Iterator[Path]:
+    def files(self, pattern: str) -> Iterator[Path]:
         return self._folder.glob(pattern) if self._folder else iter(())
 
     def _tidy(self, needed: int) -> None:
         """Remove the files that do not count, and the folders of libraries that are gone or do not fit."""
         assert self._folder
-        for path in self._files("*.bin"):
+        for path in self.files("*.bin"):
             if not _is_sealed(path) and not _is_being_written(path):
                 with suppress(OSError):
                     os.utime(path)  # A process that has mapped it must not take it for merely deleted.
