@@ -8,8 +8,8 @@ import pytest
 from helpers import dump, scenes
 
 import regionsql
-from regionsql.ingest import report
 from regionsql.work import cluster
+from regionsql.work.progress import Progress
 
 distributed = pytest.importorskip("distributed")
 
@@ -19,7 +19,7 @@ def test_a_cluster_gives_the_local_rows_though_a_worker_is_killed(db, tmp_path, 
     (tmp_path / "in" / "bad.png").write_bytes(b"")
     options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with distributed.LocalCluster(**options, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as machines:
-        victim, advance, tasks = machines.workers[0].pid, report.Progress.advance, []
+        victim, advance, tasks = machines.workers[0].pid, Progress.advance, []
 
         def watch(progress):
             advance(progress)
@@ -27,7 +27,7 @@ def test_a_cluster_gives_the_local_rows_though_a_worker_is_killed(db, tmp_path, 
             if progress.done == 30:
                 os.kill(victim, signal.SIGKILL)
 
-        monkeypatch.setattr(report.Progress, "advance", watch)
+        monkeypatch.setattr(Progress, "advance", watch)
         done = db.ingest(tmp_path / "in", scheduler=machines.scheduler_address)
         monkeypatch.undo()
     assert (done.added, done.failed) == (120, 1)
@@ -42,17 +42,17 @@ def test_a_bad_address_is_named(db, tmp_path):
         db.ingest(tmp_path, scheduler="nonsense://127.0.0.1")
 
 
-def test_the_missing_extra_is_named(monkeypatch):
+def test_the_missing_extra_is_named(db, tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     with pytest.raises(regionsql.RegionSQLError, match=r"regionsql\[dask\]"):
-        cluster.Cluster("tcp://127.0.0.1:8786")
+        db.ingest(tmp_path, scheduler="nonsense://127.0.0.1")
 
 
 def test_no_workers_are_announced_at_first_and_midway(db, tmp_path, monkeypatch):
     scenes(tmp_path / "in", 40)
     options = {"n_workers": 0, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with distributed.LocalCluster(**options, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as machines:
-        said, advance = [], report.Progress.advance
+        said, advance = [], Progress.advance
 
         def start_a_worker(message, **_):
             said.append(message)
@@ -65,7 +65,7 @@ def test_no_workers_are_announced_at_first_and_midway(db, tmp_path, monkeypatch)
 
         monkeypatch.setattr(cluster, "WATCH_SECONDS", 0.05)
         monkeypatch.setattr(cluster, "print", start_a_worker, raising=False)
-        monkeypatch.setattr(report.Progress, "advance", lose_the_worker)
+        monkeypatch.setattr(Progress, "advance", lose_the_worker)
         assert db.ingest(tmp_path / "in", scheduler=machines.scheduler_address).added == 40
     assert len(said) == 2 and all("has no workers" in message for message in said)
 

@@ -12,6 +12,7 @@ from duckdb import DuckDBPyConnection
 from ..ingest.changes import is_gone
 from ..ingest.datasets import source_of
 from ..ingest.files import is_unchanged
+from ..storage.blobs import is_blob
 from ..udfs.names import text_to_path
 
 
@@ -59,9 +60,9 @@ def present_photos(connection: DuckDBPyConnection, conditions: list[str]) -> lis
     folder_status, is_lost, names = cache(os.stat), cache(is_gone), set()
     for image_id, path, modified_ns, content_hash, width, height, size, has_exif, is_asked in rows:
         links = 0
-        if modified_ns is None and (source := source_of(path)) and is_lost(source.file):
+        if is_blob(modified_ns) and (source := source_of(path)) and is_lost(source.file):
             continue
-        if modified_ns is not None:
+        if not is_blob(modified_ns):
             try:
                 if not is_unchanged(file := text_to_path(path), size, modified_ns, content_hash):
                     continue
@@ -74,7 +75,7 @@ def present_photos(connection: DuckDBPyConnection, conditions: list[str]) -> lis
                 continue
             names.add(identity)
         identical[content_hash, width, height, size, has_exif].append(
-            File(links, image_id, path, modified_ns is None, is_asked)
+            File(links, image_id, path, is_blob(modified_ns), is_asked)
         )
     photos = (
         Photo(sorted(files, key=lambda file: (file.is_blob, file)), *sizes) for (_, *sizes), files in identical.items()

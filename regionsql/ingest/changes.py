@@ -9,6 +9,7 @@ from typing import NamedTuple
 from duckdb import DuckDBPyConnection
 
 from ..storage.aside import former_path, is_aside
+from ..storage.blobs import is_blob
 from ..storage.rows import FILE
 from ..udfs.names import path_to_text, text_to_path
 from .files import Content, Entry, Listing
@@ -27,6 +28,10 @@ class Stored(NamedTuple):
     # Its images lie among these, so they are found without a scan.
     first_id: int
     last_id: int
+
+    @property
+    def is_blob(self) -> bool:
+        return is_blob(self.modified_ns)
 
     def content(self) -> Content:
         return self.content_hash, self.mask_hash, self.side_hash
@@ -77,7 +82,7 @@ def find_relinked(stored: dict[str, Stored], listing: Listing) -> dict[str, Entr
     names, found = {path.rpartition(os.sep)[2] for path in new}, {}
     for path, row in stored.items():
         folder, slash, name = path.rpartition(os.sep)
-        if name in names and row.modified_ns is not None and (now := real(folder) + slash + name) in new:
+        if name in names and not row.is_blob and (now := real(folder) + slash + name) in new:
             new.remove(now)
             found[path] = row.at(now)
     return found
@@ -92,7 +97,7 @@ def find_moves(changed: list[Entry], stored: dict[str, Stored], listing: Listing
     vacated: dict[Content, dict[str, None]] = defaultdict(dict)
     for path, row in stored.items():
         left = path in changed_paths or (
-            row.file_size in sizes and row.modified_ns is not None and path not in listing.entries and is_gone(path)
+            row.file_size in sizes and not row.is_blob and path not in listing.entries and is_gone(path)
         )
         # Rows that were set aside may be only some of a raster's tiles. They come back once the file is analysed.
         if left and not is_aside(path):

@@ -22,7 +22,7 @@ class DatasetChanges:
         """Every row once. Those that have changed come last, from a second reading, when the moves are known."""
         held: dict[Source, list[str]] = defaultdict(list)
         for name, row in self._stored.items():
-            if row.modified_ns is None and not is_aside(name) and (source := source_of(name)):
+            if row.is_blob and not is_aside(name) and (source := source_of(name)):
                 held[source].append(name)
         orphans = [names for source, names in held.items() if is_gone(source.file)]
         missing = [name for names in held.values() for name in names if self._stored[name].missing]

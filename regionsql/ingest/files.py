@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from ..annotations.objects import Objects
+from ..storage.blobs import is_blob
 from ..udfs.imaging.formats import SUFFIXES, looks_like_image, missing_extra
 from ..udfs.imaging.side_files import side_hash
 from ..udfs.names import path_to_text, text_to_path
@@ -43,9 +44,13 @@ class Entry:
     # Why a data set's row has no bytes to read.
     fault: str | None = None
 
+    @property
+    def is_blob(self) -> bool:
+        return is_blob(self.modified_ns)
+
     def stamp(self, settings: Settings) -> str:
         """Changes when the file does, or the way that it is read."""
-        version = self.content_hash if self.modified_ns is None else self.modified_ns
+        version = self.content_hash if self.is_blob else self.modified_ns
         return f"{self.file_size} {version} {self.side_hash} {settings.bands} {settings.tile_size} {settings.range} {settings.fill}"
 
     def content(self) -> Content | None:

@@ -14,6 +14,7 @@ from ..udfs.imaging.formats import NO_VALID_PIXEL
 from ..udfs.names import text_to_path
 from ..udfs.settings import Settings
 from ..udfs.values import Analysis, Corner, Source, Survey, Window
+from ..work.jobs import Failed, Work
 from .cuts import Cut, corner_of
 from .files import Entry, hash_file
 from .grid import Cell, Grid, cells_of
@@ -66,24 +67,32 @@ class Measured(NamedTuple):
     range: tuple[float, float]
 
 
-class Failed(NamedTuple):
-    reason: str
-    # True where the file's own bytes are at fault, so that trying again is pointless until it changes.
-    lasting: bool = False
-
-
 Outcome = Done | Measured | Failed
 
 
-def perform(job: Job) -> Outcome:
-    try:
-        return _perform(job)
-    except ImageError as error:
-        return Failed(str(error), lasting=error.lasting)
-    except OSError as error:
-        return Failed(error.strerror or str(error))
-    except MemoryError:
-        return Failed("needs more memory than there is")
+class Analysing(Work[Job, Outcome]):
+    def __init__(self, settings: Settings) -> None:
+        self._settings, self.kernels = settings, settings.segmenter
+
+    def prepare(self) -> None:
+        """Load or compile the kernels that these settings use."""
+        from ..udfs.analysis import analyze
+        from ..udfs.imaging.picture import Picture
+
+        rgb = np.zeros((16, 16, 3), np.uint8)
+        rgb[8:] = 200
+        mask = rgb[..., 0] if self._settings.segmenter == "masks" else None
+        analyze(Picture(rgb, np.ones((16, 16), bool), 16, 16), self._settings, mask)
+
+    def perform(self, job: Job) -> Outcome:
+        try:
+            return _perform(job)
+        except ImageError as error:
+            return Failed(str(error), lasting=error.lasting)
+        except OSError as error:
+            return Failed(error.strerror or str(error))
+        except MemoryError:
+            return Failed("needs more memory than there is")
 
 
 def _perform(job: Job) -> Done | Measured:
@@ -186,15 +195,3 @@ def _analyze_raster(job: Job, source: Source) -> Done | Measured:
         if images := _tiles(job, raster, [cell for row in rows for cell in row], drawn.values if drawn else None):
             return _named(images, drawn, settings, warning)
     raise ImageError(NO_VALID_PIXEL)
-
-
-def warm_up(settings: Settings) -> None:
-    """Load or compile the kernels that these settings use."""
-    from ..udfs.analysis import analyze
-    from ..udfs.imaging.picture import Picture
-
-    rgb = np.zeros((16, 16, 3), np.uint8)
-    rgb[8:] = 200
-    analyze(
-        Picture(rgb, np.ones((16, 16), bool), 16, 16), settings, rgb[..., 0] if settings.segmenter == "masks" else None
-    )

@@ -21,6 +21,7 @@ from ..annotations.stacks import is_stack, read_stack
 from ..annotations.text import is_yaml, read_names
 from ..annotations.yolo import names_its_classes, read_yolo
 from ..errors import ArgumentError, ImageError
+from ..storage.blobs import IS_BLOB
 from ..storage.settings import settle, stored_settings
 from ..udfs.names import path_to_text
 from ..udfs.settings import MASK_CHOICES, MASK_OPTIONS, Settings
@@ -203,7 +204,7 @@ def with_masks(
     settings = _for_source(source, settings, Settings(**stored_settings(connection)), asked)
     held = {}
     if isinstance(source, Path) and str(source) == settings.masks:
-        files = "SELECT path, mask_hash FROM images WHERE NOT missing AND modified_ns IS NOT NULL"
+        files = f"SELECT path, mask_hash FROM images WHERE NOT missing AND NOT {IS_BLOB}"
         held = dict(connection.execute(files).fetchall())
     found = Masks(source, settings, held)
     return replace(settings, masks=found.source or settings.masks), found

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Collection, Sequence
+from functools import partial
 from pathlib import PurePath
 
 import duckdb
@@ -10,6 +11,7 @@ from duckdb import DuckDBPyConnection
 from ..db.statements import among, transaction
 from ..errors import ArgumentError
 from ..format.layout import Layout
+from ..storage.refusals import change_what_can
 from ..storage.retiring import retire_errors
 from ..storage.rows import IMAGE_TABLES, LATER_IMAGE_TABLES, delete_files
 from ..storage.writings import writings
@@ -18,7 +20,6 @@ from .changes import Stored, is_gone, stored_files
 from .dataset_rows import forget_originals
 from .files import resolve, walk
 from .folders import Folders, Reach, is_within, parent
-from .writer import refusal
 
 # No search for a moved file starts higher than a folder such as /home/name.
 _FEWEST_PARTS = 3
@@ -38,7 +39,7 @@ class Pruned(list[str]):
 def find(connection: DuckDBPyConnection, named: Sequence[str | os.PathLike[str]], force: bool) -> Pruned:
     """Of the files under the `named` folders, or of all."""
     stored = stored_files(connection)
-    files = {path: row for path, row in stored.items() if row.modified_ns is not None}
+    files = {path: row for path, row in stored.items() if not row.is_blob}
     folders, pruned, chosen = Folders(connection), Pruned(), list(map(path_to_text, resolve(named)))
     for name in chosen:
         if not any(is_within(path, name) for path in files):
@@ -103,7 +104,7 @@ def _written_on(connection: DuckDBPyConnection) -> dict[str, str]:
 
 def remove(connection: DuckDBPyConnection, pruned: Pruned) -> None:
     """Also clears what a user's DELETE FROM images left in the other tables."""
-    pruned.spare(_delete(connection, list(pruned)))
+    pruned.spare(dict(change_what_can(list(pruned), partial(_delete, connection))))
     forget_originals(connection)
     for table in (*IMAGE_TABLES[1:], *map(Layout.of(connection).name, LATER_IMAGE_TABLES)):
         try:
@@ -112,14 +113,7 @@ def remove(connection: DuckDBPyConnection, pruned: Pruned) -> None:
             break
 
 
-def _delete(connection: DuckDBPyConnection, paths: list[str]) -> dict[str, str]:
-    """Gives the files that a constraint of the user's holds back, which halving finds."""
-    try:
-        with transaction(connection):
-            delete_files(connection, paths)
-            retire_errors(connection, paths)
-    except duckdb.ConstraintException as error:
-        if len(paths) == 1:
-            return {paths[0]: refusal(error)}
-        return _delete(connection, paths[: len(paths) // 2]) | _delete(connection, paths[len(paths) // 2 :])
-    return {}
+def _delete(connection: DuckDBPyConnection, paths: list[str]) -> None:
+    with transaction(connection):
+        delete_files(connection, paths)
+        retire_errors(connection, paths)

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from .strays import Claim, Strays
 
 # Gives those of the entries that can be read, each with its images.
-Analyser = Callable[[Iterable[Entry]], Iterator[tuple[Entry, list[Analysis]]]]
+LookAt = Callable[[Iterable[Entry]], Iterator[tuple[Entry, list[Analysis]]]]
 
 
 class Relocation:
@@ -33,10 +33,10 @@ class Relocation:
         listing: Listing,
         folders: Folders,
         writer: Writer,
-        analyse: Analyser,
+        look_at: LookAt,
     ) -> None:
         self._connection, self._stored, self._listing = connection, stored, listing
-        self._writer, self._analyse, self._reach = writer, analyse, Reach(folders, stored)
+        self._writer, self._look_at, self._reach = writer, look_at, Reach(folders, stored)
         # The paths to which rows have moved from elsewhere.
         self.arrivals: set[str] = set()
         # The paths whose rows have lost their files, and the files that wait to be matched with them.
@@ -61,7 +61,7 @@ class Relocation:
                 moves[holder] = replace(self._stored[holder].at(entry.path), modified_ns=entry.modified_ns)
             else:
                 edited[entry.path] = holder
-        for entry, images in self._analyse(entries[path] for path in edited):
+        for entry, images in self._look_at(entries[path] for path in edited):
             if self._shows_the_same(edited[entry.path], entry, images):
                 moves[edited[entry.path]] = self._stored[edited[entry.path]].at(entry.path)
         # A backup that is in this listing will be found as a new copy.
@@ -77,7 +77,7 @@ class Relocation:
         """Move the rows of files that were moved or touched. Gives the entries that are left to analyse."""
         movable = {entry.path: entry for entry in changed}
         moves = find_moves(changed, self._stored, self._listing)
-        for entry, images in self._analyse([movable[path] for path in sorted(self._contested(moves, movable))]):
+        for entry, images in self._look_at([movable[path] for path in sorted(self._contested(moves, movable))]):
             if self._shows_the_same(entry.path, entry, images, surely=True):
                 del movable[entry.path]
         if len(movable) < len(changed):
@@ -123,7 +123,7 @@ class Relocation:
         unlisted = [
             path
             for path, row in self._stored.items()
-            if row.modified_ns is not None
+            if not row.is_blob
             and path not in self._listing.entries
             and not (row.is_raster and is_aside(path))  # These may be only some of its tiles.
         ]

@@ -1,6 +1,5 @@
 """Committing an ingest's results in batches. A file is stored whole or not at all."""
 
-import time
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
@@ -10,17 +9,19 @@ from duckdb import DuckDBPyConnection
 
 from ..db.housekeeping import drop_cached_blocks
 from ..db.statements import registered, transaction, upsert
-from ..errors import ImageError, one_line
+from ..errors import ImageError
 from ..storage.copying import copy_images
+from ..storage.refusals import change_what_can, refusal
 from ..storage.retiring import retire_errors
 from ..storage.rows import FILE
 from ..storage.settings import store_settings, stored_settings
 from ..udfs.settings import Settings
 from ..udfs.values import Analysis, Row
+from ..work.batches import BatchWriter
+from ..work.jobs import Failed
 from . import former
 from .changes import Stored
 from .files import Entry
-from .jobs import Failed
 from .report import Report
 from .revision import Revision
 
@@ -39,13 +40,7 @@ def _with_origins(pairs: list[tuple[str, Entry]]) -> pa.Table:
     return pa.Table.from_pylist(rows, pa.schema([*FILE, ("origin", pa.string()), ("place", pa.int64())]))
 
 
-def refusal(error: duckdb.ConstraintException) -> str:
-    """Why a file's rows could not change, without DuckDB's advice."""
-    cause = one_line(error).removeprefix("Constraint Error: ").partition(". If this")[0]
-    return f"a constraint of yours keeps its rows from changing: {cause}"
-
-
-class Writer:
+class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
     def __init__(
         self,
         connection: DuckDBPyConnection,
@@ -54,19 +49,18 @@ class Writer:
         report: Report,
         rescan: bool,
     ) -> None:
+        super().__init__(BATCH_SECONDS, BATCH_IMAGES)
         self._connection, self._stored, self._report, self._rescan = connection, stored, report, rescan
-        self._settings, self._settings_saved = settings, False
-        self._files: list[tuple[Entry, list[Analysis]]] = []
+        self.settings, self._settings_saved = settings, False
         self._failures: list[tuple[str, str, str | None]] = []
-        self._due = time.monotonic() + BATCH_SECONDS
         # The paths under which rows were set aside.
         self.set_aside: list[str] = []
 
     def use(self, settings: Settings) -> None:
-        self._settings, self._settings_saved = settings, False
+        self.settings, self._settings_saved = settings, False
 
     def add(self, entry: Entry, images: list[Analysis]) -> None:
-        self._files.append((entry, images))
+        self._batch.append((entry, images))
 
     def add_in_parts(self, entry: Entry, parts: Iterable[list[Analysis]]) -> None:
         """Store a large raster as its tiles arrive, in one transaction. If `parts` raises, nothing changes."""
@@ -79,32 +73,21 @@ class Writer:
     def fail(self, entry: Entry, failure: Failed) -> None:
         """List the error. Rows that the file already has stay."""
         reason = self._report.errors[entry.path] = failure.reason.encode(errors="backslashreplace").decode()
-        self._failures.append((entry.path, reason, entry.stamp(self._settings) if failure.lasting else None))
+        self._failures.append((entry.path, reason, entry.stamp(self.settings) if failure.lasting else None))
 
-    def commit_if_due(self) -> None:
-        if len(self._files) >= BATCH_IMAGES or time.monotonic() > self._due:
-            self.commit()
-
-    def commit(self) -> None:
-        files, self._files = self._files, []
-        if files or self._failures:
-            self._in_halves(files, self._store_files)
+    def _write(self, batch: list[tuple[Entry, list[Analysis]]]) -> None:
+        if batch or self._failures:
+            self._store_what_can(batch, self._store_files)
             # A relation of blobs is a query that is still running, and needs its memory.
-            if files and all(entry.modified_ns is not None for entry, _ in files):
+            if batch and not any(entry.is_blob for entry, _ in batch):
                 drop_cached_blocks(self._connection, own_connections=2)
-        self._due = time.monotonic() + BATCH_SECONDS
 
-    def _in_halves(self, batch: list[tuple[Entry, Any]], store: Callable[[list[tuple[Entry, Any]]], None]) -> None:
+    def _store_what_can(self, batch: list[tuple[Entry, Any]], store: Callable[[list[tuple[Entry, Any]]], None]) -> None:
         """A user's constraint costs only the files that break it."""
-        try:
-            store(batch)
-        except duckdb.ConstraintException as error:
-            if len(batch) > 1:
-                self._in_halves(batch[: len(batch) // 2], store)
-                self._in_halves(batch[len(batch) // 2 :], store)
-            else:
-                self.fail(batch[0][0], Failed(refusal(error)))
-                self._store([], [])
+        if refused := change_what_can(batch, store):
+            for (entry, _), reason in refused:
+                self.fail(entry, Failed(reason))
+            self._store([], [])
 
     def _store_files(self, files: list[tuple[Entry, list[Analysis]]]) -> None:
         images = [(_file_row(entry), image) for entry, analyses in files for image in analyses]
@@ -137,7 +120,7 @@ class Writer:
     def copy(self, copies: list[tuple[Entry, str]]) -> None:
         """Give each new entry its own rows, like those of the path beside it."""
         for start in range(0, len(copies), 10_000):
-            self._in_halves(copies[start : start + 10_000], self._store_copies)
+            self._store_what_can(copies[start : start + 10_000], self._store_copies)
 
     def _store_copies(self, copies: list[tuple[Entry, str]]) -> None:
         entries, rows = [entry for entry, _ in copies], _with_origins([(origin, entry) for entry, origin in copies])
@@ -181,9 +164,9 @@ class Writer:
 
     def keep_settings(self) -> None:
         """Call this only once a file has gone through: a mistake that fails them all is not to be remembered."""
-        if not self._settings_saved and Settings(**stored_settings(self._connection)) != self._settings:
+        if not self._settings_saved and Settings(**stored_settings(self._connection)) != self.settings:
             with transaction(self._connection):
-                store_settings(self._connection, self._settings)
+                store_settings(self._connection, self.settings)
 
     def mark_missing(self, paths: list[str], missing: bool) -> None:
         if paths := [path for path in paths if self._stored[path].missing != missing]:
@@ -195,7 +178,7 @@ class Writer:
 
     def _note_stored(self, entries: list[Entry]) -> None:
         if entries and not self._settings_saved:
-            store_settings(self._connection, self._settings)
+            store_settings(self._connection, self.settings)
         self.forget_errors([entry.path for entry in entries])
 
     def _list_errors(self, failures: list[tuple[str, str, str | None]]) -> None:

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,13 +14,18 @@ from ..db.statements import among, registered, scalar, transaction
 from ..errors import ArgumentError, ModelError
 from ..format.foreign_keys import foreign_keys_aside
 from ..format.layout import Layout
-from ..ingest.report import Progress, Report
+from ..ingest.report import Report
 from ..storage.models import recorded_model, unembedded
 from ..udfs.arrow import MEANING
 from ..udfs.meaning.hub import DEFAULT_MODEL
 from ..udfs.meaning.model import Model, Vectors, as_bytes, model_of, open_model, unit
 from ..udfs.meaning.words import vocabulary, vocabulary_vectors
+from ..work.batches import BatchWriter
+from ..work.jobs import Failed
+from ..work.progress import Progress
+from ..work.runners import running
 from . import phrases
+from .jobs import Batch, Embedding, Outcome
 from .pending import batches, pending
 
 COMMIT_SECONDS = 5.0
@@ -43,18 +49,17 @@ class EmbedReport:
         return f"{self.images:,} images and {self.regions:,} regions embedded in {self.seconds:.1f} s{left}"
 
 
-class _Writer:
+class _Writer(BatchWriter[pa.Table]):
     """Nothing changes before the first commit, so a model that fails at once costs no old embedding."""
 
     def __init__(self, connection: DuckDBPyConnection, layout: Layout, model: Model, is_new: bool) -> None:
+        super().__init__(COMMIT_SECONDS)
         self._connection, self._layout, self._model, self._is_new = connection, layout, model, is_new
         self._words = unit(vocabulary_vectors(model)) if model.has_words else None
         stored = (
             f"SELECT len(({layout.column('meaning')}).vector) AS _rq_width FROM regions WHERE _rq_width > 0 LIMIT 1"
         )
         self._width = None if is_new else scalar(connection, f"SELECT ({stored})")
-        self._tables: list[pa.Table] = []
-        self._due = time.monotonic() + COMMIT_SECONDS
 
     def add(self, image_ids: list[int], found: Vectors) -> None:
         vectors = as_bytes(np.vstack([found.scene, found.regions]))
@@ -71,20 +76,24 @@ class _Writer:
             [pa.array([self._model.tag] * count, pa.int32()), lists, best], fields=MEANING
         )
         rows = {"label": np.arange(count) + _SCENE, "meaning": meanings, "subject": subjects}
-        self._tables += [pa.table({"image_id": [each] * count, **rows}) for each in image_ids]
-        if time.monotonic() > self._due:
-            self.commit()
+        self._batch += [pa.table({"image_id": [each] * count, **rows}) for each in image_ids]
 
-    def commit(self, even_empty: bool = False) -> None:
-        tables, self._tables = self._tables, []
-        if tables or (even_empty and self._is_new):
-            with transaction(self._connection), foreign_keys_aside(self._connection):
-                if self._is_new:
-                    self._adopt()
-                if tables:
-                    self._store(pa.concat_tables(tables))
-            self._is_new = False
-        self._due = time.monotonic() + COMMIT_SECONDS
+    def adopt_model(self) -> None:
+        """Make it the library's, though it has embedded nothing."""
+        if self._is_new:
+            self._change([])
+
+    def _write(self, batch: list[pa.Table]) -> None:
+        if batch:
+            self._change(batch)
+
+    def _change(self, tables: list[pa.Table]) -> None:
+        with transaction(self._connection), foreign_keys_aside(self._connection):
+            if self._is_new:
+                self._adopt()
+            if tables:
+                self._store(pa.concat_tables(tables))
+        self._is_new = False
 
     def _adopt(self) -> None:
         meaning, subject, scene, record = map(
@@ -111,7 +120,28 @@ class _Writer:
             )
 
 
-def embed(connection: DuckDBPyConnection, wanted: Any, replace: bool, progress: Progress) -> EmbedReport:
+def _take(batch: Batch, outcome: Outcome | Failed, writer: _Writer, report: EmbedReport) -> None:
+    if isinstance(outcome, Failed):
+        report.left |= {row["path"]: outcome.reason for copies in batch for row in copies.rows}
+        return
+    for (image_ids, _), found in zip(batch, outcome, strict=True):
+        if isinstance(found, Vectors):
+            writer.add(image_ids, found)
+            report.images += len(image_ids)
+            report.regions += len(image_ids) * len(found.regions)
+        else:
+            report.left |= found
+
+
+def embed(
+    connection: DuckDBPyConnection,
+    wanted: Any,
+    replace: bool,
+    progress: Progress,
+    workers: int = 0,
+    scheduler: str | None = None,
+) -> EmbedReport:
+    """By default in this process: a model uses every core by itself, and each worker would hold a copy of it."""
     started, layout = time.monotonic(), Layout.of(connection)
     recorded = recorded_model(connection, layout)
     if wanted is None and recorded and not replace:
@@ -128,22 +158,13 @@ def embed(connection: DuckDBPyConnection, wanted: Any, replace: bool, progress: 
         groups = pending(connection, layout, everything=replace)
     report, writer = EmbedReport(model.name), _Writer(connection, layout, model, replace or not recorded)
     progress.begin(len(groups))
-    try:
-        for batch in batches(connection, groups):
-            views = [seen.view for seen in batch if seen.view]
-            found = iter(model.embed(views) if views else ())
-            for seen in batch:
-                report.left |= seen.failures
-                if seen.view:
-                    writer.add(seen.image_ids, next(found))
-                    report.images += len(seen.image_ids)
-                    report.regions += len(seen.image_ids) * seen.view.count
-                progress.advance()
-    finally:
-        progress.close()
-        writer.commit()
-    # With every file out of reach, to replace would only lose what there is.
-    writer.commit(even_empty=not (recorded and report.left))
+    with writer.committing(), closing(progress), running(Embedding(model), workers, scheduler) as runner:
+        for batch, outcome in runner.outcomes(batches(connection, groups), writer.commit_if_due):
+            _take(batch, outcome, writer, report)
+            progress.advance(len(batch))
+            writer.commit_if_due()
+    if not (recorded and report.left):  # With every file out of reach, to replace would only lose what there is.
+        writer.adopt_model()
     if recorded and recorded.name != model.name and recorded.tag == model.tag:  # The same weights, in another place.
         connection.execute(f"UPDATE {layout.name('meaning_model')} SET name = ?", [model.name])
     recorded_model(connection, layout)

@@ -8,20 +8,20 @@ from contextlib import suppress
 from typing import Any
 
 from ..errors import RegionSQLError, one_line
-from ..ingest.jobs import Failed, Job, Outcome
+from .jobs import Failed, Job, OnWorkers, Outcome, Work
 from .pool import Pool
 
 CONNECT_SECONDS = 10
 WATCH_SECONDS = 1.0
 
-# On a Dask worker: the processes of each ingest. As in a local run, a crash there costs one file.
+# On a Dask worker: the processes of each run. As in a local one, a crash there costs one job.
 _pools: dict[str, Pool] = {}
 _lock = threading.Lock()
 
 
-def _perform(run: str, job: Job) -> Outcome:
+def _perform(run: str, work: Work[Job, Outcome], job: Job) -> Outcome | Failed:
     with _lock:
-        pool = _pools[run] = _pools.get(run) or Pool(1, job.settings)
+        pool = _pools[run] = _pools.get(run) or Pool(work, 1)
     return pool.perform(job)
 
 
@@ -31,8 +31,8 @@ def _release(run: str) -> None:
             pool.close()
 
 
-class Cluster:
-    def __init__(self, address: str) -> None:
+class Cluster(OnWorkers[Job, Outcome]):
+    def __init__(self, work: Work[Job, Outcome], address: str) -> None:
         try:
             from distributed import Client
         except ImportError:
@@ -41,9 +41,9 @@ class Cluster:
             self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             raise RegionSQLError(f"cannot reach the Dask scheduler at {address}: {one_line(error)}") from error
-        self._run = secrets.token_hex(8)
+        self._work, self._run = work, secrets.token_hex(8)
         self._submitted = 0
-        self.window = 1
+        self.workers = 1
         self._address = address
         self._closed = threading.Event()
         self._watcher = threading.Thread(target=self._watch_workers, daemon=True)
@@ -56,19 +56,20 @@ class Cluster:
                 has_workers = bool(self._client.nthreads())
                 if had_workers and not has_workers:
                     message = f"The Dask scheduler at {self._address} has no workers. Waiting for one; Ctrl-C stops."
-                    print(f"\r{message}" if sys.stderr.isatty() else message, file=sys.stderr, flush=True)
+                    print(message, file=sys.stderr, flush=True)
                 had_workers = has_workers
                 if self._closed.wait(WATCH_SECONDS):
                     return
 
-    def submit(self, job: Job) -> "Future[Outcome]":
+    def submit(self, job: Job) -> Future[Outcome | Failed]:
         if not self._submitted:
             self._watcher.start()
         if self._submitted % 256 == 0:  # The cluster may grow or shrink.
-            self.window = 8 * max(sum(self._client.nthreads().values()), 2)
+            self.workers = max(sum(self._client.nthreads().values()), 2)
         self._submitted += 1
-        local: Future[Outcome] = Future()
-        remote = self._client.submit(_perform, self._run, job, key=f"regionsql-{self._run}-{self._submitted}")
+        local: Future[Outcome | Failed] = Future()
+        key = f"regionsql-{self._run}-{self._submitted}"
+        remote = self._client.submit(_perform, self._run, self._work, job, key=key)
         # The callback holds the remote future until it ends, and then lets the cluster forget it.
         remote.add_done_callback(lambda _: _settle(remote, local))
         return local
@@ -82,12 +83,14 @@ class Cluster:
         self._client.close()
 
 
-def _settle(remote: Any, local: "Future[Outcome]") -> None:
+def _settle(remote: Any, local: Future[Outcome | Failed]) -> None:
     from distributed import KilledWorker
 
     try:
         local.set_result(remote.result())
     except KilledWorker:
         local.set_result(Failed("the Dask workers that held it died"))
+    except RegionSQLError as error:
+        local.set_exception(error)
     except BaseException as error:
         local.set_exception(RegionSQLError(f"the Dask cluster failed: {type(error).__name__}: {one_line(error)}"))

@@ -8,21 +8,11 @@ import tempfile
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, Protocol
+from typing import Any
 
 from ..errors import RegionSQLError
-from ..ingest.jobs import Failed, Job, Outcome, perform
 from ..udfs.kernel_cache import announce_compiling, cache_folder
-from ..udfs.settings import Settings
-
-
-class Runner(Protocol):
-    # How many jobs to keep in flight.
-    window: int
-
-    def submit(self, job: Job) -> "Future[Outcome]": ...
-
-    def close(self) -> None: ...
+from .jobs import Failed, Job, OnWorkers, Outcome, Work
 
 
 def usable_cores() -> int:
@@ -34,20 +24,6 @@ def python_command(module: str) -> tuple[list[str], dict[str, str]]:
     search_path = os.pathsep.join(os.path.abspath(folder) for folder in sys.path)  # noqa: PTH100
     one_thread = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
     return [sys.executable, "-P", "-m", module], {**os.environ, **one_thread, "PYTHONPATH": search_path}
-
-
-class InProcess:
-    """No workers: quick to start, but a decoder that crashes takes the caller with it."""
-
-    window = 1
-
-    def submit(self, job: Job) -> "Future[Outcome]":
-        future: Future[Outcome] = Future()
-        future.set_result(perform(job))
-        return future
-
-    def close(self) -> None:
-        pass
 
 
 class _Worker:
@@ -71,9 +47,12 @@ class _Worker:
         try:
             pickle.dump(request, self.process.stdin, pickle.HIGHEST_PROTOCOL)
             self.process.stdin.flush()
-            return pickle.load(self.process.stdout)
+            reply = pickle.load(self.process.stdout)
         except (OSError, pickle.UnpicklingError) as error:
             raise EOFError from error
+        if isinstance(reply, RegionSQLError):
+            raise reply
+        return reply
 
     def last_words(self) -> str:
         code = self.process.wait()
@@ -86,22 +65,21 @@ class _Worker:
             self.process.kill()
 
 
-class Pool:
+class Pool(OnWorkers[Job, Outcome]):
     """One thread for each worker hands it a job and waits. Workers start as they are needed."""
 
-    def __init__(self, workers: int, settings: Settings) -> None:
-        self.window = 8 * workers
-        self._settings = settings
-        self._threads = ThreadPoolExecutor(workers, "regionsql-ingest")
+    def __init__(self, work: Work[Job, Outcome], workers: int) -> None:
+        self._work, self.workers = work, workers
+        self._threads = ThreadPoolExecutor(workers, "regionsql-work")
         self._mine = threading.local()
         self._workers: list[_Worker] = []
         self._spawning, self._compiling = threading.Lock(), threading.Lock()
         self._closed = False
 
-    def submit(self, job: Job) -> "Future[Outcome]":
+    def submit(self, job: Job) -> Future[Outcome | Failed]:
         return self._threads.submit(self.perform, job)
 
-    def perform(self, job: Job) -> Outcome:
+    def perform(self, job: Job) -> Outcome | Failed:
         """Run a job in the calling thread's own worker."""
         # A worker may be killed from outside, so a file is blamed only for a second death.
         for _ in range(2):
@@ -118,8 +96,10 @@ class Pool:
 
     def _start(self) -> _Worker:
         """The first worker on a machine compiles alone. The others then load what it saved."""
+        if not self._work.kernels:
+            return self._spawn()
         folder = cache_folder()
-        marker = folder / f"{self._settings.segmenter}.ready" if folder else None
+        marker = folder / f"{self._work.kernels}.ready" if folder else None
         with self._compiling:
             if not (marker and marker.exists()):
                 announce_compiling()
@@ -132,11 +112,11 @@ class Pool:
     def _spawn(self) -> _Worker:
         with self._spawning:
             if self._closed:
-                raise RegionSQLError("the ingest has stopped")
+                raise RegionSQLError("the work has stopped")
             worker = _Worker()
             self._workers.append(worker)
         try:
-            worker.ask(self._settings)
+            worker.ask(self._work)
         except EOFError:
             raise RegionSQLError(f"a worker could not start: {worker.last_words()}") from None
         return worker

@@ -1,4 +1,4 @@
-"""A worker process: it answers each pickled job on standard input with a pickled outcome.
+"""A worker process: it reads a pickled `Work` from standard input, and then answers each job with its outcome.
 
 It is a program of its own, not a fork or a re-import of the caller. So it works from a notebook
 and from a script with no `__main__` guard. Its argument is the caller's process id.
@@ -13,12 +13,13 @@ import pickle
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
+from typing import BinaryIO
 
 import psutil
 
-from ..ingest.jobs import Job, Outcome, perform, warm_up
-from ..udfs.settings import Settings
+from ..errors import RegionSQLError
 
 WATCH_SECONDS = 0.5
 
@@ -31,14 +32,13 @@ def _end_with(parent: int) -> None:
     os._exit(0)
 
 
-def _answer(request: Settings | Job) -> Outcome | None:
-    if isinstance(request, Job):
-        return perform(request)
-    gc.disable()  # Loading numba makes many objects that last, and no garbage.
-    warm_up(request)
-    gc.freeze()
-    gc.enable()
-    return None
+def _reply(replies: BinaryIO, step: Callable[..., object], *arguments: object) -> None:
+    try:
+        answer = step(*arguments)
+    except RegionSQLError as error:  # The parent raises it.
+        answer = error
+    pickle.dump(answer, replies, pickle.HIGHEST_PROTOCOL)
+    replies.flush()
 
 
 def main() -> None:
@@ -46,9 +46,13 @@ def main() -> None:
     os.dup2(2, 1)  # What a decoder prints must not land among the replies.
     threading.Thread(target=_end_with, args=[int(sys.argv[1])], daemon=True).start()
     requests = os.fdopen(0, "rb")
+    gc.disable()  # Loading numba or a model makes many objects that last, and no garbage.
+    work = pickle.load(requests)
+    _reply(replies, work.prepare)
+    gc.freeze()
+    gc.enable()
     while requests.peek():
-        pickle.dump(_answer(pickle.load(requests)), replies, pickle.HIGHEST_PROTOCOL)
-        replies.flush()
+        _reply(replies, work.perform, pickle.load(requests))
 
 
 if __name__ == "__main__":

@@ -1,0 +1,80 @@
+"""Files and folders as a source."""
+
+import os
+from collections import Counter
+
+from ..storage.aside import is_aside
+from ..storage.settings import refuse_partial_change
+from ..work.jobs import Failed
+from .changes import is_gone, stored_files
+from .files import Entry
+from .folders import Folders, parent
+from .jobs import Done
+from .pending import Ingest, Pending
+from .relocation import Relocation
+from .sources import list_sources
+
+
+class PendingFiles(Pending):
+    def __init__(self, ingest: Ingest, paths: list[str | os.PathLike[str]], exclude: list[str] | None) -> None:
+        super().__init__(ingest)
+        self._folders = Folders(self._connection)
+        self._stored |= stored_files(self._connection)
+        self._listing = list_sources(paths, self._stored, self._listed_errors, self._folders, exclude, self._masks)
+        self._relocation = Relocation(
+            self._connection, self._stored, self._listing, self._folders, self._writer, ingest.analyser.look_at
+        )
+
+    def entries(self) -> list[Entry]:
+        listing, relocation, report, rescan = self._listing, self._relocation, self._report, self._ingest.rescan
+        if rescan:
+            refuse_partial_change(self._connection, self._writer.settings, listing.entries)
+        self._folders.save()
+        report.skipped, report.skipped_suffixes = listing.skipped.total(), dict(listing.skipped.most_common())
+        for path, reason in listing.unreadable.items():
+            self._writer.fail(Entry(path, 0), Failed(reason))
+        entries = list(filter(self._attach_mask, listing.entries.values()))
+
+        relocation.follow_links()
+        relocation.return_home()
+        changed = relocation.follow_contents(list(filter(self._has_changed, entries)))
+        changed = entries if rescan else changed
+        self._mark_absences()
+        relocation.note_vanished(changed)
+
+        kept = {entry.path for entry in entries} - {entry.path for entry in changed} - report.errors.keys()
+        report.moved, report.unchanged = len(kept & relocation.arrivals), len(kept - relocation.arrivals)
+        if changed:
+            self._find_originals(changed)
+        self._ingest.progress.begin(len(changed))
+        return sorted(changed, key=lambda entry: entry.path not in self._stored)
+
+    def holds_back(self, entry: Entry, outcome: Done) -> bool:
+        if not self._relocation.may_hold_back(entry):
+            return False
+        images = self._ingest.analyser.first_images(entry, outcome)
+        return bool(images) and self._relocation.holds_back(entry, images)
+
+    def release(self) -> list[Entry]:
+        return self._relocation.release()
+
+    def _mark_absences(self) -> None:
+        listing = self._listing
+        unlisted = (path for path, row in self._stored.items() if path not in listing.entries and not row.is_blob)
+        self.absent = [
+            path
+            for path in unlisted
+            if listing.covers(path) and (is_gone(path) or self._folders.is_binned(parent(path)))
+        ]
+        self._writer.mark_missing(self.absent, True)
+        self._writer.mark_missing([path for path in listing.entries if path in self._stored], False)
+        stale = self._listed_errors.keys() - listing.entries.keys() - listing.unreadable.keys()
+        self._writer.forget_errors([path for path in stale if listing.covers(path)])
+
+    def _find_originals(self, changed: list[Entry]) -> None:
+        stale = self._stored if self._ingest.rescan else {entry.path for entry in changed}
+        self._originals = {
+            row.content(): path for path, row in self._stored.items() if path not in stale and not is_aside(path)
+        }
+        sizes = Counter(file.file_size for files in (changed, self._stored.values()) for file in files)
+        self._shared_sizes = {size for size, count in sizes.items() if count > 1}
