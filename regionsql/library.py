@@ -30,8 +30,8 @@ from .ingest import prune
 from .ingest.exclusions import checked_patterns
 from .ingest.files import resolve
 from .ingest.masks import with_masks
-from .ingest.report import Progress, Report
-from .ingest.run import Ingest
+from .ingest.report import Report
+from .ingest.run import ingest_source
 from .opening.files import open_library
 from .search import build
 from .search.answers import answer, answer_batch, answer_composition
@@ -43,8 +43,8 @@ from .storage.models import recorded_model
 from .storage.retiring import NO_ERROR
 from .storage.settings import stored_settings
 from .udfs.names import path_to_text, text_to_path
-from .work.cluster import Cluster
-from .work.pool import InProcess, Pool, Runner, usable_cores
+from .work.pool import usable_cores
+from .work.progress import Progress
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -124,9 +124,18 @@ class Library(Connection):
                 },
                 rescan,
             )
-            runner: Runner = Cluster(scheduler) if scheduler else Pool(count, settings) if count else InProcess()
-            ingest = Ingest(cursor, settings, found, runner, Progress(progress), rescan)
-            report = ingest.run(source, patterns, image_column)
+            report = ingest_source(
+                cursor,
+                source,
+                settings,
+                masks=found,
+                exclude=patterns,
+                image_column=image_column,
+                rescan=rescan,
+                workers=count,
+                scheduler=scheduler,
+                progress=Progress(progress),
+            )
             stitch(cursor)
             if recorded_model(cursor, self._session.layout):
                 from .meaning.embed import keep_up
@@ -142,7 +151,7 @@ class Library(Connection):
         """
         from .meaning.embed import embed
 
-        with self._writing("embed") as cursor:
+        with self._writing("embed") as cursor, appending(cursor):
             return embed(cursor, model, replace, Progress(progress, "images"))
 
     def save_phrases(self, *phrases: str) -> None:
