@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..udfs.imaging.direction import UPRIGHT, Turn
 from ..udfs.imaging.mask_reader import exif_orientation, read_mask
-from ..udfs.imaging.metadata import UPRIGHT
 from ..udfs.segment.masks import check_size
 from ..udfs.settings import Settings
 from ..udfs.values import MAX_REGIONS, Analysis, Source
-from .frame import Frame, choose_frame, swaps_sides
+from .frame import Frame, choose_frame
 from .objects import Fault, Objects
 
 
@@ -44,7 +44,7 @@ def draw(
         drawn_on = settings.drawn_on if mask.shapes else "upright"
         frame = choose_frame(upright, orientation, drawn_on, size, mask.are_upright)
         # Tools list a turned photo's size either way round.
-        is_listed_turned = swaps_sides(orientation) and mask.size == frame.size[::-1]
+        is_listed_turned = Turn.to_upright(orientation).swaps and mask.size == frame.size[::-1]
         if size and not is_listed_turned:
             check_size(np.broadcast_to(0, size[::-1]), *frame.size)
         drawn = _objects(mask, frame, panoptic)

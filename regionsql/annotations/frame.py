@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import ImageError
-from ..udfs.imaging.metadata import UPRIGHT, turned
+from ..udfs.imaging.direction import UPRIGHT, Turn
 
 _ASK = (
     "Give --drawn-on upright if they were drawn as a viewer shows it, as in Label Studio, "
@@ -25,19 +25,14 @@ class Frame(NamedTuple):
         return self.width, self.height
 
     def upright(self, values: np.ndarray) -> np.ndarray:
-        return np.ascontiguousarray(turned(values, self.orientation))
-
-
-def swaps_sides(orientation: int) -> bool:
-    return orientation > 4
+        return np.ascontiguousarray(Turn.to_upright(self.orientation).pixels(values))
 
 
 def choose_frame(
     upright: Frame, orientation: int, drawn_on: str | None, size: tuple[int, int] | None, is_upright_by_rule: bool
 ) -> Frame:
     """`size` is what the annotations say. The stored size proves nothing: some tools give it, and draw upright."""
-    width, height = upright.size[::-1] if swaps_sides(orientation) else upright.size
-    stored = Frame(width, height, orientation)
+    stored = Frame(*Turn.to_upright(orientation).size(*upright.size), orientation)
     if drawn_on or orientation == UPRIGHT:
         return stored if drawn_on == "stored" else upright
     sizes_differ = stored.size != upright.size

@@ -10,6 +10,7 @@ from PIL import Image
 from ..errors import ImageError
 from ..udfs.imaging.color_space import named_space
 from ..udfs.imaging.opening import open_image, pillow_guarded
+from ..udfs.imaging.picture import valid_pixels
 from ..udfs.imaging.raw_layout import is_camera_raw
 from ..udfs.imaging.signals import SRGB, Signals
 from .extras import holds_more
@@ -73,7 +74,7 @@ def _opacity(image: Image.Image) -> tuple[float | None, bool]:
     if alpha.min() == 255:
         return None, False
     is_between = (alpha > _SAME_OPACITY) & (alpha < int(alpha.max()) - _SAME_OPACITY)
-    return float(alpha[alpha >= alpha.max() // 2].mean()), bool(is_between.mean() > _SOFT_RIMS)
+    return float(alpha[valid_pixels(alpha)].mean()), bool(is_between.mean() > _SOFT_RIMS)
 
 
 def _steps(image: Image.Image) -> np.ndarray | None:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..udfs.imaging.transforms import pixel_map
 from ..udfs.values import Corner, Row, Window
 from .cuts import Cut
 
@@ -69,12 +70,6 @@ class Grid(NamedTuple):
             return None
         columns, rows = _moved(self.columns, across, left, whole.width), _moved(self.rows, down, top, whole.height)
         return Grid(columns, rows, tile) if columns and rows else None
-
-
-def pixel_map(source: Sequence[float], target: Sequence[float]) -> np.ndarray:
-    """The 3 × 3 matrix from one image's pixels to another's, by their values of `images.transform`."""
-    start, end = np.reshape(source, (2, 3)), np.reshape(target, (2, 3))
-    return np.vstack([np.linalg.pinv(end[:, :2]) @ (start - end * (0, 0, 1)), (0, 0, 1)])
 
 
 def _moved(spans: list[_Span], scale: float, offset: float, length: int) -> list[_Span]:

@@ -5,12 +5,12 @@ from functools import lru_cache
 import numpy as np
 
 from ..udfs.imaging.raster import Raster
+from ..udfs.imaging.transforms import pixel_map
 from ..udfs.likeness.edits import UNCHANGED, Edit, find_edit
 from ..udfs.likeness.placement import box_of
 from ..udfs.likeness.planes import is_writing, planes_of, thumbnail_planes
 from ..udfs.values import Analysis, Row
 from .cuts import Cut
-from .grid import pixel_map
 
 # In fractions of a tile: how far its pixels may lie from where its place puts them.
 _OFF_GROUND = 0.1

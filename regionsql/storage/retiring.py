@@ -7,6 +7,8 @@ from .writings import has_values
 # The `border` of an edge whose regions no longer touch, and the `reason` of a file that no longer fails.
 NO_BORDER = 0
 NO_ERROR = "no longer fails"
+# A condition on `edges`, for those that are still true.
+TOUCHING = f"border > {NO_BORDER}"
 
 
 def retire_edges(connection: DuckDBPyConnection, chosen: str) -> None:

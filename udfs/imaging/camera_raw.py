@@ -12,6 +12,7 @@ from PIL.ExifTags import IFD, Base
 
 from ..errors import ImageError
 from .boxes import boxes, find_box
+from .direction import UPRIGHT, Turn
 from .formats import MAX_PIXELS, TRUNCATED, check_pixels
 from .jpeg import open_jpeg
 from .metadata import tag, taken_at
@@ -56,8 +57,8 @@ def open_camera_raw(file: BinaryIO) -> tuple[Image.Image, tuple[int, int]]:
         raise ImageError("is a camera RAW file with no preview, whose data is truncated or not supported")
     check_pixels(*preview.size, MAX_PIXELS)
     _adopt_exif(preview, content, orientation)
-    if (preview.width - preview.height) * (sensor[0] - sensor[1]) < 0 and orientation in (5, 6, 7, 8):
-        preview.getexif()[Base.Orientation] = 1  # This preview was stored upright.
+    if (preview.width - preview.height) * (sensor[0] - sensor[1]) < 0 and Turn.to_upright(orientation).swaps:
+        preview.getexif()[Base.Orientation] = UPRIGHT  # This preview was stored upright.
         sensor = sensor[::-1]
     return preview, _full_size(preview.size, sensor)
 

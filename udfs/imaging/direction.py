@@ -1,4 +1,4 @@
-"""The mirrorings and quarter turns that bring a raster nearest to north-up."""
+"""The mirrorings and quarter turns that bring a photo upright, and a raster nearest to north-up."""
 
 import re
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ import numpy as np
 
 from ..values import Window
 
+UPRIGHT = 1
 _EAST_AND_NORTH = {"EAST": (1, 0), "WEST": (-1, 0), "NORTH": (0, 1), "SOUTH": (0, -1)}
 
 
@@ -18,6 +19,11 @@ class Turn(NamedTuple):
     mirrors_x: bool = False
     mirrors_y: bool = False
 
+    @staticmethod
+    def to_upright(orientation: object) -> "Turn":
+        """Anything that is not one of EXIF's orientations leaves a photo as it is."""
+        return _TO_UPRIGHT.get(orientation, Turn())
+
     @classmethod
     def to_north_up(cls, transform: Sequence[float], wkt: str = "") -> "Turn":
         steps = np.reshape(transform[:6], (2, 3))[:, :2]
@@ -27,8 +33,12 @@ class Turn(NamedTuple):
         (a, b), (d, e) = steps.tolist()
         return cls(True, b < 0, d > 0) if abs(b * d) > abs(a * e) else cls(False, a < 0, e > 0)
 
+    def size(self, width: int, height: int) -> tuple[int, int]:
+        """After the turn, or before it."""
+        return (height, width) if self.swaps else (width, height)
+
     def pixels(self, stored: np.ndarray) -> np.ndarray:
-        """(rows, columns, ...) as they are stored, to north-up."""
+        """(rows, columns, ...) as they are stored, to upright or north-up."""
         turned = stored.swapaxes(0, 1) if self.swaps else stored
         return turned[:: -1 if self.mirrors_y else 1, :: -1 if self.mirrors_x else 1]
 
@@ -42,3 +52,15 @@ class Turn(NamedTuple):
         x = width - window.x - window.width if self.mirrors_x else window.x
         y = height - window.y - window.height if self.mirrors_y else window.y
         return Window(y, x, window.height, window.width) if self.swaps else Window(x, y, window.width, window.height)
+
+
+# By EXIF's orientation.
+_TO_UPRIGHT: dict[object, Turn] = {
+    2: Turn(mirrors_x=True),
+    3: Turn(mirrors_x=True, mirrors_y=True),
+    4: Turn(mirrors_y=True),
+    5: Turn(swaps=True),
+    6: Turn(swaps=True, mirrors_x=True),
+    7: Turn(swaps=True, mirrors_x=True, mirrors_y=True),
+    8: Turn(swaps=True, mirrors_y=True),
+}

@@ -6,10 +6,10 @@ import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngImageFile
 
-from .picture import Picture
+from .picture import Picture, opaque
 
 THUMBNAIL_SIDE = 192
-# The side at which models are shown a picture.
+# Pictures are read at about this size for a model, which is twice what the models see.
 STAND_IN_SIDE = 448
 
 
@@ -60,4 +60,4 @@ def decode_thumbnail(webp: bytes) -> tuple[np.ndarray, np.ndarray]:
         pixels = webp_decode(webp)
     except (WebpError, ValueError) as error:
         raise OSError("the thumbnail is damaged") from error
-    return pixels[..., :3], pixels[..., 3] > 127 if pixels.shape[2] == 4 else np.ones(pixels.shape[:2], bool)
+    return pixels[..., :3], opaque(pixels[..., 3]) if pixels.shape[2] == 4 else np.ones(pixels.shape[:2], bool)

@@ -8,8 +8,9 @@ from tifffile import PHOTOMETRIC
 
 from ..errors import ImageError
 from ..values import Source
+from .direction import UPRIGHT, Turn
 from .formats import MAX_PIXELS
-from .metadata import UPRIGHT, tag, upright
+from .metadata import tag, upright
 from .opening import binary_file, check_pixels, opened, pillow_guarded
 from .raw_layout import is_camera_raw
 from .tiff_exif import exif_carrier
@@ -43,7 +44,7 @@ def exif_orientation(source: Source) -> int:
     else:
         with opened(source) as image:
             found = tag(image, ExifTags.Base.Orientation)
-    return int(found) if found in range(1, 9) else UPRIGHT
+    return int(found) if any(Turn.to_upright(found)) else UPRIGHT
 
 
 def _from_tiff(path: Path) -> np.ndarray:
@@ -59,7 +60,7 @@ def _from_tiff(path: Path) -> np.ndarray:
         pixels = pixels[..., [band - 1 for band in (*form.bands, form.alpha) if band]]
         if pixels.dtype.kind == "f":
             pixels = np.where(np.abs(pixels) < 2.0**63, pixels, -1)  # NaN and the type's extremes stand for no data.
-        values = _values(upright(exif_carrier(page))[0](pixels[..., 0] if pixels.shape[2] == 1 else pixels))
+        values = _values(upright(exif_carrier(page)).pixels(pixels[..., 0] if pixels.shape[2] == 1 else pixels))
         return _sharp(values) if form.bits == 8 and form.is_light else values
 
 
@@ -68,7 +69,7 @@ def _from_file(source: Path, may_be_ragged: bool = False) -> np.ndarray:
         if image.format in ("JPEG", "MPO"):
             raise ImageError(_LOSSY)
         image.load()
-        values = _values(upright(image)[0](np.asarray(image)))
+        values = _values(upright(image).pixels(np.asarray(image)))
         return _sharp(values) if image.mode in ("L", "LA", "RGB", "RGBA") and not may_be_ragged else values
 
 

@@ -1,24 +1,14 @@
 """What EXIF says: which way is up, when, where, and with what camera."""
 
 import re
-from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from numbers import Real
 
-import numpy as np
 from PIL import ExifTags, Image
 
-UPRIGHT = 1
-_TURNS: dict[object, Callable[[np.ndarray], np.ndarray]] = {
-    2: lambda pixels: pixels[:, ::-1],
-    3: lambda pixels: pixels[::-1, ::-1],
-    4: lambda pixels: pixels[::-1],
-    5: lambda pixels: pixels.swapaxes(0, 1),
-    6: lambda pixels: pixels.swapaxes(0, 1)[:, ::-1],
-    7: lambda pixels: pixels.swapaxes(0, 1)[::-1, ::-1],
-    8: lambda pixels: pixels.swapaxes(0, 1)[::-1],
-}
+from .direction import Turn
+
 # Writers differ in separators, in padding, and in how much of the time they give.
 _DATE = re.compile(
     r"(\d{4})[-:/. ]*(\d\d?)[-:/. ]*(\d\d?)(?:[-:T_ ]*(\d\d?)[-:. ]*(\d\d?)(?:[-:. ]{0,2}(\d\d?))?(?:\.\d+)? *([AP]M)?)?",
@@ -47,14 +37,8 @@ def numbers(value: object) -> tuple[float, ...]:
     return tuple(float(each) for each in (value if isinstance(value, tuple) else [value]) if isinstance(each, Real))
 
 
-def turned(pixels: np.ndarray, orientation: object) -> np.ndarray:
-    return _TURNS[orientation](pixels) if orientation in _TURNS else pixels
-
-
-def upright(image: Image.Image) -> tuple[Callable[[np.ndarray], np.ndarray], bool]:
-    """How to turn a decoded image's pixels upright, and whether that swaps its sides."""
-    orientation = tag(image, ExifTags.Base.Orientation)
-    return lambda pixels: turned(pixels, orientation), orientation in (5, 6, 7, 8)
+def upright(image: Image.Image) -> Turn:
+    return Turn.to_upright(tag(image, ExifTags.Base.Orientation))
 
 
 def taken_at(image: Image.Image) -> datetime | None:

@@ -6,7 +6,9 @@ from datetime import datetime
 import numpy as np
 from PIL import Image
 
+from ..errors import ImageError
 from ..values import Scale
+from .formats import NO_VALID_PIXEL
 
 # Images are analysed with this long side. A panorama keeps more, up to WORKING_PIXELS.
 WORKING_SIDE = 256
@@ -29,6 +31,18 @@ class Picture:
     scale: Scale | None = None
     # What had to be guessed in reading it.
     warning: str | None = None
+
+
+def opaque(alpha: np.ndarray, full: int = 255) -> np.ndarray:
+    """A pixel counts if it has over half of the `full` opacity."""
+    return alpha > full // 2
+
+
+def valid_pixels(alpha: np.ndarray) -> np.ndarray:
+    """Of a whole picture. Its most opaque pixel is the measure, so an evenly faded picture keeps its pixels."""
+    if not alpha.any():
+        raise ImageError(NO_VALID_PIXEL)
+    return opaque(alpha, alpha.max())
 
 
 def working_size(width: int, height: int) -> tuple[int, int]:

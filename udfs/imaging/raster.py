@@ -17,7 +17,7 @@ from .color_space import in_srgb
 from .direction import Turn
 from .formats import NO_VALID_PIXEL
 from .infrared import is_true_alpha
-from .picture import WORKING_SIDE, Picture, resized
+from .picture import WORKING_SIDE, Picture, opaque, resized
 from .placing import placing_of
 from .raster_file import open_dataset
 from .samples import (
@@ -174,7 +174,7 @@ class Raster:
             valid &= ~in_collar(collar, _as_bytes(color), window)
         color = in_srgb(color, self._form.space if bands == self._form.bands else None)
         color, cover = resized(color, None if valid.all() else Image.fromarray(valid).convert("L"), size)
-        valid = np.ones(size[::-1], bool) if cover is None else np.asarray(cover) > 127
+        valid = np.ones(size[::-1], bool) if cover is None else opaque(np.asarray(cover))
         return Picture(np.array(color), valid, window.width, window.height) if valid.any() else None
 
     def _colors(self, values: np.ndarray, look: Look, alpha: np.ndarray | None) -> Image.Image:

@@ -11,12 +11,12 @@ from ..values import Box, Source
 from .camera_raw import open_camera_raw
 from .color_space import in_srgb, named_space
 from .deep import shrunk_samples
-from .formats import NO_VALID_PIXEL, format_of
+from .formats import format_of
 from .heap import keep_freed_memory
 from .metadata import camera, gps, taken_at, upright
 from .modes import to_eight_bits
 from .opening import binary_file, open_image, pillow_guarded
-from .picture import Picture, resized, working_size
+from .picture import Picture, resized, valid_pixels, working_size
 from .raster import open_raster
 from .raw_layout import is_camera_raw
 from .signals import SRGB, Signals, signalled_to_srgb
@@ -53,13 +53,11 @@ def read(source: Source, side: int | None = None, settings: Settings | None = No
 
 def _shrink(image: Image.Image, size: tuple[int, int], full_size: tuple[int, int] | None = None) -> Picture:
     """Decode `image`, which may be a preview of `full_size`, to about `size`. Sizes are before it is turned upright."""
-    width, height = full_size or image.size
+    stored_size = full_size or image.size  # Decoding may shrink the image.
     rgb, alpha = _srgb_pixels(image, size)
-    turn, swaps_sides = upright(image)
-    valid = np.ones(rgb.shape[:2], bool) if alpha is None else _opaque(np.asarray(alpha))
-    if swaps_sides:
-        width, height = height, width
-    rgb, valid = np.array(turn(rgb), order="C"), np.array(turn(valid), order="C")
+    turn, valid = upright(image), np.ones(rgb.shape[:2], bool) if alpha is None else valid_pixels(np.asarray(alpha))
+    width, height = turn.size(*stored_size)
+    rgb, valid = (np.array(turn.pixels(each), order="C") for each in (rgb, valid))
     return Picture(
         rgb, valid, width, height, taken_at(image), camera(image), gps(image), warning=image.info.get("doubt")
     )
@@ -80,13 +78,6 @@ def _srgb_pixels(image: Image.Image, size: tuple[int, int]) -> tuple[np.ndarray,
     if color.width > size[0] or color.height > size[1]:
         color, alpha = resized(color, alpha, size, drafted[1] if drafted else None)
     return np.asarray(in_srgb(color, space)), alpha
-
-
-def _opaque(alpha: np.ndarray) -> np.ndarray:
-    """Half as opaque as the most opaque pixel counts, so an evenly faded picture keeps its pixels."""
-    if not alpha.any():
-        raise ImageError(NO_VALID_PIXEL)
-    return alpha > alpha.max() // 2
 
 
 def keep_box(picture: Picture, box: Box) -> Picture:

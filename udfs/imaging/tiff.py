@@ -8,16 +8,16 @@ from PIL import Image
 from PIL.ExifTags import Base
 from tifffile import TiffPage
 
-from ..errors import ImageError
 from ..settings import Settings
 from ..values import Scale, Source
 from . import metadata
 from .color_space import in_srgb, named_space
-from .formats import MAX_PIXELS, NO_VALID_PIXEL
+from .direction import Turn
+from .formats import MAX_PIXELS
 from .infrared import is_clearly_infrared
 from .modes import to_srgb
 from .opening import check_pixels, opened
-from .picture import Picture, resized
+from .picture import Picture, resized, valid_pixels
 from .samples import SAMPLE_SIDE, Range, choose_scale, equal_to, undeclared_fill, without_fill
 from .thinning import thinned
 from .tiff_exif import exif_carrier
@@ -29,15 +29,6 @@ from .tiff_page import NODATA_TAG, needs_libtiff, strips
 _KEPT_BYTES = 2**28
 # Means of rows leave this many for each row of the picture, for a better filter to work on.
 _ROWS_KEPT = 2
-_TRANSPOSES = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 
 
 def read_tiff(
@@ -46,15 +37,14 @@ def read_tiff(
     """Upright and in sRGB, at the size that `size_for` gives for the page's width and height."""
     check_pixels(page.imagewidth, page.imagelength, MAX_PIXELS)
     exif, scale, space, warning = exif_carrier(page), None, None, None
-    orientation = page.tags.valueof(Base.Orientation)
-    sides = -1 if orientation in (5, 6, 7, 8) else 1
-    width, height = (page.imagewidth, page.imagelength)[::sides]
+    turn = Turn.to_upright(page.tags.valueof(Base.Orientation))
+    width, height = turn.size(page.imagewidth, page.imagelength)
     size = size_for(width, height)
-    stored_size = size if sides == 1 else (size[1], size[0])
+    stored_size = turn.size(*size)
     if needs_libtiff(page):
         with opened(source) as image:  # Pillow turns it upright.
             color, alpha = resized(image.convert("L" if image.mode in ("1", "L") else "RGB"), None, size)
-        space = named_space(exif)
+        space, turn = named_space(exif), Turn()
     else:
         form = Form(page, exif)
         light, warning = as_light(page, form, settings, stored_size)
@@ -62,12 +52,8 @@ def read_tiff(
             color, alpha = light
         else:
             (color, alpha, scale), space = _decode(page, form, settings, stored_size), form.space
-        if (turn := _TRANSPOSES.get(orientation)) is not None:
-            color, alpha = color.transpose(turn), alpha and alpha.transpose(turn)
-    opacity = np.ones(color.size[::-1], np.uint8) if alpha is None else np.asarray(alpha)
-    if not opacity.any():
-        raise ImageError(NO_VALID_PIXEL)
-    rgb, valid = np.array(in_srgb(color, space)), opacity > opacity.max() // 2
+    valid = np.ones(color.size[::-1], bool) if alpha is None else valid_pixels(np.asarray(alpha))
+    rgb, valid = (np.array(turn.pixels(each), order="C") for each in (np.asarray(in_srgb(color, space)), valid))
     return Picture(
         rgb, valid, width, height, metadata.taken_at(exif), metadata.camera(exif), metadata.gps(exif), scale, warning
     )

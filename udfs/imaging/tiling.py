@@ -11,6 +11,7 @@ from ..errors import ImageError
 from ..settings import Settings
 from ..values import Source
 from . import jpeg_2000
+from .direction import Turn
 from .opening import format_at, mapped
 from .side_files import side_hash
 from .tiff_form import Form
@@ -39,7 +40,7 @@ def is_raster_page(page: TiffPage, source: Source, settings: Settings) -> bool:
         has_bands = (
             form.asked_bands(settings) or form.is_many_band or (NODATA_TAG in page.tags and len(form.bands) == 1)
         )
-        is_photo = Base.Make in page.tags or page.tags.valueof(Base.Orientation) in range(2, 9)
+        is_photo = Base.Make in page.tags or any(Turn.to_upright(page.tags.valueof(Base.Orientation)))
         return bool(has_bands and form.is_light and not is_photo and find_spec("rasterio"))
     return False
 
