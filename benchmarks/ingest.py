@@ -1,11 +1,13 @@
-"""How ingest scales with cores and with files, how large the library is, and how fast it rescans and stops.
+"""How ingest scales with cores and with files, how large the library is, how fast it rescans and stops,
+and what it costs to add one photo at a time.
 
-python benchmarks/ingest.py DATA
+python benchmarks/ingest.py DATA [LARGE_LIBRARY]
 
 The files are the BSDS and Corel photos, each saved many times with a slightly different crop.
 """
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -14,6 +16,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import psutil
 from datasets import photos
 from harness import data_folder, print_table, seconds
@@ -61,6 +64,40 @@ def seconds_to_stop(library: Path, folder: Path, after: float) -> float:
         return seconds(process.wait)
 
 
+def noise_for_meaning(image: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """It takes the room of the default model's embeddings, and none of its time."""
+    return np.random.default_rng(int(image.sum())).normal(size=(labels.max() + 1, 768))
+
+
+def one_at_a_time(files: list[Path], folder: Path) -> None:
+    """By how much the file grows, against one ingest of the same photos. Each round opens the library anew."""
+    import regionsql
+
+    rows = []
+    for is_embedded in (False, True):
+        row = ["yes" if is_embedded else "no"]
+        for rounds in ([[file] for file in files], [files]):
+            library = folder / f"rounds-{is_embedded}-{len(rounds)}.duckdb"
+            with regionsql.connect(library) as db:
+                if is_embedded:
+                    db.embed(noise_for_meaning)
+            empty = library.stat().st_size
+            for batch in rounds:
+                with regionsql.connect(library) as db:
+                    db.ingest(batch, workers=0, progress=False)
+            row.append(f"{(library.stat().st_size - empty) / len(files) / 1000:.0f}")
+        rows.append(row)
+    print_table(["embedded", f"KB a photo, in {len(files)} ingests of one", "in one ingest"], rows)
+
+
+def one_more(libraries: list[Path], files: list[Path], folder: Path) -> None:
+    """The command's time for a new photo, in a copy of each library."""
+    for library in libraries:
+        copy = shutil.copyfile(library, folder / "copy.duckdb")
+        times = [watch("ingest", copy, file)[0] for file in files]
+        print(f"One more photo in a library of {library.stat().st_size / 1e6:,.0f} MB takes {np.median(times):.2f} s.")
+
+
 def main(data: Path, folder: Path) -> None:
     import regionsql
 
@@ -100,6 +137,10 @@ def main(data: Path, folder: Path) -> None:
     print(f"and {inside:.2f} s in db.ingest ({inside / elapsed:.1%}).")
     stops = [seconds_to_stop(folder / "stopped.duckdb", folder / "photos", step / 2) for step in range(1, 11)]
     print(f"The slowest of ten Ctrl-Cs, 0.5 to 5 s into an ingest, stops it in {max(stops):.2f} s.")
+
+    files = sorted((folder / "photos").glob("*/*.jpg"))
+    one_at_a_time(files[:500], folder)
+    one_more([folder / "warm.duckdb", *map(Path, sys.argv[2:])], files[-5:], folder)
 
 
 if __name__ == "__main__":

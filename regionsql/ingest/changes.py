@@ -1,60 +1,14 @@
-"""What the library already knows of each file, and which files have moved."""
+"""Which files have gone, and which have moved."""
 
 import errno
 import os
 from collections import defaultdict
 from functools import cache
-from typing import NamedTuple
-
-from duckdb import DuckDBPyConnection
 
 from ..storage.aside import former_path, is_aside
-from ..storage.blobs import is_blob
-from ..storage.rows import FILE
 from ..udfs.names import path_to_text, text_to_path
 from .files import Content, Entry, Listing
-
-
-class Stored(NamedTuple):
-    """A file as the library has it."""
-
-    file_size: int
-    modified_ns: int | None
-    content_hash: str
-    mask_hash: str | None
-    side_hash: str | None
-    missing: bool
-    is_raster: bool
-    # Its images lie among these, so they are found without a scan.
-    first_id: int
-    last_id: int
-
-    @property
-    def is_blob(self) -> bool:
-        return is_blob(self.modified_ns)
-
-    def content(self) -> Content:
-        return self.content_hash, self.mask_hash, self.side_hash
-
-    def at(self, path: str) -> Entry:
-        """The file as it is stored, at another path."""
-        return Entry(path, **{name: getattr(self, name) for name in FILE.names if name not in ("path", "missing")})
-
-    def matches(self, entry: Entry) -> bool:
-        """Whether the file is the same, judged without reading it."""
-        if (self.mask_hash, self.side_hash) != (entry.mask_hash, entry.side_hash):
-            return False
-        if entry.blob is not None:
-            return self.content_hash == entry.content_hash
-        return (self.file_size, self.modified_ns) == (entry.file_size, entry.modified_ns)
-
-
-def stored_files(connection: DuckDBPyConnection) -> dict[str, Stored]:
-    rows = connection.execute(
-        f"""SELECT {", ".join(FILE.names)}, tile_x IS NOT NULL, min(image_id), max(image_id) FROM images
-        GROUP BY ALL ORDER BY min(image_id)"""
-    ).fetchall()
-    return {row[0]: Stored(*row[1:]) for row in rows}
+from .stored_files import Stored
 
 
 def stem(path: str) -> str:

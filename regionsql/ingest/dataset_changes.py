@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from ..storage.aside import is_aside
-from .changes import Stored, is_gone, pair_alike
+from .changes import is_gone, pair_alike
 from .datasets import Dataset, Source, source_of
 from .files import Entry
+from .stored_files import Stored
 from .writer import Writer
 
 

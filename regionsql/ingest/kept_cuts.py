@@ -13,12 +13,12 @@ from ..db.statements import among
 from ..storage.aside import is_aside
 from ..storage.writings import Writings, writings
 from ..udfs.values import PHOTO, Corner
-from .changes import Stored
 from .cuts import Cut
 from .files import Entry
 from .grid import Grid
 from .jobs import TILES_ALONE, Held, Tiles
 from .stored_cuts import cuts_of_file, with_previews
+from .stored_files import Stored
 
 # The busiest of so many tiles stands for a raster.
 _WITNESSES = 16

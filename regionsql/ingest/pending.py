@@ -11,11 +11,11 @@ from ..storage.retiring import NO_ERROR
 from ..work.jobs import Failed
 from ..work.progress import Progress
 from .analyser import Analyser
-from .changes import Stored
 from .files import Content, Entry
 from .jobs import Done
 from .masks import Masks
 from .report import Report
+from .stored_files import Stored
 from .writer import Writer
 
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from ..errors import ArgumentError
 from ..work.jobs import Failed
-from .changes import stored_files
 from .dataset_changes import DatasetChanges
 from .datasets import Dataset, store_other_columns
 from .files import Entry
 from .pending import Ingest, Pending
+from .stored_files import stored_files
 
 
 class PendingBlobs(Pending):

@@ -6,21 +6,23 @@ from collections import Counter
 from ..storage.aside import is_aside
 from ..storage.settings import refuse_partial_change
 from ..work.jobs import Failed
-from .changes import is_gone, stored_files
+from .changes import is_gone
 from .files import Entry
 from .folders import Folders, parent
 from .jobs import Done
 from .pending import Ingest, Pending
 from .relocation import Relocation
 from .sources import list_sources
+from .stored_files import StoredPaths, stored_near
 
 
 class PendingFiles(Pending):
     def __init__(self, ingest: Ingest, paths: list[str | os.PathLike[str]], exclude: list[str] | None) -> None:
         super().__init__(ingest)
         self._folders = Folders(self._connection)
-        self._stored |= stored_files(self._connection)
-        self._listing = list_sources(paths, self._stored, self._listed_errors, self._folders, exclude, self._masks)
+        known = StoredPaths(self._connection)
+        self._listing = list_sources(paths, known, self._listed_errors, self._folders, exclude, self._masks)
+        self._stored |= stored_near(self._connection, self._listing)
         self._relocation = Relocation(
             self._connection, self._stored, self._listing, self._folders, self._writer, ingest.analyser.look_at
         )

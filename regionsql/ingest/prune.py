@@ -16,10 +16,11 @@ from ..storage.retiring import retire_errors
 from ..storage.rows import IMAGE_TABLES, LATER_IMAGE_TABLES, delete_files
 from ..storage.writings import writings
 from ..udfs.names import path_to_text, text_to_path
-from .changes import Stored, is_gone, stored_files
+from .changes import is_gone
 from .dataset_rows import forget_originals
 from .files import resolve, walk
 from .folders import Folders, Reach, is_within, parent
+from .stored_files import Stored, stored_files
 
 # No search for a moved file starts higher than a folder such as /home/name.
 _FEWEST_PARTS = 3

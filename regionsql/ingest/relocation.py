@@ -12,10 +12,11 @@ from ..storage.aside import is_aside
 from ..storage.writings import writings
 from ..udfs.values import Analysis
 from . import former
-from .changes import Stored, find_moves, find_relinked, is_gone, stem
+from .changes import find_moves, find_relinked, is_gone, stem
 from .files import Entry, Listing
 from .folders import Folders, Reach
 from .stored_cuts import cuts_of_file, with_previews
+from .stored_files import Stored, StoredPaths, stored_files
 from .writer import Writer
 
 if TYPE_CHECKING:
@@ -36,7 +37,7 @@ class Relocation:
         look_at: LookAt,
     ) -> None:
         self._connection, self._stored, self._listing = connection, stored, listing
-        self._writer, self._look_at, self._reach = writer, look_at, Reach(folders, stored)
+        self._writer, self._look_at, self._reach = writer, look_at, Reach(folders, StoredPaths(connection))
         # The paths to which rows have moved from elsewhere.
         self.arrivals: set[str] = set()
         # The paths whose rows have lost their files, and the files that wait to be matched with them.
@@ -55,6 +56,7 @@ class Relocation:
         for path, holder in former.holders(self._connection).items():
             if path in entries and path not in self._stored:
                 homes.setdefault(holder, entries[path])
+        self._read_in(homes)
         moves, edited = {}, {}
         for holder, entry in homes.items():
             if entry.content() and entry.content_hash == self._stored[holder].content_hash:
@@ -120,19 +122,24 @@ class Relocation:
 
         Outside what is listed, only those are looked for that have a changed file's name or that a user has written on.
         """
-        unlisted = [
+        if not changed:
+            return
+        names, watched = {stem(entry.path) for entry in changed}, self._written_paths()
+        self._read_in(watched)
+        suspects = (
             path
             for path, row in self._stored.items()
             if not row.is_blob
             and path not in self._listing.entries
             and not (row.is_raster and is_aside(path))  # These may be only some of its tiles.
-        ]
-        if changed and unlisted:
-            names, watched = {stem(entry.path) for entry in changed}, self._written_paths()
-            suspects = (
-                path for path in unlisted if self._stored[path].missing or path in watched or stem(path) in names
-            )
-            self._lost = list(filter(is_gone, suspects))
+            and (row.missing or path in watched or stem(path) in names)
+        )
+        self._lost = list(filter(is_gone, suspects))
+
+    def _read_in(self, paths: Iterable[str]) -> None:
+        """Stored files that lie far from the listing, and bear on it all the same."""
+        if unread := [path for path in paths if path not in self._stored]:
+            self._stored |= stored_files(self._connection, "path IN (SELECT unnest(?))", [unread])
 
     def may_hold_back(self, entry: Entry) -> bool:
         stored = self._stored.get(entry.path)

@@ -1,25 +1,49 @@
 """Giving a file the rows that were set aside from it, once it shows them again. The caller holds the transaction."""
 
 from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 from duckdb import DuckDBPyConnection
 
-from ..storage.aside import contents_aside, former_path, move_regions
+from ..storage.aside import former_path, is_aside, move_regions
 from ..storage.rows import Kept, delete_images
 from ..storage.writings import Writings
 from ..udfs.values import Analysis, Corner, Row
 from .cuts import Cut, corner_of
 from .files import Entry
 from .stored_cuts import region_ids, stored_images, with_previews
+from .stored_files import Stored
+
+
+class PathsAside:
+    """The paths under which rows are set aside, by the path and by the content of the file that they came from."""
+
+    def __init__(self, stored: Mapping[str, Stored]) -> None:
+        self._stored = stored
+
+    @cached_property
+    def _paths(self) -> dict[str | None, set[str]]:
+        found: dict[str | None, set[str]] = defaultdict(set)
+        for path, row in self._stored.items():
+            for key in (former_path(path), row.content_hash) if row.missing and is_aside(path) else ():
+                found[key].add(path)
+        return found
+
+    def add(self, path: str) -> None:
+        for key in (former_path(path), self._stored[path].content_hash):
+            self._paths[key].add(path)
+
+    def of(self, files: Iterable[Entry]) -> list[str]:
+        """Some may have been emptied since."""
+        keys = (key for entry in files for key in (entry.path, entry.content_hash))
+        return [path for key in keys for path in self._paths.get(key, ())]
 
 
 class Returns:
-    def __init__(self, connection: DuckDBPyConnection, files: Collection[Entry]) -> None:
-        keys = {key for entry in files for key in (entry.path, entry.content_hash)}
-        wanted = [path for path, content in contents_aside(connection).items() if keys & {former_path(path), content}]
+    def __init__(self, connection: DuckDBPyConnection, paths_aside: list[str]) -> None:
         self._connection = connection
-        self._aside = stored_images(connection, wanted)
+        self._aside = stored_images(connection, paths_aside)
         # By the path that an image came from and by its content, each with its corner: the paths aside.
         self._paths: dict[tuple[str, Corner], list[str]] = defaultdict(list)
         for (path, corner), cut in self._aside.items():

@@ -4,7 +4,7 @@ What is the same keeps its ids. What is not is deleted, unless a user has writte
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from duckdb import DuckDBPyConnection
@@ -15,7 +15,6 @@ from ..storage.rows import Kept, delete_images, update_metadata, write_images
 from ..storage.writings import Writings, writings
 from ..udfs.values import Analysis, Row
 from .cuts import Cut
-from .files import Entry
 from .returns import Returns
 from .stored_cuts import region_ids, stored_images, with_previews
 
@@ -26,11 +25,11 @@ _SAME_REGION = 0.9
 
 
 class Revision:
-    """The stored images of some paths, against which their new analyses are held. `files` are all that are to be stored."""
+    """The stored images of some paths, against which their new analyses are held. Those `aside` may come back."""
 
-    def __init__(self, connection: DuckDBPyConnection, paths: list[str], files: Collection[Entry] = ()) -> None:
+    def __init__(self, connection: DuckDBPyConnection, paths: list[str], aside: Sequence[str] = ()) -> None:
         self._connection, self._stored = connection, stored_images(connection, paths)
-        self.returns = Returns(connection, files)
+        self.returns = Returns(connection, list(aside))
         self._written = Writings({}, set(), set())
         # By path: where its rows were set aside; and the paths that kept no image's id.
         self.aside: dict[str, str] = {}

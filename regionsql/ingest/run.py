@@ -11,7 +11,6 @@ from ..work.progress import Progress
 from ..work.runners import running
 from .analyser import Analyser
 from .blobs import is_table, read_blobs
-from .changes import Stored, stored_files
 from .datasets import open_datasets
 from .jobs import Analysing
 from .kept_cuts import KeptCuts
@@ -21,6 +20,7 @@ from .pending_blobs import PendingBlobs, PendingRows
 from .pending_files import PendingFiles
 from .report import Report
 from .sources import listed
+from .stored_files import Stored, stored_files
 from .storing import Storing
 from .writer import Writer
 

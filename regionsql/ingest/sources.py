@@ -52,10 +52,10 @@ def list_sources(
     if masks:
         masks.tell_from_images(listing)
 
-    # A pattern cannot match a file that has gone.
-    starts = tuple(path_to_text(folder).rstrip(os.sep) + os.sep for folder in searched)
-    unlisted = {*stored, *failed} - listing.entries.keys()
-    listing.roots |= {path for path in unlisted if path.startswith(starts) and is_gone(path)}
+    if searched:  # A pattern cannot match a file that has gone.
+        starts = tuple(path_to_text(folder).rstrip(os.sep) + os.sep for folder in searched)
+        unlisted = {*stored, *failed} - listing.entries.keys()
+        listing.roots |= {path for path in unlisted if path.startswith(starts) and is_gone(path)}
     return listing
 
 

@@ -7,8 +7,8 @@ from duckdb import DuckDBPyConnection
 
 from ..db.statements import among
 from ..udfs.values import Corner
-from .changes import Stored
 from .cuts import Cut
+from .stored_files import Stored
 
 # The columns of `images` that a `Cut` starts with.
 CUT_COLUMNS = "image_id, content_hash, tile_x, tile_y, width, height, crs, transform, taken_at"

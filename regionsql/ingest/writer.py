@@ -11,19 +11,21 @@ from ..db.housekeeping import drop_cached_blocks
 from ..db.statements import registered, transaction, upsert
 from ..errors import ImageError
 from ..storage.copying import copy_images
+from ..storage.last_rows import reopen_last_rows
 from ..storage.refusals import change_what_can, refusal
 from ..storage.retiring import retire_errors
-from ..storage.rows import FILE
+from ..storage.rows import FILE, IMAGE_TABLES
 from ..storage.settings import store_settings, stored_settings
 from ..udfs.settings import Settings
 from ..udfs.values import Analysis, Row
 from ..work.batches import BatchWriter
 from ..work.jobs import Failed
 from . import former
-from .changes import Stored
 from .files import Entry
 from .report import Report
+from .returns import PathsAside
 from .revision import Revision
+from .stored_files import Stored
 
 # A crash costs at most this much finished work.
 BATCH_SECONDS = 1.0
@@ -55,6 +57,8 @@ class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
         self._failures: list[tuple[str, str, str | None]] = []
         # The paths under which rows were set aside.
         self.set_aside: list[str] = []
+        self._paths_aside = PathsAside(stored)
+        self._reopened: set[str] = set()
 
     def use(self, settings: Settings) -> None:
         self.settings, self._settings_saved = settings, False
@@ -94,7 +98,10 @@ class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
         self._store([entry for entry, _ in files], [images])
 
     def _store(self, entries: list[Entry], parts: Iterable[list[tuple[Row, Analysis]]]) -> None:
-        revision = Revision(self._connection, [entry.path for entry in entries if entry.path in self._stored], entries)
+        revised = [entry.path for entry in entries if entry.path in self._stored]
+        revision = Revision(self._connection, revised, self._paths_aside.of(entries))
+        self._reopen(IMAGE_TABLES if entries else ())
+        self._reopen(["ingest_errors"] if self._failures else ())
         with transaction(self._connection), revision.begun():
             regions = revision.store(parts, self._rescan)
             self._note_stored(entries)
@@ -103,10 +110,18 @@ class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
         self._note_aside(revision)
         self._count(entries, regions)
 
+    def _reopen(self, tables: Iterable[str]) -> None:
+        """Before their first new rows."""
+        for table in tables:
+            if table not in self._reopened:
+                reopen_last_rows(self._connection, table)
+                self._reopened.add(table)
+
     def _note_aside(self, revision: Revision, why: str = _REPLACED) -> None:
         for path, aside in revision.aside.items():
             self._stored[aside] = self._stored[path]._replace(missing=True)
             self.set_aside.append(aside)
+            self._paths_aside.add(aside)
             if path in revision.replaced:
                 del self._stored[path]
             change = why if path in revision.replaced else "has lost a part that you wrote on"
@@ -124,6 +139,7 @@ class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
 
     def _store_copies(self, copies: list[tuple[Entry, str]]) -> None:
         entries, rows = [entry for entry, _ in copies], _with_origins([(origin, entry) for entry, origin in copies])
+        self._reopen(IMAGE_TABLES)
         with transaction(self._connection), registered(self._connection, "_rq_copies", rows):
             _, regions = copy_images(
                 self._connection,

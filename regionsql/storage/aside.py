@@ -34,12 +34,6 @@ def path_aside(connection: DuckDBPyConnection, path: str, content_hash: str) -> 
     return next(name for name in names if not scalar(connection, "SELECT count(*) FROM images WHERE path = ?", [name]))
 
 
-def contents_aside(connection: DuckDBPyConnection) -> dict[str, str]:
-    """By path: the hash of the file as it was."""
-    found = connection.execute("SELECT DISTINCT path, content_hash FROM images WHERE missing AND ends_with(path, ')')")
-    return {path: content_hash for path, content_hash in found.fetchall() if is_aside(path)}
-
-
 def move_regions(connection: DuckDBPyConnection, region_ids: Collection[int], image_id: int) -> None:
     """With their tags and their edges. They no longer touch the regions that they leave."""
     src, dst, moving = (among(name, list(region_ids)) for name in ("src", "dst", "region_id"))

@@ -1,0 +1,92 @@
+"""What the library already knows of each file."""
+
+from collections.abc import Collection, Iterator
+from functools import cached_property
+from os.path import commonprefix
+from typing import NamedTuple
+
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+from ..db.statements import registered
+from ..storage.blobs import is_blob
+from ..storage.rows import FILE
+from .files import Content, Entry, Listing
+
+# As `changes.stem`.
+_STEM = "lower(parse_filename(path, true, 'system'))"
+
+
+class Stored(NamedTuple):
+    """A file as the library has it."""
+
+    file_size: int
+    modified_ns: int | None
+    content_hash: str
+    mask_hash: str | None
+    side_hash: str | None
+    missing: bool
+    is_raster: bool
+    # Its images lie among these, so they are found without a scan.
+    first_id: int
+    last_id: int
+
+    @property
+    def is_blob(self) -> bool:
+        return is_blob(self.modified_ns)
+
+    def content(self) -> Content:
+        return self.content_hash, self.mask_hash, self.side_hash
+
+    def at(self, path: str) -> Entry:
+        """The file as it is stored, at another path."""
+        return Entry(path, **{name: getattr(self, name) for name in FILE.names if name not in ("path", "missing")})
+
+    def matches(self, entry: Entry) -> bool:
+        """Whether the file is the same, judged without reading it."""
+        if (self.mask_hash, self.side_hash) != (entry.mask_hash, entry.side_hash):
+            return False
+        if entry.blob is not None:
+            return self.content_hash == entry.content_hash
+        return (self.file_size, self.modified_ns) == (entry.file_size, entry.modified_ns)
+
+
+def stored_files(connection: DuckDBPyConnection, chosen: str = "true", parameters: object = None) -> dict[str, Stored]:
+    """By path. `chosen` is a condition on `images`, which holds for all of a file's images or for none."""
+    found = f"""SELECT {", ".join(FILE.names)}, tile_x IS NOT NULL, min(image_id), max(image_id) FROM images
+        WHERE {chosen} GROUP BY ALL ORDER BY min(image_id)"""
+    return {row[0]: Stored(*row[1:]) for row in connection.execute(found, parameters).fetchall()}
+
+
+def stored_near(connection: DuckDBPyConnection, listing: Listing) -> dict[str, Stored]:
+    """The files that a listing may bear on, so that a small ingest does not read the whole of a large library.
+
+    Those are all that it covers, and all that a listed file may be a copy, a move or an edit of: by its size, by its name,
+    or since they are missing.
+    """
+    sizes = [entry.file_size for entry in listing.entries.values()]
+    listed = pa.table({"path": pa.array(list(listing.entries), pa.string()), "file_size": pa.array(sizes, pa.int64())})
+    chosen = f"""starts_with(path, ?) OR missing
+        OR file_size IN (SELECT file_size FROM _rq_listed) OR {_STEM} IN (SELECT {_STEM} FROM _rq_listed)"""
+    with registered(connection, "_rq_listed", listed):
+        return stored_files(connection, chosen, [commonprefix(list(listing.roots))])  # noqa: RUF071
+
+
+class StoredPaths(Collection[str]):
+    """Every path in the library. They are read when one is first asked for."""
+
+    def __init__(self, connection: DuckDBPyConnection) -> None:
+        self._connection = connection
+
+    @cached_property
+    def _paths(self) -> dict[str, None]:
+        return dict.fromkeys(self._connection.execute("SELECT path FROM images").fetchnumpy()["path"].tolist())
+
+    def __contains__(self, path: object) -> bool:
+        return path in self._paths
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._paths)
+
+    def __len__(self) -> int:
+        return len(self._paths)

@@ -1,0 +1,42 @@
+"""Keeping many small ingests from filling the file with blocks that are nearly empty.
+
+In a table with no index, the first new row after a checkpoint starts a row group, and so a block of 256 KB. DuckDB would merge
+such groups, but only together with all older ones, which `appending` forbids.
+"""
+
+from contextlib import suppress
+
+import duckdb
+from duckdb import DuckDBPyConnection
+
+from ..db.statements import IN_MAIN, scalar, transaction
+from .writings import has_values
+
+# A row group of fewer blocks is cheap to write again. One of more has little of its room unused.
+_FEW_BLOCKS = 10
+
+
+def reopen_last_rows(connection: DuckDBPyConnection, table: str) -> None:
+    """Move a small last row group to where the next rows will go. The next checkpoint frees its blocks."""
+    if not _may_move_rows(connection, table):
+        return
+    last_group = f"""SELECT sum(count) FILTER (column_path = '[0]'), bool_and(persistent AND NOT has_updates),
+            list_unique(flatten(list([block_id] || coalesce(additional_block_ids, []))))
+        FROM pragma_storage_info('{table}') GROUP BY row_group_id ORDER BY row_group_id DESC LIMIT 1"""
+    rows, is_as_on_disk, blocks = connection.execute(last_group).fetchone() or (0, False, 0)
+    if is_as_on_disk and blocks < _FEW_BLOCKS:
+        with suppress(duckdb.TransactionException), transaction(connection):  # The user is deleting some of them.
+            last = scalar(connection, f"SELECT coalesce(max(rowid), -1) FROM {table}")
+            moved = f"FROM {table} WHERE rowid BETWEEN {last - rows + 1} AND {last}"
+            connection.execute(f"INSERT INTO {table} {moved}; DELETE {moved}")
+
+
+def _may_move_rows(connection: DuckDBPyConnection, table: str) -> bool:
+    """With an index there is no need, and a trigger would fire.
+
+    Nor if the user has added a column: DuckDB would let an open transaction write in the old rows, and lose that.
+    """
+    its = f"{IN_MAIN} AND table_name = '{table}'"
+    obstacles = f"""SELECT table_name FROM duckdb_tables() WHERE {its} AND index_count > 0
+        UNION ALL SELECT table_name FROM duckdb_triggers() WHERE {its}"""
+    return not connection.execute(obstacles).fetchall() and not has_values(connection, table)
