@@ -12,7 +12,7 @@ from helpers import cli, column, dump, encoded, one, random_scene, save, scenes
 from PIL import Image
 
 import regionsql
-from regionsql.work import pool
+from regionsql.ingest import jobs
 
 
 @pytest.fixture
@@ -25,8 +25,8 @@ def folder(db, tmp_path):
 @pytest.fixture
 def analysed(monkeypatch):
     """The names of the files that are analysed from here on."""
-    names, perform = [], pool.perform
-    monkeypatch.setattr(pool, "perform", lambda job: names.append(job.entry.path.split("/")[-1]) or perform(job))
+    names, perform = [], jobs._perform
+    monkeypatch.setattr(jobs, "_perform", lambda job: names.append(job.entry.path.split("/")[-1]) or perform(job))
     return names
 
 
