@@ -26,7 +26,7 @@ from .errors import ArgumentError, LibraryError
 from .format.additions import added_tables
 from .ground.stitch import stitch
 from .index.session import Session
-from .ingest.report import Progress, Report
+from .ingest.report import Report
 from .opening.files import open_library
 from .search import build
 from .search.answers import answer, answer_batch, answer_composition
@@ -38,6 +38,7 @@ from .storage.models import recorded_model
 from .storage.retiring import NO_ERROR
 from .storage.settings import stored_settings
 from .udfs.names import path_to_text, text_to_path
+from .work.progress import Progress
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -99,13 +100,12 @@ class Library(Connection):
         """
         from .ingest.exclusions import checked_patterns
         from .ingest.masks import with_masks
-        from .ingest.run import Ingest
-        from .work.cluster import Cluster
-        from .work.pool import InProcess, Pool, Runner, usable_cores
+        from .ingest.run import ingest_source
+        from .work.pool import usable_cores
 
         count = usable_cores() if workers is None else whole_number("workers", workers)
         patterns = None if exclude is None else checked_patterns(exclude)
-        with self._writing("ingest") as cursor, appending(cursor):
+        with self._appending("ingest") as cursor:
             settings, found = with_masks(
                 cursor,
                 masks,
@@ -124,9 +124,18 @@ class Library(Connection):
                 },
                 rescan,
             )
-            runner: Runner = Cluster(scheduler) if scheduler else Pool(count, settings) if count else InProcess()
-            ingest = Ingest(cursor, settings, found, runner, Progress(progress), rescan)
-            report = ingest.run(source, patterns, image_column)
+            report = ingest_source(
+                cursor,
+                source,
+                settings,
+                masks=found,
+                exclude=patterns,
+                image_column=image_column,
+                rescan=rescan,
+                workers=count,
+                scheduler=scheduler,
+                progress=Progress(progress),
+            )
             stitch(cursor)
             if recorded_model(cursor, self._session.layout):
                 from .meaning.embed import keep_up
@@ -142,7 +151,7 @@ class Library(Connection):
         """
         from .meaning.embed import embed
 
-        with self._writing("embed") as cursor:
+        with self._appending("embed") as cursor:
             return embed(cursor, model, replace, Progress(progress, "images"))
 
     def save_phrases(self, *phrases: str) -> None:
@@ -453,4 +462,10 @@ class Library(Connection):
             self._session.memory.freshness.changing(),
             _WRITERS[scalar(cursor, "SELECT library_id FROM regionsql_library")],
         ):
+            yield cursor
+
+    @contextmanager
+    def _appending(self, action: str) -> Iterator[DuckDBPyConnection]:
+        freshness = self._session.memory.freshness
+        with self._writing(action) as cursor, appending(cursor, freshness.checkpointing(cursor, is_writer=True)):
             yield cursor

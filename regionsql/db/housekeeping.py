@@ -1,7 +1,7 @@
 """Keeping the file small in a long ingest, and DuckDB's cache from holding what is not needed again."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 
 import duckdb
@@ -26,12 +26,24 @@ def _setting(connection: DuckDBPyConnection, name: str, value: object) -> Iterat
 
 
 @contextmanager
-def appending(connection: DuckDBPyConnection) -> Iterator[None]:
-    """Checkpoints leave old rows where they are. Merging them would leave half of the file empty."""
-    with _setting(connection, "max_vacuum_tasks", 0):
-        yield
-        with suppress(duckdb.TransactionException):  # The user has a transaction open.
+def appending(connection: DuckDBPyConnection, around_checkpoint: AbstractContextManager[None]) -> Iterator[None]:
+    """Checkpoints leave old rows where they are. Merging them would leave half of the file empty.
+
+    One ends the block, also after Ctrl-C: until then, DuckDB 2.0 may read new embeddings as NULL.
+    """
+
+    def checkpoint() -> None:
+        with suppress(duckdb.TransactionException), around_checkpoint:  # The user has a transaction open.
             connection.execute("CHECKPOINT")
+
+    with _setting(connection, "max_vacuum_tasks", 0):
+        try:
+            yield
+        except BaseException:
+            with suppress(duckdb.Error):
+                checkpoint()
+            raise
+        checkpoint()
 
 
 @cache

@@ -1,55 +1,14 @@
-"""What the library already knows of each file, and which files have moved."""
+"""Which files have gone, and which have moved."""
 
 import errno
 import os
 from collections import defaultdict
 from functools import cache
-from typing import NamedTuple
-
-from duckdb import DuckDBPyConnection
 
 from ..storage.aside import former_path, is_aside
-from ..storage.rows import FILE
 from ..udfs.names import path_to_text, text_to_path
 from .files import Content, Entry, Listing
-
-
-class Stored(NamedTuple):
-    """A file as the library has it."""
-
-    file_size: int
-    modified_ns: int | None
-    content_hash: str
-    mask_hash: str | None
-    side_hash: str | None
-    missing: bool
-    is_raster: bool
-    # Its images lie among these, so they are found without a scan.
-    first_id: int
-    last_id: int
-
-    def content(self) -> Content:
-        return self.content_hash, self.mask_hash, self.side_hash
-
-    def at(self, path: str) -> Entry:
-        """The file as it is stored, at another path."""
-        return Entry(path, **{name: getattr(self, name) for name in FILE.names if name not in ("path", "missing")})
-
-    def matches(self, entry: Entry) -> bool:
-        """Whether the file is the same, judged without reading it."""
-        if (self.mask_hash, self.side_hash) != (entry.mask_hash, entry.side_hash):
-            return False
-        if entry.blob is not None:
-            return self.content_hash == entry.content_hash
-        return (self.file_size, self.modified_ns) == (entry.file_size, entry.modified_ns)
-
-
-def stored_files(connection: DuckDBPyConnection) -> dict[str, Stored]:
-    rows = connection.execute(
-        f"""SELECT {", ".join(FILE.names)}, tile_x IS NOT NULL, min(image_id), max(image_id) FROM images
-        GROUP BY ALL ORDER BY min(image_id)"""
-    ).fetchall()
-    return {row[0]: Stored(*row[1:]) for row in rows}
+from .stored_files import Stored
 
 
 def stem(path: str) -> str:
@@ -77,7 +36,7 @@ def find_relinked(stored: dict[str, Stored], listing: Listing) -> dict[str, Entr
     names, found = {path.rpartition(os.sep)[2] for path in new}, {}
     for path, row in stored.items():
         folder, slash, name = path.rpartition(os.sep)
-        if name in names and row.modified_ns is not None and (now := real(folder) + slash + name) in new:
+        if name in names and not row.is_blob and (now := real(folder) + slash + name) in new:
             new.remove(now)
             found[path] = row.at(now)
     return found
@@ -92,7 +51,7 @@ def find_moves(changed: list[Entry], stored: dict[str, Stored], listing: Listing
     vacated: dict[Content, dict[str, None]] = defaultdict(dict)
     for path, row in stored.items():
         left = path in changed_paths or (
-            row.file_size in sizes and row.modified_ns is not None and path not in listing.entries and is_gone(path)
+            row.file_size in sizes and not row.is_blob and path not in listing.entries and is_gone(path)
         )
         # Rows that were set aside may be only some of a raster's tiles. They come back once the file is analysed.
         if left and not is_aside(path):

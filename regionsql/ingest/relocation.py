@@ -12,17 +12,18 @@ from ..storage.aside import is_aside
 from ..storage.writings import writings
 from ..udfs.values import Analysis
 from . import former
-from .changes import Stored, find_moves, find_relinked, is_gone, stem
+from .changes import find_moves, find_relinked, is_gone, stem
 from .files import Entry, Listing
 from .folders import Folders, Reach
 from .stored_cuts import cuts_of_file, with_previews
+from .stored_files import Stored, StoredPaths, stored_files
 from .writer import Writer
 
 if TYPE_CHECKING:
     from .strays import Claim, Strays
 
 # Gives those of the entries that can be read, each with its images.
-Analyser = Callable[[Iterable[Entry]], Iterator[tuple[Entry, list[Analysis]]]]
+LookAt = Callable[[Iterable[Entry]], Iterator[tuple[Entry, list[Analysis]]]]
 
 
 class Relocation:
@@ -33,10 +34,10 @@ class Relocation:
         listing: Listing,
         folders: Folders,
         writer: Writer,
-        analyse: Analyser,
+        look_at: LookAt,
     ) -> None:
         self._connection, self._stored, self._listing = connection, stored, listing
-        self._writer, self._analyse, self._reach = writer, analyse, Reach(folders, stored)
+        self._writer, self._look_at, self._reach = writer, look_at, Reach(folders, StoredPaths(connection))
         # The paths to which rows have moved from elsewhere.
         self.arrivals: set[str] = set()
         # The paths whose rows have lost their files, and the files that wait to be matched with them.
@@ -55,13 +56,14 @@ class Relocation:
         for path, holder in former.holders(self._connection).items():
             if path in entries and path not in self._stored:
                 homes.setdefault(holder, entries[path])
+        self._read_in(homes)
         moves, edited = {}, {}
         for holder, entry in homes.items():
             if entry.content() and entry.content_hash == self._stored[holder].content_hash:
                 moves[holder] = replace(self._stored[holder].at(entry.path), modified_ns=entry.modified_ns)
             else:
                 edited[entry.path] = holder
-        for entry, images in self._analyse(entries[path] for path in edited):
+        for entry, images in self._look_at(entries[path] for path in edited):
             if self._shows_the_same(edited[entry.path], entry, images):
                 moves[edited[entry.path]] = self._stored[edited[entry.path]].at(entry.path)
         # A backup that is in this listing will be found as a new copy.
@@ -77,7 +79,7 @@ class Relocation:
         """Move the rows of files that were moved or touched. Gives the entries that are left to analyse."""
         movable = {entry.path: entry for entry in changed}
         moves = find_moves(changed, self._stored, self._listing)
-        for entry, images in self._analyse([movable[path] for path in sorted(self._contested(moves, movable))]):
+        for entry, images in self._look_at([movable[path] for path in sorted(self._contested(moves, movable))]):
             if self._shows_the_same(entry.path, entry, images, surely=True):
                 del movable[entry.path]
         if len(movable) < len(changed):
@@ -120,19 +122,24 @@ class Relocation:
 
         Outside what is listed, only those are looked for that have a changed file's name or that a user has written on.
         """
-        unlisted = [
+        if not changed:
+            return
+        names, watched = {stem(entry.path) for entry in changed}, self._written_paths()
+        self._read_in(watched)
+        suspects = (
             path
             for path, row in self._stored.items()
-            if row.modified_ns is not None
+            if not row.is_blob
             and path not in self._listing.entries
             and not (row.is_raster and is_aside(path))  # These may be only some of its tiles.
-        ]
-        if changed and unlisted:
-            names, watched = {stem(entry.path) for entry in changed}, self._written_paths()
-            suspects = (
-                path for path in unlisted if self._stored[path].missing or path in watched or stem(path) in names
-            )
-            self._lost = list(filter(is_gone, suspects))
+            and (row.missing or path in watched or stem(path) in names)
+        )
+        self._lost = list(filter(is_gone, suspects))
+
+    def _read_in(self, paths: Iterable[str]) -> None:
+        """Stored files that lie far from the listing, and bear on it all the same."""
+        if unread := [path for path in paths if path not in self._stored]:
+            self._stored |= stored_files(self._connection, "path IN (SELECT unnest(?))", [unread])
 
     def may_hold_back(self, entry: Entry) -> bool:
         stored = self._stored.get(entry.path)
