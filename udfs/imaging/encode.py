@@ -52,12 +52,17 @@ def encode_stand_in(picture: Picture) -> bytes:
     return encode_thumbnail(picture, STAND_IN_SIDE, lossless=True)
 
 
-def decode_thumbnail(webp: bytes) -> tuple[np.ndarray, np.ndarray]:
-    """Its colours, and which pixels count. A damaged one raises OSError."""
+def thumbnail_pixels(webp: bytes) -> np.ndarray:
+    """RGB, or RGBA if any is clear. A damaged one raises OSError."""
     from imagecodecs import WebpError, webp_decode  # Three times as fast as Pillow's, on so small a picture.
 
     try:
-        pixels = webp_decode(webp)
+        return webp_decode(webp)
     except (WebpError, ValueError) as error:
         raise OSError("the thumbnail is damaged") from error
+
+
+def decode_thumbnail(webp: bytes) -> tuple[np.ndarray, np.ndarray]:
+    """Its colours, and which pixels count."""
+    pixels = thumbnail_pixels(webp)
     return pixels[..., :3], pixels[..., 3] > 127 if pixels.shape[2] == 4 else np.ones(pixels.shape[:2], bool)
