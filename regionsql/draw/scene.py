@@ -1,6 +1,5 @@
 """An image and its label map, at the size at which they are drawn."""
 
-import io
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +15,7 @@ from ..storage.settings import stored_settings
 from ..udfs.imaging.backdrop import backdrop_for
 from ..udfs.imaging.collar import LEVELS
 from ..udfs.imaging.direction import Turn
-from ..udfs.imaging.encode import decode_labels, stretch
+from ..udfs.imaging.encode import decode_labels, stretch, thumbnail_pixels
 from ..udfs.imaging.opening import reading_errors
 from ..udfs.imaging.picture import Picture
 from ..udfs.imaging.raster import open_raster
@@ -94,9 +93,14 @@ def _original_tile(path: Path, row: Row, side: int, look: Look, settings: Settin
     return min(pictures, key=lambda picture: np.count_nonzero(picture.valid != labelled))
 
 
+def thumbnail_image(webp: bytes) -> Image.Image:
+    """With its soft alpha, without which a thin line would vanish."""
+    return Image.fromarray(thumbnail_pixels(webp))
+
+
 def photo(row: Row, side: int) -> Image.Image:
     """From the file while it is still the one analysed, and otherwise from the thumbnail."""
-    image = Image.open(io.BytesIO(row["thumbnail"]), formats=["WEBP"]).convert("RGBA")
+    image = thumbnail_image(row["thumbnail"]).convert("RGBA")
     if side > max(image.size):
         with suppress(ImageError):
             picture = original(row, side)

@@ -1,12 +1,11 @@
 """The large view: all that is known of one picture, and a raster as a whole."""
 
-import io
-
 from PIL import Image
 
 from .. import ArgumentError, Library
 from ..db.ids import unknown_id
 from ..db.statements import among
+from ..draw.scene import thumbnail_image
 from ..udfs.tables import IMAGES
 from ..udfs.values import Row
 from .scenes import jpeg
@@ -65,10 +64,6 @@ def overview(db: Library, image_id: int) -> bytes:
             x, y, width, height = frames[row["image_id"]]
             left, top, right, bottom = (round(each * scale) for each in (x, y, x + width, y + height))
             if right > left and bottom > top:
-                tile = (
-                    Image.open(io.BytesIO(row["thumbnail"]), formats=["WEBP"])
-                    .convert("RGBA")
-                    .resize((right - left, bottom - top))
-                )
+                tile = thumbnail_image(row["thumbnail"]).convert("RGBA").resize((right - left, bottom - top))
                 canvas.paste(tile, (left, top), tile)
     return jpeg(canvas)

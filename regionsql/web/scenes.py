@@ -10,7 +10,7 @@ from PIL import Image
 from .. import Library
 from ..db.ids import only
 from ..db.statements import among
-from ..draw.scene import flattened, photo, stored_image
+from ..draw.scene import flattened, photo, stored_image, thumbnail_image
 from ..draw.shades import swatches
 from ..udfs.imaging.encode import THUMBNAIL_SIDE, decode_labels, stretch
 from ..udfs.imaging.picture import working_size
@@ -26,7 +26,7 @@ def data_uri(content: bytes, kind: str) -> str:
 
 def _thumbnail_uri(thumbnail: bytes) -> str:
     """The page's own background would hide a shape of its colour, and a blob's lossless thumbnail is too heavy."""
-    image = Image.open(io.BytesIO(thumbnail), formats=["WEBP"])
+    image = thumbnail_image(thumbnail)
     if image.mode == "RGBA":
         return data_uri(jpeg(flattened(image)), "jpeg")
     return data_uri(jpeg(image), "jpeg") if max(image.size) > THUMBNAIL_SIDE else data_uri(thumbnail, "webp")
