@@ -43,6 +43,56 @@ def test_each_kind_of_damage_is_found(editable, complaint):
     assert any(line.startswith(f"{complaint} (") for line in editable.check())
 
 
+@pytest.mark.parametrize(
+    ("change", "is_fault"),
+    [
+        ("sketch := NULL", False),
+        ("sketch := adcs.sketch[2:]", True),
+        ("sketch := [NULL] || adcs.sketch[2:]", True),
+        ("sketch := [adcs.sketch[1] + 0.001] || adcs.sketch[2:]", True),
+        ("self := NULL", True),
+        ("self := 'nan'", True),
+    ],
+)
+def test_just_the_regions_with_a_wrong_summary_are_named(editable, change, is_fault):
+    editable.execute(f"UPDATE regions SET adcs = struct_update(adcs, {change}) WHERE region_id = 7")
+    assert editable.check() == ["regions whose self term or sketch does not match their shades (1): 7"] * is_fault
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "thumbnail = thumbnail[:octet_length(thumbnail) // 2]",
+        "thumbnail = label_map",
+        "thumbnail = ''",
+        "label_map = label_map[:octet_length(label_map) // 2]",
+        "label_map = thumbnail",
+        "label_map = (SELECT label_map FROM previews WHERE image_id = 1)",
+    ],
+)
+def test_just_the_images_with_a_wrong_preview_are_named(editable, change):
+    editable.execute(f"UPDATE previews SET {change} WHERE image_id = 3")
+    assert editable.check() == ["images whose previews are damaged or do not match their regions (1): 3"]
+
+
+def test_faults_in_many_batches_are_all_found_in_order(editable):
+    editable.execute(
+        """INSERT INTO regions SELECT * EXCLUDE (n) REPLACE (
+            100000 + n AS region_id, if(n % 20000 = 1, struct_update(adcs, self := 9), adcs) AS adcs
+        ) FROM (FROM regions WHERE region_id = 1), range(70000) t(n) ORDER BY n"""
+    )
+    line = "regions whose self term or sketch does not match their shades (4): 100001, 120001, 140001, 160001"
+    assert line in editable.check()
+
+
+@pytest.mark.parametrize("cx", ["1", "-0.1", "'nan'", "'inf'"])
+def test_a_centroid_off_the_grid_hides_no_other_fault(editable, cx):
+    editable.execute(
+        f"UPDATE regions SET cx = {cx} WHERE region_id = 2; UPDATE regions SET peano = 0 WHERE region_id = 3"
+    )
+    assert "regions whose Peano index is not their centroid's (1): 3" in editable.check()
+
+
 def test_the_command_line(editable, photo_library):
     assert (cli("check", photo_library).returncode, cli("check", photo_library).stdout) == (0, "ok\n")
     editable.execute("DROP TABLE edges").close()

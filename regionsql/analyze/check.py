@@ -4,19 +4,18 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 import duckdb
-import numpy as np
 from duckdb import DuckDBPyConnection
 
 from ..db.interrupts import was_interrupted
 from ..db.statements import scalar
-from ..errors import RegionSQLError, one_line
+from ..errors import one_line
 from ..format.layout import Layout, stored_format
 from ..macros import scripts
 from ..macros.catalog import our_macros
 from ..storage.settings import stored_settings
 from ..udfs.settings import Settings
 from ..udfs.tables import IMAGES, REGIONS, Table
-from ..udfs.values import CUES, MCM_SIZE, SHARE_TOLERANCE, SKETCH_SIZE
+from ..udfs.values import CUES, MCM_SIZE, SHARE_TOLERANCE
 
 _SOUND_SHADES = f"""abs(list_sum([s.share FOR s IN adcs.shades]) - 1) <= {SHARE_TOLERANCE}
     AND list_bool_and([coalesce(s.share >= 0 AND isfinite(s.l + s.u + s.v), false) FOR s IN adcs.shades])"""
@@ -40,8 +39,9 @@ INVARIANTS = {
     "regions with impossible geometry": """SELECT region_id FROM regions WHERE NOT (
         0 <= xmin AND xmin <= cx AND cx <= xmax AND xmax <= 1 AND 0 <= ymin AND ymin <= cy AND cy <= ymax AND ymax <= 1
         AND 0 <= area AND area <= (xmax - xmin) * (ymax - ymin) + 1e-6)""",
-    "regions whose Peano index is not their centroid's": """SELECT region_id FROM regions
-        WHERE peano != try(peano_index(floor(1024 * cx), floor(1024 * cy), depth := 10))""",
+    # Not try(), which goes row by row through every chunk that holds a centroid off the grid.
+    "regions whose Peano index is not their centroid's": """SELECT region_id FROM regions WHERE CASE
+        WHEN least(cx, cy) >= 0 AND greatest(cx, cy) < 1 THEN peano != peano_index(floor(1024 * cx), floor(1024 * cy), depth := 10) END""",
     "regions with a malformed mean colour": "SELECT region_id FROM regions WHERE NOT regexp_full_match(color, '#[0-9a-f]{6}')",
     "regions with malformed shades": f"SELECT region_id FROM regions WHERE ({_SOUND_SHADES}) IS NOT true",
     "regions with a malformed texture": f"""SELECT region_id FROM regions
@@ -61,44 +61,15 @@ INVARIANTS = {
 
 
 def _sketches(connection: DuckDBPyConnection) -> Iterator[int]:
-    from ..udfs.arrow import signatures
-    from ..udfs.describe.shades import self_term
-    from ..udfs.describe.sketch import sketch_of
+    from .recount import wrong_summaries
 
-    rows = f"SELECT region_id, adcs.shades, adcs.self, adcs.sketch FROM regions WHERE {_SOUND_SHADES}"
-    for batch in connection.sql(rows).to_arrow_reader(10_000):
-        offsets, columns, stored = signatures(batch[1], batch[2])
-        shades = np.column_stack(columns)
-        for row, sketch in enumerate(batch[3].to_pylist()):
-            own = shades[offsets[row] : offsets[row + 1]]
-            expected = self_term(own)
-            sound = sketch is None or (
-                len(sketch) == SKETCH_SIZE and np.abs(np.array(sketch, float) - sketch_of(own, expected)).max() < 2.5e-4
-            )
-            if not (sound and abs(stored[row] - expected) < 1e-5):
-                yield batch[0][row].as_py()
+    return wrong_summaries(connection, _SOUND_SHADES)
 
 
 def _previews(connection: DuckDBPyConnection) -> Iterator[int]:
-    import io
+    from .recount import wrong_previews
 
-    from PIL import Image
-
-    from ..udfs.imaging.encode import decode_labels
-
-    rows = """SELECT image_id, label_map, thumbnail, own.areas FROM previews
-        JOIN (SELECT image_id, list(area ORDER BY label) AS areas FROM regions GROUP BY image_id) own USING (image_id)"""
-    for batch in connection.sql(rows).to_arrow_reader(256):
-        for row in batch.to_pylist():
-            try:
-                Image.open(io.BytesIO(row["thumbnail"]), formats=["WEBP"]).load()
-                labels = decode_labels(row["label_map"])
-                areas = np.bincount(labels[labels >= 0]) / labels.size
-                if len(areas) == len(row["areas"]) and np.abs(areas - row["areas"]).max() < 1e-6:
-                    continue
-            except (OSError, ValueError, SyntaxError, RegionSQLError):
-                pass
-            yield row["image_id"]
+    return wrong_previews(connection)
 
 
 def _macros(connection: DuckDBPyConnection) -> Iterator[str]:
