@@ -112,6 +112,13 @@ def test_in_a_photo_the_outline_is_in_pixels(db, tmp_path):
         db.dissolve("SELECT 99 AS region_id")
 
 
+def test_an_image_with_no_label_map_is_named(db, tmp_path):
+    db.ingest(save(bands(BLUE, GREEN), tmp_path / "a.png"), workers=0)
+    db.execute("DELETE FROM previews")
+    with pytest.raises(regionsql.LibraryError, match="image 1 has no label map"):
+        db.dissolve(KINDS)
+
+
 def test_exports(lake, tmp_path):
     patches = lake.dissolve(KINDS)
     expected = [shapely.from_wkb(row.outline) for row in patches]

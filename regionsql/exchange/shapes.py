@@ -30,6 +30,8 @@ _GEOPACKAGE_TYPES = {
     **{kind: kind for kind in ("boolean", "date", "timestamp", "blob")},
 }
 _METADATA = {"version": "1.1.0", "primary_column": "geometry", "columns": {"geometry": _GEOMETRY}}
+_SHAPES = pa.schema([("geometry", pa.binary())])
+_AS_GEOJSON = "coalesce(st_asgeojson(st_geomfromwkb(geometry))::VARCHAR, 'null')"
 
 
 def _with_outlines(
@@ -49,6 +51,10 @@ def _with_outlines(
         yield [(value, outline) for (value, _), outline in zip(batch, outlines, strict=True)]
     if any_row and not located:
         raise ArgumentError("none of these regions has an outline: only georeferenced rasters give them one")
+
+
+def _geometries(batch: list[tuple[Any, bytes | None]]) -> pa.Table:
+    return pa.table([[outline for _, outline in batch]], schema=_SHAPES)
 
 
 def _properties(connection: DuckDBPyConnection, rows: DuckDBPyRelation) -> dict[int, str]:
@@ -71,16 +77,13 @@ def _unused(name: str, columns: Iterable[str]) -> str:
 
 
 def write_geojson(connection: DuckDBPyConnection, rows: DuckDBPyRelation, path: Path) -> None:
-    need_geo()
-    import shapely
-
     objects = json_objects(rows, list(_properties(connection, rows)), region_ids(rows))
     with closing(objects), path.open("w", encoding="utf-8") as file:
         file.write('{"type": "FeatureCollection", "features": [')
         comma = ""
         for batch in _with_outlines(connection, objects):
-            for properties, outline in batch:
-                geometry = shapely.to_geojson(shapely.from_wkb(outline)) or "null"
+            geometries = connection.from_arrow(_geometries(batch)).project(_AS_GEOJSON).fetchall()
+            for (properties, _), (geometry,) in zip(batch, geometries, strict=True):
                 file.write(f'{comma}\n{{"type": "Feature", "properties": {properties}, "geometry": {geometry}}}')
                 comma = ","
         file.write("\n]}\n")
@@ -95,12 +98,14 @@ def write_geoparquet(connection: DuckDBPyConnection, rows: DuckDBPyRelation, pat
         for place, name in _properties(connection, rows).items()
     )
     write_parquet(rows.project(", ".join(columns)), properties)
-    schema = pa.schema([("geometry", pa.binary())])
-    with connection.cursor() as reader, pq.ParquetWriter(shapes, schema) as writer:
+    with (
+        connection.cursor() as reader,
+        pq.ParquetWriter(shapes, _SHAPES, compression="none", use_dictionary=False) as writer,
+    ):
         for batch in _with_outlines(
             connection, streamed(reader.sql(f"SELECT NULL, {ids} FROM {read_parquet(properties)}"))
         ):
-            writer.write_table(pa.table([[outline for _, outline in batch]], schema=schema))
+            writer.write_table(_geometries(batch))
     connection.execute(
         f"""COPY (FROM {read_parquet(properties)} POSITIONAL JOIN {read_parquet(shapes)}) TO {literal(str(path))} (
             FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 16384,

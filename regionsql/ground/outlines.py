@@ -5,7 +5,6 @@ They are joined in pixels, where borders and seams meet exactly. Their stored ou
 
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +13,11 @@ from duckdb import DuckDBPyConnection
 from rasterio.crs import CRS
 
 from ..db.statements import among
+from ..errors import LibraryError
 from ..storage.chosen import look_up
-from ..udfs.describe.globe import OffTheEarthError, to_globe
-from ..udfs.describe.outlines import LONGEST_SIDE, shapes_by_label
+from ..udfs.describe.globe import to_globe
+from ..udfs.describe.outlines import LONGEST_SIDE, multipolygons
+from ..udfs.describe.tracing import Corners, Shapes, all_corners, corners_of, starts_of, trace, with_short_sides
 from ..udfs.imaging.encode import decode_labels
 from ..udfs.imaging.picture import WORKING_SIDE
 from .patches import placed
@@ -31,55 +32,16 @@ class _Region(NamedTuple):
     outline: bytes | None
 
 
-def _as_stored(regions: list[_Region]) -> Any:
-    """For outlines that cannot be traced again, such as those that the user has set."""
-    outlines = shapely.from_wkb([each.outline for each in regions if each.outline])
-    return shapely.union_all(shapely.make_valid(outlines, method="structure", keep_collapsed=False))
+class _Image(NamedTuple):
+    width: int
+    height: int
+    crs: str | None
+    transform: list[float] | None
+    label_map: bytes
 
 
-class _Joiner:
-    def __init__(self, connection: DuckDBPyConnection, image_ids: list[int]) -> None:
-        theirs = among("image_id", image_ids)
-        found = connection.execute(
-            f"SELECT image_id, width, height, crs, transform FROM images WHERE {theirs}"
-        ).fetchall()
-        self._images = {image_id: rest for image_id, *rest in found}
-        self._maps = dict(connection.execute(f"SELECT image_id, label_map FROM previews WHERE {theirs}").fetchall())
-        self._shapes = lru_cache(256)(self._trace)
-
-    def _trace(self, image_id: int) -> dict[int, Any]:
-        """By label, in the image's own pixels."""
-        labels, size = decode_labels(self._maps[image_id]), self._images[image_id][:2]
-        return {
-            label: shapely.transform(shape, lambda points: points * size / labels.shape[::-1])
-            for label, shape in shapes_by_label(labels, labels >= 0).items()
-        }
-
-    def on_one_surface(self, regions: list[_Region]) -> Any:
-        parts = [
-            shapely.transform(self._shapes(each.image_id)[each.label], lambda points, each=each: points + each[3:5])
-            for each in regions
-        ]
-        pixels, first = shapely.union_all(shapely.get_parts(parts)), regions[0]
-        width, height, crs, transform = self._images[first.image_id]
-        if not crs:
-            return _as_stored(regions) if first.outline else pixels
-        to_map, longest = np.reshape(transform, (2, 3)), max(width, height) * LONGEST_SIDE / WORKING_SIDE
-        on_map = shapely.transform(
-            shapely.segmentize(pixels, longest), lambda points: (points - first[3:5]) @ to_map[:, :2].T + to_map[:, 2]
-        )
-        try:
-            return to_globe(on_map, CRS.from_user_input(crs))
-        except OffTheEarthError:
-            return _as_stored(regions)
-
-    def join(self, regions: list[_Region]) -> bytes:
-        by_surface = defaultdict(list)
-        for region in regions:
-            by_surface[region.surface].append(region)
-        shapes = list(map(self.on_one_surface, by_surface.values()))
-        whole = shapes[0] if len(shapes) == 1 else shapely.union_all(shapes)
-        return shapely.to_wkb(shapely.orient_polygons(shapely.multipolygons(shapely.get_parts(whole))))
+# Regions on one surface. The first one's image places them on the map.
+_Patch = list[_Region]
 
 
 def joined(
@@ -88,11 +50,82 @@ def joined(
     """For each group, WKB in longitude and latitude. Regions with no place give none, or their pixels if `of_photos`."""
     row = f"({placed(connection)}, outline)"
     found = {key: _Region(*each) for key, each in look_up(connection, row, {each for ids in groups for each in ids})}
-    members = [[found[each] for each in ids if of_photos or found[each].outline] for ids in groups]
-    is_stored = [not own or (len(own) == 1 and own[0].outline is not None) for own in members]
-    traced = {each.image_id for own, stored in zip(members, is_stored, strict=True) if not stored for each in own}
-    joiner = _Joiner(connection, sorted(traced))
-    return [
-        (own[0].outline if own else None) if stored else joiner.join(own)
-        for own, stored in zip(members, is_stored, strict=True)
-    ]
+    outlines: list[bytes | None] = [None] * len(groups)
+    patches: dict[tuple[int, int], _Patch] = defaultdict(list)
+    for place, ids in enumerate(groups):
+        members = [found[each] for each in ids if of_photos or found[each].outline]
+        if len(members) == 1 and members[0].outline is not None:
+            outlines[place] = members[0].outline
+        else:
+            for region in members:
+                patches[place, region.surface].append(region)
+    if patches:
+        by_group = defaultdict(list)
+        for (place, _), shape in zip(patches, _shapes(connection, list(patches.values())), strict=True):
+            by_group[place].append(shape)
+        wholes = [shapes[0] if len(shapes) == 1 else _union(shapes) for shapes in by_group.values()]
+        for place, outline in zip(by_group, shapely.to_wkb(wholes), strict=True):
+            outlines[place] = outline
+    return outlines
+
+
+def _shapes(connection: DuckDBPyConnection, patches: list[_Patch]) -> np.ndarray:
+    images = _images(connection, {region.image_id for patch in patches for region in patch})
+    by_crs = defaultdict(list)
+    for place, patch in enumerate(patches):
+        by_crs[images[patch[0].image_id].crs].append(place)
+    shapes = np.empty(len(patches), object)
+    for crs, places in by_crs.items():
+        own = [patches[place] for place in places]
+        pixels = _traced(own, images)
+        if crs:
+            shapes[places] = to_globe(multipolygons(_on_map(pixels, own, images)), CRS.from_user_input(crs))
+        else:
+            shapes[places] = np.where([bool(patch[0].outline) for patch in own], None, multipolygons(pixels))
+    # These cannot be traced again: they reach off the Earth, or the user has set their outlines.
+    for place in np.flatnonzero(shapely.is_missing(shapes)).tolist():
+        stored = shapely.from_wkb([each.outline for each in patches[place] if each.outline])
+        shapes[place] = _union(shapely.make_valid(stored, method="structure", keep_collapsed=False))
+    return shapes
+
+
+def _images(connection: DuckDBPyConnection, ids: set[int]) -> dict[int, _Image]:
+    theirs = among("image_id", sorted(ids))
+    rows = connection.execute(f"SELECT image_id, width, height, crs, transform FROM images WHERE {theirs}").fetchall()
+    maps = dict(connection.execute(f"SELECT image_id, label_map FROM previews WHERE {theirs}").fetchall())
+    images = {image_id: _Image._make([*rest, maps[image_id]]) for image_id, *rest in rows if image_id in maps}
+    if absent := ids - images.keys():
+        raise LibraryError(f"image {min(absent)} has no label map to trace: check the library")
+    return images
+
+
+def _traced(patches: list[_Patch], images: dict[int, _Image]) -> Shapes:
+    """In the pixels of their surfaces."""
+    by_image: dict[int, dict[int, _Region]] = defaultdict(dict)
+    for patch in patches:
+        for region in patch:
+            by_image[region.image_id][region.label] = region
+    corners = all_corners([_corners(images[image_id], list(own.values())) for image_id, own in by_image.items()])
+    numbers = {region: n for n, region in enumerate(each for own in by_image.values() for each in own.values())}
+    members = [numbers[by_image[region.image_id][region.label]] for patch in patches for region in patch]
+    return trace(corners, np.array(members), starts_of([len(patch) for patch in patches]))
+
+
+def _corners(image: _Image, regions: list[_Region]) -> Corners:
+    labels = decode_labels(image.label_map)
+    corners = corners_of(labels, [region.label for region in regions])
+    # Dividing last puts the far edge exactly on the seam.
+    points = corners.points * (image.width, image.height) / labels.shape[::-1] + (regions[0].x, regions[0].y)
+    return corners._replace(points=points)
+
+
+def _on_map(pixels: Shapes, patches: list[_Patch], images: dict[int, _Image]) -> Shapes:
+    tiles = [images[patch[0].image_id] for patch in patches]
+    fine = with_short_sides(pixels, np.array([max(t.width, t.height) * LONGEST_SIDE / WORKING_SIDE for t in tiles]))
+    x, y = (fine.points - np.repeat([(patch[0].x, patch[0].y) for patch in patches], fine.sizes, axis=0)).T
+    a, b, c, d, e, f = np.repeat(np.array([tile.transform for tile in tiles]).T, fine.sizes, axis=1)
+    return fine._replace(points=np.column_stack([a * x + b * y + c, d * x + e * y + f]))
+
+
+def _union(shapes: Sequence[Any]) -> shapely.MultiPolygon:
+    return shapely.orient_polygons(shapely.MultiPolygon(list(shapely.get_parts(shapely.union_all(shapes)))))

@@ -30,9 +30,8 @@ def is_on_earth(points: np.ndarray, crs: CRS) -> np.ndarray:
     """Which of (n, 2) map coordinates have a longitude and a latitude."""
     try:
         return _exists(*_transformed(points, crs))
-    except (
-        OffTheEarthError
-    ):  # GDAL fails a whole call for its first few such points, and gives infinity for later ones.
+    except OffTheEarthError:
+        # GDAL fails a whole call for its first few such points, and gives infinity for later ones.
         if len(points) == 1:
             return np.array([False])
         return np.concatenate([is_on_earth(half, crs) for half in np.array_split(points, 2)])
@@ -43,7 +42,7 @@ def _transformed(points: np.ndarray, crs: CRS) -> np.ndarray:
         # A global grid with its cells centred on the poles reaches half a cell past them.
         points = np.column_stack([points[:, 0], np.where(abs(points[:, 1]) < 93, points[:, 1].clip(-90, 90), np.nan)])
     try:
-        degrees = np.array(warp.transform(crs, _WGS84, *points.T))
+        degrees = np.array(warp.transform(crs, _WGS84, *points.T.tolist()))  # It reads lists faster than arrays.
         if _wraps_beyond_its_edge(crs.to_wkt()) and (found := np.isfinite(degrees).all(axis=0)).any():
             back, _ = warp.transform(_WGS84, crs, *degrees[:, found])
             degrees[:, np.flatnonzero(found)[~np.isclose(back, points[found, 0], rtol=1e-3, atol=1)]] = np.nan
@@ -62,17 +61,25 @@ def _exists(lon: np.ndarray, lat: np.ndarray) -> np.ndarray:
     return np.isfinite(lon) & (abs(lat) < 90.001)
 
 
-def to_globe(on_map: shapely.Geometry, crs: CRS) -> shapely.MultiPolygon:
-    """A valid outline in WGS 84."""
-    outline = shapely.transform(on_map, lambda points: to_degrees(points, crs))
-    west, _, east, _ = outline.bounds
-    if east - west > _WIDEST_STEP or not outline.is_valid:
-        parts = []
-        for polygon in shapely.get_parts(on_map):
-            inside, *holes = (_enclosed(ring, crs) for ring in shapely.get_rings(polygon))
-            parts.append(inside.difference(shapely.union_all(holes)) if holes else inside)
-        outline = shapely.union_all(parts)
-    return shapely.orient_polygons(shapely.MultiPolygon(_polygons(outline)))
+def to_globe(on_map: np.ndarray, crs: CRS) -> np.ndarray:
+    """MultiPolygons as valid ones in WGS 84. None for one that is not wholly on the Earth."""
+    try:
+        outlines = shapely.transform(on_map, lambda points: to_degrees(points, crs))
+        west, _, east, _ = shapely.bounds(outlines).T
+        for place in np.flatnonzero((east - west > _WIDEST_STEP) | ~shapely.is_valid(outlines)):
+            outlines[place] = _ring_by_ring(on_map[place], crs)
+    except OffTheEarthError:
+        return np.concatenate([to_globe(each, crs) for each in on_map[:, None]] if len(on_map) > 1 else [[None]])
+    return shapely.orient_polygons(outlines)
+
+
+def _ring_by_ring(on_map: shapely.MultiPolygon, crs: CRS) -> shapely.MultiPolygon:
+    """For a shape that may cross ±180° or hold a pole."""
+    parts = []
+    for polygon in shapely.get_parts(on_map):
+        inside, *holes = (_enclosed(ring, crs) for ring in shapely.get_rings(polygon))
+        parts.append(inside.difference(shapely.union_all(holes)) if holes else inside)
+    return shapely.MultiPolygon(_polygons(shapely.union_all(parts)))
 
 
 def _polygons(geometry: shapely.Geometry) -> list[shapely.Polygon]:

@@ -1,17 +1,14 @@
 """Where a tile's regions lie on the Earth: outlines, centroids and areas, in WGS 84."""
 
-from collections import defaultdict
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 import shapely
-from rasterio import features
 from rasterio.crs import CRS
-from shapely.geometry import shape
 
 from ..values import Row
 from .globe import OffTheEarthError, is_on_earth, to_degrees, to_globe
+from .tracing import Shapes, corners_of, trace, with_short_sides
 
 _RADIUS, _ECCENTRICITY = 6_378_137.0, 0.0818191908426
 # A straight side bends when it is reprojected, so none stays longer than this many working pixels.
@@ -36,30 +33,31 @@ def locate(regions: list[Row], labels: np.ndarray, image: Row) -> None:
     # In a coarse map of the world, a side must also stay well under half the way round.
     longest = min(LONGEST_SIDE, max(labels.shape) / 8)
 
-    def place(region: Row, pixels: shapely.MultiPolygon, centre: np.ndarray) -> None:
-        outline = to_globe(shapely.transform(shapely.segmentize(pixels, longest), to_map), crs)
-        [[lon, lat]] = to_degrees(to_map(centre), crs).tolist()
-        if not outline.is_empty:
-            area = shapely.transform(outline, _equal_area).area
-            region |= {"outline": outline.wkb, "lon": round(lon, 9), "lat": round(lat, 9), "area_m2": area}
+    def traced(some: list[Row], counted: np.ndarray) -> Shapes:
+        corners = corners_of(counted, [region["label"] for region in some])
+        return trace(corners, np.arange(len(some)), np.arange(len(some) + 1))
 
-    whole, clipped = shapes_by_label(labels, labels >= 0), None
-    for region in regions:
-        try:
-            place(region, whole[region["label"]], np.array([[region["cx"], region["cy"]]]) * labels.shape[::-1])
-        except OffTheEarthError:
-            if clipped is None:
-                corners = np.mgrid[: labels.shape[1] + 1, : labels.shape[0] + 1].T
-                on = is_on_earth(to_map(corners.reshape(-1, 2)), crs).reshape(corners.shape[:2])
-                clipped = shapes_by_label(labels, (labels >= 0) & on[:-1, :-1] & on[:-1, 1:] & on[1:, :-1] & on[1:, 1:])
-            if part := clipped.get(region["label"]):
+    def place(some: list[Row], pixels: Shapes, centres: np.ndarray) -> None:
+        fine = with_short_sides(pixels, np.full(len(some), longest, float))
+        outlines = to_globe(multipolygons(fine._replace(points=to_map(fine.points))), crs)
+        for region, outline, centre in zip(some, outlines, centres, strict=True):
+            if outline:
                 with suppress(OffTheEarthError):
-                    place(region, part, shapely.get_coordinates(part.centroid))
+                    [[lon, lat]] = to_degrees(to_map(centre[None]), crs).tolist()
+                    area = shapely.transform(outline, _equal_area).area
+                    region |= {"outline": outline.wkb, "lon": round(lon, 9), "lat": round(lat, 9), "area_m2": area}
+
+    place(
+        regions, traced(regions, labels), np.array([[each["cx"], each["cy"]] for each in regions]) * labels.shape[::-1]
+    )
+    if astray := [region for region in regions if not region.get("outline")]:
+        corners = np.mgrid[: labels.shape[1] + 1, : labels.shape[0] + 1].T
+        on = is_on_earth(to_map(corners.reshape(-1, 2)), crs).reshape(corners.shape[:2])
+        clipped = np.where(on[:-1, :-1] & on[:-1, 1:] & on[1:, :-1] & on[1:, 1:], labels, -1)
+        if left := [region for region in astray if region["label"] in clipped]:
+            parts = traced(left, clipped)
+            place(left, parts, shapely.get_coordinates(shapely.centroid(multipolygons(parts))))
 
 
-def shapes_by_label(labels: np.ndarray, counted: np.ndarray) -> dict[int, shapely.MultiPolygon]:
-    """By label, in working pixels."""
-    pieces: dict[int, list[Any]] = defaultdict(list)
-    for polygon, label in features.shapes(labels, counted):
-        pieces[int(label)].append(shape(polygon))
-    return {label: shapely.MultiPolygon(polygons) for label, polygons in pieces.items()}
+def multipolygons(shapes: Shapes) -> np.ndarray:
+    return shapely.from_ragged_array(shapely.GeometryType.MULTIPOLYGON, shapes.points, shapes[1:])
