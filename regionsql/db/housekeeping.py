@@ -1,6 +1,6 @@
 """Keeping the file small in a long ingest, and DuckDB's cache from holding what is not needed again."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 
@@ -40,13 +40,28 @@ def _default_memory_limit() -> str:
         return scalar(connection, _MEMORY_LIMIT)
 
 
-def drop_cached_blocks(connection: DuckDBPyConnection, own_connections: int) -> None:
-    """DuckDB keeps every block that it has read or written, and lets go only when its limit falls.
+def _is_limit_ours(connection: DuckDBPyConnection, own_connections: int) -> bool:
+    """The memory limit is the whole database's, so it may be lowered only when the caller has that to itself.
 
-    The limit is the whole database's, so this is done only when the caller has it to itself.
     A limit that the user has set stays: it reads back rounded, so it could not be restored.
     """
     alone = scalar(connection, "FROM duckdb_connection_count()") <= own_connections
-    if alone and scalar(connection, _MEMORY_LIMIT) == _default_memory_limit():
+    return alone and scalar(connection, _MEMORY_LIMIT) == _default_memory_limit()
+
+
+def drop_cached_blocks(connection: DuckDBPyConnection, own_connections: int) -> None:
+    """DuckDB keeps every block that it has read or written, and lets go only when its limit falls."""
+    if _is_limit_ours(connection, own_connections):
         with suppress(duckdb.Error), _setting(connection, "memory_limit", "32MB"):
             pass
+
+
+def in_little_memory(connection: DuckDBPyConnection, own_connections: int, scan: Callable[[], None]) -> None:
+    """Run a scan of a whole file without keeping its blocks. If its rows are too large for that, it is run again."""
+    has_file = scalar(connection, "SELECT path FROM duckdb_databases() WHERE database_name = current_database()")
+    if has_file and _is_limit_ours(connection, own_connections):
+        limit = scalar(connection, "SELECT 64 * current_setting('threads') || 'MB'")
+        # The second error is for a disk on which DuckDB cannot set rows aside.
+        with suppress(duckdb.OutOfMemoryException, duckdb.IOException), _setting(connection, "memory_limit", limit):
+            return scan()
+    return scan()
