@@ -50,7 +50,7 @@ def test_a_file_that_does_not_fit_leaves_the_old_one(survey, tmp_path, form):
     size = survey.export(file := tmp_path / "out", CLASSES, format=form).stat().st_size
     file.write_bytes(b"old")
     for room in (0, size // 2, size * 9 // 10, size - 1):
-        with pytest.raises(regionsql.RegionSQLError, match=r"out was not written: .*too large"), room_for(room):
+        with pytest.raises(regionsql.RegionSQLError, match=r"out was not written: File too large$"), room_for(room):
             survey.export(file, CLASSES, format=form, overwrite=True)
         assert (list(tmp_path.iterdir()), file.read_bytes()) == ([file], b"old")
 

@@ -69,7 +69,7 @@ def export(
         _export_rows(connection, path, rows, form, overwrite)
     elif form == "parquet" or (form is None and path.suffix.lower() not in _OTHER_FORMATS):
         with staged(path, is_folder=True) as draft:
-            write_tables(connection, draft)
+            write_tables(connection, draft, own_connections=2)  # The library's, and this cursor.
     else:
         with connection.cursor() as reader, interruptible(reader):
             rows = reader.sql(f"SELECT {_COLUMNS.get(form or '', _USUAL_COLUMNS)} FROM {_EVERY_REGION}")

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
+from ..db.housekeeping import in_little_memory
 from ..db.statements import transaction
 from ..errors import LibraryError
 from ..format.additions import added_columns, first_columns
@@ -12,16 +13,21 @@ from ..format.schema import migrations
 from ..storage.theirs import KEYS
 from .catalog import describe
 from .manifest import FILE_NAME, Column, Manifest
-from .parquet import read_parquet, write_parquet
+from .parquet import read_parquet, write_table
 
 
-def write_tables(connection: DuckDBPyConnection, folder: Path) -> None:
+def write_tables(connection: DuckDBPyConnection, folder: Path, own_connections: int = 1) -> None:
     layout = Layout.of(connection)
     manifest = describe(connection, layout)
-    files = {f"{name}.parquet": name for name in map(layout.name, layout.tables)}
-    with transaction(connection):
-        for file, table in (files | {each.file: each.table.sql for each in manifest.tables}).items():
-            write_parquet(connection.sql(f"FROM {table}"), folder / file, huge_as_text=True)
+
+    def write() -> None:
+        with transaction(connection):
+            for each in manifest.tables:
+                write_table(connection, each.table.sql, folder / each.file, in_order=True)
+            for name in map(layout.name, layout.tables):  # Their order says nothing that their ids do not.
+                write_table(connection, name, folder / f"{name}.parquet", in_order=False)
+
+    in_little_memory(connection, own_connections, write)
     manifest.write(folder)
 
 

@@ -1,12 +1,11 @@
 """A relation as a Parquet file, without loss."""
 
 import glob
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import duckdb
-from duckdb import DuckDBPyRelation
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from duckdb.sqltypes import VARCHAR, DuckDBPyType
 
 from ..db.statements import identifier, literal
@@ -15,6 +14,8 @@ from ..errors import ArgumentError
 # Parquet's own forms drop microseconds, signs and offsets.
 _AS_TEXT = ("interval", "time with time zone")
 _WIDEST_NUMBER = duckdb.decimal_type(38, 0)
+# A row group is held in memory while it is written, and a row with a preview is large.
+_ROW_GROUP = 16_384
 
 
 def _storable(kind: DuckDBPyType, huge: DuckDBPyType) -> DuckDBPyType:
@@ -39,26 +40,42 @@ def _storable(kind: DuckDBPyType, huge: DuckDBPyType) -> DuckDBPyType:
     return duckdb.struct_type(dict(members)) if members else VARCHAR
 
 
-def write_parquet(rows: DuckDBPyRelation, path: Path, huge_as_text: bool = False) -> None:
-    """128-bit integers are decimals, as a sum should be, or text if one has more than 38 digits.
+def write_parquet(rows: DuckDBPyRelation, path: Path) -> None:
+    """128-bit integers are decimals, as a sum should be, or text if one has more than 38 digits."""
 
-    Finding that out takes a failed try, which a transaction would not outlive: in one, ask for text.
+    def write(huge: DuckDBPyType) -> None:
+        _stored(rows, huge).to_parquet(_writable(path), compression="zstd", row_group_size=_ROW_GROUP)
+
+    try:
+        write(_WIDEST_NUMBER)
+    except duckdb.ConversionException:
+        write(VARCHAR)
+
+
+def write_table(connection: DuckDBPyConnection, table: str, path: Path, in_order: bool) -> None:
+    """128-bit integers are text, since a transaction would not outlive a failed try.
+
+    To keep the order, each thread holds 122,880 rows. Otherwise it holds a few MB, and the threads' runs of rows alternate.
     """
-    if any("\udc80" <= letter <= "\udcff" for letter in str(path)):
-        raise ArgumentError("DuckDB cannot write in a folder whose name is not UTF-8: choose another")
-    if not huge_as_text:
-        with suppress(duckdb.ConversionException):
-            return _write(rows, path, _WIDEST_NUMBER)
-    return _write(rows, path, VARCHAR)
+    order = "" if in_order else ", PRESERVE_ORDER false, ROW_GROUP_SIZE_BYTES '8MB'"
+    connection.execute(
+        f"""COPY ({_stored(connection.sql(f"FROM {table}"), VARCHAR).sql_query()}) TO {literal(_writable(path))}
+        (FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE {_ROW_GROUP}{order})"""
+    )
 
 
-def _write(rows: DuckDBPyRelation, path: Path, huge: DuckDBPyType) -> None:
+def _stored(rows: DuckDBPyRelation, huge: DuckDBPyType) -> DuckDBPyRelation:
     columns = [
         duckdb.SQLExpression(identifier(name)).cast(_storable(kind, huge)).alias(name)
         for name, kind in zip(rows.columns, rows.types, strict=True)
     ]
-    # A row group is held in memory while it is written, and a row with a preview is large.
-    rows.project(*columns).to_parquet(str(path), compression="zstd", row_group_size=16_384)
+    return rows.project(*columns)
+
+
+def _writable(path: Path) -> str:
+    if any("\udc80" <= letter <= "\udcff" for letter in str(path)):
+        raise ArgumentError("DuckDB cannot write in a folder whose name is not UTF-8: choose another")
+    return str(path)
 
 
 def read_parquet(path: Path) -> str:

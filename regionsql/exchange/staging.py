@@ -4,6 +4,7 @@ A writer must raise when a write fails. GDAL does not, so it writes into memory,
 """
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -41,8 +42,14 @@ def staged(destination: Path, is_folder: bool, overwrite: bool = False) -> Itera
             else:
                 _replace_file(destination, draft)
     except (OSError, duckdb.IOException) as error:
-        cause = getattr(error, "strerror", None) or one_line(error)
-        raise WriteError(f"{destination} was not written: {cause}") from error
+        raise WriteError(f"{destination} was not written: {_cause(error)}") from error
+
+
+def _cause(error: Exception) -> str:
+    """In the system's words. DuckDB gives their number only inside its message, as JSON."""
+    if number := re.search(r'"errno":"(\d+)"', str(error)):
+        return os.strerror(int(number[1]))
+    return getattr(error, "strerror", None) or one_line(error)
 
 
 def _check(destination: Path, is_folder: bool, overwrite: bool) -> None:

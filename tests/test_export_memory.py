@@ -1,0 +1,49 @@
+"""A whole export runs under a low memory limit, which nothing else may notice."""
+
+import duckdb
+import pytest
+from helpers import column, one
+
+from regionsql.exchange import folder
+
+LIMIT = "SELECT current_setting('memory_limit')"
+
+
+@pytest.fixture
+def limits(monkeypatch):
+    """The limit under which each try writes the regions."""
+    seen, write_table = [], folder.write_table
+
+    def watched(connection, table, *others, **options):
+        if table == "regions":
+            seen.append(one(connection, LIMIT))
+        write_table(connection, table, *others, **options)
+
+    monkeypatch.setattr(folder, "write_table", watched)
+    return seen
+
+
+def test_the_limit_is_low_only_meanwhile(editable, tmp_path, limits):
+    editable.execute("SET threads = 2; CREATE TABLE mine AS SELECT -range AS n FROM range(300000)")
+    usual = one(editable, LIMIT)
+    editable.export(tmp_path / "out")
+    assert (limits, one(editable, LIMIT)) == (["122.0 MiB"], usual)
+    assert column(duckdb, f"FROM '{tmp_path}/out/mine.parquet'") == column(editable, "FROM mine")
+
+
+def test_a_limit_of_the_users_stays(editable, tmp_path, limits):
+    editable.execute("SET memory_limit = '1GiB'").export(tmp_path / "out")
+    assert limits == [one(editable, LIMIT)] == ["1.0 GiB"]
+
+
+def test_another_cursor_is_never_short_of_memory(editable, tmp_path, limits):
+    with editable.cursor() as other:
+        editable.export(tmp_path / "out")
+        assert limits == [one(other, LIMIT)]
+
+
+def test_rows_too_large_for_the_limit_are_written_without_it(editable, tmp_path, limits):
+    editable.execute("SET threads = 1; UPDATE previews SET thumbnail = repeat('x', 80000000)::BLOB WHERE image_id = 1")
+    editable.execute("CHECKPOINT").export(tmp_path / "out")
+    assert limits == ["61.0 MiB", one(editable, LIMIT)]
+    assert one(duckdb, f"SELECT max(octet_length(thumbnail)) FROM '{tmp_path}/out/previews.parquet'") == 80_000_000
