@@ -47,9 +47,9 @@ def staged(destination: Path, is_folder: bool, overwrite: bool = False) -> Itera
 
 def _cause(error: Exception) -> str:
     """In the system's words. DuckDB gives their number only inside its message, as JSON."""
-    if number := re.search(r'"errno":"(\d+)"', str(error)):
-        return os.strerror(int(number[1]))
-    return getattr(error, "strerror", None) or one_line(error)
+    quoted = re.search(r'"errno":"(\d+)"', str(error))
+    number = int(quoted[1]) if quoted else getattr(error, "errno", None)
+    return os.strerror(number) if number else one_line(error)
 
 
 def _check(destination: Path, is_folder: bool, overwrite: bool) -> None:
