@@ -81,7 +81,8 @@ def _shapes(connection: DuckDBPyConnection, patches: list[_Patch]) -> np.ndarray
         if crs:
             shapes[places] = to_globe(multipolygons(_on_map(pixels, own, images)), CRS.from_user_input(crs))
         else:
-            shapes[places] = np.where([bool(patch[0].outline) for patch in own], None, multipolygons(pixels))
+            for place, patch, shape in zip(places, own, multipolygons(pixels), strict=True):
+                shapes[place] = None if patch[0].outline else shape
     # These cannot be traced again: they reach off the Earth, or the user has set their outlines.
     for place in np.flatnonzero(shapely.is_missing(shapes)).tolist():
         stored = shapely.from_wkb([each.outline for each in patches[place] if each.outline])

@@ -47,9 +47,8 @@ def locate(regions: list[Row], labels: np.ndarray, image: Row) -> None:
                     area = shapely.transform(outline, _equal_area).area
                     region |= {"outline": outline.wkb, "lon": round(lon, 9), "lat": round(lat, 9), "area_m2": area}
 
-    place(
-        regions, traced(regions, labels), np.array([[each["cx"], each["cy"]] for each in regions]) * labels.shape[::-1]
-    )
+    centroids = np.reshape([(region["cx"], region["cy"]) for region in regions], (-1, 2))
+    place(regions, traced(regions, labels), centroids * labels.shape[::-1])
     if astray := [region for region in regions if not region.get("outline")]:
         corners = np.mgrid[: labels.shape[1] + 1, : labels.shape[0] + 1].T
         on = is_on_earth(to_map(corners.reshape(-1, 2)), crs).reshape(corners.shape[:2])
