@@ -1,11 +1,10 @@
 """Ingest, and the reading of TIFFs, beside an earlier release, in turns; and a HEIC beside the same photo as JPEG.
 
-python benchmarks/against_release.py DATA CHECKOUT [jpegs] [tiffs] [heics]
+python benchmarks/against_release.py DATA FOLDER [jpegs] [tiffs] [heics]
 
-CHECKOUT holds the release, as `git worktree add CHECKOUT dacb3e6` makes it for 0.1.0.
+FOLDER keeps the release, 0.1.0, between runs.
 """
 
-import os
 import subprocess
 import sys
 import tempfile
@@ -14,12 +13,12 @@ from pathlib import Path
 import numpy as np
 import pillow_heif
 import tifffile
-from harness import data_folder, print_table, seconds
+from harness import HERE, checkout_of, data_folder, importing, print_table, seconds, sized
 from ingest import camera_sized, crops
 from PIL import Image
 
-HERE = Path(__file__).parents[1]
-TURNS = 5
+RELEASE = "dacb3e6"
+TURNS, JPEGS, HEICS = sized(5, 1), sized(2000, 4), sized(200, 1)
 LAYOUTS: dict[str, dict] = {
     "strips": {},
     "tiles": {"tile": (256, 256)},
@@ -42,8 +41,7 @@ for line in sys.stdin:
 
 def ingest(checkout: Path, library: Path, folder: Path) -> float:
     command = [sys.executable, "-P", "-m", "regionsql", "ingest", library, folder, "--quiet"]
-    environment = os.environ | {"PYTHONPATH": str(checkout)}
-    return seconds(lambda: subprocess.run(command, env=environment, check=True, capture_output=True))
+    return seconds(lambda: subprocess.run(command, env=importing(checkout), check=True, capture_output=True))
 
 
 def copies(photo: Path, count: int) -> Path:
@@ -55,7 +53,7 @@ def copies(photo: Path, count: int) -> Path:
 
 
 def jpegs(data: Path, release: Path, folder: Path) -> None:
-    crops(data, folder / "photos", 2000)
+    crops(data, folder / "photos", JPEGS)
     times: dict[tuple[str, Path], list[float]] = {}
     for turn in range(TURNS):
         for side, checkout in enumerate((release, HERE)):
@@ -64,7 +62,7 @@ def jpegs(data: Path, release: Path, folder: Path) -> None:
             for work in ("ingest", "the same again"):
                 times.setdefault((work, checkout), []).append(ingest(checkout, library, folder / "photos"))
     print_table(
-        [f"2,000 JPEGs, median seconds of {TURNS} turns", "the release", "this checkout"],
+        [f"{JPEGS:,} JPEGs, median seconds of {TURNS} turns", "the release", "this checkout"],
         [[work, *(np.median(times[work, each]) for each in (release, HERE))] for work in ("ingest", "the same again")],
     )
 
@@ -83,8 +81,8 @@ def reading_times(path: Path, release: Path) -> np.ndarray:
         "text": True,
     }
     with (
-        subprocess.Popen(env=os.environ | {"PYTHONPATH": str(release)}, **options) as theirs,
-        subprocess.Popen(env=os.environ | {"PYTHONPATH": str(HERE)}, **options) as ours,
+        subprocess.Popen(env=importing(release), **options) as theirs,
+        subprocess.Popen(env=importing(HERE), **options) as ours,
     ):
         return np.min([[once(theirs), once(ours)] for _ in range(TURNS)], axis=0)
 
@@ -93,7 +91,7 @@ def tiffs(data: Path, release: Path, folder: Path) -> None:
     photo, path, rows = np.asarray(Image.open(folder / "large" / "0.jpg")), folder / "photo.tif", []
     deep = photo * np.uint16(256) + np.random.default_rng(0).integers(0, 256, photo.shape, np.uint16)
     for pixels in (photo, deep):
-        for name, layout in LAYOUTS.items():
+        for name, layout in list(LAYOUTS.items())[: sized(None, 3)]:
             tifffile.imwrite(path, pixels, **layout)
             theirs, ours = reading_times(path, release)
             rows.append([f"{8 * pixels.itemsize} bits, {name}", round(theirs), round(ours), ours / theirs])
@@ -104,8 +102,8 @@ def heics(data: Path, release: Path, folder: Path) -> None:
     jpeg, heic = folder / "large" / "0.jpg", folder / "0.heic"
     pillow_heif.from_pillow(Image.open(jpeg)).save(heic, thumbnails=[416], enc_params={"preset": "ultrafast"})
     print_table(
-        ["200 photos of 12 megapixels", "seconds"],
-        [[photo.suffix, ingest(HERE, folder / f"{photo.name}.duckdb", copies(photo, 200))] for photo in (jpeg, heic)],
+        [f"{HEICS} photos of 12 megapixels", "seconds"],
+        [[photo.suffix, ingest(HERE, folder / f"{photo.name}.duckdb", copies(photo, HEICS))] for photo in (jpeg, heic)],
     )
 
 
@@ -118,4 +116,4 @@ def main(data: Path, release: Path, folder: Path, wanted: list[str]) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
-        main(data_folder(), Path(sys.argv[2]).absolute(), Path(scratch), sys.argv[3:])
+        main(data_folder(), checkout_of(RELEASE, Path(sys.argv[2])), Path(scratch), sys.argv[3:])

@@ -12,7 +12,7 @@ import tempfile
 from pathlib import Path
 
 from growth import grown
-from harness import SHELL, best_seconds, data_folder, print_table, seconds, shell_times
+from harness import MILLION, SHELL, best_seconds, data_folder, print_table, seconds, shell_times, sized
 
 import regionsql
 from regionsql.udfs.functions import ALL_FUNCTIONS, RELATIONS
@@ -84,6 +84,6 @@ def measure(path: Path, size: int, photo: Path, scratch: Path) -> None:
 
 if __name__ == "__main__":
     data = data_folder()
-    for count in map(int, sys.argv[3:] or [10_000, 1_000_000]):
+    for count in map(int, sys.argv[3:] or sized([10_000, MILLION], [MILLION])):
         with tempfile.TemporaryDirectory() as folder:
             measure(grown(data, Path(sys.argv[2]), count), count, min((data / "vistex").glob("*/*")), Path(folder))

@@ -11,8 +11,8 @@ import sys
 from pathlib import Path
 
 import numpy as np
-from growth import grow
-from harness import data_folder, print_table
+from growth import grown
+from harness import MILLION, data_folder, print_table, sized
 from playwright.sync_api import Page, sync_playwright
 
 # Resolves a frame after the results' pictures have decoded.
@@ -33,7 +33,7 @@ def clicks(page: Page, library: Path) -> list[float]:
     command = [sys.executable, "-m", "regionsql", "serve", library, "--no-browser", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         address, times = server.stdout.readline().strip(), []
-        for place in range(22):
+        for place in range(sized(22, 5)):
             page.goto(f"{address}#browse")
             page.wait_for_selector("text=Click a region")
             page.wait_for_timeout(1000)  # As a person would, and long enough for the server to let go of the file.
@@ -45,9 +45,8 @@ def clicks(page: Page, library: Path) -> list[float]:
 if __name__ == "__main__":
     data, rows = data_folder(), []
     with sync_playwright() as driver:
-        for size in (1_000, 1_000_000):
-            if not (library := Path(sys.argv[2], f"{size}-previews.duckdb")).exists():
-                grow(data, library, size, with_previews=True)
+        for size in (1_000, MILLION):
+            library = grown(data, Path(sys.argv[2]), size, with_previews=True)
             with driver.chromium.launch(executable_path=shutil.which("chromium")) as browser:
                 times = clicks(browser.new_page(), library)
             rows.append([f"{size:,}", *(f"{ms:.0f}" for ms in np.percentile(times, [50, 95]))])

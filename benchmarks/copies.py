@@ -1,11 +1,10 @@
 """Finding copies: precision, recall, and time beside an earlier release.
 
-python benchmarks/copies.py DATA FOLDER [CHECKOUT]
+python benchmarks/copies.py DATA FOLDER
 
-FOLDER keeps the files between runs. CHECKOUT holds the release, as `git worktree add CHECKOUT 69b3f02` makes it for 0.2.0.
+FOLDER keeps the files and the release, 0.2.0, between runs.
 """
 
-import os
 import subprocess
 import sys
 from collections import Counter
@@ -15,19 +14,19 @@ from pathlib import Path
 import imagehash
 import numpy as np
 from datasets import photos
-from harness import data_folder, print_table
+from harness import HERE, checkout_of, data_folder, importing, print_table, sized
 from PIL import Image, ImageOps
 
 import regionsql
 
-HERE = Path(__file__).parents[1]
 sys.path.append(str(HERE / "tests"))
-from edits import RESHAPINGS  # noqa: E402
+from edits import RESHAPINGS
 
 PLAIN = {name: RESHAPINGS[name] for name in ("halved", "saved again", "mirrored", "turned")}
 PLAIN["cropped to 90%"] = lambda photo: ImageOps.crop(photo, (photo.width // 20, photo.height // 20))
 HARD = {name: change for name, change in RESHAPINGS.items() if name not in PLAIN}
-MOSAICS, TURNS = 20_000, 5
+RELEASE = "69b3f02"
+MOSAICS, TURNS = sized(20_000, 20), sized(5, 1)
 TIMED = """import sys, time, regionsql
 with regionsql.connect(sys.argv[1], read_only=True) as db:
     for _ in range(2):
@@ -74,8 +73,8 @@ def hashed_pairs(library: Path) -> set[frozenset]:
 
 def seconds_in(checkout: Path, library: Path) -> np.ndarray:
     """A new process's first call, and its second."""
-    command, environment = [sys.executable, "-P", "-c", TIMED, library], os.environ | {"PYTHONPATH": str(checkout)}
-    return np.array(subprocess.check_output(command, env=environment, text=True).split(), float)
+    command = [sys.executable, "-P", "-c", TIMED, library]
+    return np.array(subprocess.check_output(command, env=importing(checkout), text=True).split(), float)
 
 
 if __name__ == "__main__":
@@ -94,9 +93,8 @@ if __name__ == "__main__":
             right, missed = len(pairs & truth.keys()), Counter(truth[pair] for pair in truth.keys() - pairs)
             rows.append([name, len(truth), method, right / len(pairs), right / len(truth), dict(missed)])
     print_table(["set", "copies", "method", "precision", "recall", "missed"], rows)
-    if release := sys.argv[3:] and Path(sys.argv[3]).resolve():
-        rows = []
-        for name, turns in (("plain", TURNS), ("mosaics", 1)):
-            times = [[seconds_in(each, sets[name][0]) for each in (release, HERE)] for _ in range(turns)]
-            rows.append([name, *np.median(times, axis=0).T.ravel()])
-        print_table(["seconds", "cold: the release", "this checkout", "warm: the release", "this checkout"], rows)
+    release, rows = checkout_of(RELEASE, folder), []
+    for name, turns in (("plain", TURNS), ("mosaics", 1)):
+        times = [[seconds_in(each, sets[name][0]) for each in (release, HERE)] for _ in range(turns)]
+        rows.append([name, *np.median(times, axis=0).T.ravel()])
+    print_table(["seconds", "cold: the release", "this checkout", "warm: the release", "this checkout"], rows)

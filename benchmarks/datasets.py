@@ -1,21 +1,36 @@
 """The public data sets, and the protocols that score results on them."""
 
+import math
 from pathlib import Path
 
 import numpy as np
+import rasterio
 from PIL import Image
 
 import regionsql
+from regionsql.udfs.tables import TABLES
 
 MSRC_NAMES = [
     "building", "grass", "tree", "cow", "sheep", "sky", "aeroplane", "water", "face", "car", "bicycle", "flower", "sign",
     "bird", "book", "chair", "road", "cat", "dog", "person", "boat",
 ]  # fmt: skip
+# The side of a scene in a mosaic, and its pixel in metres.
+SCENE, PIXEL = 256, 0.3
 
 
 def photos(data: Path, name: str) -> list[Path]:
     folder = data / name / "images" if name in ("bsds", "msrc", "coco") else data / name
     return sorted(path for path in folder.rglob("*") if path.suffix in (".jpg", ".png"))
+
+
+def write_mosaic(scenes: list[Path], path: Path) -> Path:
+    """A GeoTIFF of a square number of scenes, row by row."""
+    across, place = math.isqrt(len(scenes)), rasterio.Affine(PIXEL, 0, 500_000, 0, -PIXEL, 4_000_000)
+    pixels = np.array([Image.open(file).convert("RGB").resize((SCENE, SCENE)) for file in scenes])
+    planes = pixels.reshape(across, across, SCENE, SCENE, 3).transpose(4, 0, 2, 1, 3).reshape(3, across * SCENE, -1)
+    with rasterio.open(path, "w", "GTiff", *planes.shape[1:], 3, "EPSG:32611", place, "uint8") as out:
+        out.write(planes)
+    return path
 
 
 def bsds_truths(photo: Path) -> list[np.ndarray]:
@@ -51,6 +66,7 @@ def luv_histogram(luv: np.ndarray) -> np.ndarray:
 
 def precision_curve(distances: np.ndarray, classes: np.ndarray, owners: np.ndarray, depth: int = 50) -> np.ndarray:
     """Mean precision at ranks 1 to `depth`. Each item queries the items that have another owner."""
+    depth = min(depth, len(classes))
     distances = np.where(owners[:, None] == owners, np.inf, distances)
     # The files are sorted by class, so ties must not fall in their order.
     shuffled = np.random.default_rng(0).permutation(len(classes))
@@ -92,7 +108,7 @@ def embedded(data: Path, folder: Path, name: str) -> regionsql.Library:
 
 
 def pair_distances(db: regionsql.Library, table: str, distance: str, ids: list[int] | np.ndarray) -> np.ndarray:
-    key = f"{table[:-1]}_id"
+    key = TABLES[table].key
     db.execute(f"CREATE OR REPLACE TEMP TABLE chosen AS FROM {table} WHERE {key} IN (SELECT unnest(?))", [ids])
     found = db.sql(f"SELECT {distance} AS d FROM chosen a, chosen b ORDER BY a.{key}, b.{key}").fetchnumpy()
     return np.asarray(found["d"]).reshape(len(ids), -1)

@@ -10,7 +10,7 @@ from pathlib import Path
 import cv2
 import duckdb
 import numpy as np
-from harness import best_seconds, data_folder, print_table
+from harness import best_seconds, data_folder, print_table, sized
 
 import regionsql
 from regionsql.udfs.cues import COLOR
@@ -37,8 +37,8 @@ def opencv_signature(shades: np.ndarray) -> np.ndarray:
 def main(data: Path, folder: Path) -> None:
     with regionsql.connect(folder / "a.duckdb") as db:
         db.ingest(data / "corel")
-        db.execute("CREATE TABLE many AS SELECT adcs FROM regions, range(60)")
-        db.execute("CREATE TABLE scenes AS SELECT graph FROM images, range(500)")
+        db.execute(f"CREATE TABLE many AS SELECT adcs FROM regions, range({sized(60, 2)})")
+        db.execute(f"CREATE TABLE scenes AS SELECT graph FROM images, range({sized(500, 2)})")
     shutil.copy(folder / "a.duckdb", folder / "b.duckdb")
     db, plain = regionsql.connect(folder / "a.duckdb"), duckdb.connect(folder / "b.duckdb")
 

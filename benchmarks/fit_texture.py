@@ -2,14 +2,15 @@
 
 python benchmarks/fit_texture.py DATA
 
-This rewrites udfs/describe/texture_axes.txt, which is part of the file format.
+This rewrites udfs/describe/texture_axes.txt, which is part of the file format. A tiny run does not.
 """
 
+import os
 from pathlib import Path
 
 import numpy as np
 from datasets import msrc_classes, photos, precision_curve, region_classes
-from harness import data_folder, print_table
+from harness import data_folder, print_table, sized
 from scipy.linalg import eigh
 from scipy.spatial.distance import cdist
 
@@ -74,7 +75,7 @@ def main(data: Path) -> None:
     everything = np.vstack([cues for cues, _, _ in samples.values()]) @ axes
     offsets = 127.5 - (everything.min(axis=0) + everything.max(axis=0)) / 2
     header = "A row for each cue of texture.py, then the offsets. benchmarks/fit_texture.py writes this."
-    np.savetxt(AXES_FILE, np.vstack([axes, offsets]), "%.1f", header=header)
+    np.savetxt(sized(AXES_FILE, os.devnull), np.vstack([axes, offsets]), "%.1f", header=header)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,6 @@ and with noise on its shares, textures and geometry. No pixels lie behind it.
 
 from pathlib import Path
 
-import numba
 import numpy as np
 import pyarrow as pa
 from datasets import embedded
@@ -14,9 +13,7 @@ from datasets import embedded
 import regionsql
 from regionsql.format.additions import added_columns
 from regionsql.udfs.arrow import ADCS, GRAPH, MEANING, matrix, signatures
-from regionsql.udfs.compiled import FAST_MATH
-from regionsql.udfs.describe.shades import self_term
-from regionsql.udfs.describe.sketch import sketch_of
+from regionsql.udfs.describe.recount import self_terms_and_sketches
 from regionsql.udfs.values import CUES, SKETCH_SIZE, TURNLESS_CUES
 from regionsql.udfs.weights import COLOR_STEPS
 
@@ -24,15 +21,6 @@ SOURCES, QUERIES = ("corel", "ucmerced", "msrc/images"), "bsds/images"
 EDGES = """INSERT INTO edges SELECT image_id, a.region_id, b.region_id, 0, 0, 0, 0
     FROM (SELECT image_id, region_id, unnest(neighbors) AS label FROM regions ANTI JOIN edges USING (image_id)) a
     JOIN regions b USING (image_id, label)"""
-
-
-@numba.njit(fastmath=FAST_MATH)
-def _summaries(shades: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    selves, sketches = np.empty(len(offsets) - 1), np.empty((len(offsets) - 1, SKETCH_SIZE), np.float32)
-    for row in range(len(selves)):
-        selves[row] = self_term(shades[offsets[row] : offsets[row + 1]])
-        sketches[row] = sketch_of(shades[offsets[row] : offsets[row + 1]], selves[row])
-    return selves, sketches
 
 
 def _lists(rows: np.ndarray) -> pa.Array:
@@ -58,7 +46,8 @@ def _variant(regions: pa.Table, images: pa.Table, random: np.random.Generator) -
     steps = np.floor(10_000 * shares / np.repeat(np.add.reduceat(shares, offsets[:-1]), counts))
     steps[offsets[:-1]] += 10_000 - np.add.reduceat(steps, offsets[:-1])
     shades[:, 3] = steps / 10_000
-    selves, sketches = _summaries(shades.astype(np.float32), offsets)
+    selves, sketches = self_terms_and_sketches(shades.astype(np.float32), offsets)
+    sketches = sketches.astype(np.float32)
     structs = pa.StructArray.from_arrays(list(shades.T.astype(np.float32)), ["l", "u", "v", "share"])
     drift = random.normal(0, 3, (len(images), CUES))
     cues = matrix(texture.field("cues"), CUES, "") + drift[owners] + random.normal(0, 3, (len(regions), CUES))
@@ -132,11 +121,11 @@ def grow(data: Path, path: Path, size: int, with_previews: bool = False) -> None
             db.execute(f"UPDATE images SET scene_adcs = {added_columns()['scene_adcs'].fill}")
 
 
-def grown(data: Path, folder: Path, size: int) -> Path:
+def grown(data: Path, folder: Path, size: int, with_previews: bool = False) -> Path:
     """The library of that size in a folder, grown if need be."""
     folder.mkdir(exist_ok=True)
-    if not (library := folder / f"{size}.duckdb").exists():
-        grow(data, library, size)
+    if not (library := folder / f"{size}{'-previews' * with_previews}.duckdb").exists():
+        grow(data, library, size, with_previews)
     return library
 
 

@@ -1,4 +1,7 @@
-"""Timing, and printing tables."""
+"""Sizes, timing, earlier releases, and printing tables.
+
+With TINY_BENCHMARKS=1 every script runs at a tiny size, which shows only that it still runs.
+"""
 
 import os
 import platform
@@ -9,13 +12,24 @@ import sysconfig
 import time
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import duckdb
 import numpy as np
 
+Size = TypeVar("Size")
+
+
+def sized(full: Size, tiny: Size) -> Size:
+    """A size or a number of repeats: the protocol's, or that of a tiny run."""
+    return tiny if os.environ.get("TINY_BENCHMARKS") else full
+
+
+HERE = Path(__file__).resolve().parents[1]
 SHELL = Path(sysconfig.get_path("scripts"), "duckdb")
+MILLION = sized(1_000_000, 2_000)
 # In a grown library, these are real regions of photos from which nothing is grown.
-QUERIES = list(range(1, 500, 10))
+QUERIES = list(range(1, sized(500, 30), 10))
 
 
 def data_folder() -> Path:
@@ -27,6 +41,19 @@ def data_folder() -> Path:
     return Path(sys.argv[1])
 
 
+def checkout_of(commit: str, folder: Path) -> Path:
+    """An earlier commit, from git's history. It is kept in a folder, so that its kernels are compiled once."""
+    if not (checkout := folder.resolve() / commit).exists():
+        subprocess.run(["git", "clone", "--quiet", "--no-checkout", HERE, checkout], check=True)
+    subprocess.run(["git", "-C", checkout, "checkout", "--quiet", "--detach", commit], check=True)
+    return checkout
+
+
+def importing(checkout: Path) -> dict[str, str]:
+    """The environment in which `python -P` imports regionsql from a checkout."""
+    return os.environ | {"PYTHONPATH": str(checkout)}
+
+
 def seconds(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
@@ -36,7 +63,7 @@ def seconds(work: Callable[[], object]) -> float:
 def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
     """The fastest of a few runs, after one to warm up."""
     work()
-    return min(seconds(work) for _ in range(repeats))
+    return min(seconds(work) for _ in range(sized(repeats, 1)))
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:

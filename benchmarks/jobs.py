@@ -12,16 +12,15 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-import rasterio
-from datasets import average_precision, classed_regions, embedded, photos
-from harness import data_folder, print_table
-from PIL import Image
+from datasets import PIXEL, SCENE, average_precision, classed_regions, embedded, photos, write_mosaic
+from harness import data_folder, print_table, sized
 
 import regionsql
 
 LAND = ("agricultural", "forest", "harbor", "parkinglot", "denseresidential", "chaparral")
-# The side of a scene, its pixel in metres, and how many lie along each side of the mosaic.
-SCENE, PIXEL, ACROSS = 256, 0.3, 12
+# How many scenes lie along each side of the mosaic, and how many it has of each class.
+ACROSS = sized(12, 6)
+EACH = ACROSS**2 // len(LAND)
 
 
 def feedback(db: regionsql.Library) -> np.ndarray:
@@ -46,7 +45,7 @@ def feedback(db: regionsql.Library) -> np.ndarray:
 def classes_right(db: regionsql.Library) -> float:
     """A region that gets no class counts as wrong."""
     (ids, classes, _), random, shares = classed_regions(db), np.random.default_rng(0), []
-    for _ in range(10):
+    for _ in range(sized(10, 1)):
         examples = {str(each): random.permutation(ids[classes == each])[:5] for each in np.unique(classes)}
         found, unseen = (
             {row[0]: row[1] for row in db.classify(examples)},
@@ -75,15 +74,9 @@ def objects_kept(folder: Path) -> str:
 
 def hectares(data: Path, scratch: Path) -> None:
     """Scenes are laid at random, so each tile holds four. An example is the largest region within one scene."""
-    scenes = [(name, file) for name in LAND for file in sorted((data / "ucmerced" / name).iterdir())[:24]]
+    scenes = [(name, file) for name in LAND for file in sorted((data / "ucmerced" / name).iterdir())[:EACH]]
     scenes = [scenes[each] for each in np.random.default_rng(0).permutation(len(scenes))]
-    pixels = np.array([Image.open(file).convert("RGB").resize((SCENE, SCENE)) for _, file in scenes])
-    planes = pixels.reshape(ACROSS, ACROSS, SCENE, SCENE, 3).transpose(4, 0, 2, 1, 3).reshape(3, ACROSS * SCENE, -1)
-    place = rasterio.Affine(PIXEL, 0, 500_000, 0, -PIXEL, 4_000_000)
-    with rasterio.open(
-        file := scratch / "mosaic.tif", "w", "GTiff", *planes.shape[1:], 3, "EPSG:32611", place, "uint8"
-    ) as out:
-        out.write(planes)
+    file = write_mosaic([file for _, file in scenes], scratch / "mosaic.tif")
     with regionsql.connect() as db:
         db.ingest(file, progress=False)
         within = db.sql(
@@ -105,7 +98,10 @@ def hectares(data: Path, scratch: Path) -> None:
             name,
             *(
                 f"{each:.1f}"
-                for each in (24 * (SCENE * PIXEL) ** 2 / 10_000, *(found[at][name] for at in (0, place, 7, 7 + place)))
+                for each in (
+                    EACH * (SCENE * PIXEL) ** 2 / 10_000,
+                    *(found[at][name] for at in (0, place, 7, 7 + place)),
+                )
             ),
         ]
         for place, name in enumerate(LAND, 1)

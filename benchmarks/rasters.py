@@ -13,14 +13,14 @@ import numpy as np
 import rasterio
 import shapely
 from datasets import photos
-from harness import data_folder
+from harness import data_folder, sized
 from ingest import watch
 from PIL import Image
 from rasterio import features, warp
 
 import regionsql
 
-SIDE, TILE, WATER = 20_000, 512, (40, 90, 200)
+SIDE, TILE, WATER = sized(20_000, 1_200), 512, (40, 90, 200)
 TRANSFORM = rasterio.Affine(0.5, 0, 500_000, 0, -0.5, 5_000_000) * rasterio.Affine.rotation(12)
 
 

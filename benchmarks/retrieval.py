@@ -4,13 +4,14 @@ python benchmarks/retrieval.py DATA
 """
 
 import io
+import os
 from collections.abc import Callable
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
 from datasets import luv_histogram, msrc_classes, pair_distances, photos, precision_curve, region_classes
-from harness import data_folder, print_table
+from harness import HERE, data_folder, print_table, sized
 from PIL import Image
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
@@ -20,7 +21,7 @@ from skimage.feature import local_binary_pattern
 import regionsql
 
 RANKS = {"msrc": 10, "corel": 10, "ucmerced": 10, "vistex": 15}
-CURVES = Path(__file__).parents[1] / "docs" / "precision.png"
+CURVES = sized(HERE / "docs" / "precision.png", Path(os.devnull))
 # Each method as a distance between regions a and b, and between images a and b.
 METHODS = {
     "colour alone": ("adcs_dist(a.adcs, b.adcs)", "graph_dist(a.graph, b.graph, texture := 0, layout := 0)"),
@@ -132,12 +133,12 @@ def draw(curves: dict[str, dict[str, np.ndarray]]) -> None:
         for number, method in enumerate(shown):
             style = {"color": "black", "linestyle": "--"} if method == BASELINE else {"color": f"C{number}"}
             if method in found:
-                panel.plot(np.arange(1, 51), found[method], label=method, **style)
+                panel.plot(np.arange(len(found[method])) + 1, found[method], label=method, **style)
         panel.set(title=f"{name} {'regions' if name == 'msrc' else 'images'}", xlabel="rank", ylim=(0, 1))
         panel.grid(alpha=0.25)
     panels[0].set_ylabel("precision")
     figure.legend(*panels[1].get_legend_handles_labels(), loc="outside lower center", ncols=7, frameon=False)
-    figure.savefig(CURVES, dpi=90)
+    figure.savefig(CURVES, format="png", dpi=90)
 
 
 def masks_against_segmenters(data: Path) -> None:

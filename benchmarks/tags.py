@@ -13,17 +13,18 @@ from pathlib import Path
 
 import numpy as np
 from datasets import photos
-from harness import data_folder, print_table
+from harness import HERE, data_folder, print_table, sized
 from PIL import Image
 
 import regionsql
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(HERE / "tests"))
 from edits import RESHAPINGS, RETOUCHINGS
 
 TAGS = """SELECT tag::BIGINT, image_id, label, missing
     FROM region_tags JOIN images USING (image_id) JOIN regions USING (image_id, region_id)"""
 FATES = ("on their parts", "cropped away", "left on a missing image", "misplaced")
+WORKERS = sized(None, 0)  # For a few photos, starting them would take most of the time.
 
 
 def fates(db: regionsql.Library, parts: dict[int, np.ndarray], edit: str) -> Counter[str]:
@@ -44,7 +45,7 @@ def trial(originals: list[Path], edit: str, moved: bool, folder: Path) -> list[o
     (home := folder / "photos").mkdir()
     files = [Path(shutil.copy(file, home)) for file in originals]
     with regionsql.connect() as db:
-        db.ingest(home, progress=False)
+        db.ingest(home, workers=WORKERS, progress=False)
         db.execute("INSERT INTO region_tags SELECT image_id, region_id, region_id FROM regions")
         maps = {image_id: db.labels(image_id) for image_id in range(1, len(files) + 1)}
         parts = {region_id: maps[image_id] == label for region_id, image_id, label, _ in db.sql(TAGS).fetchall()}
@@ -54,8 +55,8 @@ def trial(originals: list[Path], edit: str, moved: bool, folder: Path) -> list[o
             edited = change(Image.open(file).convert("RGB"))
             file.unlink()
             edited.save(home / f"new-{number}.jpg" if moved else file, quality=75)
-        db.ingest(home, progress=False)
-        db.ingest(home, rescan=True, progress=False)
+        db.ingest(home, workers=WORKERS, progress=False)
+        db.ingest(home, rescan=True, workers=WORKERS, progress=False)
         [(kept,)] = db.sql(f"SELECT count(*) FROM images WHERE image_id <= {len(files)} AND NOT missing").fetchall()
         found = fates(db, parts, edit)
     return [edit + ", and renamed" * moved, kept, *(found[fate] for fate in FATES), len(parts) - found.total()]
@@ -67,4 +68,4 @@ if __name__ == "__main__":
     for edit, moved in [*trials, *((edit, True) for edit in ("turned", "cropped on one side", "grey", "replaced"))]:
         with tempfile.TemporaryDirectory() as scratch:
             rows.append(trial(originals, edit, moved, Path(scratch).resolve()))
-    print_table(["100 photos", "keep their ids", *(f"tags {fate}" for fate in FATES), "lost"], rows)
+    print_table([f"{len(originals)} photos", "keep their ids", *(f"tags {fate}" for fate in FATES), "lost"], rows)

@@ -1,0 +1,60 @@
+"""A tiny folder with the layout of the public data sets. A class is a piece of one of scikit-image's photos, tinted."""
+
+import json
+from itertools import product
+
+import numpy as np
+import skimage.data
+from helpers import save
+from PIL import Image
+
+LAND = ("agricultural", "forest", "harbor", "parkinglot", "denseresidential", "chaparral")
+TINTS = np.random.default_rng(0).permutation(list(product((20, 128, 235), repeat=3)))
+SKY, HEIGHT, WIDTH = 6, 120, 160
+
+
+def picture(classes, random):
+    photo = skimage.data.astronaut()
+    top, left = random.integers(512 - np.array(classes.shape))
+    piece = photo[top : top + classes.shape[0], left : left + classes.shape[1]]
+    return (0.65 * TINTS[classes] + 0.35 * piece).astype(np.uint8)
+
+
+def layout(above, left, right, random):
+    classes, horizon = np.full((HEIGHT, WIDTH), above, np.uint8), random.integers(35, 70)
+    classes[horizon:] = np.where(np.arange(WIDTH) < random.integers(50, 110), left, right)
+    return classes
+
+
+def make(folder):
+    random = np.random.default_rng(0)
+
+    def labelled(name, stem, classes, label_stem=None):
+        save(picture(classes, random), folder / name / "images" / f"{stem}.jpg")
+        save(classes, folder / name / "labels" / f"{label_stem or stem}.png")
+
+    for number in range(6):
+        labelled("bsds", number, layout(*random.permutation(21)[:3], random), f"{number}_1")
+    others = [each for each in range(1, 22) if each != SKY]
+    for number in range(12):
+        labelled("msrc", f"{number % 2}_{number}_s", layout(SKY, *np.roll(others, 2 * number)[:2], random))
+    for number in range(4):
+        labelled("coco", number, layout(1, 2, 3 + number // 3, random))
+    (folder / "coco" / "classes.txt").write_text("void\nsky\ngrass\nroad\nwater\n")
+    for kind, number in product(range(3), range(4)):
+        classes = layout(kind, kind + 3, 6 + number, random)
+        save(picture(classes, random), folder / "corel" / f"kind{kind}" / f"{number}.jpg")
+    for name, kinds, count, side in (("ucmerced", LAND, 6, 256), ("vistex", "abcd", 4, 128)):
+        for (kind, title), number in product(enumerate(kinds), range(count)):
+            save(picture(np.full((side, side), kind), random), folder / name / title / f"{number}.jpg")
+
+    (folder / "instances" / "images").mkdir(parents=True)
+    Image.open(folder / "coco" / "images" / "0.jpg").save(folder / "instances" / "images" / "0.jpg")
+    square = {"id": 1, "image_id": 1, "category_id": 1, "area": 1600, "segmentation": [[9, 9, 49, 9, 49, 49, 9, 49]]}
+    instances = {
+        "images": [{"id": 1, "file_name": "0.jpg", "width": WIDTH, "height": HEIGHT}],
+        "categories": [{"id": 1, "name": "kite"}],
+        "annotations": [square],
+    }
+    (folder / "instances" / "instances.json").write_text(json.dumps(instances))
+    return folder
