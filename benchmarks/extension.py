@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 from growth import grown
-from harness import SHELL, best_seconds, data_folder, print_table, seconds, shell_times, timed
+from harness import MILLION, SHELL, best_seconds, data_folder, print_table, seconds, shell_times, sized, timed
 from peers import BY_BINS, histograms, saved_bins
 
 import regionsql
@@ -31,7 +31,10 @@ QUERIES = range(1, 100, 10)
 
 def first_build() -> float:
     with tempfile.TemporaryDirectory() as cache:
-        command, cold = [sys.executable, "-m", "regionsql", "extension"], os.environ | {"XDG_CACHE_HOME": cache}
+        command, cold = (
+            [sys.executable, "-m", "regionsql", "extension"],
+            os.environ | sized({"XDG_CACHE_HOME": cache}, {}),
+        )
         return seconds(lambda: subprocess.run(command, env=cold, capture_output=True, check=True))
 
 
@@ -76,6 +79,6 @@ def main(path: Path, size: int, bins: Path) -> None:
 
 
 if __name__ == "__main__":
-    data, count = data_folder(), int(sys.argv[3]) if sys.argv[3:] else 1_000_000
+    data, count = data_folder(), int(sys.argv[3]) if sys.argv[3:] else MILLION
     with tempfile.TemporaryDirectory() as scratch:
         main(grown(data, Path(sys.argv[2]), count), count, Path(scratch, "bins.duckdb"))

@@ -16,15 +16,17 @@ from pathlib import Path
 
 import psutil
 from datasets import photos
-from harness import data_folder, print_table, seconds
+from harness import data_folder, print_table, seconds, sized
 from PIL import Image
+
+THOUSAND, LARGE = sized(1000, 2), sized(500, 1)
 
 
 def crops(data: Path, folder: Path, count: int) -> None:
     sources = [Image.open(path).convert("RGB") for path in photos(data, "bsds") + photos(data, "corel")[::2]]
     for number in range(count):
         source, step = sources[number % len(sources)], number // len(sources)
-        (target := folder / f"{number // 1000:02}" / f"{number}.jpg").parent.mkdir(parents=True, exist_ok=True)
+        (target := folder / f"{number // THOUSAND:02}" / f"{number}.jpg").parent.mkdir(parents=True, exist_ok=True)
         source.crop((step % 6, step // 6, *source.size)).save(target, quality=90)
 
 
@@ -64,8 +66,8 @@ def seconds_to_stop(library: Path, folder: Path, after: float) -> float:
 def main(data: Path, folder: Path) -> None:
     import regionsql
 
-    crops(data, folder / "photos", 10_000)
-    watch("ingest", folder / "warm.duckdb", data / "corel" / "africa")
+    crops(data, folder / "photos", 10 * THOUSAND)
+    watch("ingest", folder / "warm.duckdb", min((data / "corel").iterdir()))
     runs, rows = {}, []
     for count, cores in ((1_000, 2), (3_000, 1), (3_000, 2), (10_000, 2)):
         library = folder / f"{count}-{cores}.duckdb"
@@ -88,17 +90,17 @@ def main(data: Path, folder: Path) -> None:
     )
     print(f"\nTwo cores are {runs[3_000, 1] / runs[3_000, 2]:.2f} times as fast as one.")
 
-    camera_sized(data, folder / "large", 500)
+    camera_sized(data, folder / "large", LARGE)
     large = watch("ingest", folder / "large.duckdb", folder / "large")[0]
-    megabytes = sum(file.stat().st_size for file in (folder / "large").iterdir()) / 500e6
-    print(f"A JPEG of 12 megapixels and {megabytes:.1f} MB takes {1000 * large / 500:.1f} ms on two cores.")
+    megabytes = sum(file.stat().st_size for file in (folder / "large").iterdir()) / LARGE / 1e6
+    print(f"A JPEG of 12 megapixels and {megabytes:.1f} MB takes {1000 * large / LARGE:.1f} ms on two cores.")
 
     again = watch("ingest", library, folder / "photos")[0]
     with regionsql.connect(library) as db:
         inside = db.ingest(folder / "photos").seconds
     print(f"A rescan of 10,000 files takes {again:.2f} s as a command ({again / elapsed:.1%} of the first ingest),")
     print(f"and {inside:.2f} s in db.ingest ({inside / elapsed:.1%}).")
-    stops = [seconds_to_stop(folder / "stopped.duckdb", folder / "photos", step / 2) for step in range(1, 11)]
+    stops = [seconds_to_stop(folder / "stopped.duckdb", folder / "photos", step / 2) for step in range(1, sized(11, 2))]
     print(f"The slowest of ten Ctrl-Cs, 0.5 to 5 s into an ingest, stops it in {max(stops):.2f} s.")
 
 
