@@ -5,7 +5,6 @@ evaluated. DuckDB still filters, joins, scores and orders.
 """
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from numbers import Real
@@ -31,7 +30,9 @@ from .recognize import Nearest, Radius
 from .scope import Source
 from .shape import Shape, shape_of
 from .sums import Call
-from .tree import Node, Template
+from .template import Template
+from .text import abbreviated
+from .tree import Node, is_slot
 
 
 @dataclass(frozen=True)
@@ -47,9 +48,7 @@ class Plan:
     def __str__(self) -> str:
         if not self.rewritten:
             return f"Run as typed: {self.reason}.\n{self.sql}"
-        return f"Filter and refine: {self.reason}.\n" + re.sub(
-            r"'([\[{](?:[^']|''){40})(?:[^']|''){20,}'", r"'\1…'", self.sql
-        )
+        return f"Filter and refine: {self.reason}.\n{abbreviated(self.sql)}"
 
     __repr__ = __str__
 
@@ -102,7 +101,7 @@ class _Planner:
         self._session, self._shape, self._values = session, shape, _by_name(parameters)
         if self._values.keys() != shape.parameters:
             raise Unsuited("its parameters do not match")
-        self._ids, self._slots = ids, shape.typed | {stand_in: Template(text) for stand_in, text in ids.items()}
+        self._ids, self._slots = ids, shape.typed | {slot: Template(text) for slot, text in ids.items()}
         self._examples: dict[str, Example] = {}
         self._chosen: dict[Source, np.ndarray] = {}
         self._is_embedded, self._may_be_null = bool(session.embedded) or session.has_embeddings, False
@@ -135,7 +134,7 @@ class _Planner:
     def fill(self, query: Template, trying: dict[Source, np.ndarray]) -> tuple[str, dict[str, Any] | None]:
         chosen = (self._chosen | trying).items()
         narrowed = {self._shape.slots[source]: Template(only(source.searched, ids)) for source, ids in chosen}
-        return query.fill(self._slots | narrowed, self._values)
+        return query.fill((self._slots | narrowed).__getitem__, self._values)
 
     def _within(self, search: Radius) -> str:
         from ..search.run import MAX_CANDIDATES, nearest
@@ -217,8 +216,8 @@ class _Planner:
 
     def _number(self, node: Node) -> float:
         try:
-            text = node.get("literal", {}).get("text")
-            value = float(self._ids.get(text, text)) if text else self._values[node["identifier"].lower()]
+            text = self._ids[node["column_names"][0]] if is_slot(node) else node.get("literal", {}).get("text")
+            value = float(text) if text else self._values[node["identifier"].lower()]
         except ValueError:
             value = None
         if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < 1e15:
@@ -276,5 +275,5 @@ class _Planner:
             else:
                 find = remembered if constant.is_fixed else evaluate
                 value, text = find(self._session, *self.fill(constant.query, {}), cues, column)
-            self._examples[constant.slot], self._slots[constant.slot] = Example(value), Template(text)
+            self._examples[constant.slot], self._slots[constant.slot] = Example(value), Template(text, has_slots=False)
         return self._examples[constant.slot]

@@ -12,7 +12,7 @@ from ..udfs.functions import RELATIONS
 from ..udfs.tables import IMAGES, REGIONS
 from .purity import check_repeatable, is_aggregate
 from .scope import Scope, Source
-from .sums import Sum, has_distance, is_number, read_sum
+from .sums import NotASum, Sum, has_distance, is_number, read_sum
 from .tree import Node, arguments, conjuncts, modifier, name_of, walk
 
 _RANKS = ("row_number", "rank", "dense_rank")
@@ -26,7 +26,7 @@ class Radius:
     radius: Node
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Nearest:
     sum: Sum
     # The expression that it orders by, its LIMIT and OFFSET, and the decimals that it is rounded to.
@@ -97,7 +97,7 @@ def nearest(scope: Scope, reasons: list[str]) -> Nearest | None:
             _check_narrowing(each, found, each is scope)
         return _Reader(found).nearest(key, counts, decimals)
     except Unsuited as reason:
-        if has_distance(key) or "sum of distances" not in str(reason):
+        if has_distance(key) or not isinstance(reason, NotASum):
             reasons.append(f"ORDER BY has a distance, but {reason}")
         return None
 
@@ -257,15 +257,15 @@ class _Reader:
         is_direct &= len(self._sum.scopes) == 1 and (is_one or not is_filtered)
         joins_images = bool(self._others()) and not is_filtered
         return Nearest(
-            self._sum,
-            key,
-            counts,
-            decimals,
-            sources,
-            self._relations,
-            per_image,
-            is_filtered,
-            joins_images,
-            is_direct,
-            self._may_cross_tiles,
+            sum=self._sum,
+            key=key,
+            counts=counts,
+            decimals=decimals,
+            sources=sources,
+            relations=self._relations,
+            per_image=per_image,
+            is_filtered=is_filtered,
+            joins_images=joins_images,
+            is_direct=is_direct,
+            may_cross_tiles=self._may_cross_tiles,
         )

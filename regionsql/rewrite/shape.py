@@ -1,19 +1,21 @@
 """A query with slots for its searches' tables and constants, and the smaller queries that a plan may run first."""
 
-import re
 from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
 from ..index.unsuited import Unsuited
+from ..udfs.tables import TABLES
 from . import tree
 from .recognize import Nearest, Radius, nearest, radii
 from .scope import Catalog, Scope, Scopes, Source
 from .sums import Call, distance_names, has_distance, is_number, read_call
-from .tree import SLOT, STAND_IN, Node, Template, arguments, name_of, walk
+from .template import SLOT_PREFIX, Template, slot_name
+from .text import tokens
+from .tree import Node, arguments, name_of, walk
 
-_STORED_ID = re.compile(r"(\b(?:region|image)\()([1-9]\d{0,8})(?=\))")
+_LOOKUPS = {table.noun for table in TABLES.values()}
 
 
 class Constant(NamedTuple):
@@ -45,17 +47,21 @@ class Shape:
 
 
 def shape_of(sql: str, columns: frozenset[tuple[str, str]]) -> tuple[Shape, dict[str, str]]:
-    """Queries that differ only in the ids of `region` and `image` share a shape. Also gives those ids, by their stand-ins."""
-    if SLOT in sql or STAND_IN in sql:
+    """Queries that differ only in the ids of `region` and `image` share a shape. Also gives those ids, by their slots."""
+    if SLOT_PREFIX in sql.lower():
         raise Unsuited("it uses one of our private names")
-    stand_ins: dict[str, str] = {}
-
-    def stand_in(found: re.Match[str]) -> str:
-        return found[1] + stand_ins.setdefault(found[2], f"{STAND_IN}{len(stand_ins):04}")
-
-    if isinstance(shape := _cached(_STORED_ID.sub(stand_in, sql), columns), str):
+    parts, slots = tokens(sql), dict[str, str]()
+    for place, (name, opening, number, closing) in enumerate(zip(parts, parts[1:], parts[2:], parts[3:], strict=False)):
+        if name in _LOOKUPS and opening == "(" and _is_plain_id(number) and closing.startswith(")"):
+            parts[place + 2] = slots.setdefault(number, slot_name(f"id{len(slots)}"))
+    if isinstance(shape := _cached("".join(parts), columns), str):
         raise Unsuited(shape)
-    return shape, {number: typed for typed, number in stand_ins.items()}
+    return shape, {slot: number for number, slot in slots.items()}
+
+
+def _is_plain_id(token: str) -> bool:
+    """Whether DuckDB prints it back as it is, since a column may be named by its text."""
+    return token.isascii() and token.isdecimal() and len(token) < 10 and not token.startswith("0")
 
 
 @lru_cache(maxsize=256)
@@ -108,7 +114,7 @@ class _Builder:
         for call in [*calls, *self._twins(calls)]:
             twin = next((place for place, each in enumerate(originals) if _same_constant(each, call)), len(originals))
             originals += [call] if twin == len(originals) else []
-            edits.append((call.constant, f"{SLOT}{twin}"))
+            edits.append((call.constant, slot_name(f"constant{twin}")))
         sources = list(dict.fromkeys(call.source for call in calls))
         changed = {id(node) for node, _ in edits} | {id(source.node) for source in sources}
         # A column with no alias is named by its text, so one whose text changes keeps its name by AS.
@@ -123,7 +129,7 @@ class _Builder:
         constants = {}
         for place, call in enumerate(originals):
             slot, is_fixed = (
-                f"{SLOT}{place}",
+                slot_name(f"constant{place}"),
                 name_of(call.constant) in ("palette", "phrase") and "SELECT" not in bare[place],
             )
             shape.typed[slot] = Template(bare[place], tree.parameters_in(call.constant))
@@ -135,7 +141,7 @@ class _Builder:
             shape.constants[id(node)] = constants[slot]
             _replace(node, tree.column(slot))
         for source in sources:
-            slot = shape.slots[source] = f"{SLOT}{len(shape.typed)}"
+            slot = shape.slots[source] = slot_name(f"table{len(shape.slots)}")
             shape.typed[slot] = Template(source.searched.name)
             _replace(source.node, tree.table(slot, source.alias))
 

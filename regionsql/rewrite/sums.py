@@ -7,7 +7,12 @@ from ..udfs.cues import REGION_CUES, SCENE_COLOR, SCENE_MEANING, Cue
 from ..udfs.cues.graph import Graph
 from ..udfs.tables import REGIONS, Table
 from .scope import Scope, Source
-from .tree import Node, arguments, name_of, walk
+from .tree import Node, arguments, is_slot, name_of, references, walk
+
+
+class NotASum(Unsuited):
+    def __init__(self) -> None:
+        super().__init__("it is not a weighted sum of distances")
 
 
 def _by_column() -> dict[tuple[str | None, Table | None, str], Cue]:
@@ -51,9 +56,9 @@ class Sum(NamedTuple):
 
 
 def is_number(node: Node) -> bool:
-    return node["class"] == "PARAMETER" or (
-        node["class"] == "CONSTANT" and node["literal"]["kind"] in ("INTEGER", "NUMERIC")
-    )
+    """A literal, a parameter, or the slot of an id."""
+    is_literal = node["class"] == "CONSTANT" and node["literal"]["kind"] in ("INTEGER", "NUMERIC")
+    return is_literal or node["class"] == "PARAMETER" or is_slot(node)
 
 
 def read_sum(node: Node, scope: Scope) -> Sum:
@@ -84,7 +89,7 @@ def read_sum(node: Node, scope: Scope) -> Sum:
     ):
         found = read_sum(item, inner)
         return found._replace(scopes=[scope, *found.scopes])
-    raise Unsuited("it is not a weighted sum of distances")
+    raise NotASum
 
 
 def read_call(node: Node, scope: Scope) -> Call:
@@ -94,7 +99,7 @@ def read_call(node: Node, scope: Scope) -> Call:
     if len(operands) != 2 or len(weights) != len(named) or not all(map(is_number, weights.values())):
         raise Unsuited(f"the weights of {name} are not plain numbers")
     for row, constant in (operands, operands[::-1]):
-        if any(each.get("class") == "COLUMN_REF" for each in walk(constant, into_queries=False)):
+        if references(constant):
             continue
         if name == "region_dist":
             source, cue = scope.row(row), None

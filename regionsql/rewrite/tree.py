@@ -1,19 +1,18 @@
 """A query as DuckDB's own parser reads it: nested dicts, which DuckDB also prints back."""
 
 import json
-import re
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import duckdb
 
 from ..index.unsuited import Unsuited
+from .template import SLOT_PREFIX
+from .text import fills_table, tokens
 
 Node = dict[str, Any]
-# The starts of the names and of the numbers that mark a template's slots.
-SLOT, STAND_IN = "_rq_slot_", "7357573575"
 # These say how a query was written, and not what it means.
 _INCIDENTAL = ("query_location", "query_location_length", "named_param_map", "is_implicit")
 _parsing = threading.Lock()
@@ -50,14 +49,13 @@ def split_statement(sql: str) -> tuple[str, Node]:
     """What stands before the SELECT, as in CREATE TABLE t AS, and the SELECT."""
     if tree := parse(sql):
         return "", tree
-    text = sql.encode()  # The tokens' places count bytes.
-    if re.match(rb"(\s|--.*\n)*(insert|create\s+(or\s+replace\s+)?(temp\w*\s+)?table)\b", text, re.IGNORECASE):
-        for start, _ in duckdb.tokenize(sql):
-            if text[start : start + 1] == b";":
+    if fills_table(sql):
+        parts = tokens(sql)
+        for place, word in enumerate(part.strip().lower() for part in parts):
+            if word == ";":
                 break
-            is_start = re.match(rb"[(\s]*(select|from|with)\b", text[start:], re.IGNORECASE)
-            if is_start and (tree := parse(text[start:].decode())):
-                return text[:start].decode(), tree
+            if word in ("(", "select", "from", "with") and (tree := parse("".join(parts[place:]))):
+                return "".join(parts[:place]), tree
     raise Unsuited("it is not one SELECT, CREATE TABLE AS or INSERT")
 
 
@@ -114,18 +112,10 @@ def parameters_in(node: Any) -> frozenset[str]:
     return frozenset(each["identifier"].lower() for each in walk(node) if each.get("class") == "PARAMETER")
 
 
-class Template(NamedTuple):
-    """SQL with slots, and the parameters that it names outside them."""
+def is_slot(node: Node) -> bool:
+    return node.get("column_names", [""])[0].startswith(SLOT_PREFIX)
 
-    sql: str
-    parameters: frozenset[str] = frozenset()
 
-    def fill(self, slots: Mapping[str, "Template"], values: Mapping[str, Any]) -> tuple[str, dict[str, Any] | None]:
-        used = set(self.parameters)
-
-        def content(found: re.Match[str]) -> str:
-            sql, own = slots[found[0]].fill(slots, values) if found[0] in slots else (found[0], None)
-            used.update(own or ())
-            return sql
-
-        return re.sub(rf"{SLOT}\d+|{STAND_IN}\d{{4}}", content, self.sql), {name: values[name] for name in used} or None
+def references(node: Any, into_queries: bool = False) -> list[Node]:
+    """The columns and rows that an expression names."""
+    return [each for each in walk(node, into_queries) if each.get("class") == "COLUMN_REF" and not is_slot(each)]
