@@ -46,7 +46,7 @@ def answer(session: Session, search: Search) -> Results:
 
 def answer_batch(session: Session, batch: Batch) -> Results:
     def from_memory() -> Answer:
-        from .run import nearest_to_each
+        from .batch import nearest_to_each
 
         index, queries, rows, distances = nearest_to_each(session, batch)
         return pa.table({"query_id": index.rows.ids[queries], **_columns(index, rows, distances)}), "batch"

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from ..db.ids import unknown_id
-from ..index.distance import Distance, Weighed, in_parallel
+from ..index.distance import Distance, Weighed
 from ..index.marked import Bump, Marked
 from ..index.nearest import Best, by_blocks, by_sweep
 from ..index.rows import find, flags
@@ -26,7 +26,7 @@ from ..index.tables import Index, with_images
 from ..index.unsuited import Unsuited
 from ..udfs.cues import Cue
 from ..udfs.tables import IMAGES, REGIONS
-from .request import Batch, Example, Filter, Search, Term
+from .request import Example, Filter, Search, Term
 
 # Up to this many rows, scoring each is faster than any bound.
 FEW = 3000
@@ -74,11 +74,18 @@ def _passing(index: Index, test: Filter) -> np.ndarray:
     return flags(index.rows.ids, test.passing(index.session, None))
 
 
+def allowed_rows(index: Index, search: Search) -> np.ndarray | None:
+    """Which rows count, or None if all do."""
+    return _passing(index, search.filter) if search.filter else _owned(index, search)
+
+
 def _empty(index: Index, search: Search) -> Best:
     return Best(search.k or 0, search.radius, search.margin, search.per_image, index.rows.image_ids)
 
 
-def _among(distance: Distance, search: Search, allowed: np.ndarray | None, barred_image: int | None = None) -> Hits:
+def nearest_among(
+    distance: Distance, search: Search, allowed: np.ndarray | None, barred_image: int | None = None
+) -> Hits:
     best = _empty(distance.index, search)
     best.barred_image = barred_image
     if blocks := distance.blocks():
@@ -95,7 +102,7 @@ def _few_pass(distance: Distance, search: Search, rows: np.ndarray) -> Hits:
 
 
 def _spare_candidates(distance: Distance, search: Search, test: Filter, spares: int) -> Hits | None:
-    hits, best = _among(distance, replace(search, k=spares), None), _empty(distance.index, search)
+    hits, best = nearest_among(distance, replace(search, k=spares), None), _empty(distance.index, search)
     if len(hits.ids) > MAX_CANDIDATES:
         return None
     passed = np.isin(hits.ids, test.passing(distance.index.session, hits.ids))
@@ -104,7 +111,7 @@ def _spare_candidates(distance: Distance, search: Search, test: Filter, spares: 
 
 
 def _filter_first(distance: Distance, search: Search, test: Filter) -> Hits:
-    hits = _among(distance, search, _passing(distance.index, test))
+    hits = nearest_among(distance, search, _passing(distance.index, test))
     return replace(hits, route=f"filter first, {hits.route}")
 
 
@@ -136,36 +143,5 @@ def nearest(session: Session, search: Search) -> Hits:
         steps = dict.fromkeys(marks.right, -marks.step) | dict.fromkeys(marks.wrong, marks.step)
         distance = Marked(distance, bumps, floor, steps)
     if search.filter is None:
-        return _among(distance, search, _owned(index, search))
+        return nearest_among(distance, search, _owned(index, search))
     return _filtered(distance, search, search.filter)
-
-
-def nearest_to_each(session: Session, batch: Batch) -> tuple[Index, np.ndarray, np.ndarray, np.ndarray]:
-    """For each hit: the row of its query, its own row, and its distance."""
-    index, search = Index(session, REGIONS), batch.search
-    queries = (
-        np.arange(len(index.rows)) if batch.ids is None else np.unique([row_of(index, each) for each in batch.ids])
-    )
-    allowed = _passing(index, search.filter) if search.filter else _owned(index, search)
-    held = [index.held(term.cue) for term in search.terms]
-
-    def answer(part: slice) -> list[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        found = []
-        for query in queries[part]:
-            session.check_stop()
-            pairs = zip(search.terms, held, strict=True)
-            distance = Distance(
-                index, [Weighed(cue, weight, own, cue.pick(own, query)) for (cue, weight, _), own in pairs]
-            )
-            best = _among(distance, search, allowed, index.rows.image_ids[query] if batch.other_images else None).best
-            places = best.ranked()[: search.k]
-            found.append((np.full(len(places), query), best.rows[places], best.distances[places]))
-        return found
-
-    # The first two sort the blocks, which takes the connection. The others need only the arrays.
-    found = [(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0)), *answer(slice(2))]
-    queries = queries[2:]
-    for part in in_parallel(len(queries), len(index.rows) // 50, answer, session.stop):
-        found += part
-    rows, hits, distances = map(np.concatenate, zip(*found, strict=True))
-    return index, rows, hits, distances
