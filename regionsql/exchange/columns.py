@@ -6,7 +6,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from duckdb.sqltypes import DuckDBPyType
 
 from ..format.layout import Layout
-from ..rewrite.tree import Node, parse, printed, select, walk
+from ..rewrite.tree import Node, parse, printed_expression, walk
 
 
 def our_columns(connection: DuckDBPyConnection, table: str) -> dict[str, DuckDBPyType]:
@@ -46,7 +46,7 @@ def _select_list(query: Node | None, ctes: dict[str, Node]) -> list[Node]:
 def _name(item: Node) -> str:
     if item["alias"] or item["class"] == "COLUMN_REF":
         return item["alias"] or item["column_names"][-1]
-    return printed([select([item])])[0].removeprefix("SELECT ")
+    return printed_expression(item)
 
 
 def _mentioned(item: Node) -> set[str]:

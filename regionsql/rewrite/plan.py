@@ -5,17 +5,18 @@ evaluated. DuckDB still filters, joins, scores and orders.
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 import numpy as np
 
 from ..db.ids import only
 from ..db.interrupts import was_interrupted
-from ..db.statements import scalar
+from ..db.statements import identifier, scalar
 from ..errors import ArgumentError, one_line
 from ..index.session import Session
 from ..index.tables import Index, worth_loading
@@ -26,13 +27,23 @@ from ..search.request import Composition, Example, Relation, Search, Slot, Term
 from ..udfs.cues import MEANING, REGION_CUES, Cue, default_weights
 from ..udfs.cues.graph import Graph
 from ..udfs.values import TIE, Row
-from .recognize import Nearest, Radius
+from .each_row import EachRow
+from .outer_rows import Pin
+from .recognize import Nearest, Radius, Top
 from .scope import Source
 from .shape import Shape, shape_of
 from .sums import Call
 from .template import Template
 from .text import abbreviated
 from .tree import Node, is_slot
+
+if TYPE_CHECKING:
+    from ..index.nearest import Best
+
+# A query that may drop most of its outer rows, or that reads them well enough by a scan, has more than so many.
+FEW_OUTER_ROWS = 2000
+# To look up a row's rank takes a pass over them all.
+_MOST_RANKED = 500
 
 
 @dataclass(frozen=True)
@@ -103,6 +114,8 @@ class _Planner:
             raise Unsuited("its parameters do not match")
         self._ids, self._slots = ids, shape.typed | {slot: Template(text) for slot, text in ids.items()}
         self._examples: dict[str, Example] = {}
+        # SQL for the stored examples, which is worked out only if the query still has their slots.
+        self._stored: dict[str, Callable[[], str]] = {}
         self._chosen: dict[Source, np.ndarray] = {}
         self._is_embedded, self._may_be_null = bool(session.embedded) or session.has_embeddings, False
 
@@ -116,6 +129,8 @@ class _Planner:
             try:
                 if isinstance(search, Nearest):
                     done.append(self._nearest(search))
+                elif isinstance(search, EachRow):
+                    done.append(self._each_row(search))
                 elif search.sum.calls[0].source not in self._chosen:
                     done.append(self._within(search))
             except Unsuited as reason:
@@ -132,9 +147,16 @@ class _Planner:
         )
 
     def fill(self, query: Template, trying: dict[Source, np.ndarray]) -> tuple[str, dict[str, Any] | None]:
-        chosen = (self._chosen | trying).items()
-        narrowed = {self._shape.slots[source]: Template(only(source.searched, ids)) for source, ids in chosen}
-        return query.fill((self._slots | narrowed).__getitem__, self._values)
+        narrowed = {
+            self._shape.slots[source]: (source.searched, ids) for source, ids in (self._chosen | trying).items()
+        }
+
+        def content(slot: str) -> Template:
+            if slot in self._stored:
+                self._slots[slot] = Template(self._stored.pop(slot)(), has_slots=False)
+            return Template(only(*narrowed[slot])) if slot in narrowed else self._slots[slot]
+
+        return query.fill(content, self._values)
 
     def _within(self, search: Radius) -> str:
         from ..search.run import MAX_CANDIDATES, nearest
@@ -155,27 +177,90 @@ class _Planner:
 
         if search.may_cross_tiles and scalar(self._session.connection, "SELECT count(tile_x) FROM images"):
             raise Unsuited("its relations may reach across tiles, unless it joins on image_id")
-        counts = [self._number(count) for count in search.counts]
-        if not counts[0] or not all(count.is_integer() for count in counts):
-            raise Unsuited("its LIMIT is not a whole number above 0")
-        margin = 10 * TIE + (10 ** -self._number(search.decimals) if search.decimals else 0)
-        k = int(sum(counts)) if search.is_direct else 2 * int(sum(counts)) + 10
+        counts, margin = self._counts(search), self._margin(search)
+        k = sum(counts) if search.is_direct else 2 * sum(counts) + 10
         while k <= MAX_CANDIDATES:
-            chosen, limit, route = self._hits(search, k, margin)
+            chosen, best, limit, route = self._hits(search, k, margin)
             if limit == math.inf and self._may_be_null:
                 raise Unsuited("its LIMIT may reach the rows that have no embedding yet")
             if (count := sum(map(len, chosen.values()))) > MAX_CANDIDATES:
                 break
             if search.is_direct or limit == math.inf or self._fills(search, chosen, counts[0], limit - margin / 2):
                 self._chosen |= chosen
+                self._rank(search, best.distances, margin)
                 return (
                     f"the nearest {search.sources[0].table} are among {count:,} candidates, found in memory ({route})"
                 )
             k *= 10
         raise Unsuited(f"more than {MAX_CANDIDATES:,} rows would have to be scored, so a full scan is as fast")
 
-    def _hits(self, search: Nearest, k: int, margin: float) -> tuple[dict[Source, np.ndarray], float, str]:
-        """Each source's rows, the distance up to which they are all there is, and the route."""
+    def _rank(self, search: Nearest, distances: np.ndarray, margin: float) -> None:
+        """Where no two hits come close to a tie, their order is known, and DuckDB need not score them again."""
+        if (slot := self._shape.ranks.get(id(search))) and len(distances) <= _MOST_RANKED:
+            [source], order = search.sources, np.argsort(distances)
+            if (np.diff(distances[order]) > margin * distances.max(initial=1)).all():
+                ids, key = self._chosen[source][order].tolist(), f"{identifier(source.alias)}.{source.searched.key}"
+                self._slots[slot] = Template(f"list_position('{ids}'::BIGINT[], {key})", has_slots=False)
+
+    def _each_row(self, search: EachRow) -> str:
+        from .pairs import Examples, Wanted, find_pairs
+
+        batched, target = self._shape.batches[id(search)], search.target
+        terms, wanted, unheld = [], [], []
+        for number, call in enumerate(search.sum.calls):
+            of_call = partial(Wanted, column=f"_rq_example{number}", is_row=not call.cue)
+            for cue, weight in self._weights(call, self._cues()):
+                if not weight:
+                    raise Unsuited("a distance for each row is multiplied by 0")
+                self._check_nulls(cue, None, is_searched=True)
+                terms.append(Term(cue, weight, Example({})))
+                wanted.append(of_call(cue))
+            unheld += [of_call(cue) for cue in REGION_CUES if not call.cue and cue not in self._cues()]
+        if not terms:
+            raise Unsuited("all its weights are 0")
+        for pin, ids in zip(search.outer.pins, batched.pins, strict=True):
+            self._pin(pin, ids)
+        sql, values = self.fill(batched.outer, {})
+        if not search.outer.are_all_wanted:
+            counted = f"SELECT count(*) FROM ({sql} LIMIT {FEW_OUTER_ROWS + 1})"
+            if scalar(self._session.connection, counted, values) > FEW_OUTER_ROWS:
+                raise Unsuited(f"it has over {FEW_OUTER_ROWS:,} outer rows, and may drop most of them later")
+        request = Search(
+            target.searched,
+            tuple(terms),
+            k=sum(self._counts(search)) + search.barred_rows,
+            radius=min((self._number(radius) + TIE for radius in search.radii), default=math.inf),
+            filter=batched.filter and _TypedFilter(self, target.base, batched.filter, is_costly=False, is_joined=True),
+            per_image=search.per_image,
+            margin=self._margin(search),
+            needs_image=search.joins_images,
+        )
+        examples = Examples(self._session, sql, values, wanted, unheld)
+        pairs = find_pairs(self._session, request, examples, self._may_be_null)
+        self._chosen[target.base] = np.unique(pairs.ids)
+        self._slots |= {batched.slot: batched.own_hits, batched.pairs_slot: Template(pairs.sql, has_slots=False)}
+        return (
+            f"the nearest {request.table} to each of {len(examples.hashes):,} rows"
+            f" are among {len(pairs.ids):,} candidates, found in memory (batch)"
+        )
+
+    def _pin(self, pin: Pin, query: Template) -> None:
+        most = None if pin.is_needed else FEW_OUTER_ROWS + 1
+        ids = _TypedFilter(self, pin.source, query, is_costly=False, is_joined=False).passing(self._session, None, most)
+        if len(ids) != most:
+            self._chosen[pin.source] = np.unique(ids)
+
+    def _counts(self, search: Top) -> list[int]:
+        counts = [self._number(count) for count in search.counts]
+        if not counts[0] or not all(count.is_integer() for count in counts):
+            raise Unsuited("its LIMIT is not a whole number above 0")
+        return list(map(int, counts))
+
+    def _margin(self, search: Top) -> float:
+        return 10 * TIE + (10 ** -self._number(search.decimals) if search.decimals else 0)
+
+    def _hits(self, search: Nearest, k: int, margin: float) -> tuple[dict[Source, np.ndarray], "Best", float, str]:
+        """Each source's rows, their scores, the distance up to which they are all there is, and the route."""
         from ..search.compose import matches
         from ..search.run import nearest
 
@@ -199,9 +284,9 @@ class _Planner:
             request = Search(source.searched, terms, k, radius, test, search.per_image, margin, search.joins_images)
             hits = nearest(self._session, request)
             if hits.best.limit == radius:
-                return {source: hits.ids}, math.inf, hits.route
+                return {source: hits.ids}, hits.best, math.inf, hits.route
             chosen, best, route = {source: hits.ids}, hits.best, hits.route
-        return chosen, math.inf if best.is_everything else best.limit, route
+        return chosen, best, math.inf if best.is_everything else best.limit, route
 
     @staticmethod
     def _limits(radius: Radius, search: Nearest) -> bool:
@@ -227,19 +312,8 @@ class _Planner:
     def _terms(self, search: Nearest | Radius, source: Source) -> tuple[Term, ...]:
         terms = []
         for call in (call for call in search.sum.calls if call.source is source):
-            divisor = math.prod(map(self._number, call.divisors))
-            given = {name: self._number(node) for name, node in call.weights.items()}
-            known = call.cue.weights._fields if isinstance(call.cue, Graph) else () if call.cue else default_weights()
-            if not divisor or given.keys() - known:
-                raise Unsuited("a distance has unknown arguments, or is divided by 0")
-            factor, example = math.prod(map(self._number, call.factors)) / divisor, self._example(call)
-            if isinstance(call.cue, Graph):
-                terms.append(Term(Graph(call.cue.weights._replace(**given)), factor, example))
-            elif call.cue:
-                terms.append(Term(call.cue, factor, example))
-            else:
-                weights = {cue: given.get(cue.name, cue.weight) for cue in self._cues(example)}
-                terms += [Term(cue, factor * weight, example) for cue, weight in weights.items() if weight]
+            example = self._example(call)
+            terms += [Term(cue, weight, example) for cue, weight in self._weights(call, self._cues(example))]
         for cue, weight, example in terms:
             if cue.is_optional or not weight:
                 self._check_nulls(cue, example, is_searched=bool(weight))
@@ -247,12 +321,24 @@ class _Planner:
             raise Unsuited("all its weights are 0")
         return tuple(terms)
 
-    def _check_nulls(self, cue: Cue, example: Example, is_searched: bool) -> None:
+    def _weights(self, call: Call, cues: list[Cue]) -> list[tuple[Cue, float]]:
+        """`cues` are those that `region_dist` would weigh."""
+        divisor = math.prod(map(self._number, call.divisors))
+        given = {name: self._number(node) for name, node in call.weights.items()}
+        known = call.cue.weights._fields if isinstance(call.cue, Graph) else () if call.cue else default_weights()
+        if not divisor or given.keys() - known:
+            raise Unsuited("a distance has unknown arguments, or is divided by 0")
+        factor = math.prod(map(self._number, call.factors)) / divisor
+        if call.cue:
+            return [(Graph(call.cue.weights._replace(**given)) if isinstance(call.cue, Graph) else call.cue, factor)]
+        return [(cue, factor * weight) for cue in cues if (weight := given.get(cue.name, cue.weight))]
+
+    def _check_nulls(self, cue: Cue, example: Example | None, is_searched: bool) -> None:
         """A distance that is multiplied by 0 is not searched by, but its NULLs and errors still reach the sum."""
         from ..search.run import wanted_of
 
         index = Index(self._session, cue.table)
-        if not cue.is_whole(wanted_of(index, cue, example)):
+        if example and not cue.is_whole(wanted_of(index, cue, example)):
             raise Unsuited("what it compares with has no embedding")
         if not cue.is_whole(index.held(cue)):
             if not is_searched:
@@ -271,9 +357,12 @@ class _Planner:
             value: int | Row
             if constant.stored_id and (stored := self._number(constant.stored_id)).is_integer():
                 value = int(stored)
-                text = stored_sql(self._session, call.source.searched, value, cues, column)
+                self._stored[constant.slot] = partial(
+                    stored_sql, self._session, call.source.searched, value, cues, column
+                )
             else:
                 find = remembered if constant.is_fixed else evaluate
                 value, text = find(self._session, *self.fill(constant.query, {}), cues, column)
-            self._examples[constant.slot], self._slots[constant.slot] = Example(value), Template(text, has_slots=False)
+                self._slots[constant.slot] = Template(text, has_slots=False)
+            self._examples[constant.slot] = Example(value)
         return self._examples[constant.slot]

@@ -73,7 +73,8 @@ def is_aggregate(node: Node) -> bool:
 def check_repeatable(tree: object, tables: Collection[str]) -> None:
     """`tables` are the plain ones. A view may be as changeable as any function."""
     nodes = list(walk(tree))
-    known = {*tables, *(each["key"].lower() for node in nodes if "cte_map" in node for each in node["cte_map"]["map"])}
+    ctes = [node for node in nodes if "key" in node and "query_node" in node.get("value", ())]
+    known = {*tables, *(cte["key"].lower() for cte in ctes)}
     for node in nodes:
         if node.get("sample"):
             raise Unsuited("it takes a sample")

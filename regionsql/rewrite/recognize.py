@@ -12,8 +12,8 @@ from ..udfs.functions import RELATIONS
 from ..udfs.tables import IMAGES, REGIONS
 from .purity import check_repeatable, is_aggregate
 from .scope import Scope, Source
-from .sums import NotASum, Sum, has_distance, is_number, read_sum
-from .tree import Node, arguments, conjuncts, modifier, name_of, walk
+from .sums import NotASum, Sum, has_distance, read_sum
+from .tree import Node, arguments, conjuncts, is_number, modifier, name_of, walk
 
 _RANKS = ("row_number", "rank", "dense_rank")
 # Columns that hold no NULL, which arg_min would pass over.
@@ -26,13 +26,19 @@ class Radius:
     radius: Node
 
 
-@dataclass(kw_only=True)
-class Nearest:
+@dataclass(kw_only=True, eq=False)
+class Top:
+    """ORDER BY a sum of distances, with a LIMIT."""
+
     sum: Sum
     # The expression that it orders by, its LIMIT and OFFSET, and the decimals that it is rounded to.
     key: Node
     counts: list[Node]
     decimals: Node | None
+
+
+@dataclass(kw_only=True, eq=False)
+class Nearest(Top):
     sources: list[Source]
     relations: list[tuple[int, str, int]]
     per_image: int | None
@@ -45,16 +51,17 @@ class Nearest:
     may_cross_tiles: bool
 
 
+def limited(test: Node) -> tuple[Node, Node] | None:
+    """What a comparison limits from above, and the limit."""
+    if test["type"] in ("COMPARE_LESSTHAN", "COMPARE_LESSTHANOREQUALTO"):
+        return test["left"], test["right"]
+    if test["type"] in ("COMPARE_GREATERTHAN", "COMPARE_GREATERTHANOREQUALTO"):
+        return test["right"], test["left"]
+    return (test["input"], test["upper"]) if test["type"] == "COMPARE_BETWEEN" else None
+
+
 def radii(scope: Scope, reasons: list[str]) -> Iterator[Radius]:
-    for test in conjuncts(scope.query["where_clause"]):
-        if test["type"] in ("COMPARE_LESSTHAN", "COMPARE_LESSTHANOREQUALTO"):
-            near, far = test["left"], test["right"]
-        elif test["type"] in ("COMPARE_GREATERTHAN", "COMPARE_GREATERTHANOREQUALTO"):
-            near, far = test["right"], test["left"]
-        elif test["type"] == "COMPARE_BETWEEN":
-            near, far = test["input"], test["upper"]
-        else:
-            continue
+    for near, far in filter(None, map(limited, conjuncts(scope.query["where_clause"]))):
         try:
             found = read_sum(near, scope)
             if not is_number(far):
@@ -77,42 +84,45 @@ def _check_no_rowid(found: Sum) -> None:
 
 
 def nearest(scope: Scope, reasons: list[str]) -> Nearest | None:
-    order, limit = modifier(scope.query, "ORDER"), modifier(scope.query, "LIMIT")
-    if not order:
+    if not (order := modifier(scope.query, "ORDER")):
         return None
+    try:
+        top = read_top(scope)
+        return _reader(top.sum).nearest(top)
+    except Unsuited as reason:
+        if has_distance(scope.ordered(order["orders"][0]["expression"])) or not isinstance(reason, NotASum):
+            reasons.append(f"ORDER BY has a distance, but {reason}")
+        return None
+
+
+def read_top(scope: Scope, per_row: bool = False) -> Top:
+    """For a SELECT that has an ORDER BY. Raises Unsuited unless its table may be narrowed to the nearest rows."""
+    order, limit = modifier(scope.query, "ORDER"), modifier(scope.query, "LIMIT")
+    assert order
     first = order["orders"][0]
     key = inner = scope.ordered(first["expression"])
     decimals = None
     if name_of(key) == "round" and len(operands := arguments(key)) == 2 and is_number(operands[1]):
         inner, decimals = operands
-    try:
-        found = read_sum(inner, scope)
-        if not _ascends(first):
-            raise Unsuited("it asks for the farthest, or for NULLs first")
-        counts = [each for each in (limit["limit"], limit["offset"]) if each] if limit and limit["limit"] else []
-        if not limit or not counts or limit["limit_type"] != "ROW_COUNT" or not all(map(is_number, counts)):
-            raise Unsuited("it has no LIMIT that is a plain number")
-        check_repeatable([scope.outer_ctes, scope.query], scope.whole.catalog)
-        for each in found.scopes:
-            _check_narrowing(each, found, each is scope)
-        return _Reader(found).nearest(key, counts, decimals)
-    except Unsuited as reason:
-        if has_distance(key) or not isinstance(reason, NotASum):
-            reasons.append(f"ORDER BY has a distance, but {reason}")
-        return None
+    found = read_sum(inner, scope, per_row)
+    if not _ascends(first):
+        raise Unsuited("it asks for the farthest, or for NULLs first")
+    counts = [each for each in (limit["limit"], limit["offset"]) if each] if limit and limit["limit"] else []
+    if not limit or not counts or limit["limit_type"] != "ROW_COUNT" or not all(map(is_number, counts)):
+        raise Unsuited("it has no LIMIT that is a plain number")
+    check_repeatable([scope.outer_ctes, scope.query], scope.whole.catalog)
+    for each in found.scopes:
+        _check_narrowing(each, found, each is scope)
+    return Top(sum=found, key=key, counts=counts, decimals=decimals)
 
 
 def _ascends(order: Node) -> bool:
     return order["type"] != "DESCENDING" and "FIRST" not in order["null_order"]
 
 
-def _own_nodes(scope: Scope) -> list[Node]:
-    return list(walk([scope.query[clause] for clause in ("select_list", "having", "qualify", "modifiers")], False))
-
-
 def _is_key(node: Node, scope: Scope, key: Sum) -> bool:
     try:
-        return read_sum(node, scope).same(key)
+        return read_sum(node, scope, key.is_per_row).same(key)
     except Unsuited:
         return False
 
@@ -135,7 +145,7 @@ def _check_narrowing(scope: Scope, key: Sum, is_top: bool) -> None:
             is_safe = any(_is_key(item, scope, key) for item in scope.query["select_list"])
         if not is_safe:
             raise Unsuited("DISTINCT does not keep the nearest of its rows")
-    for node in _own_nodes(scope):
+    for node in scope.own_nodes():
         if node.get("class") == "WINDOW":
             if name_of(node) not in _RANKS or node["arg_orders"] or not _ascends_by(node["orders"], scope, key, False):
                 raise Unsuited(f"the window of {node['function_name']} sees more than the nearest rows")
@@ -156,7 +166,7 @@ def _is_of_nearest(aggregate: Node, scope: Scope, key: Sum) -> bool:
     if len(operands) != 1:
         return False
     if name in ("any_value", "first", "min", "max") and (read := scope.column(operands[0])) and read[0].table == IMAGES:
-        return _Reader(key).is_by_image(_group_keys(scope)) and not _Reader(key).is_filtered([])
+        return _reader(key).is_by_image(_group_keys(scope)) and not _reader(key).is_filtered([])
     return name == "min" and _is_key(operands[0], scope, key)
 
 
@@ -167,16 +177,19 @@ def _group_keys(scope: Scope) -> list[Node]:
     return [scope.ordered(key) if key["class"] == "CONSTANT" else key for key in keys]
 
 
-class _Reader:
-    """The SELECT that holds a sum's sources."""
+def _reader(found: Sum) -> "Reader":
+    return Reader(found.scopes[-1], list(dict.fromkeys(call.source for call in found.calls)))
 
-    def __init__(self, found: Sum) -> None:
-        self._sum, self._scope = found, found.scopes[-1]
-        self._sources = list(dict.fromkeys(call.source for call in found.calls))
+
+class Reader:
+    """What a SELECT does to the rows of some of its sources."""
+
+    def __init__(self, scope: Scope, sources: list[Source]) -> None:
+        self._scope, self._sources = scope, sources
         # The sources that are known to share an image, each with the set of them all.
         self._together = {source: {source} for source in self._scope.sources}
         self._relations: list[tuple[int, str, int]] = []
-        self._other_conditions = [test for test in self._scope.conditions() if not self._understand(test)]
+        self.other_conditions = [test for test in self._scope.conditions() if not self._understand(test)]
         self._has_other_joins = False
         for join, kept in self._scope.joins():
             using = [name.lower() for name in join["using_columns"]]
@@ -226,12 +239,12 @@ class _Reader:
                     return True
         return False
 
-    def _per_image(self) -> tuple[int | None, bool]:
+    def per_image(self) -> tuple[int | None, bool]:
         """How many rows of an image the query keeps, if it says; and whether that is all that it does to rows."""
         scope, query = self._scope, self._scope.query
         distinct, qualify = modifier(query, "DISTINCT"), query["qualify"]
-        is_grouped = bool(query["group_expressions"]) or any(map(is_aggregate, _own_nodes(scope)))
-        is_plain = not query["having"] and not any(name_of(node) == "unnest" for node in _own_nodes(scope))
+        is_grouped = bool(query["group_expressions"]) or any(map(is_aggregate, scope.own_nodes()))
+        is_plain = not query["having"] and not any(name_of(node) == "unnest" for node in scope.own_nodes())
         ways = [bool(distinct), bool(qualify), is_grouped]
         if sum(ways) != 1:
             return None, is_plain and not any(ways)
@@ -248,19 +261,16 @@ class _Reader:
             keys, most = rank["partitions"], int(text)
         return (most, is_plain) if self.is_by_image(keys) else (None, False)
 
-    def nearest(self, key: Node, counts: list[Node], decimals: Node | None) -> Nearest:
+    def nearest(self, top: Top) -> Nearest:
         sources, is_one = self._sources, len(self._sources) == 1
         if not is_one and not all(each.table == REGIONS and each in self._together[sources[0]] for each in sources):
             raise Unsuited("its distances are not all from regions of one image")
-        per_image, is_direct = self._per_image()
-        is_filtered = self.is_filtered(self._other_conditions)
-        is_direct &= len(self._sum.scopes) == 1 and (is_one or not is_filtered)
+        per_image, is_direct = self.per_image()
+        is_filtered = self.is_filtered(self.other_conditions)
+        is_direct &= len(top.sum.scopes) == 1 and (is_one or not is_filtered)
         joins_images = bool(self._others()) and not is_filtered
         return Nearest(
-            sum=self._sum,
-            key=key,
-            counts=counts,
-            decimals=decimals,
+            **vars(top),
             sources=sources,
             relations=self._relations,
             per_image=per_image,

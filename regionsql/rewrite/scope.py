@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ..udfs.tables import TABLES, Table
-from .tree import Node, conjuncts, walk
+from .tree import Node, column, conjuncts, references, select, walk
 
 # By table: its columns, in lower case.
 Catalog = dict[str, set[str]]
@@ -28,9 +28,19 @@ class Source:
         return TABLES.get(self.table_name or "")
 
     @property
+    def base(self) -> "Source":
+        """For a SELECT that only keeps some whole rows of one source: that source. Otherwise this one."""
+        return self.inner.sources[0] if self.inner and self.inner.is_excerpt else self
+
+    @property
     def searched(self) -> Table:
-        assert self.table
-        return self.table
+        assert self.base.table
+        return self.base.table
+
+    @property
+    def id_item(self) -> Node:
+        """Its key, for a select list."""
+        return column(*filter(None, [self.alias]), self.searched.key, alias="_rq_id")
 
 
 class Scope:
@@ -45,9 +55,12 @@ class Scope:
 
     def _sources(self, node: Node, is_kept: bool) -> Iterator[Source]:
         if node["type"] == "JOIN" and not node["alias"]:
-            is_kept &= node["ref_type"] in ("REGULAR", "CROSS", "NATURAL")
-            yield from self._sources(node["left"], is_kept and node["join_type"] in ("INNER", "LEFT", "SEMI", "ANTI"))
-            yield from self._sources(node["right"], is_kept and node["join_type"] == "INNER")
+            is_usual = node["ref_type"] in ("REGULAR", "CROSS", "NATURAL")
+            keeps_left = node["join_type"] in ("INNER", "LEFT", "SEMI", "ANTI")
+            yield from self._sources(
+                node["left"], is_kept and keeps_left and (is_usual or node["ref_type"] == "NEAREST")
+            )
+            yield from self._sources(node["right"], is_kept and is_usual and node["join_type"] == "INNER")
             return
         name, table, inner = node.get("table_name", "").lower(), None, None
         if node.get("column_name_alias") or node.get("schema_name") or node.get("at_clause"):
@@ -75,6 +88,41 @@ class Scope:
         """What every row of FROM must meet: the parts of WHERE, and of the inner joins' ON."""
         on = [part for join, kept in self.joins() if kept for part in conjuncts(join["condition"])]
         return [*conjuncts(self.query["where_clause"]), *on]
+
+    def own_nodes(self) -> list[Node]:
+        """Those of the clauses that come after FROM and WHERE."""
+        return list(walk([self.query[clause] for clause in ("select_list", "having", "qualify", "modifiers")], False))
+
+    @property
+    def is_excerpt(self) -> bool:
+        """Whether it is SELECT * from one source, with at most a WHERE."""
+        item, *others = self.query["select_list"]
+        changes = ("columns", "expr", "exclude_list", "qualified_exclude_list", "replace_list", "rename_list")
+        clauses = ("modifiers", "group_expressions", "having", "qualify")
+        is_whole = item["class"] == "STAR" and not others and not any(map(item.get, changes))
+        is_whole &= item.get("relation_name", "").lower() in ("", self.sources[0].alias.lower())
+        return is_whole and len(self.sources) == 1 and not any(map(self.query.get, clauses))
+
+    def standalone(self, query: Node) -> Node:
+        """A query with the CTEs that this one can see."""
+        return {**query, "cte_map": {"map": self.ctes}}
+
+    def passing_ids(self, source: Source, query: Node | None = None) -> Node:
+        """A query for the ids that FROM and WHERE keep: this one's own, or those of a copy that has fewer."""
+        clauses = {name: (query or self.query)[name] for name in ("from_table", "where_clause")}
+        names = {node["column_names"][0].lower() for node in references(clauses, into_queries=True)}
+        items = [item for item in self.query["select_list"] if item["alias"].lower() in names]
+        return self.standalone(select([source.id_item, *items], **clauses))
+
+    def may_name(self, reference: Node, sources: list[Source] | None = None) -> bool:
+        """Whether it may mean an item of the select list, or something of its sources: all of them, or those given."""
+        name, sources = reference["column_names"][0].lower(), self.sources if sources is None else sources
+        if name in (source.alias.lower() for source in sources):
+            return True
+        if reference["column_names"][1:] and name in (source.alias.lower() for source in self.sources):
+            return False
+        is_item = any(item["alias"].lower() == name for item in self.query["select_list"])
+        return is_item or bool(sources and self._may_have(name, sources))
 
     def item(self, name: str) -> Node | None:
         """The one item of the select list that has this alias."""

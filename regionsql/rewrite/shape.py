@@ -8,12 +8,13 @@ from typing import NamedTuple
 from ..index.unsuited import Unsuited
 from ..udfs.tables import TABLES
 from . import tree
+from .each_row import EachRow, each_row
 from .recognize import Nearest, Radius, nearest, radii
-from .scope import Catalog, Scope, Scopes, Source
-from .sums import Call, distance_names, has_distance, is_number, read_call
+from .scope import Catalog, Scopes, Source
+from .sums import Call, distance_names, has_distance, read_call
 from .template import SLOT_PREFIX, Template, slot_name
 from .text import tokens
-from .tree import Node, arguments, name_of, walk
+from .tree import Node, arguments, is_number, modifier, name_of, walk
 
 _LOOKUPS = {table.noun for table in TABLES.values()}
 
@@ -26,12 +27,27 @@ class Constant(NamedTuple):
     is_fixed: bool
 
 
+class Batched(NamedTuple):
+    """The SQL of a search for each row."""
+
+    # For each pin: its ids.
+    pins: list[Template]
+    # Gives _rq_hash, _rq_image, and for each distance what it compares with, as _rq_example0 and so on.
+    outer: Template
+    filter: Template | None
+    # The target's slot, and what goes there: each outer row's own hits, by the pairs that go into `pairs_slot`.
+    slot: str
+    own_hits: Template
+    pairs_slot: str
+
+
 @dataclass
 class Shape:
     prefix: str
     parameters: frozenset[str]
     nearest: list[Nearest] = field(default_factory=list)
     radii: list[Radius] = field(default_factory=list)
+    each_row: list[EachRow] = field(default_factory=list)
     whole: Template = field(default_factory=lambda: Template(""))
     # What each slot holds as typed.
     typed: dict[str, Template] = field(default_factory=dict)
@@ -40,10 +56,14 @@ class Shape:
     constants: dict[int, Constant] = field(default_factory=dict)
     filters: dict[int, tuple[Template, bool]] = field(default_factory=dict)
     trials: dict[int, Template] = field(default_factory=dict)
+    batches: dict[int, Batched] = field(default_factory=dict)
+    # The slots of the ORDER BY keys whose values the query needs for nothing else.
+    ranks: dict[int, str] = field(default_factory=dict)
 
     @property
-    def searches(self) -> list[Nearest | Radius]:
-        return [*self.nearest, *self.radii]
+    def searches(self) -> list[Nearest | Radius | EachRow]:
+        """In the order in which they run: an outer row may be the hit of another search."""
+        return [*self.nearest, *self.radii, *self.each_row]
 
 
 def shape_of(sql: str, columns: frozenset[tuple[str, str]]) -> tuple[Shape, dict[str, str]]:
@@ -88,8 +108,9 @@ def _stored_id(call: Call) -> Node | None:
     return arguments(node)[0] if is_lookup and is_number(arguments(node)[0]) else None
 
 
-def _standalone(query: Node, scope: Scope, ctes: list[Node]) -> Node:
-    return {**query, "cte_map": {"map": ctes if scope.ctes else []}}
+def _is_fixed(call: Call) -> bool:
+    has_query = any(node.get("class") == "SUBQUERY" for node in walk(call.constant))
+    return name_of(call.constant) in ("palette", "phrase") and not has_query and not call.scope.ctes
 
 
 class _Builder:
@@ -97,45 +118,44 @@ class _Builder:
         prefix, self._tree = tree.split_statement(sql)
         self.shape, reasons = Shape(prefix, tree.parameters_in(self._tree)), list[str]()
         self._scopes = Scopes(self._tree, catalog)
+        reasons_per_row: list[str] = []
         for scope in self._scopes:
             self.shape.radii += radii(scope, reasons)
             self.shape.nearest += filter(None, [nearest(scope, reasons)])
-        if not self.shape.nearest and not self.shape.radii:
-            raise Unsuited("; ".join(reasons) or "it has no ORDER BY distance LIMIT k, and no WHERE distance < r")
+            self.shape.each_row += each_row(scope, reasons_per_row)
+        if not self.shape.searches:
+            reason = "; ".join(reasons_per_row or reasons)
+            raise Unsuited(reason or "it has no ORDER BY distance LIMIT k, and no WHERE distance < r")
         self._make_slots()
         self._print()
 
     def _make_slots(self) -> None:
         """Everything that needs the tree as typed comes first, since the slots are made in place."""
         shape = self.shape
-        calls = [call for search in shape.searches for call in search.sum.calls]
+        calls = [call for search in (*shape.nearest, *shape.radii) for call in search.sum.calls]
         originals: list[Call] = []
         edits: list[tuple[Node, str]] = []
         for call in [*calls, *self._twins(calls)]:
             twin = next((place for place, each in enumerate(originals) if _same_constant(each, call)), len(originals))
             originals += [call] if twin == len(originals) else []
             edits.append((call.constant, slot_name(f"constant{twin}")))
-        sources = list(dict.fromkeys(call.source for call in calls))
-        changed = {id(node) for node, _ in edits} | {id(source.node) for source in sources}
+        narrowed = [search.target.base for search in shape.each_row]
+        narrowed += [pin.source for search in shape.each_row for pin in search.outer.pins]
+        sources = list(dict.fromkeys([*(call.source for call in calls), *narrowed]))
+        targets = [search.target for search in shape.each_row]
+        changed = {id(node) for node, _ in edits} | {id(source.node) for source in (*sources, *targets)}
         # A column with no alias is named by its text, so one whose text changes keeps its name by AS.
         items = [item for scope in self._scopes for item in scope.query["select_list"] if not item["alias"]]
         items = [item for item in items if item["class"] != "STAR" and any(id(node) in changed for node in walk(item))]
 
-        queries = [_standalone(tree.select([each.constant]), each.scope, each.scope.ctes) for each in originals]
-        texts = tree.printed(
-            [*queries, *(tree.select([node]) for node in (*(each.constant for each in originals), *items))]
-        )
-        bare = [text.removeprefix("SELECT ") for text in texts[len(queries) :]]
+        names = list(map(tree.printed_expression, items))
         constants = {}
         for place, call in enumerate(originals):
-            slot, is_fixed = (
-                slot_name(f"constant{place}"),
-                name_of(call.constant) in ("palette", "phrase") and "SELECT" not in bare[place],
-            )
-            shape.typed[slot] = Template(bare[place], tree.parameters_in(call.constant))
-            query = Template(texts[place], tree.parameters_in(queries[place]))
-            constants[slot] = Constant(slot, query, _stored_id(call), is_fixed and not call.scope.ctes)
-        for item, name in zip(items, bare[len(originals) :], strict=True):
+            slot = slot_name(f"constant{place}")
+            shape.typed[slot] = _expression(call.constant)
+            query = _template(call.scope.standalone(tree.select([call.constant])))
+            constants[slot] = Constant(slot, query, _stored_id(call), _is_fixed(call))
+        for item, name in zip(items, names, strict=True):
             item["alias"] = name
         for node, slot in edits:
             shape.constants[id(node)] = constants[slot]
@@ -160,25 +180,64 @@ class _Builder:
         return twins
 
     def _print(self) -> None:
+        """The smaller queries come first, since they read the targets and the keys as typed."""
         shape = self.shape
-        filtered = [each for each in shape.nearest if each.is_filtered and len(each.sources) == 1]
-        tried = [each for each in shape.nearest if not each.is_direct]
-        queries = [self._tree, *map(_filter, filtered), *map(_trial, tried)]
-        texts = tree.printed(queries)
-        if tree.parse(texts[0]) != self._tree:
+        for search in shape.nearest:
+            if search.is_filtered and len(search.sources) == 1:
+                query = search.sum.scopes[-1].passing_ids(search.sources[0])
+                shape.filters[id(search)] = _template(query), _is_costly(query)
+            if not search.is_direct:
+                shape.trials[id(search)] = _template(_trial(search))
+        for each in shape.each_row:
+            shape.batches[id(each)] = self._batched(each)
+        for each in shape.each_row:
+            _replace(each.target.node, tree.table(shape.batches[id(each)].slot, each.target.alias))
+        for search in filter(_only_orders, shape.nearest):
+            slot = shape.ranks[id(search)] = slot_name(f"rank{len(shape.ranks)}")
+            shape.typed[slot] = _expression(search.key)
+            _replace(search.key, tree.column(slot))
+        shape.whole = _template(self._tree)
+        if tree.parse(shape.whole.sql) != self._tree:
             raise Unsuited("DuckDB does not print it back as it was")
-        shape.whole, *others = (
-            Template(text, tree.parameters_in(each)) for text, each in zip(texts, queries, strict=True)
+
+    def _batched(self, search: EachRow) -> Batched:
+        slot, pairs = (slot_name(f"{label}{len(self.shape.batches)}") for label in ("target", "pairs"))
+        target = _template(tree.select([tree.null()], from_table={**search.target.node, "alias": ""}))
+        target = self.shape.typed[slot] = target._replace(sql=target.sql.removeprefix("SELECT NULL FROM "))
+        lent = tree.call("hash", search.lent)
+        own_hits = (
+            f"(SELECT _rq_t.* FROM {target.sql} AS _rq_t JOIN {pairs} AS _rq_p"
+            f" ON _rq_p._rq_id = _rq_t.{search.target.searched.key} WHERE _rq_p._rq_hash = {_expression(lent).sql})"
         )
-        for search, template, query in zip(filtered, others, queries[1:], strict=False):
-            shape.filters[id(search)] = (
-                template,
-                _is_costly([part for key, part in query.items() if key != "cte_map"]),
-            )
-        shape.trials = {id(search): template for search, template in zip(tried, others[len(filtered) :], strict=True)}
+        items = [{**lent, "alias": "_rq_hash"}, {**(search.barred_image or tree.null()), "alias": "_rq_image"}]
+        items += [{**call.constant, "alias": f"_rq_example{number}"} for number, call in enumerate(search.sum.calls)]
+        return Batched(
+            pins=[_template(pin.ids) for pin in search.outer.pins],
+            outer=_template({**search.outer.query, "select_list": items}),
+            filter=_template(search.filter) if search.filter else None,
+            slot=slot,
+            own_hits=target._replace(sql=own_hits),
+            pairs_slot=pairs,
+        )
 
 
-def _is_costly(clauses: list[Node]) -> bool:
+def _template(query: Node) -> Template:
+    return Template(tree.printed(query), tree.parameters_in(query))
+
+
+def _expression(node: Node) -> Template:
+    return Template(tree.printed_expression(node), tree.parameters_in(node))
+
+
+def _only_orders(search: Nearest) -> bool:
+    """Whether ORDER BY spells out a distance from one source, in a query that just picks rows."""
+    order = modifier(search.sum.scopes[0].query, "ORDER")
+    is_spelt_out = order and order["orders"][0]["expression"] is search.key
+    return bool(is_spelt_out and search.is_direct and not (search.sources[1:] or search.per_image or search.decimals))
+
+
+def _is_costly(query: Node) -> bool:
+    clauses = [part for key, part in query.items() if key != "cte_map"]
     return has_distance(clauses) or any(name_of(node) == "shows" for node in walk(clauses))
 
 
@@ -191,18 +250,8 @@ def _replace(node: Node, new: Node) -> None:
     node.update(new)
 
 
-def _filter(search: Nearest) -> Node:
-    """The ids that FROM and WHERE keep, with the items of the select list that those name."""
-    scope, [source] = search.sum.scopes[-1], search.sources
-    clauses = {name: scope.query[name] for name in ("from_table", "where_clause")}
-    names = {node["column_names"][0].lower() for node in walk(clauses) if "column_names" in node}
-    items = [item for item in scope.query["select_list"] if item["alias"].lower() in names]
-    key = tree.column(source.alias, source.searched.key, alias="_rq_id")
-    return _standalone(tree.select([key, *items], **clauses), scope, scope.ctes)
-
-
 def _trial(search: Nearest) -> Node:
     """The search's own SELECT, which also gives the key of each row."""
     scope = search.sum.scopes[0]
     items = [*scope.query["select_list"], {**search.key, "alias": "_rq_key"}]
-    return _standalone({**scope.query, "select_list": items}, scope, scope.ctes)
+    return scope.standalone({**scope.query, "select_list": items})

@@ -1,4 +1,4 @@
-"""Reading an expression as a weighted sum of distances from rows to constants."""
+"""Reading an expression as a weighted sum of distances from rows to constants, or to what an outer query lends."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,7 @@ from ..udfs.cues import REGION_CUES, SCENE_COLOR, SCENE_MEANING, Cue
 from ..udfs.cues.graph import Graph
 from ..udfs.tables import REGIONS, Table
 from .scope import Scope, Source
-from .tree import Node, arguments, is_slot, name_of, references, walk
+from .tree import Node, arguments, is_number, name_of, references, walk
 
 
 class NotASum(Unsuited):
@@ -48,6 +48,10 @@ class Sum(NamedTuple):
     calls: list[Call]
     scopes: list[Scope]
 
+    @property
+    def is_per_row(self) -> bool:
+        return bool(references([call.constant for call in self.calls]))
+
     def same(self, other: "Sum") -> bool:
         def meaning(call: Call) -> object:
             return call.source, call.cue and call.cue.name, *call[3:]
@@ -55,30 +59,27 @@ class Sum(NamedTuple):
         return list(map(meaning, self.calls)) == list(map(meaning, other.calls))
 
 
-def is_number(node: Node) -> bool:
-    """A literal, a parameter, or the slot of an id."""
-    is_literal = node["class"] == "CONSTANT" and node["literal"]["kind"] in ("INTEGER", "NUMERIC")
-    return is_literal or node["class"] == "PARAMETER" or is_slot(node)
+def read_sum(node: Node, scope: Scope, per_row: bool = False) -> Sum:
+    """Raises Unsuited for anything else. The least of a group's sums counts as one.
 
-
-def read_sum(node: Node, scope: Scope) -> Sum:
-    """Raises Unsuited for anything else. The least of a group's sums counts as one."""
+    With `per_row`, a constant may name the columns of an outer query.
+    """
     node = scope.unaliased(node)
     name = name_of(node) if node["class"] == "FUNCTION" else ""
     operands = arguments(node) if name else []
     if name in distance_names():
-        return Sum([read_call(node, scope)], [scope])
+        return Sum([read_call(node, scope, per_row)], [scope])
     if name == "min" and len(operands) == 1:
-        return read_sum(operands[0], scope)
+        return read_sum(operands[0], scope, per_row)
     if name == "+" and len(operands) == 2:
-        left, right = (read_sum(each, scope) for each in operands)
+        left, right = (read_sum(each, scope, per_row) for each in operands)
         if left.scopes != right.scopes:
             raise Unsuited("it adds distances from two different subqueries")
         return Sum(left.calls + right.calls, left.scopes)
     if name in ("*", "/") and len(operands) == 2:
         rest, number = operands[::-1] if name == "*" and is_number(operands[0]) else operands
         if is_number(number):
-            found, side = read_sum(rest, scope), "factors" if name == "*" else "divisors"
+            found, side = read_sum(rest, scope, per_row), "factors" if name == "*" else "divisors"
             scaled = [call._replace(**{side: (*getattr(call, side), number)}) for call in found.calls]  # type: ignore[arg-type]
             return found._replace(calls=scaled)
     if (
@@ -92,22 +93,19 @@ def read_sum(node: Node, scope: Scope) -> Sum:
     raise NotASum
 
 
-def read_call(node: Node, scope: Scope) -> Call:
+def read_call(node: Node, scope: Scope, per_row: bool = False) -> Call:
     name, operands = name_of(node), arguments(node)
     named = [each for each in node["arguments"] if each["name"]]
     weights = {each["name"].lower(): {**each["expression"], "alias": ""} for each in named}
     if len(operands) != 2 or len(weights) != len(named) or not all(map(is_number, weights.values())):
         raise Unsuited(f"the weights of {name} are not plain numbers")
     for row, constant in (operands, operands[::-1]):
-        if references(constant):
+        if any(not per_row or scope.may_name(each) for each in references(constant)):
             continue
-        if name == "region_dist":
-            source, cue = scope.row(row), None
-            is_ours = source and source.table == REGIONS
-        else:
-            source, column = scope.column(row) or (None, "")
-            is_ours = cue = _by_column().get((name, source and source.table, column))  # type: ignore[arg-type, assignment]
-        if source and is_ours:
+        source, column = (scope.row(row), "") if name == "region_dist" else scope.column(row) or (None, "")
+        table = source and (source.base if per_row else source).table
+        cue = _by_column().get((name, table, column))
+        if source and (cue or (name == "region_dist" and table == REGIONS)):
             if not source.is_kept:
                 raise Unsuited(f"{source.alias} is on the far side of an outer join, or in an unusual one")
             return Call(source, scope, cue, constant, weights)

@@ -23,26 +23,37 @@ def _parser() -> duckdb.DuckDBPyConnection:
     return duckdb.connect(config={"threads": 1})
 
 
-def _call(function: str, texts: list[str]) -> list[str]:
+def _ask(call: str, text: str) -> str:
     with _parsing:
-        calls = ", ".join(f"{function}(?::{'JSON' if 'deserialize' in function else 'VARCHAR'})" for _ in texts)
-        return list(_parser().execute(f"SELECT {calls}", texts).fetchall()[0])
+        return _parser().execute(f"SELECT {call}", [text]).fetchall()[0][0]
 
 
 def _without_incidentals(node: Node) -> Node:
     for key in _INCIDENTAL:
         node.pop(key, None)
-    return node
+    return _bare_values(node) if node.get("alias") == "valueslist" and "subquery" in node else node
+
+
+def _bare_values(subquery: Node) -> Node:
+    """DuckDB wraps VALUES in one more SELECT each time that it prints them."""
+    query = subquery["subquery"]["node"]
+    rows = query.get("from_table", {})
+    is_wrapper = rows.get("type") == "EXPRESSION_LIST" and query == {**_blank("VALUES (1)"), "from_table": rows}
+    return rows if is_wrapper and subquery.get("column_name_alias") == [] and not subquery["sample"] else subquery
 
 
 def parse(sql: str) -> Node | None:
     """None for anything but one SELECT."""
-    found = json.loads(_call("json_serialize_sql", [sql])[0], object_hook=_without_incidentals)
+    found = json.loads(_ask("json_serialize_sql(?::VARCHAR)", sql), object_hook=_without_incidentals)
     return None if found["error"] or len(found["statements"]) != 1 else found["statements"][0]["node"]
 
 
-def printed(queries: list[Node]) -> list[str]:
-    return _call("json_deserialize_sql", [json.dumps({"statements": [{"node": each}]}) for each in queries])
+def printed(query: Node) -> str:
+    return _ask("json_deserialize_sql(?::JSON)", json.dumps({"statements": [{"node": query}]}))
+
+
+def printed_expression(node: Node) -> str:
+    return printed(select([node])).removeprefix("SELECT ")
 
 
 def split_statement(sql: str) -> tuple[str, Node]:
@@ -78,6 +89,39 @@ def table(name: str, alias: str) -> Node:
     return {**_blank("FROM a")["from_table"], "table_name": name, "qualified_name": {"path": [name]}, "alias": alias}
 
 
+def call(function: str, operands: list[Node], alias: str = "") -> Node:
+    blank = _blank(f"SELECT {function}(1)")["select_list"][0]
+    return {**blank, "arguments": [{**blank["arguments"][0], "expression": each} for each in operands], "alias": alias}
+
+
+def null() -> Node:
+    return _blank("SELECT NULL")["select_list"][0]
+
+
+def conjunction(tests: list[Node]) -> Node | None:
+    if len(tests) < 2:
+        return tests[0] if tests else None
+    return {**_blank("SELECT a AND b")["select_list"][0], "children": tests}
+
+
+def top(source: Node, key: Node, direction: str, count: int) -> Node:
+    """FROM source ORDER BY key LIMIT count."""
+    blank = _blank("FROM a ORDER BY 1 LIMIT 1")
+    order, limit = blank["modifiers"]
+    orders = [{**order["orders"][0], "expression": key, "type": direction}]
+    number = {**limit["limit"], "literal": {**limit["limit"]["literal"], "text": str(count)}}
+    return {**blank, "from_table": source, "modifiers": [{**order, "orders": orders}, {**limit, "limit": number}]}
+
+
+def swapped(node: Any, old: Node, new: Node) -> Any:
+    """A tree with one node in place of another. Only the nodes above it are copies."""
+    if node is old or not any(each is old for each in walk(node)):
+        return new if node is old else node
+    if isinstance(node, list):
+        return [swapped(each, old, new) for each in node]
+    return {key: swapped(each, old, new) for key, each in node.items()}
+
+
 def walk(node: Any, into_queries: bool = True) -> Iterator[Node]:
     """Every dict in a tree, parents first."""
     pending = [node]
@@ -94,8 +138,8 @@ def name_of(node: Node) -> str:
     return node["function_name"].lower() if "function_name" in node and not node["schema"] else ""
 
 
-def arguments(call: Node) -> list[Node]:
-    return [each["expression"] for each in call["arguments"] if not each["name"]]
+def arguments(function: Node) -> list[Node]:
+    return [each["expression"] for each in function["arguments"] if not each["name"]]
 
 
 def modifier(query: Node, kind: str) -> Node | None:
@@ -114,6 +158,12 @@ def parameters_in(node: Any) -> frozenset[str]:
 
 def is_slot(node: Node) -> bool:
     return node.get("column_names", [""])[0].startswith(SLOT_PREFIX)
+
+
+def is_number(node: Node) -> bool:
+    """A literal, a parameter, or the slot of an id."""
+    is_literal = node["class"] == "CONSTANT" and node["literal"]["kind"] in ("INTEGER", "NUMERIC")
+    return is_literal or node["class"] == "PARAMETER" or is_slot(node)
 
 
 def references(node: Any, into_queries: bool = False) -> list[Node]:
