@@ -8,12 +8,23 @@ from ..udfs.tables import Table
 from .errors import QueryError
 from .statements import Executes, among, scalar
 
+# DuckDB fetches the ids of a list through the primary key, if it is no longer than this.
+_LONGEST_LIST = 2048
+# To fetch a row costs as much as to scan so many.
+_FETCH_COST = 250
+# So few ids are always fetched, and so many never.
+_FEW, _MANY = 400, 16_000
+
 
 def only(table: Table, ids: Sequence[int] | np.ndarray) -> str:
     """SQL for some rows. The LIMIT keeps DuckDB from scoring rows before it picks them."""
-    # Through the primary key, DuckDB fetches 50 ids from a subquery. A list in the text may be longer, but binds slowly.
-    test = f"{table.key} IN {tuple(np.asarray(ids).tolist())}" if 50 < len(ids) <= 400 else among(table.key, ids)
-    return f"(FROM {table} WHERE {test} LIMIT {len(ids)})"
+    ids = np.unique(np.asarray(ids, np.int64))
+    if len(ids) > _FEW and (len(ids) * _FETCH_COST > np.ptp(ids) or len(ids) > _MANY):
+        tests = [among(table.key, ids)]
+    else:
+        lists = np.split(ids, range(_LONGEST_LIST, len(ids), _LONGEST_LIST))
+        tests = [f"list_contains('{each.tolist()}'::BIGINT[], {table.key})" for each in lists]
+    return f"({' UNION ALL '.join(f'FROM {table} WHERE {test}' for test in tests)} LIMIT {len(ids)})"
 
 
 def unknown_id(table: Table, wanted: int) -> QueryError:
