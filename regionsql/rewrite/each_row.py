@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from ..index.unsuited import Unsuited
 from . import tree
 from .outer_rows import OuterRows, outer_rows
-from .purity import check_repeatable
+from .purity import check_repeatable, is_aggregate
 from .recognize import Reader, Top, limited, read_top
 from .scope import Scope, Source
 from .sums import distance_names, read_sum
@@ -29,6 +29,8 @@ class EachRow(Top):
     barred_rows: int
     barred_image: Node | None
     radii: list[Node]
+    # The places where the query calls just the distance that the index has worked out.
+    known_calls: list[Node]
 
     @property
     def lent(self) -> list[Node]:
@@ -120,7 +122,22 @@ def _read(outer: Scope, join: Node | None, inner: Scope) -> EachRow:
         barred_rows=conditions.barred_rows,
         barred_image=conditions.barred_image,
         radii=conditions.radii,
+        known_calls=_known_calls(top, [inner, outer] if join and join["ref_type"] == "NEAREST" else [inner]),
     )
+
+
+def _known_calls(top: Top, scopes: list[Scope]) -> list[Node]:
+    """A lone cue with a grid is one kernel, so the index gives the very same numbers. A sum may round otherwise."""
+    call, key = top.sum.calls[0], {**top.key, "alias": ""}
+    if not (call.cue and call.cue.grid and name_of(key) == call.cue.function and call.source.alias):
+        return []
+    found = []
+    for scope in scopes:
+        nodes = scope.own_nodes()
+        is_grouped = scope.query["group_expressions"] or any(map(is_aggregate, nodes))
+        if not is_grouped and not any(node.get("class") == "LAMBDA" for node in nodes):
+            found += [node for node in nodes if {**node, "alias": ""} == key]
+    return found
 
 
 class _Conditions:

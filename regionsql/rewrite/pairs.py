@@ -16,6 +16,9 @@ from ..search.run import FEW
 from ..udfs.arrow import sql_type
 from ..udfs.cues import Cue
 
+# To look one up takes a pass over them all.
+_MOST_LOOKED_UP = 10_000
+
 
 class Wanted(NamedTuple):
     """A cue of one of the outer query's columns, which holds either whole rows or the cue's own values."""
@@ -54,6 +57,10 @@ class Examples:
         if any(array.null_count < len(array) for array in arrays):
             raise Unsuited("an outer row has an embedding, and the library has none")
 
+    @property
+    def share_a_hash(self) -> bool:
+        return len(self.hashes.unique()) < len(self.hashes)
+
     def query(self, row: int) -> Query:
         return Query([cue.pick(held, row) for cue, held in self._held], self._images[row].as_py())
 
@@ -61,6 +68,7 @@ class Examples:
 class Pairs(NamedTuple):
     hashes: np.ndarray
     ids: np.ndarray
+    distances: np.ndarray
 
     @property
     def sql(self) -> str:
@@ -68,17 +76,24 @@ class Pairs(NamedTuple):
         hashes, ids = f"'{self.hashes.tolist()}'::UBIGINT[]", f"'{self.ids.tolist()}'::BIGINT[]"
         return f"(SELECT DISTINCT unnest({hashes}) AS _rq_hash, unnest({ids}) AS _rq_id)"
 
+    def distance_sql(self, pair_key: str) -> str | None:
+        """Looks up a pair's distance, which costs less than to fetch what it is made from. None where it would not."""
+        keys = self.hashes ^ self.ids.astype(np.uint64)
+        if len(keys) > _MOST_LOOKED_UP or self.ids.min(initial=0) < 0 or len(np.unique(keys)) < len(keys):
+            return None
+        return f"list_extract('{self.distances.tolist()}'::DOUBLE[], list_position('{keys.tolist()}'::UBIGINT[], {pair_key}))"
+
 
 def find_pairs(session: Session, search: Search, examples: Examples, may_be_null: bool) -> Pairs:
     index = Index(session, search.table)
 
-    def hits(best: Best) -> np.ndarray:
+    def hits(best: Best) -> tuple[np.ndarray, np.ndarray]:
         if may_be_null and best.is_everything:
             raise Unsuited("its LIMIT may reach the rows that have no embedding yet")
         if len(best.rows) > FEW + 10 * best.k:
             raise Unsuited(f"{len(best.rows):,} {search.table} tie for an outer row")
-        return best.rows
+        return best.rows, best.distances
 
     found = search_each(index, search, len(examples.hashes), examples.query, hits)
-    rows = np.concatenate([np.empty(0, np.int64), *found])
-    return Pairs(examples.hashes.to_numpy().repeat([len(each) for each in found]), index.rows.ids[rows])
+    rows, distances = map(np.concatenate, zip((np.empty(0, np.int64), np.empty(0)), *found, strict=True))
+    return Pairs(examples.hashes.to_numpy().repeat([len(own) for own, _ in found]), index.rows.ids[rows], distances)

@@ -16,7 +16,7 @@ import numpy as np
 
 from ..db.ids import only
 from ..db.interrupts import was_interrupted
-from ..db.statements import identifier, scalar
+from ..db.statements import scalar
 from ..errors import ArgumentError, one_line
 from ..index.session import Session
 from ..index.tables import Index, worth_loading
@@ -199,8 +199,8 @@ class _Planner:
         if (slot := self._shape.ranks.get(id(search))) and len(distances) <= _MOST_RANKED:
             [source], order = search.sources, np.argsort(distances)
             if (np.diff(distances[order]) > margin * distances.max(initial=1)).all():
-                ids, key = self._chosen[source][order].tolist(), f"{identifier(source.alias)}.{source.searched.key}"
-                self._slots[slot] = Template(f"list_position('{ids}'::BIGINT[], {key})", has_slots=False)
+                ids = self._chosen[source][order].tolist()
+                self._slots[slot] = Template(f"list_position('{ids}'::BIGINT[], {source.key_sql})", has_slots=False)
 
     def _each_row(self, search: EachRow) -> str:
         from .pairs import Examples, Wanted, find_pairs
@@ -239,6 +239,8 @@ class _Planner:
         pairs = find_pairs(self._session, request, examples, self._may_be_null)
         self._chosen[target.base] = np.unique(pairs.ids)
         self._slots |= {batched.slot: batched.own_hits, batched.pairs_slot: Template(pairs.sql, has_slots=False)}
+        if search.known_calls and not examples.share_a_hash and (known := pairs.distance_sql(batched.pair_key)):
+            self._slots[batched.distance_slot] = Template(known, has_slots=False)
         return (
             f"the nearest {request.table} to each of {len(examples.hashes):,} rows"
             f" are among {len(pairs.ids):,} candidates, found in memory (batch)"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
+from ..db.statements import identifier
 from ..udfs.tables import TABLES, Table
 from .tree import Node, column, conjuncts, references, select, walk
 
@@ -36,6 +37,10 @@ class Source:
     def searched(self) -> Table:
         assert self.base.table
         return self.base.table
+
+    @property
+    def key_sql(self) -> str:
+        return f"{identifier(self.alias)}.{self.searched.key}"
 
     @property
     def id_item(self) -> Node:

@@ -39,6 +39,9 @@ class Batched(NamedTuple):
     slot: str
     own_hits: Template
     pairs_slot: str
+    # The slot of the known calls, and SQL that tells one pair from another.
+    distance_slot: str
+    pair_key: str
 
 
 @dataclass
@@ -144,6 +147,7 @@ class _Builder:
         sources = list(dict.fromkeys([*(call.source for call in calls), *narrowed]))
         targets = [search.target for search in shape.each_row]
         changed = {id(node) for node, _ in edits} | {id(source.node) for source in (*sources, *targets)}
+        changed |= {id(node) for search in shape.each_row for node in search.known_calls}
         # A column with no alias is named by its text, so one whose text changes keeps its name by AS.
         items = [item for scope in self._scopes for item in scope.query["select_list"] if not item["alias"]]
         items = [item for item in items if item["class"] != "STAR" and any(id(node) in changed for node in walk(item))]
@@ -191,7 +195,10 @@ class _Builder:
         for each in shape.each_row:
             shape.batches[id(each)] = self._batched(each)
         for each in shape.each_row:
-            _replace(each.target.node, tree.table(shape.batches[id(each)].slot, each.target.alias))
+            batched = shape.batches[id(each)]
+            _replace(each.target.node, tree.table(batched.slot, each.target.alias))
+            for call in each.known_calls:
+                _replace(call, tree.column(batched.distance_slot, alias=call["alias"]))
         for search in filter(_only_orders, shape.nearest):
             slot = shape.ranks[id(search)] = slot_name(f"rank{len(shape.ranks)}")
             shape.typed[slot] = _expression(search.key)
@@ -201,13 +208,17 @@ class _Builder:
             raise Unsuited("DuckDB does not print it back as it was")
 
     def _batched(self, search: EachRow) -> Batched:
-        slot, pairs = (slot_name(f"{label}{len(self.shape.batches)}") for label in ("target", "pairs"))
+        slot, pairs, distance = (
+            slot_name(f"{label}{len(self.shape.batches)}") for label in ("target", "pairs", "distance")
+        )
+        self.shape.typed[distance] = _expression({**search.key, "alias": ""})
         target = _template(tree.select([tree.null()], from_table={**search.target.node, "alias": ""}))
         target = self.shape.typed[slot] = target._replace(sql=target.sql.removeprefix("SELECT NULL FROM "))
         lent = tree.call("hash", search.lent)
+        lent_sql = tree.printed_expression(lent)
         own_hits = (
             f"(SELECT _rq_t.* FROM {target.sql} AS _rq_t JOIN {pairs} AS _rq_p"
-            f" ON _rq_p._rq_id = _rq_t.{search.target.searched.key} WHERE _rq_p._rq_hash = {_expression(lent).sql})"
+            f" ON _rq_p._rq_id = _rq_t.{search.target.searched.key} WHERE _rq_p._rq_hash = {lent_sql})"
         )
         items = [{**lent, "alias": "_rq_hash"}, {**(search.barred_image or tree.null()), "alias": "_rq_image"}]
         items += [{**call.constant, "alias": f"_rq_example{number}"} for number, call in enumerate(search.sum.calls)]
@@ -218,6 +229,8 @@ class _Builder:
             slot=slot,
             own_hits=target._replace(sql=own_hits),
             pairs_slot=pairs,
+            distance_slot=distance,
+            pair_key=f"xor({lent_sql}, {search.target.key_sql}::UBIGINT)",
         )
 
 
