@@ -24,10 +24,15 @@ def lean_kernel(function: Function) -> Function:
     return _compile(function, _nrt=False)
 
 
-def _compile(function: Function, **options: bool) -> Function:
+def strict_kernel(function: Function) -> Function:
+    """A lean kernel that rounds as it is written, and so alike in every caller."""
+    return _compile(function, set(), _nrt=False)
+
+
+def _compile(function: Function, fast_math: set[str] = FAST_MATH, **options: bool) -> Function:
     # Unless it is inlined, a kernel's callee has two copies that round differently: a run that
     # compiles would call one, and a run that loads the cache the other.
-    compiled = numba.njit(function, nogil=True, fastmath=FAST_MATH, error_model="numpy", forceinline=True, **options)
+    compiled = numba.njit(function, nogil=True, fastmath=fast_math, error_model="numpy", forceinline=True, **options)
     if folder := cache_folder():
         # numba reads the setting here only, so the host program's own kernels are untouched.
         theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)

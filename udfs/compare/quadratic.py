@@ -6,7 +6,7 @@ d² = (2 S(X,Y) − S(X,X) − S(Y,Y)) / d_max, where S(X,Y) = Σ p_i q_j |c_i �
 
 import numpy as np
 
-from ..compiled import lean_kernel
+from ..compiled import lean_kernel, strict_kernel
 from ..imaging.color import GAMUT_DIAMETER
 from ..values import SHARE_TOLERANCE
 from .lanes import cross_term, share_sums
@@ -18,7 +18,7 @@ Shades = tuple[np.ndarray, ...]
 _CANCELS = 1e-3
 
 
-@lean_kernel
+@strict_kernel
 def _precise_cross_term(a: Shades, a_start: int, a_stop: int, b: Shades, b_start: int, b_stop: int) -> float:
     total = 0.0
     for x in range(a_start, a_stop):
@@ -31,19 +31,34 @@ def _precise_cross_term(a: Shades, a_start: int, a_stop: int, b: Shades, b_start
 
 
 @lean_kernel
-def between(a: Shades, a_start: int, a_stop: int, b: Shades, b_start: int, b_stop: int, self_terms: float) -> float:
-    """`self_terms` is S(X,X) + S(Y,Y). NaN where that is wrong."""
-    # The longer list goes into the lanes.
-    if a_stop - a_start > b_stop - b_start:
-        cross = cross_term(b, b_start, b_stop, a, a_start, a_stop)
-    else:
-        cross = cross_term(a, a_start, a_stop, b, b_start, b_stop)
+def _comes_after(a: Shades, a_start: int, a_stop: int, b: Shades, b_start: int, b_stop: int) -> bool:
+    """By length, and then by values."""
+    if a_stop - a_start == b_stop - b_start:
+        for axis in range(4):
+            for place in range(a_stop - a_start):
+                if a[axis][a_start + place] != b[axis][b_start + place]:
+                    return bool(a[axis][a_start + place] > b[axis][b_start + place])
+    return a_stop - a_start > b_stop - b_start
+
+
+@strict_kernel
+def _in_order(a: Shades, a_start: int, a_stop: int, b: Shades, b_start: int, b_stop: int, self_terms: float) -> float:
+    cross = cross_term(a, a_start, a_stop, b, b_start, b_stop)
     squared: float = (2 * np.float64(cross) - self_terms) / GAMUT_DIAMETER
     if not _CANCELS <= squared < np.inf:
         squared = (2 * _precise_cross_term(a, a_start, a_stop, b, b_start, b_stop) - self_terms) / GAMUT_DIAMETER
         if -1e-6 < squared < 1e-12:
             return 0.0
     return np.sqrt(squared) if squared < np.inf else np.nan
+
+
+@lean_kernel
+def between(a: Shades, a_start: int, a_stop: int, b: Shades, b_start: int, b_stop: int, self_terms: float) -> float:
+    """`self_terms` is S(X,X) + S(Y,Y). NaN where that is wrong."""
+    # The longer list goes into the lanes. The sum's rounding must not depend on which was given first.
+    if _comes_after(a, a_start, a_stop, b, b_start, b_stop):
+        return _in_order(b, b_start, b_stop, a, a_start, a_stop, self_terms)
+    return _in_order(a, a_start, a_stop, b, b_start, b_stop, self_terms)
 
 
 @lean_kernel
