@@ -8,6 +8,7 @@ FOLDER keeps the grown libraries between runs. Every answer is first compared wi
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -35,6 +36,14 @@ TYPED = {
     "`color_name(color), sum(share) FROM shades GROUP BY 1`": "SELECT color_name(color), sum(share) FROM shades GROUP BY 1",
 }
 
+EACH_ROW = {
+    "`LATERAL`": """SELECT q.region_id, n.* FROM regions q,
+        LATERAL (SELECT r.region_id, {0} AS d FROM regions r ORDER BY d, r.region_id LIMIT 20) n WHERE q.region_id IN {1}""",
+    "`NEAREST`": """SELECT q.region_id, r.region_id, {0} FROM regions q JOIN regions r NEAREST 20 BY DISTANCE {0}
+        WHERE q.region_id IN {1}""",
+}
+BATCH_WEIGHTS = {"adcs_dist(r.adcs, q.adcs)": {"texture": 0, "area": 0, "centroid": 0}, "region_dist(r, q)": {}}
+
 
 def colors(query: int) -> tuple[str, str]:
     return SKIES[query // 10 % len(SKIES)], FIELDS[query // 10 % len(FIELDS)]
@@ -60,6 +69,25 @@ def six_parts(folder: Path) -> float:
         )
 
 
+def each_row(db: regionsql.Library, size: int) -> list[list[str]]:
+    """The top 20 for each of 100 scattered rows, as typed and by the API."""
+    ids = [
+        each for (each,) in db.execute("SELECT region_id FROM regions ORDER BY 1").fetchall()[:: max(size // 100, 1)]
+    ]
+    rows = []
+    for distance, weights in BATCH_WEIGHTS.items():
+        batch = partial(db.similar_regions_batch, ids[:100], **weights)
+        expected = sorted((row.query_id, row.distance) for row in batch())
+        for name, form in EACH_ROW.items():
+            sql = form.format(distance, tuple(ids[:100]))
+            assert "(batch)" in db.explain(sql).reason
+            assert np.allclose(sorted((row[0], row[2]) for row in db.execute(sql).fetchall()), expected, 0, 2e-9)
+            ours, _ = timed(lambda _, sql=sql: db.execute(sql).fetchall(), QUERIES[:7])
+            theirs, _ = timed(lambda _, batch=batch: batch(), QUERIES[:7])
+            rows.append([f"{name} by `{distance}`", f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.2f}"])
+    return rows
+
+
 def main(path: Path, size: int) -> None:
     with regionsql.connect(path, read_only=True) as db:
         scan = regionsql.register(db._connection.cursor())
@@ -83,7 +111,11 @@ def main(path: Path, size: int) -> None:
                 sql = found.sql if isinstance(found, regionsql.Results) else TYPED[name].format(query, *colors(query))
                 assert [row[0] for row in found] == [row[0] for row in scan.execute(sql).fetchall()], name
             rows.append([name, f"{ours:.3g}" if ours < 999 else f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.2g}"])
-    print_table([f"{size:,} regions", "median ms", "`array_distance`", "ratio"], rows)
+        print_table([f"{size:,} regions", "median ms", "`array_distance`", "ratio"], rows)
+        print()
+        print_table(
+            ["top 20 for each of 100 rows", "median ms", "`similar_regions_batch`", "ratio"], each_row(db, size)
+        )
     with tempfile.TemporaryDirectory() as scratch:
         print(f"\nSix related parts on an image of 100 regions take at most {1000 * six_parts(Path(scratch)):.0f} ms.")
 

@@ -34,6 +34,8 @@ FORMS = {
     "on": f"SELECT q.label, n.* FROM regions q JOIN LATERAL {top()} n ON n.d > 0 WHERE {FEW} ORDER BY ALL",
     "left, with no match": f"SELECT q.region_id, d FROM {QUERIES} LEFT JOIN LATERAL "
     f"{top(where='r.image_id != q.image_id AND d < 0.01')} ON true ORDER BY ALL",
+    "the example first": lateral(top("adcs_dist(q.adcs, r.adcs)")),
+    "texture": lateral(top("texture_dist(r.texture, q.texture)")).replace(" AS d", "").replace("BY d", "BY 2"),
     "whole rows": lateral(top("region_dist(r, q, color := 2)")),
     "a sum": lateral(top(f"2 * {COLOR} + texture_dist(q.texture, texture) / 4 + adcs_dist(adcs, palette('tan'))")),
     "rounded, with an offset": lateral(top(f"round({COLOR}, 2)", limit="3 OFFSET 2")),
@@ -69,6 +71,8 @@ FORMS = {
     "nearest, with all columns": f"FROM {QUERIES} JOIN regions r APPROX NEAREST BY DISTANCE {NO_TIES} ORDER BY q.region_id",
     "nearest, filtered": f"SELECT q.region_id, {NO_TIES} FROM {QUERIES} LEFT JOIN (FROM regions WHERE image_id != q.image_id "
     f"AND cy > 0.5) r NEAREST 4 BY DISTANCE {NO_TIES} ORDER BY ALL",
+    "nearest, with no match": f"SELECT q.region_id, {COLOR} FROM {QUERIES} LEFT JOIN (FROM regions WHERE region_id = 1 "
+    f"AND image_id != q.image_id) r NEAREST BY DISTANCE {COLOR} ORDER BY ALL",
     "most similar": f"SELECT q.region_id, {COLOR} FROM {QUERIES} JOIN regions r NEAREST 4 BY SIMILARITY 1 - {COLOR} ORDER BY ALL",
 }  # fmt: skip
 
@@ -107,6 +111,22 @@ def test_all_else_runs_as_typed_and_says_why(crowd, sql, reason):
     found = crowd.explain(sql)
     assert not found.rewritten and reason in found.reason, found
     assert agree(crowd, sql)
+
+
+def test_a_lone_distance_is_not_worked_out_again(crowd):
+    sql = lateral(top("adcs_dist(q.adcs, r.adcs)", limit="150"), where="q.region_id % 1000 = 7 AND q.region_id < 20000")
+    assert "adcs_dist" not in is_batch(crowd, sql).sql
+    distances = [row[-1] for row in agree(crowd, sql)]
+    assert any(0 < each < 0.03 for each in distances) and max(distances) > 0.04  # Each has its own arithmetic.
+
+
+def test_outer_rows_that_share_a_hash_lose_nothing(crowd):
+    hidden = "adcs_dist(r.adcs, if(q.area > 0, (SELECT adcs FROM regions WHERE region_id = c.id), NULL))"
+    sql = (
+        f"SELECT id, n.* FROM regions q, (VALUES (30), (57)) c(id), {top(hidden)} n WHERE q.region_id = 1 ORDER BY ALL"
+    )
+    assert "each of 2 rows" in is_batch(crowd, sql).reason
+    assert len(agree(crowd, sql)) == 6
 
 
 def test_rows_that_are_dropped_later_are_not_searched_for(crowd):

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from helpers import cli, one, scan
 
-from regionsql.rewrite import plan
+from regionsql.rewrite import plan, text
 
 TOP = "SELECT region_id FROM regions ORDER BY adcs_dist(adcs, region(1).adcs), region_id LIMIT 5"
 
@@ -113,6 +113,8 @@ BOTH = "adcs_dist(sky.adcs, palette('skyblue')) + adcs_dist(field.adcs, palette(
         (f"SELECT count(*) FROM (SELECT {NEAR} AS cy FROM regions) WHERE cy < 0.1", "radius"),
         (f"SELECT count(*) FROM regions WHERE ({NEAR}) BETWEEN 0.1 AND 0.2", "radius"),
         (f"SELECT count(*) FROM images WHERE image_id IN (SELECT image_id FROM regions WHERE {NEAR} < 0.2)", "radius"),
+        (f"WITH a AS (VALUES (1), (2)), b AS ({TOP.replace('ORDER', 'WHERE label IN (FROM a) ORDER')}) FROM b", "nearest"),
+        (TOP.replace("region_id FROM", "'region(7)', nullif(label, 1), region(1).cx /* region(8) */ FROM"), "(sweep)"),
         (f"({TOP}) UNION ({TOP.replace('(1)', '(9)')}) ORDER BY 1", ", and "),
         ("SELECT path FROM images ORDER BY adcs_dist(scene_adcs, palette('gray')), 1 LIMIT 99", "images"),
         (f"SELECT path, sky.label, field.label {PAIR} WHERE above(sky, field) ORDER BY {BOTH}, 1, 2, 3 LIMIT 10", "branch"),
@@ -173,6 +175,7 @@ def test_forms_that_are_rewritten(crowd, sql, parameters):
         (f"SELECT {NEAR} AS d, count(*) OVER () FROM regions ORDER BY d LIMIT 5", "window"),
         (f"SELECT {NEAR} AS d FROM regions QUALIFY rank() OVER (ORDER BY cy) < 99 ORDER BY d LIMIT 5", "window"),
         (f"SELECT {NEAR} AS d, rowid FROM regions ORDER BY d, 2 LIMIT 5", "rowid"),
+        (f"SELECT {NEAR} AS d FROM regions WHERE ago(INTERVAL 1 DAY) IS NOT NULL ORDER BY d LIMIT 5", "ago may not"),
         (f"SELECT {NEAR} AS d FROM regions WHERE random() < 2 ORDER BY d LIMIT 5", "random may not"),
         (f"SELECT count(*) FROM regions WHERE {NEAR} < 0.1 OR cy > 0.5", "no WHERE distance"),
         (f"SELECT count(*) FROM regions WHERE {NEAR} < 0.1 + 0.2", "limits a distance, but that is not a plain number"),
@@ -194,6 +197,48 @@ def test_all_else_runs_as_typed_and_says_why(crowd, sql, reason):
     assert (found.rewritten, found.sql) == (False, sql)
     assert reason in found.reason
     agree(crowd, sql)
+
+
+@pytest.mark.parametrize("least", [0.1, 0.15, 0.2, 0.25, 0.3])
+def test_rows_at_the_rim_of_the_hits_do_not_settle_a_limit(crowd, least):
+    """They may fill it, while rows just outside round to the same key and come first."""
+    sql = f"FROM (SELECT region_id, {NEAR} AS d FROM regions) WHERE d > {least} ORDER BY round(d, 1), -d, 1 LIMIT 2"
+    assert crowd.explain(sql).rewritten
+    agree(crowd, sql)
+
+
+def test_hits_are_scored_again_only_where_they_may_tie(crowd):
+    apart = "SELECT region_id FROM regions r ORDER BY region_dist(r, region(30)), 1 DESC LIMIT 9"
+    assert "region_dist" not in crowd.explain(apart).sql
+    agree(crowd, apart)
+    assert "adcs_dist" in crowd.explain(TOP).sql
+    agree(crowd, TOP.replace("region_id LIMIT", "region_id DESC LIMIT"))
+
+
+def test_a_colour_distance_rounds_alike_from_either_side(crowd):
+    """The index has the example on one side, and a query may have it on the other."""
+    pairs = "FROM regions a, regions b WHERE a.region_id < 999"
+    assert one(scan(crowd), f"SELECT max(abs(adcs_dist(a.adcs, b.adcs) - adcs_dist(b.adcs, a.adcs))) {pairs}") == 0
+
+
+@pytest.mark.parametrize(
+    ("sql", "fills"),
+    [
+        ("/* a */ -- b\n Insert INTO t FROM u", True),
+        ("create or replace TEMP table t AS FROM u", True),
+        ("CREATE VIEW t AS TABLE u", False),
+        ("SELECT 'insert'", False),
+        ("", False),
+    ],
+)
+def test_which_statements_fill_a_table(sql, fills):
+    assert text.fills_table(sql) == fills
+
+
+def test_a_printed_plan_is_short_and_keeps_the_users_text(crowd):
+    note = "'" + "it''s [long] " * 9 + "'"
+    printed = str(crowd.explain(TOP.replace("SELECT", f"SELECT {note} AS note,").replace("LIMIT 5", "LIMIT 300")))
+    assert note in printed and len(printed) < 700
 
 
 def test_a_wide_radius_gives_its_true_reason(crowd, monkeypatch):

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..index.unsuited import Unsuited
+from ..udfs.cues import COLOR
 from . import tree
 from .outer_rows import OuterRows, outer_rows
 from .purity import check_repeatable, is_aggregate
@@ -127,9 +128,9 @@ def _read(outer: Scope, join: Node | None, inner: Scope) -> EachRow:
 
 
 def _known_calls(top: Top, scopes: list[Scope]) -> list[Node]:
-    """A lone cue with a grid is one kernel, so the index gives the very same numbers. A sum may round otherwise."""
-    call, key = top.sum.calls[0], {**top.key, "alias": ""}
-    if not (call.cue and call.cue.grid and name_of(key) == call.cue.function and call.source.alias):
+    """For a lone `adcs_dist`, whose kernel gives the index the very same numbers. Others may round otherwise."""
+    key = {**top.key, "alias": ""}
+    if name_of(key) != COLOR.function or not top.sum.calls[0].source.alias:
         return []
     found = []
     for scope in scopes:

@@ -135,7 +135,7 @@ class _Builder:
     def _make_slots(self) -> None:
         """Everything that needs the tree as typed comes first, since the slots are made in place."""
         shape = self.shape
-        calls = [call for search in (*shape.nearest, *shape.radii) for call in search.sum.calls]
+        calls = [call for search in shape.searches if not isinstance(search, EachRow) for call in search.sum.calls]
         originals: list[Call] = []
         edits: list[tuple[Node, str]] = []
         for call in [*calls, *self._twins(calls)]:

@@ -103,7 +103,7 @@ def read_call(node: Node, scope: Scope, per_row: bool = False) -> Call:
         if any(not per_row or scope.may_name(each) for each in references(constant)):
             continue
         source, column = (scope.row(row), "") if name == "region_dist" else scope.column(row) or (None, "")
-        table = source and (source.base if per_row else source).table
+        table = (source.base if per_row else source).table if source else None
         cue = _by_column().get((name, table, column))
         if source and (cue or (name == "region_dist" and table == REGIONS)):
             if not source.is_kept:
