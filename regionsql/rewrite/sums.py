@@ -1,4 +1,4 @@
-"""Reading an expression as a weighted sum of distances from rows to constants."""
+"""Reading an expression as a weighted sum of distances from rows to constants, or to what an outer query lends."""
 
 from typing import NamedTuple
 
@@ -7,7 +7,12 @@ from ..udfs.cues import REGION_CUES, SCENE_COLOR, SCENE_MEANING, Cue
 from ..udfs.cues.graph import Graph
 from ..udfs.tables import REGIONS, Table
 from .scope import Scope, Source
-from .tree import Node, arguments, name_of, walk
+from .tree import Node, arguments, is_number, name_of, references, walk
+
+
+class NotASum(Unsuited):
+    def __init__(self) -> None:
+        super().__init__("it is not a weighted sum of distances")
 
 
 def _by_column() -> dict[tuple[str | None, Table | None, str], Cue]:
@@ -43,6 +48,10 @@ class Sum(NamedTuple):
     calls: list[Call]
     scopes: list[Scope]
 
+    @property
+    def is_per_row(self) -> bool:
+        return bool(references([call.constant for call in self.calls]))
+
     def same(self, other: "Sum") -> bool:
         def meaning(call: Call) -> object:
             return call.source, call.cue and call.cue.name, *call[3:]
@@ -50,30 +59,27 @@ class Sum(NamedTuple):
         return list(map(meaning, self.calls)) == list(map(meaning, other.calls))
 
 
-def is_number(node: Node) -> bool:
-    return node["class"] == "PARAMETER" or (
-        node["class"] == "CONSTANT" and node["literal"]["kind"] in ("INTEGER", "NUMERIC")
-    )
+def read_sum(node: Node, scope: Scope, per_row: bool = False) -> Sum:
+    """Raises Unsuited for anything else. The least of a group's sums counts as one.
 
-
-def read_sum(node: Node, scope: Scope) -> Sum:
-    """Raises Unsuited for anything else. The least of a group's sums counts as one."""
+    With `per_row`, a constant may name the columns of an outer query.
+    """
     node = scope.unaliased(node)
     name = name_of(node) if node["class"] == "FUNCTION" else ""
     operands = arguments(node) if name else []
     if name in distance_names():
-        return Sum([read_call(node, scope)], [scope])
+        return Sum([read_call(node, scope, per_row)], [scope])
     if name == "min" and len(operands) == 1:
-        return read_sum(operands[0], scope)
+        return read_sum(operands[0], scope, per_row)
     if name == "+" and len(operands) == 2:
-        left, right = (read_sum(each, scope) for each in operands)
+        left, right = (read_sum(each, scope, per_row) for each in operands)
         if left.scopes != right.scopes:
             raise Unsuited("it adds distances from two different subqueries")
         return Sum(left.calls + right.calls, left.scopes)
     if name in ("*", "/") and len(operands) == 2:
         rest, number = operands[::-1] if name == "*" and is_number(operands[0]) else operands
         if is_number(number):
-            found, side = read_sum(rest, scope), "factors" if name == "*" else "divisors"
+            found, side = read_sum(rest, scope, per_row), "factors" if name == "*" else "divisors"
             scaled = [call._replace(**{side: (*getattr(call, side), number)}) for call in found.calls]  # type: ignore[arg-type]
             return found._replace(calls=scaled)
     if (
@@ -84,25 +90,22 @@ def read_sum(node: Node, scope: Scope) -> Sum:
     ):
         found = read_sum(item, inner)
         return found._replace(scopes=[scope, *found.scopes])
-    raise Unsuited("it is not a weighted sum of distances")
+    raise NotASum
 
 
-def read_call(node: Node, scope: Scope) -> Call:
+def read_call(node: Node, scope: Scope, per_row: bool = False) -> Call:
     name, operands = name_of(node), arguments(node)
     named = [each for each in node["arguments"] if each["name"]]
     weights = {each["name"].lower(): {**each["expression"], "alias": ""} for each in named}
     if len(operands) != 2 or len(weights) != len(named) or not all(map(is_number, weights.values())):
         raise Unsuited(f"the weights of {name} are not plain numbers")
     for row, constant in (operands, operands[::-1]):
-        if any(each.get("class") == "COLUMN_REF" for each in walk(constant, into_queries=False)):
+        if any(not per_row or scope.may_name(each) for each in references(constant)):
             continue
-        if name == "region_dist":
-            source, cue = scope.row(row), None
-            is_ours = source and source.table == REGIONS
-        else:
-            source, column = scope.column(row) or (None, "")
-            is_ours = cue = _by_column().get((name, source and source.table, column))  # type: ignore[arg-type, assignment]
-        if source and is_ours:
+        source, column = (scope.row(row), "") if name == "region_dist" else scope.column(row) or (None, "")
+        table = (source.base if per_row else source).table if source else None
+        cue = _by_column().get((name, table, column))
+        if source and (cue or (name == "region_dist" and table == REGIONS)):
             if not source.is_kept:
                 raise Unsuited(f"{source.alias} is on the far side of an outer join, or in an unusual one")
             return Call(source, scope, cue, constant, weights)
