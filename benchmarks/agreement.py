@@ -8,6 +8,8 @@ LIBRARY is one that search.py grew.
 import sys
 from collections import Counter
 
+from harness import sized
+
 import regionsql
 
 
@@ -15,7 +17,7 @@ def main(path: str) -> None:
     asked, equal = Counter(), Counter()
     with regionsql.connect(path, read_only=True) as db:
         scan = regionsql.register(db._connection.cursor())
-        for query in range(1, 1101):
+        for query in range(1, 1101, sized(1, 54)):
             weights = {"texture": 0, "area": 0, "centroid": 0} if query <= 1000 else {}
             results, named = db.similar_regions(query, **weights), "".join(f", {name} := 0" for name in weights)
             distance = f"adcs_dist(adcs, region({query}).adcs)" if weights else f"region_dist(r, region({query}))"

@@ -18,7 +18,7 @@ from regionsql.udfs.values import CUES, SKETCH_SIZE, TURNLESS_CUES
 from regionsql.udfs.weights import COLOR_STEPS
 
 SOURCES, QUERIES = ("corel", "ucmerced", "msrc/images"), "bsds/images"
-EDGES = """INSERT INTO edges SELECT image_id, a.region_id, b.region_id, 0, 0, 0, 0
+EDGES = """INSERT INTO edges SELECT image_id, a.region_id, b.region_id, 1, 0, 0, 0
     FROM (SELECT image_id, region_id, unnest(neighbors) AS label FROM regions ANTI JOIN edges USING (image_id)) a
     JOIN regions b USING (image_id, label)"""
 

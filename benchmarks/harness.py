@@ -9,13 +9,16 @@ import re
 import subprocess
 import sys
 import sysconfig
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 import duckdb
 import numpy as np
+import psutil
 
 Size = TypeVar("Size")
 
@@ -71,6 +74,29 @@ def cpu_seconds(work: Callable[[], object]) -> float:
     start = sum(os.times()[:4])
     work()
     return sum(os.times()[:4]) - start
+
+
+def measured(arguments: list[str], checkout: Path = HERE) -> tuple[float, float, float]:
+    """Of a new Python: seconds, and the peaks in MB of all its resident memory and of the part that no file stands behind."""
+    start, resident, own = time.perf_counter(), 0, 0
+    with tempfile.TemporaryFile() as errors:
+        command = [sys.executable, "-P", *arguments]
+        child = psutil.Popen(command, env=importing(checkout), stdout=subprocess.DEVNULL, stderr=errors)
+        while child.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                memory = child.memory_info()
+                resident, own = max(resident, memory.rss), max(own, memory.rss - getattr(memory, "shared", 0))
+            time.sleep(0.005)
+        if child.returncode:
+            errors.seek(0)
+            sys.exit(f"python {' '.join(arguments)} failed in {checkout}:\n{errors.read().decode()}")
+    return time.perf_counter() - start, resident / 1e6, own / 1e6
+
+
+def median_of_runs(arguments: Callable[[], list[str]], checkout: Path = HERE) -> np.ndarray:
+    """Of `measured`, after one run to fill the caches."""
+    _, *runs = (measured(arguments(), checkout) for _ in range(sized(6, 2)))
+    return np.median(runs, axis=0)
 
 
 def timed(search: Callable[[int], object], queries: Iterable[int] = QUERIES) -> np.ndarray:

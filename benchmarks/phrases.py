@@ -6,22 +6,15 @@ The library is embedded with a SigLIP, and its first image's file is in reach. T
 which only encodes the phrase, and the same commands in another checkout.
 """
 
-import os
-import subprocess
 import sys
-import time
 import uuid
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
-import numpy as np
-import psutil
-from harness import print_table
+from harness import HERE, median_of_runs, print_table
 
 import regionsql
 
-ROUNDS = 3
 PLAIN = """import sys, torch, transformers
 tokens = transformers.PreTrainedTokenizerFast.from_pretrained(sys.argv[1])
 model = transformers.SiglipTextModel.from_pretrained(sys.argv[1]).eval()
@@ -29,31 +22,8 @@ with torch.inference_mode():
     model(tokens(sys.argv[2], padding="max_length", max_length=64, return_tensors="pt").input_ids)"""
 
 
-def measured(arguments: list[str], checkout: Path) -> tuple[float, float, float]:
-    """Seconds, and the peaks in MB of all its resident memory and of the part that no file stands behind."""
-    start, resident, own = time.perf_counter(), 0, 0
-    paths = os.pathsep.join(filter(None, [str(checkout), os.environ.get("PYTHONPATH")]))
-    child = psutil.Popen(
-        [sys.executable, *arguments],
-        cwd=checkout,
-        env=os.environ | {"PYTHONPATH": paths},
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-    )
-    while child.poll() is None:
-        with suppress(psutil.NoSuchProcess):
-            memory = child.memory_info()
-            resident, own = max(resident, memory.rss), max(own, memory.rss - getattr(memory, "shared", 0))
-        time.sleep(0.005)
-    if child.returncode:
-        sys.exit(f"failed in {checkout}: python {' '.join(arguments)}")
-    return time.perf_counter() - start, resident / 1e6, own / 1e6
-
-
 def cells(arguments: Callable[[], list[str]], checkout: Path) -> list[str]:
-    """The medians, after one run to fill the caches."""
-    _, *runs = (measured(arguments(), checkout) for _ in range(1 + ROUNDS))
-    seconds, resident, own = np.median(runs, axis=0)
+    seconds, resident, own = median_of_runs(arguments, checkout)
     return [f"{seconds:.2f}", f"{resident:,.0f}", f"{own:,.0f}"]
 
 
@@ -85,5 +55,5 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     main(
         Path(sys.argv[1]).resolve(),
-        [Path(__file__).resolve().parents[1], *(Path(each).resolve() for each in sys.argv[2:])],
+        [HERE, *(Path(each).resolve() for each in sys.argv[2:])],
     )

@@ -177,11 +177,9 @@ def test_a_released_macro_is_not_taken_for_the_users(version, tmp_path):
         assert replaced_macros(connection) == set()
 
 
-def test_format_2_needs_no_more_shadows_than_a_new_library(tmp_path):
-    """If it does, narrow ALIKE_UNDER_SHADOWS."""
-    with regionsql.connect(unpacked(2, tmp_path), read_only=True) as old, regionsql.connect() as new:
-        temporary = "SELECT DISTINCT function_name FROM duckdb_functions() WHERE database_name = 'temp' ORDER BY 1"
-        assert column(old, temporary) == column(new, temporary)
+def test_format_2_is_searched_by_the_index_when_read_only(tmp_path):
+    with regionsql.connect(unpacked(2, tmp_path), read_only=True) as old:
+        assert old.similar_regions(1).route == "sweep"
         assert redefined(old._connection, old._session.layout) == set()
         assert old.check() == []
 

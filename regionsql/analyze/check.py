@@ -12,6 +12,7 @@ from ..errors import one_line
 from ..format.layout import Layout, stored_format
 from ..macros import scripts
 from ..macros.catalog import our_macros
+from ..storage.retiring import TOUCHING
 from ..storage.settings import stored_settings
 from ..udfs.settings import Settings
 from ..udfs.tables import IMAGES, REGIONS, Table
@@ -125,7 +126,7 @@ def _within_images(connection: DuckDBPyConnection) -> str:
     seams = (
         f"SELECT region_id AS src, unnest(({Layout.of(connection).column('tile_frame')}).touching) AS dst FROM regions"
     )
-    return f"WITH edges AS NOT MATERIALIZED (FROM main.edges ANTI JOIN ({seams}) USING (src, dst) WHERE border > 0)"
+    return f"WITH edges AS NOT MATERIALIZED (FROM main.edges ANTI JOIN ({seams}) USING (src, dst) WHERE {TOUCHING})"
 
 
 def problems(connection: DuckDBPyConnection) -> list[str]:

@@ -11,6 +11,7 @@ from ..db.ids import unknown_id
 from ..db.statements import Executes
 from ..errors import ImageError
 from ..ingest.files import is_unchanged
+from ..storage.blobs import is_blob
 from ..storage.settings import stored_settings
 from ..udfs.imaging.backdrop import backdrop_for
 from ..udfs.imaging.collar import LEVELS
@@ -57,7 +58,7 @@ def fitted(row: Row, side: int) -> tuple[int, int]:
 
 def original(row: Row, side: int) -> Picture:
     """The image from its file, with a long side of about `side` at most, if that is still the file that was analysed."""
-    if row["modified_ns"] is None:
+    if is_blob(row["modified_ns"]):
         raise ImageError("was given as a blob")
     path = Path(text_to_path(row["path"]))
     with reading_errors():

@@ -13,6 +13,7 @@ from ..draw.scene import stored_image
 from ..errors import ArgumentError
 from ..storage.chosen import look_up
 from ..udfs.imaging.encode import decode_labels
+from ..udfs.imaging.transforms import pixel_map
 from ..udfs.values import Row
 from .classes import classes, numbered
 from .originals import Original, originals
@@ -81,7 +82,7 @@ def _as_stored(row: Row, frame: _Frame) -> tuple[np.ndarray, int, int]:
     labels = decode_labels(row["label_map"], (row["width"], row["height"]))
     if frame.to_map is None or not row["transform"]:
         return labels, row["tile_x"] or 0, row["tile_y"] or 0
-    to_file = np.rint(np.linalg.solve(frame.to_map, np.reshape([*row["transform"], 0, 0, 1], (3, 3)))[:2]).astype(int)
+    to_file = np.rint(pixel_map(row["transform"], frame.to_map)[:2]).astype(int)
     x_step, y_step = to_file[:, :2].sum(axis=0)
     mirrored = labels[::y_step, ::x_step]
     x, y = np.minimum(to_file[:, 2], to_file @ [row["width"], row["height"], 1]).tolist()

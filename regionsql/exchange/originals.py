@@ -11,6 +11,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from ..db.ids import check_ids, only
 from ..errors import ImageError
 from ..ingest.files import is_unchanged
+from ..storage.blobs import is_blob
 from ..storage.chosen import look_up, regions_or_image
 from ..udfs.imaging.side_files import side_hash
 from ..udfs.names import text_to_path
@@ -34,12 +35,12 @@ class Original(NamedTuple):
 
     @property
     def is_in_reach(self) -> bool:
-        return self.modified_ns is not None and self.file.is_file()
+        return not is_blob(self.modified_ns) and self.file.is_file()
 
     def verified(self, by_content: bool = False) -> Path:
         """As in ingest, a file of the same size and time counts as the same, unless `by_content`."""
         if not self.is_in_reach:
-            cause = "was given as a blob" if self.modified_ns is None else "is out of reach"
+            cause = "was given as a blob" if is_blob(self.modified_ns) else "is out of reach"
             raise ImageError(f"{self.path}: {cause}, and this format needs its file")
         trusted_time = None if by_content or self.missing else self.modified_ns
         try:

@@ -10,6 +10,7 @@ from ..db.ids import unknown_id
 from ..db.statements import identifier, registered, scalar
 from ..errors import ArgumentError
 from ..storage.chosen import region_ids
+from ..storage.retiring import TOUCHING
 from ..udfs.tables import REGIONS
 from .geo_extra import need_geo
 
@@ -20,8 +21,8 @@ _BATCH = 4096
 def _patches(connection: DuckDBPyConnection) -> np.ndarray:
     """For each row of _rq_members: the number of its patch."""
     links = connection.execute(
-        """SELECT a._rq_row AS a, b._rq_row AS b FROM edges JOIN _rq_members a ON a._rq_id = src
-        JOIN _rq_members b ON b._rq_id = dst AND b._rq_kind = a._rq_kind WHERE src < dst AND border > 0"""
+        f"""SELECT a._rq_row AS a, b._rq_row AS b FROM edges JOIN _rq_members a ON a._rq_id = src
+        JOIN _rq_members b ON b._rq_id = dst AND b._rq_kind = a._rq_kind WHERE src < dst AND {TOUCHING}"""
     ).fetchnumpy()
     count = scalar(connection, "SELECT count(*) FROM _rq_members")
     graph = coo_array((np.ones(len(links["a"]), bool), (links["a"], links["b"])), (count, count))

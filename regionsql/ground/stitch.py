@@ -10,7 +10,7 @@ from duckdb import DuckDBPyConnection
 from ..db.statements import among, registered, scalar, transaction, upsert
 from ..format.foreign_keys import foreign_keys_aside
 from ..format.layout import Layout
-from ..storage.retiring import NO_BORDER, retire_edges
+from ..storage.retiring import NO_BORDER, TOUCHING, retire_edges
 from ..udfs.arrow import EDGE
 from ..udfs.values import Row
 from .surfaces import Tile, surfaces
@@ -26,7 +26,7 @@ def stitch(connection: DuckDBPyConnection) -> None:
     stored = connection.execute(
         f"""SELECT DISTINCT image_id, {column}.id, len(neighbors) + coalesce(len({column}.touching), 0) = coalesce(_rq_edges, 0)
         FROM regions SEMI JOIN (FROM images WHERE tile_x IS NOT NULL) USING (image_id)
-        LEFT JOIN (SELECT src, count(*) AS _rq_edges FROM edges WHERE border > 0 GROUP BY src) own ON own.src = region_id"""
+        LEFT JOIN (SELECT src, count(*) AS _rq_edges FROM edges WHERE {TOUCHING} GROUP BY src) own ON own.src = region_id"""
     ).fetchall()
     stale = {
         image_id

@@ -8,6 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from duckdb import DuckDBPyConnection
 
+from ..udfs.imaging.transforms import pixel_map
+
 # In pixels: how far off a grid a raster's corner may lie.
 _OFF_GRID = 0.05
 
@@ -53,7 +55,7 @@ def _on_grid_of(first: _Raster, raster: _Raster) -> _Raster | None:
     """With its tiles counted in the pixels of `first`, if it lies on that grid."""
     if first.to_map is None or raster.to_map is None or not np.linalg.det(first.to_map):
         return None
-    between = np.linalg.solve(first.to_map, raster.to_map)[:2]
+    between = pixel_map(raster.to_map, first.to_map)[:2]
     x, y = np.rint(between[:, 2]).astype(int).tolist()
     if np.abs((between - [[1, 0, x], [0, 1, y]]) * [*raster.box()[2:], 1]).max() > _OFF_GRID:
         return None

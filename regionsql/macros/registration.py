@@ -39,7 +39,7 @@ def register(connection: DuckDBPyConnection) -> DuckDBPyConnection:
 def shadow_macros(connection: DuckDBPyConnection, layout: Layout, native: bool = True) -> None:
     """For a library's own connection. Temporary macros belong to one connection, so every cursor needs its own."""
     prefix = _kernel_prefix(connection) if native else _ARROW
-    if layout.macro_version in scripts.ALIKE_UNDER_SHADOWS:
+    if layout.macro_version == scripts.MACRO_VERSION:
         connection.execute(scripts.compiled_macros(prefix))
     else:  # The stored macros could not be renewed, so this connection gets our version of all.
         layout = layout._replace(renamed=layout.renamed | taken_macros(connection))

@@ -59,7 +59,8 @@ def run_sql(library: Path, sql: str, stop: threading.Event | None = None) -> dic
                     raise ArgumentError("the query was stopped")
                 if time.monotonic() > deadline:
                     raise ArgumentError(f"the query was stopped at the time limit of {MAX_SECONDS:g} seconds")
-                if process.memory_info().rss > MAX_MEMORY_MB * 10**6:
+                # The pages of the saved index are shared, and are not the query's.
+                if (memory := process.memory_info()).rss - getattr(memory, "shared", 0) > MAX_MEMORY_MB * 10**6:
                     raise ArgumentError(f"the query was stopped at the memory limit of {MAX_MEMORY_MB:,} MB")
         finally:
             if process.poll() is None:

@@ -9,7 +9,7 @@ from ..arrow import MEANING, Column
 from ..image_calls import checked_box, each_image
 from ..settings import Settings
 from ..values import Row, Source
-from .model import SIDE, as_bytes, model_of, view_of
+from .model import as_bytes, model_of, view_of
 from .words import phrase_vector
 
 
@@ -20,9 +20,10 @@ def phrase(texts: Column, tags: Column) -> pa.Array:
 
 def embed_image(source: Source, reading: Settings, part: Sequence[float] | np.ndarray | None, tag: int) -> Row:
     """Of all of it, or of a box or a mask. Those are regions of their image, so that they are seen as the library's were."""
+    from ..imaging.encode import STAND_IN_SIDE
     from ..imaging.reader import read
 
-    model, picture = model_of(tag), read(source, SIDE, reading)
+    model, picture = model_of(tag), read(source, STAND_IN_SIDE, reading)
     if isinstance(part, np.ndarray):
         inside = part
     else:

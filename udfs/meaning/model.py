@@ -11,8 +11,6 @@ from ..errors import ArgumentError, ModelError
 from ..values import MAX_DIMENSIONS
 from .base import Model, Vectors, View, tag_of
 
-# Pictures are read at about this size, which is twice what the models see.
-SIDE = 448
 NO_EMBEDDINGS = "this library has no embeddings: run regionsql embed LIBRARY, or db.embed()"
 _OWN = "function "
 
