@@ -113,6 +113,14 @@ def test_all_else_runs_as_typed_and_says_why(crowd, sql, reason):
     assert agree(crowd, sql)
 
 
+def test_the_hits_of_one_batch_are_the_rows_of_the_next(crowd):
+    second = top("texture_dist(r.texture, n.texture)")
+    first = top().replace("SELECT", "SELECT r.texture,")
+    sql = f"SELECT q.region_id, n.region_id, m.* FROM {QUERIES}, {first} n, {second} m ORDER BY ALL"
+    assert is_batch(crowd, sql).reason.count("(batch)") == 2
+    assert len(agree(crowd, sql)) == 45
+
+
 def test_a_lone_distance_is_not_worked_out_again(crowd):
     sql = lateral(top("adcs_dist(q.adcs, r.adcs)", limit="150"), where="q.region_id % 1000 = 7 AND q.region_id < 20000")
     assert "adcs_dist" not in is_batch(crowd, sql).sql
@@ -158,3 +166,9 @@ def test_rows_with_no_embedding(mixed):  # noqa: F811
     ):
         assert "no embedding" in mixed.explain(sql).reason
         assert agree(mixed, sql)
+
+
+def test_the_extension_gives_the_numbers_that_are_looked_up(native):
+    sql = lateral(top(limit="25"), where="true")
+    assert "adcs_dist" not in is_batch(native, sql).sql
+    agree(native, sql)

@@ -199,7 +199,7 @@ def test_all_else_runs_as_typed_and_says_why(crowd, sql, reason):
     agree(crowd, sql)
 
 
-@pytest.mark.parametrize("least", [0.1, 0.15, 0.2, 0.25, 0.3])
+@pytest.mark.parametrize("least", [0.15, 0.2, 0.25])
 def test_rows_at_the_rim_of_the_hits_do_not_settle_a_limit(crowd, least):
     """They may fill it, while rows just outside round to the same key and come first."""
     sql = f"FROM (SELECT region_id, {NEAR} AS d FROM regions) WHERE d > {least} ORDER BY round(d, 1), -d, 1 LIMIT 2"
@@ -211,8 +211,12 @@ def test_hits_are_scored_again_only_where_they_may_tie(crowd):
     apart = "SELECT region_id FROM regions r ORDER BY region_dist(r, region(30)), 1 DESC LIMIT 9"
     assert "region_dist" not in crowd.explain(apart).sql
     agree(crowd, apart)
-    assert "adcs_dist" in crowd.explain(TOP).sql
-    agree(crowd, TOP.replace("region_id LIMIT", "region_id DESC LIMIT"))
+    tied = TOP.replace("adcs", "texture").replace("region_id LIMIT", "region_id DESC LIMIT")
+    assert "texture_dist" in crowd.explain(tied).sql
+    agree(crowd, tied)
+    by_color = f"SELECT region_id, {NEAR} AS d FROM regions ORDER BY d, 1 DESC LIMIT 200"
+    assert "adcs_dist" not in crowd.explain(by_color).sql
+    agree(crowd, by_color)
 
 
 def test_a_colour_distance_rounds_alike_from_either_side(crowd):

@@ -8,10 +8,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ..index.unsuited import Unsuited
-from ..udfs.cues import COLOR
 from . import tree
 from .outer_rows import OuterRows, outer_rows
-from .purity import check_repeatable, is_aggregate
+from .purity import check_repeatable
 from .recognize import Reader, Top, limited, read_top
 from .scope import Scope, Source
 from .sums import distance_names, read_sum
@@ -30,8 +29,8 @@ class EachRow(Top):
     barred_rows: int
     barred_image: Node | None
     radii: list[Node]
-    # The places where the query calls just the distance that the index has worked out.
-    known_calls: list[Node]
+    # The SELECT around a NEAREST join, which names the target's rows as the join does.
+    also_seen_by: list[Scope]
 
     @property
     def lent(self) -> list[Node]:
@@ -51,9 +50,9 @@ def each_row(outer: Scope, reasons: list[str]) -> Iterator[EachRow]:
 
 
 def _inner_queries(outer: Scope) -> Iterator[tuple[Node | None, Scope]]:
-    """The SELECTs that can see its rows, each with the join whose right side it is."""
+    """The SELECTs that can see its rows, each with the join whose right side it is. Earlier joins come first."""
     joins = [node for node in walk(outer.query["from_table"], into_queries=False) if node.get("type") == "JOIN"]
-    places: list[tuple[Node | None, Node]] = [(join, _first_source(join["right"])) for join in joins]
+    places: list[tuple[Node | None, Node]] = [(join, _first_source(join["right"])) for join in reversed(joins)]
     places += [(None, node) for node in walk(outer.query["select_list"], into_queries=False)]
     for join, node in places:
         if join and join["ref_type"] == "NEAREST":
@@ -123,22 +122,8 @@ def _read(outer: Scope, join: Node | None, inner: Scope) -> EachRow:
         barred_rows=conditions.barred_rows,
         barred_image=conditions.barred_image,
         radii=conditions.radii,
-        known_calls=_known_calls(top, [inner, outer] if join and join["ref_type"] == "NEAREST" else [inner]),
+        also_seen_by=[outer] if join and join["ref_type"] == "NEAREST" else [],
     )
-
-
-def _known_calls(top: Top, scopes: list[Scope]) -> list[Node]:
-    """For a lone `adcs_dist`, whose kernel gives the index the very same numbers. Others may round otherwise."""
-    key = {**top.key, "alias": ""}
-    if name_of(key) != COLOR.function or not top.sum.calls[0].source.alias:
-        return []
-    found = []
-    for scope in scopes:
-        nodes = scope.own_nodes()
-        is_grouped = scope.query["group_expressions"] or any(map(is_aggregate, nodes))
-        if not is_grouped and not any(node.get("class") == "LAMBDA" for node in nodes):
-            found += [node for node in nodes if {**node, "alias": ""} == key]
-    return found
 
 
 class _Conditions:

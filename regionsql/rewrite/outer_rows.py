@@ -121,6 +121,8 @@ def _limit_pin(scope: Scope) -> Iterator[Pin]:
     is_plain = Reader(scope, scope.sources[:1]).per_image() == (None, True) and not any(
         node.get("class") == "WINDOW" for node in scope.own_nodes()
     )
+    # A LATERAL subquery cannot be run alone.
+    is_plain &= all(map(scope.may_name, references([query["where_clause"], scope.own_nodes()])))
     if is_plain and (source := _row_source(scope)) and not limit["offset"] and limit["limit_type"] == "ROW_COUNT":
         items = [*query["select_list"], source.id_item]
         yield Pin(source, scope.standalone({**query, "select_list": items}), is_needed=True)

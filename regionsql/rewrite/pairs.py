@@ -16,9 +16,6 @@ from ..search.run import FEW
 from ..udfs.arrow import sql_type
 from ..udfs.cues import Cue
 
-# To look one up takes a pass over them all.
-_MOST_LOOKED_UP = 10_000
-
 
 class Wanted(NamedTuple):
     """A cue of one of the outer query's columns, which holds either whole rows or the cue's own values."""
@@ -37,7 +34,7 @@ class Wanted(NamedTuple):
 
 
 class Examples:
-    """The distinct outer rows. `unheld` are cues that the library is without, and that they must be without too."""
+    """The distinct rows of an outer query. `unheld` are cues that the library is without, as they must be too."""
 
     def __init__(
         self, session: Session, sql: str, values: Any, wanted: Sequence[Wanted], unheld: Sequence[Wanted]
@@ -76,12 +73,10 @@ class Pairs(NamedTuple):
         hashes, ids = f"'{self.hashes.tolist()}'::UBIGINT[]", f"'{self.ids.tolist()}'::BIGINT[]"
         return f"(SELECT DISTINCT unnest({hashes}) AS _rq_hash, unnest({ids}) AS _rq_id)"
 
-    def distance_sql(self, pair_key: str) -> str | None:
-        """Looks up a pair's distance, which costs less than to fetch what it is made from. None where it would not."""
-        keys = self.hashes ^ self.ids.astype(np.uint64)
-        if len(keys) > _MOST_LOOKED_UP or self.ids.min(initial=0) < 0 or len(np.unique(keys)) < len(keys):
-            return None
-        return f"list_extract('{self.distances.tolist()}'::DOUBLE[], list_position('{keys.tolist()}'::UBIGINT[], {pair_key}))"
+    @property
+    def keys(self) -> np.ndarray:
+        """As `Batched.pair_key` gives them."""
+        return self.hashes ^ self.ids.astype(np.uint64)
 
 
 def find_pairs(session: Session, search: Search, examples: Examples, may_be_null: bool) -> Pairs:

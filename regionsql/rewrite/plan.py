@@ -1,14 +1,13 @@
 """Running a query's searches, and narrowing its tables to their hits.
 
 The new query is the old one with each table narrowed to a superset of the answer, and each constant already
-evaluated. DuckDB still filters, joins, scores and orders.
+evaluated. DuckDB still filters, joins and orders. It also scores, unless the index knows the very same number or order.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import duckdb
@@ -24,10 +23,11 @@ from ..index.unsuited import Unsuited
 from ..macros.redefinitions import named_in
 from ..search.examples import evaluate, remembered, required_cues, stored_sql
 from ..search.request import Composition, Example, Relation, Search, Slot, Term
-from ..udfs.cues import MEANING, REGION_CUES, Cue, default_weights
-from ..udfs.cues.graph import Graph
+from ..udfs.cues import MEANING, REGION_CUES, Cue
 from ..udfs.values import TIE, Row
 from .each_row import EachRow
+from .given import Given
+from .known import distance_sql, rank_sql
 from .outer_rows import Pin
 from .recognize import Nearest, Radius, Top
 from .scope import Source
@@ -35,15 +35,12 @@ from .shape import Shape, shape_of
 from .sums import Call
 from .template import Template
 from .text import abbreviated
-from .tree import Node, is_slot
 
 if TYPE_CHECKING:
     from ..index.nearest import Best
 
-# A query that may drop most of its outer rows, or that reads them well enough by a scan, has more than so many.
+# Past so many outer rows, to pick them by id saves nothing, and to search for them in vain costs seconds.
 FEW_OUTER_ROWS = 2000
-# To look up a row's rank takes a pass over them all.
-_MOST_RANKED = 500
 
 
 @dataclass(frozen=True)
@@ -83,14 +80,6 @@ def plan(session: Session, sql: str, parameters: Any) -> Plan:
         return Plan(False, f"a part of it fails when run alone: {one_line(error)}", sql, parameters)
 
 
-def _by_name(parameters: Any) -> dict[str, Any]:
-    if isinstance(parameters, Mapping):
-        return {str(name).lower(): value for name, value in parameters.items()}
-    if parameters is None or (isinstance(parameters, Sequence) and not isinstance(parameters, str | bytes)):
-        return {str(number): value for number, value in enumerate(parameters or (), 1)}
-    raise Unsuited("its parameters are not a list or a dict")
-
-
 @dataclass(frozen=True)
 class _TypedFilter:
     planner: "_Planner"
@@ -109,10 +98,10 @@ class _TypedFilter:
 
 class _Planner:
     def __init__(self, session: Session, shape: Shape, ids: dict[str, str], parameters: Any) -> None:
-        self._session, self._shape, self._values = session, shape, _by_name(parameters)
-        if self._values.keys() != shape.parameters:
+        self._session, self._shape, self._given = session, shape, Given(ids, parameters)
+        if self._given.values.keys() != shape.parameters:
             raise Unsuited("its parameters do not match")
-        self._ids, self._slots = ids, shape.typed | {slot: Template(text) for slot, text in ids.items()}
+        self._slots = shape.typed | {slot: Template(text) for slot, text in ids.items()}
         self._examples: dict[str, Example] = {}
         # SQL for the stored examples, which is worked out only if the query still has their slots.
         self._stored: dict[str, Callable[[], str]] = {}
@@ -156,13 +145,13 @@ class _Planner:
                 self._slots[slot] = Template(self._stored.pop(slot)(), has_slots=False)
             return Template(only(*narrowed[slot])) if slot in narrowed else self._slots[slot]
 
-        return query.fill(content, self._values)
+        return query.fill(content, self._given.values)
 
     def _within(self, search: Radius) -> str:
         from ..search.run import MAX_CANDIDATES, nearest
 
         source = search.sum.calls[0].source
-        radius = self._number(search.radius) + TIE
+        radius = self._given.number(search.radius) + TIE
         hits = nearest(
             self._session, Search(source.searched, self._terms(search, source), None, radius, needs_image=False)
         )
@@ -177,7 +166,7 @@ class _Planner:
 
         if search.may_cross_tiles and scalar(self._session.connection, "SELECT count(tile_x) FROM images"):
             raise Unsuited("its relations may reach across tiles, unless it joins on image_id")
-        counts, margin = self._counts(search), self._margin(search)
+        counts, margin = self._given.counts(search), self._given.margin(search)
         k = sum(counts) if search.is_direct else 2 * sum(counts) + 10
         while k <= MAX_CANDIDATES:
             chosen, best, limit, route = self._hits(search, k, margin)
@@ -187,20 +176,21 @@ class _Planner:
                 break
             if search.is_direct or limit == math.inf or self._fills(search, chosen, counts[0], limit - margin / 2):
                 self._chosen |= chosen
-                self._rank(search, best.distances, margin)
+                [source, *_] = search.sources
+                self._tell(search, chosen[source], best.distances, source.key_sql, margin)
                 return (
                     f"the nearest {search.sources[0].table} are among {count:,} candidates, found in memory ({route})"
                 )
             k *= 10
         raise Unsuited(f"more than {MAX_CANDIDATES:,} rows would have to be scored, so a full scan is as fast")
 
-    def _rank(self, search: Nearest, distances: np.ndarray, margin: float) -> None:
-        """Where no two hits come close to a tie, their order is known, and DuckDB need not score them again."""
-        if (slot := self._shape.ranks.get(id(search))) and len(distances) <= _MOST_RANKED:
-            [source], order = search.sources, np.argsort(distances)
-            if (np.diff(distances[order]) > margin * distances.max(initial=1)).all():
-                ids = self._chosen[source][order].tolist()
-                self._slots[slot] = Template(f"list_position('{ids}'::BIGINT[], {source.key_sql})", has_slots=False)
+    def _tell(self, search: Top, keys: np.ndarray, distances: np.ndarray, key_sql: str, margin: float) -> None:
+        """Put what the index knows of the hits in place of their distance, where the query has a slot for that."""
+        if known := self._shape.known.get(id(search)):
+            sql = (
+                rank_sql(keys, distances, key_sql, margin) if known.is_rank else distance_sql(keys, distances, key_sql)
+            )
+            self._slots |= {known.slot: Template(sql, has_slots=False)} if sql else {}
 
     def _each_row(self, search: EachRow) -> str:
         from .pairs import Examples, Wanted, find_pairs
@@ -209,57 +199,49 @@ class _Planner:
         terms, wanted, unheld = [], [], []
         for number, call in enumerate(search.sum.calls):
             of_call = partial(Wanted, column=f"_rq_example{number}", is_row=not call.cue)
-            for cue, weight in self._weights(call, self._cues()):
-                if not weight:
-                    raise Unsuited("a distance for each row is multiplied by 0")
+            for cue, weight in self._given.weights(call, self._cues()):
                 self._check_nulls(cue, None, is_searched=True)
-                terms.append(Term(cue, weight, Example({})))
+                terms.append(Term(cue, weight, Example({})))  # Each outer row stands in for the example.
                 wanted.append(of_call(cue))
             unheld += [of_call(cue) for cue in REGION_CUES if not call.cue and cue not in self._cues()]
-        if not terms:
-            raise Unsuited("all its weights are 0")
-        for pin, ids in zip(search.outer.pins, batched.pins, strict=True):
-            self._pin(pin, ids)
-        sql, values = self.fill(batched.outer, {})
-        if not search.outer.are_all_wanted:
-            counted = f"SELECT count(*) FROM ({sql} LIMIT {FEW_OUTER_ROWS + 1})"
-            if scalar(self._session.connection, counted, values) > FEW_OUTER_ROWS:
-                raise Unsuited(f"it has over {FEW_OUTER_ROWS:,} outer rows, and may drop most of them later")
+        if not terms or not all(term.weight for term in terms):
+            raise Unsuited("a distance for each row is multiplied by 0")
         request = Search(
             target.searched,
             tuple(terms),
-            k=sum(self._counts(search)) + search.barred_rows,
-            radius=min((self._number(radius) + TIE for radius in search.radii), default=math.inf),
+            k=sum(self._given.counts(search)) + search.barred_rows,
+            radius=min((self._given.number(radius) + TIE for radius in search.radii), default=math.inf),
             filter=batched.filter and _TypedFilter(self, target.base, batched.filter, is_costly=False, is_joined=True),
             per_image=search.per_image,
-            margin=self._margin(search),
+            margin=self._given.margin(search),
             needs_image=search.joins_images,
         )
-        examples = Examples(self._session, sql, values, wanted, unheld)
+        examples = Examples(self._session, *self._outer_rows(search), wanted, unheld)
         pairs = find_pairs(self._session, request, examples, self._may_be_null)
         self._chosen[target.base] = np.unique(pairs.ids)
         self._slots |= {batched.slot: batched.own_hits, batched.pairs_slot: Template(pairs.sql, has_slots=False)}
-        if search.known_calls and not examples.share_a_hash and (known := pairs.distance_sql(batched.pair_key)):
-            self._slots[batched.distance_slot] = Template(known, has_slots=False)
+        if not examples.share_a_hash:
+            self._tell(search, pairs.keys, pairs.distances, batched.pair_key, request.margin)
         return (
             f"the nearest {request.table} to each of {len(examples.hashes):,} rows"
             f" are among {len(pairs.ids):,} candidates, found in memory (batch)"
         )
+
+    def _outer_rows(self, search: EachRow) -> tuple[str, dict[str, Any] | None]:
+        batched = self._shape.batches[id(search)]
+        for pin, ids in zip(search.outer.pins, batched.pins, strict=True):
+            self._pin(pin, ids)
+        sql, values = self.fill(batched.outer, {})
+        counted = f"SELECT count(*) FROM ({sql} LIMIT {FEW_OUTER_ROWS + 1})"
+        if not search.outer.are_all_wanted and scalar(self._session.connection, counted, values) > FEW_OUTER_ROWS:
+            raise Unsuited(f"it has over {FEW_OUTER_ROWS:,} outer rows, and may drop most of them later")
+        return sql, values
 
     def _pin(self, pin: Pin, query: Template) -> None:
         most = None if pin.is_needed else FEW_OUTER_ROWS + 1
         ids = _TypedFilter(self, pin.source, query, is_costly=False, is_joined=False).passing(self._session, None, most)
         if len(ids) != most:
             self._chosen[pin.source] = np.unique(ids)
-
-    def _counts(self, search: Top) -> list[int]:
-        counts = [self._number(count) for count in search.counts]
-        if not counts[0] or not all(count.is_integer() for count in counts):
-            raise Unsuited("its LIMIT is not a whole number above 0")
-        return list(map(int, counts))
-
-    def _margin(self, search: Top) -> float:
-        return 10 * TIE + (10 ** -self._number(search.decimals) if search.decimals else 0)
 
     def _hits(self, search: Nearest, k: int, margin: float) -> tuple[dict[Source, np.ndarray], "Best", float, str]:
         """Each source's rows, their scores, the distance up to which they are all there is, and the route."""
@@ -281,7 +263,7 @@ class _Planner:
             test = (
                 _TypedFilter(self, source, *self._shape.filters[id(search)], is_joined) if search.is_filtered else None
             )
-            radii = [self._number(each.radius) + TIE for each in self._shape.radii if self._limits(each, search)]
+            radii = [self._given.number(each.radius) + TIE for each in self._shape.radii if self._limits(each, search)]
             radius, terms = min(radii, default=math.inf), self._terms(search, source)
             request = Search(source.searched, terms, k, radius, test, search.per_image, margin, search.joins_images)
             hits = nearest(self._session, request)
@@ -301,39 +283,17 @@ class _Planner:
         ).fetchall()
         return found == count and last <= limit
 
-    def _number(self, node: Node) -> float:
-        try:
-            text = self._ids[node["column_names"][0]] if is_slot(node) else node.get("literal", {}).get("text")
-            value = float(text) if text else self._values[node["identifier"].lower()]
-        except ValueError:
-            value = None
-        if isinstance(value, bool) or not isinstance(value, Real) or not 0 <= float(value) < 1e15:
-            raise Unsuited("a limit, radius or weight is not a plain number, 0 or more")
-        return float(value)
-
     def _terms(self, search: Nearest | Radius, source: Source) -> tuple[Term, ...]:
         terms = []
         for call in (call for call in search.sum.calls if call.source is source):
             example = self._example(call)
-            terms += [Term(cue, weight, example) for cue, weight in self._weights(call, self._cues(example))]
+            terms += [Term(cue, weight, example) for cue, weight in self._given.weights(call, self._cues(example))]
         for cue, weight, example in terms:
             if cue.is_optional or not weight:
                 self._check_nulls(cue, example, is_searched=bool(weight))
         if not (terms := [term for term in terms if term.weight]):
             raise Unsuited("all its weights are 0")
         return tuple(terms)
-
-    def _weights(self, call: Call, cues: list[Cue]) -> list[tuple[Cue, float]]:
-        """`cues` are those that `region_dist` would weigh."""
-        divisor = math.prod(map(self._number, call.divisors))
-        given = {name: self._number(node) for name, node in call.weights.items()}
-        known = call.cue.weights._fields if isinstance(call.cue, Graph) else () if call.cue else default_weights()
-        if not divisor or given.keys() - known:
-            raise Unsuited("a distance has unknown arguments, or is divided by 0")
-        factor = math.prod(map(self._number, call.factors)) / divisor
-        if call.cue:
-            return [(Graph(call.cue.weights._replace(**given)) if isinstance(call.cue, Graph) else call.cue, factor)]
-        return [(cue, factor * weight) for cue in cues if (weight := given.get(cue.name, cue.weight))]
 
     def _check_nulls(self, cue: Cue, example: Example | None, is_searched: bool) -> None:
         """A distance that is multiplied by 0 is not searched by, but its NULLs and errors still reach the sum."""
@@ -357,7 +317,7 @@ class _Planner:
         if constant.slot not in self._examples:
             cues, column = ([call.cue], call.cue.columns[0]) if call.cue else (self._cues(), None)
             value: int | Row
-            if constant.stored_id and (stored := self._number(constant.stored_id)).is_integer():
+            if constant.stored_id and (stored := self._given.number(constant.stored_id)).is_integer():
                 value = int(stored)
                 self._stored[constant.slot] = partial(
                     stored_sql, self._session, call.source.searched, value, cues, column

@@ -9,12 +9,13 @@ from ..index.unsuited import Unsuited
 from ..udfs.tables import TABLES
 from . import tree
 from .each_row import EachRow, each_row
+from .known import places
 from .recognize import Nearest, Radius, nearest, radii
 from .scope import Catalog, Scopes, Source
 from .sums import Call, distance_names, has_distance, read_call
 from .template import SLOT_PREFIX, Template, slot_name
 from .text import tokens
-from .tree import Node, arguments, is_number, modifier, name_of, walk
+from .tree import Node, arguments, is_number, name_of, walk
 
 _LOOKUPS = {table.noun for table in TABLES.values()}
 
@@ -39,9 +40,15 @@ class Batched(NamedTuple):
     slot: str
     own_hits: Template
     pairs_slot: str
-    # The slot of the known calls, and SQL that tells one pair from another.
-    distance_slot: str
+    # SQL that tells one pair from another.
     pair_key: str
+
+
+class Known(NamedTuple):
+    """The slot for a lookup of a search's distances, or of their ranks."""
+
+    slot: str
+    is_rank: bool
 
 
 @dataclass
@@ -60,8 +67,7 @@ class Shape:
     filters: dict[int, tuple[Template, bool]] = field(default_factory=dict)
     trials: dict[int, Template] = field(default_factory=dict)
     batches: dict[int, Batched] = field(default_factory=dict)
-    # The slots of the ORDER BY keys whose values the query needs for nothing else.
-    ranks: dict[int, str] = field(default_factory=dict)
+    known: dict[int, Known] = field(default_factory=dict)
 
     @property
     def searches(self) -> list[Nearest | Radius | EachRow]:
@@ -129,6 +135,8 @@ class _Builder:
         if not self.shape.searches:
             reason = "; ".join(reasons_per_row or reasons)
             raise Unsuited(reason or "it has no ORDER BY distance LIMIT k, and no WHERE distance < r")
+        tops: list[Nearest | EachRow] = [*self.shape.nearest, *self.shape.each_row]
+        self._places = {search: places(search) for search in tops}
         self._make_slots()
         self._print()
 
@@ -147,7 +155,7 @@ class _Builder:
         sources = list(dict.fromkeys([*(call.source for call in calls), *narrowed]))
         targets = [search.target for search in shape.each_row]
         changed = {id(node) for node, _ in edits} | {id(source.node) for source in (*sources, *targets)}
-        changed |= {id(node) for search in shape.each_row for node in search.known_calls}
+        changed |= {id(node) for each in self._places.values() for node in each.nodes}
         # A column with no alias is named by its text, so one whose text changes keeps its name by AS.
         items = [item for scope in self._scopes for item in scope.query["select_list"] if not item["alias"]]
         items = [item for item in items if item["class"] != "STAR" and any(id(node) in changed for node in walk(item))]
@@ -195,23 +203,19 @@ class _Builder:
         for each in shape.each_row:
             shape.batches[id(each)] = self._batched(each)
         for each in shape.each_row:
-            batched = shape.batches[id(each)]
-            _replace(each.target.node, tree.table(batched.slot, each.target.alias))
-            for call in each.known_calls:
-                _replace(call, tree.column(batched.distance_slot, alias=call["alias"]))
-        for search in filter(_only_orders, shape.nearest):
-            slot = shape.ranks[id(search)] = slot_name(f"rank{len(shape.ranks)}")
-            shape.typed[slot] = _expression(search.key)
-            _replace(search.key, tree.column(slot))
+            _replace(each.target.node, tree.table(shape.batches[id(each)].slot, each.target.alias))
+        for top, (nodes, is_rank) in self._places.items():
+            if nodes:
+                known = shape.known[id(top)] = Known(slot_name(f"known{len(shape.known)}"), is_rank)
+                shape.typed[known.slot] = _expression({**top.key, "alias": ""})
+                for node in nodes:
+                    _replace(node, tree.column(known.slot, alias=node["alias"]))
         shape.whole = _template(self._tree)
         if tree.parse(shape.whole.sql) != self._tree:
             raise Unsuited("DuckDB does not print it back as it was")
 
     def _batched(self, search: EachRow) -> Batched:
-        slot, pairs, distance = (
-            slot_name(f"{label}{len(self.shape.batches)}") for label in ("target", "pairs", "distance")
-        )
-        self.shape.typed[distance] = _expression({**search.key, "alias": ""})
+        slot, pairs = (slot_name(f"{label}{len(self.shape.batches)}") for label in ("target", "pairs"))
         target = _template(tree.select([tree.null()], from_table={**search.target.node, "alias": ""}))
         target = self.shape.typed[slot] = target._replace(sql=target.sql.removeprefix("SELECT NULL FROM "))
         lent = tree.call("hash", search.lent)
@@ -229,7 +233,6 @@ class _Builder:
             slot=slot,
             own_hits=target._replace(sql=own_hits),
             pairs_slot=pairs,
-            distance_slot=distance,
             pair_key=f"xor({lent_sql}, {search.target.key_sql}::UBIGINT)",
         )
 
@@ -240,13 +243,6 @@ def _template(query: Node) -> Template:
 
 def _expression(node: Node) -> Template:
     return Template(tree.printed_expression(node), tree.parameters_in(node))
-
-
-def _only_orders(search: Nearest) -> bool:
-    """Whether ORDER BY spells out a distance from one source, in a query that just picks rows."""
-    order = modifier(search.sum.scopes[0].query, "ORDER")
-    is_spelt_out = order and order["orders"][0]["expression"] is search.key
-    return bool(is_spelt_out and search.is_direct and not (search.sources[1:] or search.per_image or search.decimals))
 
 
 def _is_costly(query: Node) -> bool:
