@@ -1,6 +1,5 @@
 """The DuckDB connection under a library, with the query rewrite in front of it."""
 
-import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial, wraps
@@ -13,19 +12,20 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from .db.caller import as_caller
 from .db.interrupts import interruptible, was_interrupted
+from .db.tokens import without_ending
 from .index.memory import Memory
 from .index.session import Session
 from .index.unsuited import Unsuited
 from .macros.registration import shadow_macros
+from .rewrite.text import fills_table, may_search
 
 if TYPE_CHECKING:
     from .rewrite.plan import Plan
 
 Rows = TypeVar("Rows")
 
-_DISTANCE = re.compile(r"_dist\b", re.IGNORECASE)
-_WRITES = re.compile(r"\s*(create|insert)\b", re.IGNORECASE)
-_ONLY_READS = re.compile(r"fetch\w*|df|pl|to_arrow_\w+|extract_statements|query_progress|description|rowcount")
+# These and the methods that fetch rows change nothing.
+_ONLY_READ = ("df", "pl", "extract_statements", "query_progress")
 
 
 class Connection:
@@ -50,7 +50,8 @@ class Connection:
         if name.startswith("_"):
             raise AttributeError(name)
         found = getattr(self._connection, name)
-        return found if _ONLY_READS.fullmatch(name) or not callable(found) else self._watched(found)
+        only_reads = name in _ONLY_READ or name.startswith(("fetch", "to_arrow_"))
+        return found if only_reads or not callable(found) else self._watched(found)
 
     def _watched(self, method: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(method)
@@ -92,12 +93,13 @@ class Connection:
 
     def sql(self, query: str, *, alias: str = "", params: object = None) -> DuckDBPyRelation:
         """A DuckDB relation for a query."""
-        if isinstance(query, str) and not alias and _WRITES.match(query):  # DuckDB runs such a statement at once.
+        has_distance = isinstance(query, str) and may_search(query)
+        if has_distance and not alias and fills_table(query):  # DuckDB runs such a statement at once.
             with suppress(Unsuited):
                 return self._fast(query, params, lambda sql, values: self._connection.sql(sql, params=values))
         with self._session.running(query):
             relation = as_caller(self._connection.sql, query, alias=alias, params=params)
-        if not isinstance(query, str) or not _DISTANCE.search(query) or relation is None:
+        if not has_distance or relation is None:
             return relation
         from .rewrite.relation import planned
 
@@ -108,7 +110,7 @@ class Connection:
 
     def rows(self, query: str, parameters: object = None) -> DuckDBPyRelation | None:
         """As `sql`, for rows that are read at once. Its searches run now, so it stays fast when projected or streamed."""
-        query = _without_ending(query)
+        query = without_ending(query)  # DuckDB cannot project a query that has a comment after its last semicolon.
         self._session.end_result()
         with suppress(Unsuited):
             return self._read_fast(query, parameters, lambda rows: rows)
@@ -123,7 +125,7 @@ class Connection:
 
     def _fast(self, query: object, parameters: object, run: Callable[[str, Any], Rows]) -> Rows:
         """Run the rewritten query, or raise Unsuited."""
-        if not isinstance(query, str) or not _DISTANCE.search(query):
+        if not isinstance(query, str) or not may_search(query):
             raise Unsuited("it has no distance")
         if not (found := self.explain(query, parameters)).rewritten:
             raise Unsuited(found.reason)
@@ -143,14 +145,3 @@ class Connection:
     def _read_fast(self, query: str, parameters: object, read: Callable[[DuckDBPyRelation], Rows]) -> Rows:
         with self.interruptible():
             return self._fast(query, parameters, lambda sql, values: read(self._connection.sql(sql, params=values)))
-
-
-def _without_ending(query: str) -> str:
-    """DuckDB cannot project a query that has a comment after its last semicolon."""
-    text = query.encode(errors="replace")
-    for start, _ in reversed(duckdb.tokenize(query)):  # Places count bytes.
-        if text[start : start + 1] == b";":
-            text = text[:start]
-        elif start < len(text) and not text[start:].startswith((b"--", b"/*")):
-            break
-    return text.decode()

@@ -34,6 +34,19 @@ def tokens(sql: str) -> Iterator[Token]:
             yield Token(text[start:end].decode().strip(), kind, end)
 
 
+def pieces(sql: str) -> list[str]:
+    """The tokens with their spaces, so that they join to the text again."""
+    text = sql.encode(errors="replace")
+    starts = sorted({0, *(start for start, _ in duckdb.tokenize(sql)), len(text)})
+    return [text[start:end].decode() for start, end in pairwise(starts)]
+
+
+def without_ending(sql: str) -> str:
+    """Up to its last token that is neither a semicolon nor a comment."""
+    end = max((token.end for token in code(sql) if token.text != ";"), default=0)
+    return sql.encode(errors="replace")[:end].decode()
+
+
 def code(sql: str) -> Iterator[Token]:
     """The tokens that are no comments."""
     return (token for token in tokens(sql) if token.kind != token_type.comment)

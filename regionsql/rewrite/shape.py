@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
+from ..db.tokens import pieces
 from ..index.unsuited import Unsuited
 from ..udfs.tables import TABLES
 from . import tree
@@ -14,7 +15,6 @@ from .recognize import Nearest, Radius, nearest, radii
 from .scope import Catalog, Scopes, Source
 from .sums import Call, distance_names, has_distance, read_call
 from .template import SLOT_PREFIX, Template, slot_name
-from .text import tokens
 from .tree import Node, arguments, is_number, name_of, walk
 
 _LOOKUPS = {table.noun for table in TABLES.values()}
@@ -79,7 +79,7 @@ def shape_of(sql: str, columns: frozenset[tuple[str, str]]) -> tuple[Shape, dict
     """Queries that differ only in the ids of `region` and `image` share a shape. Also gives those ids, by their slots."""
     if SLOT_PREFIX in sql.lower():
         raise Unsuited("it uses one of our private names")
-    parts, slots = tokens(sql), dict[str, str]()
+    parts, slots = pieces(sql), dict[str, str]()
     for place, (name, opening, number, closing) in enumerate(zip(parts, parts[1:], parts[2:], parts[3:], strict=False)):
         if name in _LOOKUPS and opening == "(" and _is_plain_id(number) and closing.startswith(")"):
             parts[place + 2] = slots.setdefault(number, slot_name(f"id{len(slots)}"))

@@ -8,9 +8,10 @@ from typing import Any
 
 import duckdb
 
+from ..db.tokens import pieces
 from ..index.unsuited import Unsuited
 from .template import SLOT_PREFIX
-from .text import fills_table, tokens
+from .text import fills_table
 
 Node = dict[str, Any]
 # These say how a query was written, and not what it means.
@@ -61,7 +62,7 @@ def split_statement(sql: str) -> tuple[str, Node]:
     if tree := parse(sql):
         return "", tree
     if fills_table(sql):
-        parts = tokens(sql)
+        parts = pieces(sql)
         for place, word in enumerate(part.strip().lower() for part in parts):
             if word == ";":
                 break

@@ -57,8 +57,10 @@ def _marks(
 
 
 def _filtered(session: Session, search: Search, conditions: list[str]) -> Search:
+    if not conditions:
+        return search
     test = Conditions(search.table, conditions, marked_sql(search, session.layout), search.table == REGIONS)
-    return replace(search, filter=test) if conditions else search
+    return replace(search, filter=test)
 
 
 def region_search(
