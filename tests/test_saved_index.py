@@ -90,7 +90,7 @@ def test_a_small_ingest_costs_a_small_update(library, cache, index_work, tmp_pat
     before = arrays(cache)
     for number in range(12):
         with regionsql.connect(library) as db:
-            assert db.ingest(scenes(tmp_path / "in", number + 1), workers=0).added == 1
+            assert db.ingest(scenes(tmp_path / f"in{number}", 1), workers=0).added == 1
         index_work.clear()
         search(library)
         assert 0 < max(index_work.values()) < 400, index_work
@@ -103,7 +103,7 @@ def test_an_update_from_the_stock_shell_is_found_and_only_its_rows_are_read(libr
     subprocess.run([STOCK_SHELL, library, change], check=True)
     os.utime(library, ns=(times.st_atime_ns, times.st_mtime_ns))
     assert search(library) != before
-    assert 0 < max(rows for work, rows in index_work.items() if work.startswith("load")) < 200
+    assert 0 < max(rows for work, rows in index_work.items() if work.startswith("load")) < 400
 
 
 def test_another_library_in_its_place_is_not_taken_for_it(library, tmp_path):

@@ -73,15 +73,14 @@ def rings(bounds: np.ndarray, first: int, best: Best) -> Iterator[np.ndarray]:
 @kernel
 def _between(bounds: np.ndarray, low: np.float32, high: np.float32) -> np.ndarray:
     """The places of the bounds over `low`, and up to `high`. Few are, so whole stretches are counted first."""
-    counts = np.zeros(len(bounds) // 64 + 1, np.int32)
+    counts, total = np.ones(len(bounds) // 64 + 1, np.int32), 64
     for stretch in range(len(bounds) // 64):
         count = np.int32(0)
         for place in range(64):
             bound = bounds[np.uint64(64 * stretch + place)]
             count = np.int32(count + np.int32((bound > low) & (bound <= high)))
-        counts[stretch] = count
-    counts[-1] = len(bounds) % 64
-    places, found = np.empty(counts.sum() + 1, np.int64), 0
+        counts[stretch], total = count, total + int(count)
+    places, found = np.empty(total, np.int64), 0
     for stretch in range(len(counts)):
         for place in range(64 * stretch, min(64 * stretch + 64, len(bounds)) if counts[stretch] else 0):
             places[found] = place

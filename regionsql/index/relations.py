@@ -22,7 +22,8 @@ def holds(index: Index, relation: str, rows: np.ndarray, starts: np.ndarray) -> 
     """Image i has rows[starts[i]:starts[i + 1]]. `relation` is not one of the CONVERSES."""
     lists = index.column(_LISTS.get(relation, "enclosed_by"), pa.list_(pa.int32()), rows)
     labels, members = numbers(index.column("label", pa.int32(), rows)), numbers(lists.flatten().fill_null(-1))
-    listed = _listed(labels, offsets(lists) - offsets(lists)[0], members, starts)
+    listed = np.zeros((np.diff(starts) ** 2).sum(), bool)
+    _mark_listed(labels, offsets(lists) - offsets(lists)[0], members, starts, listed)
     if not (axis := _AXES.get(relation)):
         return listed
     fields = dict.fromkeys([f"c{axis}", f"spread_{axis}", f"{axis}min", f"{axis}max"], pa.float64())
@@ -41,8 +42,10 @@ def _load_bodies(batches: Iterable[Batch]) -> np.ndarray:
 
 
 @kernel
-def _listed(labels: np.ndarray, ends: np.ndarray, members: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    out, corner = np.zeros((np.diff(starts) ** 2).sum(), np.bool_), 0
+def _mark_listed(
+    labels: np.ndarray, ends: np.ndarray, members: np.ndarray, starts: np.ndarray, out: np.ndarray
+) -> None:
+    corner = 0
     for image in range(len(starts) - 1):
         first, count = starts[image], starts[image + 1] - starts[image]
         for a in range(count):
@@ -50,7 +53,6 @@ def _listed(labels: np.ndarray, ends: np.ndarray, members: np.ndarray, starts: n
                 for b in range(count):
                     out[corner + a * count + b] |= labels[first + b] == member
         corner += count**2
-    return out
 
 
 @kernel
