@@ -56,7 +56,7 @@ class Connection:
     def _watched(self, method: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(method)
         def call(*arguments: Any, **options: Any) -> Any:
-            with self._session.running(arguments[0] if method.__name__ == "executemany" and arguments else None):
+            with self._session.running(_statement_of(method.__name__, arguments)):
                 result = as_caller(method, *arguments, **options)
             return self if result is self._connection else result
 
@@ -145,3 +145,10 @@ class Connection:
     def _read_fast(self, query: str, parameters: object, read: Callable[[DuckDBPyRelation], Rows]) -> Rows:
         with self.interruptible():
             return self._fast(query, parameters, lambda sql, values: read(self._connection.sql(sql, params=values)))
+
+
+def _statement_of(method: str, arguments: tuple[Any, ...]) -> object:
+    """The SQL that a call of one of DuckDB's methods runs, if that is known."""
+    if method in ("begin", "commit", "rollback"):
+        return method
+    return arguments[0] if method == "executemany" and arguments else None

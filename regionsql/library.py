@@ -132,6 +132,7 @@ class Library(Connection):
                 exclude=patterns,
                 image_column=image_column,
                 rescan=rescan,
+                may_move_rows=not self._session.may_be_in_transaction,
                 workers=count,
                 scheduler=scheduler,
                 progress=Progress(progress),

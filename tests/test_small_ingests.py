@@ -3,8 +3,10 @@
 import os
 import shutil
 
+import duckdb
 import pytest
 from helpers import BLUE, GREEN, RED, bands, column, dump, one, random_scene, save, scenes
+from PIL import Image
 from toy_model import by_color
 
 import regionsql
@@ -66,6 +68,44 @@ def test_a_transaction_of_the_users_keeps_its_changes(db, tmp_path):
     db.execute("UPDATE previews SET note = 'mine'; COMMIT")
     assert column(db, "SELECT DISTINCT angle FROM edges WHERE image_id = 1") == [7]
     assert column(db, "SELECT note FROM previews ORDER BY image_id") == ["mine", None]
+
+
+@pytest.mark.parametrize(
+    "begin", [lambda db: db.begin(), lambda db: db.execute("BEGIN"), lambda db: db.cursor().execute("BEGIN")]
+)
+def test_a_transaction_that_has_only_read_so_far_keeps_its_later_changes(db, tmp_path, begin):
+    db.ingest(striped(tmp_path, 0), workers=0)
+    theirs = begin(db)
+    assert one(theirs, "SELECT count(*) FROM previews") == db.ingest(striped(tmp_path, 1), workers=0).added
+    theirs.execute("UPDATE previews SET thumbnail = 'blurred'; DELETE FROM edges; COMMIT")
+    assert column(db, "SELECT image_id FROM previews WHERE thumbnail = 'blurred'") == [1]
+    assert column(db, "SELECT DISTINCT image_id FROM edges") == [2]
+
+
+def test_rows_are_moved_again_once_a_transaction_has_ended(db, tmp_path):
+    db.ingest(striped(tmp_path, 0), workers=0)
+    db.begin().execute("ALTER TABLE previews ADD note VARCHAR").commit()
+    db.ingest(striped(tmp_path, 1), workers=0)
+    assert one(db, "SELECT count(DISTINCT row_group_id) FROM pragma_storage_info('previews')") == 1
+
+
+def test_an_edit_is_followed_whatever_the_case_of_its_name(db, tmp_path):
+    first = save(random_scene(3), tmp_path / "a" / "Straße.png")
+    db.ingest(first, workers=0)
+    Image.open(first).save(save(random_scene(0), tmp_path / "b" / "STRASSE.jpg"), quality=95)
+    first.unlink()
+    db.ingest(tmp_path / "b", workers=0)
+    assert column(db, "SELECT parse_filename(path) FROM images") == ["STRASSE.jpg"]
+
+
+def test_a_failed_transaction_on_duckdbs_default_connection_is_no_matter(db, tmp_path):
+    db.execute("CREATE TABLE mine (region_id BIGINT)")
+    with pytest.raises(duckdb.Error):
+        duckdb.execute("BEGIN; SELECT error('mine')")
+    try:
+        assert db.ingest(striped(tmp_path, 0), workers=0).added == 1
+    finally:
+        duckdb.rollback()
 
 
 def test_it_reads_only_the_files_that_bear_on_it(db, tmp_path):

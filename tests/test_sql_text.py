@@ -100,6 +100,7 @@ def test_a_type_is_not_judged_by_its_spelling():
     assert items_of("ENUM('a[', 'b[]')") == ("enum", 0)
     assert items_of("STRUCT(a INTEGER[])") == ("struct", 0)
     assert items_of("UBIGINT[2][]") == ("ubigint", 2)
+    assert items_of("JSON[]") == ("json", 1)
 
 
 def test_a_value_that_names_an_error_does_not_choose_its_class(db):

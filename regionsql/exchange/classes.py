@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
+from duckdb.sqltypes import VARCHAR, DuckDBPyType
 
 from ..db.statements import identifier
 from ..errors import ArgumentError
@@ -24,7 +25,7 @@ class Values(NamedTuple):
 
     rows: list[tuple[list[int], str]]
     column: str = "class"
-    kind: str = "VARCHAR"
+    kind: DuckDBPyType = VARCHAR
 
 
 class _Table(NamedTuple):
@@ -32,7 +33,7 @@ class _Table(NamedTuple):
 
     groups: Sequence[list[int]]
     filled: dict[str, Sequence[str | None]]
-    kinds: dict[str, str]
+    kinds: dict[str, DuckDBPyType]
 
     def values(self, name: str) -> Values:
         pairs = zip(self.groups, self.filled[name], strict=True)
@@ -70,7 +71,7 @@ def classes_or_measurements(connection: DuckDBPyConnection, rows: DuckDBPyRelati
 
 def _read(rows: DuckDBPyRelation, wanted: Collection[str]) -> _Table:
     """In one pass, since a query may give other rows each time."""
-    kinds = {name: str(kind) for name, kind in zip(rows.columns, rows.types, strict=True) if name.lower() in wanted}
+    kinds = {name: kind for name, kind in zip(rows.columns, rows.types, strict=True) if name.lower() in wanted}
     found = with_regions(rows, *(f"{identifier(name)}::VARCHAR" for name in kinds))
     columns: dict[str, Any] = {name.lower(): [row[place] for row in found] for place, name in enumerate(kinds, 1)}
     filled = {name: values for name, values in columns.items() if values.count(None) < len(values)}
@@ -92,7 +93,7 @@ def _classes(connection: DuckDBPyConnection, table: _Table) -> Values:
 def numbered(values: Values) -> dict[str, int]:
     """Whole numbers keep their values, as text too, and false and true are 0 and 1. Names count from 1, in their order."""
     names = sorted({name for _, name in values.rows})
-    if values.kind == "BOOLEAN":
+    if values.kind.id == "boolean":
         return {name: int(name == "true") for name in names}
     own = {int(found[1]): name for name in names if (found := _WHOLE_NUMBER.fullmatch(name))}
     return {name: number for number, name in (sorted(own.items()) if len(own) == len(names) else enumerate(names, 1))}

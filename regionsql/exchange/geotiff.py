@@ -13,11 +13,12 @@ import numpy as np
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from ..db.statements import scalar
+from ..db.types import INTEGERS
 from ..draw.scene import stored_image
 from ..errors import ArgumentError
 from ..ground.geo_extra import need_geo
 from ..ground.surfaces import Tile, surfaces
-from ..storage.chosen import WHOLE_NUMBERS, look_up
+from ..storage.chosen import look_up
 from ..udfs.imaging.encode import decode_labels
 from ..udfs.imaging.raster import CACHE_MB
 from ..udfs.values import MAX_REGIONS
@@ -38,12 +39,13 @@ class _Band(NamedTuple):
 
 
 def _band(values: Values) -> _Band:
-    if values.kind in ("FLOAT", "DOUBLE") or (values.kind.startswith("DECIMAL") and not values.kind.endswith(",0)")):
-        kind = "float32" if values.kind == "FLOAT" else "float64"
+    given = values.kind.id
+    if given in ("float", "double") or (given == "decimal" and dict(values.kind.children)["scale"]):
+        kind = "float32" if given == "float" else "float64"
         return _Band({text: float(text) for _, text in values.rows}, kind, math.nan)
     numbers = numbered(values)
     taken = set(numbers.values())
-    is_measured = values.column != "class" and (values.kind in WHOLE_NUMBERS or values.kind.startswith("DECIMAL"))
+    is_measured = values.column != "class" and given in (*INTEGERS, "decimal")
     for kind in _INTEGERS:
         low, high = np.iinfo(kind).min, np.iinfo(kind).max
         if low <= min(taken) and max(taken) <= high:

@@ -12,6 +12,7 @@ from duckdb import DuckDBPyConnection
 from ..db.types import items_of
 from ..errors import LibraryError
 from ..udfs.names import path_to_text
+from ..udfs.tables import TABLES
 from .manifest import Column
 
 # Of the views over the source's tables.
@@ -55,7 +56,9 @@ def _as_id(value: str) -> str:
 
 def _new_id(value: str, target: str) -> str:
     """An id that the source lacks is negated: the row is kept, and no image or region will ever have that id."""
-    lost = f"'{target[:-1]} ' || old_id || ' has lost its image or its preview there: run check on that library'"
+    lost = (
+        f"'{TABLES[target].noun} ' || old_id || ' has lost its image or its preview there: run check on that library'"
+    )
     found = f"SELECT coalesce(new_id, error({lost})) FROM _rq_map_{target} WHERE old_id = {_as_id(value)}"
     return f"coalesce(({found})::VARCHAR, (-abs({_as_id(value)}))::VARCHAR, {value}::VARCHAR)"
 

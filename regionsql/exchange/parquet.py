@@ -15,7 +15,7 @@ from ..errors import ArgumentError
 _AS_TEXT = ("interval", "time with time zone")
 _WIDEST_NUMBER = duckdb.decimal_type(38, 0)
 # A row group is held in memory while it is written, and a row with a preview is large.
-_ROW_GROUP = 16_384
+ROW_GROUP = 16_384
 
 
 def _storable(kind: DuckDBPyType, huge: DuckDBPyType) -> DuckDBPyType:
@@ -44,7 +44,7 @@ def write_parquet(rows: DuckDBPyRelation, path: Path) -> None:
     """128-bit integers are decimals, as a sum should be, or text if one has more than 38 digits."""
 
     def write(huge: DuckDBPyType) -> None:
-        _stored(rows, huge).to_parquet(_writable(path), compression="zstd", row_group_size=_ROW_GROUP)
+        _stored(rows, huge).to_parquet(_writable(path), compression="zstd", row_group_size=ROW_GROUP)
 
     try:
         write(_WIDEST_NUMBER)
@@ -60,7 +60,7 @@ def write_table(connection: DuckDBPyConnection, table: str, path: Path, in_order
     order = "" if in_order else ", PRESERVE_ORDER false, ROW_GROUP_SIZE_BYTES '8MB'"
     connection.execute(
         f"""COPY ({_stored(connection.sql(f"FROM {table}"), VARCHAR).sql_query()}) TO {literal(_writable(path))}
-        (FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE {_ROW_GROUP}{order})"""
+        (FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE {ROW_GROUP}{order})"""
     )
 
 

@@ -18,7 +18,7 @@ from ..errors import ArgumentError
 from ..ground.geo_extra import need_geo
 from ..storage.chosen import region_ids
 from .columns import named_columns, our_columns
-from .parquet import read_parquet, write_parquet
+from .parquet import ROW_GROUP, read_parquet, write_parquet
 from .tabular import json_objects, streamed
 
 _GEOMETRY = {"encoding": "WKB", "geometry_types": ["MultiPolygon"], "orientation": "counterclockwise"}
@@ -108,7 +108,7 @@ def write_geoparquet(connection: DuckDBPyConnection, rows: DuckDBPyRelation, pat
             writer.write_table(_geometries(batch))
     connection.execute(
         f"""COPY (FROM {read_parquet(properties)} POSITIONAL JOIN {read_parquet(shapes)}) TO {literal(str(path))} (
-            FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 16384,
+            FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE {ROW_GROUP},
             GEOPARQUET_VERSION 'NONE', KV_METADATA {{geo: {literal(json.dumps(_METADATA))}}})"""
     )
 

@@ -1,7 +1,7 @@
 """One connection's view of the memory index: whether names have their usual meaning, and whether to stop."""
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,7 +12,7 @@ from duckdb import DuckDBPyConnection
 
 from ..db.caller import as_caller
 from ..db.statements import scalar
-from ..db.tokens import called_in
+from ..db.tokens import called_in, words
 from ..format.layout import Layout
 from ..macros.redefinitions import redefined
 from ..storage.models import Recorded, recorded_model, unembedded
@@ -35,6 +35,8 @@ class Session:
         self.layout = Layout.of(connection)
         self._home = scalar(connection, "SELECT current_database()")
         self._has_only_read = True
+        # To ask DuckDB, as `in_transaction` does, would end a result that the user is still reading.
+        self.may_be_in_transaction = False
         self._version: Version = Version(None, None)
         # Constants by their SQL, where that SQL always gives the same value.
         self.constants: dict[str, Any] = {}
@@ -55,16 +57,21 @@ class Session:
             self.constants.clear()  # The model may be another, and so may a stored phrase.
         return self._embedded[1]
 
-    def running(self, sql: object = None) -> AbstractContextManager[None]:
+    @contextmanager
+    def running(self, sql: object = None) -> Iterator[None]:
         """Around a statement, or some other call that may change anything."""
-        if isinstance(sql, str):
-            with suppress(duckdb.Error):
-                if {statement.type for statement in self.connection.extract_statements(sql)} == {
-                    duckdb.StatementType.SELECT
-                }:
-                    return nullcontext()
-        self._has_only_read = False
-        return self.memory.freshness.changing()
+        statements = []
+        with suppress(duckdb.Error):
+            statements = self.connection.extract_statements(sql) if isinstance(sql, str) else []
+        if {statement.type for statement in statements} == {duckdb.StatementType.SELECT}:
+            yield
+            return
+        steps = [words(each.query)[0] for each in statements if each.type == duckdb.StatementType.TRANSACTION]
+        self._has_only_read, self.may_be_in_transaction = False, self.may_be_in_transaction or bool(steps)
+        with self.memory.freshness.changing():
+            yield
+        if steps:
+            self.may_be_in_transaction = steps[-1] in ("begin", "start")
 
     @cached_property
     def in_transaction(self) -> bool:

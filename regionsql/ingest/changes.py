@@ -5,15 +5,10 @@ import os
 from collections import defaultdict
 from functools import cache
 
-from ..storage.aside import former_path, is_aside
+from ..storage.aside import is_aside
 from ..udfs.names import path_to_text, text_to_path
 from .files import Content, Entry, Listing
 from .stored_files import Stored
-
-
-def stem(path: str) -> str:
-    """What an edit keeps of a file's name, though it is saved elsewhere and in another format."""
-    return os.path.splitext(former_path(path).rpartition(os.sep)[2])[0].casefold()  # noqa: PTH122
 
 
 def is_gone(path: str) -> bool:

@@ -12,11 +12,11 @@ from ..storage.aside import is_aside
 from ..storage.writings import writings
 from ..udfs.values import Analysis
 from . import former
-from .changes import find_moves, find_relinked, is_gone, stem
+from .changes import find_moves, find_relinked, is_gone
 from .files import Entry, Listing
 from .folders import Folders, Reach
 from .stored_cuts import cuts_of_file, with_previews
-from .stored_files import Stored, StoredPaths, stored_files
+from .stored_files import Stored, StoredPaths, stem, stored_files
 from .writer import Writer
 
 if TYPE_CHECKING:

@@ -1,20 +1,27 @@
 """What the library already knows of each file."""
 
+import os
 from collections.abc import Collection, Iterator
 from functools import cached_property
-from os.path import commonprefix
 from typing import NamedTuple
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..db.statements import registered
+from ..storage.aside import former_path
 from ..storage.blobs import is_blob
 from ..storage.rows import FILE
 from .files import Content, Entry, Listing
 
-# As `changes.stem`.
-_STEM = "lower(parse_filename(path, true, 'system'))"
+_NAME = "parse_filename(path, true, 'system')"
+# Whether a path's `stem` may be a listed one. DuckDB folds case as Python does only in ASCII.
+_MAY_SHARE_A_STEM = f"lower({_NAME}) IN (SELECT _rq_stem FROM _rq_listed) OR strlen({_NAME}) != length({_NAME})"
+
+
+def stem(path: str) -> str:
+    """What an edit keeps of a file's name, though it is saved elsewhere and in another format."""
+    return os.path.splitext(former_path(path).rpartition(os.sep)[2])[0].casefold()  # noqa: PTH122
 
 
 class Stored(NamedTuple):
@@ -65,11 +72,13 @@ def stored_near(connection: DuckDBPyConnection, listing: Listing) -> dict[str, S
     or since they are missing.
     """
     sizes = [entry.file_size for entry in listing.entries.values()]
-    listed = pa.table({"path": pa.array(list(listing.entries), pa.string()), "file_size": pa.array(sizes, pa.int64())})
-    chosen = f"""starts_with(path, ?) OR missing
-        OR file_size IN (SELECT file_size FROM _rq_listed) OR {_STEM} IN (SELECT {_STEM} FROM _rq_listed)"""
+    stems = list(map(stem, listing.entries))
+    listed = pa.table({"_rq_stem": pa.array(stems, pa.string()), "file_size": pa.array(sizes, pa.int64())})
+    chosen = (
+        f"starts_with(path, ?) OR missing OR file_size IN (SELECT file_size FROM _rq_listed) OR {_MAY_SHARE_A_STEM}"
+    )
     with registered(connection, "_rq_listed", listed):
-        return stored_files(connection, chosen, [commonprefix(list(listing.roots))])  # noqa: RUF071
+        return stored_files(connection, chosen, [os.path.commonprefix(list(listing.roots))])  # noqa: RUF071
 
 
 class StoredPaths(Collection[str]):

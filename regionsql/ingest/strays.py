@@ -16,10 +16,10 @@ from ..udfs.likeness.placement import placements
 from ..udfs.likeness.summaries import Look, look_at, waves_of
 from ..udfs.values import Analysis
 from ..udfs.weights import COLOR_STEPS, TEXTURE_STEPS
-from .changes import stem
 from .cuts import Cut
 from .same_picture import edit_of, shares_ground, surely_shows
 from .stored_cuts import CUT_COLUMNS, with_previews
+from .stored_files import stem
 
 # A file is held against so many of the nearest by each measure: its name, its graph, its colours and its structure.
 _CANDIDATES = 3

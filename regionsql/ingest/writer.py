@@ -50,7 +50,9 @@ class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
         stored: dict[str, Stored],
         report: Report,
         rescan: bool,
+        may_move_rows: bool,
     ) -> None:
+        """Give no `may_move_rows` while the library's own connection may have a transaction open."""
         super().__init__(BATCH_SECONDS, BATCH_IMAGES)
         self._connection, self._stored, self._report, self._rescan = connection, stored, report, rescan
         self.settings, self._settings_saved = settings, False
@@ -58,7 +60,7 @@ class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
         # The paths under which rows were set aside.
         self.set_aside: list[str] = []
         self._paths_aside = PathsAside(stored)
-        self._reopened: set[str] = set()
+        self._may_move_rows, self._reopened = may_move_rows, set[str]()
 
     def use(self, settings: Settings) -> None:
         self.settings, self._settings_saved = settings, False
@@ -113,7 +115,7 @@ class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
     def _reopen(self, tables: Iterable[str]) -> None:
         """Before their first new rows."""
         for table in tables:
-            if table not in self._reopened:
+            if self._may_move_rows and table not in self._reopened:
                 reopen_last_rows(self._connection, table)
                 self._reopened.add(table)
 

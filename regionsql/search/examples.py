@@ -8,12 +8,12 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import numpy as np
 from duckdb.sqltypes import DuckDBPyType
 
 from ..db.ids import unknown_id
 from ..db.statements import literal, scalar
+from ..db.types import type_of
 from ..errors import ArgumentError, ModelError
 from ..index.session import Session
 from ..storage.settings import stored_settings
@@ -67,7 +67,7 @@ def evaluate(session: Session, sql: str, parameters: Any, cues: Sequence[Cue], c
 
 def _has_embedding(row_type: str) -> bool:
     """A user's own column may be named meaning too."""
-    kind = dict(duckdb.sqltype(row_type).children).get("meaning")
+    kind = dict(type_of(row_type).children).get("meaning")
     return isinstance(kind, DuckDBPyType) and kind.id == "struct" and kind.children[0][0] == "model"
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from ..db.ids import only
 from ..db.statements import among as ids_among
 from ..db.statements import literal
-from ..db.tokens import named_in
+from ..db.tokens import named_in, pieces
 from ..format.additions import added_columns
 from ..format.layout import Layout
 from ..index.session import Session
@@ -75,11 +75,8 @@ def distance_sql(terms: Sequence[Term], row: Table | str, layout: Layout) -> str
                 _times(weight * example.factor, cue.distance_sql(column, example.column)) for cue, weight, _ in own
             ]
     sql = "\n    + ".join(parts)
-    for name in layout.renamed & {"meaning_dist", "shows"}:
-        sql = sql.replace(f"{name}(regions", f"{layout.name(name)}(regions").replace(
-            f"{name}(images", f"{layout.name(name)}(images"
-        )
-    return sql
+    theirs = layout.renamed & {"meaning_dist", "shows"}
+    return "".join(layout.name(each) if each in theirs else each for each in pieces(sql)) if theirs else sql
 
 
 def marks_sql(marks: Marks, layout: Layout) -> str:

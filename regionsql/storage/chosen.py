@@ -8,21 +8,19 @@ from duckdb import DuckDBPyRelation
 
 from ..db.ids import only, unknown_id
 from ..db.statements import Executes
+from ..db.types import INTEGERS, items_of
 from ..errors import ArgumentError
 from ..udfs.tables import REGIONS
 
 KEYS = ("region_id", "region_ids", "image_id")
-WHOLE_NUMBERS = [
-    f"{sign}{size}" for sign in ("", "U") for size in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")
-]
 
 
 def region_ids(rows: DuckDBPyRelation) -> str:
     """SQL for a row's list of regions, with no NULL and none twice."""
-    kinds = {name.lower(): str(kind) for name, kind in zip(rows.columns, rows.types, strict=True)}
-    if kinds.get("region_id") in WHOLE_NUMBERS:
+    kinds = {name.lower(): items_of(kind) for name, kind in zip(rows.columns, rows.types, strict=True)}
+    if kinds.get("region_id") in [(kind, 0) for kind in INTEGERS]:
         ids = "[region_id]"
-    elif "region_id" not in kinds and kinds.get("region_ids", "").rpartition("[")[0] in WHOLE_NUMBERS:
+    elif "region_id" not in kinds and kinds.get("region_ids") in [(kind, 1) for kind in INTEGERS]:
         ids = "region_ids"
     else:
         raise ArgumentError("for this format, the query must give a region_id column, or a list named region_ids")

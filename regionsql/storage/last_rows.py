@@ -10,10 +10,11 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from ..db.statements import IN_MAIN, scalar, transaction
-from .writings import has_values
 
 # A row group of fewer blocks is cheap to write again. One of more has little of its room unused.
 _FEW_BLOCKS = 10
+# The library's, and the writer's.
+_OWN_CONNECTIONS = 2
 
 
 def reopen_last_rows(connection: DuckDBPyConnection, table: str) -> None:
@@ -34,9 +35,11 @@ def reopen_last_rows(connection: DuckDBPyConnection, table: str) -> None:
 def _may_move_rows(connection: DuckDBPyConnection, table: str) -> bool:
     """With an index there is no need, and a trigger would fire.
 
-    Nor if the user has added a column: DuckDB would let an open transaction write in the old rows, and lose that.
+    Nor beside another cursor: DuckDB would let its open transaction update the old rows, and lose that.
     """
     its = f"{IN_MAIN} AND table_name = '{table}'"
-    obstacles = f"""SELECT table_name FROM duckdb_tables() WHERE {its} AND index_count > 0
-        UNION ALL SELECT table_name FROM duckdb_triggers() WHERE {its}"""
-    return not connection.execute(obstacles).fetchall() and not has_values(connection, table)
+    obstacles = f"""SELECT 1 FROM duckdb_tables() WHERE {its} AND index_count > 0
+        UNION ALL SELECT 1 FROM duckdb_triggers() WHERE {its}
+        UNION ALL SELECT 1 FROM duckdb_columns() WHERE {its} AND lower(column_name) = 'rowid'
+        UNION ALL SELECT 1 FROM duckdb_connection_count() WHERE count > {_OWN_CONNECTIONS}"""
+    return not connection.execute(obstacles).fetchall()

@@ -9,8 +9,9 @@ from duckdb import DuckDBPyConnection
 from ..db.statements import identifier, scalar
 from ..db.types import INTEGERS, items_of
 from ..format.layout import Layout
+from ..udfs.tables import TABLES
 
-KEYS = {"image_id": "images", "image_ids": "images", "region_id": "regions", "region_ids": "regions"}
+KEYS = {table.key + plural: name for name, table in TABLES.items() for plural in ("", "s")}
 # Ingest keeps this table beside `dataset_rows`. It travels as a user's does, but no user wrote it.
 ORIGINALS = "dataset_originals"
 # Other names under which we give regions' ids, each with a column that stands beside it then.
@@ -81,7 +82,7 @@ def hinted_target(column: str, kind: str, beside: Collection[str]) -> str | None
     if _OUR_OTHER_NAMES.get(column.lower()) in [name.lower() for name in beside]:
         target = "regions"
     elif found := _HOLDS_KEY.search(re.sub("(?<=[a-z])(?=[A-Z])", "_", column).lower()):
-        target = f"{found[1]}s"
+        target = KEYS[f"{found[1]}_id"]
     else:
         return None
     items = items_of(kind)
@@ -91,7 +92,7 @@ def hinted_target(column: str, kind: str, beside: Collection[str]) -> str | None
 def holds_ids(connection: DuckDBPyConnection, values: str, target: str, library: str = "regionsql_library") -> bool:
     """Whether most of a query's values are ids that a library has given out. Those of flickr_image_id are not."""
     is_whole = "TRY_CAST(value AS BIGINT) = TRY_CAST(value AS DOUBLE) AND NOT starts_with(value::VARCHAR, '0')"
-    given = f"{is_whole} AND TRY_CAST(value AS BIGINT) < (SELECT next_{target[:-1]}_id FROM {library})"
+    given = f"{is_whole} AND TRY_CAST(value AS BIGINT) < (SELECT next_{TABLES[target].key} FROM {library})"
     share = f"""SELECT avg(coalesce({given}, false)::INTEGER) FROM (SELECT DISTINCT * FROM ({values})) _rq_v(value)
         WHERE value::VARCHAR != '' AND (TRY_CAST(value AS DOUBLE) <= 0) IS NOT true"""
     return (scalar(connection, share) or 0) > 0.5
