@@ -468,5 +468,5 @@ class Library(Connection):
     @contextmanager
     def _appending(self, action: str) -> Iterator[DuckDBPyConnection]:
         freshness = self._session.memory.freshness
-        with self._writing(action) as cursor, appending(cursor, freshness.checkpointing(cursor, is_writer=True)):
+        with self._writing(action) as cursor, appending(cursor, freshness.checkpointing(cursor, writers=1)):
             yield cursor

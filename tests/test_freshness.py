@@ -145,6 +145,13 @@ def test_a_write_to_another_table_may_reach_the_regions_through_a_trigger(tmp_pa
         assert results.route == "sweep" and second not in [row.region_id for row in results]
 
 
+def test_a_view_may_stand_for_the_regions(editable):
+    editable.execute("CREATE TABLE kept AS FROM regions; DROP TABLE regions; CREATE VIEW regions AS FROM kept")
+    second = editable.similar_regions(1)[1].region_id
+    editable.execute(f"DELETE FROM kept WHERE region_id = {second}")
+    assert second not in [row.region_id for row in equals_the_scan(editable, editable.similar_regions(1))]
+
+
 def test_two_rows_that_swap_their_values_are_noticed(editable):
     """Their hashes are XORed, so each must mix the id into the value."""
     editable.execute("UPDATE regions SET area = region_id / 1000; CHECKPOINT")

@@ -6,14 +6,18 @@ import shutil
 import stat
 import subprocess
 import sys
+from contextlib import suppress
+from pathlib import Path
 
 import duckdb
 import pytest
 from helpers import STOCK_SHELL, equals_the_scan, one, scenes
 
 import regionsql
-from regionsql.index import saved
+from regionsql.index import freshness, saved
+from regionsql.index.chunks import Reading
 from regionsql.udfs.cues import Cue
+from regionsql.udfs.tables import REGIONS
 
 
 @pytest.fixture
@@ -59,12 +63,21 @@ def test_a_new_connection_reads_no_row(library, cache, index_work):
     assert len(before) > 8 and (arrays(cache), index_work) == (before, {})
 
 
+def test_a_small_table_beside_a_large_one_changes_no_file(library, cache, monkeypatch):
+    monkeypatch.setattr(saved, "SAVE_FROM", 5000)
+    shutil.rmtree(cache)
+    search(library)
+    before = set(cache.glob("*/*"))
+    search(library)
+    assert set(cache.glob("*/*")) == before and not any(cache.glob("*/images-*"))
+
+
 def test_the_arrays_are_the_pages_of_the_files(library):
     with regionsql.connect(library, read_only=True) as db:
         ask(db)
         parts = db._session.memory.parts.values()
         assert all(segment.file for part in parts for segment in part.segments)
-        sketches = db._session.memory.parts[regionsql.udfs.tables.REGIONS, "color"].values[0].sketches
+        sketches = db._session.memory.parts[REGIONS, "color"].values[0].sketches
         assert not sketches.flags.owndata and sketches.ctypes.data % 64 == 0
 
 
@@ -116,6 +129,60 @@ def test_another_library_in_its_place_is_not_taken_for_it(library, tmp_path):
     assert search(library) != before
 
 
+@pytest.mark.parametrize("read_only", [True, False])
+@pytest.mark.parametrize("publish", [os.replace, shutil.copyfile])
+def test_a_library_that_is_replaced_while_open_misleads_no_later_process(library, tmp_path, publish, read_only):
+    with duckdb.connect(other := shutil.copy(library, tmp_path / "other.duckdb")) as db:
+        db.execute("UPDATE regions SET cy = 1 - cy")
+    with regionsql.connect(library, read_only) as db:
+        before = ask(db)
+        publish(other, library)
+        with regionsql.connect(library, read_only) as again:  # DuckDB gives it the database that is open.
+            for each in (db, again):
+                with suppress(duckdb.Error):  # A file that is overwritten may no longer be readable.
+                    assert list(each.similar_regions(1, 60)) == before[0] or publish is shutil.copyfile
+    assert search(library) != before
+
+
+@pytest.mark.parametrize("moment", ["before the checkpoint", "while rows are hashed"])
+def test_a_strangers_commit_at_a_bad_moment_is_not_lost(library, monkeypatch, tmp_path, moment):
+    before, db = search(library), regionsql.connect(library)
+    stranger, change = duckdb.connect(library), "UPDATE regions SET cy = 1 - cy"
+    if moment == "before the checkpoint":
+        db.tag(1, "mine")
+        with db._session.memory.freshness.checkpointing(db._connection):
+            stranger.execute(f"{change}; CHECKPOINT")
+    else:
+        db.execute("UPDATE regions SET cx = 0.5 WHERE region_id = 2")
+        digests = Reading.digests
+        with monkeypatch.context() as patch:
+            patch.setattr(Reading, "digests", lambda *asked: (digests(*asked), stranger.execute(change))[0])
+            assert db.similar_regions(1).route == "full scan"
+    assert ask(db) != before
+    stranger.close(), db.close()
+    assert search(library) != before
+
+
+def test_a_stamp_within_a_slow_clocks_tick_proves_nothing(library, index_work):
+    os.utime(library, (10**9, 10**9))
+    search(library), search(library)
+    hashed_twice = index_work["hash area"]
+    index_work.clear()
+    os.utime(library, ns=(10**18 + 1, 10**18 + 1))
+    search(library), search(library)
+    assert 0 < index_work["hash area"] < hashed_twice
+
+
+def test_a_column_that_is_written_anew_is_noticed_past_a_gap_in_the_row_ids(tmp_path):
+    with duckdb.connect(tmp_path / "gaps.duckdb") as db:
+        db.execute("CREATE TABLE regions AS SELECT range AS region_id, 0.5::DOUBLE AS area FROM range(300000)")
+        db.execute("CREATE INDEX ids ON regions (region_id); CHECKPOINT")
+        db.execute("DELETE FROM regions WHERE region_id BETWEEN 122880 AND 245759; CHECKPOINT; DROP INDEX ids")
+        db.execute("ALTER TABLE regions ALTER area TYPE DOUBLE USING 1 - area / 2")
+        _, counts, written = freshness._changes(db, REGIONS, {"area"})
+        assert written == counts.keys()
+
+
 def test_commits_that_a_killed_writer_left_in_the_log_count(library):
     before = search(library)
     script = "import duckdb, os, sys; db = duckdb.connect(sys.argv[1]); db.execute(sys.argv[2]); os._exit(0)"
@@ -157,7 +224,9 @@ def test_the_whole_cache_may_go_while_a_library_is_open(library, cache):
 
 
 KILLED = """import os, pathlib, sys, regionsql
-from regionsql.index import saved
+from regionsql.index import freshness, saved
+from regionsql.index.chunks import Reading
+from regionsql.udfs.tables import REGIONS
 from regionsql.udfs import user_cache
 user_cache.user_cache_path, saved.SAVE_FROM, saved.SPARE_BYTES = lambda name: pathlib.Path(sys.argv[2]), 100, 0
 dump, count = saved._dump, iter(range(int(sys.argv[3]), -1, -1))
@@ -189,18 +258,38 @@ def test_a_full_disk_only_costs_time(library, cache, monkeypatch):
     assert (search(library), arrays(cache)) == (before, set())
 
 
+def test_nothing_is_saved_on_a_disk_that_is_nearly_full(library, cache, monkeypatch):
+    shutil.rmtree(cache)
+    monkeypatch.setattr(saved, "SPARE_BYTES", shutil.disk_usage(library).total)
+    with regionsql.connect(library, read_only=True) as db:
+        assert [db.similar_regions(1).route for _ in range(2)] == ["full scan", "sweep"]
+    assert not arrays(cache)
+
+
+def test_what_another_process_is_writing_is_left_alone(library, cache):
+    [folder] = cache.iterdir()
+    (draft := folder / f"regions-color.{os.getppid()}.0.bin").touch()
+    with regionsql.connect(library, read_only=True) as db:
+        db.similar_images("red")
+    assert draft.exists() and any(folder.glob("images-scene_color.*"))
+
+
 def test_other_libraries_make_room(library, cache, tmp_path, monkeypatch):
     def folders():
-        return {os.path.basename((folder / "library").read_text()) for folder in cache.iterdir()}  # noqa: PTH119
+        return {Path(marker.read_text()).name for marker in cache.glob("*/library")}
 
-    monkeypatch.setattr(saved, "MAX_BYTES", 2.5 * sum(file.stat().st_size for file in cache.glob("*/*")))
+    (cache / "holiday").mkdir()
+    (cache / "holiday" / "a.jpg").write_bytes(bytes(10**7))
+    os.utime(cache / "holiday", (0, 0))
+
+    monkeypatch.setattr(saved, "MAX_BYTES", 2.5 * sum(file.stat().st_size for file in arrays(cache)))
     search(shutil.copy(library, tmp_path / "b"))
     search(library)
     search(shutil.copy(library, tmp_path / "c"))
     assert folders() == {"crowd.duckdb", "c"}
     (tmp_path / "c").unlink()
     search(tmp_path / "b")
-    assert folders() == {"crowd.duckdb", "b"}
+    assert folders() == {"crowd.duckdb", "b"} and (cache / "holiday" / "a.jpg").exists()
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,9 @@
 
 - Arrays serve only the chunks whose digests, when they were read, are the digests that the rows have now.
 - Digests are trusted only while the library's files have the stamp at which they were taken. Every commit, by any program,
-  changes that stamp, and no other process can write while DuckDB holds its lock.
+  changes that stamp, and no other process can commit while DuckDB holds its lock.
+- A file can still be moved or copied over one that is open. So saved digests are used only at a stamp that is known to be of the rows
+  which DuckDB shows: the one at which it opened the file, or one that a checkpoint of ours has just made.
 - Between two checkpoints, DuckDB's catalog tells which rows may have changed, and only their chunks are hashed again. We ask it
   just before a checkpoint of our own. After anyone else's, all rows are hashed again.
 - The text of a statement is never evidence.
@@ -12,6 +14,7 @@ import os
 import threading
 import time
 import weakref
+from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -55,6 +58,13 @@ class _Known(NamedTuple):
     doubted: frozenset[int] = frozenset()
 
 
+class _Record(NamedTuple):
+    """What is saved for other processes."""
+
+    stamp: Stamp
+    known: dict[Reading, _Known]
+
+
 class Freshness:
     def __init__(self, path: Path | None, saved: Saved) -> None:
         self._file = path and str(path.resolve())
@@ -64,17 +74,37 @@ class Freshness:
         self._begun = self._ended = 0
         # The cursors whose changes are counted.
         self.cursors: weakref.WeakSet[object] = weakref.WeakSet()
+        # The last stamp that DuckDB vouches for. If another connection opened the file before us, ours may be of a later one.
+        self._vouched: Stamp | None = None
+        self._is_read_only = self._is_first_to_open = False
         self._known: dict[Reading, _Known] = {}
-        # The stamp at which that holds; whether a commit may have been under way then; and what the tables were.
+        # The stamp at which that holds; whether no commit can have been under way then; and what the tables were.
         self._stamp: Stamp | None = None
         self._is_final = False
         self._definitions: object = None
+
+    def opened(self, connection: DuckDBPyConnection, read_only: bool) -> None:
+        """Call this for the first cursor, each time that the library is opened."""
+        with self._lock, suppress(Changed):
+            stamp = self._stamp_on_disk()
+            self._vouched = stamp if stamp and _is_open_here(stamp.file) else None
+            self._is_read_only, self._is_first_to_open = read_only, _connection_count(connection) == 1
+            # A writer takes up what earlier processes knew, while the files are as they left them.
+            if self._vouched and not read_only and self._saved.exists:
+                self._catch_up(connection, self._vouched)
 
     def version(self) -> Version:
         with self._counting:
             return Version(self._ended if self._begun == self._ended else None, self._stamp_now())
 
     def _stamp_now(self) -> Stamp | None:
+        """None if the file at the path is not the one that is open."""
+        if self._is_read_only or not self._vouched:
+            return self._vouched
+        stamp = self._stamp_on_disk()
+        return stamp if stamp and stamp.file.inode == self._vouched.file.inode else None
+
+    def _stamp_on_disk(self) -> Stamp | None:
         if not (file := self._file and file_state(self._file)):
             return None
         # Most often there is no log, and that is far faster to ask.
@@ -104,7 +134,8 @@ class Freshness:
             found = kept | reading.digests(connection, known.doubted if known else None)
             self._confirm(stamp)
             self._known[reading] = _Known(known.digests if known and found == known.digests else found)
-            self._save()
+            if is_worth_saving(found):
+                self._save()
             return self._known[reading].digests
 
     def forget(self, reading: Reading) -> None:
@@ -112,32 +143,32 @@ class Freshness:
         with self._lock:
             self._known.pop(reading, None)
 
-    def before_writing(self, connection: DuckDBPyConnection) -> None:
-        """Take up what earlier processes knew, while the files are as they left them."""
-        with self._lock, suppress(Changed):
-            if not self._stamp and self._saved.exists and (stamp := self._stamp_now()):
-                self._catch_up(connection, stamp)
-
     @property
     def has_much_to_lose(self) -> bool:
         return bool(self._worth_saving())
 
     @contextmanager
-    def checkpointing(self, connection: DuckDBPyConnection, is_writer: bool = False) -> Iterator[None]:
-        """Around a checkpoint, to carry what is known across it. A writer is inside `changing`, on a cursor of its own."""
+    def checkpointing(self, connection: DuckDBPyConnection, writers: int = 0) -> Iterator[None]:
+        """Around a checkpoint, to carry what is known across it.
+
+        `writers` is 1 for a caller that is inside `changing`, on a cursor of its own.
+        """
 
         def is_undisturbed() -> bool:
-            return self._begun == self._ended + is_writer == begun and self._is_alone(connection, is_writer)
+            is_idle = self._begun == begun and self._begun - self._ended == writers
+            return is_idle and _connection_count(connection) <= len(self.cursors) + writers
 
         with self._lock:
-            begun, stamp, is_known = self._begun, self._stamp_now(), False
+            begun, before, is_known = self._begun, self._stamp_now(), False
             with suppress(Changed):
-                if stamp and self.has_much_to_lose and is_undisturbed():
-                    is_known = self._catch_up(connection, stamp)
+                if before and self.has_much_to_lose and is_undisturbed():
+                    is_known = self._catch_up(connection, before)
             yield
-            if is_known and is_undisturbed() and (stamp := self._stamp_now()) and _has_settled(stamp.file):
-                self._stamp, self._is_final = stamp, True
-                self._save()
+            if before and (after := self._stamp_now()) and after.file != before.file:
+                self._vouched = after
+                if is_known and is_undisturbed() and _has_settled(after.file):
+                    self._stamp, self._is_final = after, True
+                    self._save()
 
     def _catch_up(self, connection: DuckDBPyConnection, stamp: Stamp) -> bool:
         """Make what is known hold at this stamp. False if the stamp could yet hide a change."""
@@ -145,13 +176,15 @@ class Freshness:
             return True
         if not _has_settled(stamp.file):
             return False
-        is_final = not stamp.log or stamp.log.age > _COMMIT_SECONDS or self._is_alone(connection)
+        is_final = (
+            not stamp.log or stamp.log.age > _COMMIT_SECONDS or _connection_count(connection) <= len(self.cursors)
+        )
         definitions = _definitions(connection)
         if definitions and self._stamp and (stamp.file, definitions) == (self._stamp.file, self._definitions):
             known = self._since_the_checkpoint(connection) if stamp.log else self._known
         else:
-            found = self._saved.read("digests")
-            known = {name: each for file in found if file.value[0] == stamp for name, each in file.value[1].items()}
+            records = [file.value for file in self._saved.read("digests")] if self._is_vouched(stamp) else []
+            known = dict(ChainMap(*(record.known for record in records if record.stamp == stamp)))
         self._confirm(stamp)
         self._known, self._stamp, self._is_final, self._definitions = known, stamp, is_final, definitions
         return True
@@ -171,18 +204,37 @@ class Freshness:
         if self._stamp_now() != stamp:
             raise Changed
 
-    def _is_alone(self, connection: DuckDBPyConnection, others: int = 0) -> bool:
-        return scalar(connection, "FROM duckdb_connection_count()") <= len(self.cursors) + others
+    def _is_vouched(self, stamp: Stamp) -> bool:
+        return bool(self._vouched and stamp.file == self._vouched.file)
 
     def _worth_saving(self) -> dict[Reading, _Known]:
         return {reading: each for reading, each in self._known.items() if is_worth_saving(each.digests)}
 
     def _save(self) -> None:
-        if self._is_final and (known := self._worth_saving()):
+        if not (self._stamp and self._is_final and self._is_vouched(self._stamp) and self._is_first_to_open):
+            return
+        if known := self._worth_saving():
             older = self._saved.read("digests")
-            self._saved.write("digests", (self._stamp, known))
+            self._saved.write("digests", _Record(self._stamp, known))
             for file in older:
                 file.remove()
+
+
+def _connection_count(connection: DuckDBPyConnection) -> int:
+    return scalar(connection, "FROM duckdb_connection_count()")
+
+
+def _is_open_here(file: FileState) -> bool:
+    """DuckDB hands out a database that is still open, though another file may have taken its path. Windows forbids that."""
+    try:
+        handles = os.listdir("/dev/fd")  # noqa: PTH208
+    except OSError:
+        return True
+    for handle in handles:
+        with suppress(OSError):  # That of the listing is closed by now.
+            if os.fstat(int(handle)).st_ino == file.inode:
+                return True
+    return False
 
 
 def _has_settled(file: FileState) -> bool:
@@ -194,10 +246,11 @@ def _has_settled(file: FileState) -> bool:
 
 
 def _definitions(connection: DuckDBPyConnection) -> object:
-    """These change when a table or column takes another's name. None if read-only, where only another process changes rows."""
+    """These change when a table or column takes another's name. None if one is a view, or the library is read-only."""
     found = f"""SELECT list((table_oid, sql) ORDER BY table_name) FROM duckdb_tables() JOIN duckdb_databases() USING (database_name)
         WHERE {IN_MAIN} AND table_name IN ? AND NOT readonly"""
-    return scalar(connection, found, [list(TABLES)])
+    tables = scalar(connection, found, [list(TABLES)]) or []
+    return tables if len(tables) == len(TABLES) else None
 
 
 def _changes(
@@ -215,7 +268,9 @@ def _changes(
     ).fetchall()
     last_rows = f"SELECT {table.key} >> {CHUNK_BITS}, count(*), max(rowid) FROM {table} GROUP BY 1"
     chunks = connection.execute(last_rows).fetchall()
-    last_old = max((last for _, _, last in chunks), default=0) - max((new for _, _, new in rows), default=0)
+    new_values = max((new for _, _, new in rows), default=0)
+    is_all_new = new_values >= sum(count for _, count, _ in chunks)  # Row ids may have gaps.
+    last_old = -1 if is_all_new else max(last for _, _, last in chunks) - new_values
     return (
         {name.lower() for name, has_updates, _ in rows if has_updates},
         {chunk: count for chunk, count, _ in chunks},

@@ -28,7 +28,7 @@ SAVE_FROM = 10_000
 MAX_BYTES = 10 * 10**9
 # What is left free on the disk.
 SPARE_BYTES = 10**9
-_ALIGNMENT = 64
+_ALIGNMENT, _NAME_LENGTH = 64, 16
 
 
 class FileState(NamedTuple):
@@ -150,7 +150,8 @@ class Saved:
                     os.utime(path)  # A process that has mapped it must not take it for merely deleted.
                 _remove(path)
         used = needed + _size(self._folder)
-        others = {folder: file_state(folder) for folder in self._folder.parent.iterdir() if folder != self._folder}
+        ours = (marker.parent for marker in self._folder.parent.glob(f"{'[0-9a-f]' * _NAME_LENGTH}/library"))
+        others = {folder: file_state(folder) for folder in ours if folder != self._folder}
         for _, folder in sorted(((state.modified, folder) for folder, state in others.items() if state), reverse=True):
             if used + _size(folder) > MAX_BYTES or _is_orphan(folder):
                 shutil.rmtree(folder, ignore_errors=True)
@@ -170,7 +171,7 @@ def _dump(blocks: list[memoryview], file: BinaryIO) -> None:
 
 
 def _hashed(*facts: object) -> str:
-    return hashlib.sha256(repr(facts).encode()).hexdigest()[:16]
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:_NAME_LENGTH]
 
 
 def _seal(path: Path, state: FileState | None) -> Path:

@@ -44,9 +44,10 @@ class Session:
         # An array, so that a kernel can watch it.
         self.stop = np.zeros(1, np.int64)
         self._embedded: tuple[object, Embedded | None] = None, None
+        is_first = not memory.freshness.cursors
         memory.freshness.cursors.add(self)
-        if not read_only:
-            memory.freshness.before_writing(connection)
+        if is_first:
+            memory.freshness.opened(connection, read_only)
 
     @property
     def embedded(self) -> Embedded | None:

@@ -38,7 +38,7 @@ def places(search: Nearest | EachRow) -> Places:
 
 
 def _calls(key: Node, scope: Scope) -> list[Node]:
-    """None where a group hides the row's id, or a lambda may give its name to something else."""
+    """There are none where a group hides the row's id, or a lambda may give its name to something else."""
     nodes = scope.own_nodes()
     is_grouped = scope.query["group_expressions"] or scope.query["aggregate_handling"] == "FORCE_AGGREGATES"
     if is_grouped or any(is_aggregate(node) or node.get("class") == "LAMBDA" for node in nodes):

@@ -39,7 +39,8 @@ class Progress:
         if self._is_live:
             self._bar.refresh()
         else:
-            self._bar.console.print(self._bar)
+            [task] = self._bar.tasks
+            self._bar.console.print(task.description if self.total and not task.time_remaining else self._bar)
 
     def close(self) -> None:
         if self._bar and self._is_live:
