@@ -8,10 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..udfs.compare.lanes import on_stack, prefetch
 from ..udfs.compiled import kernel, lean_kernel
 
 BLOCK = 128
 f32 = np.float32
+_block_of_floats, _block_of_lanes = on_stack(f32, BLOCK), on_stack(np.uint8, BLOCK)
 
 
 class Blocks(NamedTuple):
@@ -64,28 +66,20 @@ def sort_into_blocks(groups: list[np.ndarray], weights: list[float]) -> Blocks:
     )
 
 
-@lean_kernel
-def _bounds(low: np.ndarray, high: np.ndarray, probe: Probe, squares: np.ndarray, out: np.ndarray) -> None:
-    """For boxes with the corners `low` and `high`, (axes, n). A point is a box with one corner."""
-    for j in range(len(out)):
-        out[j] = -probe.slack
-    for term in range(len(probe.scales)):
-        for j in range(len(out)):
-            squares[j] = 0
-        for axis in range(probe.spans[term, 0], probe.spans[term, 1]):
-            lows, highs, center = low[axis], high[axis], probe.points[term, axis]
-            for j in range(len(out)):
-                gap = max(f32(lows[j]) - center, center - f32(highs[j]), f32(0))
-                squares[j] += gap * gap
-        scale = probe.scales[term]
-        for j in range(len(out)):
-            out[j] += scale * np.sqrt(squares[j])
-
-
 @kernel
 def block_bounds(blocks: Blocks, probe: Probe) -> np.ndarray:
-    out = np.empty(len(blocks.rows), f32)
-    _bounds(blocks.low, blocks.high, probe, np.empty(len(out), f32), out)
+    """For the box around each block."""
+    out, squares = np.full(len(blocks.rows), f32(-probe.slack)), np.empty(len(blocks.rows), f32)
+    for term in range(len(probe.scales)):
+        squares[:] = 0
+        for axis in range(probe.spans[term, 0], probe.spans[term, 1]):
+            lows, highs, center = blocks.low[axis], blocks.high[axis], probe.points[term, axis]
+            for block in range(len(out)):
+                gap = max(f32(lows[block]) - center, center - f32(highs[block]), f32(0))
+                squares[block] += gap * gap
+        scale = probe.scales[term]
+        for block in range(len(out)):
+            out[block] += scale * np.sqrt(squares[block])
     return out
 
 
@@ -93,26 +87,41 @@ def block_bounds(blocks: Blocks, probe: Probe) -> np.ndarray:
 def rows_within(blocks: Blocks, chosen: np.ndarray, probe: Probe, limit: float) -> tuple[np.ndarray, np.ndarray]:
     """The rows of some blocks whose bounds are within a limit, with those bounds."""
     rows, bounds = np.empty(len(chosen) * BLOCK + 1, np.int64), np.empty(len(chosen) * BLOCK + 1, f32)
-    found = _visit(blocks, chosen, probe, limit, np.empty(BLOCK, f32), np.empty(BLOCK, f32), rows, bounds)
+    found = _visit(blocks, chosen, probe, f32(limit), rows, bounds)
     return rows[:found], bounds[:found]
 
 
 @lean_kernel
-def _visit(
-    blocks: Blocks,
-    chosen: np.ndarray,
-    probe: Probe,
-    limit: float,
-    squares: np.ndarray,
-    inner: np.ndarray,
-    rows: np.ndarray,
-    bounds: np.ndarray,
-) -> int:
-    found = 0
-    for block in chosen:
-        _bounds(blocks.points[block], blocks.points[block], probe, squares, inner)
+def _visit(blocks: Blocks, chosen: np.ndarray, probe: Probe, limit: f32, rows: np.ndarray, bounds: np.ndarray) -> int:
+    """Loops of a fixed length over arrays on the stack stay in the processor's registers."""
+    squares, sums, lanes, found = _block_of_floats(), _block_of_floats(), _block_of_lanes(), 0
+    for place in range(len(chosen)):
+        block, following = chosen[place], chosen[min(place + 1, len(chosen) - 1)]
+        points, hopeful = blocks.points[block], 0
+        for lane in range(0, BLOCK, 16):
+            prefetch(blocks.rows, block * BLOCK + lane)
         for lane in range(BLOCK):
-            if inner[lane] <= limit and blocks.rows[block, lane] >= 0:
-                rows[found], bounds[found] = blocks.rows[block, lane], inner[lane]
-                found += 1
+            sums[lane] = -probe.slack
+        for term in range(len(probe.scales)):
+            for lane in range(BLOCK):
+                squares[lane] = 0
+            for axis in range(probe.spans[term, 0], probe.spans[term, 1]):
+                for lane in range(0, BLOCK, 32):
+                    prefetch(blocks.points, (following * len(points) + axis) * BLOCK + lane)
+                own, center = points[axis], probe.points[term, axis]
+                for lane in range(BLOCK):
+                    squares[lane] += (f32(own[lane]) - center) ** 2
+            scale, hopeful = probe.scales[term], 0
+            for lane in range(BLOCK):
+                sums[lane] += scale * np.sqrt(squares[lane])
+                hopeful += sums[lane] <= limit
+            if not hopeful:
+                break
+        count = np.uint64(0)
+        for lane in range(BLOCK if hopeful else 0):  # With no branch to foresee.
+            lanes[count] = lane
+            count += np.uint64(sums[lane] <= limit)
+        for lane in lanes[:count]:
+            rows[found], bounds[found] = blocks.rows[block, lane], sums[lane]
+            found += blocks.rows[block, lane] >= 0
     return found

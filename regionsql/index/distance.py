@@ -35,11 +35,12 @@ def in_parallel(count: int, cost: int, work: Callable[[slice], Result], stop: np
 
     Work that may take long watches `stop`. This thread then only waits, so that Ctrl-C can set it.
     """
-    threads = max(min(usable_cores(), count * cost // THREAD_SHARE, count), 1)
+    shares = min(count * cost // THREAD_SHARE, count)
+    if shares < 2 and stop is None:
+        return [work(slice(0, count))]
+    threads = max(min(usable_cores(), shares), 1)
     parts = [slice(count * n // threads, count * (n + 1) // threads) for n in range(threads)]
     own = parts[:1] if stop is None else []
-    if parts == own:
-        return [work(own[0])]
     with ThreadPoolExecutor(threads) as pool:
         try:
             pending = pool.map(work, parts[len(own) :])
@@ -70,9 +71,8 @@ class Distance:
         return total
 
     def score_in_parallel(self, rows: np.ndarray) -> np.ndarray:
-        return np.concatenate(
-            in_parallel(len(rows), _SCORE_COST * len(self.terms), lambda part: self.score(rows[part]))
-        )
+        found = in_parallel(len(rows), _SCORE_COST * len(self.terms), lambda part: self.score(rows[part]))
+        return found[0] if len(found) == 1 else np.concatenate(found)
 
     def bounds(self) -> np.ndarray:
         """For every row."""

@@ -48,8 +48,8 @@ class Hits:
 
 
 def row_of(index: Index, wanted: int) -> int:
-    [row] = find(index.rows.ids, np.array([wanted]))
-    if row < 0:
+    row = index.rows.ids.searchsorted(wanted)
+    if row == len(index.rows) or index.rows.ids[row] != wanted:
         raise unknown_id(index.table, wanted)
     return int(row)
 

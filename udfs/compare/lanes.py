@@ -23,8 +23,8 @@ _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INTS = ir.VectorType(_INT, LANES)
 _WORDS = ir.VectorType(ir.IntType(16), 32)
 # A region has at most so many shades, so they fill one vector.
-_SHADE_LANES = 16
-_NO_SHADES = ir.VectorType(ir.FloatType(), _SHADE_LANES)([0.0] * _SHADE_LANES)
+SHADE_LANES = 16
+_NO_SHADES = ir.VectorType(ir.FloatType(), SHADE_LANES)([0.0] * SHADE_LANES)
 
 
 def _broadcast(builder: Any, value: Any, lanes: int = LANES) -> Any:
@@ -37,10 +37,10 @@ def _places(lanes: list[int]) -> Any:
 
 
 def _call(builder: Any, name: str, *arguments: Any) -> Any:
-    """One of LLVM's functions on vectors of floats, which has the type of its last argument."""
+    """One of LLVM's functions on vectors, which has the type of its last argument."""
     kind = arguments[-1].type
     signature = ir.FunctionType(kind, [argument.type for argument in arguments])
-    full_name = f"llvm.{name}.v{kind.count}f32{'.p0' * name.startswith('masked')}"
+    full_name = f"llvm.{name}.v{kind.count}{kind.element.intrinsic_name}{'.p0' * name.startswith('masked')}"
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, full_name), arguments)
 
 
@@ -59,9 +59,9 @@ def _pointers(context: Any, builder: Any, kinds: Any, arrays: Any) -> list[Any]:
 @contextmanager
 def _shade_blocks(builder: Any, columns: list[Any], start: Any, stop: Any) -> Iterator[list[Any]]:
     """A loop over a signature's (l, u, v, share) as vectors. Past its end they hold 0, and no memory is read."""
-    with cgutils.for_range_slice(builder, start, stop, start.type(_SHADE_LANES)) as (block, _):
-        left = _broadcast(builder, builder.trunc(builder.sub(stop, block), _INT), _SHADE_LANES)
-        mask = builder.icmp_signed("<", _places(list(range(_SHADE_LANES))), left)
+    with cgutils.for_range_slice(builder, start, stop, start.type(SHADE_LANES)) as (block, _):
+        left = _broadcast(builder, builder.trunc(builder.sub(stop, block), _INT), SHADE_LANES)
+        mask = builder.icmp_signed("<", _places(list(range(SHADE_LANES))), left)
         places = [builder.bitcast(builder.gep(column, [block]), _NO_SHADES.type.as_pointer()) for column in columns]
         yield [_call(builder, "masked.load", place, _INT(4), mask, _NO_SHADES) for place in places]
 
@@ -77,7 +77,7 @@ def cross_term(_: Any, a: Any, a_start: Any, a_stop: Any, b: Any, b_start: Any, 
         with _shade_blocks(builder, ys, y_start, y_stop) as y:
             builder.store(_NO_SHADES, partial)
             with cgutils.for_range_slice(builder, x_start, x_stop, x_start.type(1)) as (i, _):
-                x = [_broadcast(builder, builder.load(builder.gep(column, [i])), _SHADE_LANES) for column in xs]
+                x = [_broadcast(builder, builder.load(builder.gep(column, [i])), SHADE_LANES) for column in xs]
                 squared = _NO_SHADES
                 for axis in range(3):
                     difference = builder.fsub(y[axis], x[axis])
@@ -99,7 +99,7 @@ def share_sums(_: Any, shades: Any, start: Any, stop: Any) -> Any:
         with _shade_blocks(
             builder, _pointers(context, builder, signature.args[0], arguments[0]), *arguments[1:]
         ) as block:
-            is_sound, nine = builder.fcmp_ordered(">=", block[3], _NO_SHADES), _NO_SHADES.type([9.0] * _SHADE_LANES)
+            is_sound, nine = builder.fcmp_ordered(">=", block[3], _NO_SHADES), _NO_SHADES.type([9.0] * SHADE_LANES)
             builder.store(builder.fadd(builder.load(shares), builder.select(is_sound, block[3], nine)), shares)
             builder.store(
                 _call(builder, "fmuladd", reduce(builder.fadd, block), _NO_SHADES, builder.load(spoilt)), spoilt
@@ -108,6 +108,30 @@ def share_sums(_: Any, shades: Any, start: Any, stop: Any) -> Any:
         return context.make_tuple(builder, signature.return_type, sums)
 
     return types.UniTuple(types.float32, 2)(shades, types.int64, types.int64), generate
+
+
+@intrinsic
+def unpack_shades(_: Any, packed: Any, start: Any, count: Any, units: Any, columns: Any) -> Any:
+    """Write `count` rows of (l, u, v, share), times their `units`, into four columns that have room for whole vectors."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        rows, steps = (context.make_array(signature.args[at])(context, builder, arguments[at]).data for at in (0, 3))
+        outs, (_, start, count, *_) = _pointers(context, builder, signature.args[4], arguments[4]), arguments
+        kind, doubles = ir.VectorType(rows.type.pointee, 4 * SHADE_LANES), ir.VectorType(ir.DoubleType(), SHADE_LANES)
+        is_float = isinstance(signature.args[0].dtype, types.Float)
+        with cgutils.for_range_slice(builder, start.type(0), count, start.type(SHADE_LANES)) as (done, _):
+            left = _broadcast(builder, builder.trunc(builder.sub(count, done), _INT), kind.count)
+            mask = builder.icmp_signed("<", _places([lane // 4 for lane in range(kind.count)]), left)
+            place = builder.gep(rows, [builder.mul(builder.add(start, done), start.type(4))])
+            block = _call(builder, "masked.load", builder.bitcast(place, kind.as_pointer()), _INT(2), mask, kind(None))
+            for axis, out in enumerate(outs):
+                own = builder.shuffle_vector(block, block, _places([*range(axis, kind.count, 4)]))
+                unit = _broadcast(builder, builder.load(builder.gep(steps, [_INT(axis)])), SHADE_LANES)
+                values = builder.fmul((builder.fpext if is_float else builder.sitofp)(own, doubles), unit)
+                target = builder.bitcast(builder.gep(out, [done]), _NO_SHADES.type.as_pointer())
+                builder.store(builder.fptrunc(values, _NO_SHADES.type), target, align=4)
+
+    return types.void(packed, types.int64, types.int64, units, columns), generate
 
 
 def array_at(context: Any, builder: Any, kind: Any, address: Any, shape: list[Any]) -> Any:

@@ -7,7 +7,7 @@ from ..describe.landmarks import SKETCH_STEPS
 from ..describe.sketch import fill_sketch
 from ..values import SKETCH_SIZE, PackedShades, Signatures
 from .euclidean import AHEAD
-from .lanes import cross_term, prefetch
+from .lanes import SHADE_LANES, cross_term, prefetch, unpack_shades
 from .quadratic import between, sums_to_one
 
 f32 = np.float32
@@ -51,7 +51,7 @@ def summarize(values: Signatures, units: np.ndarray) -> tuple[int, np.ndarray, n
 
 @kernel
 def to_rows(values: PackedShades, rows: np.ndarray, wanted: Signatures) -> np.ndarray:
-    out, columns = np.empty(len(rows)), np.empty((4, values.longest), f32)
+    out, columns = np.empty(len(rows)), np.empty((4, values.longest + SHADE_LANES), f32)
     scratch = columns[0], columns[1], columns[2], columns[3]
     _fill(values, rows, wanted, scratch, out)
     return out
@@ -61,17 +61,14 @@ def to_rows(values: PackedShades, rows: np.ndarray, wanted: Signatures) -> np.nd
 def _fill(
     values: PackedShades, rows: np.ndarray, wanted: Signatures, scratch: tuple[np.ndarray, ...], out: np.ndarray
 ) -> None:
-    out_l, out_u, out_v, out_share = scratch
-    unit, share_unit, last = values.units[0], values.units[3], len(rows) - 1
+    last = len(rows) - 1
     for place in range(len(rows)):
         prefetch(values.offsets, rows[min(place + 2 * AHEAD, last)])
         prefetch(values.self_terms, rows[min(place + AHEAD, last)])
         for step in (0, 32, 63):
             prefetch(values.shades, 4 * values.offsets[rows[min(place + AHEAD, last)]] + step)
         row = rows[place]
-        shades = values.shades[values.offsets[row] : values.offsets[row + 1]]
-        for shade in range(len(shades)):
-            out_l[shade], out_u[shade] = shades[shade, 0] * unit, shades[shade, 1] * unit
-            out_v[shade], out_share[shade] = shades[shade, 2] * unit, shades[shade, 3] * share_unit
+        count = values.offsets[row + 1] - values.offsets[row]
+        unpack_shades(values.shades, values.offsets[row], count, values.units, scratch)
         self_terms = values.self_terms[row] + wanted.self_terms[0]
-        out[place] = between(scratch, 0, len(shades), wanted.shades, 0, wanted.offsets[1], self_terms)
+        out[place] = between(scratch, 0, count, wanted.shades, 0, wanted.offsets[1], self_terms)
