@@ -129,28 +129,32 @@ def grown(data: Path, folder: Path, size: int, with_previews: bool = False) -> P
     return library
 
 
+def _copy_with_meaning(plain: regionsql.Library, source: regionsql.Library, db: regionsql.Library, table: str) -> None:
+    """Each row takes the embedding of one of the source's, with noise."""
+    columns = {"regions": ["meaning", "subject"], "images": ["scene_meaning"]}[table]
+    real = source.sql(f"SELECT {', '.join(columns)} FROM {table}").to_arrow_table()
+    model, lists, best = real[0].combine_chunks().flatten()
+    vectors, random = matrix(lists, len(lists[0]), ""), np.random.default_rng(0)
+    for batch in plain.sql(f"SELECT * EXCLUDE ({', '.join(columns)}) FROM {table}").to_arrow_reader(122_880):
+        rows = random.integers(len(real), size=len(batch))
+        noisy = vectors[rows].clip(-123, 123) + random.integers(-4, 5, (len(rows), vectors.shape[1]), np.int8)
+        meaning = pa.StructArray.from_arrays([model.take(rows), _lists(noisy), best.take(rows)], fields=MEANING)
+        others = [real[name].take(rows) for name in columns[1:]]
+        new = pa.table([*batch.columns, meaning, *others], names=[*batch.schema.names, *columns])
+        db.register("new_rows", new).execute(f"INSERT INTO {table} BY NAME FROM new_rows")
+
+
 def grown_with_meaning(data: Path, folder: Path, size: int) -> Path:
-    """The same, with the embeddings of the regions of `corel`, repeated with noise."""
+    """The same, with the embeddings of the regions and photos of `corel`, repeated with noise."""
     if (library := folder / f"{size}-meaning.duckdb").exists():
         return library
     with embedded(data, folder, "corel") as source, regionsql.connect(library) as db:
-        real = source.sql("SELECT meaning, subject FROM regions").to_arrow_table()
-        model, lists, best = real["meaning"].combine_chunks().flatten()
-        vectors, random = matrix(lists, len(lists[0]), ""), np.random.default_rng(0)
         for table in ("meaning_model", "phrases"):
             db.from_arrow(source.table(table).to_arrow_table()).insert_into(table)
         with regionsql.connect(grown(data, folder, size), read_only=True) as plain:
-            for table in ("ingest_settings", "images", "previews"):
+            for table in ("ingest_settings", "previews"):
                 db.from_arrow(plain.table(table).to_arrow_table()).insert_into(table)
-            for batch in plain.sql("SELECT * EXCLUDE (meaning, subject) FROM regions").to_arrow_reader(122_880):
-                rows = random.integers(len(real), size=len(batch))
-                noisy = vectors[rows].clip(-123, 123) + random.integers(-4, 5, (len(rows), vectors.shape[1]), np.int8)
-                meaning = pa.StructArray.from_arrays([model.take(rows), _lists(noisy), best.take(rows)], fields=MEANING)
-                new = (
-                    pa.table(batch)
-                    .append_column("meaning", meaning)
-                    .append_column("subject", real["subject"].take(rows))
-                )
-                db.register("new_regions", new).execute("INSERT INTO regions BY NAME FROM new_regions")
+            for table in ("images", "regions"):
+                _copy_with_meaning(plain, source, db, table)
         db.execute("UPDATE regionsql_library SET next_region_id = 1e9, next_image_id = 1e9")
     return library

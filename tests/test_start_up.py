@@ -24,13 +24,14 @@ def test_a_command_that_needs_no_kernel_does_not_import_numba(photo_library, tmp
     assert "regionsql.cli" in done.stderr and "numba" not in done.stderr
 
 
-def test_a_search_imports_only_what_it_needs(photo_library):
+@pytest.mark.parametrize("query", [["1"], ["--want", "skyblue", "--want", "tan"]])
+def test_a_search_imports_only_what_it_needs(photo_library, query):
     listing = "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))"
     for _ in range(2):  # The first may have kernels to compile.
         done = run(
-            sys.executable, "-c", f"{listing}; from regionsql.cli import main; main()", "search", photo_library, "1"
+            sys.executable, "-c", f"{listing}; from regionsql.cli import main; main()", "search", photo_library, *query
         )
-    assert done.returncode == 0 and done.stdout.startswith("region_id,")
+    assert done.returncode == 0 and "image_id,path," in done.stdout
     imported = set(done.stderr.split())
     assert "regionsql.search.run" in imported
     assert imported & {"pandas", "rich", "PIL", "scipy.linalg", "sqlglot", "regionsql.ingest.run"} == set()

@@ -13,6 +13,7 @@ from ..errors import ArgumentError
 from .options import LibraryPath, OutputFormat
 from .output import print_rows
 from .query import png_path
+from .start_up import keep_blas_from_numba
 from .targets import add_conditions, parse_box, parse_parts, parse_target
 
 
@@ -103,6 +104,7 @@ def search(
         "max_centroid_dist": max_centroid_dist,
     }
     with regionsql.connect(library, read_only=True) as db:
+        keep_blas_from_numba()
         given = (None if text is None else f"text:{text}", query, scene, *(like or ()))
         examples = [parse_target(each) for each in given if each is not None]
         liked = examples[0] if len(examples) == 1 else examples

@@ -3,12 +3,23 @@
 import atexit
 import gc
 import sys
+from importlib import import_module
 
 
-class _NoPandas:
-    @staticmethod
-    def find_spec(name: str, path: object = None, target: object = None) -> None:
-        if name == "pandas":
+class _Absent:
+    """A block in which a module cannot be imported."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __enter__(self) -> None:
+        sys.meta_path.insert(0, self)
+
+    def __exit__(self, *error: object) -> None:
+        sys.meta_path.remove(self)
+
+    def find_spec(self, name: str, path: object = None, target: object = None) -> None:
+        if name == self._name:
             raise ModuleNotFoundError(name)
 
 
@@ -16,11 +27,14 @@ def keep_pandas_from_arrow() -> None:
     """Arrow imports pandas for its first array, and does not try again if that fails. No command has a data frame."""
     import pyarrow as pa
 
-    sys.meta_path.insert(0, _NoPandas)
-    try:
+    with _Absent("pandas"):
         pa.array([])
-    finally:
-        sys.meta_path.remove(_NoPandas)
+
+
+def keep_blas_from_numba() -> None:
+    """To load a kernel that sums, numba imports SciPy's BLAS, only to choose how it would convolve. No kernel does."""
+    with _Absent("scipy.linalg"):
+        import_module("numba.np.arraymath")
 
 
 def collect_garbage_seldom() -> None:

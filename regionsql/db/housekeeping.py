@@ -3,11 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
+from typing import TypeVar
 
 import duckdb
 from duckdb import DuckDBPyConnection
 
 from .statements import literal, scalar
+
+Found = TypeVar("Found")
 
 _MEMORY_LIMIT = "SELECT current_setting('memory_limit')"
 
@@ -68,12 +71,13 @@ def drop_cached_blocks(connection: DuckDBPyConnection, own_connections: int) -> 
             pass
 
 
-def in_little_memory(connection: DuckDBPyConnection, own_connections: int, scan: Callable[[], None]) -> None:
+def in_little_memory(connection: DuckDBPyConnection, own_connections: int, scan: Callable[[], Found]) -> Found:
     """Run a scan of a whole file without keeping its blocks. If its rows are too large for that, it is run again."""
     has_file = scalar(connection, "SELECT path FROM duckdb_databases() WHERE database_name = current_database()")
     if has_file and _is_limit_ours(connection, own_connections):
         limit = scalar(connection, "SELECT 64 * current_setting('threads') || 'MB'")
-        # The second error is for a disk on which DuckDB cannot set rows aside.
-        with suppress(duckdb.OutOfMemoryException, duckdb.IOException), _setting(connection, "memory_limit", limit):
+        # DuckDB may also have no disk to set rows aside on, or its settings may be locked.
+        failures = duckdb.OutOfMemoryException, duckdb.IOException, duckdb.InvalidInputException
+        with suppress(*failures), _setting(connection, "memory_limit", limit):
             return scan()
     return scan()

@@ -17,11 +17,13 @@ import weakref
 from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
+from ..db.housekeeping import in_little_memory
 from ..db.statements import IN_MAIN, scalar
 from ..udfs.tables import TABLES, Table
 from .chunks import CHUNK_BITS, Digests, Reading
@@ -32,6 +34,8 @@ from .unsuited import Changed
 _TICK, _SLOW_TICK = 0.02, 2.1
 # A commit reaches the log before other connections see it.
 _COMMIT_SECONDS = 2.0
+# DuckDB should not keep all that it reads of a larger file.
+_LARGE_BYTES = 300_000_000
 
 
 class Stamp(NamedTuple):
@@ -131,7 +135,8 @@ class Freshness:
             if known and not known.doubted:
                 return known.digests
             kept = {chunk: each for chunk, each in known.digests.items() if chunk not in known.doubted} if known else {}
-            found = kept | reading.digests(connection, known.doubted if known else None)
+            scan = partial(reading.digests, connection, known.doubted if known else None)
+            found = kept | (in_little_memory(connection, 1, scan) if stamp.file.size > _LARGE_BYTES else scan())
             self._confirm(stamp)
             self._known[reading] = _Known(known.digests if known and found == known.digests else found)
             if is_worth_saving(found):
