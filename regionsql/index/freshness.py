@@ -134,9 +134,12 @@ class Freshness:
             known = self._known.get(reading)
             if known and not known.doubted:
                 return known.digests
-            kept = {chunk: each for chunk, each in known.digests.items() if chunk not in known.doubted} if known else {}
-            scan = partial(reading.digests, connection, known.doubted if known else None)
-            found = kept | (in_little_memory(connection, 1, scan) if stamp.file.size > _LARGE_BYTES else scan())
+            if known:
+                found = {chunk: each for chunk, each in known.digests.items() if chunk not in known.doubted}
+                found |= reading.digests(connection, known.doubted)
+            else:
+                scan = partial(reading.digests, connection)
+                found = in_little_memory(connection, 1, scan) if stamp.file.size > _LARGE_BYTES else scan()
             self._confirm(stamp)
             self._known[reading] = _Known(known.digests if known and found == known.digests else found)
             if is_worth_saving(found):
