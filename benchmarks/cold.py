@@ -83,9 +83,10 @@ def changes(library: Path, photo: Path) -> list[list[str]]:
     return rows
 
 
-def main(data: Path, library: Path, size: int) -> None:
+def main(data: Path, folder: Path, size: int) -> None:
+    library, small = (grown_with_meaning(data, folder, each) for each in (size, min(size, 20_000)))
     photo = min((data / "coco" / "images").iterdir())
-    measured(command("search", library, 42))  # The kernels are compiled.
+    measured(command("search", small, 42))  # The kernels are compiled.
     for file in index_files(library):
         file.unlink()
     rows = [["no index", *next_search(library)]]
@@ -97,5 +98,4 @@ def main(data: Path, library: Path, size: int) -> None:
 
 
 if __name__ == "__main__":
-    folder, count = data_folder(), int(sys.argv[3]) if sys.argv[3:] else MILLION
-    main(folder, grown_with_meaning(folder, Path(sys.argv[2]).resolve(), count), count)
+    main(data_folder(), Path(sys.argv[2]).resolve(), int(sys.argv[3]) if sys.argv[3:] else MILLION)

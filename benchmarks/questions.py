@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from growth import grown
-from harness import data_folder, print_table, seconds, timed
+from harness import MILLION, data_folder, print_table, seconds, timed
 from peers import BY_BINS_IN_MEMORY, histograms, saved_bins
 from PIL import Image
 
@@ -121,5 +121,5 @@ def main(path: Path, size: int) -> None:
 
 
 if __name__ == "__main__":
-    data, count = data_folder(), int(sys.argv[3]) if sys.argv[3:] else 1_000_000
+    data, count = data_folder(), int(sys.argv[3]) if sys.argv[3:] else MILLION
     main(grown(data, Path(sys.argv[2]), count), count)

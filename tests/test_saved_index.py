@@ -17,6 +17,7 @@ import regionsql
 from regionsql.index import freshness, saved
 from regionsql.index.chunks import Reading
 from regionsql.udfs.cues import Cue
+from regionsql.udfs.cues.place import AREA
 from regionsql.udfs.tables import REGIONS
 
 
@@ -117,6 +118,13 @@ def test_an_update_from_the_stock_shell_is_found_and_only_its_rows_are_read(libr
     os.utime(library, ns=(times.st_atime_ns, times.st_mtime_ns))
     assert search(library) != before
     assert 0 < max(rows for work, rows in index_work.items() if work.startswith("load")) < 400
+
+
+@pytest.mark.parametrize("chunks", [[3], [0, 70], [5, 4, 6, 9], range(0, 78, 3), [500]])
+def test_scattered_chunks_are_read_and_no_others(crowd, chunks):
+    reading = Reading.of(REGIONS, AREA.fields, crowd._session.layout)
+    expected = {chunk: each for chunk, each in reading.digests(crowd._connection).items() if chunk in chunks}
+    assert reading.digests(crowd._connection, chunks) == expected
 
 
 def test_another_library_in_its_place_is_not_taken_for_it(library, tmp_path):

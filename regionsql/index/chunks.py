@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from ..db.statements import among
 from ..format.additions import added_columns
 from ..format.layout import Layout
 from ..udfs.arrow import numbers
@@ -16,7 +17,7 @@ from ..udfs.tables import Table
 
 # A row's chunk is its id without so many of the lowest bits.
 CHUNK_BITS = 10
-_BATCH_ROWS = 16_384
+_BATCH_ROWS, _MOST_RANGES = 16_384, 16
 
 
 class Digest(NamedTuple):
@@ -63,10 +64,15 @@ class Reading(NamedTuple):
     def rows_in(self, chunks: Collection[int] | None) -> str:
         if chunks is None:
             return self.source
-        # The range lets DuckDB pass over whole row groups.
-        key, low, high = self.table.key, min(chunks) << CHUNK_BITS, (max(chunks) + 1 << CHUNK_BITS) - 1
-        is_listed = f"{key} >> {CHUNK_BITS} IN (SELECT unnest('{list(chunks)}'::BIGINT[]))"
-        return f"{self.source} WHERE {key} BETWEEN {low} AND {high} AND {is_listed}"
+        key, listed = self.table.key, np.sort(list(chunks))
+        # Ranges let DuckDB pass over the other rows unread. They break at the widest gaps.
+        gaps = np.diff(listed)
+        widest = np.argsort(gaps)[-_MOST_RANGES:]
+        runs = np.split(listed, np.sort(widest[gaps[widest] > 1]) + 1)
+        ranges = (
+            f"{key} BETWEEN {int(run[0]) << CHUNK_BITS} AND {(int(run[-1]) + 1 << CHUNK_BITS) - 1}" for run in runs
+        )
+        return f"{self.source} WHERE ({' OR '.join(ranges)}) AND {among(f'{key} >> {CHUNK_BITS}', listed)}"
 
     def digests(self, connection: DuckDBPyConnection, chunks: Collection[int] | None = None) -> dict[int, Digest]:
         """Of some chunks, or of all."""

@@ -31,8 +31,7 @@ def find(ids: np.ndarray, wanted: np.ndarray) -> np.ndarray:
         return np.full(len(wanted), -1)
     # Until rows are deleted, ids have no gaps and need no search.
     places = wanted - ids[0] if ids[-1] - ids[0] == len(ids) - 1 else np.searchsorted(ids, wanted)
-    places = np.minimum(np.maximum(places, 0), len(ids) - 1)
-    return np.where(ids[places] == wanted, places, -1)
+    return np.where(ids.take(places, mode="clip") == wanted, places, -1)
 
 
 def flags(ids: np.ndarray, wanted: np.ndarray) -> np.ndarray:

@@ -21,8 +21,9 @@ f32 = np.float32
 HEAD, BLOCK = 64, 128
 # Narrower vectors are read as fast whole, and wider ones take too long to turn.
 WIDTHS = range(2 * BLOCK, 2049)
-# A query with less than this of its length past the head, as a region's own embedding, is bounded by the head alone.
-_OUTSIDE_HEAD = 0.6
+# A query with less than this of its length past the head, as most regions, is bounded by the head alone. Past that, the head
+# leaves so many real embeddings to be scored that the blocks cost less.
+_OUTSIDE_HEAD = 0.45
 # Sixteen levels cover a bell curve best when they lie about so many deviations apart.
 _STEP = 0.35
 _SAMPLE, _BATCH = 8192, 4096
