@@ -8,7 +8,7 @@ from typing import TypeVar
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from .statements import literal, scalar
+from .statements import connection_count, literal, scalar
 
 Found = TypeVar("Found")
 
@@ -60,7 +60,7 @@ def _is_limit_ours(connection: DuckDBPyConnection, own_connections: int) -> bool
 
     A limit that the user has set stays: it reads back rounded, so it could not be restored.
     """
-    alone = scalar(connection, "FROM duckdb_connection_count()") <= own_connections
+    alone = connection_count(connection) <= own_connections
     return alone and scalar(connection, _MEMORY_LIMIT) == _default_memory_limit()
 
 

@@ -57,6 +57,11 @@ def scalar(connection: Executes, sql: str, parameters: object = None) -> Any:
     return connection.execute(sql, parameters).fetchall()[0][0]
 
 
+def connection_count(connection: Executes) -> int:
+    """To its database, in this process, cursors included."""
+    return scalar(connection, "FROM duckdb_connection_count()")
+
+
 def literal(value: object) -> str:
     """A value as SQL text, for queries that users print and paste. Text stays text."""
     if isinstance(value, np.ndarray | np.generic):

@@ -24,7 +24,7 @@ from typing import NamedTuple
 from duckdb import DuckDBPyConnection
 
 from ..db.housekeeping import in_little_memory
-from ..db.statements import IN_MAIN, scalar
+from ..db.statements import IN_MAIN, connection_count, scalar
 from ..udfs.tables import TABLES, Table
 from .chunks import CHUNK_BITS, Digests, Reading
 from .saved import FileState, Saved, file_state, is_worth_saving
@@ -92,7 +92,7 @@ class Freshness:
         with self._lock, suppress(Changed):
             stamp = self._stamp_on_disk()
             self._vouched = stamp if stamp and _is_open_here(stamp.file) else None
-            self._is_read_only, self._is_first_to_open = read_only, _connection_count(connection) == 1
+            self._is_read_only, self._is_first_to_open = read_only, connection_count(connection) == 1
             # A writer takes up what earlier processes knew, while the files are as they left them.
             if self._vouched and not read_only and self._saved.exists:
                 self._catch_up(connection, self._vouched)
@@ -164,7 +164,7 @@ class Freshness:
 
         def is_undisturbed() -> bool:
             is_idle = self._begun == begun and self._begun - self._ended == writers
-            return is_idle and _connection_count(connection) <= len(self.cursors) + writers
+            return is_idle and connection_count(connection) <= len(self.cursors) + writers
 
         with self._lock:
             begun, before, is_known = self._begun, self._stamp_now(), False
@@ -184,9 +184,7 @@ class Freshness:
             return True
         if not _has_settled(stamp.file):
             return False
-        is_final = (
-            not stamp.log or stamp.log.age > _COMMIT_SECONDS or _connection_count(connection) <= len(self.cursors)
-        )
+        is_final = not stamp.log or stamp.log.age > _COMMIT_SECONDS or connection_count(connection) <= len(self.cursors)
         definitions = _definitions(connection)
         if definitions and self._stamp and (stamp.file, definitions) == (self._stamp.file, self._definitions):
             known = self._since_the_checkpoint(connection) if stamp.log else self._known
@@ -226,10 +224,6 @@ class Freshness:
             self._saved.write("digests", _Record(self._stamp, known))
             for file in older:
                 file.remove()
-
-
-def _connection_count(connection: DuckDBPyConnection) -> int:
-    return scalar(connection, "FROM duckdb_connection_count()")
 
 
 def _is_open_here(file: FileState) -> bool:

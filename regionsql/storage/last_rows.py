@@ -9,7 +9,7 @@ from contextlib import suppress
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from ..db.statements import IN_MAIN, scalar, transaction
+from ..db.statements import IN_MAIN, connection_count, scalar, transaction
 
 # A row group of fewer blocks is cheap to write again. One of more has little of its room unused.
 _FEW_BLOCKS = 10
@@ -40,6 +40,5 @@ def _may_move_rows(connection: DuckDBPyConnection, table: str) -> bool:
     its = f"{IN_MAIN} AND table_name = '{table}'"
     obstacles = f"""SELECT 1 FROM duckdb_tables() WHERE {its} AND index_count > 0
         UNION ALL SELECT 1 FROM duckdb_triggers() WHERE {its}
-        UNION ALL SELECT 1 FROM duckdb_columns() WHERE {its} AND lower(column_name) = 'rowid'
-        UNION ALL SELECT 1 FROM duckdb_connection_count() WHERE count > {_OWN_CONNECTIONS}"""
-    return not connection.execute(obstacles).fetchall()
+        UNION ALL SELECT 1 FROM duckdb_columns() WHERE {its} AND lower(column_name) = 'rowid'"""
+    return connection_count(connection) <= _OWN_CONNECTIONS and not connection.execute(obstacles).fetchall()
