@@ -15,7 +15,8 @@ from sklearn.metrics import pairwise_distances
 from sklearn.model_selection import KFold, cross_val_predict
 
 from ..db.ids import check_ids
-from ..db.statements import IN_MAIN, among, identifier, literal, registered, scalar, transaction
+from ..db.statements import IN_MAIN, among, identifier, literal, registered, scalar
+from ..db.transactions import transaction
 from ..errors import ArgumentError
 from ..index.session import Session
 from ..search.results import Results

@@ -8,7 +8,7 @@ from typing import TypeVar
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from .statements import connection_count, literal, scalar
+from .statements import connection_count, scalar, setting
 
 Found = TypeVar("Found")
 
@@ -16,30 +16,17 @@ _MEMORY_LIMIT = "SELECT current_setting('memory_limit')"
 
 
 @contextmanager
-def _setting(connection: DuckDBPyConnection, name: str, value: object) -> Iterator[None]:
-    before = scalar(connection, f"SELECT current_setting('{name}')")
-    try:
-        connection.execute(f"SET {name} = {literal(value)}")
-        yield
-    finally:
-        with suppress(duckdb.Error):  # After a fatal error, such as a full disk, nothing can be set.
-            connection.execute(f"RESET {name}")
-            if scalar(connection, f"SELECT current_setting('{name}')") != before:
-                connection.execute(f"SET {name} = {literal(before)}")
-
-
-@contextmanager
 def appending(connection: DuckDBPyConnection, around_checkpoint: AbstractContextManager[None]) -> Iterator[None]:
     """Checkpoints leave old rows where they are. Merging them would leave half of the file empty.
 
-    One ends the block, also after Ctrl-C: until then, DuckDB 2.0 may read new embeddings as NULL.
+    One ends the block, also after Ctrl-C, so that none is left to merge them later.
     """
 
     def checkpoint() -> None:
         with suppress(duckdb.TransactionException), around_checkpoint:  # The user has a transaction open.
             connection.execute("CHECKPOINT")
 
-    with _setting(connection, "max_vacuum_tasks", 0):
+    with setting(connection, "max_vacuum_tasks", 0):
         try:
             yield
         except BaseException:
@@ -67,7 +54,7 @@ def _is_limit_ours(connection: DuckDBPyConnection, own_connections: int) -> bool
 def drop_cached_blocks(connection: DuckDBPyConnection, own_connections: int) -> None:
     """DuckDB keeps every block that it has read or written, and lets go only when its limit falls."""
     if _is_limit_ours(connection, own_connections):
-        with suppress(duckdb.Error), _setting(connection, "memory_limit", "32MB"):
+        with suppress(duckdb.Error), setting(connection, "memory_limit", "32MB"):
             pass
 
 
@@ -78,6 +65,6 @@ def in_little_memory(connection: DuckDBPyConnection, own_connections: int, scan:
         limit = scalar(connection, "SELECT 64 * current_setting('threads') || 'MB'")
         # DuckDB may also have no disk to set rows aside on, or its settings may be locked.
         failures = duckdb.OutOfMemoryException, duckdb.IOException, duckdb.InvalidInputException
-        with suppress(*failures), _setting(connection, "memory_limit", limit):
+        with suppress(*failures), setting(connection, "memory_limit", limit):
             return scan()
     return scan()

@@ -21,15 +21,16 @@ class Executes(Protocol):
 
 
 @contextmanager
-def transaction(connection: DuckDBPyConnection) -> Iterator[None]:
-    connection.begin()
+def setting(connection: DuckDBPyConnection, name: str, value: object) -> Iterator[None]:
+    before = scalar(connection, f"SELECT current_setting('{name}')")
     try:
+        connection.execute(f"SET {name} = {literal(value)}")
         yield
-        connection.commit()
-    except BaseException:
-        with suppress(duckdb.Error):  # A failed commit has already rolled back.
-            connection.rollback()
-        raise
+    finally:
+        with suppress(duckdb.Error):  # After a fatal error, such as a full disk, nothing can be set.
+            connection.execute(f"RESET {name}")
+            if scalar(connection, f"SELECT current_setting('{name}')") != before:
+                connection.execute(f"SET {name} = {literal(before)}")
 
 
 @contextmanager

@@ -7,8 +7,9 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from ..db.interrupts import was_interrupted
-from ..db.statements import identifier, literal, transaction
+from ..db.statements import identifier, literal
 from ..db.tokens import mentioned_in, statement
+from ..db.transactions import transaction
 from ..errors import LibraryError, one_line
 from ..format.layout import Layout
 from ..storage.theirs import Table

@@ -5,7 +5,7 @@ from pathlib import Path
 from duckdb import DuckDBPyConnection
 
 from ..db.housekeeping import in_little_memory
-from ..db.statements import transaction
+from ..db.transactions import transaction
 from ..errors import LibraryError
 from ..format.additions import added_columns, first_columns
 from ..format.layout import Layout

@@ -10,7 +10,8 @@ from duckdb import DuckDBPyConnection
 
 from ..db.errors import OpenInOtherMode
 from ..db.interrupts import interruptible, uninterrupted
-from ..db.statements import identifier, scalar, transaction
+from ..db.statements import identifier, scalar
+from ..db.transactions import transaction
 from ..errors import ArgumentError, LibraryError
 from ..format.additions import added_tables
 from ..format.layout import Layout

@@ -7,7 +7,8 @@ from functools import lru_cache
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from ..db.statements import among, registered, scalar, transaction, upsert
+from ..db.statements import among, registered, scalar, upsert
+from ..db.transactions import transaction
 from ..format.foreign_keys import foreign_keys_aside
 from ..format.layout import Layout
 from ..storage.retiring import NO_BORDER, TOUCHING, retire_edges

@@ -13,7 +13,8 @@ from contextlib import suppress
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from ..db.statements import identifier, literal, registered, scalar, transaction
+from ..db.statements import identifier, literal, registered, scalar
+from ..db.transactions import transaction
 from ..storage.theirs import KEYS, ORIGINALS
 
 TABLE = "dataset_rows"

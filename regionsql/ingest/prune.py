@@ -8,7 +8,8 @@ from pathlib import PurePath
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from ..db.statements import among, transaction
+from ..db.statements import among
+from ..db.transactions import transaction
 from ..errors import ArgumentError
 from ..format.layout import Layout
 from ..storage.refusals import change_what_can

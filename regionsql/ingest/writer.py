@@ -8,7 +8,8 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..db.housekeeping import drop_cached_blocks
-from ..db.statements import registered, transaction, upsert
+from ..db.statements import registered, upsert
+from ..db.transactions import transaction
 from ..errors import ImageError
 from ..storage.copying import copy_images
 from ..storage.last_rows import reopen_last_rows

@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from ..db.statements import among, registered, scalar, transaction
+from ..db.statements import among, registered, scalar
+from ..db.transactions import transaction
 from ..errors import ArgumentError, ModelError
 from ..format.foreign_keys import foreign_keys_aside
 from ..format.layout import Layout

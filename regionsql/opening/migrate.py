@@ -6,8 +6,9 @@ from contextlib import nullcontext
 
 from duckdb import DuckDBPyConnection
 
-from ..db.statements import IN_MAIN, transaction
+from ..db.statements import IN_MAIN
 from ..db.tokens import mentioned_in
+from ..db.transactions import transaction
 from ..errors import LibraryError
 from ..format.additions import added_columns, added_tables
 from ..format.foreign_keys import foreign_keys_aside

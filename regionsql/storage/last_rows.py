@@ -9,7 +9,8 @@ from contextlib import suppress
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from ..db.statements import IN_MAIN, connection_count, scalar, transaction
+from ..db.statements import IN_MAIN, connection_count, scalar
+from ..db.transactions import transaction
 
 # A row group of fewer blocks is cheap to write again. One of more has little of its room unused.
 _FEW_BLOCKS = 10
