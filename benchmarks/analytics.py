@@ -36,8 +36,8 @@ WORK = {
     "similar_regions": "FROM similar_regions(5)",
     "similar_images": "FROM similar_images(5)",
 }
+ON_KERNELS = {"graph_match": "SELECT avg(graph_match(graph, image(5).graph).score) FROM images"}
 ON_PYTHON = {
-    "graph_match": "SELECT avg(graph_match(graph, image(5).graph).score) FROM images",
     "segment": "SELECT len(segment('{photo}'))",
     "adcs_of": "SELECT adcs_of('{photo}').self",
     "graph_of": "SELECT len(graph_of('{photo}').nodes)",
@@ -63,18 +63,21 @@ def command(*words: object) -> float:
 
 
 def measure(path: Path, size: int, photo: Path, scratch: Path) -> None:
-    work = WORK | {name: sql.format(photo=photo) for name, sql in ON_PYTHON.items()}
+    in_shell = WORK | ON_KERNELS
+    work = in_shell | {name: sql.format(photo=photo) for name, sql in ON_PYTHON.items()}
     assert {function.name for function in ALL_FUNCTIONS if not function.needs_embeddings} <= work.keys()
     script = regionsql.build_extension()
     with regionsql.connect(path, read_only=True) as db:
         python = {name: best_seconds(lambda sql=sql: db.execute(sql).fetchall(), 1) for name, sql in work.items()}
-    native = dict(zip(WORK, shell_times(path, "", [list(WORK.values())], script)[:, 0] / 1000, strict=True))
+    native = dict(zip(in_shell, shell_times(path, "", [list(in_shell.values())], script)[:, 0] / 1000, strict=True))
     rows = []
     for name, sql in work.items():
         times = [python[name], command("sql", path, sql)]
+        if name in native:
+            times.append(native[name])
         if name in WORK:
             stock = [SHELL, "-readonly", path, sql]
-            times += [native[name], seconds(lambda stock=stock: subprocess.run(stock, capture_output=True, check=True))]
+            times.append(seconds(lambda stock=stock: subprocess.run(stock, capture_output=True, check=True)))
         rows.append([name, *(f"{1000 * each:.0f}" for each in times)])
     print_table([f"{size:,} regions, ms", "Python", "`regionsql sql`", "shell and extension", "shell"], rows)
     places = {"library": shutil.copy(path, scratch), "scratch": scratch, "photo": photo}

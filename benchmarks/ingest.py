@@ -60,6 +60,8 @@ def watch(*arguments: object, cores: int = 2) -> tuple[float, int, int]:
 def seconds_to_stop(library: Path, folder: Path, after: float) -> float:
     """From a Ctrl-C, which a terminal sends to the whole group, to the command's exit."""
     command = [sys.executable, "-m", "regionsql", "ingest", library, folder, "--quiet"]
+    # A job in a shell's background ignores Ctrl-C, and so would its children, unless it has a handler.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with subprocess.Popen(command, stderr=subprocess.DEVNULL, process_group=0) as process:
         time.sleep(after)
         os.killpg(process.pid, signal.SIGINT)

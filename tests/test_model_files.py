@@ -13,7 +13,7 @@ from tiny_models import LEVELS, torch
 
 from regionsql import ModelError
 from regionsql.udfs.meaning.base import View
-from regionsql.udfs.meaning.hub import pretrained
+from regionsql.udfs.meaning.hub import _in_cache, pretrained
 
 FILES = ["config.json", "model.safetensors", "preprocessor_config.json", "tokenizer.json", "tokenizer_config.json"]
 COMMIT = "0" * 40
@@ -97,7 +97,16 @@ def test_a_download_gives_its_size_where_that_is_known(hub, caplog, size, told):
     assert told in caplog.text
 
 
-def test_a_name_that_no_model_could_have(hub):
+@pytest.mark.parametrize("revision", [None, COMMIT, "f" * 40])
+@pytest.mark.parametrize("name", ["tiny/siglip", "tiny/absent"])
+def test_the_cache_is_read_as_the_hub_reads_it(hub, name, revision):
+    from huggingface_hub import try_to_load_from_cache
+
+    found = _in_cache(name, revision)
+    assert (found and str(found / "config.json")) == try_to_load_from_cache(name, "config.json", revision=revision)
+
+
+def test_a_name_that_no_model_could_have():
     with pytest.raises(ModelError, match="my models/best one"):
         pretrained("my models/best one")
 

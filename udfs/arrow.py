@@ -88,6 +88,11 @@ def offsets(lists: pa.Array) -> np.ndarray:
     return frozen(lists.offsets.to_numpy().astype(np.int64, copy=False))
 
 
+def _elements(lists: pa.Array) -> pa.Array:
+    """Of lists that are not NULL. `flatten` would first import all of Arrow's functions."""
+    return lists.values[offsets(lists)[0] : offsets(lists)[-1]]
+
+
 def shade_columns(lists: pa.Array) -> tuple[np.ndarray, ...]:
     return tuple(map(numbers, lists.values.flatten()))
 
@@ -114,10 +119,9 @@ def malformed_adcs(row: int, *sides: Signatures) -> ArgumentError:
 def matrix(column: Column, width: int, complaint: str) -> np.ndarray:
     """Lists that must all have `width` numbers, as the rows of an array."""
     lists = whole(column)
-    values = lists.flatten()
     if lists.null_count or (np.diff(offsets(lists)) != width).any():
         raise ArgumentError(complaint)
-    if values.null_count:
+    if (values := _elements(lists)).null_count:
         raise ArgumentError(f"{complaint}, and no NULL")
     return numbers(values).reshape(-1, width)
 
@@ -129,7 +133,7 @@ def graphs(column: Column) -> Graphs:
     starts = frozen(offsets(lists) - offsets(lists)[0])
     if ((np.diff(starts) < 1) | (np.diff(starts) > MAX_NODES)).any():
         raise ArgumentError(CAUSES[BAD_NODES])
-    _, *places, node_color, node_texture = lists.flatten().flatten()
+    _, *places, node_color, node_texture = _elements(lists).flatten()
     weights, x, y = map(numbers, places)
     totals = np.add.reduceat(np.where((weights >= 0) & np.isfinite(x + y), weights, np.inf), starts[:-1])
     if (np.abs(totals - 1) > SHARE_TOLERANCE).any():

@@ -72,14 +72,21 @@ def _sample(file: Path) -> bytes:
     return b"".join(parts)
 
 
+def _in_cache(name: str, revision: str | None) -> Path | None:
+    """By the layout that the hub documents. Its own lookup imports a whole HTTP client, which a query would wait for."""
+    from huggingface_hub import constants
+
+    home = Path(constants.HF_HUB_CACHE, f"models--{name.replace('/', '--')}")
+    if revision is None and (main := home / "refs" / "main").is_file():
+        revision = main.read_text(encoding="utf-8")
+    return folder if revision and ((folder := home / "snapshots" / revision) / "config.json").is_file() else None
+
+
 def _download(name: str) -> Path:
     """The cache may hold a part of the model, from a download that was stopped or from another program."""
     revision = REVISIONS.get(name)
     with failing_as(f"cannot read {name}"):
-        from huggingface_hub import try_to_load_from_cache
-
-        settings = try_to_load_from_cache(name, "config.json", revision=revision)
-        cached = Path(settings).parent if isinstance(settings, str) else None
+        cached = _in_cache(name, revision)
         if cached and not _lacking(cached):
             return cached
     wanted = f"{_lacking(cached)} of {name}" if cached else name
