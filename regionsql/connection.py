@@ -56,7 +56,7 @@ class Connection:
     def _watched(self, method: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(method)
         def call(*arguments: Any, **options: Any) -> Any:
-            with self._session.running(_statement_of(method.__name__, arguments)):
+            with self._session.running(_statement_of(method.__name__, arguments, options)):
                 result = as_caller(method, *arguments, **options)
             return self if result is self._connection else result
 
@@ -147,8 +147,8 @@ class Connection:
             return self._fast(query, parameters, lambda sql, values: read(self._connection.sql(sql, params=values)))
 
 
-def _statement_of(method: str, arguments: tuple[Any, ...]) -> object:
+def _statement_of(method: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> object:
     """The SQL that a call of one of DuckDB's methods runs, if that is known."""
     if method in ("begin", "commit", "rollback"):
         return method
-    return arguments[0] if method == "executemany" and arguments else None
+    return next(iter(arguments), options.get("query")) if method == "executemany" else None

@@ -103,6 +103,7 @@ def test_each_outer_row_scores_only_its_own_hits(crowd, route):
         (lateral(top(f"{COLOR} + 0 * texture_dist(r.texture, q.texture)")), "multiplied by 0"),
         (lateral(f"(SELECT DISTINCT {COLOR} AS d FROM regions r ORDER BY d LIMIT 3)"), "drops rows"),
         (lateral(outer="(FROM regions LIMIT 2 OFFSET 3) q", where="true"), "LIMIT may pick other"),
+        (lateral(outer="(WITH RECURSIVE w AS (FROM regions WHERE region_id = 1 UNION (FROM w LIMIT 1)) FROM w) q"), "recursive"),
         (lateral(outer="(SELECT region_id, first(adcs) AS adcs FROM regions GROUP BY 1) q"), "first may give other"),
         (f"SELECT q.region_id, {COLOR} FROM {QUERIES} JOIN regions r NEAREST BY SIMILARITY {COLOR} ORDER BY 1", "the farthest"),
     ],
@@ -110,6 +111,22 @@ def test_each_outer_row_scores_only_its_own_hits(crowd, route):
 def test_all_else_runs_as_typed_and_says_why(crowd, sql, reason):
     found = crowd.explain(sql)
     assert not found.rewritten and reason in found.reason, found
+    assert agree(crowd, sql)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        lateral(outer="(SELECT adcs, 0 AS region_id FROM regions GROUP BY ALL ORDER BY adcs LIMIT 5) q", where="true"),
+        lateral(f"(SELECT round({COLOR}, 1) AS d FROM regions r GROUP BY ALL ORDER BY d LIMIT 3)"),
+        lateral(where=f"{FEW} AND greatest(*COLUMNS('^region_id$')) > 100"),
+        """WITH RECURSIVE w(step, id) AS (SELECT 0, 7::BIGINT UNION ALL SELECT step + 1, (
+            SELECT r.region_id FROM regions r WHERE r.region_id NOT IN (SELECT id FROM w)
+            ORDER BY adcs_dist(r.adcs, region(x.id).adcs), r.region_id LIMIT 1
+        ) FROM w x WHERE step < 4) FROM w ORDER BY step""",
+    ],
+)  # fmt: skip
+def test_forms_that_hide_what_they_do_to_rows(crowd, sql):
     assert agree(crowd, sql)
 
 

@@ -137,6 +137,13 @@ def test_each_form_takes_its_strategy(crowd, sql, strategy, monkeypatch):
     [
         ("FROM regions ORDER BY adcs_dist(adcs, palette($c)), region_id LIMIT $k", {"c": "red", "k": 4}),
         ("SELECT adcs_dist(adcs, palette(?)), ? FROM regions WHERE cy > ? ORDER BY 1 LIMIT ?", ["red", "x", 0.2, 4]),
+        (f"SELECT round({NEAR}, 1) AS d FROM regions GROUP BY ALL ORDER BY round({NEAR}, 1) LIMIT 3", None),
+        (f"SELECT image_id, {NEAR} AS d FROM regions GROUP BY ALL ORDER BY d, 1 LIMIT 300", None),
+        (
+            f"""WITH RECURSIVE w AS ((SELECT region_id FROM regions ORDER BY {NEAR}, 1 LIMIT 3)
+            UNION SELECT dst FROM edges JOIN w ON src = region_id) FROM w ORDER BY 1""",
+            None,
+        ),
         ("SELECT count(*), max(cy) FROM regions WHERE adcs_dist(adcs, region(5).adcs) < 0.2", None),
         ("SELECT adcs_dist(adcs, region(5).adcs) AS d FROM regions WHERE d <= 0.2 AND d > 0 ORDER BY d", None),
         (
@@ -187,6 +194,9 @@ def test_forms_that_are_rewritten(crowd, sql, parameters):
         (f"SELECT {NEAR} AS d FROM images LEFT JOIN regions ON false ORDER BY d LIMIT 5", "outer join"),
         (f"SELECT {NEAR} AS d FROM regions POSITIONAL JOIN tags ORDER BY d LIMIT 5", "unusual"),
         (f"SELECT {BOTH} FROM regions sky JOIN regions field ON sky.region_id = field.region_id + 1 ORDER BY 1 LIMIT 5", "one image"),
+        (f"""WITH RECURSIVE w(step, id) AS (SELECT 0, 7::BIGINT UNION ALL SELECT step + 1, (
+            SELECT region_id FROM regions WHERE region_id NOT IN (SELECT id FROM w) ORDER BY {NEAR}, region_id LIMIT 1
+        ) FROM w x WHERE step < 4) FROM w ORDER BY step""", "recursive"),
         ("SELECT adcs_dist(adcs, NULL) AS d FROM regions ORDER BY d LIMIT 5", "malformed"),
         ("SELECT adcs_dist(adcs, palette(color)) AS d FROM regions WHERE region_id < 99 ORDER BY d LIMIT 5", "constant"),
         (f"SELECT 'ORDER BY {NEAR} LIMIT 5' -- adcs_dist", "no ORDER BY distance"),

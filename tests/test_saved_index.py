@@ -100,6 +100,22 @@ def test_a_tag_costs_nothing(library, cache, index_work, write):
     assert (arrays(cache), index_work) == (before, {})
 
 
+def test_a_cursor_that_is_left_open_costs_nothing(library, index_work):
+    with regionsql.connect(library) as db:
+        cursor = db.cursor()
+        cursor.execute("INSERT INTO tags VALUES (1, 1)")
+    search(library)
+    assert index_work == {}
+
+
+def test_hashing_leaves_the_users_transaction_alone(library, cache, monkeypatch):
+    monkeypatch.setattr(freshness, "_LARGE_BYTES", 0)
+    shutil.rmtree(cache)
+    with regionsql.connect(library, read_only=True) as db:
+        db.execute("SET lock_configuration = true").begin()
+        assert equals_the_scan(db, db.similar_regions(1)).route != "full scan"
+
+
 def test_a_small_ingest_costs_a_small_update(library, cache, index_work, tmp_path):
     before = arrays(cache)
     for number in range(12):

@@ -71,7 +71,14 @@ def test_a_transaction_of_the_users_keeps_its_changes(db, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "begin", [lambda db: db.begin(), lambda db: db.execute("BEGIN"), lambda db: db.cursor().execute("BEGIN")]
+    "begin",
+    [
+        lambda db: db.begin(),
+        lambda db: db.execute("BEGIN"),
+        lambda db: db.execute(db.extract_statements("BEGIN")[0]),
+        lambda db: db.executemany(query="BEGIN", parameters=[[]]),
+        lambda db: db.cursor().execute("BEGIN"),
+    ],
 )
 def test_a_transaction_that_has_only_read_so_far_keeps_its_later_changes(db, tmp_path, begin):
     db.ingest(striped(tmp_path, 0), workers=0)

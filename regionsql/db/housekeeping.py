@@ -9,6 +9,7 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from .statements import connection_count, scalar, setting
+from .transactions import in_transaction
 
 Found = TypeVar("Found")
 
@@ -45,9 +46,10 @@ def _default_memory_limit() -> str:
 def _is_limit_ours(connection: DuckDBPyConnection, own_connections: int) -> bool:
     """The memory limit is the whole database's, so it may be lowered only when the caller has that to itself.
 
-    A limit that the user has set stays: it reads back rounded, so it could not be restored.
+    A limit that the user has set stays: it reads back rounded, so it could not be restored. In a transaction it stays too,
+    since a failure under the lower one would end that.
     """
-    alone = connection_count(connection) <= own_connections
+    alone = connection_count(connection) <= own_connections and not in_transaction(connection)
     return alone and scalar(connection, _MEMORY_LIMIT) == _default_memory_limit()
 
 
@@ -58,7 +60,7 @@ def drop_cached_blocks(connection: DuckDBPyConnection, own_connections: int) -> 
             pass
 
 
-def in_little_memory(connection: DuckDBPyConnection, own_connections: int, scan: Callable[[], Found]) -> Found:
+def in_little_memory(connection: DuckDBPyConnection, scan: Callable[[], Found], own_connections: int = 1) -> Found:
     """Run a scan of a whole file without keeping its blocks. If its rows are too large for that, it is run again."""
     has_file = scalar(connection, "SELECT path FROM duckdb_databases() WHERE database_name = current_database()")
     if has_file and _is_limit_ours(connection, own_connections):

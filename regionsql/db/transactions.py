@@ -33,6 +33,11 @@ def transaction(connection: DuckDBPyConnection) -> Iterator[None]:
         raise
 
 
+def in_transaction(connection: DuckDBPyConnection) -> bool:
+    # Outside a transaction, each statement has one of its own, with a new id.
+    return scalar(connection, "SELECT txid_current()") == scalar(connection, "SELECT txid_current()")
+
+
 def _would_be_misread(connection: DuckDBPyConnection, table: str) -> bool:
     columns = connection.execute(
         f"""SELECT column_name, is_nullable AND data_type LIKE 'STRUCT%' FROM duckdb_columns()

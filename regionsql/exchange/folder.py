@@ -27,7 +27,7 @@ def write_tables(connection: DuckDBPyConnection, folder: Path, own_connections: 
             for name in map(layout.name, layout.tables):  # Their order says nothing that their ids do not.
                 write_table(connection, name, folder / f"{name}.parquet", in_order=False)
 
-    in_little_memory(connection, own_connections, write)
+    in_little_memory(connection, write, own_connections)
     manifest.write(folder)
 
 

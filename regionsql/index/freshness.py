@@ -5,6 +5,7 @@
   changes that stamp, and no other process can commit while DuckDB holds its lock.
 - A file can still be moved or copied over one that is open. So saved digests are used only at a stamp that is known to be of the rows
   which DuckDB shows: the one at which it opened the file, or one that a checkpoint of ours has just made.
+  Only the connection that opened the file can know the first, so only it and its cursors save digests.
 - Between two checkpoints, DuckDB's catalog tells which rows may have changed, and only their chunks are hashed again. We ask it
   just before a checkpoint of our own. After anyone else's, all rows are hashed again.
 - The text of a statement is never evidence.
@@ -139,7 +140,7 @@ class Freshness:
                 found |= reading.digests(connection, known.doubted)
             else:
                 scan = partial(reading.digests, connection)
-                found = in_little_memory(connection, 1, scan) if stamp.file.size > _LARGE_BYTES else scan()
+                found = in_little_memory(connection, scan) if stamp.file.size > _LARGE_BYTES else scan()
             self._confirm(stamp)
             self._known[reading] = _Known(known.digests if known and found == known.digests else found)
             if is_worth_saving(found):

@@ -13,6 +13,7 @@ from duckdb import DuckDBPyConnection
 from ..db.caller import as_caller
 from ..db.statements import scalar
 from ..db.tokens import called_in, words
+from ..db.transactions import in_transaction
 from ..format.layout import Layout
 from ..macros.redefinitions import redefined
 from ..storage.models import Recorded, recorded_model, unembedded
@@ -44,9 +45,10 @@ class Session:
         # An array, so that a kernel can watch it.
         self.stop = np.zeros(1, np.int64)
         self._embedded: tuple[object, Embedded | None] = None, None
-        is_first = not memory.freshness.cursors
+        # The others are its cursors, and end with it.
+        self._is_first = not memory.freshness.cursors
         memory.freshness.cursors.add(self)
-        if is_first:
+        if self._is_first:
             memory.freshness.opened(connection, read_only)
 
     @property
@@ -61,9 +63,10 @@ class Session:
     @contextmanager
     def running(self, sql: object = None) -> Iterator[None]:
         """Around a statement, or some other call that may change anything."""
-        statements = []
-        with suppress(duckdb.Error):
-            statements = self.connection.extract_statements(sql) if isinstance(sql, str) else []
+        statements = [sql] if isinstance(sql, duckdb.Statement) else []
+        if isinstance(sql, str):
+            with suppress(duckdb.Error):
+                statements = self.connection.extract_statements(sql)
         if {statement.type for statement in statements} == {duckdb.StatementType.SELECT}:
             yield
             return
@@ -76,8 +79,7 @@ class Session:
 
     @cached_property
     def in_transaction(self) -> bool:
-        # Outside a transaction, each statement has one of its own, with a new id.
-        return scalar(self.connection, "SELECT txid_current()") == scalar(self.connection, "SELECT txid_current()")
+        return in_transaction(self.connection)
 
     @cached_property
     def is_plain(self) -> bool:
@@ -163,7 +165,7 @@ class Session:
     def close(self) -> None:
         """DuckDB would make a checkpoint as its last connection closes. Ours keeps the saved index known to be true."""
         freshness = self.memory.freshness
-        if not self.read_only and len(freshness.cursors) == 1 and freshness.has_much_to_lose:
+        if not self.read_only and self._is_first and freshness.has_much_to_lose:
             with suppress(duckdb.Error):
                 self.begin()
                 if self.stamp and self.stamp.log:

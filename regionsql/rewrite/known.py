@@ -10,7 +10,6 @@ import numpy as np
 
 from ..udfs.cues import COLOR
 from .each_row import EachRow
-from .purity import is_aggregate
 from .recognize import Nearest
 from .scope import Scope
 from .tree import Node, modifier, name_of
@@ -40,8 +39,7 @@ def places(search: Nearest | EachRow) -> Places:
 def _calls(key: Node, scope: Scope) -> list[Node]:
     """There are none where a group hides the row's id, or a lambda may give its name to something else."""
     nodes = scope.own_nodes()
-    is_grouped = scope.query["group_expressions"] or scope.query["aggregate_handling"] == "FORCE_AGGREGATES"
-    if is_grouped or any(is_aggregate(node) or node.get("class") == "LAMBDA" for node in nodes):
+    if scope.is_grouped or any(node.get("class") == "LAMBDA" for node in nodes):
         return []
     return [node for node in nodes if {**node, "alias": ""} == {**key, "alias": ""}]
 

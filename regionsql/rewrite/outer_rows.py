@@ -13,6 +13,8 @@ from .tree import Node, conjuncts, modifier, name_of, references, walk
 
 # Neither the order of their rows nor ties can change what these give.
 _SETTLED = ("min", "max", "count", "count_star", "bool_and", "bool_or", "rank", "dense_rank")
+# These read columns without naming them, as COLUMNS(...) and #1 do.
+_NAMELESS = ("STAR", "POSITIONAL_REFERENCE")
 
 
 class Pin(NamedTuple):
@@ -41,6 +43,8 @@ def outer_rows(scope: Scope, join: Node | None, table: Table) -> OuterRows:
     later = [source for source in scope.sources if source not in own]
 
     def reads(test: Node, sources: list[Source]) -> bool:
+        if any(node.get("class") in _NAMELESS for node in walk(test, into_queries=False)):
+            return bool(sources)
         return any(scope.may_name(each, sources) for each in references(test, into_queries=True))
 
     tests = conjuncts(scope.query["where_clause"])
@@ -94,6 +98,8 @@ def _limit_pins(query: Node, outer: Scope) -> Iterator[Pin]:
     nodes = _reached(query, outer.ctes)
     if any(node.get("ref_type") in ("NEAREST", "POSITIONAL", "ASOF") for node in nodes):
         raise Unsuited("the outer rows come from a join that may pick others each time")
+    if any(node.get("type") == tree.RECURSIVE for node in nodes):
+        raise Unsuited("the outer rows come from a recursive CTE")
     queries = {id(node): node for node in nodes if "modifiers" in node}
     for scope in outer.whole:
         if queries.pop(id(scope.query), None):

@@ -243,14 +243,13 @@ class Reader:
         """How many rows of an image the query keeps, if it says; and whether that is all that it does to rows."""
         scope, query = self._scope, self._scope.query
         distinct, qualify = modifier(query, "DISTINCT"), query["qualify"]
-        is_grouped = bool(query["group_expressions"]) or any(map(is_aggregate, scope.own_nodes()))
         is_plain = not query["having"] and not any(name_of(node) == "unnest" for node in scope.own_nodes())
-        ways = [bool(distinct), bool(qualify), is_grouped]
+        ways = [bool(distinct), bool(qualify), scope.is_grouped]
         if sum(ways) != 1:
             return None, is_plain and not any(ways)
         if distinct:
             keys, most = list(map(scope.ordered, distinct["distinct_on_targets"])), 1
-        elif is_grouped:
+        elif scope.is_grouped:
             keys, most = _group_keys(scope), 1
         else:
             rank, number = scope.unaliased(qualify.get("left", qualify)), qualify.get("right", qualify)

@@ -6,7 +6,8 @@ from functools import cached_property
 
 from ..db.statements import identifier
 from ..udfs.tables import TABLES, Table
-from .tree import Node, column, conjuncts, references, select, walk
+from .purity import is_aggregate
+from .tree import RECURSIVE, Node, column, conjuncts, references, select, walk
 
 # By table: its columns, in lower case.
 Catalog = dict[str, set[str]]
@@ -99,14 +100,19 @@ class Scope:
         return list(walk([self.query[clause] for clause in ("select_list", "having", "qualify", "modifiers")], False))
 
     @property
+    def is_grouped(self) -> bool:
+        has_groups = self.query["group_sets"] or self.query["aggregate_handling"] == "FORCE_AGGREGATES"
+        return bool(has_groups) or any(map(is_aggregate, self.own_nodes()))
+
+    @property
     def is_excerpt(self) -> bool:
         """Whether it is SELECT * from one source, with at most a WHERE."""
         item, *others = self.query["select_list"]
         changes = ("columns", "expr", "exclude_list", "qualified_exclude_list", "replace_list", "rename_list")
-        clauses = ("modifiers", "group_expressions", "having", "qualify")
+        clauses = ("modifiers", "having", "qualify")
         is_whole = item["class"] == "STAR" and not others and not any(map(item.get, changes))
         is_whole &= item.get("relation_name", "").lower() in ("", self.sources[0].alias.lower())
-        return is_whole and len(self.sources) == 1 and not any(map(self.query.get, clauses))
+        return is_whole and len(self.sources) == 1 and not (any(map(self.query.get, clauses)) or self.is_grouped)
 
     def standalone(self, query: Node) -> Node:
         """A query with the CTEs that this one can see."""
@@ -200,7 +206,7 @@ class Scope:
 
 
 class Scopes:
-    """Every SELECT in a tree, inner ones first."""
+    """Every SELECT in a tree, inner ones first. The step of a recursive CTE is left out: run alone, it would see other rows."""
 
     def __init__(self, tree: Node, catalog: Catalog) -> None:
         self.catalog = catalog
@@ -215,9 +221,10 @@ class Scopes:
         elif isinstance(node, dict):
             own = node["cte_map"]["map"] if "cte_map" in node else []
             for place, cte in enumerate(own):
-                is_recursive = cte["value"]["query_node"]["type"] == "RECURSIVE_CTE_NODE"
+                is_recursive = cte["value"]["query_node"]["type"] == RECURSIVE
                 self._visit(cte["value"]["query_node"], [*ctes, *own[: place + is_recursive]])
-            self._visit([each for key, each in node.items() if each and key != "cte_map"], [*ctes, *own])
+            left_out = ("cte_map", "right") if node.get("type") == RECURSIVE else ("cte_map",)
+            self._visit([each for key, each in node.items() if each and key not in left_out], [*ctes, *own])
             if node.get("type") == "SELECT_NODE":
                 self._by_node[id(node)] = Scope(node, ctes, self)
 

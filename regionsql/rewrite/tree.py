@@ -14,6 +14,7 @@ from .template import SLOT_PREFIX
 from .text import fills_table
 
 Node = dict[str, Any]
+RECURSIVE = "RECURSIVE_CTE_NODE"
 # These say how a query was written, and not what it means.
 _INCIDENTAL = ("query_location", "query_location_length", "named_param_map", "is_implicit")
 _parsing = threading.Lock()
