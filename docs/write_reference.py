@@ -25,8 +25,8 @@ INTRODUCTION = """<!-- Written by docs/write_reference.py. Change udfs/functions
 # SQL reference
 
 A library carries its functions as macros, so DuckDB's own shell, 1.4 or later, runs them with no extension.
-From Python, and in the shell with the extension, the same names run compiled kernels. Those marked † need Python: `regionsql sql`,
-`regionsql shell` or the [API](python.md). Those marked ‡ need a library that is [embedded](meaning.md).
+From Python, and in the shell with the extension, the same names run compiled kernels. Those marked † are not stored, so use
+`regionsql sql`, `regionsql shell` or the [API](python.md). Those marked ‡ need a library that is [embedded](meaning.md).
 
 NULL in gives NULL out. A malformed value, an unknown id or colour, and a negative weight are errors that
 name the cause. DuckDB may prefix such a message with "Could not convert string". The examples run on the

@@ -11,6 +11,7 @@ import duckdb
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from .db.caller import as_caller
+from .db.housekeeping import restore_memory_limit
 from .db.interrupts import interruptible, was_interrupted
 from .db.tokens import without_ending
 from .index.memory import Memory
@@ -35,6 +36,7 @@ class Connection:
         self, connection: DuckDBPyConnection, path: Path | None, read_only: bool, memory: Memory | None = None
     ) -> None:
         self._connection, self.path, self.read_only = connection, path, read_only
+        restore_memory_limit(connection)
         self._session = Session(connection, memory or Memory(path), read_only)
         shadow_macros(connection, self._session.layout)
 

@@ -42,6 +42,21 @@ def test_another_cursor_is_never_short_of_memory(editable, tmp_path, limits):
         assert limits == [one(other, LIMIT)]
 
 
+@pytest.mark.parametrize("theirs", [None, "1.0 GiB"])
+def test_nor_is_one_that_is_opened_meanwhile(editable, tmp_path, monkeypatch, theirs):
+    usual, seen = one(editable, LIMIT), []
+
+    def meanwhile(*arguments, **options):
+        if not seen:
+            with editable.cursor() as other:
+                seen.append(one(other, LIMIT))
+                other.execute(f"SET memory_limit = '{theirs}'" if theirs else "SELECT 1")
+
+    monkeypatch.setattr(folder, "write_table", meanwhile)
+    editable.export(tmp_path / "out")
+    assert (seen, one(editable, LIMIT)) == ([usual], theirs or usual)
+
+
 def test_rows_too_large_for_the_limit_are_written_without_it(editable, tmp_path, limits):
     editable.execute("SET threads = 1; UPDATE previews SET thumbnail = repeat('x', 80000000)::BLOB WHERE image_id = 1")
     editable.execute("CHECKPOINT").export(tmp_path / "out")

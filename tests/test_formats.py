@@ -29,7 +29,13 @@ from regionsql.macros.redefinitions import redefined
 FOLDER = Path(__file__).with_name("formats")
 CURRENT = len(migrations())
 RELEASED = sorted(int(file.name.partition(".")[0]) for file in FOLDER.iterdir())
-MACRO_DIGESTS = {1: "4ef43325d5410203", 2: "9df04a48e7fe5062", 3: "a8782c6901618cd9", 4: "50de3af662bf363c"}
+MACRO_DIGESTS = {
+    1: "4ef43325d5410203",
+    2: "9df04a48e7fe5062",
+    3: "a8782c6901618cd9",
+    4: "50de3af662bf363c",
+    5: "6287d8013f75b65f",
+}
 
 
 def pictures():

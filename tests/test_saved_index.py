@@ -168,6 +168,17 @@ def test_a_library_that_is_replaced_while_open_misleads_no_later_process(library
     assert search(library) != before
 
 
+def test_a_strangers_commit_may_be_in_the_log_before_it_shows(library, monkeypatch):
+    monkeypatch.setattr(freshness, "_COMMIT_SECONDS", 1000)
+    with regionsql.connect(library) as db, duckdb.connect(library) as stranger:
+        stranger.execute("INSERT INTO tags VALUES (1, 1)")
+        stamp = db._session.memory.freshness.version().stamp
+        monkeypatch.setattr(freshness.Freshness, "_stamp_on_disk", lambda self: stamp)
+        before = ask(db)
+        stranger.execute("UPDATE regions SET cy = 1 - cy")
+        assert ask(db) != before
+
+
 @pytest.mark.parametrize("moment", ["before the checkpoint", "while rows are hashed"])
 def test_a_strangers_commit_at_a_bad_moment_is_not_lost(library, monkeypatch, tmp_path, moment):
     before, db = search(library), regionsql.connect(library)

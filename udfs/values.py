@@ -23,6 +23,8 @@ CUES = 26
 # A graph leaves out the last cues, which tell flat lines from upright ones.
 TURNLESS_CUES = 24
 
+# How far `near` reaches, as a share of an image's long side.
+NEAR = 0.1
 # A graph holds an image's largest regions, and a mask may name this many.
 MAX_NODES = 64
 MAX_REGIONS = 1000

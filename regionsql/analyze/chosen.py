@@ -8,7 +8,7 @@ from duckdb import DuckDBPyRelation
 
 from ..errors import ArgumentError
 from ..search.arguments import whole_number
-from ..storage.chosen import region_ids
+from ..storage.named_rows import region_ids
 from ..udfs.tables import IMAGES, REGIONS, Table
 
 

@@ -1,5 +1,6 @@
 """Keeping the file small in a long ingest, and DuckDB's cache from holding what is not needed again."""
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
@@ -14,6 +15,10 @@ from .transactions import in_transaction
 Found = TypeVar("Found")
 
 _MEMORY_LIMIT = "SELECT current_setting('memory_limit')"
+_FILE = "SELECT path FROM duckdb_databases() WHERE database_name = current_database()"
+_changing_limit = threading.Lock()
+# By file: a limit that is lowered now, as it reads back.
+_lowered: dict[str, str] = {}
 
 
 @contextmanager
@@ -53,20 +58,37 @@ def _is_limit_ours(connection: DuckDBPyConnection, own_connections: int) -> bool
     return alone and scalar(connection, _MEMORY_LIMIT) == _default_memory_limit()
 
 
+def _lower_memory_limit(connection: DuckDBPyConnection, own_connections: int, limit: str) -> bool:
+    """False if it must stay. So it does where the settings are locked, or more is in use than would fit."""
+    with _changing_limit, suppress(duckdb.Error):
+        if (file := scalar(connection, _FILE)) and _is_limit_ours(connection, own_connections):
+            connection.execute(f"SET memory_limit = '{limit}'")
+            _lowered[file] = scalar(connection, _MEMORY_LIMIT)
+            return True
+    return False
+
+
+def restore_memory_limit(connection: DuckDBPyConnection) -> None:
+    """Call this for each new connection too, which would otherwise share a limit that another thread has lowered."""
+    with _changing_limit, suppress(duckdb.Error):  # After a fatal error, nothing can be set.
+        if _lowered and _lowered.pop(scalar(connection, _FILE), None) == scalar(connection, _MEMORY_LIMIT):
+            connection.execute("RESET memory_limit")
+
+
 def drop_cached_blocks(connection: DuckDBPyConnection, own_connections: int) -> None:
     """DuckDB keeps every block that it has read or written, and lets go only when its limit falls."""
-    if _is_limit_ours(connection, own_connections):
-        with suppress(duckdb.Error), setting(connection, "memory_limit", "32MB"):
-            pass
+    if _lower_memory_limit(connection, own_connections, "32MB"):
+        restore_memory_limit(connection)
 
 
 def in_little_memory(connection: DuckDBPyConnection, scan: Callable[[], Found], own_connections: int = 1) -> Found:
     """Run a scan of a whole file without keeping its blocks. If its rows are too large for that, it is run again."""
-    has_file = scalar(connection, "SELECT path FROM duckdb_databases() WHERE database_name = current_database()")
-    if has_file and _is_limit_ours(connection, own_connections):
-        limit = scalar(connection, "SELECT 64 * current_setting('threads') || 'MB'")
-        # DuckDB may also have no disk to set rows aside on, or its settings may be locked.
-        failures = duckdb.OutOfMemoryException, duckdb.IOException, duckdb.InvalidInputException
-        with suppress(*failures), setting(connection, "memory_limit", limit):
-            return scan()
+    limit = scalar(connection, "SELECT 64 * current_setting('threads') || 'MB'")
+    if _lower_memory_limit(connection, own_connections, limit):
+        try:
+            # DuckDB may also have no disk to set rows aside on.
+            with suppress(duckdb.OutOfMemoryException, duckdb.IOException):
+                return scan()
+        finally:
+            restore_memory_limit(connection)
     return scan()

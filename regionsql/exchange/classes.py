@@ -10,7 +10,7 @@ from duckdb.sqltypes import VARCHAR, DuckDBPyType
 from ..db.statements import identifier
 from ..errors import ArgumentError
 from ..format.layout import Layout
-from ..storage.chosen import KEYS, look_up, with_regions
+from ..storage.named_rows import KEYS, look_up, with_regions
 from .columns import our_columns
 from .tabular import is_nested
 

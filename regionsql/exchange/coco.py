@@ -11,7 +11,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from ..draw.scene import stored_image
 from ..errors import ArgumentError
-from ..storage.chosen import look_up
+from ..storage.named_rows import look_up
 from ..udfs.imaging.encode import decode_labels
 from ..udfs.imaging.transforms import pixel_map
 from ..udfs.values import Row

@@ -12,7 +12,7 @@ from ..draw.sheet import file_name, html_figure
 from ..errors import ArgumentError
 from ..format.layout import Layout
 from ..ground.patches import patches
-from ..storage.chosen import KEYS, regions_or_image
+from ..storage.named_rows import KEYS, regions_or_image
 from ..udfs.tables import IMAGES
 from ..udfs.values import Row
 from .columns import named_columns

@@ -18,7 +18,7 @@ from ..draw.scene import stored_image
 from ..errors import ArgumentError
 from ..ground.geo_extra import need_geo
 from ..ground.surfaces import Tile, surfaces
-from ..storage.chosen import look_up
+from ..storage.named_rows import look_up
 from ..udfs.imaging.encode import decode_labels
 from ..udfs.imaging.raster import CACHE_MB
 from ..udfs.values import MAX_REGIONS

@@ -12,7 +12,7 @@ from ..db.ids import check_ids, only
 from ..errors import ImageError
 from ..ingest.files import is_unchanged
 from ..storage.blobs import is_blob
-from ..storage.chosen import look_up, regions_or_image
+from ..storage.named_rows import look_up, regions_or_image
 from ..udfs.imaging.side_files import side_hash
 from ..udfs.names import text_to_path
 from ..udfs.tables import IMAGES

@@ -13,7 +13,7 @@ from PIL import Image
 from ..draw.scene import original, stored_image
 from ..errors import ArgumentError, ImageError
 from ..ground.patches import Patch, patches
-from ..storage.chosen import with_regions
+from ..storage.named_rows import with_regions
 from ..udfs.imaging.encode import decode_labels
 from ..udfs.imaging.formats import MAX_PIXELS
 from .originals import originals

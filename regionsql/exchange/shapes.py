@@ -16,7 +16,7 @@ from duckdb.sqltypes import DuckDBPyType
 from ..db.statements import identifier, literal
 from ..errors import ArgumentError
 from ..ground.geo_extra import need_geo
-from ..storage.chosen import region_ids
+from ..storage.named_rows import region_ids
 from .columns import named_columns, our_columns
 from .parquet import ROW_GROUP, read_parquet, write_parquet
 from .tabular import json_objects, streamed

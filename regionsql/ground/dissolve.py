@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 from ..db.ids import unknown_id
 from ..db.statements import identifier, registered, scalar
 from ..errors import ArgumentError
-from ..storage.chosen import region_ids
+from ..storage.named_rows import region_ids
 from ..storage.retiring import TOUCHING
 from ..udfs.tables import REGIONS
 from .geo_extra import need_geo

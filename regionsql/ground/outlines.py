@@ -14,7 +14,7 @@ from rasterio.crs import CRS
 
 from ..db.statements import among
 from ..errors import LibraryError
-from ..storage.chosen import look_up
+from ..storage.named_rows import look_up
 from ..udfs.describe.globe import to_globe
 from ..udfs.describe.outlines import LONGEST_SIDE, multipolygons
 from ..udfs.describe.tracing import Corners, Shapes, all_corners, corners_of, starts_of, trace, with_short_sides

@@ -8,7 +8,7 @@ from duckdb import DuckDBPyConnection
 
 from ..db.statements import Executes, among
 from ..format.layout import Layout
-from ..storage.chosen import look_up
+from ..storage.named_rows import look_up
 from .surfaces import Tile
 
 

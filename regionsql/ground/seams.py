@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..udfs.describe.neighbors import NEAR, nearby, shared_borders
+from ..udfs.describe.neighbors import nearby, shared_borders
+from ..udfs.values import NEAR
 from .surfaces import Tile
 
 # A seam is looked at in steps of this part of a tile, which is a working pixel.

@@ -13,7 +13,7 @@ from contextlib import suppress
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from ..db.statements import identifier, literal, registered, scalar
+from ..db.statements import IN_MAIN, identifier, literal, registered, scalar
 from ..db.transactions import transaction
 from ..storage.theirs import KEYS, ORIGINALS
 
@@ -46,9 +46,7 @@ def store_rows(connection: DuckDBPyConnection, paths: list[list[str]], rows: pa.
 
 
 def _columns(table: str) -> str:
-    return (
-        f"duckdb_columns() WHERE database_name = current_database() AND schema_name = 'main' AND table_name = '{table}'"
-    )
+    return f"duckdb_columns() WHERE {IN_MAIN} AND table_name = '{table}'"
 
 
 def _types(connection: DuckDBPyConnection, table: str = TABLE) -> dict[str, str]:

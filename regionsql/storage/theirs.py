@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from ..db.statements import identifier, scalar
+from ..db.statements import IN_MAIN, identifier, scalar
 from ..db.types import INTEGERS, items_of
 from ..format.layout import Layout
 from ..udfs.tables import TABLES
@@ -71,8 +71,8 @@ def added_columns_of(connection: DuckDBPyConnection, layout: Layout, table: str)
     if not (names := user_columns(connection, layout, table)):
         return []
     return connection.execute(
-        """SELECT column_name, data_type, column_default FROM duckdb_columns()
-        WHERE database_name = current_database() AND schema_name = 'main' AND table_name = ? AND column_name IN ?""",
+        f"""SELECT column_name, data_type, column_default FROM duckdb_columns()
+        WHERE {IN_MAIN} AND table_name = ? AND column_name IN ?""",
         [layout.name(table), names],
     ).fetchall()
 

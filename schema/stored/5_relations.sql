@@ -36,7 +36,7 @@ COMMENT ON MACRO _rq_meet IS 'Internal: whether b is among those that a lists: b
 CREATE MACRO touches(a, b) AS _rq_meet(a, b, 0, 0, a.neighbors, (_rq_frame(a)).touching);
 COMMENT ON MACRO touches IS 'True when a and b share a border. Like near and the directions, it reaches across the tiles of a raster.';
 
-CREATE MACRO _rq_reach(region) AS greatest((_rq_frame(region)).width, (_rq_frame(region)).height) / 10;
+CREATE MACRO _rq_reach(region) AS greatest((_rq_frame(region)).width, (_rq_frame(region)).height) * $near;
 COMMENT ON MACRO _rq_reach IS 'Internal: how far near reaches from a region''s tile, in pixels.';
 
 CREATE MACRO near(a, b) AS _rq_meet(a, b, _rq_reach(a), _rq_reach(b), a.nearby, (_rq_frame(a)).nearby);

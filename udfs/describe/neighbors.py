@@ -3,8 +3,7 @@
 import numpy as np
 
 from ..compiled import kernel, lean_kernel
-
-NEAR = 0.1
+from ..values import NEAR
 
 
 @kernel
