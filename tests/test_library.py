@@ -1,6 +1,7 @@
 """The file: its format, its neighbours in a database, and the shells that open it."""
 
 import gc
+import json
 import os
 import shutil
 
@@ -25,6 +26,23 @@ def shell(request):
         0
     ].startswith("v1.4")
     return os.environ["DUCKDB_14"]
+
+
+@pytest.mark.parametrize("is_registered", [False, True])
+@pytest.mark.parametrize("lookup", ["region", "image"])
+def test_a_lookup_by_a_column_gathers_only_its_rows(crowd_file, tmp_path, lookup, is_registered):
+    def gathered(step):
+        own = step.get("intermediate_rows", 0) if "GROUP_BY" in step.get("type", "") else 0
+        return max([own, *map(gathered, step.get("children", []))])
+
+    with duckdb.connect(shutil.copy(crowd_file, tmp_path)) as db:
+        if is_registered:
+            regionsql.register(db)
+        db.execute("CREATE TABLE picks AS SELECT unnest([1, 2, 3])::BIGINT AS id")
+        query = f"SELECT {lookup}(id).{lookup}_id FROM picks ORDER BY id"
+        assert column(db, query) == [1, 2, 3]
+        [(_, profile)] = db.execute(f"EXPLAIN (ANALYZE, FORMAT JSON) {query}").fetchall()
+    assert gathered({"children": json.loads(profile)["operator"]}) == 3
 
 
 def test_the_stock_shell_ranks_as_python_does(shell, photos, photo_library):

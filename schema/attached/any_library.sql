@@ -28,8 +28,9 @@ CREATE MACRO _rq_any_region(library, id) AS (
     SELECT CASE WHEN _rq_found.region_id IS NOT NULL THEN _rq_found ELSE _rq_fail('no region has the id ' || id) END
     FROM (
         SELECT any_value(_rq_row) AS _rq_found
-        FROM (SELECT _rq_t.region_id AS _rq_id, _rq_t AS _rq_row FROM query_table(_rq_table(library, 'regions')) AS _rq_t)
-        WHERE _rq_id = id
+        FROM (SELECT _rq_t.region_id AS _rq_id, _rq_t AS _rq_row FROM query_table(_rq_table(library, 'regions')) AS _rq_t),
+            (SELECT id AS _rq_asked)
+        WHERE _rq_id = _rq_asked
     )
 );
 
@@ -37,8 +38,9 @@ CREATE MACRO _rq_any_image(library, id) AS (
     SELECT CASE WHEN _rq_found.image_id IS NOT NULL THEN _rq_found ELSE _rq_fail('no image has the id ' || id) END
     FROM (
         SELECT any_value(_rq_row) AS _rq_found
-        FROM (SELECT _rq_t.image_id AS _rq_id, _rq_t AS _rq_row FROM query_table(_rq_table(library, 'images')) AS _rq_t)
-        WHERE _rq_id = id
+        FROM (SELECT _rq_t.image_id AS _rq_id, _rq_t AS _rq_row FROM query_table(_rq_table(library, 'images')) AS _rq_t),
+            (SELECT id AS _rq_asked)
+        WHERE _rq_id = _rq_asked
     )
 );
 

@@ -72,4 +72,4 @@ def phrase_vectors(tag: int, phrases: list[str]) -> list[np.ndarray]:
 
 
 def vocabulary_vectors(model: Model) -> np.ndarray:
-    return _vectors(model.tag, vocabulary(), "Reading the vocabulary, which takes up to a minute, once.")
+    return _vectors(model.tag, vocabulary(), "Reading the vocabulary, which can take minutes. It is kept for next time.")
