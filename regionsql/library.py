@@ -18,6 +18,7 @@ from .analyze.chosen import Chosen, chosen
 from .analyze.features import Features, features
 from .connection import Connection
 from .db.errors import plain_errors
+from .db.first_values import check_readable
 from .db.housekeeping import appending
 from .db.interrupts import interruptible
 from .db.statements import literal, scalar
@@ -307,7 +308,7 @@ class Library(Connection):
         """
         from .ground.dissolve import dissolve
 
-        with self._connection.cursor() as cursor, interruptible(self._connection, cursor):
+        with self._own_cursor() as cursor, interruptible(self._connection, cursor):
             return Results(self._connection, dissolve(cursor, self._relation(query), outlines), "", "dissolve")
 
     def near_duplicates(self, *, where: str | None = None, max_distance: float | None = None) -> Results:
@@ -319,7 +320,7 @@ class Library(Connection):
         from .duplicates.groups import near_duplicates
 
         most = 1 if max_distance is None else amount("max_distance", max_distance)
-        with self._connection.cursor() as cursor, interruptible(cursor), plain_errors():
+        with self._own_cursor() as cursor, interruptible(cursor), plain_errors():
             return Results(self._connection, near_duplicates(cursor, condition(where), most), "", "thumbnails")
 
     def results(self, query: str, parameters: object = None) -> Results:
@@ -391,13 +392,13 @@ class Library(Connection):
         path = Path(destination).expanduser().absolute()
         if path.exists() and self.path and path.samefile(self.path):
             raise ArgumentError(f"{path} is the library itself")
-        with self._connection.cursor() as cursor, interruptible(self._connection, cursor):
+        with self._own_cursor() as cursor, interruptible(self._connection, cursor):
             export(cursor, path, None if query is None else self._relation(query), format, overwrite)
         return path
 
     def check(self) -> list[str]:
         """Verify every invariant. Gives a line for each that does not hold, so none means a sound library."""
-        with self._connection.cursor() as cursor, interruptible(cursor):
+        with self._own_cursor() as cursor, interruptible(cursor):
             return problems(cursor)
 
     def prune(self, *folders: AnyPath, dry_run: bool = False, force: bool = False) -> "Pruned":
@@ -409,7 +410,7 @@ class Library(Connection):
         from .ingest import prune
 
         if dry_run:
-            with self._connection.cursor() as cursor:
+            with self._own_cursor() as cursor:
                 return prune.find(cursor, folders, force)
         with self._writing("prune") as cursor:
             prune.remove(cursor, pruned := prune.find(cursor, folders, force))
@@ -453,13 +454,17 @@ class Library(Connection):
         file = {"path": str(self.path), "bytes": self.path.stat().st_size} if self.path else {}
         return file | counts | stored_settings(self._connection)
 
+    def _own_cursor(self) -> DuckDBPyConnection:
+        """Clear of the user's transaction and temporary tables."""
+        check_readable(self._connection)
+        return self._connection.cursor()
+
     @contextmanager
     def _writing(self, action: str) -> Iterator[DuckDBPyConnection]:
-        """A cursor of its own, clear of the user's transaction and temporary tables."""
         if self.read_only:
             raise LibraryError(f"cannot {action}: the library is open read-only")
         with (
-            self._connection.cursor() as cursor,
+            self._own_cursor() as cursor,
             self._session.memory.freshness.changing(),
             _WRITERS[scalar(cursor, "SELECT library_id FROM regionsql_library")],
         ):

@@ -4,6 +4,7 @@ import duckdb
 import pytest
 from helpers import column, one
 
+from regionsql.db import housekeeping
 from regionsql.exchange import folder
 
 LIMIT = "SELECT current_setting('memory_limit')"
@@ -55,6 +56,18 @@ def test_nor_is_one_that_is_opened_meanwhile(editable, tmp_path, monkeypatch, th
     monkeypatch.setattr(folder, "write_table", meanwhile)
     editable.export(tmp_path / "out")
     assert (seen, one(editable, LIMIT)) == ([usual], theirs or usual)
+
+
+def test_a_limit_that_ctrl_c_left_low_is_restored_by_the_next_query(editable, tmp_path, monkeypatch):
+    def pressed(connection):
+        raise KeyboardInterrupt
+
+    usual = one(editable, LIMIT)
+    monkeypatch.setattr(housekeeping, "restore_memory_limit", pressed)
+    with pytest.raises(KeyboardInterrupt):
+        editable.export(tmp_path / "out")
+    assert one(editable._connection, LIMIT) != usual
+    assert one(editable, LIMIT) == usual
 
 
 def test_rows_too_large_for_the_limit_are_written_without_it(editable, tmp_path, limits):

@@ -34,7 +34,7 @@ MACRO_DIGESTS = {
     2: "9df04a48e7fe5062",
     3: "a8782c6901618cd9",
     4: "50de3af662bf363c",
-    5: "febed64a892921d8",
+    5: "ec3c9424b0eb0086",
 }
 
 

@@ -45,6 +45,11 @@ def test_a_lookup_by_a_column_gathers_only_its_rows(crowd_file, tmp_path, lookup
     assert gathered({"children": json.loads(profile)["operator"]}) == 3
 
 
+def test_a_window_function_is_no_id(engine):
+    with pytest.raises(duckdb.BinderException):
+        engine.execute("SELECT region(lag(region_id) OVER (ORDER BY region_id)).area FROM regions").fetchall()
+
+
 def test_the_stock_shell_ranks_as_python_does(shell, photos, photo_library):
     assert [row[0] for row in stock_shell(photo_library, MAIN_QUERY, shell)] == column(photos, MAIN_QUERY)
 

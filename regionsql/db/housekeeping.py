@@ -9,16 +9,15 @@ from typing import TypeVar
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from .statements import connection_count, scalar, setting
+from .statements import connection_count, file_of, scalar, setting
 from .transactions import in_transaction
 
 Found = TypeVar("Found")
 
 _MEMORY_LIMIT = "SELECT current_setting('memory_limit')"
-_FILE = "SELECT path FROM duckdb_databases() WHERE database_name = current_database()"
 _changing_limit = threading.Lock()
-# By file: a limit that is lowered now, as it reads back.
-_lowered: dict[str, str] = {}
+# By file: a limit that is lowered now, as it reads back, or None until that is known.
+_lowered: dict[str, str | None] = {}
 
 
 @contextmanager
@@ -58,37 +57,47 @@ def _is_limit_ours(connection: DuckDBPyConnection, own_connections: int) -> bool
     return alone and scalar(connection, _MEMORY_LIMIT) == _default_memory_limit()
 
 
-def _lower_memory_limit(connection: DuckDBPyConnection, own_connections: int, limit: str) -> bool:
+@contextmanager
+def _low_memory_limit(connection: DuckDBPyConnection, own_connections: int, limit: str) -> Iterator[bool]:
     """False if it must stay. So it does where the settings are locked, or more is in use than would fit."""
-    with _changing_limit, suppress(duckdb.Error):
-        if (file := scalar(connection, _FILE)) and _is_limit_ours(connection, own_connections):
-            connection.execute(f"SET memory_limit = '{limit}'")
-            _lowered[file] = scalar(connection, _MEMORY_LIMIT)
-            return True
-    return False
+    is_tried = is_lowered = False
+    try:
+        with _changing_limit, suppress(duckdb.InvalidInputException, duckdb.OutOfMemoryException):
+            if is_tried := bool(file := file_of(connection)) and _is_limit_ours(connection, own_connections):
+                _lowered[file] = None
+                connection.execute(f"SET memory_limit = '{limit}'")
+                _lowered[file], is_lowered = scalar(connection, _MEMORY_LIMIT), True
+        yield is_lowered
+    finally:
+        if is_tried:
+            restore_memory_limit(connection)
 
 
 def restore_memory_limit(connection: DuckDBPyConnection) -> None:
     """Call this for each new connection too, which would otherwise share a limit that another thread has lowered."""
-    with _changing_limit, suppress(duckdb.Error):  # After a fatal error, nothing can be set.
-        if _lowered and _lowered.pop(scalar(connection, _FILE), None) == scalar(connection, _MEMORY_LIMIT):
-            connection.execute("RESET memory_limit")
+    if not _lowered:
+        return
+    # After Ctrl-C the connection may take no statement, and after a fatal error none does.
+    with _changing_limit, suppress(duckdb.Error), connection.cursor() as cursor:
+        if (file := file_of(cursor)) in _lowered:
+            now = scalar(cursor, _MEMORY_LIMIT)
+            if _lowered[file] in (None, now) and now != _default_memory_limit():
+                cursor.execute("RESET memory_limit")
+            del _lowered[file]
 
 
 def drop_cached_blocks(connection: DuckDBPyConnection, own_connections: int) -> None:
     """DuckDB keeps every block that it has read or written, and lets go only when its limit falls."""
-    if _lower_memory_limit(connection, own_connections, "32MB"):
-        restore_memory_limit(connection)
+    with _low_memory_limit(connection, own_connections, "32MB"):
+        pass
 
 
 def in_little_memory(connection: DuckDBPyConnection, scan: Callable[[], Found], own_connections: int = 1) -> Found:
     """Run a scan of a whole file without keeping its blocks. If its rows are too large for that, it is run again."""
     limit = scalar(connection, "SELECT 64 * current_setting('threads') || 'MB'")
-    if _lower_memory_limit(connection, own_connections, limit):
-        try:
+    with _low_memory_limit(connection, own_connections, limit) as is_lowered:
+        if is_lowered:
             # DuckDB may also have no disk to set rows aside on.
             with suppress(duckdb.OutOfMemoryException, duckdb.IOException):
                 return scan()
-        finally:
-            restore_memory_limit(connection)
     return scan()

@@ -22,7 +22,11 @@ class Executes(Protocol):
 
 @contextmanager
 def setting(connection: DuckDBPyConnection, name: str, value: object) -> Iterator[None]:
-    before = scalar(connection, f"SELECT current_setting('{name}')")
+    """For a block, unless the user has locked the settings."""
+    before, is_locked = scalar(connection, f"SELECT (current_setting('{name}'), current_setting('lock_configuration'))")
+    if is_locked:
+        yield
+        return
     try:
         connection.execute(f"SET {name} = {literal(value)}")
         yield
@@ -61,6 +65,11 @@ def scalar(connection: Executes, sql: str, parameters: object = None) -> Any:
 def connection_count(connection: Executes) -> int:
     """To its database, in this process, cursors included."""
     return scalar(connection, "FROM duckdb_connection_count()")
+
+
+def file_of(connection: Executes) -> str:
+    """Empty for a database in memory."""
+    return scalar(connection, "SELECT path FROM duckdb_databases() WHERE database_name = current_database()") or ""
 
 
 def literal(value: object) -> str:

@@ -7,6 +7,7 @@ from functools import lru_cache
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from ..db.first_values import check_readable
 from ..db.statements import among, registered, scalar, upsert
 from ..db.transactions import transaction
 from ..format.foreign_keys import foreign_keys_aside
@@ -34,6 +35,8 @@ def stitch(connection: DuckDBPyConnection) -> None:
         for image_id, surface, has_edges in stored
         if surface != owners.get(image_id) or (surface and not has_edges)
     }
+    if stale:
+        check_readable(connection, ["regions"], overwritten=[column])
     if alone := sorted(stale - owners.keys()):
         with transaction(connection), foreign_keys_aside(connection):
             _retire_seams(connection, alone)

@@ -11,6 +11,9 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..db.caller import as_caller
+from ..db.errors import Locked
+from ..db.first_values import check_readable
+from ..db.housekeeping import restore_memory_limit
 from ..db.statements import scalar
 from ..db.tokens import called_in, words
 from ..db.transactions import in_transaction
@@ -67,6 +70,8 @@ class Session:
         if isinstance(sql, str):
             with suppress(duckdb.Error):
                 statements = self.connection.extract_statements(sql)
+        if statements:
+            self._finish_housekeeping()
         if {statement.type for statement in statements} == {duckdb.StatementType.SELECT}:
             yield
             return
@@ -76,6 +81,12 @@ class Session:
             yield
         if steps:
             self.may_be_in_transaction = steps[-1] in ("begin", "start")
+
+    def _finish_housekeeping(self) -> None:
+        """Ctrl-C, or a transaction of the user's, may have left some undone."""
+        restore_memory_limit(self.connection)
+        if not self.may_be_in_transaction:
+            check_readable(self.connection)
 
     @cached_property
     def in_transaction(self) -> bool:
@@ -134,6 +145,7 @@ class Session:
     def begin(self) -> None:
         """Call this before a search."""
         self.stop[0] = 0
+        self._finish_housekeeping()
         if (version := self.memory.freshness.version()) != self._version or version.changes is None:
             self._version = version
             for name in ("in_transaction", "is_plain", "columns", "has_embeddings", "_redefined"):
@@ -166,7 +178,7 @@ class Session:
         """DuckDB would make a checkpoint as its last connection closes. Ours keeps the saved index known to be true."""
         freshness = self.memory.freshness
         if not self.read_only and self._is_first and freshness.has_much_to_lose:
-            with suppress(duckdb.Error):
+            with suppress(duckdb.Error, Locked):
                 self.begin()
                 if self.stamp and self.stamp.log:
                     with freshness.checkpointing(self.connection):

@@ -7,6 +7,7 @@ import duckdb
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from ..db.first_values import check_readable
 from ..db.housekeeping import drop_cached_blocks
 from ..db.statements import registered, upsert
 from ..db.transactions import transaction
@@ -142,6 +143,7 @@ class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
 
     def _store_copies(self, copies: list[tuple[Entry, str]]) -> None:
         entries, rows = [entry for entry, _ in copies], _with_origins([(origin, entry) for entry, origin in copies])
+        check_readable(self._connection)
         self._reopen(IMAGE_TABLES)
         with transaction(self._connection), registered(self._connection, "_rq_copies", rows):
             _, regions = copy_images(

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+from ..db.first_values import check_readable
 from ..db.statements import among, registered, scalar
 from ..db.transactions import transaction
 from ..errors import ArgumentError, ModelError
@@ -89,6 +90,7 @@ class _Writer(BatchWriter[pa.Table]):
             self._change(batch)
 
     def _change(self, tables: list[pa.Table]) -> None:
+        check_readable(self._connection, overwritten=list(map(self._layout.name, ("meaning", "scene_meaning"))))
         with transaction(self._connection), foreign_keys_aside(self._connection):
             if self._is_new:
                 self._adopt()

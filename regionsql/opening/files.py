@@ -9,7 +9,8 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from ..db.errors import Locked, OpenInOtherMode
-from ..db.statements import scalar
+from ..db.first_values import look_for_misread
+from ..db.statements import connection_count, file_of, scalar
 from ..errors import LibraryError, one_line
 from ..ground.stitch import stitch
 from ..macros.kernels import add_kernels
@@ -46,6 +47,8 @@ def open_library(
         kind = "SELECT type = 'duckdb' AND path IS NOT NULL FROM duckdb_databases() WHERE database_name = current_database()"
         if path and not scalar(connection, kind):
             raise LibraryError(f"{path} is not a valid DuckDB database")
+        if path and Path(f"{file_of(connection)}.wal").exists() and connection_count(connection) == 1:
+            look_for_misread(connection)
         add_kernels(connection, with_files)
         if migrate(connection, str(path), read_only):
             stitch(connection)

@@ -133,7 +133,9 @@ class _Builder:
             self.shape.nearest += filter(None, [nearest(scope, reasons)])
             self.shape.each_row += each_row(scope, reasons_per_row)
         if not self.shape.searches:
-            if any(node.get("type") == tree.RECURSIVE for node in tree.walk(self._tree)):
+            if any(
+                node.get("type") == tree.RECURSIVE and has_distance(node["right"]) for node in tree.walk(self._tree)
+            ):
                 reasons.append("the step of a recursive CTE is never searched ahead")
             reason = "; ".join(reasons_per_row or reasons)
             raise Unsuited(reason or "it has no ORDER BY distance LIMIT k, and no WHERE distance < r")

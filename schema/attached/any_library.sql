@@ -29,7 +29,7 @@ CREATE MACRO _rq_any_region(library, id) AS (
     FROM (
         SELECT any_value(_rq_row) AS _rq_found
         FROM (SELECT _rq_t.region_id AS _rq_id, _rq_t AS _rq_row FROM query_table(_rq_table(library, 'regions')) AS _rq_t),
-            (SELECT id AS _rq_asked)
+            (SELECT id AS _rq_asked WHERE id IS NOT NULL)
         WHERE _rq_id = _rq_asked
     )
 );
@@ -39,7 +39,7 @@ CREATE MACRO _rq_any_image(library, id) AS (
     FROM (
         SELECT any_value(_rq_row) AS _rq_found
         FROM (SELECT _rq_t.image_id AS _rq_id, _rq_t AS _rq_row FROM query_table(_rq_table(library, 'images')) AS _rq_t),
-            (SELECT id AS _rq_asked)
+            (SELECT id AS _rq_asked WHERE id IS NOT NULL)
         WHERE _rq_id = _rq_asked
     )
 );

@@ -4,7 +4,8 @@
 -- worked out then. The type of `argument` is unknown while a macro that calls this is made, which puts it off.
 CREATE MACRO _rq_needs_python(name, argument) AS struct_extract({never: 0}, CASE WHEN typeof(argument) = '' THEN 'never' ELSE (
     name || ' needs Python: use regionsql sql, regionsql shell or regionsql.connect, '
-    || 'or call regionsql.register on this connection or cursor' || if(name = 'graph_match', '. The extension has it too', '')
+    || 'or call regionsql.register on this connection or cursor'
+    || CASE name WHEN 'graph_match' THEN '. The extension has it too' ELSE '' END
 )::BOOLEAN::VARCHAR END);
 COMMENT ON MACRO _rq_needs_python IS 'Internal: the error of a function that has no form in pure SQL.';
 

@@ -71,19 +71,24 @@ CREATE MACRO _rq_use_this_library_first_phrase(library, text) AS (
 COMMENT ON MACRO _rq_use_this_library_first_phrase IS 'Internal: phrase.';
 
 -- The id is joined. With WHERE _rq_id = id and a column as the id, DuckDB would first group the whole table, in memory.
+-- Its test for NULL makes an error of a window function, which would see one row here.
 CREATE MACRO _rq_use_this_library_first_region(library, id) AS (
     SELECT CASE WHEN _rq_same_library(library, '$library_id') AND _rq_alone
         AND _rq_found.region_id IS NOT NULL THEN _rq_found ELSE _rq_fail('no region has the id ' || id) END
-    FROM (SELECT any_value(_rq_row) AS _rq_found FROM $private._rq_regions, (SELECT id AS _rq_asked) WHERE _rq_id = _rq_asked),
-        $private._rq_alone
+    FROM (
+        SELECT any_value(_rq_row) AS _rq_found FROM $private._rq_regions, (SELECT id AS _rq_asked WHERE id IS NOT NULL)
+        WHERE _rq_id = _rq_asked
+    ), $private._rq_alone
 );
 COMMENT ON MACRO _rq_use_this_library_first_region IS 'Internal: region.';
 
 CREATE MACRO _rq_use_this_library_first_image(library, id) AS (
     SELECT CASE WHEN _rq_same_library(library, '$library_id') AND _rq_alone
         AND _rq_found.image_id IS NOT NULL THEN _rq_found ELSE _rq_fail('no image has the id ' || id) END
-    FROM (SELECT any_value(_rq_row) AS _rq_found FROM $private._rq_images, (SELECT id AS _rq_asked) WHERE _rq_id = _rq_asked),
-        $private._rq_alone
+    FROM (
+        SELECT any_value(_rq_row) AS _rq_found FROM $private._rq_images, (SELECT id AS _rq_asked WHERE id IS NOT NULL)
+        WHERE _rq_id = _rq_asked
+    ), $private._rq_alone
 );
 COMMENT ON MACRO _rq_use_this_library_first_image IS 'Internal: image.';
 

@@ -72,4 +72,6 @@ def phrase_vectors(tag: int, phrases: list[str]) -> list[np.ndarray]:
 
 
 def vocabulary_vectors(model: Model) -> np.ndarray:
-    return _vectors(model.tag, vocabulary(), "Reading the vocabulary, which can take minutes. It is kept for next time.")
+    return _vectors(
+        model.tag, vocabulary(), "Reading the vocabulary, which can take minutes. It is kept for next time."
+    )
