@@ -9,10 +9,11 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from growth import grown_with_meaning
-from harness import MILLION, SHELL, data_folder, measured, median_of_runs, print_table
+from harness import MILLION, SHELL, data_folder, measured, medians_of_runs, print_table
 
 from regionsql.index.saved import Saved
 
@@ -49,11 +50,12 @@ def index_files(library: Path) -> dict[Path, int]:
 
 
 def searches(library: Path, photo: Path) -> None:
-    info, *_ = median_of_runs(lambda: command("info", library))
-    rows = []
-    for name, options in kinds(photo).items():
-        seconds, _, own = median_of_runs(lambda options=options: command("search", library, *options))
-        rows.append([name, f"{seconds:.2f}", f"{seconds / info:.1f}", f"{own:.0f}"])
+    commands = [partial(command, "search", library, *options) for options in kinds(photo).values()]
+    (info, *_), *others = medians_of_runs([partial(command, "info", library), *commands])
+    rows = [
+        [name, f"{seconds:.2f}", f"{seconds / info:.1f}", f"{own:.0f}"]
+        for name, (seconds, _, own) in zip(kinds(photo), others, strict=True)
+    ]
     print_table(["`regionsql search` for", "s", f"over `info`, {info:.2f} s", "MB of its own"], rows)
     first, second = subprocess.check_output([sys.executable, "-c", WARM, library], text=True).split()
     print(f"\nFrom Python, a process's first search takes {first} s and its second {second}.")

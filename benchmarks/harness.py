@@ -93,10 +93,10 @@ def measured(arguments: list[str], checkout: Path = HERE) -> tuple[float, float,
     return time.perf_counter() - start, resident / 1e6, own / 1e6
 
 
-def median_of_runs(arguments: Callable[[], list[str]], checkout: Path = HERE) -> np.ndarray:
-    """Of `measured`, after one run to fill the caches."""
-    _, *runs = (measured(arguments(), checkout) for _ in range(sized(6, 2)))
-    return np.median(runs, axis=0)
+def medians_of_runs(commands: Sequence[Callable[[], list[str]]], checkout: Path = HERE) -> np.ndarray:
+    """Of `measured`, for each command. They take turns, so that noise falls on all alike, and the first turn fills the caches."""
+    _, *turns = ([measured(arguments(), checkout) for arguments in commands] for _ in range(sized(6, 2)))
+    return np.median(turns, axis=0)
 
 
 def timed(search: Callable[[int], object], queries: Iterable[int] = QUERIES) -> np.ndarray:

@@ -11,7 +11,7 @@ import uuid
 from collections.abc import Callable
 from pathlib import Path
 
-from harness import HERE, median_of_runs, print_table
+from harness import HERE, medians_of_runs, print_table
 
 import regionsql
 
@@ -23,7 +23,7 @@ with torch.inference_mode():
 
 
 def cells(arguments: Callable[[], list[str]], checkout: Path) -> list[str]:
-    seconds, resident, own = median_of_runs(arguments, checkout)
+    [(seconds, resident, own)] = medians_of_runs([arguments], checkout)
     return [f"{seconds:.2f}", f"{resident:,.0f}", f"{own:,.0f}"]
 
 

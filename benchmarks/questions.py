@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from growth import grown
-from harness import MILLION, data_folder, print_table, seconds, timed
+from harness import MILLION, data_folder, print_table, seconds, sized, timed
 from peers import BY_BINS_IN_MEMORY, histograms, saved_bins
 from PIL import Image
 
@@ -70,7 +70,7 @@ def six_parts(folder: Path) -> float:
 
 
 def each_row(db: regionsql.Library, size: int) -> list[list[str]]:
-    """The top 20 for each of 100 scattered rows, as typed and by the API."""
+    """The top 20 for each of 100 scattered rows, as typed and by the API, in turns."""
     ids = [
         each for (each,) in db.execute("SELECT region_id FROM regions ORDER BY 1").fetchall()[:: max(size // 100, 1)]
     ]
@@ -82,8 +82,8 @@ def each_row(db: regionsql.Library, size: int) -> list[list[str]]:
             sql = form.format(distance, tuple(ids[:100]))
             assert "(batch)" in db.explain(sql).reason
             assert np.allclose(sorted((row[0], row[2]) for row in db.execute(sql).fetchall()), expected, 0, 2e-9)
-            ours, _ = timed(lambda _, sql=sql: db.execute(sql).fetchall(), QUERIES[:7])
-            theirs, _ = timed(lambda _, batch=batch: batch(), QUERIES[:7])
+            both = [lambda sql=sql: db.execute(sql).fetchall(), batch]
+            ours, theirs = 1000 * np.median([list(map(seconds, both)) for _ in range(sized(21, 1))], axis=0)
             rows.append([f"{name} by `{distance}`", f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.2f}"])
     return rows
 
