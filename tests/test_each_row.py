@@ -145,6 +145,22 @@ def test_a_lone_distance_is_not_worked_out_again(crowd):
     assert any(0 < each < 0.03 for each in distances) and max(distances) > 0.04  # Each has its own arithmetic.
 
 
+@pytest.mark.parametrize(
+    ("items", "is_scanned"),
+    [("r.region_id, r.image_id", True), ("r.region_id, r.area", False), ("r.*", False), ("r.region_id, r", False)],
+)
+def test_hits_are_fetched_by_id_only_for_more_than_their_ids(crowd, items, is_scanned):
+    sql = lateral(top().replace("SELECT r.region_id", f"SELECT {items}"))
+    assert ("FROM regions AS _rq_t" in is_batch(crowd, sql).sql) == is_scanned
+    assert agree(crowd, sql)
+
+
+@pytest.mark.parametrize(("outer", "lent"), [("regions q", "q.region_id"), ("(SELECT *, 1 FROM regions) q", "q.adcs")])
+def test_a_stored_outer_row_goes_by_its_id(crowd, outer, lent):
+    assert f"hash({lent})" in is_batch(crowd, lateral(outer=outer)).sql
+    assert agree(crowd, lateral(outer=outer))
+
+
 def test_outer_rows_that_share_a_hash_lose_nothing(crowd):
     hidden = "adcs_dist(r.adcs, if(q.area > 0, (SELECT adcs FROM regions WHERE region_id = c.id), NULL))"
     sql = (

@@ -13,7 +13,7 @@ from .outer_rows import OuterRows, outer_rows
 from .purity import check_repeatable
 from .recognize import Reader, Top, limited, read_top
 from .scope import Scope, Source
-from .sums import distance_names, read_sum
+from .sums import Call, distance_names, read_sum
 from .tree import Node, arguments, conjuncts, modifier, name_of, references, walk
 
 
@@ -31,11 +31,18 @@ class EachRow(Top):
     radii: list[Node]
     # The SELECT around a NEAREST join, which names the target's rows as the join does.
     also_seen_by: list[Scope]
+    # For each distance: the outer row's id, if that is a row of the searched table, which the index then has.
+    stored_ids: list[Node | None]
+
+    @property
+    def examples(self) -> list[Node]:
+        """What each distance compares with."""
+        return [stored or call.constant for stored, call in zip(self.stored_ids, self.sum.calls, strict=True)]
 
     @property
     def lent(self) -> list[Node]:
         """The outer row's columns that decide its hits."""
-        found = references([self.barred_image, *(call.constant for call in self.sum.calls)])
+        found = references([self.barred_image, *self.examples])
         return list({tuple(each["column_names"]): tree.column(*each["column_names"]) for each in found}.values())
 
 
@@ -123,7 +130,16 @@ def _read(outer: Scope, join: Node | None, inner: Scope) -> EachRow:
         barred_image=conditions.barred_image,
         radii=conditions.radii,
         also_seen_by=[outer] if join and join["ref_type"] == "NEAREST" else [],
+        stored_ids=[_stored_id(call, outer) for call in top.sum.calls],
     )
+
+
+def _stored_id(call: Call, outer: Scope) -> Node | None:
+    source, name = outer.column(call.constant) or (outer.row(call.constant), None)
+    is_whole_value = name == (call.cue and call.cue.columns[0])
+    if source and source.alias and source.base.table == call.source.searched and is_whole_value:
+        return tree.column(source.alias, source.searched.key)
+    return None
 
 
 class _Conditions:

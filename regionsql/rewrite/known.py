@@ -12,7 +12,7 @@ from ..udfs.cues import COLOR
 from .each_row import EachRow
 from .recognize import Nearest
 from .scope import Scope
-from .tree import Node, modifier, name_of
+from .tree import Node, modifier, name_of, walk
 
 # To look one up takes a pass over them all.
 _MOST_HITS = 5000
@@ -42,6 +42,21 @@ def _calls(key: Node, scope: Scope) -> list[Node]:
     if scope.is_grouped or any(node.get("class") == "LAMBDA" for node in nodes):
         return []
     return [node for node in nodes if {**node, "alias": ""} == {**key, "alias": ""}]
+
+
+def reads_only_ids(search: EachRow, looked_up: list[Node]) -> bool:
+    """Whether, but for those nodes, the query wants nothing of its hits that is costly to scan. A wrong guess costs only time."""
+    [scope, *_] = search.also_seen_by or search.sum.scopes
+    alias, table = search.target.alias.lower(), search.target.searched
+    costly = scope.whole.catalog[table.name] - {table.key, "image_id"}
+    spared = {id(node) for node in walk(looked_up)}
+    for node in walk(scope.query):
+        if node.get("class") == "STAR" and node["relation_name"].lower() in ("", alias):
+            return False
+        names = [] if id(node) in spared else [name.lower() for name in node.get("column_names", [])]
+        if names == [alias] or costly & set(names[1:2] if names[:1] == [alias] else names[:1]):
+            return False
+    return True
 
 
 def _position(keys: np.ndarray, key_sql: str) -> str:

@@ -1,28 +1,29 @@
 """Running the searches for a query's outer rows, which gives pairs of an outer row's hash and a hit."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from ..index.nearest import Best
-from ..index.session import Session
 from ..index.tables import Index
 from ..index.unsuited import Unsuited
 from ..search.batch import Query, search_each
-from ..search.request import Search
-from ..search.run import FEW
+from ..search.request import Example, Search
+from ..search.run import FEW, wanted_of
 from ..udfs.arrow import sql_type
 from ..udfs.cues import Cue
 
 
 class Wanted(NamedTuple):
-    """A cue of one of the outer query's columns, which holds either whole rows or the cue's own values."""
+    """A cue of one of the outer query's columns, which holds whole rows or the cue's own values, or their ids."""
 
     cue: Cue
     column: str
     is_row: bool
+    is_id: bool
 
     @property
     def fields(self) -> list[str]:
@@ -30,27 +31,35 @@ class Wanted(NamedTuple):
             own = ".".join([self.column, *path.split(".")[1:]])
             return self.cue.field_sql(self.column, path) if self.is_row else own
 
+        if self.is_id:
+            return [self.column]
         return [f"{field(path)}::{sql_type(kind)}" for path, kind in self.cue.fields.items()]
+
+
+def _picker(index: Index, wanted: Wanted, fields: list[pa.Array]) -> Callable[[int], Any]:
+    """It gives what an outer row compares with."""
+    cue = wanted.cue
+    if not any(field.null_count for field in fields):
+        if wanted.is_id:
+            found = [wanted_of(index, cue, Example(each)) for each in fields[0].to_pylist()]
+            if all(map(cue.is_whole, found)):
+                return found.__getitem__
+        elif cue.is_whole(held := cue.load([fields])):
+            return partial(cue.pick, held)
+    raise Unsuited(f"an outer row has no {'embedding' if cue.is_optional else cue.title}")
 
 
 class Examples:
     """The distinct rows of an outer query. `unheld` are cues that the library is without, as they must be too."""
 
-    def __init__(
-        self, session: Session, sql: str, values: Any, wanted: Sequence[Wanted], unheld: Sequence[Wanted]
-    ) -> None:
+    def __init__(self, index: Index, sql: str, values: Any, wanted: Sequence[Wanted], unheld: Sequence[Wanted]) -> None:
         fields = [field for each in (*wanted, *unheld) for field in each.fields]
         items = ", ".join(f"{field} AS _rq_field{number}" for number, field in enumerate(fields))
-        rows = session.table(f"SELECT DISTINCT _rq_hash, _rq_image, {items} FROM ({sql})", values)
+        rows = index.session.table(f"SELECT DISTINCT _rq_hash, _rq_image, {items} FROM ({sql})", values)
         self.hashes, self._images, *arrays = (column.combine_chunks() for column in rows.columns)
         if not (pa.types.is_integer(self._images.type) or pa.types.is_null(self._images.type)):
             raise Unsuited("the image that it bars is not a whole number")
-        self._held = []
-        for each in wanted:
-            batch = [arrays.pop(0) for _ in each.cue.fields]
-            if any(array.null_count for array in batch) or not each.cue.is_whole(held := each.cue.load([batch])):
-                raise Unsuited(f"an outer row has no {'embedding' if each.cue.is_optional else each.cue.title}")
-            self._held.append((each.cue, held))
+        self._pickers = [_picker(index, each, [arrays.pop(0) for _ in each.fields]) for each in wanted]
         if any(array.null_count < len(array) for array in arrays):
             raise Unsuited("an outer row has an embedding, and the library has none")
 
@@ -59,7 +68,7 @@ class Examples:
         return len(self.hashes.unique()) < len(self.hashes)
 
     def query(self, row: int) -> Query:
-        return Query([cue.pick(held, row) for cue, held in self._held], self._images[row].as_py())
+        return Query([pick(row) for pick in self._pickers], self._images[row].as_py())
 
 
 class Pairs(NamedTuple):
@@ -79,9 +88,7 @@ class Pairs(NamedTuple):
         return self.hashes ^ self.ids.astype(np.uint64)
 
 
-def find_pairs(session: Session, search: Search, examples: Examples, may_be_null: bool) -> Pairs:
-    index = Index(session, search.table)
-
+def find_pairs(index: Index, search: Search, examples: Examples, may_be_null: bool) -> Pairs:
     def hits(best: Best) -> tuple[np.ndarray, np.ndarray]:
         if may_be_null and best.is_everything:
             raise Unsuited("its LIMIT may reach the rows that have no embedding yet")

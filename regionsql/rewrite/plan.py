@@ -41,6 +41,8 @@ if TYPE_CHECKING:
 
 # Past so many outer rows, to pick them by id saves nothing, and to search for them in vain costs seconds.
 FEW_OUTER_ROWS = 2000
+# DuckDB scans so many ids in the time that it takes to fetch one row.
+_IDS_PER_FETCH = 2000
 
 
 @dataclass(frozen=True)
@@ -184,26 +186,27 @@ class _Planner:
             k *= 10
         raise Unsuited(f"more than {MAX_CANDIDATES:,} rows would have to be scored, so a full scan is as fast")
 
-    def _tell(self, search: Top, keys: np.ndarray, distances: np.ndarray, key_sql: str, margin: float) -> None:
-        """Put what the index knows of the hits in place of their distance, where the query has a slot for that."""
-        if known := self._shape.known.get(id(search)):
-            sql = (
-                rank_sql(keys, distances, key_sql, margin) if known.is_rank else distance_sql(keys, distances, key_sql)
-            )
-            self._slots |= {known.slot: Template(sql, has_slots=False)} if sql else {}
+    def _tell(self, search: Top, keys: np.ndarray, distances: np.ndarray, key_sql: str, margin: float) -> bool:
+        """Put what the index knows of the hits in place of their distance. False if the query must work it out."""
+        if not (known := self._shape.known.get(id(search))):
+            return False
+        sql = rank_sql(keys, distances, key_sql, margin) if known.is_rank else distance_sql(keys, distances, key_sql)
+        if sql:
+            self._slots[known.slot] = Template(sql, has_slots=False)
+        return bool(sql)
 
     def _each_row(self, search: EachRow) -> str:
         from .pairs import Examples, Wanted, find_pairs
 
         batched, target = self._shape.batches[id(search)], search.target
         terms, wanted, unheld = [], [], []
-        for number, call in enumerate(search.sum.calls):
-            of_call = partial(Wanted, column=f"_rq_example{number}", is_row=not call.cue)
+        for number, (call, stored) in enumerate(zip(search.sum.calls, search.stored_ids, strict=True)):
+            of_call = partial(Wanted, column=f"_rq_example{number}", is_row=not call.cue, is_id=bool(stored))
             for cue, weight in self._given.weights(call, self._cues()):
                 self._check_nulls(cue, None, is_searched=True)
                 terms.append(Term(cue, weight, Example({})))  # Each outer row stands in for the example.
                 wanted.append(of_call(cue))
-            unheld += [of_call(cue) for cue in REGION_CUES if not call.cue and cue not in self._cues()]
+            unheld += [of_call(cue) for cue in REGION_CUES if not (call.cue or stored or cue in self._cues())]
         if not terms or not all(term.weight for term in terms):
             raise Unsuited("a distance for each row is multiplied by 0")
         request = Search(
@@ -216,12 +219,15 @@ class _Planner:
             margin=self._given.margin(search),
             needs_image=search.joins_images,
         )
-        examples = Examples(self._session, *self._outer_rows(search), wanted, unheld)
-        pairs = find_pairs(self._session, request, examples, self._may_be_null)
-        self._chosen[target.base] = np.unique(pairs.ids)
+        outer_rows, index = self._outer_rows(search), Index(self._session, request.table)
+        examples = Examples(index, *outer_rows, wanted, unheld)
+        pairs = find_pairs(index, request, examples, self._may_be_null)
         self._slots |= {batched.slot: batched.own_hits, batched.pairs_slot: Template(pairs.sql, has_slots=False)}
-        if not examples.share_a_hash:
-            self._tell(search, pairs.keys, pairs.distances, batched.pair_key, request.margin)
+        is_told = not examples.share_a_hash and self._tell(
+            search, pairs.keys, pairs.distances, batched.pair_key, request.margin
+        )
+        if not (is_told and batched.reads_only_ids and len(pairs.ids) * _IDS_PER_FETCH > len(index.rows)):
+            self._chosen[target.base] = np.unique(pairs.ids)
         return (
             f"the nearest {request.table} to each of {len(examples.hashes):,} rows"
             f" are among {len(pairs.ids):,} candidates, found in memory (batch)"

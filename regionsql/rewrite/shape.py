@@ -10,7 +10,7 @@ from ..index.unsuited import Unsuited
 from ..udfs.tables import TABLES
 from . import tree
 from .each_row import EachRow, each_row
-from .known import places
+from .known import places, reads_only_ids
 from .recognize import Nearest, Radius, nearest, radii
 from .scope import Catalog, Scopes, Source
 from .sums import Call, distance_names, has_distance, read_call
@@ -42,6 +42,8 @@ class Batched(NamedTuple):
     pairs_slot: str
     # SQL that tells one pair from another.
     pair_key: str
+    # Once its distances are looked up.
+    reads_only_ids: bool
 
 
 class Known(NamedTuple):
@@ -229,7 +231,7 @@ class _Builder:
             f" ON _rq_p._rq_id = _rq_t.{search.target.searched.key} WHERE _rq_p._rq_hash = {lent_sql})"
         )
         items = [{**lent, "alias": "_rq_hash"}, {**(search.barred_image or tree.null()), "alias": "_rq_image"}]
-        items += [{**call.constant, "alias": f"_rq_example{number}"} for number, call in enumerate(search.sum.calls)]
+        items += [{**example, "alias": f"_rq_example{number}"} for number, example in enumerate(search.examples)]
         return Batched(
             pins=[_template(pin.ids) for pin in search.outer.pins],
             outer=_template({**search.outer.query, "select_list": items}),
@@ -238,6 +240,7 @@ class _Builder:
             own_hits=target._replace(sql=own_hits),
             pairs_slot=pairs,
             pair_key=f"xor({lent_sql}, {search.target.key_sql}::UBIGINT)",
+            reads_only_ids=reads_only_ids(search, self._places[search].nodes),
         )
 
 
