@@ -27,6 +27,7 @@ Rows = TypeVar("Rows")
 
 # These and the methods that fetch rows change nothing.
 _ONLY_READ = ("df", "pl", "extract_statements", "query_progress")
+_GIVE_ROWS = ("table", "view", "table_function")
 
 
 class Connection:
@@ -53,12 +54,14 @@ class Connection:
             raise AttributeError(name)
         found = getattr(self._connection, name)
         only_reads = name in _ONLY_READ or name.startswith(("fetch", "to_arrow_"))
-        return found if only_reads or not callable(found) else self._watched(found)
+        return found if only_reads or not callable(found) else self._watched(name, found)
 
-    def _watched(self, method: Callable[..., Any]) -> Callable[..., Any]:
+    def _watched(self, name: str, method: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(method)
         def call(*arguments: Any, **options: Any) -> Any:
-            with self._session.running(_statement_of(method.__name__, arguments, options)):
+            if name in _GIVE_ROWS:
+                self._session.finish_housekeeping()
+            with self._session.running(_statement_of(name, arguments, options)):
                 result = as_caller(method, *arguments, **options)
             return self if result is self._connection else result
 

@@ -18,7 +18,7 @@ from .analyze.chosen import Chosen, chosen
 from .analyze.features import Features, features
 from .connection import Connection
 from .db.errors import plain_errors
-from .db.first_values import check_readable
+from .db.first_values import check_readable, settle
 from .db.housekeeping import appending
 from .db.interrupts import interruptible
 from .db.statements import literal, scalar
@@ -454,10 +454,13 @@ class Library(Connection):
         file = {"path": str(self.path), "bytes": self.path.stat().st_size} if self.path else {}
         return file | counts | stored_settings(self._connection)
 
-    def _own_cursor(self) -> DuckDBPyConnection:
+    @contextmanager
+    def _own_cursor(self) -> Iterator[DuckDBPyConnection]:
         """Clear of the user's transaction and temporary tables."""
-        check_readable(self._connection)
-        return self._connection.cursor()
+        settle(self._connection)
+        with self._connection.cursor() as cursor:
+            check_readable(cursor)
+            yield cursor
 
     @contextmanager
     def _writing(self, action: str) -> Iterator[DuckDBPyConnection]:

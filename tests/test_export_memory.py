@@ -70,6 +70,13 @@ def test_a_limit_that_ctrl_c_left_low_is_restored_by_the_next_query(editable, tm
     assert one(editable, LIMIT) == usual
 
 
+def test_the_limit_is_restored_where_another_database_is_in_use(editable, tmp_path):
+    usual = one(editable, LIMIT)
+    editable.execute(f"ATTACH '{tmp_path}/other.duckdb'; USE other")
+    housekeeping.drop_cached_blocks(editable._connection, own_connections=1)
+    assert one(editable._connection, LIMIT) == usual
+
+
 def test_rows_too_large_for_the_limit_are_written_without_it(editable, tmp_path, limits):
     editable.execute("SET threads = 1; UPDATE previews SET thumbnail = repeat('x', 80000000)::BLOB WHERE image_id = 1")
     editable.execute("CHECKPOINT").export(tmp_path / "out")

@@ -125,6 +125,31 @@ def test_no_query_reads_them_while_another_cursor_holds_it_off(plain, embedded):
     assert is_read_right(plain)
 
 
+def test_a_relation_reads_right_once_the_transaction_has_ended(plain, embedded):
+    rows = plain.table("regions").select("region_id, meaning")
+    plain.execute("BEGIN; UPDATE tags SET tag = 7").merge(embedded)
+    assert one(plain, "SELECT count(meaning) FROM regions") == 0
+    plain.commit()
+    assert (
+        not first_values._owed and rows.fetchall() == plain.execute("SELECT region_id, meaning FROM regions").fetchall()
+    )
+
+
+def test_only_a_transaction_that_cannot_see_them_goes_on(plain, embedded):
+    with plain.cursor() as later:
+        later.begin()
+        plain.execute("BEGIN; UPDATE tags SET tag = 7").merge(embedded)
+        for ask in (
+            lambda: later.execute("FROM regions"),
+            lambda: later.table("regions"),
+            lambda: plain.execute("COMMIT; FROM regions"),
+        ):
+            with pytest.raises(regionsql.LibraryError, match="misreads"):
+                ask()
+        later.rollback()
+    assert is_read_right(plain.rollback())
+
+
 def test_a_log_that_a_kill_has_left_is_settled_on_opening(plain, embedded, tmp_path):
     plain.execute("BEGIN; UPDATE tags SET tag = 7").merge(embedded)
     for ending in ("", ".wal"):

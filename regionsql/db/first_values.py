@@ -20,10 +20,8 @@ _FIRST_NEW_ROW = 36028797018960000
 _VALIDITY = "column_path = '[' || column_id || ', 0]'"
 # It takes a whole vector of them.
 _STORED_AS_NULL = "persistent AND NOT stats.has_no_null::BOOLEAN AND count >= 2048"
-# Each with its table.
-Columns = set[tuple[str, str]]
-# By file: those that are misread until it has a checkpoint.
-_owed: dict[str, Columns] = {}
+# By file: the (table, column) pairs that are misread until it has a checkpoint, and how many values each had by then.
+_owed: dict[str, dict[tuple[str, str], int]] = {}
 
 
 @contextmanager
@@ -42,34 +40,47 @@ def committing(connection: DuckDBPyConnection) -> Iterator[None]:
 def look_for_misread(connection: DuckDBPyConnection) -> None:
     """Call this where the library may have such values, as when a killed process has left its log."""
     if columns := _misread(connection):
-        _owed[file_of(connection)] = columns
-        _settle(connection)
+        file = file_of(connection)
+        _owed[file] = {each: _count(connection, *each) for each in columns} | _owed.get(file, {})
+        settle(connection)
 
 
-def _settle(connection: DuckDBPyConnection) -> Columns:
+def settle(connection: DuckDBPyConnection) -> dict[tuple[str, str], int]:
     """Make a checkpoint if one is owed, which ends the connection's result. Gives the columns that are still misread."""
     if not _owed:
-        return set()
+        return {}
     with connection.cursor() as cursor:
         if (file := file_of(cursor)) not in _owed:
-            return set()
+            return {}
         with suppress(duckdb.TransactionException, duckdb.InvalidInputException):  # Or it is read-only.
             connection.execute("")  # After this one, to fetch more is an error, and not a quiet end.
             cursor.execute("CHECKPOINT")
-        if not (columns := _misread(cursor)):
+        if not _misread(cursor):
             _owed.pop(file, None)
-    return columns
+    return _owed.get(file, {})
 
 
 def check_readable(
-    connection: DuckDBPyConnection, tables: Collection[str] = TABLES, overwritten: Collection[str] = ()
+    connection: DuckDBPyConnection,
+    tables: Collection[str] = TABLES,
+    overwritten: Collection[str] = (),
+    may_end_transaction: bool = False,
 ) -> None:
-    """Call this before rows are read. An UPDATE of a struct copies all but the `overwritten` columns."""
-    if columns := {name for table, name in _settle(connection) if table in tables and name not in overwritten}:
-        raise Locked(
-            f"DuckDB misreads the new values of {', '.join(sorted(columns))} until it can make a checkpoint: "
-            "end each transaction and unfinished result on the library, or open it once for writing"
-        )
+    """Call this before rows are read. An UPDATE of a struct copies all but the `overwritten` columns.
+
+    A transaction that is older than the values does not see them, so it may go on.
+    """
+    for (table, name), count in settle(connection).items():
+        is_read = table in tables and name not in overwritten
+        if is_read and (may_end_transaction or _count(connection, table, name) >= count):
+            raise Locked(
+                f"DuckDB misreads the new values of {name} until it can make a checkpoint: "
+                "end each transaction and unfinished result on the library, or open it once for writing"
+            )
+
+
+def _count(connection: DuckDBPyConnection, table: str, column: str) -> int:
+    return scalar(connection, f"SELECT count({identifier(column)}) FROM main.{table}")
 
 
 def _columns(connection: DuckDBPyConnection, table: str) -> dict[str, bool]:
@@ -79,7 +90,7 @@ def _columns(connection: DuckDBPyConnection, table: str) -> dict[str, bool]:
     return dict(connection.execute(found).fetchall())
 
 
-def _misread(connection: DuckDBPyConnection) -> Columns:
+def _misread(connection: DuckDBPyConnection) -> set[tuple[str, str]]:
     found = set()
     for table in TABLES:
         if structs := [name for name, is_struct in _columns(connection, table).items() if is_struct]:

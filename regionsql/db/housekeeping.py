@@ -57,13 +57,19 @@ def _is_limit_ours(connection: DuckDBPyConnection, own_connections: int) -> bool
     return alone and scalar(connection, _MEMORY_LIMIT) == _default_memory_limit()
 
 
+def _home_file(connection: DuckDBPyConnection) -> str:
+    """Whatever USE has chosen, a new cursor is in the database that was opened."""
+    with connection.cursor() as cursor:
+        return file_of(cursor)
+
+
 @contextmanager
 def _low_memory_limit(connection: DuckDBPyConnection, own_connections: int, limit: str) -> Iterator[bool]:
     """False if it must stay. So it does where the settings are locked, or more is in use than would fit."""
     is_tried = is_lowered = False
     try:
         with _changing_limit, suppress(duckdb.InvalidInputException, duckdb.OutOfMemoryException):
-            if is_tried := bool(file := file_of(connection)) and _is_limit_ours(connection, own_connections):
+            if is_tried := bool(file := _home_file(connection)) and _is_limit_ours(connection, own_connections):
                 _lowered[file] = None
                 connection.execute(f"SET memory_limit = '{limit}'")
                 _lowered[file], is_lowered = scalar(connection, _MEMORY_LIMIT), True

@@ -12,7 +12,7 @@ from duckdb import DuckDBPyConnection
 
 from ..db.caller import as_caller
 from ..db.errors import Locked
-from ..db.first_values import check_readable
+from ..db.first_values import check_readable, settle
 from ..db.housekeeping import restore_memory_limit
 from ..db.statements import scalar
 from ..db.tokens import called_in, words
@@ -70,23 +70,24 @@ class Session:
         if isinstance(sql, str):
             with suppress(duckdb.Error):
                 statements = self.connection.extract_statements(sql)
-        if statements:
-            self._finish_housekeeping()
+        steps = [words(each.query)[0] for each in statements if each.type == duckdb.StatementType.TRANSACTION]
+        if len(statements) > len(steps):
+            self.finish_housekeeping(may_end_transaction=bool(steps))
         if {statement.type for statement in statements} == {duckdb.StatementType.SELECT}:
             yield
             return
-        steps = [words(each.query)[0] for each in statements if each.type == duckdb.StatementType.TRANSACTION]
         self._has_only_read, self.may_be_in_transaction = False, self.may_be_in_transaction or bool(steps)
         with self.memory.freshness.changing():
             yield
         if steps:
             self.may_be_in_transaction = steps[-1] in ("begin", "start")
+            if len(statements) == len(steps):  # So there is no result to lose.
+                settle(self.connection)
 
-    def _finish_housekeeping(self) -> None:
+    def finish_housekeeping(self, may_end_transaction: bool = False) -> None:
         """Ctrl-C, or a transaction of the user's, may have left some undone."""
         restore_memory_limit(self.connection)
-        if not self.may_be_in_transaction:
-            check_readable(self.connection)
+        check_readable(self.connection, may_end_transaction=may_end_transaction)
 
     @cached_property
     def in_transaction(self) -> bool:
@@ -145,7 +146,7 @@ class Session:
     def begin(self) -> None:
         """Call this before a search."""
         self.stop[0] = 0
-        self._finish_housekeeping()
+        self.finish_housekeeping()
         if (version := self.memory.freshness.version()) != self._version or version.changes is None:
             self._version = version
             for name in ("in_transaction", "is_plain", "columns", "has_embeddings", "_redefined"):
