@@ -12,6 +12,8 @@ from .statements import Executes, among, scalar
 _LONGEST_LIST = 2048
 # To fetch a row costs as much as to scan so many.
 _FETCH_COST = 250
+# And as much as to scan so many ids alone.
+_IDS_PER_FETCH = 2000
 # So few ids are always fetched, and so many never.
 _FEW, _MANY = 400, 16_000
 
@@ -25,6 +27,11 @@ def only(table: Table, ids: Sequence[int] | np.ndarray) -> str:
         lists = np.split(ids, range(_LONGEST_LIST, len(ids), _LONGEST_LIST))
         tests = [f"list_contains('{each.tolist()}'::BIGINT[], {table.key})" for each in lists]
     return f"({' UNION ALL '.join(f'FROM {table} WHERE {test}' for test in tests)} LIMIT {len(ids)})"
+
+
+def ids_are_quicker_scanned(wanted: int, rows: int) -> bool:
+    """For a query that reads nothing but the ids of some of a table's rows."""
+    return wanted * _IDS_PER_FETCH > rows
 
 
 def unknown_id(table: Table, wanted: int) -> QueryError:

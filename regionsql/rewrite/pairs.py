@@ -1,6 +1,7 @@
 """Running the searches for a query's outer rows, which gives pairs of an outer row's hash and a hit."""
 
 from collections.abc import Callable, Sequence
+from enum import Enum, auto
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -17,21 +18,28 @@ from ..udfs.arrow import sql_type
 from ..udfs.cues import Cue
 
 
+class Holds(Enum):
+    ROWS = auto()
+    # Of one cue.
+    VALUES = auto()
+    # Of stored rows.
+    IDS = auto()
+
+
 class Wanted(NamedTuple):
-    """A cue of one of the outer query's columns, which holds whole rows or the cue's own values, or their ids."""
+    """A cue of one of the outer query's columns."""
 
     cue: Cue
     column: str
-    is_row: bool
-    is_id: bool
+    holds: Holds
 
     @property
     def fields(self) -> list[str]:
         def field(path: str) -> str:
             own = ".".join([self.column, *path.split(".")[1:]])
-            return self.cue.field_sql(self.column, path) if self.is_row else own
+            return self.cue.field_sql(self.column, path) if self.holds is Holds.ROWS else own
 
-        if self.is_id:
+        if self.holds is Holds.IDS:
             return [self.column]
         return [f"{field(path)}::{sql_type(kind)}" for path, kind in self.cue.fields.items()]
 
@@ -40,7 +48,7 @@ def _picker(index: Index, wanted: Wanted, fields: list[pa.Array]) -> Callable[[i
     """It gives what an outer row compares with."""
     cue = wanted.cue
     if not any(field.null_count for field in fields):
-        if wanted.is_id:
+        if wanted.holds is Holds.IDS:
             found = [wanted_of(index, cue, Example(each)) for each in fields[0].to_pylist()]
             if all(map(cue.is_whole, found)):
                 return found.__getitem__

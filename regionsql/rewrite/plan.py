@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 import numpy as np
 
-from ..db.ids import only
+from ..db.ids import ids_are_quicker_scanned, only
 from ..db.interrupts import was_interrupted
 from ..db.statements import scalar
 from ..db.tokens import named_in
@@ -41,8 +41,6 @@ if TYPE_CHECKING:
 
 # Past so many outer rows, to pick them by id saves nothing, and to search for them in vain costs seconds.
 FEW_OUTER_ROWS = 2000
-# DuckDB scans so many ids in the time that it takes to fetch one row.
-_IDS_PER_FETCH = 2000
 
 
 @dataclass(frozen=True)
@@ -196,17 +194,18 @@ class _Planner:
         return bool(sql)
 
     def _each_row(self, search: EachRow) -> str:
-        from .pairs import Examples, Wanted, find_pairs
+        from .pairs import Examples, Holds, Wanted, find_pairs
 
         batched, target = self._shape.batches[id(search)], search.target
         terms, wanted, unheld = [], [], []
         for number, (call, stored) in enumerate(zip(search.sum.calls, search.stored_ids, strict=True)):
-            of_call = partial(Wanted, column=f"_rq_example{number}", is_row=not call.cue, is_id=bool(stored))
+            holds = Holds.IDS if stored else Holds.VALUES if call.cue else Holds.ROWS
+            of_call = partial(Wanted, column=f"_rq_example{number}", holds=holds)
             for cue, weight in self._given.weights(call, self._cues()):
                 self._check_nulls(cue, None, is_searched=True)
                 terms.append(Term(cue, weight, Example({})))  # Each outer row stands in for the example.
                 wanted.append(of_call(cue))
-            unheld += [of_call(cue) for cue in REGION_CUES if not (call.cue or stored or cue in self._cues())]
+            unheld += [of_call(cue) for cue in REGION_CUES if holds is Holds.ROWS and cue not in self._cues()]
         if not terms or not all(term.weight for term in terms):
             raise Unsuited("a distance for each row is multiplied by 0")
         request = Search(
@@ -226,7 +225,7 @@ class _Planner:
         is_told = not examples.share_a_hash and self._tell(
             search, pairs.keys, pairs.distances, batched.pair_key, request.margin
         )
-        if not (is_told and batched.reads_only_ids and len(pairs.ids) * _IDS_PER_FETCH > len(index.rows)):
+        if not (is_told and batched.reads_only_ids and ids_are_quicker_scanned(len(pairs.ids), len(index.rows))):
             self._chosen[target.base] = np.unique(pairs.ids)
         return (
             f"the nearest {request.table} to each of {len(examples.hashes):,} rows"
