@@ -1,7 +1,7 @@
 """The DuckDB connection under a library, with the query rewrite in front of it."""
 
-from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import partial, wraps
 from pathlib import Path
 from types import TracebackType
@@ -13,7 +13,8 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from .db.caller import as_caller
 from .db.housekeeping import restore_memory_limit
 from .db.interrupts import interruptible, was_interrupted
-from .db.tokens import without_ending
+from .db.tokens import without_ending, words
+from .db.turns import Turns, User, turns_of
 from .index.memory import Memory
 from .index.session import Session
 from .index.unsuited import Unsuited
@@ -27,17 +28,22 @@ Rows = TypeVar("Rows")
 
 # These and the methods that fetch rows change nothing.
 _ONLY_READ = ("df", "pl", "extract_statements", "query_progress")
-_GIVE_ROWS = ("table", "view", "table_function")
 
 
 class Connection:
     """What this does not define, such as `fetchall` or `begin`, is DuckDB's own."""
 
     def __init__(
-        self, connection: DuckDBPyConnection, path: Path | None, read_only: bool, memory: Memory | None = None
+        self,
+        connection: DuckDBPyConnection,
+        path: Path | None,
+        read_only: bool,
+        memory: Memory | None = None,
+        turns: Turns | None = None,
     ) -> None:
         self._connection, self.path, self.read_only = connection, path, read_only
         restore_memory_limit(connection)
+        self._user = User(connection, turns or turns_of(path))
         self._session = Session(connection, memory or Memory(path), read_only)
         shadow_macros(connection, self._session.layout)
 
@@ -59,17 +65,31 @@ class Connection:
     def _watched(self, name: str, method: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(method)
         def call(*arguments: Any, **options: Any) -> Any:
-            if name in _GIVE_ROWS:
-                self._session.finish_housekeeping()
-            with self._session.running(_statement_of(name, arguments, options)):
+            with self._running(_statement_of(name, arguments, options)):
                 result = as_caller(method, *arguments, **options)
             return self if result is self._connection else result
 
         return call
 
+    @contextmanager
+    def _running(self, sql: object) -> Iterator[None]:
+        """Around a statement, or some other call that may change anything."""
+        statements = [sql] if isinstance(sql, duckdb.Statement) else []
+        if isinstance(sql, str):
+            with suppress(duckdb.Error):
+                statements = self._connection.extract_statements(sql)
+        restore_memory_limit(self._connection)  # Ctrl-C may have left it low.
+        if {each.type for each in statements} == {duckdb.StatementType.SELECT}:
+            yield
+            return
+        steps = [words(each.query)[0] for each in statements if each.type == duckdb.StatementType.TRANSACTION]
+        with self._user.writing(steps) if statements else nullcontext(), self._session.changing():
+            yield
+
     def close(self) -> None:
         self._session.close()
         self._connection.close()
+        self._user.turns.leave(self._user)
 
     def interrupt(self) -> None:
         """From another thread: stop this connection's query or search, which then raises InterruptException."""
@@ -82,7 +102,7 @@ class Connection:
 
     def cursor(self) -> Self:
         """Another connection to this library, with the compiled functions. Use one for each thread."""
-        return type(self)(self._connection.cursor(), self.path, self.read_only, self._session.memory)
+        return type(self)(self._connection.cursor(), self.path, self.read_only, self._session.memory, self._user.turns)
 
     duplicate = cursor
 
@@ -92,7 +112,7 @@ class Connection:
             with suppress(Unsuited):
                 self._fast(query, parameters, self._connection.execute)
                 return self
-            with self._session.running(query):
+            with self._running(query):
                 as_caller(self._connection.execute, query, parameters)
         return self
 
@@ -102,7 +122,7 @@ class Connection:
         if has_distance and not alias and fills_table(query):  # DuckDB runs such a statement at once.
             with suppress(Unsuited):
                 return self._fast(query, params, lambda sql, values: self._connection.sql(sql, params=values))
-        with self._session.running(query):
+        with self._running(query):
             relation = as_caller(self._connection.sql, query, alias=alias, params=params)
         if not has_distance or relation is None:
             return relation
@@ -119,7 +139,7 @@ class Connection:
         self._session.end_result()
         with suppress(Unsuited):
             return self._read_fast(query, parameters, lambda rows: rows)
-        with self._session.running(query):
+        with self._running(query):
             return as_caller(self._connection.sql, query, params=parameters)
 
     def explain(self, query: str, parameters: object = None) -> "Plan":
@@ -137,7 +157,7 @@ class Connection:
         if found.writes:  # It cannot be run again if the library turns out to have changed.
             self._session.confirm()
         try:
-            with self._session.running(query) if found.writes else nullcontext():
+            with self._running(query) if found.writes else nullcontext():
                 rows = run(found.sql, found.parameters)
         except duckdb.ProgrammingError as error:  # The query as typed will say it in the user's own terms.
             if was_interrupted(error):
@@ -154,6 +174,6 @@ class Connection:
 
 def _statement_of(method: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> object:
     """The SQL that a call of one of DuckDB's methods runs, if that is known."""
-    if method in ("begin", "commit", "rollback"):
+    if method in ("begin", "commit", "rollback", "abort"):
         return method
     return next(iter(arguments), options.get("query")) if method == "executemany" else None

@@ -18,7 +18,6 @@ from .analyze.chosen import Chosen, chosen
 from .analyze.features import Features, features
 from .connection import Connection
 from .db.errors import plain_errors
-from .db.first_values import check_readable, settle
 from .db.housekeeping import appending
 from .db.interrupts import interruptible
 from .db.statements import literal, scalar
@@ -133,7 +132,6 @@ class Library(Connection):
                 exclude=patterns,
                 image_column=image_column,
                 rescan=rescan,
-                may_move_rows=not self._session.may_be_in_transaction,
                 workers=count,
                 scheduler=scheduler,
                 progress=Progress(progress),
@@ -308,7 +306,7 @@ class Library(Connection):
         """
         from .ground.dissolve import dissolve
 
-        with self._own_cursor() as cursor, interruptible(self._connection, cursor):
+        with self._user.own_cursor() as cursor, interruptible(self._connection, cursor):
             return Results(self._connection, dissolve(cursor, self._relation(query), outlines), "", "dissolve")
 
     def near_duplicates(self, *, where: str | None = None, max_distance: float | None = None) -> Results:
@@ -320,7 +318,7 @@ class Library(Connection):
         from .duplicates.groups import near_duplicates
 
         most = 1 if max_distance is None else amount("max_distance", max_distance)
-        with self._own_cursor() as cursor, interruptible(cursor), plain_errors():
+        with self._user.own_cursor() as cursor, interruptible(cursor), plain_errors():
             return Results(self._connection, near_duplicates(cursor, condition(where), most), "", "thumbnails")
 
     def results(self, query: str, parameters: object = None) -> Results:
@@ -392,13 +390,13 @@ class Library(Connection):
         path = Path(destination).expanduser().absolute()
         if path.exists() and self.path and path.samefile(self.path):
             raise ArgumentError(f"{path} is the library itself")
-        with self._own_cursor() as cursor, interruptible(self._connection, cursor):
+        with self._user.own_cursor() as cursor, interruptible(self._connection, cursor):
             export(cursor, path, None if query is None else self._relation(query), format, overwrite)
         return path
 
     def check(self) -> list[str]:
         """Verify every invariant. Gives a line for each that does not hold, so none means a sound library."""
-        with self._own_cursor() as cursor, interruptible(cursor):
+        with self._user.own_cursor() as cursor, interruptible(cursor):
             return problems(cursor)
 
     def prune(self, *folders: AnyPath, dry_run: bool = False, force: bool = False) -> "Pruned":
@@ -410,7 +408,7 @@ class Library(Connection):
         from .ingest import prune
 
         if dry_run:
-            with self._own_cursor() as cursor:
+            with self._user.own_cursor() as cursor:
                 return prune.find(cursor, folders, force)
         with self._writing("prune") as cursor:
             prune.remove(cursor, pruned := prune.find(cursor, folders, force))
@@ -455,19 +453,11 @@ class Library(Connection):
         return file | counts | stored_settings(self._connection)
 
     @contextmanager
-    def _own_cursor(self) -> Iterator[DuckDBPyConnection]:
-        """Clear of the user's transaction and temporary tables."""
-        settle(self._connection)
-        with self._connection.cursor() as cursor:
-            check_readable(cursor)
-            yield cursor
-
-    @contextmanager
     def _writing(self, action: str) -> Iterator[DuckDBPyConnection]:
         if self.read_only:
             raise LibraryError(f"cannot {action}: the library is open read-only")
         with (
-            self._own_cursor() as cursor,
+            self._user.own_cursor() as cursor,
             self._session.memory.freshness.changing(),
             _WRITERS[scalar(cursor, "SELECT library_id FROM regionsql_library")],
         ):

@@ -1,6 +1,7 @@
 """The first values in a struct column read right at once, and after a kill."""
 
 import shutil
+from contextlib import suppress
 
 import duckdb
 import pytest
@@ -8,14 +9,15 @@ from helpers import column, one, scenes
 from toy_model import by_color
 
 import regionsql
-from regionsql.db import first_values
+from regionsql.db.first_values import is_misread
 from regionsql.db.transactions import transaction
 from regionsql.opening.files import STORAGE_VERSION
 
 
 @pytest.fixture
-def nulls(tmp_path):
-    with duckdb.connect(tmp_path / "nulls.duckdb", config={"storage_compatibility_version": STORAGE_VERSION}) as db:
+def nulls(request, tmp_path):
+    version = getattr(request, "param", STORAGE_VERSION)
+    with duckdb.connect(tmp_path / "nulls.duckdb", config={"storage_compatibility_version": version}) as db:
         db.execute(
             """CREATE TABLE regions (region_id INTEGER PRIMARY KEY, meaning STRUCT(model INTEGER));
             INSERT INTO regions SELECT range, NULL FROM range(5000); CHECKPOINT"""
@@ -28,6 +30,19 @@ def add(connection, first, value="{model: range}"):
         connection.execute(
             f"INSERT INTO regions (region_id, meaning) SELECT range, {value} FROM range({first}, {first + 5000})"
         )
+
+
+def dead_rows(connection, table="regions"):
+    stored = f"SELECT sum(count) FROM pragma_storage_info('{table}') WHERE column_path = '[0]'"
+    return one(connection, stored) - one(connection, f"SELECT count(*) FROM {table}")
+
+
+def killed(path):
+    """The files as they are now."""
+    for ending in ("", ".wal"):
+        with suppress(FileNotFoundError):
+            shutil.copy(f"{path}{ending}", f"{path}.killed{ending}")
+    return f"{path}.killed"
 
 
 def is_read_right(db):
@@ -44,14 +59,62 @@ def test_duckdb_still_has_the_fault(nulls):
     assert not is_read_right(nulls)
 
 
-@pytest.mark.parametrize(
-    "change", ["", "ALTER TABLE regions ADD COLUMN rowid VARCHAR; CHECKPOINT", "SET lock_configuration = true"]
-)
-def test_first_values_read_right_with_no_log_to_replay(nulls, tmp_path, change):
+@pytest.mark.parametrize("change", ["", "ALTER TABLE regions ADD COLUMN rowid VARCHAR; CHECKPOINT"])
+def test_alone_the_commit_is_a_checkpoint(nulls, tmp_path, change):
     nulls.execute(f"SET checkpoint_threshold = '1GiB'; {change}")
     add(nulls, 5000)
-    assert is_read_right(nulls) and not (tmp_path / "nulls.duckdb.wal").exists()
+    assert is_read_right(nulls) and not (tmp_path / "nulls.duckdb.wal").exists() and not dead_rows(nulls)
     assert one(nulls, "SELECT current_setting('checkpoint_threshold')") == "1.0 GiB"
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "",
+        "ALTER TABLE regions ADD COLUMN rowid VARCHAR",
+        "ALTER TABLE regions ADD COLUMN note VARCHAR DEFAULT 'mine'; CREATE INDEX notes ON regions (note)",
+        "DELETE FROM regions WHERE region_id % 3 = 0",
+        "CREATE TABLE mine (id INTEGER REFERENCES regions (region_id)); INSERT INTO mine VALUES (1), (4000)",
+    ],
+)
+def test_beside_a_transaction_the_nulls_are_moved_once(nulls, tmp_path, change):
+    nulls.execute(f"{change}; CHECKPOINT")
+    catalog = "SELECT sql FROM duckdb_tables() WHERE NOT temporary UNION SELECT sql FROM duckdb_indexes() ORDER BY 1"
+    old = "FROM regions WHERE region_id < 5000 ORDER BY region_id"
+    before, dead = (column(nulls, catalog), nulls.execute(old).fetchall()), dead_rows(nulls)
+    with nulls.cursor() as other:
+        other.execute("BEGIN; CREATE TABLE theirs (n INTEGER)")
+        add(nulls, 5000)
+        moved = dead_rows(nulls) - dead
+        add(nulls, 10_000, "NULL")
+        add(nulls, 15_000)
+        assert is_read_right(nulls) and 0 < moved == dead_rows(nulls) - dead <= 4096
+        assert (column(nulls, catalog), nulls.execute(old).fetchall()) == before
+        with duckdb.connect(killed(tmp_path / "nulls.duckdb"), read_only=True) as replayed:
+            assert is_read_right(replayed) and not is_misread(replayed)
+    assert is_read_right(nulls.execute("CHECKPOINT"))
+
+
+@pytest.mark.parametrize("nulls", ["v2.0.0"], indirect=True)
+def test_a_file_of_the_newest_storage_version_needs_no_help(nulls):
+    with nulls.cursor():
+        add(nulls, 5000)
+    assert is_read_right(nulls) and not dead_rows(nulls)
+
+
+def test_locked_settings_are_no_obstacle(nulls):
+    add(nulls.execute("SET lock_configuration = true"), 5000)
+    assert is_read_right(nulls)
+
+
+@pytest.mark.parametrize(("stored", "moved"), [(122_880, 0), (122_880 + 2047, 0), (240_000, 116_736)])
+def test_only_the_last_row_group_is_moved(nulls, stored, moved):
+    nulls.execute(f"INSERT INTO regions SELECT range, NULL FROM range(5000, {stored}); CHECKPOINT")
+    with nulls.cursor():
+        for first in (300_000, 310_000):
+            add(nulls, first)
+            assert is_read_right(nulls) and dead_rows(nulls) == moved
+            nulls.execute("CHECKPOINT")
 
 
 def test_other_commits_are_no_checkpoints(nulls, tmp_path):
@@ -73,89 +136,39 @@ def embedded(tmp_path_factory):
 
 
 @pytest.fixture
-def plain(crowd_file, tmp_path, monkeypatch):
-    monkeypatch.setattr(first_values, "_owed", {})
+def plain(crowd_file, tmp_path):
     with regionsql.connect(shutil.copy(crowd_file, tmp_path)) as db:
         yield db
 
 
-def leave_a_result_behind(db):
-    """It must still see the rows as they were before an UPDATE."""
-    db.execute("FROM regions, range(1000)").fetchone()
-    with db.cursor() as other:
-        other.execute("UPDATE tags SET tag = 7")
-
-
 def test_merged_embeddings_stay_with_their_regions(plain, embedded):
     plain.merge(embedded)
-    assert is_read_right(plain) and not first_values._owed
+    assert is_read_right(plain) and not dead_rows(plain)
 
 
-@pytest.mark.parametrize("next_step", [lambda db, folder: None, lambda db, folder: db.export(folder / "out")])
-def test_an_unfinished_result_holds_the_checkpoint_off_only_until_the_next_step(plain, embedded, tmp_path, next_step):
-    leave_a_result_behind(plain)
-    plain.merge(embedded)
-    assert first_values._owed
-    next_step(plain, tmp_path)
-    assert is_read_right(plain) and not first_values._owed
-
-
-def test_a_result_that_had_to_be_ended_says_so(plain, embedded):
-    leave_a_result_behind(plain)
-    plain.merge(embedded)
-    plain.tag(1, "mine")
-    with pytest.raises(duckdb.InvalidInputException):
-        plain.fetchone()
-
-
-def test_nothing_is_copied_while_a_transaction_holds_it_off(plain, embedded, tmp_path):
-    plain.execute("BEGIN; UPDATE tags SET tag = 7").merge(embedded)
-    with pytest.raises(regionsql.LibraryError, match="end each transaction"):
-        plain.export(tmp_path / "out")
-    assert is_read_right(plain.commit()) and column(plain, "SELECT DISTINCT tag FROM tags") == [7]
-
-
-def test_no_query_reads_them_while_another_cursor_holds_it_off(plain, embedded):
-    with plain.cursor() as other:
-        leave_a_result_behind(other)
+@pytest.mark.parametrize(
+    "reader",
+    [lambda db: db, lambda db: db.cursor(), lambda db: duckdb.connect(db.path)],
+    ids=["own", "cursor", "plain"],
+)
+def test_so_they_do_beside_an_unfinished_result(plain, embedded, reader):
+    plain.execute("CREATE TABLE mine (id BIGINT REFERENCES regions (region_id)); INSERT INTO mine VALUES (1)")
+    rows, count = plain.table("regions").select("region_id, meaning"), one(plain, "SELECT count(*) FROM regions")
+    with reader(plain) as other:
+        other.execute("SELECT region_id FROM regions").fetchone()
         plain.merge(embedded)
-        for ask in (lambda: plain.execute("FROM regions"), lambda: plain.similar_regions(1)):
-            with pytest.raises(regionsql.LibraryError, match="misreads the new values of meaning"):
-                ask()
-    assert is_read_right(plain)
+        after_a_kill = killed(plain.path)
+        assert len(other.fetchall()) == count - 1
+        assert rows.fetchall() == plain.execute("SELECT region_id, meaning FROM regions").fetchall()
+        assert is_read_right(plain) and dead_rows(plain) and column(plain, "FROM mine") == [1]
+    with regionsql.connect(after_a_kill, read_only=True) as db:
+        assert is_read_right(db)
 
 
-def test_a_relation_reads_right_once_the_transaction_has_ended(plain, embedded):
-    rows = plain.table("regions").select("region_id, meaning")
-    plain.execute("BEGIN; UPDATE tags SET tag = 7").merge(embedded)
-    assert one(plain, "SELECT count(meaning) FROM regions") == 0
-    plain.commit()
-    assert (
-        not first_values._owed and rows.fetchall() == plain.execute("SELECT region_id, meaning FROM regions").fetchall()
-    )
-
-
-def test_only_a_transaction_that_cannot_see_them_goes_on(plain, embedded):
-    with plain.cursor() as later:
-        later.begin()
-        plain.execute("BEGIN; UPDATE tags SET tag = 7").merge(embedded)
-        for ask in (
-            lambda: later.execute("FROM regions"),
-            lambda: later.table("regions"),
-            lambda: plain.execute("COMMIT; FROM regions"),
-        ):
-            with pytest.raises(regionsql.LibraryError, match="misreads"):
-                ask()
-        later.rollback()
-    assert is_read_right(plain.rollback())
-
-
-def test_a_log_that_a_kill_has_left_is_settled_on_opening(plain, embedded, tmp_path):
-    plain.execute("BEGIN; UPDATE tags SET tag = 7").merge(embedded)
-    for ending in ("", ".wal"):
-        shutil.copy(f"{plain.path}{ending}", tmp_path / f"killed.duckdb{ending}")
-    killed = tmp_path / "killed.duckdb"
-    with regionsql.connect(killed, read_only=True) as db, pytest.raises(regionsql.LibraryError, match="for writing"):
-        db.execute("FROM regions")
-    with regionsql.connect(killed) as db:
+def test_a_log_that_another_program_has_left_is_settled_on_opening(plain):
+    plain.execute("UPDATE regions SET meaning = {model: 1, vector: [1], best: 0} WHERE region_id < 5")
+    path = killed(plain.path)
+    with pytest.raises(regionsql.LibraryError, match="open it once for writing"):
+        regionsql.connect(path, read_only=True)
+    with regionsql.connect(path) as db:
         assert is_read_right(db)

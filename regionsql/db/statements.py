@@ -67,6 +67,11 @@ def connection_count(connection: Executes) -> int:
     return scalar(connection, "FROM duckdb_connection_count()")
 
 
+def in_transaction(connection: Executes) -> bool:
+    # Outside a transaction, each statement has one of its own, with a new id.
+    return scalar(connection, "SELECT txid_current()") == scalar(connection, "SELECT txid_current()")
+
+
 def file_of(connection: Executes) -> str:
     """Empty for a database in memory."""
     return scalar(connection, "SELECT path FROM duckdb_databases() WHERE database_name = current_database()") or ""

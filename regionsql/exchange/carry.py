@@ -2,10 +2,10 @@
 
 from duckdb import DuckDBPyConnection
 
+from ..db.foreign_keys import insert_parents_first
 from ..db.statements import identifier, scalar
 from ..db.types import items_of
 from ..errors import LibraryError
-from ..format.foreign_keys import insert_parents_first
 from ..ingest import dataset_rows
 from ..storage.theirs import KEYS, ORIGINALS, hinted_target, holds_ids
 from .definitions import Definitions, refusing

@@ -7,10 +7,9 @@ from functools import lru_cache
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from ..db.first_values import check_readable
+from ..db.foreign_keys import foreign_keys_aside
 from ..db.statements import among, registered, scalar, upsert
 from ..db.transactions import transaction
-from ..format.foreign_keys import foreign_keys_aside
 from ..format.layout import Layout
 from ..storage.retiring import NO_BORDER, TOUCHING, retire_edges
 from ..udfs.arrow import EDGE
@@ -35,10 +34,8 @@ def stitch(connection: DuckDBPyConnection) -> None:
         for image_id, surface, has_edges in stored
         if surface != owners.get(image_id) or (surface and not has_edges)
     }
-    if stale:
-        check_readable(connection, ["regions"], overwritten=[column])
     if alone := sorted(stale - owners.keys()):
-        with transaction(connection), foreign_keys_aside(connection):
+        with transaction(connection, moves_rows=True), foreign_keys_aside(connection):
             _retire_seams(connection, alone)
             connection.execute(f"UPDATE regions SET {column} = NULL WHERE {among('image_id', alone)}")
     for surface in {owners[each] for each in stale & owners.keys()}:
@@ -92,7 +89,7 @@ def _store(connection: DuckDBPyConnection, column: str, surface: int, tiles: lis
         | {"region_id": (own := row["region_id"]), "touching": sorted(touching[own]), "nearby": sorted(near[own])}
         for (image_id, _), row in regions.items()
     ]
-    with transaction(connection), foreign_keys_aside(connection):
+    with transaction(connection, moves_rows=True), foreign_keys_aside(connection):
         new = pa.Table.from_pylist(edges, pa.schema([("image_id", pa.int64()), *EDGE]))
         with registered(connection, "_rq_new", new):
             _retire_seams(connection, list(frames), but="(src, dst) IN (SELECT src, dst FROM _rq_new)")

@@ -1,7 +1,7 @@
 """One connection's view of the memory index: whether names have their usual meaning, and whether to stop."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -11,12 +11,9 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..db.caller import as_caller
-from ..db.errors import Locked
-from ..db.first_values import check_readable, settle
 from ..db.housekeeping import restore_memory_limit
-from ..db.statements import scalar
-from ..db.tokens import called_in, words
-from ..db.transactions import in_transaction
+from ..db.statements import in_transaction, scalar
+from ..db.tokens import called_in
 from ..format.layout import Layout
 from ..macros.redefinitions import redefined
 from ..storage.models import Recorded, recorded_model, unembedded
@@ -39,8 +36,6 @@ class Session:
         self.layout = Layout.of(connection)
         self._home = scalar(connection, "SELECT current_database()")
         self._has_only_read = True
-        # To ask DuckDB, as `in_transaction` does, would end a result that the user is still reading.
-        self.may_be_in_transaction = False
         self._version: Version = Version(None, None)
         # Constants by their SQL, where that SQL always gives the same value.
         self.constants: dict[str, Any] = {}
@@ -63,31 +58,10 @@ class Session:
             self.constants.clear()  # The model may be another, and so may a stored phrase.
         return self._embedded[1]
 
-    @contextmanager
-    def running(self, sql: object = None) -> Iterator[None]:
-        """Around a statement, or some other call that may change anything."""
-        statements = [sql] if isinstance(sql, duckdb.Statement) else []
-        if isinstance(sql, str):
-            with suppress(duckdb.Error):
-                statements = self.connection.extract_statements(sql)
-        steps = [words(each.query)[0] for each in statements if each.type == duckdb.StatementType.TRANSACTION]
-        if len(statements) > len(steps):
-            self.finish_housekeeping(may_end_transaction=bool(steps))
-        if {statement.type for statement in statements} == {duckdb.StatementType.SELECT}:
-            yield
-            return
-        self._has_only_read, self.may_be_in_transaction = False, self.may_be_in_transaction or bool(steps)
-        with self.memory.freshness.changing():
-            yield
-        if steps:
-            self.may_be_in_transaction = steps[-1] in ("begin", "start")
-            if len(statements) == len(steps):  # So there is no result to lose.
-                settle(self.connection)
-
-    def finish_housekeeping(self, may_end_transaction: bool = False) -> None:
-        """Ctrl-C, or a transaction of the user's, may have left some undone."""
-        restore_memory_limit(self.connection)
-        check_readable(self.connection, may_end_transaction=may_end_transaction)
+    def changing(self) -> AbstractContextManager[None]:
+        """Around any call but a SELECT."""
+        self._has_only_read = False
+        return self.memory.freshness.changing()
 
     @cached_property
     def in_transaction(self) -> bool:
@@ -146,7 +120,7 @@ class Session:
     def begin(self) -> None:
         """Call this before a search."""
         self.stop[0] = 0
-        self.finish_housekeeping()
+        restore_memory_limit(self.connection)
         if (version := self.memory.freshness.version()) != self._version or version.changes is None:
             self._version = version
             for name in ("in_transaction", "is_plain", "columns", "has_embeddings", "_redefined"):
@@ -179,7 +153,7 @@ class Session:
         """DuckDB would make a checkpoint as its last connection closes. Ours keeps the saved index known to be true."""
         freshness = self.memory.freshness
         if not self.read_only and self._is_first and freshness.has_much_to_lose:
-            with suppress(duckdb.Error, Locked):
+            with suppress(duckdb.Error):
                 self.begin()
                 if self.stamp and self.stamp.log:
                     with freshness.checkpointing(self.connection):

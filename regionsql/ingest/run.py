@@ -34,13 +34,12 @@ def ingest_source(
     exclude: list[str] | None,
     image_column: str | None,
     rescan: bool,
-    may_move_rows: bool,
     workers: int,
     scheduler: str | None,
     progress: Progress,
 ) -> Report:
     started, report, stored = time.monotonic(), Report(), dict[str, Stored]()
-    writer = Writer(connection, settings, stored, report, rescan, may_move_rows)
+    writer = Writer(connection, settings, stored, report, rescan)
     with writer.committing(), closing(progress), running(Analysing(settings), workers, scheduler) as runner:
         analyser = Analyser(runner, writer, KeptCuts(connection, stored, rescan), progress)
         ingest = Ingest(connection, masks, rescan, stored, writer, analyser, progress, report)

@@ -7,7 +7,6 @@ import duckdb
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from ..db.first_values import check_readable
 from ..db.housekeeping import drop_cached_blocks
 from ..db.statements import registered, upsert
 from ..db.transactions import transaction
@@ -52,9 +51,7 @@ class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
         stored: dict[str, Stored],
         report: Report,
         rescan: bool,
-        may_move_rows: bool,
     ) -> None:
-        """Give no `may_move_rows` while the library's own connection may have a transaction open."""
         super().__init__(BATCH_SECONDS, BATCH_IMAGES)
         self._connection, self._stored, self._report, self._rescan = connection, stored, report, rescan
         self.settings, self._settings_saved = settings, False
@@ -62,7 +59,7 @@ class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
         # The paths under which rows were set aside.
         self.set_aside: list[str] = []
         self._paths_aside = PathsAside(stored)
-        self._may_move_rows, self._reopened = may_move_rows, set[str]()
+        self._reopened: set[str] = set()
 
     def use(self, settings: Settings) -> None:
         self.settings, self._settings_saved = settings, False
@@ -106,7 +103,7 @@ class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
         revision = Revision(self._connection, revised, self._paths_aside.of(entries))
         self._reopen(IMAGE_TABLES if entries else ())
         self._reopen(["ingest_errors"] if self._failures else ())
-        with transaction(self._connection), revision.begun():
+        with revision.transaction():
             regions = revision.store(parts, self._rescan)
             self._note_stored(entries)
             self._list_errors(self._failures)
@@ -117,7 +114,7 @@ class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
     def _reopen(self, tables: Iterable[str]) -> None:
         """Before their first new rows."""
         for table in tables:
-            if self._may_move_rows and table not in self._reopened:
+            if table not in self._reopened:
                 reopen_last_rows(self._connection, table)
                 self._reopened.add(table)
 
@@ -143,7 +140,6 @@ class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
 
     def _store_copies(self, copies: list[tuple[Entry, str]]) -> None:
         entries, rows = [entry for entry, _ in copies], _with_origins([(origin, entry) for entry, origin in copies])
-        check_readable(self._connection)
         self._reopen(IMAGE_TABLES)
         with transaction(self._connection), registered(self._connection, "_rq_copies", rows):
             _, regions = copy_images(
@@ -164,7 +160,7 @@ class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
         self.give_up([entry.path for entry in moves.values() if entry.path in self._stored and entry.path not in moves])
         changes = ", ".join(f"{name} = m.{name}" for name in FILE.names)
         with (
-            transaction(self._connection),
+            transaction(self._connection, moves_rows=True),
             registered(self._connection, "_rq_moves", _with_origins([*moves.items()])),
         ):
             former.record(self._connection, {origin: entry.path for origin, entry in moves.items()}, list(unreachable))
@@ -177,7 +173,7 @@ class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
         """The rows of these files are not theirs."""
         if paths:
             revision = Revision(self._connection, paths)
-            with transaction(self._connection), revision.begun():
+            with revision.transaction():
                 revision.clear()
             self._note_aside(revision, why)
             for path in paths:

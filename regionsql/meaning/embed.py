@@ -10,11 +10,11 @@ import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from ..db.first_values import check_readable
+from ..db.errors import Locked
+from ..db.foreign_keys import foreign_keys_aside
 from ..db.statements import among, registered, scalar
 from ..db.transactions import transaction
 from ..errors import ArgumentError, ModelError
-from ..format.foreign_keys import foreign_keys_aside
 from ..format.layout import Layout
 from ..ingest.report import Report
 from ..storage.models import recorded_model, unembedded
@@ -90,8 +90,7 @@ class _Writer(BatchWriter[pa.Table]):
             self._change(batch)
 
     def _change(self, tables: list[pa.Table]) -> None:
-        check_readable(self._connection, overwritten=list(map(self._layout.name, ("meaning", "scene_meaning"))))
-        with transaction(self._connection), foreign_keys_aside(self._connection):
+        with transaction(self._connection, moves_rows=True), foreign_keys_aside(self._connection):
             if self._is_new:
                 self._adopt()
             if tables:
@@ -176,10 +175,10 @@ def embed(
 
 
 def keep_up(connection: DuckDBPyConnection, report: Report, progress: Progress) -> None:
-    """After an ingest, which stands even where the model is not to be had."""
+    """After an ingest, which stands even where the model is not to be had, or the user has a transaction open."""
     try:
         done = embed(connection, None, False, progress)
         report.unembedded, report.seconds = done.unembedded, report.seconds + done.seconds
-    except ModelError as error:
+    except (ModelError, Locked) as error:
         logging.getLogger("regionsql").warning(f"The new images have no embeddings yet: {error}")
         report.unembedded = unembedded(connection, Layout.of(connection))

@@ -6,12 +6,12 @@ from contextlib import nullcontext
 
 from duckdb import DuckDBPyConnection
 
+from ..db.foreign_keys import foreign_keys_aside
 from ..db.statements import IN_MAIN
 from ..db.tokens import mentioned_in
 from ..db.transactions import transaction
 from ..errors import LibraryError
 from ..format.additions import added_columns, added_tables
-from ..format.foreign_keys import foreign_keys_aside
 from ..format.layout import Layout, stored_format
 from ..format.schema import migrations
 from ..macros import scripts

@@ -6,9 +6,9 @@ such groups, but only together with all older ones, which `appending` forbids.
 
 from contextlib import suppress
 
-import duckdb
 from duckdb import DuckDBPyConnection
 
+from ..db.errors import Locked
 from ..db.statements import IN_MAIN, connection_count, scalar
 from ..db.transactions import transaction
 
@@ -27,7 +27,7 @@ def reopen_last_rows(connection: DuckDBPyConnection, table: str) -> None:
         FROM pragma_storage_info('{table}') GROUP BY row_group_id ORDER BY row_group_id DESC LIMIT 1"""
     rows, is_as_on_disk, blocks = connection.execute(last_group).fetchone() or (0, False, 0)
     if is_as_on_disk and blocks < _FEW_BLOCKS:
-        with suppress(duckdb.TransactionException), transaction(connection):  # The user is deleting some of them.
+        with suppress(Locked), transaction(connection, moves_rows=True):
             last = scalar(connection, f"SELECT coalesce(max(rowid), -1) FROM {table}")
             moved = f"FROM {table} WHERE rowid BETWEEN {last - rows + 1} AND {last}"
             connection.execute(f"INSERT INTO {table} {moved}; DELETE {moved}")
@@ -36,7 +36,7 @@ def reopen_last_rows(connection: DuckDBPyConnection, table: str) -> None:
 def _may_move_rows(connection: DuckDBPyConnection, table: str) -> bool:
     """With an index there is no need, and a trigger would fire.
 
-    Nor beside another cursor: DuckDB would let its open transaction update the old rows, and lose that.
+    Nor beside another connection, which may be a plain one of DuckDB's that takes no turns.
     """
     its = f"{IN_MAIN} AND table_name = '{table}'"
     obstacles = f"""SELECT 1 FROM duckdb_tables() WHERE {its} AND index_count > 0

@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 
 from duckdb import DuckDBPyConnection
 
-from ..db.statements import IN_MAIN, identifier, literal, scalar
+from .statements import IN_MAIN, identifier, literal, scalar
 
 
 @contextmanager
