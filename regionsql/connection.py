@@ -14,7 +14,7 @@ from .db.caller import as_caller
 from .db.housekeeping import restore_memory_limit
 from .db.interrupts import interruptible, was_interrupted
 from .db.tokens import without_ending, words
-from .db.turns import Turns, User, turns_of
+from .db.turns import User
 from .index.memory import Memory
 from .index.session import Session
 from .index.unsuited import Unsuited
@@ -28,6 +28,8 @@ Rows = TypeVar("Rows")
 
 # These and the methods that fetch rows change nothing.
 _ONLY_READ = ("df", "pl", "extract_statements", "query_progress")
+# The kinds of statement that take turns with a job.
+_WRITES = ("INSERT", "UPDATE", "DELETE", "MERGE_INTO", "COPY", "EXECUTE", "ALTER", "DROP", "TRANSACTION")
 
 
 class Connection:
@@ -39,11 +41,11 @@ class Connection:
         path: Path | None,
         read_only: bool,
         memory: Memory | None = None,
-        turns: Turns | None = None,
+        parent: User | None = None,
     ) -> None:
         self._connection, self.path, self.read_only = connection, path, read_only
         restore_memory_limit(connection)
-        self._user = User(connection, turns or turns_of(path))
+        self._user = User(connection, path, parent)
         self._session = Session(connection, memory or Memory(path), read_only)
         shadow_macros(connection, self._session.layout)
 
@@ -65,7 +67,8 @@ class Connection:
     def _watched(self, name: str, method: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(method)
         def call(*arguments: Any, **options: Any) -> Any:
-            with self._running(_statement_of(name, arguments, options)):
+            turn = self._user.writing() if name == "append" else nullcontext()
+            with turn, self._running(_statement_of(name, arguments, options)):
                 result = as_caller(method, *arguments, **options)
             return self if result is self._connection else result
 
@@ -83,17 +86,18 @@ class Connection:
             yield
             return
         steps = [words(each.query)[0] for each in statements if each.type == duckdb.StatementType.TRANSACTION]
-        with self._user.writing(steps) if statements else nullcontext(), self._session.changing():
+        writes = any(each.type.name in _WRITES for each in statements)
+        with self._user.writing(steps) if writes else nullcontext(), self._session.changing():
             yield
 
     def close(self) -> None:
         self._session.close()
         self._connection.close()
-        self._user.turns.leave(self._user)
+        self._user.close()
 
     def interrupt(self) -> None:
         """From another thread: stop this connection's query or search, which then raises InterruptException."""
-        self._session.stop[0] = 1
+        self._session.stop[0] = self._user.is_interrupted = True
         self._connection.interrupt()
 
     def interruptible(self) -> AbstractContextManager[None]:
@@ -102,7 +106,7 @@ class Connection:
 
     def cursor(self) -> Self:
         """Another connection to this library, with the compiled functions. Use one for each thread."""
-        return type(self)(self._connection.cursor(), self.path, self.read_only, self._session.memory, self._user.turns)
+        return type(self)(self._connection.cursor(), self.path, self.read_only, self._session.memory, self._user)
 
     duplicate = cursor
 
@@ -174,6 +178,6 @@ class Connection:
 
 def _statement_of(method: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> object:
     """The SQL that a call of one of DuckDB's methods runs, if that is known."""
-    if method in ("begin", "commit", "rollback", "abort"):
+    if method in ("begin", "commit", "rollback"):
         return method
     return next(iter(arguments), options.get("query")) if method == "executemany" else None

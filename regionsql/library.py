@@ -18,9 +18,11 @@ from .analyze.chosen import Chosen, chosen
 from .analyze.features import Features, features
 from .connection import Connection
 from .db.errors import plain_errors
+from .db.first_values import unstored_until_commit
 from .db.housekeeping import appending
 from .db.interrupts import interruptible
 from .db.statements import literal, scalar
+from .db.turns import turn
 from .draw.shades import Palette
 from .errors import ArgumentError, LibraryError
 from .format.additions import added_tables
@@ -48,8 +50,9 @@ if TYPE_CHECKING:
     from .meaning.embed import EmbedReport
 
 AnyPath = str | os.PathLike[str]
-# By library id. Two writers would each take the other's files for new ones.
-_WRITERS: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
+# By library id. Two jobs would each take the other's files for new ones, and two small writes each add the same tag.
+_JOBS: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
+_SMALL_WRITES: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
 
 
 def connect(path: AnyPath = ":memory:", read_only: bool = False, *, create: bool = True) -> "Library":
@@ -158,7 +161,7 @@ class Library(Connection):
         """Store the embeddings of some phrases, so that `phrase` and `shows` know them with no model."""
         from .meaning.phrases import save
 
-        with self._writing("save phrases") as cursor:
+        with self._job("save phrases") as cursor:
             save(cursor, phrases)
 
     def similar_regions(
@@ -306,7 +309,7 @@ class Library(Connection):
         """
         from .ground.dissolve import dissolve
 
-        with self._user.own_cursor() as cursor, interruptible(self._connection, cursor):
+        with self._own_cursor() as cursor, interruptible(self._connection, cursor):
             return Results(self._connection, dissolve(cursor, self._relation(query), outlines), "", "dissolve")
 
     def near_duplicates(self, *, where: str | None = None, max_distance: float | None = None) -> Results:
@@ -318,7 +321,7 @@ class Library(Connection):
         from .duplicates.groups import near_duplicates
 
         most = 1 if max_distance is None else amount("max_distance", max_distance)
-        with self._user.own_cursor() as cursor, interruptible(cursor), plain_errors():
+        with self._own_cursor() as cursor, interruptible(cursor), plain_errors():
             return Results(self._connection, near_duplicates(cursor, condition(where), most), "", "thumbnails")
 
     def results(self, query: str, parameters: object = None) -> Results:
@@ -390,13 +393,13 @@ class Library(Connection):
         path = Path(destination).expanduser().absolute()
         if path.exists() and self.path and path.samefile(self.path):
             raise ArgumentError(f"{path} is the library itself")
-        with self._user.own_cursor() as cursor, interruptible(self._connection, cursor):
+        with self._own_cursor() as cursor, interruptible(self._connection, cursor):
             export(cursor, path, None if query is None else self._relation(query), format, overwrite)
         return path
 
     def check(self) -> list[str]:
         """Verify every invariant. Gives a line for each that does not hold, so none means a sound library."""
-        with self._user.own_cursor() as cursor, interruptible(cursor):
+        with self._own_cursor() as cursor, interruptible(cursor):
             return problems(cursor)
 
     def prune(self, *folders: AnyPath, dry_run: bool = False, force: bool = False) -> "Pruned":
@@ -408,9 +411,9 @@ class Library(Connection):
         from .ingest import prune
 
         if dry_run:
-            with self._user.own_cursor() as cursor:
+            with self._own_cursor() as cursor:
                 return prune.find(cursor, folders, force)
-        with self._writing("prune") as cursor:
+        with self._job("prune") as cursor, turn(cursor):  # What it finds must not be written on before it goes.
             prune.remove(cursor, pruned := prune.find(cursor, folders, force))
             stitch(cursor)
         return pruned
@@ -424,7 +427,7 @@ class Library(Connection):
         from .exchange.merge import merge
 
         started = time.monotonic()
-        with self._writing("merge") as cursor, interruptible(cursor):
+        with self._job("merge") as cursor, interruptible(cursor):
             report = merge(cursor, self.path, [Path(source).expanduser().absolute() for source in sources])
             stitch(cursor)
         report.seconds = time.monotonic() - started
@@ -452,19 +455,37 @@ class Library(Connection):
         file = {"path": str(self.path), "bytes": self.path.stat().st_size} if self.path else {}
         return file | counts | stored_settings(self._connection)
 
+    def _own_cursor(self) -> DuckDBPyConnection:
+        """Clear of the user's transaction and temporary tables."""
+        return self._connection.cursor()
+
     @contextmanager
-    def _writing(self, action: str) -> Iterator[DuckDBPyConnection]:
+    def _changing(self, action: str, locks: Mapping[str, threading.RLock]) -> Iterator[DuckDBPyConnection]:
         if self.read_only:
             raise LibraryError(f"cannot {action}: the library is open read-only")
         with (
-            self._user.own_cursor() as cursor,
+            self._own_cursor() as cursor,
             self._session.memory.freshness.changing(),
-            _WRITERS[scalar(cursor, "SELECT library_id FROM regionsql_library")],
+            locks[scalar(cursor, "SELECT library_id FROM regionsql_library")],
         ):
+            yield cursor
+
+    @contextmanager
+    def _writing(self, action: str) -> Iterator[DuckDBPyConnection]:
+        """A small write, which goes between two turns of a job as the user's own do."""
+        with self._user.writing(), self._changing(action, _SMALL_WRITES) as cursor:
+            yield cursor
+
+    @contextmanager
+    def _job(self, action: str) -> Iterator[DuckDBPyConnection]:
+        if not self.read_only:
+            self._user.check_free()
+        with self._changing(action, _JOBS) as cursor, unstored_until_commit(cursor):
+            self._user.start_job(cursor)
             yield cursor
 
     @contextmanager
     def _appending(self, action: str) -> Iterator[DuckDBPyConnection]:
         freshness = self._session.memory.freshness
-        with self._writing(action) as cursor, appending(cursor, freshness.checkpointing(cursor, writers=1)):
+        with self._job(action) as cursor, appending(cursor, freshness.checkpointing(cursor, writers=1)):
             yield cursor

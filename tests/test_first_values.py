@@ -9,7 +9,7 @@ from helpers import column, one, scenes
 from toy_model import by_color
 
 import regionsql
-from regionsql.db.first_values import is_misread
+from regionsql.db.first_values import settle, unstored_until_commit
 from regionsql.db.transactions import transaction
 from regionsql.opening.files import STORAGE_VERSION
 
@@ -59,14 +59,6 @@ def test_duckdb_still_has_the_fault(nulls):
     assert not is_read_right(nulls)
 
 
-@pytest.mark.parametrize("change", ["", "ALTER TABLE regions ADD COLUMN rowid VARCHAR; CHECKPOINT"])
-def test_alone_the_commit_is_a_checkpoint(nulls, tmp_path, change):
-    nulls.execute(f"SET checkpoint_threshold = '1GiB'; {change}")
-    add(nulls, 5000)
-    assert is_read_right(nulls) and not (tmp_path / "nulls.duckdb.wal").exists() and not dead_rows(nulls)
-    assert one(nulls, "SELECT current_setting('checkpoint_threshold')") == "1.0 GiB"
-
-
 @pytest.mark.parametrize(
     "change",
     [
@@ -77,7 +69,7 @@ def test_alone_the_commit_is_a_checkpoint(nulls, tmp_path, change):
         "CREATE TABLE mine (id INTEGER REFERENCES regions (region_id)); INSERT INTO mine VALUES (1), (4000)",
     ],
 )
-def test_beside_a_transaction_the_nulls_are_moved_once(nulls, tmp_path, change):
+def test_the_nulls_are_moved_once_though_no_checkpoint_can_be_made(nulls, tmp_path, change):
     nulls.execute(f"{change}; CHECKPOINT")
     catalog = "SELECT sql FROM duckdb_tables() WHERE NOT temporary UNION SELECT sql FROM duckdb_indexes() ORDER BY 1"
     old = "FROM regions WHERE region_id < 5000 ORDER BY region_id"
@@ -91,39 +83,57 @@ def test_beside_a_transaction_the_nulls_are_moved_once(nulls, tmp_path, change):
         assert is_read_right(nulls) and 0 < moved == dead_rows(nulls) - dead <= 4096
         assert (column(nulls, catalog), nulls.execute(old).fetchall()) == before
         with duckdb.connect(killed(tmp_path / "nulls.duckdb"), read_only=True) as replayed:
-            assert is_read_right(replayed) and not is_misread(replayed)
+            settle(replayed)
+            assert is_read_right(replayed)
     assert is_read_right(nulls.execute("CHECKPOINT"))
 
 
 @pytest.mark.parametrize("nulls", ["v2.0.0"], indirect=True)
 def test_a_file_of_the_newest_storage_version_needs_no_help(nulls):
-    with nulls.cursor():
-        add(nulls, 5000)
+    add(nulls, 5000)
     assert is_read_right(nulls) and not dead_rows(nulls)
 
 
-def test_locked_settings_are_no_obstacle(nulls):
-    add(nulls.execute("SET lock_configuration = true"), 5000)
-    assert is_read_right(nulls)
+@pytest.mark.parametrize(
+    ("kind", "old", "new", "field"),
+    [
+        ("STRUCT(a INTEGER)", "NULL", "{a: range}", "a"),
+        ('STRUCT(a INTEGER, "b\'s" STRUCT(c INTEGER)) NOT NULL', "(1, NULL)", "(1, {c: range})", '"b\'s".c'),
+    ],
+)
+@pytest.mark.parametrize("table", ["images", '"My notes"'])
+def test_any_table_and_any_depth(nulls, table, kind, old, new, field):
+    nulls.execute(
+        f"""CREATE TABLE {table} (image_id INTEGER PRIMARY KEY, twice AS (2 * image_id), box {kind});
+        INSERT INTO {table} SELECT range, {old} FROM range(5000); CHECKPOINT"""
+    )
+    with transaction(nulls):
+        nulls.execute(f"INSERT INTO {table} SELECT range, {new} FROM range(5000, 5010)")
+    whole = f"WITH whole AS MATERIALIZED (SELECT image_id, box, box::VARCHAR FROM {table}) FROM whole"
+    assert one(nulls, f"SELECT count(*) FROM ({whole}) WHERE box.{field} = image_id") == 10
+    assert one(nulls, f"SELECT count(*) FROM {table}") == 5010
+
+
+def test_values_behind_a_large_insert_of_nulls(nulls):
+    nulls.execute("SET checkpoint_threshold = '1GiB'; CREATE TABLE ids AS FROM range(10_000, 290_000); CHECKPOINT")
+    with unstored_until_commit(nulls), transaction(nulls):
+        nulls.execute("INSERT INTO regions SELECT range, NULL FROM ids")
+        nulls.execute("INSERT INTO regions SELECT range, {model: range} FROM range(300_000, 300_010)")
+    assert is_read_right(nulls) and one(nulls, "SELECT count(*) FROM regions WHERE meaning.model = region_id") == 10
 
 
 @pytest.mark.parametrize(("stored", "moved"), [(122_880, 0), (122_880 + 2047, 0), (240_000, 116_736)])
 def test_only_the_last_row_group_is_moved(nulls, stored, moved):
     nulls.execute(f"INSERT INTO regions SELECT range, NULL FROM range(5000, {stored}); CHECKPOINT")
-    with nulls.cursor():
-        for first in (300_000, 310_000):
-            add(nulls, first)
-            assert is_read_right(nulls) and dead_rows(nulls) == moved
-            nulls.execute("CHECKPOINT")
+    for first in (300_000, 310_000):
+        add(nulls, first)
+        assert is_read_right(nulls) and dead_rows(nulls) == moved
+        nulls.execute("CHECKPOINT")
 
 
-def test_other_commits_are_no_checkpoints(nulls, tmp_path):
+def test_more_nulls_move_nothing(nulls):
     add(nulls, 5000, "NULL")
-    assert (tmp_path / "nulls.duckdb.wal").exists()
-    add(nulls, 10_000)
-    for first, value in ((15_000, "{model: 1}"), (20_000, "NULL"), (25_000, "{model: 1}")):
-        add(nulls, first, value)
-        assert (tmp_path / "nulls.duckdb.wal").exists()
+    assert not dead_rows(nulls)
 
 
 @pytest.fixture(scope="module")
@@ -143,7 +153,7 @@ def plain(crowd_file, tmp_path):
 
 def test_merged_embeddings_stay_with_their_regions(plain, embedded):
     plain.merge(embedded)
-    assert is_read_right(plain) and not dead_rows(plain)
+    assert is_read_right(plain)
 
 
 @pytest.mark.parametrize(
@@ -163,6 +173,17 @@ def test_so_they_do_beside_an_unfinished_result(plain, embedded, reader):
         assert is_read_right(plain) and dead_rows(plain) and column(plain, "FROM mine") == [1]
     with regionsql.connect(after_a_kill, read_only=True) as db:
         assert is_read_right(db)
+
+
+@pytest.mark.parametrize("step", ["merge", "export"])
+def test_what_the_users_own_sql_left_misread_is_not_copied(plain, embedded, tmp_path, step):
+    plain.execute("ALTER TABLE regions ADD box STRUCT(a BIGINT, b INTEGER[]); CHECKPOINT")
+    plain.execute("UPDATE regions SET box = {a: region_id, b: [1]} WHERE region_id < 9")
+    if step == "merge":
+        plain.merge(embedded)
+    rows = "regions" if step == "merge" else f"'{plain.export(tmp_path / 'out')}/regions.parquet'"
+    boxes = plain.execute(f"SELECT region_id, box FROM {rows}").fetchall()
+    assert {key: box["a"] for key, box in boxes if box} == {key: key for key in range(1, 9)}
 
 
 def test_a_log_that_another_program_has_left_is_settled_on_opening(plain):

@@ -10,6 +10,7 @@ from PIL import Image
 from toy_model import by_color
 
 import regionsql
+from regionsql import LibraryError
 from regionsql.ingest.files import walk
 from regionsql.ingest.stored_files import stored_near
 from regionsql.opening import files
@@ -61,15 +62,6 @@ def test_older_rows_stay_as_they_are(tmp_path, change, monkeypatch, request):
     assert not column(db, "FROM deletions")
 
 
-def test_a_transaction_of_the_users_keeps_its_changes(db, tmp_path):
-    db.ingest(striped(tmp_path, 0), workers=0)
-    db.execute("ALTER TABLE previews ADD note VARCHAR; BEGIN; UPDATE edges SET angle = 7")
-    assert db.ingest(striped(tmp_path, 1), workers=0).added == 1
-    db.execute("UPDATE previews SET note = 'mine'; COMMIT")
-    assert column(db, "SELECT DISTINCT angle FROM edges WHERE image_id = 1") == [7]
-    assert column(db, "SELECT note FROM previews ORDER BY image_id") == ["mine", None]
-
-
 @pytest.mark.parametrize(
     "begin",
     [
@@ -80,11 +72,16 @@ def test_a_transaction_of_the_users_keeps_its_changes(db, tmp_path):
         lambda db: db.cursor().execute("BEGIN"),
     ],
 )
-def test_a_transaction_that_has_only_read_so_far_keeps_its_later_changes(db, tmp_path, begin):
+def test_a_transaction_is_seen_however_it_is_begun(db, tmp_path, begin):
+    with begin(db), pytest.raises(LibraryError, match="commit or roll back"):
+        db.ingest(striped(tmp_path, 0), workers=0)
+
+
+def test_a_transaction_on_a_plain_connection_keeps_its_changes(db, tmp_path):
     db.ingest(striped(tmp_path, 0), workers=0)
-    theirs = begin(db)
-    assert one(theirs, "SELECT count(*) FROM previews") == db.ingest(striped(tmp_path, 1), workers=0).added
-    theirs.execute("UPDATE previews SET thumbnail = 'blurred'; DELETE FROM edges; COMMIT")
+    with duckdb.connect(db.path) as theirs:
+        assert one(theirs.begin(), "SELECT count(*) FROM previews") == db.ingest(striped(tmp_path, 1), workers=0).added
+        theirs.execute("UPDATE previews SET thumbnail = 'blurred'; DELETE FROM edges; COMMIT")
     assert column(db, "SELECT image_id FROM previews WHERE thumbnail = 'blurred'") == [1]
     assert column(db, "SELECT DISTINCT image_id FROM edges") == [2]
 

@@ -1,12 +1,16 @@
-"""What a user writes is never lost to rows that we move meanwhile."""
+"""What a user writes is never lost to a job that rewrites rows meanwhile."""
 
+import os
+import signal
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
 
 import duckdb
+import pandas as pd
 import pytest
-from helpers import column, one, random_scene, save, scenes
+from helpers import column, one, scenes
 from toy_model import by_color
 
 import regionsql
@@ -23,21 +27,6 @@ def library(db, tmp_path):
     return db
 
 
-def first_photo(folder):
-    return min((folder / "photos").iterdir())
-
-
-def replace(db, folder):
-    save(random_scene(50), first_photo(folder))
-    db.ingest(folder / "photos", workers=0)
-
-
-def rename(db, folder):
-    if (first := first_photo(folder)).stem != "!":
-        first.rename(first.with_stem("!"))
-    db.ingest(folder / "photos", workers=0)
-
-
 def prune(db, folder):
     (folder / "photos").joinpath(column(db, "SELECT min(path) FROM images")[0]).unlink(missing_ok=True)
     db.prune(force=True)
@@ -49,15 +38,19 @@ def merge(db, folder):
     db.merge(folder / "other.duckdb")
 
 
+def add(db, folder):
+    db.ingest(scenes(folder / "more", 1, start=9), workers=0)
+
+
 def embed(db, folder):
     db.embed(by_color)
 
 
-@pytest.mark.parametrize("step", [embed, replace, rename, prune, merge])
+@pytest.mark.parametrize("step", [add, embed, prune, merge])
 @pytest.mark.parametrize("holder", [lambda db: db, lambda db: db.cursor(), lambda db: regionsql.connect(db.path)])
-def test_rows_are_not_moved_under_an_open_transaction(library, tmp_path, step, holder):
+def test_no_job_runs_under_an_open_transaction(library, tmp_path, step, holder):
     with holder(library) as theirs:
-        theirs.execute("BEGIN; UPDATE regions SET class = 'mine'")
+        theirs.execute("BEGIN; UPDATE regions SET class = 'mine'").abort()  # That ends only a result.
         with pytest.raises(regionsql.LibraryError, match="commit or roll back"):
             step(library, tmp_path)
         theirs.commit()
@@ -65,20 +58,22 @@ def test_rows_are_not_moved_under_an_open_transaction(library, tmp_path, step, h
         step(library, tmp_path)
 
 
-def test_new_files_are_added_all_the_same_and_embedded_later(library, tmp_path, caplog):
-    library.embed(by_color)
-    library.execute(f"BEGIN; {MINE}")
-    report = library.ingest(scenes(tmp_path / "more", 1, start=9), workers=0)
-    assert report.added == 1 and report.unembedded and "commit or roll back" in caplog.text
-    library.commit().embed(by_color)
-    assert one(library, "SELECT count(*) FROM regions WHERE meaning IS NULL OR (class IS NULL AND image_id <= 3)") == 0
-
-
 def fail_to_commit(db):
     db.execute("CREATE TABLE once (n INTEGER PRIMARY KEY); BEGIN; INSERT INTO once VALUES (1)")
     db.cursor().execute("INSERT INTO once VALUES (1)")
     with pytest.raises(duckdb.Error):
         db.commit()
+
+
+def close_its_parent(db):
+    with db.cursor() as parent:
+        return parent.cursor().begin()
+
+
+def stop_by_ctrl_c(db):
+    threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        db.execute("BEGIN; COMMIT; CREATE TABLE sums AS SELECT sum(hash(range)) FROM range(100_000_000_000)")
 
 
 def fail_to_roll_back(db):
@@ -90,16 +85,17 @@ def fail_to_roll_back(db):
     "past",
     [
         lambda db: db.execute("BEGIN; END"),
-        lambda db: db.begin().abort(),
         lambda db: db.cursor().begin().close(),
         lambda db: db.cursor().begin() and None,
         lambda db: db.execute("SELECT count(*) FROM regions").fetchone(),
+        close_its_parent,
+        stop_by_ctrl_c,
         fail_to_commit,
         fail_to_roll_back,
     ],
 )
 def test_a_transaction_that_has_ended_is_no_obstacle(library, past):
-    past(library)
+    _kept = past(library)
     library.embed(by_color)
     assert one(library, "SELECT count(*) - count(meaning) FROM regions") == 0
 
@@ -118,27 +114,51 @@ def test_another_threads_transaction_is_waited_for_but_not_for_ever(library, mon
             short.setattr(turns, "WAIT_SECONDS", 0.1)
             library.embed(by_color)
         monkeypatch.setattr(turns, "WAIT_SECONDS", 60)
-        thread.submit(lambda: time.sleep(0.5) or theirs.commit())
+        thread.submit(lambda: [time.sleep(0.5), theirs.tag(1, "meanwhile"), theirs.commit()])
         library.embed(by_color)
     assert column(library, "SELECT DISTINCT (class, meaning IS NULL) FROM regions") == [("mine", False)]
 
 
-def test_another_threads_write_waits_for_the_rows_to_arrive(library):
-    with library.cursor() as theirs, library._user.own_cursor() as ours:
-        writer = threading.Thread(target=theirs.execute, args=[MINE])
-        with transaction(ours, moves_rows=True):
-            ours.execute("UPDATE regions SET neighbors = []")
-            writer.start()
-            writer.join(0.3)
-            assert writer.is_alive() and one(library, "SELECT count(class) FROM regions") == 0
-        writer.join()
-    assert column(library, "SELECT DISTINCT (class, neighbors) FROM regions") == [("mine", [])]
+WRITES = {
+    "execute": lambda db: db.execute("UPDATE notes SET id = 2"),
+    "append": lambda db: db.append("notes", pd.DataFrame({"id": [2]})),
+    "update": lambda db: db.table("notes").update({"id": 2}),
+    "insert": lambda db: db.table("notes").insert([2]),
+    "insert_into": lambda db: db.sql("FROM range(3)").filter("range = 2").insert_into("notes"),
+    "tag": lambda db: db.tag(2, "mine"),
+}
 
 
-def test_a_turn_is_not_given_late_once_someone_has_written(library):
-    since = library._user.turns.count
-    with library._user.turns.moving(since):
-        pass
-    library.execute(MINE)
-    with pytest.raises(regionsql.LibraryError), library._user.turns.moving(since):
-        pass
+@pytest.mark.parametrize("write", WRITES)
+def test_another_threads_write_waits_for_the_turn_but_not_for_the_job(library, write):
+    library.execute("CREATE TABLE notes AS SELECT 1 AS id")
+    written = "SELECT count(*) FROM (FROM notes UNION ALL SELECT region_id FROM region_tags) WHERE id = 2"
+    with library.cursor() as theirs, ThreadPoolExecutor(1) as thread, library._job("test") as ours:
+        with transaction(ours):
+            done = thread.submit(WRITES[write], theirs)
+            assert not wait([done], 0.3).done and one(library, written) == 0
+        done.result(60)
+        assert one(library, written) == 1
+
+
+def test_a_write_that_waits_can_be_interrupted(library):
+    with library.cursor() as theirs, ThreadPoolExecutor(1) as thread, library._job("test") as ours, transaction(ours):
+        done = thread.submit(theirs.execute, MINE)
+        while not wait([done], 0.1).done:
+            theirs.interrupt()
+        assert isinstance(done.exception(), duckdb.InterruptException)
+
+
+def test_prune_keeps_what_was_written_while_it_waited(library):
+    Path(one(library, "SELECT path FROM images WHERE image_id = 1")).unlink()
+    with library.execute("ALTER TABLE regions ADD note VARCHAR").cursor() as theirs, ThreadPoolExecutor(1) as thread:
+        thread.submit(theirs.execute, "BEGIN; UPDATE regions SET note = 'mine' WHERE image_id = 1").result()
+        thread.submit(lambda: [time.sleep(0.5), theirs.commit()])
+        assert library.prune() == []
+    assert one(library, "SELECT count(note) FROM regions")
+
+
+def test_ctrl_c_in_a_job_is_a_keyboard_interrupt(library):
+    threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt), library._job("test") as ours, transaction(ours):
+        ours.execute("SELECT sum(hash(range)) FROM range(100_000_000_000)").fetchall()

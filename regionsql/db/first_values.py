@@ -1,20 +1,22 @@
 """Staying clear of a fault in DuckDB 2.0, which misreads the first values in a struct column.
 
 Where a row group is stored with nothing but NULL in such a column, a scan of those rows does not advance through its fields. So
-the group's new rows get the values of other rows until the next checkpoint, also after a kill. No commit of ours leaves that:
-it is itself a checkpoint. Or, where another transaction may hold that off, it moves the NULL rows, since deleted ones are skipped.
+the group's new rows get the values of other rows until the next checkpoint, which any open transaction may hold off. But deleted
+rows are skipped as they should be. So a transaction of ours that brings first values also moves the NULL rows.
 """
 
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
-from typing import NamedTuple
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+from typing import Any, NamedTuple
 
+import duckdb
 from duckdb import DuckDBPyConnection
 
-from ..udfs.tables import TABLES, Table
+from ..udfs.tables import TABLES
+from .errors import Locked
 from .foreign_keys import foreign_keys_aside
-from .statements import IN_MAIN, identifier, scalar, setting
-from .turns import is_alone
+from .statements import IN_MAIN, file_of, identifier, literal, scalar, setting
 
 # DuckDB numbers the rows that a transaction has added from here.
 _FIRST_NEW_ROW = 36028797018960000
@@ -22,96 +24,119 @@ _GROUP_ROWS = 122_880
 _VECTOR_ROWS = 2048
 
 
-class _Column(NamedTuple):
-    """`rows` has its `key`, `value` and `place`, which is the row id even where a user's column has that name."""
+class _Struct(NamedTuple):
+    """A column, or a field of one."""
 
-    table: Table
-    name: str
+    table: str
+    column: str
+    # What follows the column's number, in the path of its validity mask.
+    path: str
+    # SQL for the table's `key`, this `value`, and the row id as `place`, even where a user's column has the name rowid.
     rows: str
 
 
 class _Nulls(NamedTuple):
-    """A row group's stored rows, as far as they fill whole vectors."""
+    """The stored rows of a row group, where those are all NULL and not all deleted."""
 
-    column: _Column
+    struct: _Struct
+    # A condition on the struct's `rows`, for as many as fill whole vectors.
     places: str
     has_values_behind: bool
-    is_filling: bool
+    takes_new_rows: bool
 
 
-@contextmanager
-def committing(connection: DuckDBPyConnection, turn: AbstractContextManager[None]) -> Iterator[None]:
-    """Around a commit. Rows are moved only within the `turn`."""
+def unstored_until_commit(connection: DuckDBPyConnection) -> AbstractContextManager[None]:
+    """Around a job. DuckDB would store a large INSERT at once, and misread what the same transaction adds behind it."""
+    return setting(connection, "enable_optimistic_write", False)
+
+
+def clear_the_way(connection: DuckDBPyConnection) -> None:
+    """Call this last before a commit."""
     # The storage takes long to list, so the rows are asked first.
-    columns = [column for column in _struct_columns(connection) if _has_new_values_after_null(connection, column)]
-    if not (found := [nulls for nulls in _stored_nulls(connection, columns) if nulls.is_filling]):
-        yield
-    elif is_alone(connection) and not scalar(connection, "SELECT current_setting('lock_configuration')"):
-        with (
-            setting(connection, "checkpoint_threshold", "0b"),
-            setting(connection, "auto_checkpoint_skip_wal_threshold", 0),
-        ):
-            yield
-    else:
-        with turn:
-            with foreign_keys_aside(connection):
-                for nulls in found:
+    structs = [struct for struct in _structs(connection) if _has_new_values_after_null(connection, struct)]
+    found = [nulls for nulls in _stored_nulls(connection, structs) if nulls.takes_new_rows]
+    if found:
+        with foreign_keys_aside(connection, remade={nulls.struct.table for nulls in found} - TABLES.keys()):
+            for nulls in found:
+                if nulls.struct.table in TABLES:
                     _move(connection, nulls)
-            yield
 
 
-def is_misread(connection: DuckDBPyConnection) -> bool:
-    """So it can be by the log of another program that was killed."""
-    return any(nulls.has_values_behind for nulls in _stored_nulls(connection, _struct_columns(connection)))
+def settle(connection: DuckDBPyConnection) -> None:
+    """Mend what the user's SQL or another program has left misread, before we copy it for good."""
+    if _misread(connection):
+        with suppress(duckdb.TransactionException):
+            connection.execute("CHECKPOINT")
+        if column := _misread(connection):
+            raise Locked(
+                f"DuckDB misreads the new values of {column} until it can make a checkpoint: "
+                "end each transaction and unfinished result on the library, or open it once for writing"
+            )
 
 
-def _struct_columns(connection: DuckDBPyConnection) -> list[_Column]:
-    """None in a file of DuckDB 2's own storage version, where new rows start a row group."""
+def _misread(connection: DuckDBPyConnection) -> str | None:
+    has_log = Path(f"{file_of(connection)}.wal").exists()
+    found = _stored_nulls(connection, _structs(connection) if has_log else [])
+    return next((nulls.struct.column for nulls in found if nulls.has_values_behind), None)
+
+
+def _structs(connection: DuckDBPyConnection) -> list[_Struct]:
+    """In a table with no index, or a file of DuckDB 2's own storage version, new rows start a row group and are safe."""
     listed = f"""SELECT table_name, list(column_name ORDER BY column_index),
-            list(column_name) FILTER (is_nullable AND data_type LIKE 'STRUCT%)' AND NOT is_generated)
-        FROM duckdb_columns() SEMI JOIN duckdb_tables() USING (table_oid)
+            list((column_name, is_nullable)) FILTER (data_type LIKE 'STRUCT%)' AND NOT is_generated) AS structs
+        FROM duckdb_columns() SEMI JOIN (FROM duckdb_tables() WHERE index_count > 0) USING (table_oid)
             SEMI JOIN (FROM duckdb_databases() WHERE tags['storage_version'] LIKE 'v1.%') USING (database_name)
-        WHERE {IN_MAIN} AND table_name IN ? GROUP BY 1"""
-    columns = []
-    for table_name, names, structs in connection.execute(listed, [list(TABLES)]).fetchall():
-        table, aliases = TABLES[table_name], {name: f"c{place}" for place, name in enumerate(names)}
-        source = f"main.{table} _rq_row({', '.join(aliases.values())})"
-        for name in structs or ():
-            rows = f"(SELECT {aliases[table.key]} AS key, {aliases[name]} AS value, rowid AS place FROM {source})"
-            columns.append(_Column(table, name, rows))
-    return columns
+        WHERE {IN_MAIN} GROUP BY table_name HAVING structs IS NOT NULL"""
+    found = []
+    for table, names, columns in connection.execute(listed).fetchall():
+        aliases = {name: f"c{place}" for place, name in enumerate(names)}
+        source = f"main.{identifier(table)} _rq_row({', '.join(aliases.values())})"
+        key = aliases[TABLES[table].key] if table in TABLES else "NULL"
+        types = {alias: kind for alias, kind, *_ in connection.execute(f"FROM {source} LIMIT 0").description}
+        for name, is_nullable in columns:
+            for path, value in _within(aliases[name], types[aliases[name]], "", is_nullable):
+                rows = f"(SELECT {key} AS key, {value} AS value, rowid AS place FROM {source})"
+                found.append(_Struct(table, name, path, rows))
+    return found
 
 
-def _has_new_values_after_null(connection: DuckDBPyConnection, column: _Column) -> bool:
-    if not scalar(connection, f"SELECT count(value) FROM {column.rows} WHERE place >= {_FIRST_NEW_ROW}"):
+def _within(value: str, kind: Any, path: str, is_nullable: bool) -> Iterator[tuple[str, str]]:
+    """The path and the SQL of a struct that may be NULL, and of the structs among its fields."""
+    if kind.id == "struct":
+        if is_nullable:
+            yield f"{path}, 0]", value
+        for number, (field, inner) in enumerate(kind.children, start=1):
+            yield from _within(f"{value}[{literal(field)}]", inner, f"{path}, {number}", is_nullable=True)
+
+
+def _has_new_values_after_null(connection: DuckDBPyConnection, struct: _Struct) -> bool:
+    values = f"SELECT count(value) FROM {struct.rows} WHERE place"
+    if not scalar(connection, f"{values} >= {_FIRST_NEW_ROW}"):
         return False
-    last_old = scalar(connection, f"SELECT max(place) FROM {column.rows} WHERE place < {_FIRST_NEW_ROW}")
-    return last_old is not None and not scalar(
-        connection, f"SELECT count(value) FROM {column.rows} WHERE place = {last_old}"
-    )
+    last_old = scalar(connection, f"SELECT max(place) FROM {struct.rows} WHERE place < {_FIRST_NEW_ROW}")
+    return last_old is not None and not scalar(connection, f"{values} = {last_old}")
 
 
-def _stored_nulls(connection: DuckDBPyConnection, columns: list[_Column]) -> Iterator[_Nulls]:
-    """But for those that are all deleted."""
-    for table in {column.table for column in columns}:
-        by_name = {column.name: column for column in columns if column.table == table}
-        groups = f"""SELECT column_name, sum(sum(count)) OVER (PARTITION BY column_name ORDER BY row_group_id) - sum(count),
+def _stored_nulls(connection: DuckDBPyConnection, structs: list[_Struct]) -> Iterator[_Nulls]:
+    for table in sorted({struct.table for struct in structs}):
+        masks = {f"{struct.column}{struct.path}": struct for struct in structs if struct.table == table}
+        groups = f"""SELECT column_name || column_path[len(column_id::VARCHAR) + 2:] AS mask,
+                sum(sum(count)) OVER (PARTITION BY mask ORDER BY row_group_id) - sum(count) AS first,
                 sum(count) FILTER (persistent AND NOT stats.has_no_null::BOOLEAN) // {_VECTOR_ROWS} * {_VECTOR_ROWS} AS nulls,
-                bool_or(stats.has_no_null::BOOLEAN), row_group_id = max(row_group_id) OVER () AND sum(count) < {_GROUP_ROWS}
-            FROM pragma_storage_info('main.{table}') WHERE column_name IN ? AND column_path = '[' || column_id || ', 0]'
-            GROUP BY column_name, row_group_id"""
-        for name, first, count, has_values, is_filling in connection.execute(groups, [list(by_name)]).fetchall():
-            if count and (has_values or is_filling):
-                column, places = by_name[name], f"place BETWEEN {first} AND {first + count - 1}"
-                if scalar(connection, f"SELECT count(*) FROM {column.rows} WHERE {places}"):
-                    yield _Nulls(column, places, has_values, is_filling)
+                bool_or(stats.has_no_null::BOOLEAN) AS has_values,
+                row_group_id = max(row_group_id) OVER () AND sum(count) < {_GROUP_ROWS} AS takes_new_rows
+            FROM pragma_storage_info({literal(f"main.{identifier(table)}")}) WHERE mask IN ? GROUP BY mask, row_group_id"""
+        for mask, first, nulls, has_values, takes_new_rows in connection.execute(groups, [list(masks)]).fetchall():
+            if nulls and (has_values or takes_new_rows):
+                places = f"place BETWEEN {first} AND {first + nulls - 1}"
+                if scalar(connection, f"SELECT count(*) FROM {masks[mask].rows} WHERE {places}"):
+                    yield _Nulls(masks[mask], places, has_values, takes_new_rows)
 
 
 def _move(connection: DuckDBPyConnection, nulls: _Nulls) -> None:
     """A new value goes last. Else the next row group might hold nothing but these rows, and they would move again."""
-    table, name, rows = nulls.column
-    same = ", ".join(f"{each} = {each}" for each in (table.key, identifier(name)))
+    table, key = nulls.struct.table, TABLES[nulls.struct.table].key
+    same = ", ".join(f"{each} = {each}" for each in (key, identifier(nulls.struct.column)))
     for chosen in (nulls.places, f"place >= {_FIRST_NEW_ROW} AND value IS NOT NULL LIMIT 1"):
-        connection.execute(
-            f"UPDATE main.{table} SET {same} WHERE {table.key} IN (SELECT key FROM {rows} WHERE {chosen})"
-        )
+        keys = f"SELECT key FROM {nulls.struct.rows} WHERE {chosen}"
+        connection.execute(f"UPDATE main.{table} SET {same} WHERE {key} IN ({keys})")

@@ -1,6 +1,6 @@
 """DuckDB updates a list by deleting its row, which a user's foreign key to that row forbids."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from graphlib import TopologicalSorter
 
@@ -10,18 +10,23 @@ from .statements import IN_MAIN, identifier, literal, scalar
 
 
 @contextmanager
-def foreign_keys_aside(connection: DuckDBPyConnection) -> Iterator[None]:
-    """Drop the tables that reference `images` or `regions`, and make them again as they were. The caller holds a transaction."""
+def foreign_keys_aside(connection: DuckDBPyConnection, remade: Collection[str] = ()) -> Iterator[None]:
+    """Drop the tables that reference `images` or `regions`, and make them again as they were. The caller holds a transaction.
+
+    So it goes for the `remade` tables too, and for those that reference them.
+    """
     keys = connection.execute(
         f"SELECT table_name, lower(referenced_table) FROM duckdb_constraints() WHERE {IN_MAIN} AND constraint_type = 'FOREIGN KEY'"
     ).fetchall()
 
-    sorter = TopologicalSorter[str]()
+    own = set(map(str.lower, remade))
+    sorter = TopologicalSorter[str](dict.fromkeys(own, ()))
     for table, target in keys:
         sorter.add(table.lower(), *{target} - {table.lower()})
     names: list[str] = []
     for name in sorter.static_order():
-        if any(table.lower() == name and target in ("images", "regions", *names) for table, target in keys):
+        targets = {target for table, target in keys if table.lower() == name}
+        if name in own or targets & {"images", "regions", *names}:
             names.append(name)
     restoring = [_set_aside(connection, name, place) for place, name in enumerate(names)]
     for name in reversed(names):

@@ -84,7 +84,7 @@ def restore_memory_limit(connection: DuckDBPyConnection) -> None:
         return
     # After Ctrl-C the connection may take no statement, and after a fatal error none does.
     with _changing_limit, suppress(duckdb.Error), connection.cursor() as cursor:
-        if (file := _home_file(cursor)) in _lowered:
+        if (file := file_of(cursor)) in _lowered:
             now = scalar(cursor, _MEMORY_LIMIT)
             if _lowered[file] in (None, now) and now != _default_memory_limit():
                 cursor.execute("RESET memory_limit")

@@ -1,25 +1,26 @@
 """Our own transactions."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from .first_values import committing
-from .turns import turns_at
+from .first_values import clear_the_way, settle
+from .interrupts import interruptible
+from .turns import take_news, turn
 
 
 @contextmanager
-def transaction(connection: DuckDBPyConnection, moves_rows: bool = False) -> Iterator[None]:
-    """It `moves_rows` if it deletes any, or updates a list or a key. Then it waits for its turn, or raises Locked."""
-    turns = turns_at(connection)
-    with turns.moving() if moves_rows else nullcontext():
-        since = turns.count
+def transaction(connection: DuckDBPyConnection) -> Iterator[None]:
+    with turn(connection):
+        if take_news(connection):
+            settle(connection)
         connection.begin()
         try:
-            yield
-            with committing(connection, turns.moving(since)):
+            with interruptible(connection):
+                yield
+                clear_the_way(connection)
                 connection.commit()
         except BaseException:
             with suppress(duckdb.Error):  # A failed commit has already rolled back.

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection
 
+from ..db.first_values import settle
 from ..db.housekeeping import in_little_memory
 from ..db.transactions import transaction
 from ..errors import LibraryError
@@ -17,6 +18,7 @@ from .parquet import read_parquet, write_table
 
 
 def write_tables(connection: DuckDBPyConnection, folder: Path, own_connections: int = 1) -> None:
+    settle(connection)
     layout = Layout.of(connection)
     manifest = describe(connection, layout)
 

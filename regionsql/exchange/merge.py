@@ -44,7 +44,7 @@ def merge(connection: DuckDBPyConnection, home: Path | None, sources: list[Path]
             exports.append(Export(connection, folder, source))
 
         target = Definitions(connection, report.warnings)
-        with transaction(connection, moves_rows=True):
+        with transaction(connection):
             for export in exports:  # DuckDB cannot alter a table whose rows the transaction has changed.
                 target.add(export)
             for export in exports:

@@ -10,6 +10,7 @@ from duckdb import DuckDBPyConnection
 from ..db.foreign_keys import foreign_keys_aside
 from ..db.statements import among, registered, scalar, upsert
 from ..db.transactions import transaction
+from ..db.turns import turn
 from ..format.layout import Layout
 from ..storage.retiring import NO_BORDER, TOUCHING, retire_edges
 from ..udfs.arrow import EDGE
@@ -19,7 +20,8 @@ from .surfaces import Tile, surfaces
 
 def stitch(connection: DuckDBPyConnection) -> None:
     """A surface whose tiles have changed is worked out anew, whole."""
-    retire_edges(connection, f"border = {NO_BORDER}")  # Those that have lost their values, or their regions.
+    with turn(connection):
+        retire_edges(connection, f"border = {NO_BORDER}")  # Those that have lost their values, or their regions.
     if not scalar(connection, "SELECT count(tile_x) FROM images"):
         return
     column, found = Layout.of(connection).name("tile_frame"), surfaces(connection)
@@ -35,7 +37,7 @@ def stitch(connection: DuckDBPyConnection) -> None:
         if surface != owners.get(image_id) or (surface and not has_edges)
     }
     if alone := sorted(stale - owners.keys()):
-        with transaction(connection, moves_rows=True), foreign_keys_aside(connection):
+        with transaction(connection), foreign_keys_aside(connection):
             _retire_seams(connection, alone)
             connection.execute(f"UPDATE regions SET {column} = NULL WHERE {among('image_id', alone)}")
     for surface in {owners[each] for each in stale & owners.keys()}:
@@ -89,7 +91,7 @@ def _store(connection: DuckDBPyConnection, column: str, surface: int, tiles: lis
         | {"region_id": (own := row["region_id"]), "touching": sorted(touching[own]), "nearby": sorted(near[own])}
         for (image_id, _), row in regions.items()
     ]
-    with transaction(connection, moves_rows=True), foreign_keys_aside(connection):
+    with transaction(connection), foreign_keys_aside(connection):
         new = pa.Table.from_pylist(edges, pa.schema([("image_id", pa.int64()), *EDGE]))
         with registered(connection, "_rq_new", new):
             _retire_seams(connection, list(frames), but="(src, dst) IN (SELECT src, dst FROM _rq_new)")

@@ -36,7 +36,7 @@ def store_rows(connection: DuckDBPyConnection, paths: list[list[str]], rows: pa.
     rows = rows.rename_columns(_free_names(rows.column_names, _types(connection), ours))
     with registered(connection, "_rq_new", rows.append_column("_rq_paths", [paths])):
         _make_room(connection, rows.column_names)
-        with transaction(connection, moves_rows=any(map(pa.types.is_nested, rows.schema.types))):
+        with transaction(connection):
             outranked = _update(connection, rows.column_names)
             connection.execute(f"INSERT INTO {TABLE} BY NAME FROM {_NEW_ROWS} ANTI JOIN {TABLE} USING (image_id)")
     if ours is not None or comment is None:  # A comment of the user's stays.

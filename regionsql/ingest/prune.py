@@ -116,6 +116,6 @@ def remove(connection: DuckDBPyConnection, pruned: Pruned) -> None:
 
 
 def _delete(connection: DuckDBPyConnection, paths: list[str]) -> None:
-    with transaction(connection, moves_rows=True):
+    with transaction(connection):
         delete_files(connection, paths)
         retire_errors(connection, paths)

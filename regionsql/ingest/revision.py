@@ -5,12 +5,11 @@ What is the same keeps its ids. What is not is deleted, unless a user has writte
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 
 from duckdb import DuckDBPyConnection
 
 from ..db.foreign_keys import foreign_keys_aside
-from ..db.transactions import transaction
 from ..storage.aside import path_aside, set_images_aside, set_regions_aside
 from ..storage.rows import Kept, delete_images, update_metadata, write_images
 from ..storage.writings import Writings, writings
@@ -37,14 +36,14 @@ class Revision:
         self.replaced = set(paths)
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def begun(self) -> Iterator[None]:
         """Work within this. Users' tables that have foreign keys are gone meanwhile, so they are read first."""
-        image_ids = [cut.image_id for cut in self._stored.values()] + self.returns.image_ids
-        with transaction(self._connection, moves_rows=bool(image_ids)):
-            if image_ids:
-                self._written = writings(self._connection, image_ids)
-            with foreign_keys_aside(self._connection) if image_ids else nullcontext():
-                yield
+        if not (image_ids := [cut.image_id for cut in self._stored.values()] + self.returns.image_ids):
+            yield
+            return
+        self._written = writings(self._connection, image_ids)
+        with foreign_keys_aside(self._connection):
+            yield
 
     def store(self, parts: Iterable[Sequence[Image]], rescan: bool) -> int:
         """Gives the number of new regions."""

@@ -10,6 +10,7 @@ from duckdb import DuckDBPyConnection
 from ..db.housekeeping import drop_cached_blocks
 from ..db.statements import registered, upsert
 from ..db.transactions import transaction
+from ..db.turns import turn
 from ..errors import ImageError
 from ..storage.copying import copy_images
 from ..storage.last_rows import reopen_last_rows
@@ -103,7 +104,7 @@ class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
         revision = Revision(self._connection, revised, self._paths_aside.of(entries))
         self._reopen(IMAGE_TABLES if entries else ())
         self._reopen(["ingest_errors"] if self._failures else ())
-        with revision.transaction():
+        with transaction(self._connection), revision.begun():
             regions = revision.store(parts, self._rescan)
             self._note_stored(entries)
             self._list_errors(self._failures)
@@ -160,7 +161,7 @@ class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
         self.give_up([entry.path for entry in moves.values() if entry.path in self._stored and entry.path not in moves])
         changes = ", ".join(f"{name} = m.{name}" for name in FILE.names)
         with (
-            transaction(self._connection, moves_rows=True),
+            transaction(self._connection),
             registered(self._connection, "_rq_moves", _with_origins([*moves.items()])),
         ):
             former.record(self._connection, {origin: entry.path for origin, entry in moves.items()}, list(unreachable))
@@ -173,7 +174,7 @@ class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
         """The rows of these files are not theirs."""
         if paths:
             revision = Revision(self._connection, paths)
-            with revision.transaction():
+            with transaction(self._connection), revision.begun():
                 revision.clear()
             self._note_aside(revision, why)
             for path in paths:
@@ -187,11 +188,15 @@ class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
 
     def mark_missing(self, paths: list[str], missing: bool) -> None:
         if paths := [path for path in paths if self._stored[path].missing != missing]:
-            self._connection.execute("UPDATE images SET missing = ? WHERE path IN (SELECT unnest(?))", [missing, paths])
+            with transaction(self._connection):
+                self._connection.execute(
+                    "UPDATE images SET missing = ? WHERE path IN (SELECT unnest(?))", [missing, paths]
+                )
             self._stored |= {path: self._stored[path]._replace(missing=missing) for path in paths}
 
     def forget_errors(self, paths: list[str]) -> None:
-        retire_errors(self._connection, paths)
+        with turn(self._connection):
+            retire_errors(self._connection, paths)
 
     def _note_stored(self, entries: list[Entry]) -> None:
         if entries and not self._settings_saved:

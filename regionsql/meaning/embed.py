@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from ..db.errors import Locked
 from ..db.foreign_keys import foreign_keys_aside
 from ..db.statements import among, registered, scalar
 from ..db.transactions import transaction
@@ -90,7 +89,7 @@ class _Writer(BatchWriter[pa.Table]):
             self._change(batch)
 
     def _change(self, tables: list[pa.Table]) -> None:
-        with transaction(self._connection, moves_rows=True), foreign_keys_aside(self._connection):
+        with transaction(self._connection), foreign_keys_aside(self._connection):
             if self._is_new:
                 self._adopt()
             if tables:
@@ -175,10 +174,10 @@ def embed(
 
 
 def keep_up(connection: DuckDBPyConnection, report: Report, progress: Progress) -> None:
-    """After an ingest, which stands even where the model is not to be had, or the user has a transaction open."""
+    """After an ingest, which stands even where the model is not to be had."""
     try:
         done = embed(connection, None, False, progress)
         report.unembedded, report.seconds = done.unembedded, report.seconds + done.seconds
-    except (ModelError, Locked) as error:
+    except ModelError as error:
         logging.getLogger("regionsql").warning(f"The new images have no embeddings yet: {error}")
         report.unembedded = unembedded(connection, Layout.of(connection))

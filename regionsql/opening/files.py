@@ -9,8 +9,8 @@ import duckdb
 from duckdb import DuckDBPyConnection
 
 from ..db.errors import Locked, OpenInOtherMode
-from ..db.first_values import is_misread
-from ..db.statements import connection_count, file_of, scalar
+from ..db.first_values import settle
+from ..db.statements import connection_count, scalar
 from ..errors import LibraryError, one_line
 from ..ground.stitch import stitch
 from ..macros.kernels import add_kernels
@@ -47,8 +47,8 @@ def open_library(
         kind = "SELECT type = 'duckdb' AND path IS NOT NULL FROM duckdb_databases() WHERE database_name = current_database()"
         if path and not scalar(connection, kind):
             raise LibraryError(f"{path} is not a valid DuckDB database")
-        if path:
-            _settle_log(connection, path, read_only)
+        if path and connection_count(connection) == 1:
+            settle(connection)  # A killed program may have left its log.
         add_kernels(connection, with_files)
         if migrate(connection, str(path), read_only):
             stitch(connection)
@@ -56,15 +56,6 @@ def open_library(
         connection.close()
         raise
     return connection
-
-
-def _settle_log(connection: DuckDBPyConnection, path: Path, read_only: bool) -> None:
-    if Path(f"{file_of(connection)}.wal").exists() and connection_count(connection) == 1 and is_misread(connection):
-        if read_only:
-            raise LibraryError(
-                f"DuckDB misreads the log that a stopped program has left beside {path}: open it once for writing"
-            )
-        connection.execute("CHECKPOINT")
 
 
 def _create(path: Path) -> None:

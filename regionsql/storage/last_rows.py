@@ -4,11 +4,8 @@ In a table with no index, the first new row after a checkpoint starts a row grou
 such groups, but only together with all older ones, which `appending` forbids.
 """
 
-from contextlib import suppress
-
 from duckdb import DuckDBPyConnection
 
-from ..db.errors import Locked
 from ..db.statements import IN_MAIN, connection_count, scalar
 from ..db.transactions import transaction
 
@@ -27,7 +24,7 @@ def reopen_last_rows(connection: DuckDBPyConnection, table: str) -> None:
         FROM pragma_storage_info('{table}') GROUP BY row_group_id ORDER BY row_group_id DESC LIMIT 1"""
     rows, is_as_on_disk, blocks = connection.execute(last_group).fetchone() or (0, False, 0)
     if is_as_on_disk and blocks < _FEW_BLOCKS:
-        with suppress(Locked), transaction(connection, moves_rows=True):
+        with transaction(connection):
             last = scalar(connection, f"SELECT coalesce(max(rowid), -1) FROM {table}")
             moved = f"FROM {table} WHERE rowid BETWEEN {last - rows + 1} AND {last}"
             connection.execute(f"INSERT INTO {table} {moved}; DELETE {moved}")
