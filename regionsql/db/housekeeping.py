@@ -9,6 +9,7 @@ from typing import TypeVar
 import duckdb
 from duckdb import DuckDBPyConnection
 
+from .interrupts import interruptible
 from .statements import connection_count, file_of, in_transaction, scalar, setting
 
 Found = TypeVar("Found")
@@ -27,7 +28,8 @@ def appending(connection: DuckDBPyConnection, around_checkpoint: AbstractContext
     """
 
     def checkpoint() -> None:
-        with suppress(duckdb.TransactionException), around_checkpoint:  # The user has a transaction open.
+        # A transaction or an unfinished result of the user's may hold it off.
+        with suppress(duckdb.TransactionException), around_checkpoint, interruptible(connection):
             connection.execute("CHECKPOINT")
 
     with setting(connection, "max_vacuum_tasks", 0):
