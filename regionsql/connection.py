@@ -13,13 +13,15 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from .db.caller import as_caller
 from .db.housekeeping import restore_memory_limit
 from .db.interrupts import interruptible, was_interrupted
-from .db.tokens import without_ending, words
+from .db.statements import end_result
+from .db.tokens import without_ending
 from .db.turns import User
 from .index.memory import Memory
 from .index.session import Session
 from .index.unsuited import Unsuited
 from .macros.registration import shadow_macros
 from .rewrite.text import fills_table, may_search
+from .rewrite.tree import only_reads
 
 if TYPE_CHECKING:
     from .rewrite.plan import Plan
@@ -28,8 +30,6 @@ Rows = TypeVar("Rows")
 
 # These and the methods that fetch rows change nothing.
 _ONLY_READ = ("df", "pl", "extract_statements", "query_progress")
-# The kinds of statement that take turns with a job.
-_WRITES = ("INSERT", "UPDATE", "DELETE", "MERGE_INTO", "COPY", "EXECUTE", "ALTER", "DROP", "TRANSACTION")
 
 
 class Connection:
@@ -67,8 +67,7 @@ class Connection:
     def _watched(self, name: str, method: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(method)
         def call(*arguments: Any, **options: Any) -> Any:
-            turn = self._user.writing() if name == "append" else nullcontext()
-            with turn, self._running(_statement_of(name, arguments, options)):
+            with self._running(_statement_of(name, arguments, options)):
                 result = as_caller(method, *arguments, **options)
             return self if result is self._connection else result
 
@@ -77,18 +76,22 @@ class Connection:
     @contextmanager
     def _running(self, sql: object) -> Iterator[None]:
         """Around a statement, or some other call that may change anything."""
-        statements = [sql] if isinstance(sql, duckdb.Statement) else []
-        if isinstance(sql, str):
-            with suppress(duckdb.Error):
-                statements = self._connection.extract_statements(sql)
         restore_memory_limit(self._connection)  # Ctrl-C may have left it low.
-        if {each.type for each in statements} == {duckdb.StatementType.SELECT}:
+        script = sql.query if isinstance(sql, duckdb.Statement) else sql
+        if not isinstance(script, str):
+            with self._session.changing():
+                yield
+        elif self._only_reads(script):
             yield
-            return
-        steps = [words(each.query)[0] for each in statements if each.type == duckdb.StatementType.TRANSACTION]
-        writes = any(each.type.name in _WRITES for each in statements)
-        with self._user.writing(steps) if writes else nullcontext(), self._session.changing():
-            yield
+        else:
+            with self._user.writing(script), self._session.changing():
+                yield
+
+    def _only_reads(self, script: str) -> bool:
+        try:
+            return all(map(only_reads, self._connection.extract_statements(script)))
+        except duckdb.Error:  # DuckDB runs the statements before a syntax error.
+            return False
 
     def close(self) -> None:
         self._session.close()
@@ -140,7 +143,7 @@ class Connection:
     def rows(self, query: str, parameters: object = None) -> DuckDBPyRelation | None:
         """As `sql`, for rows that are read at once. Its searches run now, so it stays fast when projected or streamed."""
         query = without_ending(query)  # DuckDB cannot project a query that has a comment after its last semicolon.
-        self._session.end_result()
+        end_result(self._connection)
         with suppress(Unsuited):
             return self._read_fast(query, parameters, lambda rows: rows)
         with self._running(query):
@@ -177,7 +180,9 @@ class Connection:
 
 
 def _statement_of(method: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> object:
-    """The SQL that a call of one of DuckDB's methods runs, if that is known."""
+    """The SQL that a call of one of DuckDB's methods runs, or its first word. None if it writes no rows."""
+    if method == "append":
+        return "insert"
     if method in ("begin", "commit", "rollback"):
         return method
     return next(iter(arguments), options.get("query")) if method == "executemany" else None

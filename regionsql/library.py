@@ -21,7 +21,7 @@ from .db.errors import plain_errors
 from .db.first_values import unstored_until_commit
 from .db.housekeeping import appending
 from .db.interrupts import interruptible
-from .db.statements import literal, scalar
+from .db.statements import end_result, literal, scalar
 from .db.turns import turn
 from .draw.shades import Palette
 from .errors import ArgumentError, LibraryError
@@ -331,7 +331,7 @@ class Library(Connection):
 
     def _relation(self, query: Any, parameters: object = None) -> DuckDBPyRelation:
         """SQL, a relation or a search's results."""
-        self._session.end_result()
+        end_result(self._connection)
         rows: Any = self.rows(query, parameters) if isinstance(query, str) else query
         if not hasattr(rows, "to_arrow_table"):
             raise ArgumentError(f"the query must give rows, and {query!r:.60} does not")
@@ -473,7 +473,7 @@ class Library(Connection):
     @contextmanager
     def _writing(self, action: str) -> Iterator[DuckDBPyConnection]:
         """A small write, which goes between two turns of a job as the user's own do."""
-        with self._user.writing(), self._changing(action, _SMALL_WRITES) as cursor:
+        with self._user.turns.user_turn(self._user), self._changing(action, _SMALL_WRITES) as cursor:
             yield cursor
 
     @contextmanager

@@ -47,6 +47,25 @@ def test_it_fills_in_once_and_keeps_ids_and_foreign_keys(db, toy, folder):
     assert db.info()["model"] == hub.DEFAULT_MODEL
 
 
+def test_a_table_with_a_foreign_key_keeps_all_that_belongs_to_it(db, toy, folder):
+    db.ingest(folder, workers=0)
+    db.execute(
+        """CREATE SCHEMA mine; CREATE SEQUENCE numbers; CREATE SEQUENCE mine."Spare ones" START 7;
+        CREATE TABLE "Übersicht" (n INTEGER PRIMARY KEY DEFAULT nextval('numbers'), part BIGINT REFERENCES REGIONS);
+        CREATE TABLE "übersicht" (n INTEGER REFERENCES "ÜBERSICHT");
+        ALTER SEQUENCE numbers OWNED BY "Übersicht"; ALTER SEQUENCE mine."Spare ones" OWNED BY main."Übersicht";
+        CREATE INDEX parts ON "Übersicht" (part); COMMENT ON INDEX parts IS 'Quick'; COMMENT ON SEQUENCE numbers IS 'Mine';
+        INSERT INTO "Übersicht" (part) VALUES (1), (3); INSERT INTO "übersicht" VALUES (2)"""
+    )
+    catalog = """SELECT sql, comment FROM duckdb_tables() WHERE NOT temporary UNION SELECT sql, comment FROM duckdb_indexes()
+        UNION SELECT sql, comment FROM duckdb_sequences() ORDER BY 1"""
+    before = db.execute(catalog).fetchall()
+    db.embed()
+    assert db.execute(catalog).fetchall() == before and column(db, 'FROM "übersicht"') == [2]
+    assert column(db, 'INSERT INTO "Übersicht" (part) VALUES (2); FROM "Übersicht"') == [1, 2, 3]
+    assert not column(db, 'DROP TABLE "übersicht"; DROP TABLE "Übersicht"; FROM duckdb_sequences()')
+
+
 def test_later_ingests_keep_it_up(db, toy, folder, tmp_path):
     db.ingest(folder, workers=0)
     db.embed()

@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import suppress
+from pathlib import Path
 
 import duckdb
 import pytest
@@ -152,8 +153,9 @@ def plain(crowd_file, tmp_path):
 
 
 def test_merged_embeddings_stay_with_their_regions(plain, embedded):
-    plain.merge(embedded)
-    assert is_read_right(plain)
+    count = one(plain, "SELECT count(*) FROM regions")
+    warning = plain.merge(embedded).warnings["embeddings"]
+    assert is_read_right(plain) and warning.startswith(f"{count:,} regions have none")
 
 
 @pytest.mark.parametrize(
@@ -175,21 +177,76 @@ def test_so_they_do_beside_an_unfinished_result(plain, embedded, reader):
         assert is_read_right(db)
 
 
-@pytest.mark.parametrize("step", ["merge", "export"])
-def test_what_the_users_own_sql_left_misread_is_not_copied(plain, embedded, tmp_path, step):
-    plain.execute("ALTER TABLE regions ADD box STRUCT(a BIGINT, b INTEGER[]); CHECKPOINT")
-    plain.execute("UPDATE regions SET box = {a: region_id, b: [1]} WHERE region_id < 9")
+FILL = "UPDATE regions SET box = {a: region_id, b: [1]} WHERE region_id < 9"
+REWRITE = "UPDATE regions SET labels = ['mine']"
+
+
+@pytest.fixture
+def boxed(plain):
+    return plain.execute(
+        "ALTER TABLE regions ADD box STRUCT(a BIGINT, b INTEGER[]); ALTER TABLE regions ADD labels TEXT[]; CHECKPOINT"
+    )
+
+
+def has_its_boxes(db, rows="regions"):
+    boxes = db.execute(f"SELECT region_id, box FROM {rows}").fetchall()
+    return {key: box["a"] for key, box in boxes if box} == {key: key for key in range(1, 9)}
+
+
+@pytest.mark.parametrize(
+    "fill",
+    [
+        lambda db: db.execute(FILL),
+        lambda db: db.sql(FILL),
+        lambda db: db.begin().execute(FILL).commit(),
+        lambda db: db.cursor().execute(f"{FILL} RETURNING region_id").fetchone(),
+        lambda db: db.execute(f"PREPARE fill AS {FILL}").execute("EXECUTE fill"),
+        lambda db: db.table("regions").update(
+            {"box": duckdb.SQLExpression("{a: region_id, b: [1]}")}, condition=duckdb.SQLExpression("region_id < 9")
+        ),
+    ],
+)
+def test_the_users_own_first_values_read_right_and_outlast_the_next_update(boxed, fill):
+    fill(boxed)
+    assert has_its_boxes(boxed) and has_its_boxes(boxed.execute(REWRITE))
+
+
+def test_a_write_keeps_its_result_and_needs_no_checkpoint(boxed):
+    assert boxed.execute(FILL).fetchall() == [(8,)]
+    assert boxed.execute(REWRITE).fetchall() == [(one(boxed.cursor(), "SELECT count(*) FROM regions"),)]
+    boxed.execute("CHECKPOINT; UPDATE regions SET labels = [] WHERE region_id = 1")
+    assert Path(f"{boxed.path}.wal").exists()
+
+
+def test_nothing_copies_them_while_the_checkpoint_is_held_off(boxed, tmp_path):
+    with boxed.cursor() as reader:
+        reader.execute("BEGIN TRANSACTION READ ONLY; SELECT count(*) FROM regions").fetchall()
+        boxed.execute(FILL)
+        for step in (lambda: boxed.execute(REWRITE), lambda: boxed.export(tmp_path / "out.csv", "FROM regions")):
+            with pytest.raises(regionsql.LibraryError, match=r"regions\.box in .*\.duckdb"):
+                step()
+        reader.commit()
+    assert has_its_boxes(boxed.execute(REWRITE))
+
+
+@pytest.mark.parametrize("step", ["merge", "export", "query"])
+def test_what_a_plain_connection_left_misread_is_not_copied(boxed, embedded, tmp_path, step):
+    with duckdb.connect(boxed.path) as other:
+        other.execute(FILL)
     if step == "merge":
-        plain.merge(embedded)
-    rows = "regions" if step == "merge" else f"'{plain.export(tmp_path / 'out')}/regions.parquet'"
-    boxes = plain.execute(f"SELECT region_id, box FROM {rows}").fetchall()
-    assert {key: box["a"] for key, box in boxes if box} == {key: key for key in range(1, 9)}
+        boxed.merge(embedded)
+        assert has_its_boxes(boxed)
+    elif step == "export":
+        assert has_its_boxes(boxed, f"'{boxed.export(tmp_path / 'out')}/regions.parquet'")
+    else:
+        assert has_its_boxes(boxed, f"'{boxed.export(tmp_path / 'out.parquet', 'SELECT region_id, box FROM regions')}'")
 
 
 def test_a_log_that_another_program_has_left_is_settled_on_opening(plain):
-    plain.execute("UPDATE regions SET meaning = {model: 1, vector: [1], best: 0} WHERE region_id < 5")
+    with duckdb.connect(plain.path) as other:
+        other.execute("UPDATE regions SET meaning = {model: 1, vector: [1], best: 0} WHERE region_id < 5")
     path = killed(plain.path)
-    with pytest.raises(regionsql.LibraryError, match="open it once for writing"):
+    with pytest.raises(regionsql.LibraryError, match="run CHECKPOINT on it"):
         regionsql.connect(path, read_only=True)
     with regionsql.connect(path) as db:
         assert is_read_right(db)

@@ -1,12 +1,14 @@
 """Typed SQL against a full scan. Each test first asserts that the rewrite was taken, or why not."""
 
 import math
+import shutil
 
 import duckdb
 import numpy as np
 import pytest
 from helpers import cli, one, scan
 
+import regionsql
 from regionsql.rewrite import plan, text
 
 TOP = "SELECT region_id FROM regions ORDER BY adcs_dist(adcs, region(1).adcs), region_id LIMIT 5"
@@ -267,6 +269,24 @@ def test_a_search_can_fill_a_table(editable, start, method):
     assert editable.explain(f"{start} {TOP}").rewritten
     getattr(editable, method)(f"{start} {TOP};")
     assert editable.execute("SELECT id FROM kept").fetchall() == scan(editable).execute(TOP).fetchall()
+
+
+@pytest.mark.parametrize("method", ["execute", "sql", "rows"])
+@pytest.mark.parametrize("start", ["", "CREATE TABLE kept AS"])
+def test_a_write_in_a_with_clause_happens_once(editable, start, method):
+    editable.execute("CREATE TABLE log (n INTEGER)")
+    query = f"{start} WITH noted AS (INSERT INTO log VALUES (1)) {TOP}"
+    assert editable.explain(query).reason == "its WITH clause writes"
+    rows = getattr(editable, method)(query)
+    assert (editable.table("kept") if start else rows).fetchall() == scan(editable).execute(TOP).fetchall()
+    assert editable.execute("FROM log").fetchall() == [(1,)]
+
+
+def test_the_command_line_opens_for_writing_where_a_with_clause_writes(photo_library, tmp_path):
+    path = shutil.copy(photo_library, tmp_path)
+    assert cli("sql", path, "WITH changed AS (UPDATE regions SET class = 'mine') SELECT 1").returncode == 0
+    with regionsql.connect(path) as db:
+        assert db.execute("SELECT DISTINCT class FROM regions").fetchall() == [("mine",)]
 
 
 def test_a_join_that_multiplies_rows_gives_each_id_once(crowd, monkeypatch):

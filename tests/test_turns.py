@@ -17,6 +17,7 @@ import regionsql
 from regionsql.db import turns
 from regionsql.db.transactions import transaction
 
+ENDLESS = "SELECT sum(hash(range)) FROM range(100_000_000_000)"
 MINE = "UPDATE regions SET class = 'mine'; UPDATE images SET camera = 'mine'"
 
 
@@ -73,7 +74,7 @@ def close_its_parent(db):
 def stop_by_ctrl_c(db):
     threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
     with pytest.raises(KeyboardInterrupt):
-        db.execute("BEGIN; COMMIT; CREATE TABLE sums AS SELECT sum(hash(range)) FROM range(100_000_000_000)")
+        db.execute(f"BEGIN; COMMIT; CREATE TABLE sums AS {ENDLESS}")
 
 
 def fail_to_roll_back(db):
@@ -81,9 +82,16 @@ def fail_to_roll_back(db):
         db.rollback()
 
 
+def commit_before_a_typo(db):
+    with pytest.raises(duckdb.ParserException):
+        db.begin().execute(f"{MINE}; COMMIT; SELEC 1")
+
+
 @pytest.mark.parametrize(
     "past",
     [
+        lambda db: db.cursor().execute("BEGIN TRANSACTION READ ONLY; -- A reader.\nSELECT count(*) FROM regions"),
+        commit_before_a_typo,
         lambda db: db.execute("BEGIN; END"),
         lambda db: db.cursor().begin().close(),
         lambda db: db.cursor().begin() and None,
@@ -100,9 +108,10 @@ def test_a_transaction_that_has_ended_is_no_obstacle(library, past):
     assert one(library, "SELECT count(*) - count(meaning) FROM regions") == 0
 
 
-def test_a_script_that_fails_leaves_its_transaction_open(library):
+@pytest.mark.parametrize("fault", ["SELECT error('mine')", "SELEC 1"])
+def test_a_script_that_fails_leaves_its_transaction_open(library, fault):
     with pytest.raises(duckdb.Error):
-        library.execute("BEGIN; SELECT error('mine'); COMMIT")
+        library.execute(f"BEGIN; {fault}; COMMIT")
     with pytest.raises(regionsql.LibraryError, match="commit or roll back"):
         library.embed(by_color)
 
@@ -110,7 +119,7 @@ def test_a_script_that_fails_leaves_its_transaction_open(library):
 def test_another_threads_transaction_is_waited_for_but_not_for_ever(library, monkeypatch):
     with library.cursor() as theirs, ThreadPoolExecutor(1) as thread:
         thread.submit(theirs.execute, f"BEGIN; {MINE}").result()
-        with monkeypatch.context() as short, pytest.raises(regionsql.LibraryError, match="commit or roll back"):
+        with monkeypatch.context() as short, pytest.raises(regionsql.LibraryError, match="in another thread"):
             short.setattr(turns, "WAIT_SECONDS", 0.1)
             library.embed(by_color)
         monkeypatch.setattr(turns, "WAIT_SECONDS", 60)
@@ -119,7 +128,33 @@ def test_another_threads_transaction_is_waited_for_but_not_for_ever(library, mon
     assert column(library, "SELECT DISTINCT (class, meaning IS NULL) FROM regions") == [("mine", False)]
 
 
+def test_so_is_that_of_a_thread_that_has_ended(library):
+    with library.cursor() as theirs:
+        with ThreadPoolExecutor(1) as thread:
+            thread.submit(theirs.execute, f"BEGIN; {MINE}")
+        with ThreadPoolExecutor(1) as thread:  # It may well get the same id.
+            done = thread.submit(library.embed, by_color)
+            assert not wait([done], 0.3).done
+            theirs.commit()
+    assert done.result().unembedded == 0
+
+
+def test_the_end_of_one_write_does_not_end_anothers_turn(library):
+    with ThreadPoolExecutor(1) as thread, library._writing("test"):
+        thread.submit(library.execute, MINE).result()
+        assert library._user.turns.would_block_a_job()
+
+
+def update_before_a_typo(db):
+    with pytest.raises(duckdb.ParserException):
+        db.execute("UPDATE notes SET id = 2; SELEC 1")
+
+
 WRITES = {
+    "with": lambda db: db.execute("WITH changed AS (UPDATE notes SET id = 2) SELECT 1"),
+    "explain": lambda db: db.execute("EXPLAIN ANALYZE UPDATE notes SET id = 2"),
+    "create": lambda db: db.execute("CREATE OR REPLACE TABLE notes AS SELECT 2 AS id"),
+    "typo": update_before_a_typo,
     "execute": lambda db: db.execute("UPDATE notes SET id = 2"),
     "append": lambda db: db.append("notes", pd.DataFrame({"id": [2]})),
     "update": lambda db: db.table("notes").update({"id": 2}),
@@ -141,6 +176,12 @@ def test_another_threads_write_waits_for_the_turn_but_not_for_the_job(library, w
         assert one(library, written) == 1
 
 
+def test_a_select_never_waits(library):
+    query = "WITH t AS (SELECT 1 AS copy, 'delete' AS updated) SELECT count(copy) FROM t"
+    with library.cursor() as theirs, ThreadPoolExecutor(1) as thread, library._job("test") as ours, transaction(ours):
+        assert thread.submit(one, theirs, query).result(60) == 1
+
+
 def test_a_write_that_waits_can_be_interrupted(library):
     with library.cursor() as theirs, ThreadPoolExecutor(1) as thread, library._job("test") as ours, transaction(ours):
         done = thread.submit(theirs.execute, MINE)
@@ -158,7 +199,16 @@ def test_prune_keeps_what_was_written_while_it_waited(library):
     assert one(library, "SELECT count(note) FROM regions")
 
 
-def test_ctrl_c_in_a_job_is_a_keyboard_interrupt(library):
-    threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
-    with pytest.raises(KeyboardInterrupt), library._job("test") as ours, transaction(ours):
-        ours.execute("SELECT sum(hash(range)) FROM range(100_000_000_000)").fetchall()
+def endless_job(db):
+    with db._job("test") as ours, transaction(ours):
+        ours.execute(ENDLESS).fetchall()
+
+
+@pytest.mark.parametrize("work", [endless_job, lambda db: db.execute(f"CREATE TABLE sums AS {ENDLESS}")])
+def test_ctrl_c_ends_a_turn_though_a_notebook_keeps_its_traceback(library, work):
+    for _ in range(12):  # DuckDB and Python race to hear it.
+        threading.Timer(0.1, os.kill, [os.getpid(), signal.SIGINT]).start()
+        with pytest.raises(KeyboardInterrupt) as _kept:
+            work(library)
+        assert library.prune() == [] and one(library, "SELECT 1") == 1
+        assert signal.getsignal(signal.SIGINT) is signal.default_int_handler

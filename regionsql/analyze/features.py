@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from ..db.statements import end_result
 from ..index.session import Session
 from ..search.arguments import condition
 from ..udfs.arrow import matrix, numbers
@@ -58,7 +59,7 @@ def in_batches(session: Session, where: str | None, ending: str = "") -> Iterato
         meaning = session.layout.column("meaning")
         conditions, columns = [*conditions, f"{meaning}.model IS NOT NULL"], f"{columns}, {meaning}.vector"
     source = "regions JOIN images USING (image_id)" if where else "regions"
-    session.end_result()
+    end_result(session.connection)
     rows = session.connection.sql(f"SELECT {columns} FROM {source} WHERE {' AND '.join(conditions)} {ending}")
     with rows.to_arrow_reader(_ROWS) as reader:
         yield from (_scaled(batch) for batch in reader if len(batch))

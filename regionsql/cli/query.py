@@ -22,14 +22,15 @@ def sql(
     """Run SQL with the compiled functions, and print the last statement's rows."""
     import duckdb
 
+    from ..rewrite.tree import only_reads
+
     if query == "-":
         query = sys.stdin.read()
     statements = duckdb.extract_statements(query)
     if not statements:
         raise ArgumentError("the query is empty")
-    reading = (duckdb.StatementType.SELECT, duckdb.StatementType.EXPLAIN)
     # Readers do not lock each other out.
-    read_only = all(statement.type in reading for statement in statements)
+    read_only = all(only_reads(each) or each.type == duckdb.StatementType.EXPLAIN for each in statements)
     with regionsql.connect(library, read_only=read_only, create=False) as db:
         if explain:
             print(db.explain(query))

@@ -2,7 +2,8 @@
 
 Where a row group is stored with nothing but NULL in such a column, a scan of those rows does not advance through its fields. So
 the group's new rows get the values of other rows until the next checkpoint, which any open transaction may hold off. But deleted
-rows are skipped as they should be. So a transaction of ours that brings first values also moves the NULL rows.
+rows are skipped as they should be. So a transaction of ours that brings first values also moves the NULL rows. We have no hand in
+the user's own commits, so a checkpoint follows those.
 """
 
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ from duckdb import DuckDBPyConnection
 from ..udfs.tables import TABLES
 from .errors import Locked
 from .foreign_keys import foreign_keys_aside
-from .statements import IN_MAIN, file_of, identifier, literal, scalar, setting
+from .statements import IN_MAIN, end_result, file_of, identifier, literal, scalar, setting
 
 # DuckDB numbers the rows that a transaction has added from here.
 _FIRST_NEW_ROW = 36028797018960000
@@ -69,15 +70,43 @@ def settle(connection: DuckDBPyConnection) -> None:
             connection.execute("CHECKPOINT")
         if column := _misread(connection):
             raise Locked(
-                f"DuckDB misreads the new values of {column} until it can make a checkpoint: "
-                "end each transaction and unfinished result on the library, or open it once for writing"
+                f"DuckDB misreads the new values of {column} in {file_of(connection)} until it can make a checkpoint: "
+                "end each transaction and unfinished result on that file, or run CHECKPOINT on it"
             )
+
+
+class Watch:
+    """Over the user's writes to one library."""
+
+    def __init__(self) -> None:
+        self._settled_sizes: object = None
+        self._is_held_off = False
+
+    def before_write(self, connection: DuckDBPyConnection) -> None:
+        """It may raise Locked, since an UPDATE would store what it misreads."""
+        if self._is_held_off:
+            end_result(connection)  # As the write would. That may be all that holds it off.
+            self._settle(connection)
+
+    def after_commit(self, connection: DuckDBPyConnection) -> None:
+        with suppress(Locked, duckdb.Error):
+            self._settle(connection)
+
+    def _settle(self, connection: DuckDBPyConnection) -> None:
+        # Only added rows are misread, and the storage takes long to list. DuckDB updates a list by adding its row.
+        listed = f"""SELECT table_oid, estimated_size FROM duckdb_tables()
+            WHERE {IN_MAIN} AND index_count > 0 AND sql LIKE '%STRUCT(%'"""
+        with connection.cursor() as cursor:
+            if (sizes := cursor.execute(listed).fetchall()) != self._settled_sizes:
+                self._is_held_off = True
+                settle(cursor)
+            self._settled_sizes, self._is_held_off = sizes, False
 
 
 def _misread(connection: DuckDBPyConnection) -> str | None:
     has_log = Path(f"{file_of(connection)}.wal").exists()
     found = _stored_nulls(connection, _structs(connection) if has_log else [])
-    return next((nulls.struct.column for nulls in found if nulls.has_values_behind), None)
+    return next((f"{each.struct.table}.{each.struct.column}" for each in found if each.has_values_behind), None)
 
 
 def _structs(connection: DuckDBPyConnection) -> list[_Struct]:

@@ -6,7 +6,7 @@ from graphlib import TopologicalSorter
 
 from duckdb import DuckDBPyConnection
 
-from .statements import IN_MAIN, identifier, literal, scalar
+from .statements import IN_MAIN, identifier, literal, scalar, sequence_definition
 
 
 @contextmanager
@@ -15,25 +15,46 @@ def foreign_keys_aside(connection: DuckDBPyConnection, remade: Collection[str] =
 
     So it goes for the `remade` tables too, and for those that reference them.
     """
-    keys = connection.execute(
-        f"SELECT table_name, lower(referenced_table) FROM duckdb_constraints() WHERE {IN_MAIN} AND constraint_type = 'FOREIGN KEY'"
-    ).fetchall()
-
-    own = set(map(str.lower, remade))
-    sorter = TopologicalSorter[str](dict.fromkeys(own, ()))
-    for table, target in keys:
-        sorter.add(table.lower(), *{target} - {table.lower()})
+    keys = f"""SELECT table_name, referenced_table FROM duckdb_constraints()
+        WHERE {IN_MAIN} AND constraint_type = 'FOREIGN KEY'"""
+    own = set(map(_folded, remade))
+    spelled, targets = {_folded(name): name for name in remade}, {name: set[str]() for name in own}
+    for table, target in connection.execute(keys).fetchall():
+        spelled[_folded(table)] = table
+        targets.setdefault(_folded(table), set()).update({_folded(target)} - {_folded(table)})
     names: list[str] = []
-    for name in sorter.static_order():
-        targets = {target for table, target in keys if table.lower() == name}
-        if name in own or targets & {"images", "regions", *names}:
+    for name in TopologicalSorter(targets).static_order():
+        if name in own or targets.get(name, set()) & {"images", "regions", *names}:
             names.append(name)
-    restoring = [_set_aside(connection, name, place) for place, name in enumerate(names)]
-    for name in reversed(names):
-        connection.execute(f"DROP TABLE {identifier(name)}")
+    restoring = [_set_aside(connection, spelled[name], place) for place, name in enumerate(names)]
+    owned = [sequence for name in reversed(names) for sequence in _drop(connection, spelled[name])]
     yield
     for restore in restoring:
         restore()
+    for statement in owned:
+        connection.execute(statement)
+
+
+def _folded(name: str) -> str:
+    """DuckDB ignores the case of ASCII letters alone."""
+    return name.encode().lower().decode()
+
+
+def _drop(connection: DuckDBPyConnection, table: str) -> list[str]:
+    """Keep the sequences that it owns, and give the statements that make them its own again."""
+
+    def sequences() -> dict[str, list[str]]:
+        listed = "SELECT schema_name, sequence_name, sql, comment FROM duckdb_sequences() WHERE database_name = current_database()"
+        rows = connection.execute(listed).fetchall()
+        return {f"{identifier(schema)}.{identifier(name)}": rest for schema, name, *rest in rows}
+
+    before = sequences()  # The catalog does not always tell who owns one.
+    connection.execute(f"DROP TABLE {identifier(table)}")
+    gone = sorted(before.keys() - sequences().keys())
+    for name in gone:
+        printed, comment = before[name]
+        connection.execute(f"{sequence_definition(name, printed)}; COMMENT ON SEQUENCE {name} IS {literal(comment)}")
+    return [f"ALTER SEQUENCE {name} OWNED BY main.{identifier(table)}" for name in gone]
 
 
 def insert_parents_first(insert: Callable[[str], int], table: str, keys: Sequence[tuple[list[str], list[str]]]) -> None:
@@ -58,7 +79,7 @@ def _set_aside(connection: DuckDBPyConnection, name: str, place: int) -> Callabl
     """Copy a table's rows, and give a function that brings it back."""
 
     def about(columns: str, catalog: str) -> list[tuple]:
-        found = f"SELECT {columns} FROM duckdb_{catalog}() WHERE {IN_MAIN} AND lower(table_name) = ?"
+        found = f"SELECT {columns} FROM duckdb_{catalog}() WHERE {IN_MAIN} AND table_name = ?"
         return connection.execute(found, [name]).fetchall()
 
     table, copy = identifier(name), f"_rq_aside_{place}"
@@ -68,12 +89,18 @@ def _set_aside(connection: DuckDBPyConnection, name: str, place: int) -> Callabl
     )
     stored = ", ".join(identifier(column) for column, _, is_generated in columns if not is_generated)
     connection.execute(f"CREATE TEMP TABLE {copy} AS SELECT {stored}, row_number() OVER () AS _rq_order FROM {table}")
-    keys = about("constraint_column_names, referenced_column_names, lower(referenced_table)", "constraints")
+    keys = about("constraint_column_names, referenced_column_names, coalesce(referenced_table, '')", "constraints")
+    own_keys = [(own, referenced) for own, referenced, target in keys if _folded(target) == _folded(name)]
     finishing = [
         f"DROP TABLE {copy}",
         *([f"COMMENT ON TABLE {table} IS {literal(comment)}"] if comment else []),
         *(f"COMMENT ON COLUMN {table}.{identifier(column)} IS {literal(text)}" for column, text, _ in columns if text),
         *(sql for (sql,) in about("sql", "indexes") + about("sql", "triggers")),
+        *(
+            f"COMMENT ON INDEX {identifier(index)} IS {literal(text)}"
+            for index, text in about("index_name, comment", "indexes")
+            if text
+        ),
     ]
 
     def insert(condition: str) -> int:
@@ -85,7 +112,7 @@ def _set_aside(connection: DuckDBPyConnection, name: str, place: int) -> Callabl
 
     def restore() -> None:
         connection.execute(definition)
-        insert_parents_first(insert, table, [(own, referenced) for own, referenced, target in keys if target == name])
+        insert_parents_first(insert, table, own_keys)
         for statement in finishing:
             connection.execute(statement)
 

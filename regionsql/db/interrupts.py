@@ -9,6 +9,7 @@ import os
 import select
 import signal
 import socket
+import sys
 import threading
 import time
 from collections.abc import Iterator
@@ -74,9 +75,15 @@ def was_interrupted(error: BaseException) -> bool:
     )
 
 
+def _on_ctrl_c(*_: object) -> None:
+    """DuckDB may stop before Python hears. To raise then would skip the `__exit__` that its error has just reached."""
+    if not ((error := sys.exc_info()[1]) and was_interrupted(error)):
+        raise KeyboardInterrupt
+
+
 def _is_ours_to_handle() -> bool:
     in_main_thread = threading.current_thread() is threading.main_thread()
-    return in_main_thread and signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    return in_main_thread and signal.getsignal(signal.SIGINT) in (signal.default_int_handler, _on_ctrl_c)
 
 
 @contextmanager
@@ -103,6 +110,7 @@ def interruptible(*connections: DuckDBPyConnection) -> Iterator[None]:
         watcher.connections = (*outer, *connections)
         if not outer:
             watcher.displaced = signal.set_wakeup_fd(watcher.wakeup.fileno(), warn_on_full_buffer=False)
+            signal.signal(signal.SIGINT, _on_ctrl_c)
         yield
     finally:
         if not outer:
@@ -111,5 +119,7 @@ def interruptible(*connections: DuckDBPyConnection) -> Iterator[None]:
             watcher.listen()
             pressed, watcher.connections = watcher.pressed, outer
             watcher.pressed = pressed and bool(outer)
+        if not outer and signal.getsignal(signal.SIGINT) is _on_ctrl_c:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
         if pressed:  # DuckDB, Arrow and a kernel each report it as an error of their own.
             raise KeyboardInterrupt from None

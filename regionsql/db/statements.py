@@ -62,6 +62,11 @@ def scalar(connection: Executes, sql: str, parameters: object = None) -> Any:
     return connection.execute(sql, parameters).fetchall()[0][0]
 
 
+def end_result(connection: Executes) -> None:
+    """One that is unfinished, as after `fetchone`, holds a transaction open, and DuckDB makes no relation beside it."""
+    connection.execute("SELECT NULL").fetchall()
+
+
 def connection_count(connection: Executes) -> int:
     """To its database, in this process, cursors included."""
     return scalar(connection, "FROM duckdb_connection_count()")
@@ -99,6 +104,11 @@ def literal(value: object) -> str:
         case dict():
             return "{" + ", ".join(f"{literal(key)}: {literal(item)}" for key, item in value.items()) + "}"
     raise TypeError(f"no SQL form for {value!r}")
+
+
+def sequence_definition(name: str, printed: str) -> str:
+    """DuckDB prints a sequence's name with no schema and no quotes, so its own SQL may not even parse."""
+    return f"CREATE SEQUENCE {name} {printed[printed.rindex('INCREMENT BY') :]}"
 
 
 def among(column: str, ids: Sequence[int] | np.ndarray) -> str:

@@ -4,12 +4,12 @@ DuckDB changes a list or a key by deleting its row and adding it again. Another 
 the same, and is lost. So no transaction of a job overlaps a write or a transaction of the user's.
 """
 
-import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import wraps
 from pathlib import Path
+from threading import Condition, Thread, current_thread
 from typing import Any
 from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
@@ -18,49 +18,68 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from .caller import as_caller
 from .errors import Locked
+from .first_values import Watch
 from .statements import in_transaction
+from .tokens import code, split, without_ending, words
 
 # For another thread's transaction. A statement ends by itself, so it is waited for however long it takes.
 WAIT_SECONDS = 30.0
 # A cursor that is collected ends its transaction, and tells no one.
 _POLL_SECONDS = 0.1
+_BEGINS, _ENDS = ("begin", "start"), ("commit", "end", "rollback", "abort")
 
 
-def _refusal() -> Locked:
-    return Locked("a transaction of yours is open on the library: commit or roll back, and run this again")
+def _refusal(state: str = "is open on the library") -> Locked:
+    return Locked(f"a transaction of yours {state}: commit or roll back, and run this again")
 
 
 class Turns:
     """Who writes to one library."""
 
     def __init__(self) -> None:
-        self._changed = threading.Condition()
-        # Those in a write or a transaction, and the thread that each last wrote from.
-        self._writers: WeakKeyDictionary[User, int] = WeakKeyDictionary()
-        self._job_thread: int | None = None
+        self._changed = Condition()
+        # The thread of each write that is running, and that which last used each transaction that may write.
+        self._writes: list[Thread] = []
+        self._transactions: WeakKeyDictionary[User, Thread] = WeakKeyDictionary()
+        self._job_thread: Thread | None = None
         # Whether anyone may have written since the job's last turn.
         self.has_news = True
+        self.first_values = Watch()
 
-    def enter(self, user: "User") -> None:
-        """Wait for a job's turn to end, unless it is the job that waits for this writer."""
-        thread = threading.get_ident()
+    def has_transaction(self, user: "User | None") -> bool:
+        return user is not None and user in self._transactions
+
+    def would_block_a_job(self, user: "User | None" = None) -> bool:
+        """Whether a job would wait for this thread, or for this connection."""
         with self._changed:
-            while self._job_thread not in (None, thread) and user not in self._writers and not self.is_writing_here:
+            is_here = current_thread() in (*self._writes, *self._transactions.values())
+            return is_here or self.has_transaction(user)
+
+    @contextmanager
+    def user_turn(self, user: "User") -> Iterator[None]:
+        """Wait for a job's turn to end, unless it is the job that waits for this writer."""
+        thread, user.is_interrupted = current_thread(), False
+        with self._changed:
+            while self._job_thread not in (None, thread) and not self.would_block_a_job(user):
                 if user.is_interrupted:
                     raise duckdb.InterruptException("INTERRUPT Error: Interrupted!")
                 self._changed.wait(_POLL_SECONDS)
-            self._writers[user], self.has_news = thread, True
+            self._writes.append(thread)
+            self.has_news = True
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._writes.remove(thread)
+                self.note_transaction(user, self.has_transaction(user))
 
-    def leave(self, user: "User") -> None:
+    def note_transaction(self, user: "User", is_open: bool) -> None:
         with self._changed:
-            self._writers.pop(user, None)
+            if is_open:
+                self._transactions[user] = current_thread()
+            else:
+                self._transactions.pop(user, None)
             self._changed.notify_all()
-
-    @property
-    def is_writing_here(self) -> bool:
-        """Then a job in this thread would wait for ever."""
-        with self._changed:
-            return threading.get_ident() in self._writers.values()
 
     @contextmanager
     def job_turn(self) -> Iterator[None]:
@@ -68,11 +87,12 @@ class Turns:
         outer, deadline = self._job_thread, time.monotonic() + WAIT_SECONDS
         try:
             with self._changed:
-                self._job_thread = threading.get_ident()
-                while self._writers:
-                    is_late = time.monotonic() > deadline and any(user.has_transaction for user in self._writers)
-                    if is_late or self.is_writing_here:
+                self._job_thread = current_thread()
+                while self._writes or self._transactions:
+                    if self.would_block_a_job():
                         raise _refusal()
+                    if self._transactions and time.monotonic() > deadline:
+                        raise _refusal(f"has been open in another thread for {WAIT_SECONDS:g} seconds")
                     self._changed.wait(_POLL_SECONDS)
             yield
         finally:
@@ -89,28 +109,29 @@ class User:
         self.turns: Turns = (
             parent.turns if parent else _by_file.setdefault(path.resolve(), Turns()) if path else Turns()
         )
-        # To ask DuckDB would end a result that is still being read.
-        self.has_transaction = self.is_interrupted = False
+        self.is_interrupted = False
         _users[id(connection)] = self
         if parent:
             parent._cursors.add(self)
 
     @contextmanager
-    def writing(self, steps: Sequence[str] = ()) -> Iterator[None]:
-        """Around statements that may write. `steps` are the first words of those that begin or end a transaction."""
-        self.is_interrupted = False
-        try:
-            self.turns.enter(self)
-            yield
-            if steps:
-                self.has_transaction = steps[-1] in ("begin", "start")
-        except BaseException:
-            if steps:
-                self.has_transaction = self._is_left_in_transaction()
-            raise
-        finally:
-            if not self.has_transaction:
-                self.turns.leave(self)
+    def writing(self, script: str = "") -> Iterator[None]:
+        """Around a call that may write. Its SQL tells of transactions: to ask DuckDB would end a result that is still to be read."""
+        turns, steps = self.turns, _steps(script)
+        with turns.user_turn(self):
+            if not (turns.has_transaction(self) or (steps and steps[0][0] in _ENDS)):
+                turns.first_values.before_write(self._connection)
+            try:
+                yield
+                if steps:
+                    turns.note_transaction(self, steps[-1][0] in _BEGINS and steps[-1][-1] != "only")
+            except BaseException:
+                if steps:
+                    turns.note_transaction(self, self._is_left_in_transaction())
+                raise
+            finally:
+                if not turns.has_transaction(self):
+                    turns.first_values.after_commit(self._connection)
 
     def _is_left_in_transaction(self) -> bool:
         while True:
@@ -122,7 +143,7 @@ class User:
 
     def check_free(self) -> None:
         """Call this before a job."""
-        if self.has_transaction or self.turns.is_writing_here:
+        if self.turns.would_block_a_job(self):
             raise _refusal()
 
     def start_job(self, cursor: DuckDBPyConnection) -> None:
@@ -132,7 +153,13 @@ class User:
     def close(self) -> None:
         for cursor in list(self._cursors):
             cursor.close()
-        self.turns.leave(self)
+        self.turns.note_transaction(self, False)
+
+
+def _steps(script: str) -> list[list[str]]:
+    """The words of each statement that begins or ends a transaction."""
+    opened = ((each, next(code(each), None)) for each in split(script))
+    return [words(without_ending(each)) for each, first in opened if first and first.text.lower() in _BEGINS + _ENDS]
 
 
 _by_file: WeakValueDictionary[Path, Turns] = WeakValueDictionary()

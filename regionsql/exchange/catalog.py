@@ -10,7 +10,7 @@ from urllib.parse import quote
 
 from duckdb import DuckDBPyConnection
 
-from ..db.statements import identifier, literal, scalar
+from ..db.statements import identifier, literal, scalar, sequence_definition
 from ..db.tokens import statement
 from ..format.layout import Layout
 from ..format.schema import migrations
@@ -94,8 +94,8 @@ def _definitions(connection: DuckDBPyConnection, layout: Layout) -> Iterator[Def
         for schema, name, sql, comment in connection.execute(
             f"SELECT schema_name, {kind}_name, sql, comment FROM duckdb_{catalog}() WHERE {theirs} AND {only} ORDER BY {kind}_oid"
         ).fetchall():
-            if kind == "SEQUENCE":  # DuckDB prints its name with no schema and no quotes, so that may not even parse.
-                sql = f"CREATE SEQUENCE {Table(schema, name).sql} {sql[sql.rindex('INCREMENT BY') :]}"
+            if kind == "SEQUENCE":
+                sql = sequence_definition(Table(schema, name).sql, sql)
             if not (kind == "VIEW" and schema == "main" and name in first_names):
                 yield Definition(kind, schema, name, sql, comment)
 

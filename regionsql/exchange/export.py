@@ -4,6 +4,7 @@ from pathlib import Path
 
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
+from ..db.first_values import settle
 from ..db.interrupts import interruptible
 from ..db.statements import scalar
 from ..errors import ArgumentError
@@ -79,6 +80,7 @@ def export(
 def _export_rows(
     connection: DuckDBPyConnection, path: Path, rows: DuckDBPyRelation, form: str | None, overwrite: bool
 ) -> None:
+    settle(connection)
     names = {name.lower() for name in rows.columns}
     if form is None and path.suffix.lower() == ".parquet":
         located = names & {"region_id", "region_ids"} and scalar(

@@ -18,6 +18,7 @@ from ..format.layout import Layout
 from ..ingest.report import Report
 from ..opening.files import open_library
 from ..storage.copying import copy_images
+from ..storage.models import recorded_model, unembedded
 from ..storage.retiring import NO_BORDER, retire_errors
 from ..storage.rows import FILE
 from ..storage.settings import merged_settings, store_settings
@@ -52,6 +53,10 @@ def merge(connection: DuckDBPyConnection, home: Path | None, sources: list[Path]
             # Stopping after the commit would leave the rows without their views, and lose the map of ids.
             scratch.enter_context(uninterrupted())
         target.finish()
+    if recorded_model(connection, target.layout) and (count := unembedded(connection, target.layout)):
+        report.warnings["embeddings"] = (
+            f"{count:,} regions have none, and a file that was here takes none from a merge: embed, or the next ingest, makes them"
+        )
     report.ids = pa.concat_tables(maps)
     return report
 

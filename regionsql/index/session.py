@@ -12,7 +12,7 @@ from duckdb import DuckDBPyConnection
 
 from ..db.caller import as_caller
 from ..db.housekeeping import restore_memory_limit
-from ..db.statements import in_transaction, scalar
+from ..db.statements import end_result, in_transaction, scalar
 from ..db.tokens import called_in
 from ..format.layout import Layout
 from ..macros.redefinitions import redefined
@@ -171,9 +171,5 @@ class Session:
         try:
             return as_caller(self.connection.sql, sql, params=parameters).to_arrow_table()
         except duckdb.ResourceInUseException:
-            self.end_result()
+            end_result(self.connection)
             return as_caller(self.connection.sql, sql, params=parameters).to_arrow_table()
-
-    def end_result(self) -> None:
-        """DuckDB makes no relation while a result is unfinished, as after `fetchone`. Any statement ends one."""
-        self.connection.execute("SELECT NULL").fetchall()

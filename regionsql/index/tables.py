@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from ..db.housekeeping import drop_cached_blocks
 from ..db.ids import only
-from ..db.statements import scalar
+from ..db.statements import end_result, scalar
 from ..udfs.arrow import whole
 from ..udfs.cues import Cue
 from ..udfs.cues.base import SEGMENT_ROWS, Batch
@@ -102,7 +102,7 @@ class Index:
                 self.session.memory.freshness.forget(reading)
                 raise Changed
 
-        self.session.end_result()
+        end_result(self.session.connection)
         scan = Scan(reading, self.session.connection, digests, sort)
         value = load(batches())
         if count_rows(digests) > _LARGE:
@@ -121,7 +121,7 @@ class Excerpt(Index):
         return Rows(self.ids)
 
     def _part(self, name: str, fields: Fields, load: Callable[[Iterable[Batch]], Any], most_rows: int) -> Part[Any]:
-        self.session.end_result()
+        end_result(self.session.connection)
         scan = Scan(
             Reading.of(self.table, fields, self.session.layout, self._source), self.session.connection, None, True
         )

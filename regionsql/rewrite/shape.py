@@ -127,6 +127,8 @@ def _is_fixed(call: Call) -> bool:
 class _Builder:
     def __init__(self, sql: str, catalog: Catalog) -> None:
         prefix, self._tree = tree.split_statement(sql)
+        if tree.writes_in_with(sql.removeprefix(prefix)):  # A search may run its query's parts many times.
+            raise Unsuited("its WITH clause writes")
         self.shape, reasons = Shape(prefix, tree.parameters_in(self._tree)), list[str]()
         self._scopes = Scopes(self._tree, catalog)
         reasons_per_row: list[str] = []

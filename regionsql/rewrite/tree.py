@@ -17,6 +17,8 @@ Node = dict[str, Any]
 RECURSIVE = "RECURSIVE_CTE_NODE"
 # These say how a query was written, and not what it means.
 _INCIDENTAL = ("query_location", "query_location_length", "named_param_map", "is_implicit")
+# Each may stand in the WITH clause of what DuckDB calls a SELECT. A TRUNCATE is read as a DELETE.
+_WRITES = ("INSERT", "UPDATE", "DELETE", "TRUNCATE", "COPY")
 _parsing = threading.Lock()
 
 
@@ -48,6 +50,19 @@ def parse(sql: str) -> Node | None:
     """None for anything but one SELECT."""
     found = json.loads(_ask("json_serialize_sql(?::VARCHAR)", sql), object_hook=_without_incidentals)
     return None if found["error"] or len(found["statements"]) != 1 else found["statements"][0]["node"]
+
+
+def writes_in_with(sql: str) -> bool:
+    """Of a SELECT. Most need no parse."""
+    upper = sql.upper()
+    if "WITH" not in upper or not any(word in upper for word in _WRITES):
+        return False
+    serialized = _ask("json_serialize_sql(?::VARCHAR)", sql)
+    return any(f'"type":"{word}_QUERY_NODE"' in serialized for word in _WRITES)
+
+
+def only_reads(statement: duckdb.Statement) -> bool:
+    return statement.type == duckdb.StatementType.SELECT and not writes_in_with(statement.query)
 
 
 def printed(query: Node) -> str:
