@@ -1,5 +1,6 @@
 """Ctrl-C stops long work, and leaves nothing behind."""
 
+import faulthandler
 import os
 import signal
 import socket
@@ -7,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 
 import pytest
 from helpers import one
@@ -79,6 +81,19 @@ def test_a_host_program_still_hears_its_signals(db):
         finally:
             signal.signal(signal.SIGUSR1, handler)
             assert signal.set_wakeup_fd(earlier) == wakeup.fileno()
+
+
+def test_a_handler_that_was_set_in_c_stays(db, tmp_path):
+    """As that of Polars is."""
+    with (tmp_path / "heard").open("w") as heard:
+        faulthandler.register(signal.SIGINT, heard)
+        try:
+            db.execute("SELECT 1")
+            with suppress(KeyboardInterrupt):
+                signal.raise_signal(signal.SIGINT)
+        finally:
+            faulthandler.unregister(signal.SIGINT)
+    assert "most recent call first" in (tmp_path / "heard").read_text()
 
 
 def test_a_merge_that_has_committed_finishes(db, tmp_path, monkeypatch):

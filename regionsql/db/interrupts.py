@@ -5,6 +5,7 @@ DuckDB's. But it writes the signal's number to its wake-up socket at once, where
 The work itself stays in the caller's thread.
 """
 
+import ctypes
 import os
 import select
 import signal
@@ -13,8 +14,9 @@ import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache
+from typing import Any
 
 import duckdb
 from duckdb import DuckDBPyConnection
@@ -23,6 +25,9 @@ from ..udfs.errors import kernel_raised
 
 # DuckDB forgets an interrupt that comes just before a query starts.
 _REPEAT_SECONDS = 0.1
+_sigaction: Any = ctypes.CDLL(None).sigaction if os.name == "posix" else lambda *_: None
+# Room for any system's struct sigaction.
+_Action = ctypes.c_char * 512
 
 
 class _Watcher:
@@ -87,12 +92,20 @@ def _is_ours_to_handle() -> bool:
 
 
 @contextmanager
-def uninterrupted() -> Iterator[None]:
-    """Ctrl-C is ignored, for the last steps of work that can no longer be undone."""
-    with ExitStack() as stack:
-        if _is_ours_to_handle():
-            stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN))
+def _handled_by(handler: Any) -> Iterator[None]:
+    """This also displaces a handler in C, such as that of Polars, which Python cannot put back."""
+    _sigaction(signal.SIGINT, None, action := _Action())
+    previous = signal.signal(signal.SIGINT, handler)
+    try:
         yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
+        _sigaction(signal.SIGINT, action, None)
+
+
+def uninterrupted() -> AbstractContextManager[None]:
+    """Ctrl-C is ignored, for the last steps of work that can no longer be undone."""
+    return _handled_by(signal.SIG_IGN) if _is_ours_to_handle() else nullcontext()
 
 
 @contextmanager
@@ -110,8 +123,8 @@ def interruptible(*connections: DuckDBPyConnection) -> Iterator[None]:
         watcher.connections = (*outer, *connections)
         if not outer:
             watcher.displaced = signal.set_wakeup_fd(watcher.wakeup.fileno(), warn_on_full_buffer=False)
-            signal.signal(signal.SIGINT, _on_ctrl_c)
-        yield
+        with nullcontext() if outer else _handled_by(_on_ctrl_c):
+            yield
     finally:
         if not outer:
             signal.set_wakeup_fd(watcher.displaced)
@@ -119,7 +132,5 @@ def interruptible(*connections: DuckDBPyConnection) -> Iterator[None]:
             watcher.listen()
             pressed, watcher.connections = watcher.pressed, outer
             watcher.pressed = pressed and bool(outer)
-        if not outer and signal.getsignal(signal.SIGINT) is _on_ctrl_c:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
         if pressed:  # DuckDB, Arrow and a kernel each report it as an error of their own.
             raise KeyboardInterrupt from None
