@@ -14,14 +14,14 @@ from .db.caller import as_caller
 from .db.housekeeping import restore_memory_limit
 from .db.interrupts import interruptible, was_interrupted
 from .db.statements import end_result
-from .db.tokens import without_ending
+from .db.tokens import split, without_ending
 from .db.turns import User
 from .index.memory import Memory
 from .index.session import Session
 from .index.unsuited import Unsuited
 from .macros.registration import shadow_macros
 from .rewrite.text import fills_table, may_search
-from .rewrite.tree import only_reads
+from .rewrite.tree import may_write_in_with, only_reads, writes_in_with
 
 if TYPE_CHECKING:
     from .rewrite.plan import Plan
@@ -67,7 +67,8 @@ class Connection:
     def _watched(self, name: str, method: Callable[..., Any]) -> Callable[..., Any]:
         @wraps(method)
         def call(*arguments: Any, **options: Any) -> Any:
-            with self._running(_statement_of(name, arguments, options)):
+            turn = self._user.writing() if name == "append" else nullcontext()
+            with turn, self._running(_statement_of(name, arguments, options)):
                 result = as_caller(method, *arguments, **options)
             return self if result is self._connection else result
 
@@ -120,8 +121,20 @@ class Connection:
                 self._fast(query, parameters, self._connection.execute)
                 return self
             with self._running(query):
-                as_caller(self._connection.execute, query, parameters)
+                if self._ends_in_a_writing_select(query):  # `execute` would commit it only once its rows are fetched.
+                    _rq_rows = as_caller(self._connection.sql, query, params=parameters)
+                    self._connection.execute("FROM _rq_rows")
+                else:
+                    as_caller(self._connection.execute, query, parameters)
         return self
+
+    def _ends_in_a_writing_select(self, query: str | duckdb.Statement) -> bool:
+        script = query.query if isinstance(query, duckdb.Statement) else query
+        return (
+            isinstance(script, str)
+            and may_write_in_with(script)
+            and writes_in_with(split(without_ending(script) or script)[-1])
+        )
 
     def sql(self, query: str, *, alias: str = "", params: object = None) -> DuckDBPyRelation:
         """A DuckDB relation for a query."""
@@ -180,9 +193,7 @@ class Connection:
 
 
 def _statement_of(method: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> object:
-    """The SQL that a call of one of DuckDB's methods runs, or its first word. None if it writes no rows."""
-    if method == "append":
-        return "insert"
+    """The SQL that a call of one of DuckDB's methods runs, if that is known."""
     if method in ("begin", "commit", "rollback"):
         return method
     return next(iter(arguments), options.get("query")) if method == "executemany" else None

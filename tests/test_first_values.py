@@ -2,7 +2,6 @@
 
 import shutil
 from contextlib import suppress
-from pathlib import Path
 
 import duckdb
 import pytest
@@ -10,6 +9,7 @@ from helpers import column, one, scenes
 from toy_model import by_color
 
 import regionsql
+from regionsql.db import first_values
 from regionsql.db.first_values import settle, unstored_until_commit
 from regionsql.db.transactions import transaction
 from regionsql.opening.files import STORAGE_VERSION
@@ -154,8 +154,8 @@ def plain(crowd_file, tmp_path):
 
 def test_merged_embeddings_stay_with_their_regions(plain, embedded):
     count = one(plain, "SELECT count(*) FROM regions")
-    warning = plain.merge(embedded).warnings["embeddings"]
-    assert is_read_right(plain) and warning.startswith(f"{count:,} regions have none")
+    warning = plain.merge(embedded).warnings["not embedded"]
+    assert is_read_right(plain) and warning.startswith(f"{count:,} regions: run embed")
 
 
 @pytest.mark.parametrize(
@@ -200,6 +200,10 @@ def has_its_boxes(db, rows="regions"):
         lambda db: db.sql(FILL),
         lambda db: db.begin().execute(FILL).commit(),
         lambda db: db.cursor().execute(f"{FILL} RETURNING region_id").fetchone(),
+        lambda db: db.begin().execute(FILL).execute("COMMIT; BEGIN"),
+        lambda db: db.execute(f"WITH filled AS ({FILL} RETURNING region_id) FROM filled"),
+        lambda db: db.table("images").query("those", FILL),
+        lambda db: db.execute("UPDATE regions SET labels = [] WHERE region_id = 99").execute(FILL),
         lambda db: db.execute(f"PREPARE fill AS {FILL}").execute("EXECUTE fill"),
         lambda db: db.table("regions").update(
             {"box": duckdb.SQLExpression("{a: region_id, b: [1]}")}, condition=duckdb.SQLExpression("region_id < 9")
@@ -211,11 +215,11 @@ def test_the_users_own_first_values_read_right_and_outlast_the_next_update(boxed
     assert has_its_boxes(boxed) and has_its_boxes(boxed.execute(REWRITE))
 
 
-def test_a_write_keeps_its_result_and_needs_no_checkpoint(boxed):
-    assert boxed.execute(FILL).fetchall() == [(8,)]
-    assert boxed.execute(REWRITE).fetchall() == [(one(boxed.cursor(), "SELECT count(*) FROM regions"),)]
-    boxed.execute("CHECKPOINT; UPDATE regions SET labels = [] WHERE region_id = 1")
-    assert Path(f"{boxed.path}.wal").exists()
+def test_a_write_keeps_its_result_and_few_list_the_storage(boxed, monkeypatch):
+    settled = []
+    monkeypatch.setattr(first_values, "settle", lambda connection: settled.append(settle(connection)))
+    assert boxed.execute("UPDATE regions SET labels = [] WHERE region_id < 3").fetchall() == [(2,)] and not settled
+    assert boxed.execute(FILL).fetchall() == [(8,)] and len(settled) == 1
 
 
 def test_nothing_copies_them_while_the_checkpoint_is_held_off(boxed, tmp_path):
@@ -225,6 +229,7 @@ def test_nothing_copies_them_while_the_checkpoint_is_held_off(boxed, tmp_path):
         for step in (lambda: boxed.execute(REWRITE), lambda: boxed.export(tmp_path / "out.csv", "FROM regions")):
             with pytest.raises(regionsql.LibraryError, match=r"regions\.box in .*\.duckdb"):
                 step()
+        boxed.execute("SET threads = 2; BEGIN TRANSACTION READ ONLY; COMMIT")
         reader.commit()
     assert has_its_boxes(boxed.execute(REWRITE))
 

@@ -154,6 +154,7 @@ WRITES = {
     "with": lambda db: db.execute("WITH changed AS (UPDATE notes SET id = 2) SELECT 1"),
     "explain": lambda db: db.execute("EXPLAIN ANALYZE UPDATE notes SET id = 2"),
     "create": lambda db: db.execute("CREATE OR REPLACE TABLE notes AS SELECT 2 AS id"),
+    "query": lambda db: db.table("notes").query("those", "UPDATE notes SET id = 2"),
     "typo": update_before_a_typo,
     "execute": lambda db: db.execute("UPDATE notes SET id = 2"),
     "append": lambda db: db.append("notes", pd.DataFrame({"id": [2]})),
@@ -176,10 +177,20 @@ def test_another_threads_write_waits_for_the_turn_but_not_for_the_job(library, w
         assert one(library, written) == 1
 
 
+@pytest.mark.parametrize("given", [str, lambda sql: duckdb.extract_statements(sql)[0], "SELECT 1; {}; -- Done.".format])
+def test_a_write_in_a_with_clause_is_committed_before_its_rows_are_fetched(library, given):
+    query = "WITH changed AS (UPDATE regions SET class = ? RETURNING class) SELECT DISTINCT class FROM changed"
+    theirs = library.cursor().execute(given(query), ["mine"])
+    library.embed(by_color)
+    assert column(library, "SELECT DISTINCT class FROM regions") == ["mine"]
+    assert theirs.fetchall() == [("mine",)] and theirs.description[0][0] == "class"
+
+
 def test_a_select_never_waits(library):
     query = "WITH t AS (SELECT 1 AS copy, 'delete' AS updated) SELECT count(copy) FROM t"
     with library.cursor() as theirs, ThreadPoolExecutor(1) as thread, library._job("test") as ours, transaction(ours):
         assert thread.submit(one, theirs, query).result(60) == 1
+        assert thread.submit(lambda: theirs.table("images").query("those", query).fetchall()).result(60) == [(1,)]
 
 
 def test_a_write_that_waits_can_be_interrupted(library):

@@ -53,8 +53,7 @@ def unstored_until_commit(connection: DuckDBPyConnection) -> AbstractContextMana
 
 def clear_the_way(connection: DuckDBPyConnection) -> None:
     """Call this last before a commit."""
-    # The storage takes long to list, so the rows are asked first.
-    structs = [struct for struct in _structs(connection) if _has_new_values_after_null(connection, struct)]
+    structs = [each for each in _structs(connection) if _has_new_values_beside_null(connection, each, _FIRST_NEW_ROW)]
     found = [nulls for nulls in _stored_nulls(connection, structs) if nulls.takes_new_rows]
     if found:
         with foreign_keys_aside(connection, remade={nulls.struct.table for nulls in found} - TABLES.keys()):
@@ -79,7 +78,9 @@ class Watch:
     """Over the user's writes to one library."""
 
     def __init__(self) -> None:
-        self._settled_sizes: object = None
+        # As of the last time that all was read right: the tables' names, ids and SQL, with their numbers of stored rows.
+        self._sizes: dict[tuple[str, int, str], int] = {}
+        self._structs: list[_Struct] = []
         self._is_held_off = False
 
     def before_write(self, connection: DuckDBPyConnection) -> None:
@@ -93,14 +94,21 @@ class Watch:
             self._settle(connection)
 
     def _settle(self, connection: DuckDBPyConnection) -> None:
-        # Only added rows are misread, and the storage takes long to list. DuckDB updates a list by adding its row.
-        listed = f"""SELECT table_oid, estimated_size FROM duckdb_tables()
+        listed = f"""SELECT (table_name, table_oid, sql), estimated_size FROM duckdb_tables()
             WHERE {IN_MAIN} AND index_count > 0 AND sql LIKE '%STRUCT(%'"""
         with connection.cursor() as cursor:
-            if (sizes := cursor.execute(listed).fetchall()) != self._settled_sizes:
+            sizes = dict(cursor.execute(listed).fetchall())
+            if self._is_held_off or sizes.keys() != self._sizes.keys() or self._may_have_first_values(cursor, sizes):
                 self._is_held_off = True
                 settle(cursor)
-            self._settled_sizes, self._is_held_off = sizes, False
+                self._structs = _structs(cursor)
+            self._sizes, self._is_held_off = sizes, False
+
+    def _may_have_first_values(self, connection: DuckDBPyConnection, sizes: dict[tuple[str, int, str], int]) -> bool:
+        """Only added rows are misread. DuckDB updates a list by adding its row."""
+        grown = {table[0]: size for table, size in self._sizes.items() if sizes[table] != size}
+        structs = (struct for struct in self._structs if struct.table in grown)
+        return any(_has_new_values_beside_null(connection, struct, grown[struct.table]) for struct in structs)
 
 
 def _misread(connection: DuckDBPyConnection) -> str | None:
@@ -138,12 +146,14 @@ def _within(value: str, kind: Any, path: str, is_nullable: bool) -> Iterator[tup
             yield from _within(f"{value}[{literal(field)}]", inner, f"{path}, {number}", is_nullable=True)
 
 
-def _has_new_values_after_null(connection: DuckDBPyConnection, struct: _Struct) -> bool:
-    values = f"SELECT count(value) FROM {struct.rows} WHERE place"
-    if not scalar(connection, f"{values} >= {_FIRST_NEW_ROW}"):
+def _has_new_values_beside_null(connection: DuckDBPyConnection, struct: _Struct, first_new: int) -> bool:
+    """The storage takes long to list, so the rows are asked first."""
+    if not scalar(connection, f"SELECT count(value) FROM {struct.rows} WHERE place >= {first_new}"):
         return False
-    last_old = scalar(connection, f"SELECT max(place) FROM {struct.rows} WHERE place < {_FIRST_NEW_ROW}")
-    return last_old is not None and not scalar(connection, f"{values} = {last_old}")
+    last_old = scalar(
+        connection, f"SELECT coalesce(max(place), {first_new}) FROM {struct.rows} WHERE place < {first_new}"
+    )
+    return scalar(connection, f"SELECT count(value) < count(*) FROM {struct.rows} WHERE place >= {last_old}")
 
 
 def _stored_nulls(connection: DuckDBPyConnection, structs: list[_Struct]) -> Iterator[_Nulls]:

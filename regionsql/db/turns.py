@@ -7,6 +7,7 @@ the same, and is lost. So no transaction of a job overlaps a write or a transact
 import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from enum import Enum, auto
 from functools import wraps
 from pathlib import Path
 from threading import Condition, Thread, current_thread
@@ -14,19 +15,40 @@ from typing import Any
 from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
 import duckdb
-from duckdb import DuckDBPyConnection, DuckDBPyRelation
+from duckdb import DuckDBPyConnection, DuckDBPyRelation, StatementType
 
 from .caller import as_caller
 from .errors import Locked
 from .first_values import Watch
 from .statements import in_transaction
-from .tokens import code, split, without_ending, words
+from .tokens import code, split, words
 
 # For another thread's transaction. A statement ends by itself, so it is waited for however long it takes.
 WAIT_SECONDS = 30.0
 # A cursor that is collected ends its transaction, and tells no one.
 _POLL_SECONDS = 0.1
-_BEGINS, _ENDS = ("begin", "start"), ("commit", "end", "rollback", "abort")
+
+
+class _Kind(Enum):
+    """Of a statement."""
+
+    BEGIN = auto()
+    BEGIN_READING = auto()
+    END = auto()
+    # It changes no rows.
+    UPKEEP = auto()
+    OTHER = auto()
+
+
+def _kind(statement: str) -> _Kind:
+    match next((token.text.lower() for token in code(statement)), ";"):
+        case "begin" | "start":
+            return _Kind.BEGIN_READING if "only" in words(statement) else _Kind.BEGIN
+        case "commit" | "end" | "rollback" | "abort":
+            return _Kind.END
+        case "checkpoint" | "force" | "pragma" | "reset" | "set" | "use" | ";":
+            return _Kind.UPKEEP
+    return _Kind.OTHER
 
 
 def _refusal(state: str = "is open on the library") -> Locked:
@@ -47,6 +69,7 @@ class Turns:
         self.first_values = Watch()
 
     def has_transaction(self, user: "User | None") -> bool:
+        """One that may write."""
         return user is not None and user in self._transactions
 
     def would_block_a_job(self, user: "User | None" = None) -> bool:
@@ -117,20 +140,21 @@ class User:
     @contextmanager
     def writing(self, script: str = "") -> Iterator[None]:
         """Around a call that may write. Its SQL tells of transactions: to ask DuckDB would end a result that is still to be read."""
-        turns, steps = self.turns, _steps(script)
+        turns, kinds = self.turns, list(map(_kind, split(script))) or [_Kind.OTHER]
+        steps = [kind for kind in kinds if kind in (_Kind.BEGIN, _Kind.BEGIN_READING, _Kind.END)]
         with turns.user_turn(self):
-            if not (turns.has_transaction(self) or (steps and steps[0][0] in _ENDS)):
+            if not turns.has_transaction(self) and {_Kind.BEGIN, _Kind.OTHER}.intersection(kinds):
                 turns.first_values.before_write(self._connection)
             try:
                 yield
                 if steps:
-                    turns.note_transaction(self, steps[-1][0] in _BEGINS and steps[-1][-1] != "only")
+                    turns.note_transaction(self, steps[-1] is _Kind.BEGIN)
             except BaseException:
                 if steps:
                     turns.note_transaction(self, self._is_left_in_transaction())
                 raise
             finally:
-                if not turns.has_transaction(self):
+                if _Kind.END in steps or not turns.has_transaction(self):
                     turns.first_values.after_commit(self._connection)
 
     def _is_left_in_transaction(self) -> bool:
@@ -156,12 +180,6 @@ class User:
         self.turns.note_transaction(self, False)
 
 
-def _steps(script: str) -> list[list[str]]:
-    """The words of each statement that begins or ends a transaction."""
-    opened = ((each, next(code(each), None)) for each in split(script))
-    return [words(without_ending(each)) for each, first in opened if first and first.text.lower() in _BEGINS + _ENDS]
-
-
 _by_file: WeakValueDictionary[Path, Turns] = WeakValueDictionary()
 # By the id of their connection.
 _users: WeakValueDictionary[int, User] = WeakValueDictionary()
@@ -181,16 +199,18 @@ def take_news(cursor: DuckDBPyConnection) -> bool:
     return has_news
 
 
-def _taking_turns(write: Callable[..., None]) -> Callable[..., None]:
-    @wraps(write)
-    def call(relation: DuckDBPyRelation, *arguments: Any, **options: Any) -> None:
+def _taking_turns(method: Callable[..., Any]) -> Callable[..., Any]:
+    @wraps(method)
+    def call(relation: DuckDBPyRelation, *arguments: Any, **options: Any) -> Any:
         user = _users.get(id(getattr(relation, "_con", None)))
-        with user.writing() if user else nullcontext():
-            as_caller(write, relation, *arguments, **options)
+        script = str(options.get("sql_query") or "".join(arguments[1:2])) if method.__name__ == "query" else ""
+        is_query = bool(script) and {each.type for each in duckdb.extract_statements(script)} == {StatementType.SELECT}
+        with user.writing(script) if user and not is_query else nullcontext():
+            return as_caller(method, relation, *arguments, **options)
 
     return call
 
 
 # A relation writes past the library that made it, and what is derived from it is always of DuckDB's own class.
-for _name in ("insert", "insert_into", "update"):
+for _name in ("insert", "insert_into", "query", "update"):
     setattr(DuckDBPyRelation, _name, _taking_turns(getattr(DuckDBPyRelation, _name)))

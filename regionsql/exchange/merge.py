@@ -54,9 +54,7 @@ def merge(connection: DuckDBPyConnection, home: Path | None, sources: list[Path]
             scratch.enter_context(uninterrupted())
         target.finish()
     if recorded_model(connection, target.layout) and (count := unembedded(connection, target.layout)):
-        report.warnings["embeddings"] = (
-            f"{count:,} regions have none, and a file that was here takes none from a merge: embed, or the next ingest, makes them"
-        )
+        report.warnings["not embedded"] = f"{count:,} regions: run embed, or the next ingest will"
     report.ids = pa.concat_tables(maps)
     return report
 

@@ -52,10 +52,15 @@ def parse(sql: str) -> Node | None:
     return None if found["error"] or len(found["statements"]) != 1 else found["statements"][0]["node"]
 
 
-def writes_in_with(sql: str) -> bool:
-    """Of a SELECT. Most need no parse."""
+def may_write_in_with(sql: str) -> bool:
+    """It needs no parse."""
     upper = sql.upper()
-    if "WITH" not in upper or not any(word in upper for word in _WRITES):
+    return "WITH" in upper and any(word in upper for word in _WRITES)
+
+
+def writes_in_with(sql: str) -> bool:
+    """False for anything but a SELECT."""
+    if not may_write_in_with(sql):
         return False
     serialized = _ask("json_serialize_sql(?::VARCHAR)", sql)
     return any(f'"type":"{word}_QUERY_NODE"' in serialized for word in _WRITES)
