@@ -14,14 +14,14 @@ from .db.caller import as_caller
 from .db.housekeeping import restore_memory_limit
 from .db.interrupts import interruptible, was_interrupted
 from .db.statements import end_result
-from .db.tokens import split, without_ending
+from .db.tokens import without_ending
 from .db.turns import User
 from .index.memory import Memory
 from .index.session import Session
 from .index.unsuited import Unsuited
 from .macros.registration import shadow_macros
 from .rewrite.text import fills_table, may_search
-from .rewrite.tree import may_write_in_with, only_reads, writes_in_with
+from .rewrite.tree import ends_in_a_writing_select, only_reads
 
 if TYPE_CHECKING:
     from .rewrite.plan import Plan
@@ -78,8 +78,7 @@ class Connection:
     def _running(self, sql: object) -> Iterator[None]:
         """Around a statement, or some other call that may change anything."""
         restore_memory_limit(self._connection)  # Ctrl-C may have left it low.
-        script = sql.query if isinstance(sql, duckdb.Statement) else sql
-        if not isinstance(script, str):
+        if not (script := _text_of(sql)):
             with self._session.changing():
                 yield
         elif self._only_reads(script):
@@ -121,20 +120,12 @@ class Connection:
                 self._fast(query, parameters, self._connection.execute)
                 return self
             with self._running(query):
-                if self._ends_in_a_writing_select(query):  # `execute` would commit it only once its rows are fetched.
+                if ends_in_a_writing_select(_text_of(query)):  # DuckDB's `execute` would commit only at the fetch.
                     _rq_rows = as_caller(self._connection.sql, query, params=parameters)
                     self._connection.execute("FROM _rq_rows")
                 else:
                     as_caller(self._connection.execute, query, parameters)
         return self
-
-    def _ends_in_a_writing_select(self, query: str | duckdb.Statement) -> bool:
-        script = query.query if isinstance(query, duckdb.Statement) else query
-        return (
-            isinstance(script, str)
-            and may_write_in_with(script)
-            and writes_in_with(split(without_ending(script) or script)[-1])
-        )
 
     def sql(self, query: str, *, alias: str = "", params: object = None) -> DuckDBPyRelation:
         """A DuckDB relation for a query."""
@@ -190,6 +181,10 @@ class Connection:
     def _read_fast(self, query: str, parameters: object, read: Callable[[DuckDBPyRelation], Rows]) -> Rows:
         with self.interruptible():
             return self._fast(query, parameters, lambda sql, values: read(self._connection.sql(sql, params=values)))
+
+
+def _text_of(sql: object) -> str:
+    return sql.query if isinstance(sql, duckdb.Statement) else sql if isinstance(sql, str) else ""
 
 
 def _statement_of(method: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> object:

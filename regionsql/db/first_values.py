@@ -6,6 +6,7 @@ rows are skipped as they should be. So a transaction of ours that brings first v
 the user's own commits, so a checkpoint follows those.
 """
 
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
@@ -81,7 +82,7 @@ class Watch:
         # As of the last time that all was read right: the tables' names, ids and SQL, with their numbers of stored rows.
         self._sizes: dict[tuple[str, int, str], int] = {}
         self._structs: list[_Struct] = []
-        self._is_held_off = False
+        self._is_held_off, self._lock = False, threading.Lock()
 
     def before_write(self, connection: DuckDBPyConnection) -> None:
         """It may raise Locked, since an UPDATE would store what it misreads."""
@@ -96,7 +97,7 @@ class Watch:
     def _settle(self, connection: DuckDBPyConnection) -> None:
         listed = f"""SELECT (table_name, table_oid, sql), estimated_size FROM duckdb_tables()
             WHERE {IN_MAIN} AND index_count > 0 AND sql LIKE '%STRUCT(%'"""
-        with connection.cursor() as cursor:
+        with self._lock, connection.cursor() as cursor:
             sizes = dict(cursor.execute(listed).fetchall())
             if self._is_held_off or sizes.keys() != self._sizes.keys() or self._may_have_first_values(cursor, sizes):
                 self._is_held_off = True

@@ -8,7 +8,7 @@ from typing import Any
 
 import duckdb
 
-from ..db.tokens import pieces
+from ..db.tokens import pieces, split, without_ending
 from ..index.unsuited import Unsuited
 from .template import SLOT_PREFIX
 from .text import fills_table
@@ -52,7 +52,7 @@ def parse(sql: str) -> Node | None:
     return None if found["error"] or len(found["statements"]) != 1 else found["statements"][0]["node"]
 
 
-def may_write_in_with(sql: str) -> bool:
+def _may_write_in_with(sql: str) -> bool:
     """It needs no parse."""
     upper = sql.upper()
     return "WITH" in upper and any(word in upper for word in _WRITES)
@@ -60,10 +60,14 @@ def may_write_in_with(sql: str) -> bool:
 
 def writes_in_with(sql: str) -> bool:
     """False for anything but a SELECT."""
-    if not may_write_in_with(sql):
+    if not _may_write_in_with(sql):
         return False
     serialized = _ask("json_serialize_sql(?::VARCHAR)", sql)
     return any(f'"type":"{word}_QUERY_NODE"' in serialized for word in _WRITES)
+
+
+def ends_in_a_writing_select(script: str) -> bool:
+    return _may_write_in_with(script) and any(map(writes_in_with, split(without_ending(script))[-1:]))
 
 
 def only_reads(statement: duckdb.Statement) -> bool:
