@@ -14,14 +14,14 @@ from .db.caller import as_caller
 from .db.housekeeping import restore_memory_limit
 from .db.interrupts import interruptible, was_interrupted
 from .db.statements import end_result
-from .db.tokens import without_ending
+from .db.tokens import split, without_ending
 from .db.turns import User
 from .index.memory import Memory
 from .index.session import Session
 from .index.unsuited import Unsuited
 from .macros.registration import shadow_macros
 from .rewrite.text import fills_table, may_search
-from .rewrite.tree import ends_in_a_writing_select, only_reads
+from .rewrite.tree import only_reads, writes_in_with
 
 if TYPE_CHECKING:
     from .rewrite.plan import Plan
@@ -82,10 +82,21 @@ class Connection:
             with self._session.changing():
                 yield
         elif self._only_reads(script):
+            self._user.before_read()
             yield
         else:
             with self._user.writing(script), self._session.changing():
                 yield
+
+    def _run_all_but_last(self, script: str) -> str:
+        """One by one, so that each commit is watched. Gives the statement that is left."""
+        if not isinstance(script, str) or ";" not in script or self._only_reads(script):
+            return script
+        *earlier, last = split(without_ending(script)) or [script]
+        for statement in earlier:
+            with self._running(statement):  # DuckDB finishes a statement only if another follows.
+                as_caller(self._connection.execute, f"{statement} SELECT NULL").fetchall()
+        return last if earlier else script
 
     def _only_reads(self, script: str) -> bool:
         try:
@@ -119,8 +130,9 @@ class Connection:
             with suppress(Unsuited):
                 self._fast(query, parameters, self._connection.execute)
                 return self
+            query = self._run_all_but_last(query)
             with self._running(query):
-                if ends_in_a_writing_select(_text_of(query)):  # DuckDB's `execute` would commit only at the fetch.
+                if writes_in_with(_text_of(query)):  # DuckDB's `execute` would commit only at the fetch.
                     _rq_rows = as_caller(self._connection.sql, query, params=parameters)
                     self._connection.execute("FROM _rq_rows")
                 else:
@@ -133,8 +145,9 @@ class Connection:
         if has_distance and not alias and fills_table(query):  # DuckDB runs such a statement at once.
             with suppress(Unsuited):
                 return self._fast(query, params, lambda sql, values: self._connection.sql(sql, params=values))
-        with self._running(query):
-            relation = as_caller(self._connection.sql, query, alias=alias, params=params)
+        last = self._run_all_but_last(query)
+        with self._running(last):
+            relation = as_caller(self._connection.sql, last, alias=alias, params=params)
         if not has_distance or relation is None:
             return relation
         from .rewrite.relation import planned
@@ -150,6 +163,7 @@ class Connection:
         end_result(self._connection)
         with suppress(Unsuited):
             return self._read_fast(query, parameters, lambda rows: rows)
+        query = self._run_all_but_last(query)
         with self._running(query):
             return as_caller(self._connection.sql, query, params=parameters)
 
@@ -163,6 +177,7 @@ class Connection:
         """Run the rewritten query, or raise Unsuited."""
         if not isinstance(query, str) or not may_search(query):
             raise Unsuited("it has no distance")
+        self._user.before_read()
         if not (found := self.explain(query, parameters)).rewritten:
             raise Unsuited(found.reason)
         if found.writes:  # It cannot be run again if the library turns out to have changed.

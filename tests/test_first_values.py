@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import suppress
+from functools import partial
 
 import duckdb
 import pytest
@@ -215,6 +216,12 @@ def test_the_users_own_first_values_read_right_and_outlast_the_next_update(boxed
     assert has_its_boxes(boxed) and has_its_boxes(boxed.execute(REWRITE))
 
 
+@pytest.mark.parametrize("method", ["execute", "sql", "rows"])
+def test_so_they_do_within_one_script(boxed, method):
+    rows = getattr(boxed, method)(f"{FILL};; -- Twice.\n{REWRITE}; SELECT count(box.a) FROM regions; -- Done.")
+    assert rows.fetchall() == [(8,)] and has_its_boxes(boxed)
+
+
 def test_a_write_keeps_its_result_and_few_list_the_storage(boxed, monkeypatch):
     settled = []
     monkeypatch.setattr(first_values, "settle", lambda connection: settled.append(settle(connection)))
@@ -222,11 +229,13 @@ def test_a_write_keeps_its_result_and_few_list_the_storage(boxed, monkeypatch):
     assert boxed.execute(FILL).fetchall() == [(8,)] and len(settled) == 1
 
 
-def test_nothing_copies_them_while_the_checkpoint_is_held_off(boxed, tmp_path):
+def test_nothing_reads_them_while_the_checkpoint_is_held_off(boxed, tmp_path):
     with boxed.cursor() as reader:
         reader.execute("BEGIN TRANSACTION READ ONLY; SELECT count(*) FROM regions").fetchall()
         boxed.execute(FILL)
-        for step in (lambda: boxed.execute(REWRITE), lambda: boxed.export(tmp_path / "out.csv", "FROM regions")):
+        export = partial(boxed.export, tmp_path / "out.csv", "FROM regions")
+        search = partial(boxed.execute, "SELECT box FROM regions ORDER BY adcs_dist(adcs, region(1).adcs) LIMIT 3")
+        for step in (partial(boxed.execute, REWRITE), search, partial(has_its_boxes, boxed), export):
             with pytest.raises(regionsql.LibraryError, match=r"regions\.box in .*\.duckdb"):
                 step()
         boxed.execute("SET threads = 2; BEGIN TRANSACTION READ ONLY; COMMIT")

@@ -84,11 +84,12 @@ class Watch:
         self._structs: list[_Struct] = []
         self._is_held_off, self._lock = False, threading.Lock()
 
-    def before_write(self, connection: DuckDBPyConnection) -> None:
-        """It may raise Locked, since an UPDATE would store what it misreads."""
+    def before_statement(self, connection: DuckDBPyConnection) -> None:
+        """It may raise Locked, since a SELECT would misread, and an UPDATE store what it misreads."""
         if self._is_held_off:
-            end_result(connection)  # As the write would. That may be all that holds it off.
-            self._settle(connection)
+            with suppress(duckdb.Error):
+                end_result(connection)  # As the statement would. That may be all that holds it off.
+                self._settle(connection)
 
     def after_commit(self, connection: DuckDBPyConnection) -> None:
         with suppress(Locked, duckdb.Error):

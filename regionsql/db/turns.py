@@ -143,8 +143,8 @@ class User:
         turns, kinds = self.turns, list(map(_kind, split(script))) or [_Kind.OTHER]
         steps = [kind for kind in kinds if kind in (_Kind.BEGIN, _Kind.BEGIN_READING, _Kind.END)]
         with turns.user_turn(self):
-            if not turns.has_transaction(self) and {_Kind.BEGIN, _Kind.OTHER}.intersection(kinds):
-                turns.first_values.before_write(self._connection)
+            if {_Kind.BEGIN, _Kind.OTHER}.intersection(kinds):
+                self.before_read()
             try:
                 yield
                 if steps:
@@ -156,6 +156,11 @@ class User:
             finally:
                 if _Kind.END in steps or not turns.has_transaction(self):
                     turns.first_values.after_commit(self._connection)
+
+    def before_read(self) -> None:
+        """It may raise Locked. A transaction that may write began before any values that are misread, and does not see them."""
+        if not self.turns.has_transaction(self):
+            self.turns.first_values.before_statement(self._connection)
 
     def _is_left_in_transaction(self) -> bool:
         while True:

@@ -8,7 +8,7 @@ from typing import Any
 
 import duckdb
 
-from ..db.tokens import pieces, split, without_ending
+from ..db.tokens import pieces
 from ..index.unsuited import Unsuited
 from .template import SLOT_PREFIX
 from .text import fills_table
@@ -52,22 +52,13 @@ def parse(sql: str) -> Node | None:
     return None if found["error"] or len(found["statements"]) != 1 else found["statements"][0]["node"]
 
 
-def _may_write_in_with(sql: str) -> bool:
-    """It needs no parse."""
-    upper = sql.upper()
-    return "WITH" in upper and any(word in upper for word in _WRITES)
-
-
 def writes_in_with(sql: str) -> bool:
     """False for anything but a SELECT."""
-    if not _may_write_in_with(sql):
+    upper = sql.upper()
+    if "WITH" not in upper or not any(word in upper for word in _WRITES):  # So most need no parse.
         return False
     serialized = _ask("json_serialize_sql(?::VARCHAR)", sql)
     return any(f'"type":"{word}_QUERY_NODE"' in serialized for word in _WRITES)
-
-
-def ends_in_a_writing_select(script: str) -> bool:
-    return _may_write_in_with(script) and any(map(writes_in_with, split(without_ending(script))[-1:]))
 
 
 def only_reads(statement: duckdb.Statement) -> bool:
