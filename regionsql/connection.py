@@ -13,6 +13,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from .db.caller import as_caller
 from .db.housekeeping import restore_memory_limit
 from .db.interrupts import interruptible, was_interrupted
+from .db.parser import script_only_reads, writes_in_with
 from .db.statements import end_result
 from .db.tokens import split, without_ending
 from .db.turns import User
@@ -21,7 +22,6 @@ from .index.session import Session
 from .index.unsuited import Unsuited
 from .macros.registration import shadow_macros
 from .rewrite.text import fills_table, may_search
-from .rewrite.tree import only_reads, writes_in_with
 
 if TYPE_CHECKING:
     from .rewrite.plan import Plan
@@ -61,6 +61,8 @@ class Connection:
         if name.startswith("_"):
             raise AttributeError(name)
         found = getattr(self._connection, name)
+        if name == "executemany":
+            return self._executemany
         only_reads = name in _ONLY_READ or name.startswith(("fetch", "to_arrow_"))
         return found if only_reads or not callable(found) else self._watched(name, found)
 
@@ -68,11 +70,17 @@ class Connection:
         @wraps(method)
         def call(*arguments: Any, **options: Any) -> Any:
             turn = self._user.writing() if name == "append" else nullcontext()
-            with turn, self._running(_statement_of(name, arguments, options)):
+            with turn, self._running(name if name in ("begin", "commit", "rollback") else None):
                 result = as_caller(method, *arguments, **options)
             return self if result is self._connection else result
 
         return call
+
+    def _executemany(self, query: str, parameters: Any = None) -> Self:
+        query = self._run_all_but_last(query)
+        with self._running(query):
+            as_caller(self._connection.executemany, query, parameters)
+        return self
 
     @contextmanager
     def _running(self, sql: object) -> Iterator[None]:
@@ -81,7 +89,7 @@ class Connection:
         if not (script := _text_of(sql)):
             with self._session.changing():
                 yield
-        elif self._only_reads(script):
+        elif script_only_reads(self._connection, script):
             self._user.before_read()
             yield
         else:
@@ -90,19 +98,13 @@ class Connection:
 
     def _run_all_but_last(self, script: str) -> str:
         """One by one, so that each commit is watched. Gives the statement that is left."""
-        if not isinstance(script, str) or ";" not in script or self._only_reads(script):
+        if not isinstance(script, str) or ";" not in script or script_only_reads(self._connection, script):
             return script
         *earlier, last = split(without_ending(script)) or [script]
         for statement in earlier:
             with self._running(statement):  # DuckDB finishes a statement only if another follows.
                 as_caller(self._connection.execute, f"{statement} SELECT NULL").fetchall()
         return last if earlier else script
-
-    def _only_reads(self, script: str) -> bool:
-        try:
-            return all(map(only_reads, self._connection.extract_statements(script)))
-        except duckdb.Error:  # DuckDB runs the statements before a syntax error.
-            return False
 
     def close(self) -> None:
         self._session.close()
@@ -200,10 +202,3 @@ class Connection:
 
 def _text_of(sql: object) -> str:
     return sql.query if isinstance(sql, duckdb.Statement) else sql if isinstance(sql, str) else ""
-
-
-def _statement_of(method: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> object:
-    """The SQL that a call of one of DuckDB's methods runs, if that is known."""
-    if method in ("begin", "commit", "rollback"):
-        return method
-    return next(iter(arguments), options.get("query")) if method == "executemany" else None

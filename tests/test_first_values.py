@@ -204,6 +204,8 @@ def has_its_boxes(db, rows="regions"):
         lambda db: db.begin().execute(FILL).execute("COMMIT; BEGIN"),
         lambda db: db.execute(f"WITH filled AS ({FILL} RETURNING region_id) FROM filled"),
         lambda db: db.table("images").query("those", FILL),
+        lambda db: db.table("images").query("those", f"WITH filled AS ({FILL} RETURNING 1) FROM filled").fetchall(),
+        lambda db: db.executemany(f"{FILL}; {REWRITE} WHERE region_id > ?", [[0]]),
         lambda db: db.execute("UPDATE regions SET labels = [] WHERE region_id = 99").execute(FILL),
         lambda db: db.execute(f"PREPARE fill AS {FILL}").execute("EXECUTE fill"),
         lambda db: db.table("regions").update(

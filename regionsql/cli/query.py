@@ -22,7 +22,7 @@ def sql(
     """Run SQL with the compiled functions, and print the last statement's rows."""
     import duckdb
 
-    from ..rewrite.tree import only_reads
+    from ..db.parser import only_reads
 
     if query == "-":
         query = sys.stdin.read()

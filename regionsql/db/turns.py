@@ -15,11 +15,12 @@ from typing import Any
 from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
 import duckdb
-from duckdb import DuckDBPyConnection, DuckDBPyRelation, StatementType
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from .caller import as_caller
 from .errors import Locked
 from .first_values import Watch
+from .parser import script_only_reads
 from .statements import in_transaction
 from .tokens import code, split, words
 
@@ -209,8 +210,9 @@ def _taking_turns(method: Callable[..., Any]) -> Callable[..., Any]:
     def call(relation: DuckDBPyRelation, *arguments: Any, **options: Any) -> Any:
         user = _users.get(id(getattr(relation, "_con", None)))
         script = str(options.get("sql_query") or "".join(arguments[1:2])) if method.__name__ == "query" else ""
-        is_query = bool(script) and {each.type for each in duckdb.extract_statements(script)} == {StatementType.SELECT}
-        with user.writing(script) if user and not is_query else nullcontext():
+        if not user or (script and script_only_reads(user._connection, script)):
+            return as_caller(method, relation, *arguments, **options)
+        with user.writing(script):
             return as_caller(method, relation, *arguments, **options)
 
     return call

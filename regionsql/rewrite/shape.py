@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
 
+from ..db.parser import writes_in_with
 from ..db.tokens import pieces
 from ..index.unsuited import Unsuited
 from ..udfs.tables import TABLES
@@ -127,7 +128,7 @@ def _is_fixed(call: Call) -> bool:
 class _Builder:
     def __init__(self, sql: str, catalog: Catalog) -> None:
         prefix, self._tree = tree.split_statement(sql)
-        if tree.writes_in_with(sql.removeprefix(prefix)):  # A search may run its query's parts many times.
+        if writes_in_with(sql.removeprefix(prefix)):  # A search may run its query's parts many times.
             raise Unsuited("its WITH clause writes")
         self.shape, reasons = Shape(prefix, tree.parameters_in(self._tree)), list[str]()
         self._scopes = Scopes(self._tree, catalog)

@@ -1,13 +1,11 @@
 """A query as DuckDB's own parser reads it: nested dicts, which DuckDB also prints back."""
 
 import json
-import threading
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-import duckdb
-
+from ..db.parser import ask_parser
 from ..db.tokens import pieces
 from ..index.unsuited import Unsuited
 from .template import SLOT_PREFIX
@@ -17,19 +15,6 @@ Node = dict[str, Any]
 RECURSIVE = "RECURSIVE_CTE_NODE"
 # These say how a query was written, and not what it means.
 _INCIDENTAL = ("query_location", "query_location_length", "named_param_map", "is_implicit")
-# Each may stand in the WITH clause of what DuckDB calls a SELECT. A TRUNCATE is read as a DELETE.
-_WRITES = ("INSERT", "UPDATE", "DELETE", "TRUNCATE", "COPY")
-_parsing = threading.Lock()
-
-
-@cache
-def _parser() -> duckdb.DuckDBPyConnection:
-    return duckdb.connect(config={"threads": 1})
-
-
-def _ask(call: str, text: str) -> str:
-    with _parsing:
-        return _parser().execute(f"SELECT {call}", [text]).fetchall()[0][0]
 
 
 def _without_incidentals(node: Node) -> Node:
@@ -48,25 +33,12 @@ def _bare_values(subquery: Node) -> Node:
 
 def parse(sql: str) -> Node | None:
     """None for anything but one SELECT."""
-    found = json.loads(_ask("json_serialize_sql(?::VARCHAR)", sql), object_hook=_without_incidentals)
+    found = json.loads(ask_parser("json_serialize_sql(?::VARCHAR)", sql), object_hook=_without_incidentals)
     return None if found["error"] or len(found["statements"]) != 1 else found["statements"][0]["node"]
 
 
-def writes_in_with(sql: str) -> bool:
-    """False for anything but a SELECT."""
-    upper = sql.upper()
-    if "WITH" not in upper or not any(word in upper for word in _WRITES):  # So most need no parse.
-        return False
-    serialized = _ask("json_serialize_sql(?::VARCHAR)", sql)
-    return any(f'"type":"{word}_QUERY_NODE"' in serialized for word in _WRITES)
-
-
-def only_reads(statement: duckdb.Statement) -> bool:
-    return statement.type == duckdb.StatementType.SELECT and not writes_in_with(statement.query)
-
-
 def printed(query: Node) -> str:
-    return _ask("json_deserialize_sql(?::JSON)", json.dumps({"statements": [{"node": query}]}))
+    return ask_parser("json_deserialize_sql(?::JSON)", json.dumps({"statements": [{"node": query}]}))
 
 
 def printed_expression(node: Node) -> str:
