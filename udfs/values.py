@@ -38,12 +38,32 @@ TIE = 1e-9
 
 
 class Window(NamedTuple):
-    """A tile of a raster, in its pixels."""
+    """A box of whole pixels, such as a tile of a raster."""
 
     x: int
     y: int
     width: int
     height: int
+
+    def grown(self, margin: int) -> "Window":
+        return Window(self.x - margin, self.y - margin, self.width + 2 * margin, self.height + 2 * margin)
+
+    def within(self, other: "Window") -> "Window":
+        """What the two share, which may have no width or no height."""
+        x, y = max(self.x, other.x), max(self.y, other.y)
+        right, bottom = (
+            min(self.x + self.width, other.x + other.width),
+            min(self.y + self.height, other.y + other.height),
+        )
+        return Window(x, y, max(right - x, 0), max(bottom - y, 0))
+
+    def meets(self, other: "Window") -> bool:
+        return min(self.within(other)[2:]) > 0
+
+    def slices(self, outer: "Window") -> tuple[slice, slice]:
+        """Its rows and columns in an array for a window that holds it."""
+        top, left = self.y - outer.y, self.x - outer.x
+        return slice(top, top + self.height), slice(left, left + self.width)
 
 
 class Look(NamedTuple):
