@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import ModelError, one_line
+from ..objects.mask import Mask
 
 
 class View(NamedTuple):
@@ -17,6 +18,28 @@ class View(NamedTuple):
     rgb: np.ndarray
     labels: np.ndarray
     count: int  # type: ignore[assignment]
+
+
+class MaskedView(NamedTuple):
+    """A picture, and masks within it. They may overlap, and none is empty."""
+
+    rgb: np.ndarray
+    masks: Sequence[Mask]
+
+    def layers(self) -> Iterator[tuple[list[int], View]]:
+        """As views in which none overlap, each with the places of its masks."""
+        waiting = list(range(len(self.masks)))
+        while waiting:
+            labels = np.full(self.rgb.shape[:2], -1, np.int32)
+            placed: list[int] = []
+            for at in waiting:
+                mask = self.masks[at]
+                box, pixels = labels[mask.y : mask.y + mask.height, mask.x : mask.x + mask.width], mask.pixels()
+                if box[pixels].max() < 0:
+                    box[pixels] = len(placed)
+                    placed.append(at)
+            yield placed, View(self.rgb, labels, len(placed))
+            waiting = sorted(set(waiting) - set(placed))
 
 
 class Vectors(NamedTuple):
@@ -36,6 +59,16 @@ class Model(ABC):
     def embed_query(self, view: View) -> Vectors:
         """One picture that someone waits for, where `embed` is for a long job."""
         return self.embed([view])[0]
+
+    def embed_masks(self, views: Sequence[MaskedView]) -> list[np.ndarray]:
+        """Each view's vectors, as if each mask were a region. Here, masks that overlap cost a pass each."""
+        found = []
+        for view in views:
+            rows: dict[int, np.ndarray] = {}
+            for places, layer in view.layers():
+                rows.update(zip(places, self.embed([layer])[0].regions, strict=True))
+            found.append(np.array([rows[at] for at in range(len(rows))]))
+        return found
 
     def encode(self, sentences: Sequence[str]) -> np.ndarray:
         raise ModelError(f"the library's model, {self.name}, knows no words: search by example, or embed with another")

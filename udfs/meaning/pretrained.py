@@ -9,7 +9,7 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 
 from ..errors import ModelError
-from .base import Model, Vectors, View, failing_as
+from .base import MaskedView, Model, Vectors, View, failing_as
 from .engine import Engine, NumpyEngine
 from .towers import Eyes, Tower
 from .weights import Weights
@@ -26,6 +26,22 @@ def patch_shares(view: View, grid: int) -> np.ndarray:
     cells = (stretch(view.labels, (width, height)) + 1) * grid**2 + patches
     counts = np.bincount(cells.ravel(), minlength=(view.count + 1) * grid**2).reshape(-1, grid**2)
     return (counts[1:] / counts.sum(axis=0)).astype(np.float32)
+
+
+def mask_shares(view: MaskedView, grid: int) -> np.ndarray:
+    """(masks, patches): the share of each patch that each mask covers."""
+    down, across = (_line_shares(length, grid) for length in view.rgb.shape[:2])
+    shares = [
+        down[:, mask.y : mask.y + mask.height] @ mask.pixels() @ across[:, mask.x : mask.x + mask.width].T
+        for mask in view.masks
+    ]
+    return np.reshape(shares, (-1, grid**2)).astype(np.float32)
+
+
+def _line_shares(length: int, grid: int) -> np.ndarray:
+    """(grid, length): the share of each patch's side that each pixel covers."""
+    ends = np.arange(length + 1) * grid / length - np.arange(grid)[:, None]
+    return np.diff(ends.clip(0, 1))
 
 
 class Pretrained(Model):
@@ -67,7 +83,7 @@ class Pretrained(Model):
             settings = settings or self._json("preprocessor_config.json")
             return 255 * np.array([settings["image_mean"], settings["image_std"]], np.float32)
 
-    def _pixels(self, views: Sequence[View], side: int) -> np.ndarray:
+    def _pixels(self, views: Sequence[View | MaskedView], side: int) -> np.ndarray:
         """Squeezed to a square and never cropped, so that every region is seen."""
         from PIL import Image
 
@@ -80,10 +96,14 @@ class Pretrained(Model):
     def embed_query(self, view: View) -> Vectors:
         return self._embed([view], self._for_queries)[0]
 
-    def _embed(self, views: Sequence[View], engine: Engine) -> list[Vectors]:
+    def embed_masks(self, views: Sequence[MaskedView]) -> list[np.ndarray]:
+        return [each.regions for each in self._embed(views, self._for_jobs)]
+
+    def _embed(self, views: Sequence[View | MaskedView], engine: Engine) -> list[Vectors]:
         eyes, found = self._tower(self.eyes, engine), []
         with failing_as(f"cannot run {self.name}"):
             for view, patches, scene in zip(views, *eyes.see(self._pixels(views, eyes.side)), strict=True):
-                regions = eyes.pool(engine.array(patch_shares(view, eyes.grid)), patches, scene)
+                shares = patch_shares(view, eyes.grid) if isinstance(view, View) else mask_shares(view, eyes.grid)
+                regions = eyes.pool(engine.array(shares), patches, scene)
                 found.append(Vectors(engine.numpy(regions), engine.numpy(scene)))
         return found
