@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
@@ -15,7 +15,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from .analyze import tags
 from .analyze.check import problems
 from .analyze.chosen import Chosen, chosen
-from .analyze.features import Features, features
+from .analyze.features import Features, Rows, features
 from .connection import Connection
 from .db.errors import plain_errors
 from .db.first_values import unstored_until_commit
@@ -26,9 +26,9 @@ from .db.turns import turn
 from .draw.shades import Palette
 from .errors import ArgumentError, LibraryError
 from .format.additions import added_tables
-from .ground.stitch import stitch
 from .index.session import Session
 from .ingest.report import Report
+from .objects.layers import known_layer
 from .opening.files import open_library
 from .search import build
 from .search.answers import answer, answer_batch, answer_composition
@@ -36,20 +36,26 @@ from .search.arguments import amount, condition, whole_number
 from .search.examples import image_example, region_example, region_examples, several, unliked
 from .search.parts import composition
 from .search.results import Results
+from .search.terms import Weights
+from .search.text import Text
 from .storage.models import recorded_model
 from .storage.retiring import NO_ERROR
 from .storage.settings import stored_settings
 from .udfs.names import path_to_text, text_to_path
+from .udfs.tables import REGIONS
 from .work.progress import Progress
 
 if TYPE_CHECKING:
     from PIL.Image import Image
 
     from .analyze.classify import Classes
+    from .finding.removing import Removed
+    from .finding.writer import ObjectReport
     from .ingest.prune import Pruned
     from .meaning.embed import EmbedReport
 
 AnyPath = str | os.PathLike[str]
+AnyReport = TypeVar("AnyReport", Report, "ObjectReport")
 # By library id. Two jobs would each take the other's files for new ones, and two small writes each add the same tag.
 _JOBS: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
 _SMALL_WRITES: defaultdict[str, threading.RLock] = defaultdict(threading.RLock)
@@ -59,6 +65,18 @@ def connect(path: AnyPath = ":memory:", read_only: bool = False, *, create: bool
     """Open a library. A file that does not exist is created, unless `read_only` or not `create`."""
     file = None if path == ":memory:" else Path(path).expanduser().absolute()
     return Library(open_library(file, read_only and file is not None, create), file, read_only)
+
+
+def _worker_count(workers: int | None) -> int:
+    from .work.pool import usable_cores
+
+    return usable_cores() if workers is None else whole_number("workers", workers)
+
+
+def _restitch(cursor: DuckDBPyConnection) -> None:
+    from .objects.relations import restitch
+
+    restitch(cursor)
 
 
 class Library(Connection):
@@ -104,9 +122,8 @@ class Library(Connection):
         from .ingest.exclusions import checked_patterns
         from .ingest.masks import with_masks
         from .ingest.run import ingest_source
-        from .work.pool import usable_cores
 
-        count = usable_cores() if workers is None else whole_number("workers", workers)
+        count = _worker_count(workers)
         patterns = None if exclude is None else checked_patterns(exclude)
         with self._appending("ingest") as cursor:
             settings, found = with_masks(
@@ -139,12 +156,103 @@ class Library(Connection):
                 scheduler=scheduler,
                 progress=Progress(progress),
             )
-            stitch(cursor)
-            if recorded_model(cursor, self._session.layout):
-                from .meaning.embed import keep_up
+            _restitch(cursor)
+            if found:
+                from .finding.adding import keep_uncarved
 
-                keep_up(cursor, report, Progress(progress, "images embedded"))
-            return report
+                keep_uncarved(cursor, found, settings, report, count, Progress(progress, "files of objects"))
+            if scalar(cursor, f"SELECT count(detector) FROM {self._session.layout.name('object_layers')}"):
+                from .finding.detect import keep_up
+
+                keep_up(cursor, report, Progress(progress, "images searched for objects"))
+            return self._embedded_too(cursor, report, progress)
+
+    def _embedded_too(self, cursor: DuckDBPyConnection, report: AnyReport, progress: bool | None) -> AnyReport:
+        if recorded_model(cursor, self._session.layout):
+            from .meaning.embed import keep_up
+
+            report.unembedded, seconds = keep_up(cursor, Progress(progress, "images embedded"))
+            report.seconds += seconds
+        return report
+
+    def detect(
+        self,
+        model: Any = None,
+        *,
+        anything: bool = False,
+        where: str | None = None,
+        layer: str | None = None,
+        replace: bool = False,
+        progress: bool | None = None,
+    ) -> "ObjectReport":
+        """Find and outline the objects in the images that have not been looked at yet. Later ingests keep up.
+
+        `model` is a detector's hub name or folder, or a function from a Pillow image to a list of dicts, each with a `box`
+        or a `mask`, and perhaps a `class` and a `score`. The default is the layer's own, or else DETR. `anything`
+        outlines whatever stands out, with no class. `where` is an SQL condition on `images`. `replace` looks again.
+        """
+        from .finding.detect import detect
+
+        with self._appending("detect") as cursor, plain_errors():
+            report = detect(cursor, model, anything, condition(where), layer, replace, Progress(progress, "images"))
+            return self._embedded_too(cursor, report, progress)
+
+    def outline(
+        self,
+        image: int | AnyPath,
+        box: Sequence[float] | None = None,
+        points: Sequence[Any] | None = None,
+        *,
+        name: str | None = None,
+        layer: str = "outlined",
+    ) -> int:
+        """Make one object from a box or some points, and give its id. `name` becomes its class.
+
+        `box` is (xmin, ymin, xmax, ymax), and a point (x, y), in fractions. (x, y, False) lies outside the thing.
+        """
+        from .finding.outline import outline
+        from .finding.writer import ObjectReport
+
+        image_id = self._image_id_of(image)
+        with self._job("outline") as cursor:
+            region_id = outline(cursor, image_id, box, points, name, layer)
+            self._embedded_too(cursor, ObjectReport(), None)
+            return region_id
+
+    def add_objects(
+        self,
+        source: Any,
+        layer: str | None = None,
+        *,
+        ids_from: AnyPath | None = None,
+        classes: AnyPath | Sequence[str] | None = None,
+        drawn_on: str | None = None,
+        yolo_shapes: str | None = None,
+        workers: int | None = None,
+        progress: bool | None = None,
+    ) -> "ObjectReport":
+        """Add annotations or predictions to images that the library holds, in place of any that the layer has for them.
+
+        `source` is a COCO file or results list, a YOLO set, a folder of SAM's output or of label images, or a dict of
+        stacks of masks by image name. The layer is named for it by default. `ids_from` is the COCO file, or the layer,
+        whose ids a results list uses. The other arguments are those of `ingest`.
+        """
+        from .finding.adding import add_objects
+
+        options, count = {"classes": classes, "drawn_on": drawn_on, "yolo_shapes": yolo_shapes}, _worker_count(workers)
+        with self._appending("add objects") as cursor:
+            report = add_objects(cursor, source, layer, ids_from, options, count, Progress(progress))
+            return self._embedded_too(cursor, report, progress)
+
+    def remove_objects(self, layer: str, *, where: str | None = None, force: bool = False) -> "Removed":
+        """Remove a layer, or those of its objects that meet a condition on `objects` and `images`, and give their ids.
+
+        One that you have tagged or written on stays unless `force`. The list's `kept` gives those.
+        """
+        from .finding.removing import remove_objects
+
+        with self._job("remove objects") as cursor, plain_errors():
+            return remove_objects(cursor, layer, condition(where), force)
 
     def embed(self, model: Any = None, *, replace: bool = False, progress: bool | None = None) -> "EmbedReport":
         """Embed what has no embedding yet, so that it can be found by meaning.
@@ -187,10 +295,52 @@ class Library(Connection):
         The weights are those of `region_dist`.
         """
         most = {"max_area_diff": max_area_diff, "max_centroid_dist": max_centroid_dist}
+        return self._similar_parts(Rows(REGIONS, condition(where)), query, k, unlike, box, per_image, most, weights)
+
+    def similar_objects(
+        self,
+        query: Any,
+        k: int = 20,
+        *,
+        layer: str | None = None,
+        unlike: Any = None,
+        box: Sequence[float] | None = None,
+        where: str | None = None,
+        per_image: int | None = None,
+        **weights: float | None,
+    ) -> Results:
+        """The k nearest objects, of one layer or of all, as (region_id, image_id, path, distance).
+
+        The arguments are those of `similar_regions`, and `where` is a condition on `objects` and `images`. Size and
+        position count only if you give them a weight. Words that name a class bring its objects forward.
+        """
+        rows = self._objects_in(layer).meeting(*condition(where))
+        return self._similar_parts(rows, query, k, unlike, box, per_image, {}, weights)
+
+    def _objects_in(self, layer: str | None) -> Rows:
+        if layer is None:
+            return Rows(self._session.contents.objects, [])
+        known_layer(self._connection, layer)
+        return Rows(self._session.contents.objects, [f"objects.layer = {literal(layer)}"])
+
+    def _similar_parts(
+        self,
+        rows: Rows,
+        query: Any,
+        k: int,
+        unlike: Any,
+        box: Sequence[float] | None,
+        per_image: int | None,
+        most: Weights,
+        weights: Weights,
+    ) -> Results:
         with self._searching() as session:
             examples = region_examples(session, query, box)
             others = [region_example(session, each) for each in unliked(unlike)]
-            return answer(session, build.region_search(session, examples, others, k, where, per_image, most, weights))
+            search = build.region_search(
+                session, rows.table, examples, others, k, rows.conditions, per_image, most, weights
+            )
+            return answer(session, search)
 
     def similar_regions_batch(
         self,
@@ -226,7 +376,8 @@ class Library(Connection):
 
         `query` is an image's id, path, bytes or graph value, and the weights are those of `graph_dist`.
         With `candidates`, that many are chosen by appearance alone and then ranked with `layout`.
-        Colours, as in `similar_regions`, are compared with `scene_adcs`, and a `Text` with an image's best region.
+        Colours, as in `similar_regions`, are compared with `scene_adcs`, and a `Text` with the whole image and its best
+        region or object.
         `where` is an SQL condition on `images`.
         """
         with self._searching() as session:
@@ -279,28 +430,46 @@ class Library(Connection):
             return chosen(self._relation(what) if has_rows else what, images)
 
     def classify(
-        self, examples: Mapping[str, Any] | None = None, *, where: str | None = None, save_as: str | None = None
+        self,
+        examples: Mapping[str, Any] | Sequence[str] | None = None,
+        *,
+        layer: str | None = None,
+        where: str | None = None,
+        save_as: str | None = None,
     ) -> "Classes":
-        """(region_id, class, confidence) for every region, from examples by class, or else from the tags.
+        """(region_id, class, confidence) for every region, or every object of a layer, from examples by class.
 
-        A region like none of the examples gets no class. `save_as` names a table for the answer.
+        An example is an id or a `Text`, and a list of names stands for those words. The default is the tags. If all the
+        examples are objects, their layers are classified. What is like none of them gets no class. `save_as` names a
+        table for the answer.
         """
-        from .analyze.classify import classify, save
+        from .analyze.classify import Given, classify, save
 
+        def given(some: Any) -> Given:
+            items = [some] if isinstance(some, Text) else some if isinstance(some, list | tuple) else []
+            words = [each for each in items if isinstance(each, Text)]
+            return Given(self._chosen([each for each in items if not isinstance(each, Text)] if words else some), words)
+
+        if isinstance(examples, list | tuple) and all(isinstance(each, str) for each in examples):
+            examples = {name: Text(name) for name in examples}
         if not isinstance(examples, Mapping | None):
-            raise ArgumentError(f"examples are a dict of region ids by class, not {examples!r:.60}")
-        given = tags.tagged_regions(self._connection, self._session.layout) if examples is None else examples
+            raise ArgumentError(f"examples are a dict of region ids by class, or a list of words, not {examples!r:.60}")
+        by_class = tags.tagged_regions(self._connection, self._session.layout) if examples is None else examples
         with self._searching() as session:
-            found = classify(session, {str(name): self._chosen(each) for name, each in given.items()}, where)
+            rows = None if layer is None else self._objects_in(layer)
+            found = classify(
+                session, {str(name): given(each) for name, each in by_class.items()}, rows, condition(where)
+            )
         if save_as is not None:
             with self._writing("save classes") as cursor:
                 save(cursor, found, save_as)
         return found
 
-    def features(self, where: str | None = None) -> Features:
-        """The regions' ids, and a scaled float32 matrix with a row for each, ready for scikit-learn."""
+    def features(self, where: str | None = None, *, layer: str | None = None) -> Features:
+        """The ids of the regions, or of a layer's objects, and a scaled float32 matrix with a row for each."""
         with self._searching() as session:
-            return features(session, where)
+            rows = Rows(REGIONS, []) if layer is None else self._objects_in(layer)
+            return features(session, rows.meeting(*condition(where)))
 
     def dissolve(self, query: Any, *, outlines: bool = True) -> Results:
         """Join the regions of a query that touch and whose other columns are equal: those, region_ids, area_m2 and outline.
@@ -350,7 +519,7 @@ class Library(Connection):
 
     def labels(self, image_id: int) -> np.ndarray:
         """An integer array of shape (height, width): `regions.label`, or -1 where there is no region."""
-        from .draw.scene import stored_image
+        from .pixels.originals import stored_image
         from .udfs.imaging.encode import decode_labels
 
         row = stored_image(self._connection, whole_number("image_id", image_id))
@@ -377,8 +546,10 @@ class Library(Connection):
         from .draw import regions
 
         draw = regions.triplet if triplet else regions.numbered
-        image_id = self.image_id(image) if isinstance(image, str | os.PathLike) else whole_number("image", image)
-        return draw(self._connection, image_id)
+        return draw(self._connection, self._image_id_of(image))
+
+    def _image_id_of(self, image: int | AnyPath) -> int:
+        return self.image_id(image) if isinstance(image, str | os.PathLike) else whole_number("image", image)
 
     def export(
         self, destination: AnyPath, query: Any = None, *, format: str | None = None, overwrite: bool = False
@@ -415,7 +586,7 @@ class Library(Connection):
                 return prune.find(cursor, folders, force)
         with self._job("prune") as cursor, turn(cursor):  # What it finds must not be written on before it goes.
             prune.remove(cursor, pruned := prune.find(cursor, folders, force))
-            stitch(cursor)
+            _restitch(cursor)
         return pruned
 
     def merge(self, *sources: AnyPath) -> Report:
@@ -429,7 +600,7 @@ class Library(Connection):
         started = time.monotonic()
         with self._job("merge") as cursor, interruptible(cursor):
             report = merge(cursor, self.path, [Path(source).expanduser().absolute() for source in sources])
-            stitch(cursor)
+            _restitch(cursor)
         report.seconds = time.monotonic() - started
         return report
 
@@ -450,6 +621,9 @@ class Library(Connection):
             "errors": f"SELECT count(*) FROM ingest_errors WHERE reason != {literal(NO_ERROR)}",
         }
         counts = {name: scalar(self._connection, query) for name, query in queries.items()}
+        by_layer = f"SELECT layer, count(*) FROM {self._session.layout.objects.rows} GROUP BY 1 ORDER BY 1"
+        if objects := dict(self._connection.execute(by_layer).fetchall()):
+            counts["objects"] = objects
         if embedded := self._session.embedded:
             counts |= {"model": embedded.model.name, "unembedded": embedded.missing}
         file = {"path": str(self.path), "bytes": self.path.stat().st_size} if self.path else {}

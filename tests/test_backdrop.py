@@ -8,7 +8,8 @@ import pytest
 from helpers import disc, random_scene, save
 from PIL import Image
 
-from regionsql.draw.scene import photo, stored_image
+from regionsql.draw.scene import photo
+from regionsql.pixels.originals import stored_image
 from regionsql.udfs.meaning.model import view_of
 from regionsql.web.scenes import scenes
 

@@ -9,7 +9,7 @@ from test_rasters import NORTH_UP, Affine, geotiff, rasterio, shapely
 from test_tiffs import QUARTERS
 
 import regionsql
-from regionsql.draw.scene import original, stored_image
+from regionsql.pixels.originals import original, stored_image
 from regionsql.storage.settings import settle, stored_settings
 from regionsql.udfs.imaging.reader import read
 from regionsql.udfs.settings import Settings

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from .causes import BAD_LOOK, BAD_NODES, BAD_SELF, BAD_SHARES, BAD_WEIGHTS, CAUSES, NO_SHADES, NOT_FINITE
 from .errors import ArgumentError
-from .values import MAX_NODES, SHARE_TOLERANCE, SKETCH_SIZE, TURNLESS_CUES, Graphs, Signatures
+from .values import MAX_NODES, SHARE_TOLERANCE, SKETCH_SIZE, TURNLESS_CUES, Graphs, Signatures, Window
 
 BYTES = pa.list_(pa.uint8())
 SHADES = pa.list_(pa.struct([(name, pa.float32()) for name in ("l", "u", "v", "share")]))
@@ -45,6 +45,29 @@ REGION = pa.struct(
     ]
 )
 GROUND = pa.struct([*_doubles("lon lat area_m2"), ("outline", pa.binary())])
+OBJECT_MASK = pa.struct(
+    [*dict.fromkeys(Window._fields, pa.int32()).items(), ("pixels", pa.int64()), ("edges", pa.list_(pa.int32()))]
+)
+_IDS, _NUMBERS = pa.list_(pa.int64()), pa.list_(pa.float64())
+TILE_FRAME = pa.struct(
+    dict.fromkeys(("id", "x", "y"), pa.int64())
+    | dict.fromkeys(("width", "height"), pa.int32())
+    | dict.fromkeys(("touching", "nearby"), _IDS)
+)
+# What an object has, and a region has not.
+OBJECT = pa.struct(
+    {
+        "layer": pa.string(),
+        "score": pa.float64(),
+        "iscrowd": pa.bool_(),
+        "object_mask": OBJECT_MASK,
+        "object_links": pa.struct({"encloses": pa.list_(pa.int32()), "encloses_across": _IDS, "enclosed_across": _IDS}),
+        "as_given": pa.struct(
+            {"by_hand": pa.bool_(), "name": pa.string(), "category_id": pa.int64()}
+            | {"box": _NUMBERS, "area": pa.float64(), "polygons": pa.list_(_NUMBERS)}
+        ),
+    }
+)
 IMAGE = pa.struct(
     [
         ("width", pa.int32()),

@@ -54,6 +54,7 @@ class Function:
     kernels: tuple[Kernel, ...] = ()
     needs_python: bool = False
     needs_embeddings: bool = False
+    needs_objects: bool = False
 
     @property
     def name(self) -> str:
@@ -75,9 +76,13 @@ _SUM = pa.struct(dict.fromkeys(("total", "color", "texture", "meaning"), _DOUBLE
 
 RELATIONS = ("above", "below", "left_of", "right_of", "touches", "inside", "near")
 
+# What a composition asks of two parts that are the same kind of thing. Regions are a layer of their own.
+SAME_LAYER = "same layer"
+
 FUNCTIONS = {
     "Rows": [
         Function("region(id)", "SELECT region(1).area, region(1).color"),
+        Function("object(id)", "SELECT object(min(region_id)).class FROM objects", needs_objects=True),
         Function("image(id)", "SELECT image(1).width, image(1).height"),
     ],
     "Colour": [
@@ -150,6 +155,14 @@ FUNCTIONS = {
             f"SELECT count(*) AS pairs FROM regions a JOIN regions b USING (image_id) WHERE {name}(a, b)",
         )
         for name in RELATIONS
+    ],
+    "Overlap": [
+        Function(
+            "iou(a, b)",
+            "SELECT a.class, b.class, round(iou(a, b), 2) AS iou FROM objects a JOIN objects b USING (image_id)\n"
+            "WHERE a.region_id < b.region_id ORDER BY iou DESC LIMIT 3",
+            needs_objects=True,
+        ),
     ],
     "Whole images": [
         Function(

@@ -1,6 +1,7 @@
 """Descriptions as the kernels see them: flat arrays that hold many values."""
 
 import os
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -28,6 +29,8 @@ NEAR = 0.1
 # A graph holds an image's largest regions, and a mask may name this many.
 MAX_NODES = 64
 MAX_REGIONS = 1000
+# Of one layer, in an image. Their labels count from MAX_REGIONS.
+MAX_OBJECTS = 5000
 MAX_PALETTE = 256
 # What `color_name` answers, and those terms in either spelling.
 COLOR_TERMS = ("black", "gray", "white", "red", "orange", "yellow", "green", "blue", "purple", "pink", "brown")
@@ -44,6 +47,21 @@ class Window(NamedTuple):
     y: int
     width: int
     height: int
+
+    @staticmethod
+    def around(windows: Iterable["Window"]) -> "Window":
+        left, top, right, bottom = zip(*((x, y, x + width, y + height) for x, y, width, height in windows), strict=True)
+        return Window(min(left), min(top), max(right) - min(left), max(bottom) - min(top))
+
+    def moved(self, x: int, y: int) -> "Window":
+        return self._replace(x=self.x + x, y=self.y + y)
+
+    def corners(self, outer: "Window") -> np.ndarray:
+        """Left, top, right and bottom, from the corner of another."""
+        return np.array([self.x, self.y, self.x + self.width, self.y + self.height]) - np.tile(outer[:2], 2)
+
+    def scaled_size(self, scale: float) -> tuple[int, int]:
+        return max(1, round(self.width * scale)), max(1, round(self.height * scale))
 
     def grown(self, margin: int) -> "Window":
         return Window(self.x - margin, self.y - margin, self.width + 2 * margin, self.height + 2 * margin)

@@ -16,14 +16,18 @@ from ..storage.retiring import TOUCHING
 from ..storage.settings import stored_settings
 from ..udfs.settings import Settings
 from ..udfs.tables import IMAGES, REGIONS, Table
-from ..udfs.values import CUES, MCM_SIZE, SHARE_TOLERANCE
+from ..udfs.values import CUES, MAX_REGIONS, MCM_SIZE, SHARE_TOLERANCE
 
 _SOUND_SHADES = f"""abs(list_sum([s.share FOR s IN adcs.shades]) - 1) <= {SHARE_TOLERANCE}
     AND list_bool_and([coalesce(s.share >= 0 AND isfinite(s.l + s.u + s.v), false) FOR s IN adcs.shades])"""
 
-# What is wrong, and a query for the ids or paths where it is.
+_SOUND_MASK = """len(object_mask.edges) % 2 = 0 AND object_mask.edges = list_sort(object_mask.edges) AND object_mask.edges[1] >= 0
+    AND object_mask.edges[-1] < (object_mask.width + 1::BIGINT) * object_mask.height
+    AND object_mask.pixels = list_sum(list_transform(object_mask.edges, lambda _rq_at, _rq_nth: if(_rq_nth % 2 = 0, _rq_at, -_rq_at)))"""
+
+# What is wrong, and a query for the ids or paths where it is. `_rq_parts` has the regions and the objects.
 INVARIANTS = {
-    "regions of no image": "SELECT region_id FROM regions ANTI JOIN images USING (image_id)",
+    "regions of no image": "SELECT region_id FROM _rq_parts ANTI JOIN images USING (image_id)",
     "previews of no image": "SELECT image_id FROM previews ANTI JOIN images USING (image_id)",
     "images with no region": "SELECT image_id FROM images ANTI JOIN regions USING (image_id)",
     "images with no preview": "SELECT image_id FROM images ANTI JOIN previews USING (image_id)",
@@ -32,7 +36,7 @@ INVARIANTS = {
     "paths stored twice": "SELECT path FROM images GROUP BY path, tile_x, tile_y HAVING count(*) > 1",
     "paths whose tiles differ in content": "SELECT path FROM images GROUP BY path HAVING count(DISTINCT content_hash) > 1",
     "image ids that will be given out again": "SELECT image_id FROM images WHERE image_id >= (SELECT next_image_id FROM regionsql_library)",
-    "region ids that will be given out again": """SELECT region_id FROM regions
+    "region ids that will be given out again": """SELECT region_id FROM _rq_parts
         WHERE region_id >= (SELECT next_region_id FROM regionsql_library)""",
     "images whose labels do not count from 0": """SELECT image_id FROM regions GROUP BY image_id
         HAVING list_sort(list(label)) != range(count(*))""",
@@ -41,11 +45,11 @@ INVARIANTS = {
         0 <= xmin AND xmin <= cx AND cx <= xmax AND xmax <= 1 AND 0 <= ymin AND ymin <= cy AND cy <= ymax AND ymax <= 1
         AND 0 <= area AND area <= (xmax - xmin) * (ymax - ymin) + 1e-6)""",
     # Not try(), which goes row by row through every chunk that holds a centroid off the grid.
-    "regions whose Peano index is not their centroid's": """SELECT region_id FROM regions WHERE CASE
+    "regions whose Peano index is not their centroid's": """SELECT region_id FROM _rq_parts WHERE CASE
         WHEN least(cx, cy) >= 0 AND greatest(cx, cy) < 1 THEN peano != peano_index(floor(1024 * cx), floor(1024 * cy), depth := 10) END""",
-    "regions with a malformed mean colour": "SELECT region_id FROM regions WHERE NOT regexp_full_match(color, '#[0-9a-f]{6}')",
-    "regions with malformed shades": f"SELECT region_id FROM regions WHERE ({_SOUND_SHADES}) IS NOT true",
-    "regions with a malformed texture": f"""SELECT region_id FROM regions
+    "regions with a malformed mean colour": "SELECT region_id FROM _rq_parts WHERE NOT regexp_full_match(color, '#[0-9a-f]{6}')",
+    "regions with malformed shades": f"SELECT region_id FROM _rq_parts WHERE ({_SOUND_SHADES}) IS NOT true",
+    "regions with a malformed texture": f"""SELECT region_id FROM _rq_parts
         WHERE [list_count(texture.mcm), list_count(texture.cues)] IS DISTINCT FROM [{MCM_SIZE}, {CUES}]""",
     "images with a malformed graph": "SELECT image_id FROM images WHERE try(_rq_sound_graph(graph)) IS NOT true",
     "images whose graph names a region that is gone": """SELECT DISTINCT image_id
@@ -57,6 +61,14 @@ INVARIANTS = {
     "regions whose neighbours are not their edges": """SELECT region_id FROM regions LEFT JOIN (
         SELECT edges.src, list_sort(list(regions.label)) AS touched FROM edges JOIN regions ON regions.region_id = edges.dst GROUP BY 1
     ) own ON own.src = region_id WHERE neighbors != coalesce(own.touched, [])""",
+    "objects with the id of a region": "SELECT region_id FROM _rq_objects SEMI JOIN regions USING (region_id)",
+    "images whose objects share a label, or have a region's": f"""SELECT image_id FROM _rq_objects GROUP BY image_id
+        HAVING count(DISTINCT label) < count(*) OR min(label) < {MAX_REGIONS}""",
+    "objects with a malformed mask": f"SELECT region_id FROM _rq_objects WHERE ({_SOUND_MASK}) IS NOT true",
+    "objects whose geometry is not their mask's": """SELECT region_id
+        FROM (SELECT region_id, image_id, area, xmin, ymax, object_mask AS m FROM _rq_objects) o
+        JOIN (SELECT image_id, width, height FROM images) USING (image_id)
+        WHERE greatest(abs(area - m.pixels / width / height), abs(xmin - m.x / width), abs(ymax - (m.y + m.height) / height)) > 1e-6""",
     "paths with two errors": "SELECT path FROM ingest_errors GROUP BY path HAVING count(*) > 1",
 }
 
@@ -93,7 +105,8 @@ def _settings(connection: DuckDBPyConnection) -> Iterator[str]:
 
 def _embeddings(connection: DuckDBPyConnection, table: Table, column: str) -> Iterator[int]:
     layout = Layout.of(connection)
-    rows = f"SELECT {table.key} AS id, {layout.column(column)} AS found FROM {table}"
+    source = layout.regions_and_objects.source if table == REGIONS else table
+    rows = f"SELECT {table.key} AS id, {layout.column(column)} AS found FROM {source}"
     unsound = f"""SELECT id FROM ({rows}) WHERE found IS NOT NULL AND (
             found.model IN (SELECT model FROM {layout.table("meaning_model")}) AND list_count(found.vector) = len(found.vector)
             AND len(found.vector) = (SELECT mode(len(found.vector)) FROM ({rows}))
@@ -102,8 +115,11 @@ def _embeddings(connection: DuckDBPyConnection, table: Table, column: str) -> It
 
 
 def _tags(connection: DuckDBPyConnection) -> Iterator[str]:
-    known = "SELECT image_id, region_id FROM regions UNION ALL SELECT image_id, NULL FROM images"
-    stray = f"""SELECT DISTINCT tag FROM {Layout.of(connection).table("region_tags")} t ANTI JOIN ({known}) k
+    layout = Layout.of(connection)
+    known = (
+        f"SELECT image_id, region_id FROM {layout.regions_and_objects.rows} UNION ALL SELECT image_id, NULL FROM images"
+    )
+    stray = f"""SELECT DISTINCT tag FROM {layout.table("region_tags")} t ANTI JOIN ({known}) k
         ON t.image_id = k.image_id AND t.region_id IS NOT DISTINCT FROM k.region_id ORDER BY 1"""
     return (tag for (tag,) in connection.execute(stray).fetchall())
 
@@ -121,12 +137,13 @@ _SCANS: dict[str, Callable[[DuckDBPyConnection], Iterator[object]]] = {
 }
 
 
-def _within_images(connection: DuckDBPyConnection) -> str:
+def _tables(connection: DuckDBPyConnection) -> str:
     """For the invariants, `edges` is without those between tiles, and those that are retired."""
-    seams = (
-        f"SELECT region_id AS src, unnest(({Layout.of(connection).column('tile_frame')}).touching) AS dst FROM regions"
-    )
-    return f"WITH edges AS NOT MATERIALIZED (FROM main.edges ANTI JOIN ({seams}) USING (src, dst) WHERE {TOUCHING})"
+    layout = Layout.of(connection)
+    seams = f"SELECT region_id AS src, unnest(({layout.column('tile_frame')}).touching) AS dst FROM regions"
+    return f"""WITH edges AS NOT MATERIALIZED (FROM main.edges ANTI JOIN ({seams}) USING (src, dst) WHERE {TOUCHING}),
+        _rq_objects AS NOT MATERIALIZED (FROM {layout.objects.rows}),
+        _rq_parts AS NOT MATERIALIZED (FROM {layout.regions_and_objects.rows})"""
 
 
 def problems(connection: DuckDBPyConnection) -> list[str]:
@@ -140,7 +157,7 @@ def problems(connection: DuckDBPyConnection) -> list[str]:
                 places = [
                     place
                     for (place,) in connection.execute(
-                        f"{_within_images(connection)} FROM ({INVARIANTS[name]}) ORDER BY 1"
+                        f"{_tables(connection)} FROM ({INVARIANTS[name]}) ORDER BY 1"
                     ).fetchall()
                 ]
         except (duckdb.Error, OSError) as error:

@@ -1,4 +1,4 @@
-"""The regions or images that a user points at."""
+"""The regions, objects or images that a user points at."""
 
 from collections.abc import Iterable
 from numbers import Integral
@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from duckdb import DuckDBPyRelation
 
 from ..errors import ArgumentError
+from ..format.layout import Layout
 from ..search.arguments import whole_number
 from ..storage.named_rows import region_ids
 from ..udfs.tables import IMAGES, REGIONS, Table
@@ -15,6 +16,10 @@ from ..udfs.tables import IMAGES, REGIONS, Table
 class Chosen(NamedTuple):
     table: Table
     ids: list[int]
+
+    def rows(self, layout: Layout) -> Table:
+        """Where its ids are found."""
+        return layout.regions_and_objects if self.table == REGIONS else self.table
 
 
 def chosen(what: Any, are_images: bool = False) -> Chosen:

@@ -1,10 +1,10 @@
-"""A class for every region, from a few examples of each: kernel ridge regression on `features`.
+"""A class for every region or object, from a few examples of each: kernel ridge regression on `features`.
 
 Each class's score is near 1 at its examples, and falls to 0 far from all of them. So the scores' sum says how
-familiar a region is.
+familiar a region is. Words add their own scores to those.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,15 +14,18 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics import pairwise_distances
 from sklearn.model_selection import KFold, cross_val_predict
 
-from ..db.ids import check_ids
+from ..db.ids import check_ids, only
 from ..db.statements import IN_MAIN, among, identifier, literal, registered, scalar
 from ..db.transactions import transaction
 from ..errors import ArgumentError
 from ..index.session import Session
 from ..search.results import Results
+from ..search.text import Text
+from ..udfs.arrow import numbers
 from ..udfs.tables import REGIONS
+from .by_words import WordScores
 from .chosen import Chosen
-from .features import Features, features, in_batches
+from .features import Features, Rows, embeddings_in, features, in_batches
 
 MAX_EXAMPLES = 1000
 TO_LABEL = 20
@@ -36,12 +39,19 @@ _COMMENT = "The answer of classify."
 class Classes(Results):
     """(region_id, class, confidence).
 
-    `accuracy` is the share of the examples that the others get right, or None with fewer than two. `to_label` holds the ids
+    `accuracy` is the share of the examples that the others get right, or None with words or with fewer than two. `to_label` holds the ids
     of the regions that it is least sure of.
     """
 
     accuracy: float | None
     to_label: list[int]
+
+
+class Given(NamedTuple):
+    """The examples of one class."""
+
+    stored: Chosen
+    words: Sequence[Text] = ()
 
 
 class _Verdicts(NamedTuple):
@@ -58,48 +68,74 @@ def _judge(scores: np.ndarray, least: float) -> _Verdicts:
     return _Verdicts(np.where(familiarity > least, scores.argmax(axis=1), -1), ordered[:, -1].clip(0, 1), margins)
 
 
-def _class_of_each(session: Session, examples: Mapping[str, Chosen]) -> dict[int, int]:
+def _class_of_each(session: Session, examples: Mapping[str, Given]) -> dict[int, int]:
     if not examples:
         raise ArgumentError("give examples of each class, or tag some regions first")
     names, found = list(examples), dict[int, int]()
-    for place, (name, own) in enumerate(examples.items()):
-        if not own.ids or own.table != REGIONS:
+    for place, (name, (own, words)) in enumerate(examples.items()):
+        if not (own.ids or words) or own.table != REGIONS:
             raise ArgumentError(f"the class {name!r} has no example regions")
-        check_ids(session.connection, own.table, own.ids)
+        check_ids(session.connection, own.rows(session.layout), own.ids)
         for each in own.ids:
             if found.setdefault(each, place) != place:
                 raise ArgumentError(f"region {each} is an example of both {names[found[each]]!r} and {name!r}")
     return found
 
 
-def _training(session: Session, examples: Mapping[str, Chosen]) -> Features:
+def _training(session: Session, examples: Mapping[str, Given]) -> Features:
     """Of very many examples, an even share of each class."""
     most, random = max(MAX_EXAMPLES // len(examples), 1), np.random.default_rng(0)
-    ids = np.concatenate([random.permutation(own.ids)[:most] for own in examples.values()])
-    found = features(session, among("regions.region_id", ids))
+    ids = np.concatenate([random.permutation(np.array(own.stored.ids, np.int64))[:most] for own in examples.values()])
+    found = features(session, Rows(session.contents.parts, [among("regions.region_id", ids)]))
     if lacking := set(ids.tolist()) - set(found.ids.tolist()):
         raise ArgumentError(f"region {min(lacking)} has no embedding yet: run embed")
     return found
 
 
-def _learner(session: Session, classes: int) -> tuple[KernelRidge, float]:
+def _learner(session: Session, rows: Rows, classes: int) -> tuple[KernelRidge, float]:
     """And the least familiarity that earns a class."""
-    count = scalar(session.connection, "SELECT count(*) FROM regions")
-    sample = features(session, f"hash(regions.region_id) % {count // _SAMPLE + 1} = 0").matrix
+    count = scalar(
+        session.connection, f"SELECT count(*) FROM {rows.table.source} WHERE {' AND '.join(['true', *rows.conditions])}"
+    )
+    sample = features(session, rows.meeting(f"hash({rows.table}.region_id) % {count // _SAMPLE + 1} = 0")).matrix
     spread = max(float(pairwise_distances(sample).mean()) if len(sample) else 0, _LEAST_SPREAD)
     # Embeddings keep classes well apart. Looks do not, and there the more classes are given, the less is left for none.
     sharpness, least = (2, 0.4) if session.embedded else (1, max(0.83 - 0.03 * classes, 0.5))
     return KernelRidge(alpha=_RIDGE, kernel="rbf", gamma=sharpness / spread**2), least
 
 
-def classify(session: Session, examples: Mapping[str, Chosen], where: str | None) -> Classes:
+def _like_examples(session: Session, ids: list[int]) -> Rows:
+    """The objects in their layers if all are objects, and otherwise the regions."""
+    objects = session.contents.objects
+    layers = scalar(session.connection, f"SELECT list(layer) FROM {only(objects, ids)}") if ids else None
+    if layers and len(layers) == len(ids):
+        return Rows(objects, [f"objects.layer IN {literal(sorted(set(layers)))}"])
+    return Rows(REGIONS, [])
+
+
+def classify(session: Session, examples: Mapping[str, Given], rows: Rows | None, conditions: list[str]) -> Classes:
     known = _class_of_each(session, examples)
-    training, (learner, least) = _training(session, examples), _learner(session, len(examples))
-    truth = np.array([known[each] for each in training.ids.tolist()])
+    rows = rows or _like_examples(session, list(known))
+    training, (learner, least) = _training(session, examples), _learner(session, rows, len(examples))
+    truth = np.array([known[each] for each in training.ids.tolist()], np.int64)
     targets = np.eye(len(examples), dtype=np.float32)[truth]
-    learner.fit(training.matrix, targets)
+    words = [each.words for each in examples.values()]
+    by_words = WordScores(session, words) if any(words) else None
+    if known:
+        learner.fit(training.matrix, targets)
+
+    def scores(found: Features, batch: pa.RecordBatch) -> np.ndarray:
+        total = (
+            learner.predict(found.matrix).reshape(len(batch), -1) if known else np.zeros((len(batch), len(examples)))
+        )
+        if by_words:  # They speak where the examples do not.
+            unsure = (1 - total.sum(axis=1, keepdims=True)).clip(0, 1)
+            total += unsure * by_words.of(embeddings_in(batch), numbers(batch["best"]))
+        return total
+
     parts = [
-        (ids, *_judge(learner.predict(rows).reshape(len(ids), -1), least)) for ids, rows in in_batches(session, where)
+        (found.ids, *_judge(scores(found, batch), least))
+        for found, batch in in_batches(session, rows.meeting(*conditions))
     ]
     columns = [np.concatenate(each) for each in zip(*parts, strict=True)] or [np.empty(0, np.int64)] * 4
     order = np.argsort(columns[0])
@@ -117,7 +153,7 @@ def classify(session: Session, examples: Mapping[str, Chosen], where: str | None
     least_sure_first = np.argsort(margins[~is_example], kind="stable")
     found.to_label = ids[~is_example][least_sure_first[:TO_LABEL]].tolist()
     found.accuracy = None
-    if len(truth) > 1:
+    if len(truth) > 1 and not by_words:
         folds = KFold(min(len(truth), _MOST_FOLDS), shuffle=True, random_state=0)
         held_out = cross_val_predict(learner, training.matrix, targets, cv=folds).reshape(targets.shape)
         found.accuracy = float((_judge(held_out, least).classes == truth).mean())

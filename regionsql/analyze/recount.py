@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 
 from ..db.statements import scalar
+from ..format.layout import Layout
 from ..udfs.arrow import numbers, offsets, signatures
 from ..udfs.describe.recount import has_areas, self_terms_and_sketches
 from ..udfs.imaging.encode import decode_labels, thumbnail_pixels
@@ -20,7 +21,8 @@ _SELF_TOLERANCE, _SKETCH_TOLERANCE, _AREA_TOLERANCE = 1e-5, 2.5e-4, 1e-6
 
 def wrong_summaries(connection: DuckDBPyConnection, among: str) -> Iterator[int]:
     """The regions, of those that meet `among`, whose self term or sketch is not that of their shades."""
-    rows = f"SELECT region_id, adcs.shades, adcs.self, adcs.sketch FROM regions WHERE {among}"
+    both = Layout.of(connection).regions_and_objects.rows
+    rows = f"SELECT region_id, adcs.shades, adcs.self, adcs.sketch FROM {both} WHERE {among}"
     return _failing(connection, rows, 16_384, _summaries_match)
 
 

@@ -8,15 +8,14 @@ from typing import Any
 from ..errors import ArgumentError
 from ..udfs.names import path_to_text
 from ..udfs.values import Row
-from .coco_shapes import read_shape
+from .coco_shapes import read_facts, read_shape
 from .objects import Annotation, Fault, Objects, Shape, summary
 from .spellings import add_names_before_upload, url_spellings
-from .text import read_json, storable
+from .text import storable
 
 
-def read_coco(file: Path) -> tuple[list[Annotation], list[str]]:
+def read_coco(file: Path, content: Any) -> tuple[list[Annotation], list[str]]:
     """Each image's annotation, and the faults that belong to no image."""
-    content = read_json(file)
     if cause := _why_not_coco(content):
         raise ArgumentError(f"{path_to_text(file)} is not a COCO file: {cause}")
     reader = _Reader(file, content)
@@ -29,22 +28,28 @@ def read_coco(file: Path) -> tuple[list[Annotation], list[str]]:
 
 
 def _why_not_coco(content: Any) -> str | None:
-    advice = 'Give masks a file with "images" and "annotations", as tools write when they export COCO'
+    advice = 'Give a file with "images" and "annotations", as tools write when they export COCO'
     if isinstance(content, list):
-        return f"it is a bare list, as a model's results and Label Studio's own JSON are. {advice}"
+        return (
+            f"it is a bare list, as Label Studio's own JSON is, or a model's results, which add_objects reads. {advice}"
+        )
     if not isinstance(content, dict) or not content.get("images"):
         return f"it lists no images. {advice}"
     lists = ("images", "annotations", "categories")
     return next((f'its "{key}" is not a list' for key in lists if not isinstance(content.get(key) or [], list)), None)
 
 
-def _key(value: Any) -> str:
+def id_key(value: Any) -> str:
     """Tools write one id as 7, 7.0 and "7"."""
     return storable(str(value)).strip().removesuffix(".0")
 
 
 def _whole(value: Any) -> int | None:
-    return int(text) if (text := _key(value)).isdecimal() and len(text) < 19 else None
+    return int(text) if (text := id_key(value)).isdecimal() and len(text) < 19 else None
+
+
+def _text(value: Any) -> str | None:
+    return storable(value) if isinstance(value, str) else None
 
 
 def _image_folders(file: Path) -> list[PurePath]:
@@ -62,10 +67,15 @@ class _Reader:
         self._kept_in = PurePath(path_to_text(file)).with_suffix("")
         self._are_upright = isinstance(info := content.get("info"), dict) and info.get("drawn_on") == "upright"
         self._names = {
-            _key(each["id"]): storable(str(each.get("name") or each["id"])).strip()
+            id_key(each["id"]): storable(str(each.get("name") or each["id"])).strip()
             for each in content.get("categories") or ()
             if isinstance(each, dict) and "id" in each
         }
+        self._categories = [
+            {"id": number, "name": self._names[id_key(each["id"])], "supercategory": _text(each.get("supercategory"))}
+            for each in content.get("categories") or ()
+            if isinstance(each, dict) and (number := _whole(each.get("id"))) is not None
+        ]
         self.by_name, self._by_id = dict[str, Annotation](), dict[str, Annotation]()
         self.faults: list[str] = []
         for place, image in enumerate(content["images"], 1):
@@ -88,22 +98,28 @@ class _Reader:
         paths = url_spellings(name)
         homes = tuple(root / folder for folder in dict.fromkeys(path.parent for path in paths) for root in self._roots)
         new = self.by_name.setdefault(name, Annotation(name, paths, objects, self._kept_in, homes))
-        if (other := self._by_id.setdefault(_key(image["id"]), new)) is not new:
-            new.refusal = other.refusal = f"{other.title} and {name} have the same id, {_key(image['id'])}"
+        new.given_id, new.categories = _whole(image["id"]), self._categories
+        if (other := self._by_id.setdefault(id_key(image["id"]), new)) is not new:
+            new.refusal = other.refusal = f"{other.title} and {name} have the same id, {id_key(image['id'])}"
 
     def _add_annotation(self, place: int, annotation: Row) -> None:
-        title = f"annotation {_key(annotation.get('id', place)):.40}"
+        title = f"annotation {id_key(annotation.get('id', place)):.40}"
         if annotation.get("image_id") is None:
             self.faults.append(f"{title} has no image_id")
-        elif not (image := self._by_id.get(_key(annotation["image_id"]))):
-            self.faults.append(f"{title} is for image {_key(annotation['image_id']):.40}, which is not listed")
+        elif not (image := self._by_id.get(id_key(annotation["image_id"]))):
+            self.faults.append(f"{title} is for image {id_key(annotation['image_id']):.40}, which is not listed")
         elif "segments_info" in annotation:
             self._add_segments(image, annotation)
         else:
             value = _whole(annotation.get("id"))
             try:
                 image.mask.shapes.append(
-                    read_shape(annotation, place if value is None else value, self._name(annotation))
+                    read_shape(
+                        annotation,
+                        place if value is None else value,
+                        self._name(annotation),
+                        _whole(annotation.get("category_id")),
+                    )
                 )
             except Fault as fault:
                 image.faults.append(f"{title} {fault}")
@@ -118,7 +134,8 @@ class _Reader:
             try:
                 if not isinstance(segment, dict) or (value := _whole(segment.get("id"))) is None:
                     raise Fault("has no id")
-                image.mask.shapes.append(Shape(value, self._name(segment), "segment"))
+                facts = read_facts(segment, _whole(segment.get("category_id")))
+                image.mask.shapes.append(Shape(value, self._name(segment), "segment", facts=facts))
             except Fault as fault:
                 image.faults.append(f"segment {place} {fault}")
 
@@ -130,6 +147,6 @@ class _Reader:
     def _name(self, annotation: Row) -> str | None:
         if (category := annotation.get("category_id")) is None:
             return None
-        if self._names and _key(category) not in self._names:
-            raise Fault(f"is of category {_key(category):.40}, which is not listed")
-        return self._names.get(_key(category), _key(category))
+        if self._names and id_key(category) not in self._names:
+            raise Fault(f"is of category {id_key(category):.40}, which is not listed")
+        return self._names.get(id_key(category), id_key(category))

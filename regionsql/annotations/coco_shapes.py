@@ -4,13 +4,14 @@ import math
 from typing import Any
 
 from ..udfs.values import Row
-from .objects import Fault, Shape, box, rotated
+from .objects import Facts, Fault, Shape, box, finite, rotated
 
 # Detectron2's values of bbox_mode.
 _CORNERS, _MIDDLE_AND_ANGLE = 0, 4
 
 
-def read_shape(annotation: Row, value: int, name: str | None) -> Shape:
+def read_shape(annotation: Row, value: int, name: str | None, category_id: int | None) -> Shape:
+    facts = read_facts(annotation, category_id)
     outline = annotation.get("segmentation")
     if isinstance(outline, list) and len(outline) == 1 and isinstance(outline[0], dict):
         outline = outline[0]
@@ -18,18 +19,31 @@ def read_shape(annotation: Row, value: int, name: str | None) -> Shape:
         size = [int(side) for side in _numbers(outline.get("size"), "size")]
         if len(size) != 2 or not all(0 < side < 2**31 for side in size):
             raise Fault("has run lengths whose size is not a height and a width")
-        return Shape(value, name, "runs", {"size": size, "counts": outline["counts"]})
+        return Shape(value, name, "runs", {"size": size, "counts": outline["counts"]}, facts)
     polygons = [] if isinstance(outline, dict) else _polygons(outline or [])
     attributes = annotation.get("attributes")
     rotation = attributes.get("rotation") if isinstance(attributes, dict) else None
     if not any(len(each) >= 6 for each in polygons):
-        polygons = [_box(annotation)]
+        polygons, facts = [_box(annotation)], facts._replace(is_only_box=True)
         rotation = rotation or annotation.get("rotation")
     elif not (rotation and annotation.get("bbox") and polygons == [_box(annotation)]):
         rotation = None  # Only a box is rotated, though CVAT may write it as a polygon too.
     if rotation and (degrees := _numbers([rotation], "rotation")[0]):
-        polygons = [rotated(polygons[0], degrees)]
-    return Shape(value, name, "pixels", polygons)
+        polygons, facts = [rotated(polygons[0], degrees)], facts._replace(box=None)
+    return Shape(value, name, "pixels", polygons, facts._replace(is_only_box=facts.is_only_box and bool(facts.box)))
+
+
+def read_facts(annotation: Row, category_id: int | None) -> Facts:
+    given = annotation.get("bbox")
+    is_plain = isinstance(given, list) and len(given) == 4 and annotation.get("bbox_mode") != _CORNERS
+    numbers = [number for each in given if (number := finite(each)) is not None] if given and is_plain else []
+    return Facts(
+        finite(annotation.get("score", annotation.get("predicted_iou"))),
+        str(annotation.get("iscrowd")).lower() in ("1", "1.0", "true"),
+        category_id,
+        numbers if len(numbers) == 4 else None,
+        finite(annotation.get("area")),
+    )
 
 
 def _numbers(values: Any, what: str) -> list[float]:

@@ -24,9 +24,10 @@ class Drawn(NamedTuple):
 
     def name_regions(self, images: Sequence[Analysis], classes: Sequence[str] | None) -> None:
         for region in (region for image in images for region in image.regions):
-            value = region["mask_value"]
-            found = (value, _name(value, classes)) if self.meanings is None else self.meanings[value]
-            region["mask_value"], region["class"] = found
+            region["mask_value"], region["class"] = self.meaning(region["mask_value"], classes)
+
+    def meaning(self, value: int, classes: Sequence[str] | None) -> tuple[int | None, str | None]:
+        return (value, _name(value, classes)) if self.meanings is None else self.meanings[value]
 
 
 def _name(value: int, classes: Sequence[str] | None) -> str | None:
@@ -38,26 +39,37 @@ def draw(
 ) -> Drawn:
     """The size is the upright one. A raster has no `photo`, since its mask lies as it is stored."""
     upright, orientation = Frame(width, height), UPRIGHT if photo is None else exif_orientation(photo)
-    if isinstance(mask, Objects):
-        panoptic = None if mask.panoptic is None else _segment_ids(mask.panoptic)
-        size = mask.size or _size_of_pixels(mask, panoptic)
-        drawn_on = settings.drawn_on if mask.shapes else "upright"
-        frame = choose_frame(upright, orientation, drawn_on, size, mask.are_upright)
-        # Tools list a turned photo's size either way round.
-        is_listed_turned = Turn.to_upright(orientation).swaps and mask.size == frame.size[::-1]
-        if size and not is_listed_turned:
-            check_size(np.broadcast_to(0, size[::-1]), *frame.size)
-        drawn = _objects(mask, frame, panoptic)
-    else:
-        drawn = _label_image(mask, settings)
-        size = drawn.values.shape[1], drawn.values.shape[0]
-        is_turned_itself = isinstance(mask, Path) and orientation != UPRIGHT and exif_orientation(mask) != UPRIGHT
-        frame = (
-            upright
-            if is_turned_itself
-            else choose_frame(upright, orientation, settings.drawn_on, size, is_upright_by_rule=True)
-        )
+    if not isinstance(mask, Objects):
+        return draw_label_image(mask, upright, orientation, settings)
+    frame, panoptic = frame_of(mask, upright, orientation, settings)
+    drawn = _objects(mask, frame, panoptic)
     return drawn._replace(values=frame.upright(drawn.values))
+
+
+def draw_label_image(mask: Path | np.ndarray, upright: Frame, orientation: int, settings: Settings) -> Drawn:
+    drawn = _label_image(mask, settings)
+    if (
+        isinstance(mask, Path) and orientation != UPRIGHT and exif_orientation(mask) != UPRIGHT
+    ):  # It is turned by itself.
+        return drawn._replace(values=upright.upright(drawn.values))
+    size = drawn.values.shape[1], drawn.values.shape[0]
+    frame = choose_frame(upright, orientation, settings.drawn_on, size, is_upright_by_rule=True)
+    return drawn._replace(values=frame.upright(drawn.values))
+
+
+def frame_of(objects: Objects, upright: Frame, orientation: int, settings: Settings) -> tuple[Frame, np.ndarray | None]:
+    """What they were drawn on, and the ids in their panoptic image if they have one."""
+    panoptic = None if objects.panoptic is None else _segment_ids(objects.panoptic)
+    size = objects.size or _size_of_pixels(objects, panoptic)
+    drawn_on = settings.drawn_on if objects.shapes else "upright"
+    frame = choose_frame(upright, orientation, drawn_on, size, objects.are_upright)
+    # Tools list a turned photo's size either way round.
+    is_listed_turned = Turn.to_upright(orientation).swaps and objects.size == frame.size[::-1]
+    if size and not is_listed_turned:
+        check_size(np.broadcast_to(0, size[::-1]), *frame.size)
+    if panoptic is not None:
+        check_size(panoptic, *frame.size)
+    return frame, panoptic
 
 
 def _segment_ids(panoptic: Path) -> np.ndarray:
@@ -97,8 +109,6 @@ def _objects(objects: Objects, frame: Frame, panoptic: np.ndarray | None) -> Dra
 
     from .run_lengths import run_lengths
 
-    if panoptic is not None:
-        check_size(panoptic, *frame.size)
     runs, faults = {}, {}
     for place, shape in enumerate(objects.shapes):
         try:
@@ -118,7 +128,7 @@ def _objects(objects: Objects, frame: Frame, panoptic: np.ndarray | None) -> Dra
     warning = f"{len(lost):,} objects have no region: {', '.join(lost[:20])}" if lost else None
     if not seen.any():
         return Drawn(np.zeros_like(values), {0: (None, None)}, warning)
-    return Drawn(values, {place: shape[:2] for place, shape in enumerate(objects.shapes)}, warning)
+    return Drawn(values, {place: (shape.value, shape.name) for place, shape in enumerate(objects.shapes)}, warning)
 
 
 def _why_unseen(area: int) -> str:

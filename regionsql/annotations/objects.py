@@ -7,7 +7,19 @@ from pathlib import Path, PurePath
 from typing import Any, Literal, NamedTuple
 
 
-class Shape(NamedTuple):
+class Facts(NamedTuple):
+    """What an object keeps of its annotation, and a region does not. The box is x, y, width and height, in its shape's units."""
+
+    score: float | None = None
+    iscrowd: bool = False
+    category_id: int | None = None
+    box: list[float] | None = None
+    area: float | None = None
+    is_only_box: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Shape:
     """`value` becomes `regions.mask_value`.
 
     | form | data |
@@ -22,6 +34,8 @@ class Shape(NamedTuple):
     name: str | None
     form: Literal["pixels", "fractions", "runs", "segment"]
     data: Any = None
+    # `images.mask_hash` is made from how the rest prints.
+    facts: Facts = field(default_factory=Facts, repr=False)
 
 
 class Objects(NamedTuple):
@@ -50,10 +64,21 @@ class Annotation:
     faults: list[str] = field(default_factory=list)
     # Why none of it can be used.
     refusal: str | None = None
+    # The image's id in a COCO file, and the id, name and supercategory of each class that its set lists.
+    given_id: int | None = None
+    categories: Sequence[dict[str, Any]] = ()
 
 
 class Fault(Exception):
     """Why one object is left out, in words that follow its name."""
+
+
+def finite(value: Any) -> float | None:
+    """A number that an annotation may do without."""
+    try:
+        return number if math.isfinite(number := float(value)) else None
+    except (TypeError, ValueError, OverflowError):
+        return None
 
 
 def box(left: float, top: float, width: float, height: float) -> list[float]:

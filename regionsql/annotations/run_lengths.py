@@ -26,7 +26,7 @@ def _checked(runs: dict[str, Any], width: int, height: int) -> Any:
         raise Fault(f"is {runs['size'][1]} × {runs['size'][0]} pixels, but the image is {width} × {height}")
     counts = runs["counts"]
     try:
-        lengths = np.array(_unpacked(counts) if isinstance(counts, str | bytes) else counts, float)
+        lengths = np.array(unpacked(counts) if isinstance(counts, str | bytes) else counts, float)
     except (TypeError, ValueError, OverflowError):
         lengths = np.zeros(0)
     if lengths.ndim != 1 or (lengths < 0).any() or np.floor(lengths).sum() != width * height:
@@ -34,7 +34,7 @@ def _checked(runs: dict[str, Any], width: int, height: int) -> Any:
     return coco.frPyObjects({"size": [height, width], "counts": lengths.astype(int).tolist()}, height, width)
 
 
-def _unpacked(packed: str | bytes) -> list[int]:
+def unpacked(packed: str | bytes) -> list[int]:
     """Each character has five bits of a signed number, lowest first, and a sixth that says that more follow.
 
     From the fourth on, a number is the difference from the length two before.

@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 
 from ..errors import ImageError
-from .objects import Objects, Shape
+from .objects import Facts, Objects, Shape, finite
+from .text import storable
 
 
 def is_stack(mask: Any) -> bool:
     """And not one label image, which has at most four channels."""
+    if isinstance(mask, Mapping):
+        return "masks" in mask
     if isinstance(mask, list | tuple):
         return not mask or isinstance(mask[0], Mapping) or np.ndim(mask[0]) > 1
     array = np.asarray(mask)
@@ -20,12 +23,21 @@ def is_stack(mask: Any) -> bool:
 def read_stack(masks: Any) -> Objects:
     from pycocotools.mask import encode
 
+    if isinstance(masks, Mapping):  # As the pipelines of transformers give them.
+        columns = {key: masks[f"{key}s"] for key in ("mask", "score", "label") if masks.get(f"{key}s") is not None}
+        if len(set(map(len, columns.values()))) != 1:
+            raise ImageError("its masks, scores and labels differ in number")
+        masks = [dict(zip(columns, each, strict=True)) for each in zip(*columns.values(), strict=True)]
     shapes = []
     for place, item in enumerate(masks):
-        mask, name = item, None
+        mask, name, facts = item, None, Facts()
         if isinstance(item, Mapping):
             mask = item.get("segmentation", item.get("mask"))
-            name = next((str(item[key]) for key in ("class", "class_name", "label") if item.get(key) is not None), None)
+            facts = Facts(finite(item.get("score", item.get("predicted_iou"))))
+            name = next(
+                (storable(f"{item[key]}") for key in ("class", "class_name", "label") if item.get(key) is not None),
+                None,
+            )
         if not isinstance(mask, Mapping):
             pixels = np.asarray(mask)
             pixels = pixels[0] if pixels.ndim == 3 and len(pixels) == 1 else pixels
@@ -35,5 +47,5 @@ def read_stack(masks: Any) -> Objects:
             mask = encode(np.asfortranarray(pixels > (0.5 if pixels.min() >= 0 else 0), np.uint8))
         elif "counts" not in mask or np.shape(mask.get("size", ())) != (2,):
             raise ImageError(f"its mask {place} must have the size and the counts of COCO's run lengths")
-        shapes.append(Shape(place, name, "runs", dict(mask)))
+        shapes.append(Shape(place, name, "runs", dict(mask), facts))
     return Objects(shapes)

@@ -70,7 +70,11 @@ def _read_set(files: list[Path], description: Description, settings: Settings) -
             "Give --yolo-shapes boxes to take the first four numbers as a box, or --yolo-shapes polygons "
             "(in Python, yolo_shapes=)"
         )
+    categories = [
+        {"id": at, "name": name or str(at), "supercategory": None} for at, name in enumerate(description.names or ())
+    ]
     for annotation, found in lines.items():
+        annotation.categories = categories
         for number, line in found.items():
             try:
                 annotation.mask.shapes.append(shape_of(number, line, form, description.names))

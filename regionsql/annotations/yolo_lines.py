@@ -13,7 +13,7 @@ from functools import partial
 from itertools import combinations, pairwise
 from typing import NamedTuple
 
-from .objects import Fault, Shape, box
+from .objects import Facts, Fault, Shape, box
 
 # Tools let a shape reach a little past the frame. Far more than that is in pixels.
 _MOST = 2
@@ -155,12 +155,15 @@ def shape_of(number: int, line: Line, form: Form, names: Sequence[str] | None) -
         raise Fault(f"is of class {kind:g}, which is not " + (f"among the {len(names)} names" if names else "a class"))
     if line.ends_in_id and len(numbers) > 4 and (form.is_tracked or numbers[-1] > 1):
         numbers = numbers[:-1]
-    numbers = numbers[: 4 if form.only_boxes else len(numbers) // 2 * 2]  # An odd one is the confidence.
+    used = 4 if form.only_boxes else len(numbers) // 2 * 2
+    facts = Facts(score=numbers[-1] if len(numbers) == used + 1 else None, category_id=int(kind))
+    numbers = numbers[:used]
     if not all(abs(each) <= _MOST for each in numbers):
         raise Fault("must give its box or its polygon in fractions of the image")
     if len(numbers) == 4:
         x, y, width, height = numbers
         if min(width, height) < 0:
             raise Fault("has a box of negative size")
-        numbers = box(x - width / 2, y - height / 2, width, height)
-    return Shape(number, (names[int(kind)] if names else "") or str(int(kind)), "fractions", [numbers])
+        corner_and_size = [x - width / 2, y - height / 2, width, height]
+        numbers, facts = box(*corner_and_size), facts._replace(box=corner_and_size, is_only_box=True)
+    return Shape(number, (names[int(kind)] if names else "") or str(int(kind)), "fractions", [numbers], facts)

@@ -11,7 +11,7 @@ import typer
 import regionsql
 
 from ..errors import RegionSQLError, one_line
-from . import demo, exchange, maintain, meaning, query, search, shell, teach
+from . import demo, exchange, maintain, meaning, objects, query, search, shell, teach
 from .start_up import collect_garbage_seldom, keep_pandas_from_arrow
 from .terminal import printable
 
@@ -20,6 +20,10 @@ COMMANDS: list[Callable[..., None]] = [
     maintain.ingest,
     meaning.embed,
     meaning.phrases,
+    objects.detect,
+    objects.outline,
+    objects.add_objects,
+    objects.remove_objects,
     query.sql,
     search.search,
     teach.tag,

@@ -4,7 +4,6 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
@@ -12,8 +11,8 @@ import typer
 
 import regionsql
 
-from .options import Format, LibraryPath, OutputFormat
-from .output import print_rows
+from .options import Classes, DrawnOn, Format, LibraryPath, OutputFormat, Quiet, Workers, YoloShapes
+from .output import going_on, print_problems, print_rows
 from .targets import parse_bands, parse_range
 from .terminal import printable
 
@@ -48,17 +47,11 @@ def ingest(
     masks: Annotated[
         Path | None, typer.Option(help="A folder of label images or YOLO files, a YAML, or a COCO file.")
     ] = None,
-    classes: Annotated[
-        Path | None, typer.Option(help="A file that names the masks' numbers, one a line, from 0.")
-    ] = None,
+    classes: Classes = None,
     ignore: Annotated[list[int] | None, typer.Option(help="A value in label images that is no region.")] = None,
     instances: Annotated[bool | None, typer.Option(help="Make each connected patch of a label a region.")] = None,
-    drawn_on: Annotated[
-        str | None, typer.Option(help="upright or stored: how a photo that EXIF turns lay when it was annotated.")
-    ] = None,
-    yolo_shapes: Annotated[
-        str | None, typer.Option(help="boxes or polygons: what YOLO lines of more than four numbers hold.")
-    ] = None,
+    drawn_on: DrawnOn = None,
+    yolo_shapes: YoloShapes = None,
     image_column: Annotated[
         str | None, typer.Option(help="The column of a Parquet file that holds the images.")
     ] = None,
@@ -70,42 +63,34 @@ def ingest(
         list[str] | None, typer.Option(help="Files or folders to pass over, such as drafts or '*_small.jpg'.")
     ] = None,
     rescan: Annotated[bool, typer.Option("--rescan", help="Read unchanged files too, to mend their rows.")] = False,
-    workers: Annotated[int | None, typer.Option(help="Processes to use. The default is every core.")] = None,
+    workers: Workers = None,
     scheduler: Annotated[str | None, typer.Option(help="The address of a Dask cluster to work on.")] = None,
-    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")] = False,
+    quiet: Quiet = False,
 ) -> None:
     """Add images to a library, creating it if need be."""
-    with building(library) as db:
-        try:
-            report = db.ingest(
-                sources,
-                segmenter=segmenter,
-                granularity=granularity,
-                masks=masks,
-                classes=classes,
-                ignore=ignore or None,
-                instances=instances,
-                drawn_on=drawn_on,
-                yolo_shapes=yolo_shapes,
-                image_column=image_column,
-                bands=parse_bands(bands) if bands else None,
-                tile_size=tile_size,
-                range=parse_range(range) if range else None,
-                fill=fill,
-                exclude=exclude,
-                rescan=rescan,
-                workers=workers,
-                scheduler=scheduler,
-                progress=not quiet,
-            )
-        except KeyboardInterrupt:
-            print("Stopped. What was finished is kept: run the same command to go on.", file=sys.stderr)
-            raise
-    for kind, found in (("warnings", report.warnings), ("errors", report.errors)):
-        for path, reason in islice(found.items(), 10):
-            print(printable(f"{path}: {reason}"), file=sys.stderr)
-        if len(found) > 10:
-            print(f"And {len(found) - 10:,} more files have {kind}.", file=sys.stderr)
+    with building(library) as db, going_on("the same command"):
+        report = db.ingest(
+            sources,
+            segmenter=segmenter,
+            granularity=granularity,
+            masks=masks,
+            classes=classes,
+            ignore=ignore or None,
+            instances=instances,
+            drawn_on=drawn_on,
+            yolo_shapes=yolo_shapes,
+            image_column=image_column,
+            bands=parse_bands(bands) if bands else None,
+            tile_size=tile_size,
+            range=parse_range(range) if range else None,
+            fill=fill,
+            exclude=exclude,
+            rescan=rescan,
+            workers=workers,
+            scheduler=scheduler,
+            progress=not quiet,
+        )
+    print_problems(warnings=report.warnings, errors=report.errors)
     if report.errors:
         print("The table ingest_errors lists every file that failed.", file=sys.stderr)
     if suffixes := [f"{count:,} {suffix}" for suffix, count in report.skipped_suffixes.items() if suffix]:

@@ -1,15 +1,14 @@
 """The commands that prepare a library for search by meaning."""
 
 import sys
-from itertools import islice
 from typing import Annotated
 
 import typer
 
 import regionsql
 
-from .options import LibraryPath
-from .terminal import printable
+from .options import LibraryPath, Quiet
+from .output import going_on, print_problems
 
 
 def embed(
@@ -18,17 +17,12 @@ def embed(
     replace: Annotated[
         bool, typer.Option("--replace", help="Drop the embeddings that there are, to change the model.")
     ] = False,
-    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")] = False,
+    quiet: Quiet = False,
 ) -> None:
     """Embed what has no embedding yet, so that words can find it."""
-    with regionsql.connect(library, create=False) as db:
-        try:
-            report = db.embed(model, replace=replace, progress=not quiet)
-        except KeyboardInterrupt:
-            print("Stopped. What was finished is kept: run embed again, with no --replace, to go on.", file=sys.stderr)
-            raise
-    for path, reason in islice(report.left.items(), 10):
-        print(printable(f"{path}: {reason}"), file=sys.stderr)
+    with regionsql.connect(library, create=False) as db, going_on("embed again, with no --replace,"):
+        report = db.embed(model, replace=replace, progress=not quiet)
+    print_problems(errors=report.left)
     print(report, file=sys.stderr)
 
 

@@ -2,7 +2,9 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from ..errors import ArgumentError
@@ -48,3 +50,22 @@ def _print_paths(paths: Iterable[str | None]) -> None:
         raise ArgumentError(
             f"left out {len(split):,} with a line break in the name, such as {split[0]!r}: --format json gives them"
         )
+
+
+def print_problems(**by_kind: dict[str, str]) -> None:
+    """The first few of each kind, which are by path."""
+    for kind, found in by_kind.items():
+        for path, reason in islice(found.items(), 10):
+            print(printable(f"{path}: {reason}"), file=sys.stderr)
+        if len(found) > 10:
+            print(f"And {len(found) - 10:,} more files have {kind}.", file=sys.stderr)
+
+
+@contextmanager
+def going_on(command: str) -> Iterator[None]:
+    """Around a job that commits as it goes."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        print(f"Stopped. What was finished is kept: run {command} to go on.", file=sys.stderr)
+        raise

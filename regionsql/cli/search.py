@@ -67,6 +67,8 @@ def search(
     scene: Annotated[
         str | None, typer.Option(help="Find whole images like this image id, file, colours or words.")
     ] = None,
+    objects: Annotated[bool, typer.Option("--objects", help="Find objects, and not regions.")] = False,
+    layer: Annotated[str | None, typer.Option(help="Find the objects of this layer.")] = None,
     want: Annotated[
         list[str] | None, typer.Option(help="[NAME=]QUERY[@BOX]: a region that the image must have.")
     ] = None,
@@ -87,7 +89,7 @@ def search(
     form: OutputFormat = None,
     **weights: float | None,
 ) -> None:
-    """Find regions like a query, images like a scene, or images that hold several regions."""
+    """Find regions or objects like a query, images like a scene, or images that hold several regions."""
     if [query is not None or text is not None, scene is not None, bool(want)].count(True) != 1:
         raise ArgumentError("give one of: a query or --text, --scene, or --want")
     of_regions, of_scenes = regionsql.weights(), regionsql.weights("images")
@@ -109,7 +111,15 @@ def search(
         examples = [parse_target(each) for each in given if each is not None]
         liked = examples[0] if len(examples) == 1 else examples
         looks["unlike"] = [parse_target(each) for each in unlike or ()]
-        if query is not None or text is not None:
+        if (objects or layer) and (query is not None or text is not None):
+            sizes = {name: for_regions.pop(name) for name in ("max_area_diff", "max_centroid_dist")}
+            _refuse("a search for objects", **sizes, **for_scenes, **for_compositions)
+            results = db.similar_objects(liked, k, layer=layer, where=where, **looks, **for_regions)
+        elif objects or layer:
+            raise ArgumentError(
+                "--objects and --layer go with a query or --text. Words in --scene and --want find objects anyway"
+            )
+        elif query is not None or text is not None:
             _refuse("a search for regions", **for_scenes, **for_compositions)
             results = db.similar_regions(liked, k, where=where, **looks, **for_regions)
         elif scene is not None:

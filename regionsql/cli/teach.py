@@ -15,12 +15,14 @@ from .output import print_rows
 def tag(
     library: LibraryPath,
     name: Annotated[str, typer.Argument(metavar="TAG")],
-    ids: Annotated[list[int] | None, typer.Argument(help="Region ids, or image ids with --images.")] = None,
+    ids: Annotated[
+        list[int] | None, typer.Argument(help="Ids of regions or objects, or of images with --images.")
+    ] = None,
     query: Annotated[str | None, typer.Option("--query", "--sql", help="SQL whose regions or images to tag.")] = None,
     images: Annotated[bool, typer.Option("--images", help="Tag whole images.")] = False,
     remove: Annotated[bool, typer.Option("--remove", help="Take the tag off.")] = False,
 ) -> None:
-    """Tag regions or whole images."""
+    """Tag regions, objects or whole images."""
     if bool(ids) == bool(query):
         raise ArgumentError("give either ids or --query")
     with regionsql.connect(library, create=False) as db:
@@ -28,26 +30,36 @@ def tag(
     print(f"{count:,} {'untagged' if remove else 'tagged'}", file=sys.stderr)
 
 
-def _examples(texts: list[str]) -> dict[str, list[int]]:
-    found: dict[str, list[int]] = {}
+def _examples(texts: list[str]) -> dict[str, list[int | regionsql.Text]]:
+    found: dict[str, list[int | regionsql.Text]] = {}
     for text in texts:
+        name, has_words, words = text.partition("=text:")
+        if has_words or ("=" not in text and any(map(str.isalpha, text))):
+            found.setdefault(name.strip(), []).append(regionsql.Text(words if has_words else name))
+            continue
         name, _, ids = text.rpartition("=")
         if not name or not all(each.isdecimal() for each in ids.replace(",", " ").split()):
-            raise ArgumentError(f"a class reads as water=3,17,40, not {text!r}")
+            raise ArgumentError(
+                f"a class reads as water=3,17,40, as 'water=text:a lake', or just as water, not {text!r}"
+            )
         found.setdefault(name.strip(), []).extend(map(int, ids.replace(",", " ").split()))
     return found
 
 
 def classify(
     library: LibraryPath,
-    classes: Annotated[list[str] | None, typer.Argument(help="Each as water=3,17,40. The default is the tags.")] = None,
+    classes: Annotated[
+        list[str] | None,
+        typer.Argument(help="Each as water=3,17,40, as 'water=text:a lake', or as a word. The default is the tags."),
+    ] = None,
+    layer: Annotated[str | None, typer.Option(help="Classify the objects of this layer.")] = None,
     where: Annotated[str | None, typer.Option(help="An SQL condition on the regions to classify.")] = None,
     save_as: Annotated[str | None, typer.Option(help="Save the answer as this table, and print no rows.")] = None,
     form: OutputFormat = None,
 ) -> None:
-    """Give every region a class, from a few examples of each."""
+    """Give every region or object a class, from a few examples of each."""
     with regionsql.connect(library, read_only=save_as is None, create=False) as db:
-        found = db.classify(_examples(classes) if classes else None, where=where, save_as=save_as)
+        found = db.classify(_examples(classes) if classes else None, layer=layer, where=where, save_as=save_as)
         if save_as is None:
             print_rows(db.from_arrow(found.to_arrow_table()), form)
     if found.accuracy is not None:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from ..udfs.tables import TABLES
+from ..udfs.tables import OBJECTS, TABLES
 from .errors import Locked
 from .foreign_keys import foreign_keys_aside
 from .statements import IN_MAIN, end_result, file_of, identifier, literal, scalar, setting
@@ -35,6 +35,8 @@ class _Struct(NamedTuple):
     path: str
     # SQL for the table's `key`, this `value`, and the row id as `place`, even where a user's column has the name rowid.
     rows: str
+    # The name of the key, in a searched table. Any other is made anew.
+    key: str | None
 
 
 class _Nulls(NamedTuple):
@@ -57,9 +59,9 @@ def clear_the_way(connection: DuckDBPyConnection) -> None:
     structs = [each for each in _structs(connection) if _has_new_values_beside_null(connection, each, _FIRST_NEW_ROW)]
     found = [nulls for nulls in _stored_nulls(connection, structs) if nulls.takes_new_rows]
     if found:
-        with foreign_keys_aside(connection, remade={nulls.struct.table for nulls in found} - TABLES.keys()):
+        with foreign_keys_aside(connection, remade={nulls.struct.table for nulls in found if not nulls.struct.key}):
             for nulls in found:
-                if nulls.struct.table in TABLES:
+                if nulls.struct.key:
                     _move(connection, nulls)
 
 
@@ -130,12 +132,13 @@ def _structs(connection: DuckDBPyConnection) -> list[_Struct]:
     for table, names, columns in connection.execute(listed).fetchall():
         aliases = {name: f"c{place}" for place, name in enumerate(names)}
         source = f"main.{identifier(table)} _rq_row({', '.join(aliases.values())})"
-        key = aliases[TABLES[table].key] if table in TABLES else "NULL"
+        is_users = table == OBJECTS.name and "object_links" not in names
+        key = TABLES[table].key if table in TABLES and not is_users else None
         types = {alias: kind for alias, kind, *_ in connection.execute(f"FROM {source} LIMIT 0").description}
         for name, is_nullable in columns:
             for path, value in _within(aliases[name], types[aliases[name]], "", is_nullable):
-                rows = f"(SELECT {key} AS key, {value} AS value, rowid AS place FROM {source})"
-                found.append(_Struct(table, name, path, rows))
+                rows = f"(SELECT {aliases.get(key, 'NULL')} AS key, {value} AS value, rowid AS place FROM {source})"
+                found.append(_Struct(table, name, path, rows, key))
     return found
 
 
@@ -176,7 +179,7 @@ def _stored_nulls(connection: DuckDBPyConnection, structs: list[_Struct]) -> Ite
 
 def _move(connection: DuckDBPyConnection, nulls: _Nulls) -> None:
     """A new value goes last. Else the next row group might hold nothing but these rows, and they would move again."""
-    table, key = nulls.struct.table, TABLES[nulls.struct.table].key
+    table, key = nulls.struct.table, nulls.struct.key
     same = ", ".join(f"{each} = {each}" for each in (key, identifier(nulls.struct.column)))
     for chosen in (nulls.places, f"place >= {_FIRST_NEW_ROW} AND value IS NOT NULL LIMIT 1"):
         keys = f"SELECT key FROM {nulls.struct.rows} WHERE {chosen}"

@@ -6,12 +6,13 @@ from graphlib import TopologicalSorter
 
 from duckdb import DuckDBPyConnection
 
+from ..udfs.tables import TABLES
 from .statements import IN_MAIN, identifier, literal, scalar, sequence_definition
 
 
 @contextmanager
 def foreign_keys_aside(connection: DuckDBPyConnection, remade: Collection[str] = ()) -> Iterator[None]:
-    """Drop the tables that reference `images` or `regions`, and make them again as they were. The caller holds a transaction.
+    """Drop the tables that reference a searched table, and make them again as they were. The caller holds a transaction.
 
     So it goes for the `remade` tables too, and for those that reference them.
     """
@@ -24,7 +25,7 @@ def foreign_keys_aside(connection: DuckDBPyConnection, remade: Collection[str] =
         targets.setdefault(_folded(table), set()).update({_folded(target)} - {_folded(table)})
     names: list[str] = []
     for name in TopologicalSorter(targets).static_order():
-        if name in own or targets.get(name, set()) & {"images", "regions", *names}:
+        if name in own or targets.get(name, set()) & {*TABLES, "regionsql_objects", *names}:
             names.append(name)
     restoring = [_set_aside(connection, spelled[name], place) for place, name in enumerate(names)]
     owned = [sequence for name in reversed(names) for sequence in _drop(connection, spelled[name])]

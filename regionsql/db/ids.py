@@ -26,7 +26,7 @@ def only(table: Table, ids: Sequence[int] | np.ndarray) -> str:
     else:
         lists = np.split(ids, range(_LONGEST_LIST, len(ids), _LONGEST_LIST))
         tests = [f"list_contains('{each.tolist()}'::BIGINT[], {table.key})" for each in lists]
-    return f"({' UNION ALL '.join(f'FROM {table} WHERE {test}' for test in tests)} LIMIT {len(ids)})"
+    return f"({' UNION ALL '.join(f'FROM {table.rows} WHERE {test}' for test in tests)} LIMIT {len(ids)})"
 
 
 def ids_are_quicker_scanned(wanted: int, rows: int) -> bool:

@@ -1,30 +1,17 @@
 """An image and its label map, at the size at which they are drawn."""
 
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from ..db.ids import unknown_id
 from ..db.statements import Executes
 from ..errors import ImageError
-from ..ingest.files import is_unchanged
-from ..storage.blobs import is_blob
-from ..storage.settings import stored_settings
+from ..pixels.originals import fitted, original, stored_image
 from ..udfs.imaging.backdrop import backdrop_for
-from ..udfs.imaging.collar import LEVELS
-from ..udfs.imaging.direction import Turn
 from ..udfs.imaging.encode import decode_labels, stretch, thumbnail_pixels
-from ..udfs.imaging.opening import reading_errors
-from ..udfs.imaging.picture import Picture
-from ..udfs.imaging.raster import open_raster
-from ..udfs.imaging.reader import read
-from ..udfs.names import text_to_path
-from ..udfs.settings import Settings
-from ..udfs.tables import IMAGES
-from ..udfs.values import Collar, Look, Row, Scale, Survey, Window
+from ..udfs.values import Row
 
 BACKDROP = (128, 128, 128)
 
@@ -33,65 +20,6 @@ class Scene(NamedTuple):
     rgb: np.ndarray
     labels: np.ndarray
     path: str
-
-
-def stored_image(connection: Executes, image_id: int) -> Row:
-    """What drawing needs of an image's rows."""
-    row: Row = {}
-    for table, columns in (
-        ("images", ["path", "width", "height", "file_size", "modified_ns", "tile_x", "tile_y", "transform", "stretch"]),
-        ("previews", ["label_map", "thumbnail"]),
-    ):
-        found = connection.execute(
-            f"SELECT {', '.join(columns)} FROM {table} WHERE image_id = ?", [image_id]
-        ).fetchall()
-        if not found:
-            raise unknown_id(IMAGES, image_id)
-        row |= zip(columns, found[0], strict=True)
-    return row | {"settings": stored_settings(connection) if row["stretch"] else {}}
-
-
-def fitted(row: Row, side: int) -> tuple[int, int]:
-    scale = side / max(row["width"], row["height"])
-    return max(1, round(row["width"] * scale)), max(1, round(row["height"] * scale))
-
-
-def original(row: Row, side: int) -> Picture:
-    """The image from its file, with a long side of about `side` at most, if that is still the file that was analysed."""
-    if is_blob(row["modified_ns"]):
-        raise ImageError("was given as a blob")
-    path = Path(text_to_path(row["path"]))
-    with reading_errors():
-        # With no hash, or each tile that is drawn would read the whole of a raster.
-        if not is_unchanged(path, row["file_size"], row["modified_ns"], None):
-            raise ImageError("has changed since it was ingested")
-    if row["stretch"] is None:
-        return read(path, side)
-    look = Look(**row["stretch"])
-    settings = Settings(**row["settings"] | {"range": (look.low, look.high)})
-    if row["tile_x"] is not None:
-        return _original_tile(path, row, side, look, settings)
-    return read(path, side, settings)
-
-
-def _original_tile(path: Path, row: Row, side: int, look: Look, settings: Settings) -> Picture:
-    window = Window(row["tile_x"], row["tile_y"], row["width"], row["height"])
-    size = fitted(row, min(side, max(window.width, window.height)))
-    labelled = decode_labels(row["label_map"], size) >= 0
-    pictures: list[Picture] = []
-    with open_raster(path, settings, Survey(Scale(look), alpha_cuts=False)) as raster:
-        if not row["transform"] or any(raster.turn_for(row["transform"])):
-            raster.turn = Turn()  # The version that cut this tile took the raster as it is stored.
-        # The label map tells whether alpha or a collar cut this tile, which saves sampling the whole raster.
-        surveys = [Survey(Scale(look), cuts) for cuts in ((True, False) if raster.alpha else (False,))]
-        if not labelled.all() and settings.segmenter != "masks" and (look.low, look.high) == (0, 255):
-            surveys.append(Survey(Scale(look), False, tuple(Collar(level, ~labelled, window) for level in LEVELS)))
-        for survey in surveys:
-            raster.survey = survey
-            pictures += filter(None, [raster.picture(window, size)])
-    if not pictures:
-        raise ImageError("has no valid pixel at this size")
-    return min(pictures, key=lambda picture: np.count_nonzero(picture.valid != labelled))
 
 
 def thumbnail_image(webp: bytes) -> Image.Image:

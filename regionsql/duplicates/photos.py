@@ -11,7 +11,7 @@ from duckdb import DuckDBPyConnection
 
 from ..ingest.changes import is_gone
 from ..ingest.datasets import source_of
-from ..ingest.files import is_unchanged
+from ..pixels.identity import is_unchanged
 from ..storage.blobs import is_blob
 from ..udfs.names import text_to_path
 

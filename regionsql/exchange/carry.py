@@ -14,8 +14,14 @@ from .ids import dangling, renumbered
 from .manifest import Column, UserTable
 
 # What picks out a row of our tables. In any other, it is whichever it has of `_USUAL_KEYS`.
-_ROW_KEYS = {"images": ["image_id"], "regions": ["region_id"], "edges": ["src", "dst"], "ingest_settings": ["name"]}
-_USUAL_KEYS = ("image_id", "region_id", "path")
+_ROW_KEYS = {
+    "images": ["image_id"],
+    "regions": ["region_id"],
+    "objects": ["region_id"],
+    "edges": ["src", "dst"],
+    "ingest_settings": ["name"],
+}
+_USUAL_KEYS = ("image_id", "region_id", "path", "layer")
 _OUR_POINTERS = KEYS | {"src": "regions", "dst": "regions"}
 
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from ..draw.scene import stored_image
 from ..errors import ArgumentError
+from ..pixels.originals import stored_image
 from ..storage.named_rows import look_up
 from ..udfs.imaging.encode import decode_labels
 from ..udfs.imaging.transforms import pixel_map

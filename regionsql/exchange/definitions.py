@@ -73,8 +73,7 @@ class Definitions:
         return Table(table.schema, _YIELDED * is_ours + table.name)
 
     def column_here(self, table: str, column: Column) -> str:
-        names = self.layout.columns(table)
-        is_ours = column.name.lower() in (map(self.layout.name, names) if table in ("images", "regions") else names)
+        is_ours = column.name.lower() in self.layout.stored_columns(table)
         return _YIELDED * is_ours + column.name
 
     def introduced(self, export: Export, table: str, column: Column) -> bool:

@@ -12,6 +12,7 @@ from ..format.additions import added_columns, first_columns
 from ..format.layout import Layout
 from ..format.schema import migrations
 from ..storage.theirs import KEYS
+from ..udfs.tables import TABLES
 from .catalog import describe
 from .manifest import FILE_NAME, Column, Manifest
 from .parquet import read_parquet, write_table
@@ -65,12 +66,16 @@ class Export:
     def as_current(self, table: str, here: Layout) -> str:
         """A query for our columns of one of our tables, as the library `here` has and names them."""
         columns = (
-            f"{self.layout.column(name)} AS {here.name(name)}" if _was_added(table, name) else f'"{name}"'
-            for name in here.columns(table)
+            f'{self._value(table, name)} AS "{stored}"'
+            for name, stored in zip(here.columns(table), here.stored_columns(table), strict=True)
         )
         # The value of a column that the export lacks may be drawn from any of its tables.
         tables = ", ".join(f"{name} AS NOT MATERIALIZED (FROM {self.stored(name)})" for name in first_columns())
         return f"WITH {tables} SELECT {', '.join(columns)} FROM {self.stored(table)} AS {table}"
+
+    def _value(self, table: str, column: str) -> str:
+        is_later = column in added_columns() and table in TABLES
+        return self.layout.column(column, table) if is_later else f'"{column}"'
 
     def _infer_manifest(self, connection: DuckDBPyConnection) -> Manifest:
         """Version 0.1.0 wrote none, though its files hold the columns that users added."""
@@ -83,7 +88,3 @@ class Export:
                 if name not in self.layout.columns(table) and table != "regionsql_library"
             ]
         return manifest
-
-
-def _was_added(table: str, column: str) -> bool:
-    return column in added_columns() and added_columns()[column].table == table

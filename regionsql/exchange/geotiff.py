@@ -14,10 +14,10 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from ..db.statements import scalar
 from ..db.types import INTEGERS
-from ..draw.scene import stored_image
 from ..errors import ArgumentError
 from ..ground.geo_extra import need_geo
 from ..ground.surfaces import Tile, surfaces
+from ..pixels.originals import stored_image
 from ..storage.named_rows import look_up
 from ..udfs.imaging.encode import decode_labels
 from ..udfs.imaging.raster import CACHE_MB

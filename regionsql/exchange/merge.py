@@ -23,6 +23,7 @@ from ..storage.retiring import NO_BORDER, retire_errors
 from ..storage.rows import FILE
 from ..storage.settings import merged_settings, store_settings
 from ..storage.theirs import KEYS
+from . import merged_objects
 from .carry import carry
 from .definitions import Definitions
 from .folder import Export, write_tables
@@ -85,10 +86,12 @@ def _merge_one(connection: DuckDBPyConnection, export: Export, target: Definitio
     _add(connection, export.source, target.layout, report)
     map_ids(connection)
     spares = match_other_cuts(connection)
+    spare_objects = merged_objects.add_objects(connection, export.source, first_image)
     _add_later_tables(connection, target.layout, first_image)
     if export.manifest.added_columns.get("edges"):
         _add_other_edges(connection)
     carry(connection, export, target, {"images": first_image, "regions": first_region})
+    merged_objects.keep_written_objects(connection, spare_objects)
     keep_written(connection, spares, report)
     retire_errors(connection, solved)
     return listed_ids(connection, export.source)
@@ -97,6 +100,8 @@ def _merge_one(connection: DuckDBPyConnection, export: Export, target: Definitio
 def _add_later_tables(connection: DuckDBPyConnection, layout: Layout, first_image: int) -> None:
     """What the target already records about an image or a path stays as it is."""
     for table, added in added_tables().items():
+        if table in merged_objects.TABLES:
+            continue
         stored = layout.name(table)
         columns = {identifier(name): Column(name, kind, points_at=KEYS.get(name)) for name, kind in added.types.items()}
         values = ", ".join(f"{renumbered(f'there.{name}', each)} AS {name}" for name, each in columns.items())
@@ -104,7 +109,7 @@ def _add_later_tables(connection: DuckDBPyConnection, layout: Layout, first_imag
             connection.execute(
                 f"""INSERT INTO {stored} (image_id, region_id, tag)
                 SELECT coalesce(regions.image_id, new.image_id), region_id, new.tag
-                FROM (SELECT {values} FROM {PREFIX}{table} there) new LEFT JOIN regions USING (region_id)
+                FROM (SELECT {values} FROM {PREFIX}{table} there) new LEFT JOIN {layout.regions_and_objects.source} USING (region_id)
                 EXCEPT SELECT image_id, region_id, tag FROM {stored}"""
             )
             continue

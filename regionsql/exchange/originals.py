@@ -10,7 +10,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from ..db.ids import check_ids, only
 from ..errors import ImageError
-from ..ingest.files import is_unchanged
+from ..pixels.identity import is_unchanged
 from ..storage.blobs import is_blob
 from ..storage.named_rows import look_up, regions_or_image
 from ..udfs.imaging.side_files import side_hash

@@ -11,6 +11,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..db.statements import among, registered
+from ..format.layout import Layout
 from ..ingest.report import Report
 from ..ingest.stored_cuts import region_ids
 from ..storage.aside import copy_aside, former_path, is_aside, path_aside
@@ -104,7 +105,9 @@ def keep_written(connection: DuckDBPyConnection, spares: dict[int, str], report:
     if spares:
         written = writings(connection, list(spares)).images
         unused = [image_id for image_id in spares if image_id not in written]
-        regions = f"SELECT region_id FROM regions WHERE {among('image_id', unused)}"
+        regions = (
+            f"SELECT region_id FROM {Layout.of(connection).regions_and_objects.rows} WHERE {among('image_id', unused)}"
+        )
         connection.execute(
             f"""UPDATE _rq_map_regions SET new_id = NULL WHERE new_id IN ({regions});
             UPDATE _rq_map_images SET new_id = NULL WHERE {among("new_id", unused)}"""

@@ -10,9 +10,9 @@ import numpy as np
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from PIL import Image
 
-from ..draw.scene import original, stored_image
 from ..errors import ArgumentError, ImageError
 from ..ground.patches import Patch, patches
+from ..pixels.originals import original, stored_image
 from ..storage.named_rows import with_regions
 from ..udfs.imaging.encode import decode_labels
 from ..udfs.imaging.formats import MAX_PIXELS

@@ -3,6 +3,8 @@
 from functools import cache
 from typing import NamedTuple
 
+from ..udfs.arrow import GROUND, OBJECT, REGION, TEXTURE, sql_type
+
 
 class AddedColumn(NamedTuple):
     table: str
@@ -39,6 +41,30 @@ _FIRST_TABLES = {
 _ADCS = "STRUCT(shades STRUCT(l FLOAT, u FLOAT, v FLOAT, share FLOAT)[], self DOUBLE, sketch FLOAT[])"
 _MEANING = "STRUCT(model INTEGER, vector TINYINT[], best FLOAT)"
 _TILE_FRAME = "STRUCT(id BIGINT, x BIGINT, y BIGINT, width INTEGER, height INTEGER, touching BIGINT[], nearby BIGINT[])"
+_REGION = {
+    "region_id": "BIGINT",
+    "image_id": "BIGINT",
+    **{each.name: sql_type(each.type) for each in (*REGION, *GROUND) if each.name not in ("adcs", "texture")},
+    "adcs": _ADCS,
+    "texture": sql_type(TEXTURE),
+    "meaning": _MEANING,
+    "subject": "VARCHAR",
+    "class": "VARCHAR",
+    "tile_frame": _TILE_FRAME,
+}
+_LAYER = {
+    "layer": "VARCHAR",
+    "step": "INTEGER",
+    "detector": "STRUCT(model VARCHAR, anything BOOLEAN, conditions VARCHAR[])",
+    "categories": "STRUCT(id BIGINT, name VARCHAR, supercategory VARCHAR)[]",
+}
+_COVERED = {
+    "image_id": "BIGINT",
+    "layer": "VARCHAR",
+    "source": "VARCHAR",
+    "given_id": "BIGINT",
+    "given_name": "VARCHAR",
+}
 _SHADES_OF_ALL_REGIONS = """(
     SELECT _rq_kernel_scene_adcs(list(area ORDER BY label), list(adcs.shades ORDER BY label))
     FROM regions WHERE regions.image_id = images.image_id
@@ -59,6 +85,9 @@ _LATER_TABLES = [
     AddedTable("meaning_model", {"model": "INTEGER", "name": "VARCHAR"}, since=2),
     AddedTable("phrases", {"text": "VARCHAR", "vector": "TINYINT[]", "in_vocabulary": "BOOLEAN"}, since=2),
     AddedTable("region_tags", {"image_id": "BIGINT", "region_id": "BIGINT", "tag": "VARCHAR"}, since=2),
+    AddedTable("objects", _REGION | {each.name: sql_type(each.type) for each in OBJECT}, since=3),
+    AddedTable("object_layers", _LAYER, since=3),
+    AddedTable("layer_images", _COVERED, since=3),
 ]
 
 

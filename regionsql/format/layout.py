@@ -5,12 +5,14 @@ print must run on that same file in the stock shell. So code that reads a newer 
 asks `column` or `table` for it, and gets a stand-in where it is absent.
 """
 
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 from duckdb import DuckDBPyConnection
 
 from ..db.statements import IN_MAIN, scalar
 from ..errors import LibraryError
+from ..udfs.tables import OBJECTS, REGIONS, TABLES, Table
 from .additions import added_columns, added_tables, first_columns
 
 PREFIX = "regionsql_"
@@ -54,17 +56,33 @@ class Layout(NamedTuple):
         later = (name for name, column in added_columns().items() if column.table == table)
         return [*first_columns()[table], *filter(self.has, later)]
 
-    def column(self, name: str) -> str:
-        """SQL for a later column in a row that goes by its table's name. If absent, what the migration would put there."""
+    def stored_columns(self, table: str) -> list[str]:
+        """The same, by their stored names. Only a searched table has columns that the user may have had first."""
+        return [self.name(name) if table in TABLES else name for name in self.columns(table)]
+
+    def column(self, name: str, row: object = None) -> str:
+        """SQL for a later column in a row, which by default goes by its table's name. If absent, what the migration puts there."""
         added = added_columns()[name]
-        return f"{added.table}.{self.name(name)}" if self.has(name) else added.fill
+        return f"{row or added.table}.{self.name(name)}" if self.has(name) else added.fill
 
     def table(self, name: str) -> str:
         """SQL to select from one of our tables. If absent, it has no rows."""
         if self.has(name):
             return self.name(name)
-        nulls = ", ".join(f'NULL::{kind} AS "{column}"' for column, kind in added_tables()[name].types.items())
-        return f"(SELECT {nulls} WHERE false)"
+        columns = zip(self.stored_columns(name), added_tables()[name].types.values(), strict=True)
+        nulls = (f'NULL::{kind} AS "{column}"' for column, kind in columns)
+        return f"(SELECT {', '.join(nulls)} WHERE false)"
+
+    @property
+    def objects(self) -> Table:
+        return OBJECTS if (rows := self.table("objects")) == OBJECTS.name else replace(OBJECTS, stand_in=rows)
+
+    @property
+    def regions_and_objects(self) -> Table:
+        """What a region_id may name, as rows of regions that have our columns alone."""
+        columns = ", ".join(self.stored_columns("regions"))
+        both = f"(SELECT {columns} FROM regions UNION ALL SELECT {columns} FROM {self.objects.rows})"
+        return replace(REGIONS, stand_in=both) if self.has("objects") else REGIONS
 
     def later_names(self) -> dict[str, str]:
         """For the placeholders in `schema/`."""

@@ -18,12 +18,12 @@ from ..udfs.values import Row
 from .surfaces import Tile, surfaces
 
 
-def stitch(connection: DuckDBPyConnection) -> None:
-    """A surface whose tiles have changed is worked out anew, whole."""
+def stitch(connection: DuckDBPyConnection) -> list[int]:
+    """A surface whose tiles have changed is worked out anew, whole. Gives the ids of the tiles that it has done."""
     with turn(connection):
         retire_edges(connection, f"border = {NO_BORDER}")  # Those that have lost their values, or their regions.
     if not scalar(connection, "SELECT count(tile_x) FROM images"):
-        return
+        return []
     column, found = Layout.of(connection).name("tile_frame"), surfaces(connection)
     owners = {tile.image_id: surface for surface, tiles in found.items() for tile in tiles}
     stored = connection.execute(
@@ -40,8 +40,10 @@ def stitch(connection: DuckDBPyConnection) -> None:
         with transaction(connection), foreign_keys_aside(connection):
             _retire_seams(connection, alone)
             connection.execute(f"UPDATE regions SET {column} = NULL WHERE {among('image_id', alone)}")
-    for surface in {owners[each] for each in stale & owners.keys()}:
+    changed = {owners[each] for each in stale & owners.keys()}
+    for surface in changed:
         _store(connection, column, surface, found[surface])
+    return alone + [tile.image_id for surface in changed for tile in found[surface]]
 
 
 def _retire_seams(connection: DuckDBPyConnection, image_ids: list[int], but: str = "false") -> None:

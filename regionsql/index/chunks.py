@@ -47,8 +47,8 @@ class Reading(NamedTuple):
     def of(cls, table: Table, fields: Mapping[str, pa.DataType], layout: Layout, rows: str | None = None) -> Self:
         """`rows` is SQL that stands for the table."""
         names = sorted({table.key, *(field.partition(".")[0] for field in fields)})
-        values = [f"{layout.column(name)} AS {name}" if name in added_columns() else name for name in names]
-        source = f"(SELECT {', '.join(values)} FROM {rows or table} AS {table})"
+        values = [f"{layout.column(name, table)} AS {name}" if name in added_columns() else name for name in names]
+        source = f"(SELECT {', '.join(values)} FROM {rows or table.rows} AS {table})"
         leaves = [leaf.name for field in pa.schema(fields) for leaf in field.flatten()]
         # Hashed again, or two rows that swap their values would leave the XOR as it was.
         row_hash = f"hash(hash({', '.join(dict.fromkeys([table.key, *leaves]))}))"

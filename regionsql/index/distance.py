@@ -104,8 +104,8 @@ class Distance:
         # One order serves all sums of several cues, so that moving a weight to 0 sorts nothing anew.
         cues = own if len(own) == 1 else list(dict.fromkeys([*(cue for cue in REGION_CUES if cue.grid), *own]))
         name = "+".join(["blocks", *(cue.name for cue in cues)])
-        index.session.memory.uses[name] += 1
-        if index.session.memory.uses[name] == 1 or not (blocks := _sorted(index, name, cues)):
+        index.session.memory.uses[index.table, name] += 1
+        if index.session.memory.uses[index.table, name] == 1 or not (blocks := _sorted(index, name, cues)):
             return None
         spans = blocks.values[0].spans[[cues.index(term.cue) for term in self.terms]]
         centers = np.zeros((len(points), len(blocks.values[0].low)), np.float32)
@@ -134,5 +134,5 @@ def _sorted(index: Index, name: str, cues: list[Cue]) -> Part[Blocks] | None:
         groups = [part.gather(rows, cue.points) for cue, part in zip(cues, parts, strict=True)]
         return sort_into_blocks(groups, [(cue.weight or 1) * cue.grid.unit for cue in cues if cue.grid])
 
-    digests = memory.derived(name, [index.ids, *parts], all_digests)
+    digests = memory.derived((index.table, name), [index.ids, *parts], all_digests)
     return digests and memory.part(Recipe(index.table, name, make, _TREE_ROWS), digests, bool(index.session.stamp))

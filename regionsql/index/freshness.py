@@ -25,7 +25,8 @@ from typing import NamedTuple
 from duckdb import DuckDBPyConnection
 
 from ..db.housekeeping import in_little_memory
-from ..db.statements import IN_MAIN, connection_count, scalar
+from ..db.statements import IN_MAIN, connection_count, literal, scalar
+from ..format.layout import Layout
 from ..udfs.tables import TABLES, Table
 from .chunks import CHUNK_BITS, Digests, Reading
 from .saved import FileState, Saved, file_state, is_worth_saving
@@ -252,8 +253,9 @@ def _definitions(connection: DuckDBPyConnection) -> object:
     """These change when a table or column takes another's name. None if one is a view, or the library is read-only."""
     found = f"""SELECT list((table_oid, sql) ORDER BY table_name) FROM duckdb_tables() JOIN duckdb_databases() USING (database_name)
         WHERE {IN_MAIN} AND table_name IN ? AND NOT readonly"""
-    tables = scalar(connection, found, [list(TABLES)]) or []
-    return tables if len(tables) == len(TABLES) else None
+    names = list(map(Layout.of(connection).name, TABLES))
+    tables = scalar(connection, found, [names]) or []
+    return tables if len(tables) == len(names) else None
 
 
 def _changes(
@@ -266,10 +268,10 @@ def _changes(
     rows = connection.execute(
         f"""SELECT column_name, bool_or(has_updates),
             sum(if(NOT persistent AND column_path = '[' || column_id || ', 0]', count, 0))
-        FROM pragma_storage_info('{table}', loaded_segments_only := true) WHERE lower(column_name) IN ? GROUP BY 1""",
+        FROM pragma_storage_info({literal(table.rows)}, loaded_segments_only := true) WHERE lower(column_name) IN ? GROUP BY 1""",
         [sorted(columns)],
     ).fetchall()
-    last_rows = f"SELECT {table.key} >> {CHUNK_BITS}, count(*), max(rowid) FROM {table} GROUP BY 1"
+    last_rows = f"SELECT {table.key} >> {CHUNK_BITS}, count(*), max(rowid) FROM {table.rows} GROUP BY 1"
     chunks = connection.execute(last_rows).fetchall()
     new_values = max((new for _, _, new in rows), default=0)
     is_all_new = new_values >= sum(count for _, count, _ in chunks)  # Row ids may have gaps.

@@ -27,9 +27,10 @@ class Marked(Distance):
 
     def __init__(self, query: Distance, bumps: Sequence[Bump], floor: float, steps: Mapping[int, float]) -> None:
         super().__init__(query.index, query.terms)
-        self._bumps, self._floor, self._marked = bumps, floor, bumps[0].distance.index
+        self._query, self._bumps, self._floor, self._marked = query, bumps, floor, bumps[0].distance.index
         self._steps = np.zeros(len(self._marked.rows))
-        self._steps[find(self._marked.rows.ids, np.array(list(steps), np.int64))] = list(steps.values())
+        places = find(self._marked.rows.ids, np.array(list(steps), np.int64))
+        self._steps[places[places >= 0]] = np.array(list(steps.values()))[places >= 0]
 
     def _places(self, rows: np.ndarray | slice) -> np.ndarray | slice:
         """Of some rows, among those that bear the marks."""
@@ -41,7 +42,7 @@ class Marked(Distance):
         for distance, added in self._bumps:
             found = distance.score(places)
             total += np.where(found < np.inf, added(found), np.inf)
-        return super().score(rows) + np.maximum(total, self._floor) + self._steps[places]
+        return self._query.score(rows) + np.maximum(total, self._floor) + self._steps[places]
 
     def bounds(self) -> np.ndarray:
         total, slack = np.zeros(len(self._marked.rows), np.float32), 0.0
@@ -51,7 +52,7 @@ class Marked(Distance):
             total += added(np.maximum(distance.bounds() if peak < 0 else distance.upper_bounds(), 0))
             slack += _ROUNDING * abs(peak)
         least = np.maximum(total, self._floor) + (self._steps - _ROUNDING * np.abs(self._steps) - slack)
-        return super().bounds() + least.astype(np.float32)[self._places(slice(None))]
+        return self._query.bounds() + least.astype(np.float32)[self._places(slice(None))]
 
     def blocks(self) -> None:
         return None

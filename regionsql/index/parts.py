@@ -69,6 +69,14 @@ def in_pieces(digests: Digests, most_rows: int) -> Iterator[Digests]:
     return iter(pieces.values())
 
 
+def in_order(found: Sequence[Array], shares: Sequence[np.ndarray]) -> Array:
+    """One array from several, each of which has the values for a share of its places."""
+    places = np.concatenate(shares)
+    back = np.empty(len(places), np.int64)
+    back[places] = np.arange(len(places))
+    return np.concatenate(found)[back] if isinstance(found[0], np.ndarray) else pa.concat_arrays(found).take(back)
+
+
 class Part(Generic[Value]):
     """The rows that have `digests`, from some segments that hold them all."""
 
@@ -99,11 +107,7 @@ class Part(Generic[Value]):
         places, owners = rows + (self._offsets - self._starts)[runs], self._segments[runs]
         shares = {owner: np.flatnonzero(owners == owner) for owner in np.flatnonzero(np.bincount(owners))}
         found = [read(self.values[owner], places[own]) for owner, own in shares.items()]
-        if len(found) == 1:
-            return found[0]
-        back = np.empty(len(rows), np.int64)
-        back[np.concatenate(list(shares.values()))] = np.arange(len(rows))
-        return np.concatenate(found)[back] if isinstance(found[0], np.ndarray) else pa.concat_arrays(found).take(back)
+        return found[0] if len(found) == 1 else in_order(found, list(shares.values()))
 
     def rows_at(self, segment: int, places: np.ndarray) -> np.ndarray:
         """The rows that some places of a segment hold, or -1 for those that are out of date."""

@@ -1,4 +1,4 @@
-"""The relations of `schema/stored/5_relations.sql`, between the regions of some images in memory.
+"""The relations of `schema/stored/5_relations.sql`, between the regions and objects of some images in memory.
 
 Each comes as flat matrices: for an image of n regions, n × n flags that say whether it holds from row to column.
 """
@@ -11,24 +11,50 @@ import pyarrow as pa
 from ..udfs.arrow import numbers, offsets
 from ..udfs.compiled import kernel
 from ..udfs.cues.base import Batch
+from ..udfs.functions import SAME_LAYER
+from ..udfs.tables import REGIONS
 from .tables import Index
 
 CONVERSES = {"below": "above", "right_of": "left_of"}
-_LISTS = {"touches": "neighbors", "near": "nearby", "inside": "enclosed_by"}
+# The list in a that has b, and the list in an object b that has a.
+_LISTS = {"touches": ("neighbors",) * 2, "near": ("nearby",) * 2, "inside": ("enclosed_by", "object_links.encloses")}
+_LABELS = pa.list_(pa.int32())
 _AXES = {"above": "y", "left_of": "x"}
 
 
 def holds(index: Index, relation: str, rows: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Image i has rows[starts[i]:starts[i + 1]]. `relation` is not one of the CONVERSES."""
-    lists = index.column(_LISTS.get(relation, "enclosed_by"), pa.list_(pa.int32()), rows)
-    labels, members = numbers(index.column("label", pa.int32(), rows)), numbers(lists.flatten().fill_null(-1))
     listed = np.zeros((np.diff(starts) ** 2).sum(), bool)
-    _mark_listed(labels, offsets(lists) - offsets(lists)[0], members, starts, listed)
+    if relation == SAME_LAYER:
+        layers = _of_objects(index, "layer", pa.string(), rows).dictionary_encode(null_encoding="encode").indices
+        _mark_listed(numbers(layers), np.arange(len(rows) + 1), numbers(layers), starts, False, listed)
+        return listed
+    labels, (forward, backward) = (
+        numbers(index.column("label", pa.int32(), rows)),
+        _LISTS.get(relation, _LISTS["inside"]),
+    )
+    both = [index.column(forward, _LABELS, rows)]
+    if index.table != REGIONS:  # Between a region and an object, only the object knows.
+        both.append(_of_objects(index, backward, _LABELS, rows))
+    for is_backward, lists in enumerate(both):
+        members = numbers(lists.flatten().fill_null(-1))
+        _mark_listed(labels, offsets(lists) - offsets(lists)[0], members, starts, bool(is_backward), listed)
     if not (axis := _AXES.get(relation)):
         return listed
     fields = dict.fromkeys([f"c{axis}", f"spread_{axis}", f"{axis}min", f"{axis}max"], pa.float64())
-    bodies = index.part(f"body_{axis}", fields, _load_bodies).gather(rows, lambda held, places: held[places])
-    return _before(bodies, listed, starts)
+
+    def bodies(member: Index, own: np.ndarray) -> np.ndarray:
+        return member.part(f"body_{axis}", fields, _load_bodies).gather(own, lambda held, places: held[places])
+
+    return _before(index.gather(rows, bodies), listed, starts)
+
+
+def _of_objects(index: Index, name: str, kind: pa.DataType, rows: np.ndarray) -> pa.Array:
+    """NULL for a region."""
+    return index.gather(
+        rows,
+        lambda member, own: pa.nulls(len(own), kind) if member.table == REGIONS else member.column(name, kind, own),
+    )
 
 
 def _load_bodies(batches: Iterable[Batch]) -> np.ndarray:
@@ -43,15 +69,19 @@ def _load_bodies(batches: Iterable[Batch]) -> np.ndarray:
 
 @kernel
 def _mark_listed(
-    labels: np.ndarray, ends: np.ndarray, members: np.ndarray, starts: np.ndarray, out: np.ndarray
+    labels: np.ndarray, ends: np.ndarray, members: np.ndarray, starts: np.ndarray, is_backward: bool, out: np.ndarray
 ) -> None:
     corner = 0
     for image in range(len(starts) - 1):
         first, count = starts[image], starts[image + 1] - starts[image]
+        order = np.argsort(labels[first : first + count])
+        ordered = labels[first + order]
         for a in range(count):
             for member in members[ends[first + a] : ends[first + a + 1]]:
-                for b in range(count):
-                    out[corner + a * count + b] |= labels[first + b] == member
+                place = np.searchsorted(ordered, member)
+                while place < count and ordered[place] == member:
+                    b, place = order[place], place + 1
+                    out[corner + (b * count + a if is_backward else a * count + b)] = True
         corner += count**2
 
 

@@ -47,10 +47,13 @@ def load_ids(batches: Iterable[Batch]) -> np.ndarray:
 
 
 class Rows:
-    def __init__(self, part: Part[np.ndarray]) -> None:
-        runs = [held[:, at : at + rows.stop - rows.start] for held, at, rows in part.within(0, part.count)]
-        columns = part.values[0] if part.is_plain else np.hstack(runs)
+    def __init__(self, columns: np.ndarray) -> None:
         self.ids, self.image_ids = columns[0], columns[-1]
+
+    @staticmethod
+    def of(part: Part[np.ndarray]) -> "Rows":
+        runs = [held[:, at : at + rows.stop - rows.start] for held, at, rows in part.within(0, part.count)]
+        return Rows(part.values[0] if part.is_plain else np.hstack(runs))
 
     def __len__(self) -> int:
         return len(self.ids)

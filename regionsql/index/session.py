@@ -17,8 +17,9 @@ from ..db.tokens import called_in
 from ..format.layout import Layout
 from ..macros.redefinitions import redefined
 from ..storage.models import Recorded, recorded_model, unembedded
-from ..udfs.tables import Table
+from ..udfs.tables import OBJECTS, Table
 from .chunks import Reading
+from .contents import Contents, contents_of
 from .freshness import Stamp, Version
 from .memory import Memory
 from .unsuited import Changed, Unsuited
@@ -43,6 +44,7 @@ class Session:
         # An array, so that a kernel can watch it.
         self.stop = np.zeros(1, np.int64)
         self._embedded: tuple[object, Embedded | None] = None, None
+        self._contents: tuple[object, Contents] = None, Contents(OBJECTS)
         # The others are its cursors, and end with it.
         self._is_first = not memory.freshness.cursors
         memory.freshness.cursors.add(self)
@@ -57,6 +59,12 @@ class Session:
             self._embedded = version, model and Embedded(model, unembedded(self.connection, self.layout))
             self.constants.clear()  # The model may be another, and so may a stored phrase.
         return self._embedded[1]
+
+    @property
+    def contents(self) -> Contents:
+        if (version := self.memory.freshness.version()) != self._contents[0] or version.changes is None:
+            self._contents = version, contents_of(self.connection, self.layout, self._home)
+        return self._contents[1]
 
     def changing(self) -> AbstractContextManager[None]:
         """Around any call but a SELECT."""
@@ -88,18 +96,26 @@ class Session:
     @cached_property
     def columns(self) -> frozenset[tuple[str, str]]:
         """(table, column) in lower case, for each table that a bare name can only mean."""
-        return frozenset(
+        found = frozenset(
             self.connection.execute(
                 """SELECT lower(table_name), lower(column_name) FROM duckdb_columns()
                 WHERE database_name IN (current_database(), 'temp') AND schema_name = 'main' AND NOT internal
                     AND lower(table_name) NOT IN (SELECT lower(view_name) FROM duckdb_views() WHERE NOT internal)"""
             ).fetchall()
         )
+        return (
+            found if self.contents.objects == OBJECTS else frozenset(each for each in found if each[0] != OBJECTS.name)
+        )
 
     @cached_property
     def has_embeddings(self) -> bool:
         """A user may have written some, with no model."""
-        return bool(scalar(self.connection, f"SELECT count(({self.layout.column('meaning')}).model) FROM regions"))
+        return bool(
+            scalar(
+                self.connection,
+                f"SELECT count(({self.layout.column('meaning')}).model) FROM {self.contents.parts.source}",
+            )
+        )
 
     @cached_property
     def _redefined(self) -> frozenset[str]:

@@ -16,7 +16,7 @@ from ..udfs.cues.base import SEGMENT_ROWS, Batch
 from ..udfs.tables import Table
 from .chunks import Digests, OutOfOrder, Reading, Scan, count_rows, no_rows
 from .memory import Recipe
-from .parts import Part, Segment
+from .parts import Array, Part, Segment
 from .rows import Rows, find, load_ids
 from .session import Session
 from .unsuited import Changed
@@ -37,7 +37,7 @@ def worth_loading(session: Session, table: Table) -> bool:
     session.memory.uses[table] += 1
     if session.memory.uses[table] > 1 or session.memory.saved.has_room:
         return True
-    return scalar(session.connection, f"SELECT count(*) FROM {table}") <= LOAD_AT_ONCE
+    return scalar(session.connection, f"SELECT count(*) FROM {table.rows}") <= LOAD_AT_ONCE
 
 
 class Index:
@@ -48,7 +48,16 @@ class Index:
         self._parts: dict[str, Part[Any]] = {}
 
     def _rows(self) -> Rows:
-        return self.session.memory.derived((self.table, "rows"), [self.ids], lambda: Rows(self.ids))
+        return self.session.memory.derived((self.table, "rows"), [self.ids], lambda: Rows.of(self.ids))
+
+    @property
+    def members(self) -> list["Index"]:
+        """The tables that its rows come from."""
+        return [self]
+
+    def gather(self, rows: np.ndarray, read: Callable[["Index", np.ndarray], Array]) -> Array:
+        """What `read` gives for some rows, from each member and their places in it."""
+        return read(self, rows)
 
     def held(self, cue: Cue) -> Part[Any]:
         return self.part(
@@ -118,7 +127,7 @@ class Excerpt(Index):
         super().__init__(session, table)
 
     def _rows(self) -> Rows:
-        return Rows(self.ids)
+        return Rows.of(self.ids)
 
     def _part(self, name: str, fields: Fields, load: Callable[[Iterable[Batch]], Any], most_rows: int) -> Part[Any]:
         end_result(self.session.connection)
@@ -143,4 +152,5 @@ def with_images(regions: Index, images: Index) -> np.ndarray | None:
         found = find(images.rows.ids, regions.rows.image_ids) >= 0
         return None if found.all() else found
 
-    return regions.session.memory.derived((regions.table, "owned"), [regions.ids, images.ids], owned)
+    sources = [*(member.ids for member in regions.members), images.ids]
+    return regions.session.memory.derived((regions.table, "owned"), sources, owned)

@@ -1,7 +1,6 @@
 """Finding the image files under the paths that the user gave."""
 
 import glob
-import hashlib
 import os
 import stat
 from collections import Counter
@@ -14,6 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from ..annotations.objects import Objects
+from ..pixels.identity import hash_file
 from ..storage.blobs import is_blob
 from ..udfs.imaging.formats import SUFFIXES, looks_like_image, missing_extra
 from ..udfs.imaging.side_files import side_hash
@@ -61,19 +61,6 @@ class Entry:
             except OSError:
                 return None
         return self.content_hash, self.mask_hash, self.side_hash
-
-
-def hash_file(path: str | Path) -> str:
-    with Path(path).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
-
-
-def is_unchanged(path: str | Path, size: int, modified_ns: int | None, content_hash: str | None) -> bool:
-    """Whether a file is still the one that was ingested: it has that size, and that time or else that hash."""
-    status = os.stat(path)  # noqa: PTH116
-    if status.st_size != size:
-        return False
-    return status.st_mtime_ns == modified_ns or (content_hash is not None and hash_file(path) == content_hash)
 
 
 def resolve(sources: Iterable[str | os.PathLike[str]]) -> list[str]:

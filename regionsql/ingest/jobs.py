@@ -10,13 +10,14 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..errors import ImageError
+from ..pixels.identity import hash_file
 from ..udfs.imaging.formats import NO_VALID_PIXEL
 from ..udfs.names import text_to_path
 from ..udfs.settings import Settings
 from ..udfs.values import Analysis, Corner, Source, Survey, Window
 from ..work.jobs import Failed, Work
 from .cuts import Cut, corner_of
-from .files import Entry, hash_file
+from .files import Entry
 from .grid import Cell, Grid, cells_of
 
 if TYPE_CHECKING:

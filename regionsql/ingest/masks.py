@@ -12,25 +12,25 @@ from typing import Any
 import numpy as np
 from duckdb import DuckDBPyConnection
 
-from ..annotations.coco import read_coco
-from ..annotations.label_images import label_image, named_masks
 from ..annotations.objects import Annotation, Objects, summary
 from ..annotations.pairing import Pairing
 from ..annotations.spellings import has_tag, stem
 from ..annotations.stacks import is_stack, read_stack
-from ..annotations.text import is_yaml, read_names
-from ..annotations.yolo import names_its_classes, read_yolo
+from ..annotations.text import read_names
+from ..annotations.yolo import names_its_classes
 from ..errors import ArgumentError, ImageError
+from ..pixels.identity import hash_file
 from ..storage.blobs import IS_BLOB
 from ..storage.settings import settle, stored_settings
+from ..udfs.imaging.mask_reader import exif_orientation
 from ..udfs.names import path_to_text
 from ..udfs.settings import MASK_CHOICES, MASK_OPTIONS, Settings
+from .annotation_sources import Source, checked_source, read_source
 from .changes import is_gone
-from .files import Entry, Listing, hash_file, walk
+from .files import Entry, Listing
 from .report import Report
 
 Mask = Path | np.ndarray | Objects
-_MAPS = (".shp", ".gpkg", ".geojson", ".kml")
 
 
 class Masks:
@@ -39,42 +39,16 @@ class Masks:
     `held` gives the mask's hash for each file that the library has from the same source.
     """
 
-    def __init__(self, source: Path | Mapping[Any, Any], settings: Settings, held: Mapping[str, str]) -> None:
+    def __init__(self, source: Source, settings: Settings, held: Mapping[str, str]) -> None:
         # Where they come from, if from files; and the folder of label images, which are not images to ingest.
         self.source = str(source) if isinstance(source, Path) else None
-        self.folder: str | None = None
-        self._held, self._is_yolo, self._loose_faults = held, False, list[str]()
+        annotations, self._loose_faults, self._is_yolo, self.folder = read_source(source, settings, "masks")
+        self._held = held
         options = settings.classes, settings.ignore, settings.instances
         self._options = (repr(options) if any(options) else "") + "stored" * (settings.drawn_on == "stored")
-        self._use(self._read(source, settings) if isinstance(source, Path) else named_masks(source))
-        self._given: dict[str, Annotation] = {}
-
-    def _read(self, path: Path, settings: Settings) -> list[Annotation]:
-        if not path.exists():
-            raise ArgumentError(f"masks must be a folder or a COCO file, and {path_to_text(path)} is not one")
-        if path.suffix.lower() in _MAPS:
-            raise ArgumentError(
-                f"{path_to_text(path)} holds a map's shapes, which masks does not read: "
-                "burn them into a label image on the raster's grid, as gdal_rasterize does"
-            )
-        if path.is_file() and stem(path.name) != path.name:
-            raise ArgumentError(
-                f"{path_to_text(path)} is one label image: give its folder as masks, and name it for its image"
-            )
-        if path.is_file() and not is_yaml(path):
-            found, self._loose_faults = read_coco(path)
-            folders = {str(each.mask.panoptic.parent) for each in found if each.mask.panoptic} - {str(path.parent)}
-            self.folder = min(folders, default=None)
-            return found
-        if found := read_yolo(path, settings):
-            self._is_yolo = True
-            return found
-        if path.is_file():
-            raise ArgumentError(
-                f"{path_to_text(path)} leads to no YOLO labels: mend its path, or give the folder of labels as masks"
-            )
-        self.folder = str(path)
-        return list(map(label_image, walk([self.folder]).entries))
+        self._use(annotations)
+        # By path. For a blob, also how EXIF turns it, since its bytes are not kept.
+        self.given, self.orientations = dict[str, Annotation](), dict[str, int]()
 
     def _use(self, annotations: list[Annotation]) -> None:
         self._annotations, self._pairing = annotations, Pairing(annotations, self._holds)
@@ -101,7 +75,10 @@ class Masks:
         image = PurePath(entry.path)
         self._pairing.add_images([image], are_listed=True)
         if found := self._pairing.find(image):
-            self._given[entry.path] = found
+            self.given[entry.path] = found
+            if entry.blob is not None:
+                with suppress(ImageError):
+                    self.orientations[entry.path] = exif_orientation(entry.blob)
             if found.refusal:
                 raise ImageError(f"its annotations cannot be used: {found.refusal}")
         elif not self._is_yolo:  # There, an image with no object needs no file.
@@ -137,13 +114,13 @@ class Masks:
 
     def add_findings(self, report: Report, stored: Iterable[str]) -> None:
         """Every ingest reports them, since the faults stay in the files."""
-        takers = Counter(self._given.values())
-        for path, annotation in self._given.items():
+        takers = Counter(self.given.values())
+        for path, annotation in self.given.items():
             if takers[annotation] > 1 and not self._is_still_own(path, annotation):
                 report.errors[path] = f"was stored with the objects of {annotation.title}, which a later image claims"
             if annotation.faults:
                 _warn(report, path, f"left out of {self._file_of(annotation)}: {summary(annotation.faults)}")
-        source, used = path_to_text(self.source or ""), set(self._given.values())
+        source, used = path_to_text(self.source or ""), set(self.given.values())
         if self._loose_faults:
             _warn(report, source, f"left out: {summary(self._loose_faults)}")
         if self._is_yolo and report.succeeded and not used:
@@ -210,9 +187,7 @@ def with_masks(
     return replace(settings, masks=found.source or settings.masks), found
 
 
-def _for_source(
-    source: Path | Mapping[Any, Any], settings: Settings, stored: Settings, asked: dict[str, Any]
-) -> Settings:
+def _for_source(source: Source, settings: Settings, stored: Settings, asked: dict[str, Any]) -> Settings:
     """Each set keeps its options. A new one takes over the last one's way of reading labels, but never in place of its own."""
     by_source = dict(stored.earlier_masks or {})
     if stored.masks:  # It is there already if arrays came since, with options of their own.
@@ -226,13 +201,7 @@ def _for_source(
     return replace(settings, earlier_masks=by_source or None, **options | given)
 
 
-def _source(masks: Any) -> Path | Mapping[Any, Any]:
+def _source(masks: Any) -> Source:
     if masks is None:
         raise ArgumentError("this library's regions come from masks: give masks for the new images too")
-    if isinstance(masks, str | os.PathLike):
-        return Path(os.path.realpath(Path(masks).expanduser()))
-    if not isinstance(masks, Mapping):
-        raise ArgumentError(
-            f"masks must be a folder, a COCO file, or a dict of arrays by image name, not {masks!r:.40}"
-        )
-    return masks
+    return checked_source(masks, "masks")

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 @dataclass
 class Report:
-    """Counts of files, apart from `regions`. `errors` maps each path that failed to its cause."""
+    """Counts of files, apart from `regions` and `objects`. `errors` maps each path that failed to its cause."""
 
     added: int = 0
     updated: int = 0
@@ -22,10 +22,14 @@ class Report:
     errors: dict[str, str] = field(default_factory=dict)
     warnings: dict[str, str] = field(default_factory=dict)
     skipped_suffixes: dict[str, int] = field(default_factory=dict)
-    # In a library that has a model: the regions that are still without an embedding.
+    objects: int = 0
+    # In a library that has a model: the regions and objects that are still without an embedding.
     unembedded: int = 0
     # After a merge: (source, kind, old_id, new_id) for each "image" and "region" of its sources.
     ids: "pa.Table | None" = field(default=None, repr=False, compare=False)
+
+    def warn(self, path: str, note: str) -> None:
+        self.warnings[path] = "; ".join(filter(None, [self.warnings.get(path), note]))
 
     @property
     def failed(self) -> int:
@@ -43,4 +47,5 @@ class Report:
         ]
         counts = ", ".join([f"{self.added:,} added", *others])
         left = f"; {self.unembedded:,} regions have no embedding yet" if self.unembedded else ""
-        return f"{counts}; {self.regions:,} new regions in {self.seconds:.1f} s{left}"
+        objects = f" and {self.objects:,} objects" if self.objects else ""
+        return f"{counts}; {self.regions:,} new regions{objects} in {self.seconds:.1f} s{left}"

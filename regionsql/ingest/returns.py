@@ -6,12 +6,14 @@ from functools import cached_property
 
 from duckdb import DuckDBPyConnection
 
+from ..objects.following import Move
 from ..storage.aside import former_path, is_aside, move_regions
 from ..storage.rows import Kept, delete_images
 from ..storage.writings import Writings
 from ..udfs.values import Analysis, Corner, Row
 from .cuts import Cut, corner_of
 from .files import Entry
+from .objects_in_edits import ObjectsInEdits
 from .stored_cuts import region_ids, stored_images, with_previews
 from .stored_files import Stored
 
@@ -41,8 +43,8 @@ class PathsAside:
 
 
 class Returns:
-    def __init__(self, connection: DuckDBPyConnection, paths_aside: list[str]) -> None:
-        self._connection = connection
+    def __init__(self, connection: DuckDBPyConnection, paths_aside: list[str], objects: ObjectsInEdits) -> None:
+        self._connection, self._objects = connection, objects
         self._aside = stored_images(connection, paths_aside)
         # By the path that an image came from and by its content, each with its corner: the paths aside.
         self._paths: dict[tuple[str, Corner], list[str]] = defaultdict(list)
@@ -65,31 +67,40 @@ class Returns:
         corner = corner_of(new)
         for path in dict.fromkeys(self._paths[file["path"], corner] + self._paths[file["content_hash"], corner]):
             cut = self._aside.get((path, corner))
-            if not (cut and (back := self._shown_again(cut, new, written))):
+            if not (cut and (shown := self._shown_again(cut, new, written))):
                 continue
+            back, moves = shown
             if kept is None:
                 self._take(path, corner)
+                self._objects.carry(cut, new, moves, {move.row["region_id"] for move in moves if not move.mask})
                 return Kept(cut.image_id, back)
             back = {label: region_id for label, region_id in back.items() if region_id in written.regions}
             if written.regions.isdisjoint(map(kept.region_ids.get, back)) and cut.image_id not in written.wholes:
                 self._take(path, corner)
                 move_regions(self._connection, back.values(), kept.image_id)
+                self._objects.take_back(
+                    [move for move in moves if move.row["region_id"] in written.regions], kept.image_id
+                )
                 delete_images(self._connection, [cut.image_id])
                 kept.region_ids.update(back)
         return kept
 
-    def _shown_again(self, cut: Cut, new: Analysis, written: Writings) -> dict[int, int]:
-        """The ids of its regions by their new labels. It is empty unless all that are written on are there."""
+    def _shown_again(self, cut: Cut, new: Analysis, written: Writings) -> tuple[dict[int, int], list[Move]] | None:
+        """The ids of its regions by their new labels, and its objects, if all that are written on are there."""
         from .same_cut import overlaps
         from .same_picture import edit_of
 
         if not cut.lies_as(new):
-            return {}
+            return None
         [cut] = with_previews(self._connection, [cut]).values()
         edit, ids = edit_of(cut, new), region_ids(self._connection, [cut.image_id])[cut.image_id]
         same = edit and overlaps(cut.label_map, cut.thumbnail, edit, new.previews["label_map"])
         back = {label: ids[old] for label, (old, _) in (same or {}).items() if old in ids}
-        return back if written.regions.intersection(ids.values()) <= set(back.values()) else {}
+        if not (edit and back):
+            return None
+        moves = self._objects.moves(cut, edit, new)
+        gone = set(ids.values()) - set(back.values()) | {move.row["region_id"] for move in moves if not move.mask}
+        return (back, moves) if written.regions.isdisjoint(gone) else None
 
     def _take(self, path: str, corner: Corner) -> None:
         del self._aside[path, corner]

@@ -15,6 +15,7 @@ from ..storage.rows import Kept, delete_images, update_metadata, write_images
 from ..storage.writings import Writings, writings
 from ..udfs.values import Analysis, Row
 from .cuts import Cut
+from .objects_in_edits import ObjectsInEdits
 from .returns import Returns
 from .stored_cuts import region_ids, stored_images, with_previews
 
@@ -29,7 +30,8 @@ class Revision:
 
     def __init__(self, connection: DuckDBPyConnection, paths: list[str], aside: Sequence[str] = ()) -> None:
         self._connection, self._stored = connection, stored_images(connection, paths)
-        self.returns = Returns(connection, list(aside))
+        self._objects = ObjectsInEdits(connection)
+        self.returns = Returns(connection, list(aside), self._objects)
         self._written = Writings({}, set(), set())
         # By path: where its rows were set aside; and the paths that kept no image's id.
         self.aside: dict[str, str] = {}
@@ -42,6 +44,7 @@ class Revision:
             yield
             return
         self._written = writings(self._connection, image_ids)
+        self._objects.begin(image_ids)
         with foreign_keys_aside(self._connection):
             yield
 
@@ -66,6 +69,7 @@ class Revision:
             update_metadata(self._connection, relabelled)
             count += write_images(self._connection, changed)
         self._give_up(obsolete)
+        self._objects.finish()
         return count
 
     def clear(self) -> None:
@@ -87,8 +91,12 @@ class Revision:
             for label, (before, overlap) in found.items()
             if before in ids and (overlap > _SAME_REGION or ids[before] in self._written.regions)
         }
-        if lost := self._written.regions.intersection(ids.values()) - set(kept.values()):
-            set_regions_aside(self._connection, cut.image_id, lost, self._path_aside(file["path"], cut))
+        moves = self._objects.moves(cut, edit, new)
+        gone = {move.row["region_id"] for move in moves if not move.mask}
+        if lost := self._written.regions & (set(ids.values()) - set(kept.values()) | gone):
+            copy = set_regions_aside(self._connection, cut.image_id, lost, self._path_aside(file["path"], cut))
+            self._objects.left_for(copy)
+        self._objects.carry(cut, new, moves, gone - lost)
         return Kept(cut.image_id, kept)
 
     def _path_aside(self, path: str, cut: Cut) -> str:
@@ -110,4 +118,5 @@ class Revision:
 def _only_metadata(file: Row, new: Analysis, cut: Cut) -> bool:
     """Then the stored regions stay untouched, though another kind of processor might have cut them otherwise."""
     is_plain_photo = file["mask_hash"] is None and new.image.get("tile_x") is None
-    return is_plain_photo and cut.thumbnail == new.previews["thumbnail"]
+    has_same_size = (cut.width, cut.height) == (new.image["width"], new.image["height"])
+    return is_plain_photo and has_same_size and cut.thumbnail == new.previews["thumbnail"]

@@ -132,7 +132,7 @@ class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
             self._stored.pop(path, None)
 
     def warn(self, path: str, note: str) -> None:
-        self._report.warnings[path] = "; ".join(filter(None, [self._report.warnings.get(path), note]))
+        self._report.warn(path, note)
 
     def copy(self, copies: list[tuple[Entry, str]]) -> None:
         """Give each new entry its own rows, like those of the path beside it."""

@@ -2,6 +2,7 @@
 
 import logging
 import time
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,7 +16,6 @@ from ..db.statements import among, registered, scalar
 from ..db.transactions import transaction
 from ..errors import ArgumentError, ModelError
 from ..format.layout import Layout
-from ..ingest.report import Report
 from ..storage.models import recorded_model, unembedded
 from ..udfs.arrow import MEANING
 from ..udfs.meaning.hub import DEFAULT_MODEL
@@ -27,6 +27,7 @@ from ..work.progress import Progress
 from ..work.runners import running
 from . import phrases
 from .jobs import Batch, Embedding, Outcome
+from .object_jobs import EmbeddingObjects, ImageObjects, object_jobs, pending_objects
 from .pending import batches, pending
 
 COMMIT_SECONDS = 5.0
@@ -36,7 +37,7 @@ _SCENE = -1
 
 @dataclass
 class EmbedReport:
-    """`left` maps each file that was out of reach to the cause. `unembedded` counts the regions that still wait."""
+    """`left` maps each file that was out of reach to the cause. `unembedded` counts the regions and objects that still wait."""
 
     model: str
     images: int = 0
@@ -44,10 +45,12 @@ class EmbedReport:
     unembedded: int = 0
     seconds: float = 0.0
     left: dict[str, str] = field(default_factory=dict)
+    objects: int = 0
 
     def __str__(self) -> str:
         left = f"; {len(self.left):,} files and {self.unembedded:,} regions left for later" if self.left else ""
-        return f"{self.images:,} images and {self.regions:,} regions embedded in {self.seconds:.1f} s{left}"
+        objects = f", with {self.objects:,} objects," if self.objects else ""
+        return f"{self.images:,} images and {self.regions:,} regions{objects} embedded in {self.seconds:.1f} s{left}"
 
 
 class _Writer(BatchWriter[pa.Table]):
@@ -56,14 +59,15 @@ class _Writer(BatchWriter[pa.Table]):
     def __init__(self, connection: DuckDBPyConnection, layout: Layout, model: Model, is_new: bool) -> None:
         super().__init__(COMMIT_SECONDS)
         self._connection, self._layout, self._model, self._is_new = connection, layout, model, is_new
+        self._tables = ("regions", layout.name("objects"))
         self._words = unit(vocabulary_vectors(model)) if model.has_words else None
         stored = (
             f"SELECT len(({layout.column('meaning')}).vector) AS _rq_width FROM regions WHERE _rq_width > 0 LIMIT 1"
         )
         self._width = None if is_new else scalar(connection, f"SELECT ({stored})")
 
-    def add(self, image_ids: list[int], found: Vectors) -> None:
-        vectors = as_bytes(np.vstack([found.scene, found.regions]))
+    def add(self, image_ids: list[int], labels: Sequence[int], found: np.ndarray) -> None:
+        vectors = as_bytes(found)
         count, width = vectors.shape
         if width != (self._width or width):
             raise ArgumentError(f"{self._model.name} gave vectors of {width} numbers, after others of {self._width}")
@@ -76,7 +80,7 @@ class _Writer(BatchWriter[pa.Table]):
         meanings = pa.StructArray.from_arrays(
             [pa.array([self._model.tag] * count, pa.int32()), lists, best], fields=MEANING
         )
-        rows = {"label": np.arange(count) + _SCENE, "meaning": meanings, "subject": subjects}
+        rows = {"label": np.array(labels, np.int64), "meaning": meanings, "subject": subjects}
         self._batch += [pa.table({"image_id": [each] * count, **rows}) for each in image_ids]
 
     def adopt_model(self) -> None:
@@ -100,10 +104,11 @@ class _Writer(BatchWriter[pa.Table]):
         meaning, subject, scene, record = map(
             self._layout.name, ("meaning", "subject", "scene_meaning", "meaning_model")
         )
-        self._connection.execute(
-            f"""UPDATE regions SET {meaning} = NULL, {subject} = NULL WHERE {meaning} IS NOT NULL;
-            UPDATE images SET {scene} = NULL WHERE {scene} IS NOT NULL; DELETE FROM {record}"""
-        )
+        self._connection.execute(f"UPDATE images SET {scene} = NULL WHERE {scene} IS NOT NULL; DELETE FROM {record}")
+        for table in self._tables:
+            self._connection.execute(
+                f"UPDATE {table} SET {meaning} = NULL, {subject} = NULL WHERE {meaning} IS NOT NULL"
+            )
         self._connection.execute(
             f"INSERT INTO {record} (model, name) VALUES (?, ?)", [self._model.tag, self._model.name]
         )
@@ -113,10 +118,13 @@ class _Writer(BatchWriter[pa.Table]):
         meaning, subject, scene = map(self._layout.name, ("meaning", "subject", "scene_meaning"))
         ids = np.unique(new["image_id"])
         with registered(self._connection, "_rq_new", new):
+            for table in self._tables:
+                self._connection.execute(
+                    f"""UPDATE {table} own SET {meaning} = new.meaning, {subject} = new.subject FROM _rq_new new
+                    WHERE {among("own.image_id", ids)} AND own.image_id = new.image_id AND own.label = new.label"""
+                )
             self._connection.execute(
-                f"""UPDATE regions SET {meaning} = new.meaning, {subject} = new.subject FROM _rq_new new
-                WHERE {among("regions.image_id", ids)} AND regions.image_id = new.image_id AND regions.label = new.label;
-                UPDATE images SET {scene} = new.meaning FROM _rq_new new
+                f"""UPDATE images SET {scene} = new.meaning FROM _rq_new new
                 WHERE {among("images.image_id", ids)} AND images.image_id = new.image_id AND new.label = {_SCENE}"""
             )
 
@@ -127,11 +135,19 @@ def _take(batch: Batch, outcome: Outcome | Failed, writer: _Writer, report: Embe
         return
     for (image_ids, _), found in zip(batch, outcome, strict=True):
         if isinstance(found, Vectors):
-            writer.add(image_ids, found)
+            writer.add(image_ids, range(_SCENE, len(found.regions)), np.vstack([found.scene, found.regions]))
             report.images += len(image_ids)
             report.regions += len(image_ids) * len(found.regions)
         else:
             report.left |= found
+
+
+def _take_objects(job: ImageObjects, outcome: np.ndarray | Failed, writer: _Writer, report: EmbedReport) -> None:
+    if isinstance(outcome, Failed):
+        report.left[job.stage.row["path"]] = outcome.reason
+    elif job.labels:
+        writer.add([job.image_id], job.labels, outcome)
+        report.objects += len(job.labels)
 
 
 def embed(
@@ -145,8 +161,9 @@ def embed(
     """By default in this process: a model uses every core by itself, and each worker would hold a copy of it."""
     started, layout = time.monotonic(), Layout.of(connection)
     recorded = recorded_model(connection, layout)
+    groups, with_objects = pending(connection, layout, replace), pending_objects(connection, layout, replace)
     if wanted is None and recorded and not replace:
-        if not (groups := pending(connection, layout)):
+        if not (groups or with_objects):
             return EmbedReport(recorded.name, seconds=time.monotonic() - started)
         model = model_of(recorded.tag)
     else:
@@ -156,14 +173,23 @@ def embed(
                 f"this library's embeddings come from {recorded.name}. To drop them for {model.name}, "
                 "embed with --replace, or replace=True"
             )
-        groups = pending(connection, layout, everything=replace)
     report, writer = EmbedReport(model.name), _Writer(connection, layout, model, replace or not recorded)
-    progress.begin(len(groups))
-    with writer.committing(), closing(progress), running(Embedding(model), workers, scheduler) as runner:
-        for batch, outcome in runner.outcomes(batches(connection, groups), writer.commit_if_due):
-            _take(batch, outcome, writer, report)
-            progress.advance(len(batch))
-            writer.commit_if_due()
+    with writer.committing(), closing(progress):
+        progress.begin(len(groups))
+        with running(Embedding(model), workers, scheduler) as runner:
+            for batch, outcome in runner.outcomes(batches(connection, groups), writer.commit_if_due):
+                _take(batch, outcome, writer, report)
+                progress.advance(len(batch))
+                writer.commit_if_due()
+        if with_objects:
+            progress.begin(len(with_objects), "images with objects")
+            with running(EmbeddingObjects(model), workers, scheduler) as others:
+                for job, vectors in others.outcomes(
+                    object_jobs(connection, layout, with_objects, replace), writer.commit_if_due
+                ):
+                    _take_objects(job, vectors, writer, report)
+                    progress.advance()
+                    writer.commit_if_due()
     if not (recorded and report.left):  # With every file out of reach, to replace would only lose what there is.
         writer.adopt_model()
     if recorded and recorded.name != model.name and recorded.tag == model.tag:  # The same weights, in another place.
@@ -173,11 +199,11 @@ def embed(
     return report
 
 
-def keep_up(connection: DuckDBPyConnection, report: Report, progress: Progress) -> None:
-    """After an ingest, which stands even where the model is not to be had."""
+def keep_up(connection: DuckDBPyConnection, progress: Progress) -> tuple[int, float]:
+    """After a job that adds rows, which stands even where the model is not to be had. Gives `unembedded` and `seconds`."""
     try:
         done = embed(connection, None, False, progress)
-        report.unembedded, report.seconds = done.unembedded, report.seconds + done.seconds
+        return done.unembedded, done.seconds
     except ModelError as error:
         logging.getLogger("regionsql").warning(f"The new images have no embeddings yet: {error}")
-        report.unembedded = unembedded(connection, Layout.of(connection))
+        return unembedded(connection, Layout.of(connection)), 0.0

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from duckdb import DuckDBPyConnection
 
-from ..draw.scene import stored_image
 from ..format.layout import Layout
+from ..pixels.originals import stored_image
 from .jobs import Batch, Copies
 
 BATCH = 8

@@ -24,6 +24,7 @@ from ..index.unsuited import Unsuited
 from ..search.examples import evaluate, remembered, required_cues, stored_sql
 from ..search.request import Composition, Example, Relation, Search, Slot, Term
 from ..udfs.cues import MEANING, REGION_CUES, Cue
+from ..udfs.tables import IMAGES, Table
 from ..udfs.values import TIE, Row
 from .each_row import EachRow
 from .given import Given
@@ -202,7 +203,7 @@ class _Planner:
             holds = Holds.IDS if stored else Holds.VALUES if call.cue else Holds.ROWS
             of_call = partial(Wanted, column=f"_rq_example{number}", holds=holds)
             for cue, weight in self._given.weights(call, self._cues()):
-                self._check_nulls(cue, None, is_searched=True)
+                self._check_nulls(target.searched, cue, None, is_searched=True)
                 terms.append(Term(cue, weight, Example({})))  # Each outer row stands in for the example.
                 wanted.append(of_call(cue))
             unheld += [of_call(cue) for cue in REGION_CUES if holds is Holds.ROWS and cue not in self._cues()]
@@ -254,7 +255,7 @@ class _Planner:
         from ..search.run import nearest
 
         if len(search.sources) > 1:
-            slots = tuple(Slot(self._terms(search, source)) for source in search.sources)
+            slots = tuple(Slot(self._terms(search, source), table=source.searched) for source in search.sources)
             links = tuple(map(Relation._make, search.relations))
             found = matches(self._session, Composition(slots, (), links, k, None, False, margin, search.joins_images))
             chosen, best, route = (
@@ -295,16 +296,16 @@ class _Planner:
             terms += [Term(cue, weight, example) for cue, weight in self._given.weights(call, self._cues(example))]
         for cue, weight, example in terms:
             if cue.is_optional or not weight:
-                self._check_nulls(cue, example, is_searched=bool(weight))
+                self._check_nulls(source.searched, cue, example, is_searched=bool(weight))
         if not (terms := [term for term in terms if term.weight]):
             raise Unsuited("all its weights are 0")
         return tuple(terms)
 
-    def _check_nulls(self, cue: Cue, example: Example | None, is_searched: bool) -> None:
+    def _check_nulls(self, table: Table, cue: Cue, example: Example | None, is_searched: bool) -> None:
         """A distance that is multiplied by 0 is not searched by, but its NULLs and errors still reach the sum."""
         from ..search.run import wanted_of
 
-        index = Index(self._session, cue.table)
+        index = Index(self._session, table)
         if example and not cue.is_whole(wanted_of(index, cue, example)):
             raise Unsuited("what it compares with has no embedding")
         if not all(map(cue.is_whole, index.held(cue).values)):
@@ -322,14 +323,18 @@ class _Planner:
         if constant.slot not in self._examples:
             cues, column = ([call.cue], call.cue.columns[0]) if call.cue else (self._cues(), None)
             value: int | Row
-            if constant.stored_id and (stored := self._given.number(constant.stored_id)).is_integer():
-                value = int(stored)
-                self._stored[constant.slot] = partial(
-                    stored_sql, self._session, call.source.searched, value, cues, column
-                )
+            home = None
+            if constant.lookup and (stored := self._given.number(constant.lookup.id)).is_integer():
+                homes = {
+                    "region": self._session.contents.parts,
+                    "object": self._session.contents.objects,
+                    "image": IMAGES,
+                }
+                value, home = int(stored), homes[constant.lookup.noun]
+                self._stored[constant.slot] = partial(stored_sql, self._session, home, value, cues, column)
             else:
                 find = remembered if constant.is_fixed else evaluate
                 value, text = find(self._session, *self.fill(constant.query, {}), cues, column)
                 self._slots[constant.slot] = Template(text, has_slots=False)
-            self._examples[constant.slot] = Example(value)
+            self._examples[constant.slot] = Example(value, home=home)
         return self._examples[constant.slot]

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 
 from ..index.unsuited import Unsuited
 from ..udfs.functions import RELATIONS
-from ..udfs.tables import IMAGES, REGIONS
+from ..udfs.tables import IMAGES, OBJECTS, REGIONS
 from .purity import check_repeatable, is_aggregate
 from .scope import Scope, Source
 from .sums import NotASum, Sum, has_distance, read_sum
 from .tree import Node, arguments, conjuncts, is_number, modifier, name_of, walk
 
+_PARTS = (REGIONS, OBJECTS)
 _RANKS = ("row_number", "rank", "dense_rank")
 # Columns that hold no NULL, which arg_min would pass over.
 _NEVER_NULL = ("region_id", "image_id", "path", "label", "color", "area", "cx", "cy")
@@ -226,7 +227,7 @@ class Reader:
     def is_filtered(self, conditions: list[Node]) -> bool:
         first, others = self._sources[0], self._others()
         joins_images = len(others) == 1 and others[0].table == IMAGES and others[0] in self._together[first]
-        return bool(conditions or self._has_other_joins or (others and not (joins_images and first.table == REGIONS)))
+        return bool(conditions or self._has_other_joins or (others and not (joins_images and first.table in _PARTS)))
 
     def is_by_image(self, keys: list[Node]) -> bool:
         """Whether rows with equal keys are of one image."""
@@ -262,7 +263,7 @@ class Reader:
 
     def nearest(self, top: Top) -> Nearest:
         sources, is_one = self._sources, len(self._sources) == 1
-        if not is_one and not all(each.table == REGIONS and each in self._together[sources[0]] for each in sources):
+        if not is_one and not all(each.table in _PARTS and each in self._together[sources[0]] for each in sources):
             raise Unsuited("its distances are not all from regions of one image")
         per_image, is_direct = self.per_image()
         is_filtered = self.is_filtered(self.other_conditions)

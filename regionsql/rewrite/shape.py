@@ -21,11 +21,18 @@ from .tree import Node, arguments, is_number, name_of, walk
 _LOOKUPS = {table.noun for table in TABLES.values()}
 
 
+class Lookup(NamedTuple):
+    """`region(id)`, `object(id)` or `image(id)`."""
+
+    noun: str
+    id: Node
+
+
 class Constant(NamedTuple):
     slot: str
     query: Template
-    # Its id, if it is `region(id)` or `image(id)` or a column of one; and whether it reads no table or file.
-    stored_id: Node | None
+    # What it is, or is a column of; and whether it reads no table or file.
+    lookup: Lookup | None
     is_fixed: bool
 
 
@@ -109,15 +116,16 @@ def _cached(sql: str, columns: frozenset[tuple[str, str]]) -> Shape | str:
         return "it is nested too deeply"
 
 
-def _stored_id(call: Call) -> Node | None:
+def _looked_up(call: Call) -> Lookup | None:
     node = call.constant
     if call.cue:
         children = node["children"] if node["type"] == "STRUCT_EXTRACT" else [node, {}]
         if children[1].get("literal", {}).get("text", "").lower() != call.cue.columns[0]:
             return None
         node = children[0]
-    is_lookup = name_of(node) == call.source.searched.noun and len(node["arguments"]) == len(arguments(node)) == 1
-    return arguments(node)[0] if is_lookup and is_number(arguments(node)[0]) else None
+    nouns = [table.noun for table in TABLES.values() if table.key == call.source.searched.key]
+    is_lookup = name_of(node) in nouns and len(node["arguments"]) == len(arguments(node)) == 1
+    return Lookup(name_of(node), arguments(node)[0]) if is_lookup and is_number(arguments(node)[0]) else None
 
 
 def _is_fixed(call: Call) -> bool:
@@ -175,7 +183,7 @@ class _Builder:
             slot = slot_name(f"constant{place}")
             shape.typed[slot] = _expression(call.constant)
             query = _template(call.scope.standalone(tree.select([call.constant])))
-            constants[slot] = Constant(slot, query, _stored_id(call), _is_fixed(call))
+            constants[slot] = Constant(slot, query, _looked_up(call), _is_fixed(call))
         for item, name in zip(items, names, strict=True):
             item["alias"] = name
         for node, slot in edits:

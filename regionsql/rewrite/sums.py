@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ..index.unsuited import Unsuited
 from ..udfs.cues import REGION_CUES, SCENE_COLOR, SCENE_MEANING, Cue
 from ..udfs.cues.graph import Graph
-from ..udfs.tables import REGIONS, Table
+from ..udfs.tables import OBJECTS, REGIONS, Table
 from .scope import Scope, Source
 from .tree import Node, arguments, is_number, name_of, references, walk
 
@@ -104,9 +104,9 @@ def read_call(node: Node, scope: Scope, per_row: bool = False) -> Call:
             continue
         source, column = (scope.row(row), "") if name == "region_dist" else scope.column(row) or (None, "")
         table = (source.base if per_row else source).table if source else None
-        cue = _by_column().get((name, table, column))
-        if source and (cue or (name == "region_dist" and table == REGIONS)):
+        cue = _by_column().get((name, REGIONS if table == OBJECTS else table, column))
+        if source and (cue or (name == "region_dist" and table in (REGIONS, OBJECTS))):
             if not source.is_kept:
                 raise Unsuited(f"{source.alias} is on the far side of an outer join, or in an unusual one")
             return Call(source, scope, cue, constant, weights)
-    raise Unsuited(f"{name} is not from the rows of regions or images to a constant")
+    raise Unsuited(f"{name} is not from the rows of regions, objects or images to a constant")

@@ -110,7 +110,8 @@ def _either(
             raise
         except (duckdb.BinderException, ArgumentError):
             pass  # A filter may bind only in the whole query, or keep out a faulty row. If not, that says what is wrong.
-    for table, value in {(term.cue.table, term.example.value) for term in terms if isinstance(term.example.value, int)}:
+    stored = {(own.home or cue.table, own.value) for cue, _, own in terms if isinstance(own.value, int)}
+    for table, value in stored:
         # With no rows to compare, DuckDB may never notice a bad id.
         check_ids(session.connection, table, [value])
     return session.table(sql), FULL_SCAN
@@ -118,7 +119,7 @@ def _either(
 
 def _columns(index: Index, rows: np.ndarray, distances: np.ndarray) -> dict[str, object]:
     images = index if index.table == IMAGES else Index(index.session, IMAGES)
-    own = {"region_id": index.rows.ids[rows]} if index.table == REGIONS else {}
+    own = {"region_id": index.rows.ids[rows]} if index.table.is_within_images else {}
     image_ids = index.rows.image_ids[rows]
     return {**own, "image_id": image_ids, "path": paths(images, image_ids), "distance": distances}
 

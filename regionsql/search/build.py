@@ -9,14 +9,15 @@ import numpy as np
 from ..db.statements import literal
 from ..errors import ArgumentError
 from ..index.session import Session
-from ..udfs.cues import MEANING, SCENE_MEANING
+from ..udfs.cues import MEANING
 from ..udfs.cues.graph import Graph
 from ..udfs.cues.place import CENTROID
-from ..udfs.tables import IMAGES, REGIONS
+from ..udfs.tables import IMAGES, REGIONS, Table
 from .arguments import amount, condition, whole_number
-from .request import Batch, Example, Marks, Search, Term, Terms
+from .request import Batch, Example, Marks, Search, Terms
 from .sql import Conditions, marked_sql
 from .terms import Weights, image_terms, mean_of, region_terms
+from .words import SCENE_SHARE, class_terms, of_scene, scene_terms
 
 
 def _per_image(value: int | None) -> int | None:
@@ -35,6 +36,7 @@ def _weights_of(example: Example, everything: Sequence[Example], chosen: Weights
 
 def _marks(
     session: Session,
+    table: Table,
     query: Terms,
     examples: Sequence[Example],
     unliked: Sequence[Example],
@@ -53,47 +55,49 @@ def _marks(
     if not chosen.get(MEANING.name) and not all(any(term.cue.is_optional for term in terms) for terms in needing):
         pictures = [tuple(term for term in terms if not term.cue.is_optional) or terms for terms in pictures]
     gain = GAIN_AMONG_EXAMPLES if len(right) == len(examples) else GAIN
-    return fitted(session, Feedback(query, pictures[: len(right)], pictures[len(right) :], unwanted, gain))
+    return fitted(session, Feedback(query, pictures[: len(right)], pictures[len(right) :], unwanted, gain, table))
 
 
 def _filtered(session: Session, search: Search, conditions: list[str]) -> Search:
     if not conditions:
         return search
-    test = Conditions(search.table, conditions, marked_sql(search, session.layout), search.table == REGIONS)
+    test = Conditions(search.table, conditions, marked_sql(search, session.layout), search.table.is_within_images)
     return replace(search, filter=test)
 
 
 def region_search(
     session: Session,
+    table: Table,
     examples: Sequence[Example],
     unliked: Sequence[Example],
     k: int,
-    where: str | None,
+    conditions: list[str],
     per_image: int | None,
     most: Weights,
     chosen: Weights,
 ) -> Search:
-    """`most` holds the thresholds on area and position."""
+    """Of regions or of objects. `most` holds the thresholds on area and position."""
     everything = [*examples, *unliked]
 
     def terms_of(example: Example, company: Sequence[Example]) -> Terms:
-        # Where a box was drawn says little about where its like should be.
-        by_look = any(each.is_picture and not isinstance(each.value, int) for each in company)
+        # Where a box was drawn says little about where its like should be, and a thing is the same wherever it stands.
+        by_look = table != REGIONS or any(each.is_picture and not isinstance(each.value, int) for each in company)
         return region_terms(session, example, _weights_of(example, everything, chosen), by_look)
 
     terms = mean_of(_query(examples), lambda each: terms_of(each, [each]))
-    example, conditions = _query(examples)[0], condition(where)
+    example, conditions = _query(examples)[0], list(conditions)
     differences = {
-        "max_area_diff": f"abs(regions.area - {example.column('area')})",
-        "max_centroid_dist": CENTROID.distance_sql("regions.{}".format, example.column),
+        "max_area_diff": f"abs({table}.area - {example.column('area')})",
+        "max_centroid_dist": CENTROID.distance_sql(f"{table}.{{}}".format, example.column),
     }
     for name, threshold in most.items():
         if threshold is not None:
             conditions.append(f"{differences[name]} <= {literal(amount(name, threshold))}")
             if example.row_sql is None:
                 raise ArgumentError(f"a palette has no area or position, nor has a phrase, so it takes no {name}")
-    marks = _marks(session, terms, examples, unliked, lambda each: terms_of(each, everything), chosen)
-    search = Search(REGIONS, terms, whole_number("k", k), per_image=_per_image(per_image), marks=marks)
+    marks = _marks(session, table, terms, examples, unliked, lambda each: terms_of(each, everything), chosen)
+    terms += class_terms(session, terms) if table != REGIONS else ()
+    search = Search(table, terms, whole_number("k", k), per_image=_per_image(per_image), marks=marks)
     return _filtered(session, search, conditions)
 
 
@@ -136,19 +140,6 @@ class _Shortlist(Conditions):
         return hits.ids[hits.best.ranked()[: self.first.k]]
 
 
-def _of_scene(term: Term) -> Term:
-    """Beside colours, or to stay away from, words are compared with the whole image."""
-    if term.cue is not MEANING or isinstance(words := term.example.value, int):
-        return term
-    example = Example(
-        {"scene_meaning": words["meaning"]},
-        None,
-        {"scene_meaning": term.example.column("meaning")},
-        factor=term.example.factor,
-    )
-    return Term(SCENE_MEANING, term.weight, example)
-
-
 def image_search(
     session: Session,
     examples: Sequence[Example],
@@ -164,12 +155,16 @@ def image_search(
     terms, conditions = mean_of(_query(examples), terms_of), condition(where)
     if candidates is not None and not any(isinstance(term.cue, Graph) for term in terms):
         raise ArgumentError("only an image has a layout, so this search takes no candidates")
-    # Words find more of what they name in an image's best region than in its whole.
+    # Words find what they name in an image's best region or object. Beside colours, they are compared with the whole alone.
     if all(term.cue is MEANING for term in terms):
-        search = Search(REGIONS, terms, whole_number("k", k), per_image=1, as_images=True)
+        own = tuple(term._replace(weight=term.weight * (1 - SCENE_SHARE)) for term in terms)
+        everything = own + scene_terms(own) + class_terms(session, own)
+        search = Search(session.contents.parts, everything, whole_number("k", k), per_image=1, as_images=True)
     else:
-        search = Search(IMAGES, tuple(map(_of_scene, terms)), whole_number("k", k))
-    marks = _marks(session, search.terms, examples, unliked, lambda each: tuple(map(_of_scene, terms_of(each))), chosen)
+        search = Search(IMAGES, terms := tuple(map(of_scene, terms)), whole_number("k", k))
+    marks = _marks(
+        session, search.table, terms, examples, unliked, lambda each: tuple(map(of_scene, terms_of(each))), chosen
+    )
     search = _filtered(session, replace(search, marks=marks), conditions)
     if candidates is None:
         return search

@@ -13,12 +13,13 @@ import numpy as np
 from ..index import relations
 from ..index.assignment import NEVER, Problem, add_least, solve
 from ..index.distance import in_parallel
+from ..index.joint import index_of
 from ..index.nearest import Best, rings
 from ..index.rows import find, flags
 from ..index.session import Session
 from ..index.tables import Index
 from ..index.unsuited import Unsuited
-from ..udfs.tables import IMAGES, REGIONS
+from ..udfs.tables import IMAGES
 from .request import Composition, Relation, Slot
 from .run import distance_of
 from .sql import DECIMALS
@@ -43,8 +44,8 @@ class _Costs:
     """One slot's distances."""
 
     def __init__(self, index: Index, slot: Slot) -> None:
-        self._look, self._extra = distance_of(index, slot.look), distance_of(index, slot.extra)
-        self._whole, self._within = distance_of(index, slot.look + slot.extra), slot.within
+        self._look, self._extra = distance_of(index, slot.look, slot.table), distance_of(index, slot.extra)
+        self._whole, self._within = distance_of(index, slot.look + slot.extra, slot.table), slot.within
         self._allowed = flags(index.rows.ids, slot.filter.passing(index.session, None)) if slot.filter else None
 
     @cached_property
@@ -56,9 +57,9 @@ class _Costs:
 
     def of(self, rows: np.ndarray) -> np.ndarray:
         """In whole steps."""
-        look = self._look.score(rows)
-        fits = (look <= self._within) & (look < np.inf)
-        steps = np.floor(np.where(fits, look + self._extra.score(rows), 0) * _STEPS + 0.5)
+        look, extra = self._look.score(rows), self._extra.score(rows)
+        fits = (look <= self._within) & (look + extra < np.inf)
+        steps = np.floor(np.where(fits, look + extra, 0) * _STEPS + 0.5)
         if steps.max(initial=0) > NEVER / 16:
             raise Unsuited("its weights are too large")
         return np.where(fits if self._allowed is None else fits & self._allowed[rows], steps.astype(np.int64), NEVER)
@@ -77,7 +78,8 @@ def _within_reach(costs: np.ndarray, starts: np.ndarray, limit: float) -> np.nda
 class _Matcher:
     def __init__(self, session: Session, composition: Composition) -> None:
         self._session, self._composition = session, composition
-        self._index = Index(session, REGIONS)
+        tables = {slot.table for slot in composition.wanted + composition.absent}
+        self._index = index_of(session, tables.pop() if len(tables) == 1 else session.layout.regions_and_objects)
         self._groups = self._index.rows.groups
         self._slots = [_Costs(self._index, slot) for slot in composition.wanted + composition.absent]
         self._wanted = self._slots[: len(composition.wanted)]

@@ -40,7 +40,7 @@ def constant_type(cues: Iterable[Cue], column: str | None) -> str:
 
 def stored_sql(session: Session, table: Table, wanted: int, cues: Iterable[Cue], column: str | None) -> str:
     """SQL for `region(id)` or `image(id)`, or a column of it, that plans faster than those macros."""
-    row = f"FROM main.{table} WHERE {table.key} = {wanted}"
+    row = f"FROM {table.stand_in or f'main.{table}'} AS {table} WHERE {table.key} = {wanted}"
     if column:
         return f"(SELECT {column} {row})"
     # A macro repeats its argument for each field that it reads.
@@ -120,7 +120,7 @@ def region_example(session: Session, query: Any, box: Sequence[float] | None = N
     if box is not None:
         raise ArgumentError(f"a box needs an image file, not {query!r}")
     if _is_id(query):
-        return Example(_id(query, REGIONS), f"region({int(query)})")
+        return Example(_id(query, REGIONS), f"region({int(query)})", home=session.contents.parts)
     if isinstance(query, Mapping) and "adcs" in query:  # A row from SQL, such as one of segment's.
         value, printed = _from_value(session, query, required_cues(), None)
         return Example(value, printed, lacks=frozenset([MEANING.name]), embed=_own_embedding(session, query, MEANING))
@@ -177,7 +177,7 @@ def _embedding(session: Session, query: Any, cue: Cue) -> Example:
         return Example(value, None, {column: printed})
     printed = f"{session.layout.name('phrase')}({literal(query.words)})"
     value, _ = remembered(session, printed, None, [cue], column)
-    return Example(value, None, {column: printed, "text": literal(query.words)})
+    return Example(value, None, {column: printed, "text": literal(query.words)}, words=query.words)
 
 
 def _meaning_of(session: Session, source: Any, box: str, cue: Cue) -> Example:

@@ -17,7 +17,7 @@ from ..db.statements import scalar
 from ..index.session import Session
 from ..index.tables import Excerpt, Index
 from ..index.unsuited import Unsuited
-from ..udfs.tables import Table
+from ..udfs.tables import IMAGES, REGIONS, Table
 from .request import Aversion, Example, Mark, Marks, Terms
 from .run import distance_of, row_of
 
@@ -47,21 +47,30 @@ class Feedback(NamedTuple):
     wrong: Sequence[Terms]
     unwanted: Sequence[Terms]
     gain: float
+    searched: Table
+
+    def table_of(self, terms: Terms) -> Table:
+        if terms[0].cue.table == IMAGES:
+            return IMAGES
+        return REGIONS if self.searched.is_joint else self.searched
 
     @property
     def table(self) -> Table:
-        return [*self.right, *self.wrong, *self.unwanted][0][0].cue.table
+        return self.table_of([*self.right, *self.wrong, *self.unwanted][0])
 
 
 class _Sample:
     """Some rows of a table, the same each time, with the examples that are its rows."""
 
     def __init__(self, session: Session, table: Table, feedback: Feedback, in_memory: bool) -> None:
-        ids = scalar(session.connection, f"SELECT min_by({table.key}, hash({table.key}), {SAMPLE}) FROM {table}") or []
+        ids = (
+            scalar(session.connection, f"SELECT min_by({table.key}, hash({table.key}), {SAMPLE}) FROM {table.rows}")
+            or []
+        )
         for terms in (feedback.query, *feedback.right, *feedback.wrong):
-            ids += [own.value for cue, _, own in terms if cue.table == table and isinstance(own.value, int)]
-        self._ids = sorted(set(ids))
-        self._index = Index(session, table) if in_memory else Excerpt(session, table, self._ids)
+            ids += [own.value for cue, _, own in terms if cue.table.key == table.key and isinstance(own.value, int)]
+        self._ids, anywhere = sorted(set(ids)), session.contents.parts if table.is_within_images else table
+        self._index = Index(session, table) if in_memory else Excerpt(session, anywhere, self._ids)
         self._rows = np.array([row_of(self._index, each) for each in self._ids], np.int64)
 
     def __len__(self) -> int:
@@ -86,9 +95,9 @@ def fitted(session: Session, feedback: Feedback) -> Marks:
 
 
 def _fit(session: Session, feedback: Feedback, in_memory: bool) -> Marks:
-    query, right, wrong, unwanted, gain = feedback
-    samples = {each: _Sample(session, each, feedback, in_memory) for each in {feedback.table, query[0].cue.table}}
-    sample, spread = samples[feedback.table], _spread(samples[query[0].cue.table].distances(query))
+    query, right, wrong, unwanted, gain, _ = feedback
+    samples = {each: _Sample(session, each, feedback, in_memory) for each in {feedback.table, feedback.table_of(query)}}
+    sample, spread = samples[feedback.table], _spread(samples[feedback.table_of(query)].distances(query))
     aversions, averted = [], np.zeros(len(sample))
     for terms in unwanted:
         found = sample.distances(terms)

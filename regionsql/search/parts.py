@@ -3,15 +3,17 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
-from ..db.statements import literal
+from ..db.ids import only
+from ..db.statements import literal, scalar
 from ..errors import ArgumentError
 from ..index.session import Session
 from ..udfs.cues.family import FAMILY
 from ..udfs.cues.meaning import SHOWS
 from ..udfs.cues.place import CENTROID, SIZE
-from ..udfs.functions import RELATIONS
+from ..udfs.functions import RELATIONS, SAME_LAYER
 from ..udfs.image_calls import checked_box
 from ..udfs.tables import IMAGES, REGIONS
 from ..udfs.values import BASIC_COLORS
@@ -20,12 +22,15 @@ from .examples import color_facts, region_examples, several
 from .request import Composition, Example, Relation, Slot, Term
 from .sql import Conditions
 from .terms import mean_of, region_terms
+from .words import class_terms, named_terms, plain_words, scene_terms, singulars
 
 MAX_WANTED = 6
 MAX_ABSENT = 20
 # How near an absent region's like must be to rule an image out, for each unit of weight.
 ABSENT_WITHIN = 0.4
 LOOKALIKE_WITHIN = 0.2
+# The score from which an object's class rules its image out.
+_SURE_ENOUGH = 0.5
 # Shares are whole ten-thousandths, so a region within this of a family is more than half of it.
 _OVER_HALF = 0.49995
 # What it costs a region to be of another family than the colour asked for, and to be e times too large or small.
@@ -35,11 +40,11 @@ SIZE_WEIGHT = 0.3
 
 @dataclass(frozen=True)
 class Part:
-    """One region of a composition.
+    """One region or object of a composition.
 
     `query` and `box` are as in `similar_regions`; a region is compared by its look alone.
     `at` is the box of the frame where it should be. `within` is the largest distance that counts.
-    `where` is an SQL condition on its row of `regions`.
+    `where` is an SQL condition on its row, which goes by the name `regions`.
     """
 
     query: Any
@@ -69,10 +74,10 @@ def _slot(session: Session, part: Any, absent: bool) -> Slot:
     within = math.inf if part.within is None else amount("within", part.within)
     if len(examples) > 1 and absent and part.within is None:
         raise ArgumentError("an absent part with several examples needs a within")
-    if len(examples) == 1 and "text" in example.column_sql:
+    if len(examples) == 1 and example.words:
         within *= look[0].example.factor  # It is given as a meaning_dist.
         if absent and part.within is None:
-            look, within = (Term(SHOWS, 1.0, example),), 0.0
+            look, within = (Term(SHOWS, 1.0, example), *named_terms(session, example, -1 / _SURE_ENOUGH)), 0.0
     for query, each in zip(several(part.query), examples, strict=True):
         if color := _one_color(query, each):
             term, rgb = color_facts(session, color)
@@ -89,7 +94,30 @@ def _slot(session: Session, part: Any, absent: bool) -> Slot:
         box = Example(place, column_sql={name: literal(value) for name, value in place.items()})
         extra += [Term(CENTROID, CENTROID.weight, box), Term(SIZE, SIZE_WEIGHT, box)]
         conditions += [f"cx BETWEEN {xmin:g} AND {xmax:g}", f"cy BETWEEN {ymin:g} AND {ymax:g}"] if absent else []
-    return Slot(look, () if absent else tuple(extra), within, Conditions(REGIONS, conditions) if conditions else None)
+    # Colours are of regions. Words, and things that are given by id, may be found in either table.
+    table = session.contents.parts if any(each.words or _is_object(session, each) for each in examples) else REGIONS
+    extra += [*scene_terms(look), *class_terms(session, look)]
+    return Slot(
+        look, () if absent else tuple(extra), within, Conditions(table, conditions) if conditions else None, table
+    )
+
+
+def _is_object(session: Session, example: Example) -> bool:
+    if not (isinstance(example.value, int) and session.contents.parts.is_joint):
+        return False
+    return bool(scalar(session.connection, f"SELECT count(*) FROM {only(session.contents.objects, [example.value])}"))
+
+
+def _same_kinds(wanted: Sequence[Slot]) -> list[Relation]:
+    """One horse may be a region and an object in several layers. Two horses are two rows of one layer."""
+    kinds = [
+        singulars(words[-1])
+        if (words := plain_words(slot.look[0].example.words or ""))
+        else {slot.look[0].example.row_sql}
+        for slot in wanted
+    ]
+    pairs = combinations((place for place, slot in enumerate(wanted) if slot.table.is_joint), 2)
+    return [Relation(a, SAME_LAYER, b) for a, b in pairs if kinds[a] & kinds[b] - {None}]
 
 
 def _named(parts: Any, first: int, argument: str) -> dict[str, Any]:
@@ -129,10 +157,11 @@ def composition(session: Session, want: Any, without: Any, relations: Any, k: in
     ]
     if any(min(a, b) >= len(present) for a, _, b in links):
         raise ArgumentError("a relation cannot join two absent regions")
+    wanted = tuple(_slot(session, part, False) for part in present.values())
     return Composition(
-        tuple(_slot(session, part, False) for part in present.values()),
+        wanted,
         tuple(_slot(session, part, True) for part in lacking.values()),
-        tuple(links),
+        (*links, *_same_kinds(wanted)),
         whole_number("k", k),
         Conditions(IMAGES, conditions) if (conditions := condition(where)) else None,
     )

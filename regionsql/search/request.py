@@ -10,7 +10,7 @@ import numpy as np
 from ..db.statements import literal
 from ..index.session import Session
 from ..udfs.cues import Cue
-from ..udfs.tables import Table
+from ..udfs.tables import REGIONS, Table
 from ..udfs.values import TIE, Row
 
 
@@ -32,6 +32,9 @@ class Example:
     embed: Callable[[], "Example"] | None = None
     # Whether it stands for each query of a batch in turn, and has no value of its own.
     is_each: bool = False
+    # Where its id is to be found, if perhaps not among the rows that are searched.
+    home: Table | None = None
+    words: str | None = None
 
     @property
     def is_picture(self) -> bool:
@@ -141,12 +144,16 @@ class Batch:
 
 
 class Slot(NamedTuple):
-    """One region of a composition. It must pass `filter`, and the sum of `look` must be `within`. `extra` only adds to it."""
+    """One region of a composition. It must pass `filter`, and the sum of `look` must be `within`. `extra` only adds to it.
+
+    `table` is the regions, the objects, or both.
+    """
 
     look: Terms
     extra: Terms = ()
     within: float = math.inf
     filter: Filter | None = None
+    table: Table = REGIONS
 
 
 class Relation(NamedTuple):

@@ -18,14 +18,16 @@ import numpy as np
 
 from ..db.ids import unknown_id
 from ..index.distance import Distance, Weighed
+from ..index.joint import Joint, JointDistance, index_of
 from ..index.marked import Bump, Marked
 from ..index.nearest import Best, by_blocks, by_sweep
 from ..index.rows import find, flags
 from ..index.session import Session
-from ..index.tables import Index, with_images
+from ..index.tables import Excerpt, Index, with_images
 from ..index.unsuited import Unsuited
+from ..index.with_scene import WithScene
 from ..udfs.cues import Cue
-from ..udfs.tables import IMAGES, REGIONS
+from ..udfs.tables import IMAGES, OBJECTS, Table
 from .request import Example, Filter, Search, Term
 
 # Up to this many rows, scoring each is faster than any bound.
@@ -55,19 +57,38 @@ def row_of(index: Index, wanted: int) -> int:
 
 
 def wanted_of(index: Index, cue: Cue, example: Example) -> Any:
-    value = example.value
-    return cue.pick(*index.held(cue).at(row_of(index, value))) if isinstance(value, int) else cue.wanted(value)
+    if not isinstance(value := example.value, int):
+        return cue.wanted(value)
+    home = example.home or index.table
+    if home != index.table and not (home.is_joint and find(index.rows.ids, np.array([value]))[0] >= 0):
+        index = Excerpt(index.session, home, [value])
+    return cue.pick(*index.held(cue).at(row_of(index, value)))
 
 
-def distance_of(index: Index, terms: Sequence[Term]) -> Distance:
+def distance_of(index: Index, terms: Sequence[Term], only: Table | None = None) -> Distance:
+    """Terms may be on the rows' images. Of regions and objects together, `only` one table may count."""
+    if index.table.is_within_images and (scene := [term for term in terms if term.cue.table == IMAGES]):
+        own = distance_of(index, [term for term in terms if term not in scene], only)
+        return WithScene(own, distance_of(Index(index.session, IMAGES), scene))
+    if isinstance(index, Joint):
+        members = [member for member in index.members if not only or only.is_joint or only == member.table]
+        return JointDistance(index, {member: distance_of(member, terms) for member in members})
     return Distance(
         index,
-        [Weighed(cue, weight * own.factor, index.held(cue), wanted_of(index, cue, own)) for cue, weight, own in terms],
+        [
+            Weighed(cue, weight * own.factor, index.held(cue), wanted_of(index, cue, own))
+            for cue, weight, own in terms
+            if cue.table != OBJECTS or index.table.name == OBJECTS.name
+        ],
     )
 
 
 def _owned(index: Index, search: Search) -> np.ndarray | None:
-    return with_images(index, Index(index.session, IMAGES)) if search.needs_image and search.table == REGIONS else None
+    return (
+        with_images(index, Index(index.session, IMAGES))
+        if search.needs_image and search.table.is_within_images
+        else None
+    )
 
 
 def _passing(index: Index, test: Filter) -> np.ndarray:
@@ -134,7 +155,7 @@ def _filtered(distance: Distance, search: Search, test: Filter) -> Hits:
 
 def nearest(session: Session, search: Search) -> Hits:
     """Raises Unsuited where only a full scan will do."""
-    index = Index(session, search.table)
+    index = index_of(session, search.table)
     distance = distance_of(index, search.terms)
     if marks := search.marks:
         marked = index if marks.table == search.table else Index(session, marks.table)

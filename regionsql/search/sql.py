@@ -15,7 +15,8 @@ from ..format.additions import added_columns
 from ..format.layout import Layout
 from ..index.session import Session
 from ..udfs.cues import REGION_CUES
-from ..udfs.tables import IMAGES, Table
+from ..udfs.functions import SAME_LAYER
+from ..udfs.tables import IMAGES, REGIONS, Table
 from .request import Batch, Composition, Filter, Marks, Search, Slot, Term
 
 # A composition's distances are rounded to so many decimals, so that their sums are exact and ties break alike.
@@ -36,7 +37,7 @@ class Conditions:
         return any(name == "distance" or name.endswith("_dist") for name in named_in(" ".join(self.sql)))
 
     def passing(self, session: Session, among: np.ndarray | None, most: int | None = None) -> np.ndarray:
-        source = self.table.name if among is None else f"{only(self.table, among)} AS {self.table}"
+        source = self.table.source if among is None else f"{only(self.table, among)} AS {self.table}"
         source += " JOIN images USING (image_id)" * self.with_images
         distance = f", {self.distance} AS distance" if self.distance and self.is_costly else ""
         rows = f"SELECT {self.table}.{self.table.key} AS _rq_id{distance} FROM {source}{_where(self.sql)}"
@@ -56,10 +57,12 @@ def _times(weight: float, distance: str) -> str:
 
 
 def distance_sql(terms: Sequence[Term], row: Table | str, layout: Layout) -> str:
-    """From a row, which goes by its table's name if a term reads a later column."""
+    """From a row. A term on its image reads a row named images."""
 
     def column(name: str) -> str:
-        return layout.column(name) if name in added_columns() else f"{row}.{name}"
+        if name in added_columns():
+            return layout.column(name, row if added_columns()[name].table == REGIONS.name else None)
+        return f"{row}._rq_score" if name == "score" and isinstance(row, Table) and row.is_joint else f"{row}.{name}"
 
     parts = []
     for example, own in ((example, list(own)) for example, own in groupby(terms, lambda term: term.example)):
@@ -96,10 +99,10 @@ def marked_sql(search: Search, layout: Layout) -> str:
     return f"{distance}\n    + {marks_sql(search.marks, layout)}" if search.marks else distance
 
 
-def _embedded(terms: Sequence[Term], layout: Layout, row: str | None = None) -> list[str]:
-    """Conditions that keep out the rows whose distance would be NULL. A row goes by its table's name unless given."""
+def _embedded(terms: Sequence[Term], layout: Layout, row: Table | str) -> list[str]:
+    """Conditions that keep out the rows whose distance would be NULL."""
     cues = dict.fromkeys(term.cue for term in terms if term.cue.is_optional)
-    return [f"{row or cue.table}.{layout.name(cue.columns[0])}.model IS NOT NULL" for cue in cues]
+    return [f"{IMAGES if cue.table == IMAGES else row}.{layout.name(cue.columns[0])}.model IS NOT NULL" for cue in cues]
 
 
 def _rank(partition: str, distance: str, key: str, most: int) -> str:
@@ -108,17 +111,15 @@ def _rank(partition: str, distance: str, key: str, most: int) -> str:
 
 
 def search_sql(search: Search, layout: Layout) -> str:
-    distance = marked_sql(search, layout)
-    where = _where(_conditions(search.filter) + _embedded(search.all_terms, layout))
+    distance, key = marked_sql(search, layout), f"{search.table}.region_id"
+    where = _where(_conditions(search.filter) + _embedded(search.all_terms, layout, search.table))
     if search.table == IMAGES:
         return f"SELECT image_id, path, {distance} AS distance\nFROM images{where}\nORDER BY distance, image_id LIMIT {search.k}"
-    qualify = (
-        f"\nQUALIFY {_rank('image_id', distance, 'regions.region_id', search.per_image)}" if search.per_image else ""
-    )
+    qualify = f"\nQUALIFY {_rank('image_id', distance, key, search.per_image)}" if search.per_image else ""
     return (
-        f"SELECT {'' if search.as_images else 'regions.region_id, '}image_id, images.path,\n  {distance} AS distance\n"
-        f"FROM regions JOIN images USING (image_id){where}{qualify}\n"
-        f"ORDER BY distance, regions.region_id LIMIT {search.k}"
+        f"SELECT {'' if search.as_images else f'{key}, '}image_id, images.path,\n  {distance} AS distance\n"
+        f"FROM {search.table.source} JOIN images USING (image_id){where}{qualify}\n"
+        f"ORDER BY distance, {key} LIMIT {search.k}"
     )
 
 
@@ -144,10 +145,17 @@ def batch_sql(batch: Batch, layout: Layout) -> str:
 
 
 def _slot_rows(slot: Slot, layout: Layout) -> str:
-    conditions = _conditions(slot.filter) + _embedded(slot.look, layout)
+    conditions = _conditions(slot.filter) + _embedded(slot.look + slot.extra, layout, slot.table)
     if slot.within < math.inf:
-        conditions = [*conditions, f"{distance_sql(slot.look, 'regions', layout)} <= {literal(slot.within)}"]
-    return f"FROM regions{_where(conditions, '  ')}"
+        conditions = [*conditions, f"{distance_sql(slot.look, slot.table, layout)} <= {literal(slot.within)}"]
+    source = slot.table.source
+    if any(term.cue.table == IMAGES for term in slot.extra):
+        source += f"\n  JOIN (SELECT image_id, {layout.name('scene_meaning')} FROM images) AS images USING (image_id)"
+    return f"FROM {source}{_where(conditions, '  ')}"
+
+
+def _link(kind: str, a: str, b: str) -> str:
+    return f"{a}._rq_layer IS NOT DISTINCT FROM {b}._rq_layer" if kind == SAME_LAYER else f"{kind}({a}, {b})"
 
 
 def composition_sql(composition: Composition, layout: Layout) -> str:
@@ -155,9 +163,9 @@ def composition_sql(composition: Composition, layout: Layout) -> str:
     wanted = [f"r{number}" for number in range(1, len(composition.wanted) + 1)]
     absent = [f"absent{number}" for number in range(1, len(composition.absent) + 1)]
     names, steps = wanted + absent, []
-    links = [({names[a], names[b]}, f"{kind}({names[a]}, {names[b]})") for a, kind, b in composition.relations]
+    links = [({names[a], names[b]}, _link(kind, names[a], names[b])) for a, kind, b in composition.relations]
     for name, slot in zip(wanted, composition.wanted, strict=True):
-        distance = f"({distance_sql(slot.look + slot.extra, 'regions', layout)})::DECIMAL(18, {DECIMALS})"
+        distance = f"({distance_sql(slot.look + slot.extra, slot.table, layout)})::DECIMAL(18, {DECIMALS})"
         rows = f"SELECT {distance} AS distance, *\n  {_slot_rows(slot, layout)}"
         if not any(name in ends for ends, _ in links):
             # The others can take only so many of its best, so the rest are never needed.

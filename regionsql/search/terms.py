@@ -38,7 +38,7 @@ def _is_embedded(session: Session, example: Example, cue: Cue) -> bool:
         return example.embed is not None
     if not embedded.missing or example.is_each:
         return True
-    column, row = session.layout.column(cue.name), only(cue.table, [example.value])
+    column, row = session.layout.column(cue.name), only(example.home or cue.table, [example.value])
     return bool(scalar(session.connection, f"SELECT count({column}) FROM {row} AS {cue.table}"))
 
 
@@ -79,7 +79,7 @@ def mean_of(examples: Sequence[Example], terms_of: Callable[[Example], Terms], h
     """The mean distance to some examples. `has_company` says that the caller adds more terms."""
     terms, has_company = [], has_company or len(examples) > 1
     for each in examples:
-        factor = (WORD_WEIGHT if has_company and "text" in each.column_sql else 1) / len(examples)
+        factor = (WORD_WEIGHT if has_company and each.words else 1) / len(examples)
         own = terms_of(each)
         shared = {term.example: replace(term.example, factor=factor) for term in own}
         terms += [term._replace(example=shared[term.example]) for term in own]

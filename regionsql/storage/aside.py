@@ -35,10 +35,11 @@ def path_aside(connection: DuckDBPyConnection, path: str, content_hash: str) -> 
 
 
 def move_regions(connection: DuckDBPyConnection, region_ids: Collection[int], image_id: int) -> None:
-    """With their tags and their edges. They no longer touch the regions that they leave."""
+    """Or objects. With their tags and their edges. They no longer touch the regions that they leave."""
     src, dst, moving = (among(name, list(region_ids)) for name in ("src", "dst", "region_id"))
     retire_edges(connection, f"({src}) != ({dst})")
-    for table, chosen in {"regions": moving, Layout.of(connection).name("region_tags"): moving, "edges": src}.items():
+    tags, objects = map(Layout.of(connection).name, ("region_tags", "objects"))
+    for table, chosen in {"regions": moving, objects: moving, tags: moving, "edges": src}.items():
         connection.execute(f"UPDATE {table} SET image_id = {image_id} WHERE {chosen}")
 
 
@@ -58,8 +59,8 @@ def copy_aside(connection: DuckDBPyConnection, image_ids: list[int], path: str, 
     return dict(zip(sorted(image_ids), count(first)))
 
 
-def set_regions_aside(connection: DuckDBPyConnection, image_id: int, region_ids: Collection[int], path: str) -> None:
-    """The image keeps its id. These regions, with theirs, move to a copy of it as it was."""
+def set_regions_aside(connection: DuckDBPyConnection, image_id: int, region_ids: Collection[int], path: str) -> int:
+    """The image keeps its id. These regions and objects, with theirs, move to a copy of it as it was, whose id this gives."""
     copy = copy_aside(connection, [image_id], path)[image_id]
     # Each takes the place of its own copy.
     twins = f"""SELECT copy.region_id, own.region_id FROM regions copy
@@ -72,3 +73,4 @@ def set_regions_aside(connection: DuckDBPyConnection, image_id: int, region_ids:
         UPDATE edges SET src = _rq_own FROM _rq_twins WHERE src = _rq_twin;
         UPDATE edges SET dst = _rq_own FROM _rq_twins WHERE dst = _rq_twin"""
     )
+    return copy

@@ -11,7 +11,7 @@ def copy_images(connection: DuckDBPyConnection, wanted: str, prefix: str = "") -
     """Copy images under new ids, from the tables whose names start with `prefix`.
 
     The query `wanted` gives `old_id`, a sort key `place`, and the FILE columns of each copy.
-    Gives the numbers of images and of regions.
+    Gives the numbers of images and of regions. Objects are not copied.
     """
     connection.execute(
         f"CREATE TEMP TABLE _rq_image_ids AS SELECT *, row_number() OVER (ORDER BY place, old_id) - 1 AS image_rank "

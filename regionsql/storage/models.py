@@ -22,4 +22,6 @@ def recorded_model(connection: DuckDBPyConnection, layout: Layout) -> Recorded |
 
 
 def unembedded(connection: DuckDBPyConnection, layout: Layout) -> int:
-    return scalar(connection, f"SELECT count(*) - count(({layout.column('meaning')}).model) FROM regions")
+    """How many regions and objects."""
+    rows = layout.regions_and_objects.source
+    return scalar(connection, f"SELECT count(*) - count(({layout.column('meaning')}).model) FROM {rows}")

@@ -1,21 +1,21 @@
 """Adding, copying and deleting an image's rows across the tables. The caller holds the transaction."""
 
 import itertools
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from ..db.statements import among, identifier, registered
+from ..db.statements import among
 from ..format.layout import Layout
 from ..udfs.arrow import EDGE, GROUND, IMAGE, REGION
 from ..udfs.values import Analysis, Row
+from .new_rows import as_new, same_row, update
 from .retiring import retire_edges
 
 IMAGE_TABLES = ("images", "regions", "edges", "previews")
-LATER_IMAGE_TABLES = ("former_paths", "region_tags")
+LATER_IMAGE_TABLES = ("former_paths", "region_tags", "objects", "layer_images")
 
 _ID = pa.field("image_id", pa.int64())
 FILE = pa.schema(
@@ -72,19 +72,19 @@ def write_images(connection: DuckDBPyConnection, images: Sequence[tuple[Row, Ana
         rows["edges"] += [{**key, **edge, "src": ids[edge["src"]], "dst": ids[edge["dst"]]} for edge in analysis.edges]
         rows["previews"].append(key | analysis.previews)
     for table, schema in _SCHEMAS.items():
-        with _as_new(connection, rows[table], schema) as new:
+        with as_new(connection, rows[table], schema) as new:
             unstored = "true"
             if revised:
-                same_row, theirs = _same_row(table), among(f"{table}.image_id", revised)
-                obsolete = f"{theirs} AND NOT EXISTS (FROM _rq_new WHERE {same_row})"
+                is_same, theirs = same_row(table, _KEYS[table]), among(f"{table}.image_id", revised)
+                obsolete = f"{theirs} AND NOT EXISTS (FROM _rq_new WHERE {is_same})"
                 if table == "edges":  # `stitch` makes those between tiles anew.
                     retire_edges(connection, obsolete)
                 else:
                     connection.execute(f"DELETE FROM {table} WHERE {obsolete}")
                 if table == "previews":
                     _forget_derived(connection, theirs)
-                _update(connection, table, new)
-                unstored = f"NOT EXISTS (FROM {table} WHERE {theirs} AND {same_row})"
+                update(connection, table, _KEYS[table], new)
+                unstored = f"NOT EXISTS (FROM {table} WHERE {theirs} AND {is_same})"
             connection.execute(f"INSERT INTO {table} BY NAME FROM _rq_new WHERE {unstored}")
     return count
 
@@ -106,39 +106,8 @@ def _forget_derived(connection: DuckDBPyConnection, revised: str) -> None:
 def update_metadata(connection: DuckDBPyConnection, images: Sequence[tuple[Row, Analysis, Kept]]) -> None:
     if images:
         rows = [{"image_id": kept.image_id} | file | analysis.image for file, analysis, kept in images]
-        with _as_new(connection, rows, pa.schema([_ID, *FILE, *(IMAGE[name] for name in _METADATA)])) as new:
-            _update(connection, "images", new)
-
-
-@contextmanager
-def _as_new(connection: DuckDBPyConnection, rows: list[Row], schema: pa.Schema) -> Iterator[pa.Schema]:
-    """The rows as the table _rq_new, under this library's names for their columns."""
-    names = list(map(Layout.of(connection).name, schema.names))
-    table = pa.Table.from_struct_array(pa.array(rows, pa.struct(schema))).rename_columns(names)
-    with registered(connection, "_rq_new", table):
-        yield table.schema
-
-
-def _same_row(table: str) -> str:
-    return " AND ".join(f"{table}.{key} = _rq_new.{key}" for key in _KEYS[table])
-
-
-def _update(connection: DuckDBPyConnection, table: str, new: pa.Schema) -> None:
-    """In place, so that users' columns keep their values.
-
-    DuckDB updates a list by deleting its row, which a user's foreign key forbids. So lists go apart, and
-    only where they differ.
-    """
-    for nested in (False, True):
-        names = [
-            identifier(each.name)
-            for each in new
-            if each.name not in _KEYS[table] and pa.types.is_nested(each.type) == nested
-        ]
-        if names:
-            changes = ", ".join(f"{name} = _rq_new.{name}" for name in names)
-            differs = " OR ".join(f"{table}.{name} IS DISTINCT FROM _rq_new.{name}" for name in names)
-            connection.execute(f"UPDATE {table} SET {changes} FROM _rq_new WHERE {_same_row(table)} AND ({differs})")
+        with as_new(connection, rows, pa.schema([_ID, *FILE, *(IMAGE[name] for name in _METADATA)])) as new:
+            update(connection, "images", _KEYS["images"], new)
 
 
 def delete_files(connection: DuckDBPyConnection, paths: list[str]) -> None:

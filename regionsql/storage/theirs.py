@@ -9,9 +9,10 @@ from duckdb import DuckDBPyConnection
 from ..db.statements import IN_MAIN, identifier, scalar
 from ..db.types import INTEGERS, items_of
 from ..format.layout import Layout
-from ..udfs.tables import TABLES
+from ..udfs.tables import IMAGES, REGIONS, TABLES
 
-KEYS = {table.key + plural: name for name, table in TABLES.items() for plural in ("", "s")}
+# An id of "regions" may be an object's.
+KEYS = {table.key + plural: table.name for table in (REGIONS, IMAGES) for plural in ("", "s")}
 # Ingest keeps this table beside `dataset_rows`. It travels as a user's does, but no user wrote it.
 ORIGINALS = "dataset_originals"
 # Other names under which we give regions' ids, each with a column that stands beside it then.
@@ -61,7 +62,7 @@ def user_tables(connection: DuckDBPyConnection, layout: Layout) -> list[Table]:
 
 def user_columns(connection: DuckDBPyConnection, layout: Layout, table: str) -> list[str]:
     """The columns that the user has added to `images`, `regions` or another of our tables."""
-    ours = {layout.name(name) if table in ("images", "regions") else name for name in layout.columns(table)}
+    ours = set(layout.stored_columns(table))
     described = connection.execute(f"FROM {layout.name(table)} LIMIT 0").description
     return [name for name, *_ in described if name not in ours] if table != "regionsql_library" else []
 
@@ -100,15 +101,17 @@ def holds_ids(connection: DuckDBPyConnection, values: str, target: str, library:
 
 def pointers(connection: DuckDBPyConnection, layout: Layout) -> list[Pointer]:
     """The user's columns that are named for our ids, or that are foreign keys to them."""
-    here = "database_name = current_database()"
+    here, searched = "database_name = current_database()", list(filter(layout.has, TABLES))
     keys = connection.execute(
-        f"""SELECT schema_name, table_name, constraint_column_names[1], lower(referenced_table) FROM duckdb_constraints()
+        f"""SELECT schema_name, table_name, constraint_column_names[1],
+            if(lower(referenced_table) = 'images', 'images', 'regions') FROM duckdb_constraints()
         WHERE {here} AND constraint_type = 'FOREIGN KEY' AND schema_name = 'main'
-            AND lower(referenced_table) IN ('images', 'regions')"""
+            AND lower(referenced_table) IN ?""",
+        [list(map(layout.name, searched))],
     ).fetchall()
     targets = {(Table(schema, name), column): target for schema, name, column, target in keys}
     tables, found = set(user_tables(connection, layout)), []
-    added = {Table("main", layout.name(name)): user_columns(connection, layout, name) for name in ("images", "regions")}
+    added = {Table("main", layout.name(name)): user_columns(connection, layout, name) for name in searched}
     listed = f"SELECT schema_name, table_name, list(column_name), list(data_type) FROM duckdb_columns() WHERE {here} GROUP BY ALL"
     for schema, name, columns, kinds in connection.execute(f"{listed} ORDER BY 1, 2").fetchall():
         table = Table(schema, name)

@@ -1,7 +1,8 @@
-"""Which images and regions a user has written on: by a tag, a value in an added column, or an id in a table.
+"""Which images, regions and objects a user has written on: by a tag, a value in an added column, or an id in a table.
+An object also counts if the user has outlined it, or changed its class.
 
-The rule: only `untag` and `prune --force` remove what a user wrote. So whoever else is about to delete rows asks here
-first, and gives those that are written on to `aside.py` or `retiring.py`.
+The rule: only `untag`, and `prune` or `remove_objects` by force, remove what a user wrote. So whoever else is
+about to delete rows asks here first, and gives those that are written on to `aside.py` or `retiring.py`.
 """
 
 import json
@@ -12,6 +13,7 @@ from duckdb import DuckDBPyConnection
 
 from ..db.statements import among, identifier, scalar
 from ..format.layout import Layout
+from ..udfs.tables import IMAGES
 from .theirs import ORIGINALS, added_columns_of, pointers
 
 # For each of our tables whose rows go with an image: the image and the region of the rows that meet a condition.
@@ -19,6 +21,7 @@ _OWNERS = {
     "images": "SELECT image_id, NULL FROM images WHERE {}",
     "previews": "SELECT image_id, NULL FROM previews WHERE {}",
     "regions": "SELECT image_id, region_id FROM regions WHERE {}",
+    "objects": "SELECT image_id, region_id FROM {objects} WHERE {}",
     "edges": "SELECT image_id, region_id FROM regions WHERE region_id IN (SELECT unnest([src, dst]) FROM edges WHERE {})",
 }
 
@@ -26,15 +29,18 @@ _OWNERS = {
 class Writings(NamedTuple):
     # By image: what was written on it or on a region of it.
     images: dict[int, str]
+    # Objects too.
     regions: set[int]
     # The images that are written on as a whole.
     wholes: set[int]
 
 
-def writings(connection: DuckDBPyConnection, image_ids: Sequence[int] | None = None) -> Writings:
+def writings(
+    connection: DuckDBPyConnection, image_ids: Sequence[int] | None = None, outlines_count: bool = True
+) -> Writings:
     """On these images, or on any."""
     found, chosen = Writings({}, set(), set()), "true" if image_ids is None else among("image_id", image_ids)
-    for what, rows in _sources(connection, Layout.of(connection)):
+    for what, rows in _sources(connection, Layout.of(connection), outlines_count):
         listed = f"SELECT DISTINCT image_id, region_id FROM ({rows}) _rq_w(image_id, region_id) WHERE {chosen}"
         for image_id, region_id in connection.execute(listed).fetchall():
             found.images.setdefault(image_id, what)
@@ -45,17 +51,24 @@ def writings(connection: DuckDBPyConnection, image_ids: Sequence[int] | None = N
     return found
 
 
-def _sources(connection: DuckDBPyConnection, layout: Layout) -> Iterator[tuple[str, str]]:
+def _sources(connection: DuckDBPyConnection, layout: Layout, outlines_count: bool) -> Iterator[tuple[str, str]]:
     """Each as a phrase, and a query for the ids of an image and of a region."""
     yield "it is tagged", f"SELECT image_id, region_id FROM {layout.table('region_tags')}"
-    for table, owners in _OWNERS.items():
+    objects = f"SELECT image_id, region_id FROM {layout.objects.rows}"
+    yield (
+        "you set the class of an object in it",
+        f"{objects} WHERE {layout.name('class')} IS DISTINCT FROM as_given.name",
+    )
+    if outlines_count:
+        yield "you outlined an object in it", f"{objects} WHERE as_given.by_hand"
+    for table in filter(layout.has, _OWNERS):
         for column, is_set in _values_set(connection, layout, table):
-            yield f"it has a value in {table}.{column}", owners.format(is_set)
+            yield f"it has a value in {table}.{column}", _OWNERS[table].format(is_set, objects=layout.objects.rows)
     for pointer in pointers(connection, layout):
         if str(pointer.table) == ORIGINALS:
             continue
-        key, region = ("region_id", "region_id") if pointer.target == "regions" else ("image_id", "NULL")
-        rows = f"SELECT image_id, {region} FROM {pointer.target} WHERE {key} IN ({pointer.ids_sql()})"
+        target, region = (layout.regions_and_objects, "region_id") if pointer.target == "regions" else (IMAGES, "NULL")
+        rows = f"SELECT image_id, {region} FROM {target.rows} WHERE {target.key} IN ({pointer.ids_sql()})"
         yield f"the table {pointer.table} points at it", rows
 
 

@@ -10,8 +10,9 @@ from PIL import Image
 from .. import Library
 from ..db.ids import only
 from ..db.statements import among
-from ..draw.scene import flattened, photo, stored_image, thumbnail_image
+from ..draw.scene import flattened, photo, thumbnail_image
 from ..draw.shades import swatches
+from ..pixels.originals import stored_image
 from ..udfs.imaging.encode import THUMBNAIL_SIDE, decode_labels, stretch
 from ..udfs.imaging.picture import working_size
 from ..udfs.tables import IMAGES, REGIONS

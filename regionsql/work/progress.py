@@ -21,8 +21,9 @@ class Progress:
         self._bar: rich.progress.Progress | None = None
         self.begin(None)
 
-    def begin(self, total: int | None) -> None:
+    def begin(self, total: int | None, unit: str | None = None) -> None:
         self.close()
+        self._unit = unit or self._unit
         self.total, self.done, self._drawn = total, 0, -math.inf
 
     def advance(self, count: int = 1) -> None:

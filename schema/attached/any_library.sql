@@ -24,11 +24,34 @@ CREATE MACRO _rq_is_library(library) AS library IS NULL OR (
     FROM duckdb_schemas() WHERE schema_name = 'use_this_library_first_' || library
 );
 
+-- A library of an older format has no objects, and there the regions stand in.
+CREATE MACRO _rq_has_objects(name) AS _rq_is_planned(json_serialize_plan('SELECT object_links FROM ' || name));
+CREATE MACRO _rq_objects_table(library) AS CASE
+    WHEN _rq_has_objects(_rq_table(library, 'objects')) THEN _rq_table(library, 'objects')
+    WHEN _rq_has_objects(_rq_table(library, 'regionsql_objects')) THEN _rq_table(library, 'regionsql_objects')
+    ELSE _rq_table(library, 'regions')
+END;
+
 CREATE MACRO _rq_any_region(library, id) AS (
     SELECT CASE WHEN _rq_found.region_id IS NOT NULL THEN _rq_found ELSE _rq_fail('no region has the id ' || id) END
     FROM (
         SELECT any_value(_rq_row) AS _rq_found
-        FROM (SELECT _rq_t.region_id AS _rq_id, _rq_t AS _rq_row FROM query_table(_rq_table(library, 'regions')) AS _rq_t),
+        FROM (
+            SELECT _rq_t.region_id AS _rq_id, _rq_t AS _rq_row FROM (
+                FROM query_table(_rq_table(library, 'regions'))
+                UNION ALL BY NAME SELECT COLUMNS(lambda _rq_name: _rq_name NOT IN ('layer', 'score', 'iscrowd', 'as_given'))
+                FROM query_table(_rq_objects_table(library)) AS _rq_o WHERE _rq_may_be_object(_rq_o)
+            ) AS _rq_t
+        ), (SELECT id AS _rq_asked WHERE id IS NOT NULL)
+        WHERE _rq_id = _rq_asked
+    )
+);
+
+CREATE MACRO _rq_any_object(library, id) AS (
+    SELECT CASE WHEN _rq_found.label >= $max_regions THEN _rq_found ELSE _rq_fail('no object has the id ' || id) END
+    FROM (
+        SELECT any_value(_rq_row) AS _rq_found
+        FROM (SELECT _rq_t.region_id AS _rq_id, _rq_t AS _rq_row FROM query_table(_rq_objects_table(library)) AS _rq_t),
             (SELECT id AS _rq_asked WHERE id IS NOT NULL)
         WHERE _rq_id = _rq_asked
     )
@@ -68,5 +91,6 @@ CREATE MACRO _rq_any_phrase(library, text) AS CASE WHEN _rq_remembered_phrase(li
 
 -- What a library's stored lookups call, as in photos.region(1).
 CREATE MACRO _rq_use_this_library_first_region(library, id) AS _rq_any_region(library, CASE WHEN _rq_is_library(library) THEN id END);
+CREATE MACRO _rq_use_this_library_first_object(library, id) AS _rq_any_object(library, CASE WHEN _rq_is_library(library) THEN id END);
 CREATE MACRO _rq_use_this_library_first_image(library, id) AS _rq_any_image(library, CASE WHEN _rq_is_library(library) THEN id END);
 CREATE MACRO _rq_use_this_library_first_phrase(library, text) AS _rq_any_phrase(library, CASE WHEN _rq_is_library(library) THEN text END);

@@ -23,10 +23,17 @@ END;
 COMMENT ON VIEW $private._rq_redefined IS 'Internal: the distances, and parts of them, that the user has redefined. With any, no bound holds.';
 COMMENT ON COLUMN $private._rq_redefined._rq_name IS 'The macro.';
 
-CREATE VIEW $private._rq_regions AS SELECT _rq_t.region_id AS _rq_id, _rq_t AS _rq_row FROM main.regions AS _rq_t;
-COMMENT ON VIEW $private._rq_regions IS 'Internal: whole rows of regions.';
+-- A user may have given regions a column with one of the names that are left out.
+CREATE VIEW $private._rq_regions AS SELECT _rq_t.region_id AS _rq_id, _rq_t AS _rq_row
+FROM (FROM main.regions UNION ALL BY NAME SELECT * EXCLUDE (layer, score, iscrowd, as_given) FROM main.$objects) AS _rq_t;
+COMMENT ON VIEW $private._rq_regions IS 'Internal: whole rows of regions, and those of objects as regions.';
 COMMENT ON COLUMN $private._rq_regions._rq_id IS 'region_id';
 COMMENT ON COLUMN $private._rq_regions._rq_row IS 'The row.';
+
+CREATE VIEW $private._rq_objects AS SELECT _rq_t.region_id AS _rq_id, _rq_t AS _rq_row FROM main.$objects AS _rq_t;
+COMMENT ON VIEW $private._rq_objects IS 'Internal: whole rows of objects.';
+COMMENT ON COLUMN $private._rq_objects._rq_id IS 'region_id';
+COMMENT ON COLUMN $private._rq_objects._rq_row IS 'The row.';
 
 CREATE VIEW $private._rq_images AS SELECT _rq_t.image_id AS _rq_id, _rq_t AS _rq_row FROM main.images AS _rq_t;
 COMMENT ON VIEW $private._rq_images IS 'Internal: whole rows of images.';
@@ -81,6 +88,16 @@ CREATE MACRO _rq_use_this_library_first_region(library, id) AS (
     ), $private._rq_alone
 );
 COMMENT ON MACRO _rq_use_this_library_first_region IS 'Internal: region.';
+
+CREATE MACRO _rq_use_this_library_first_object(library, id) AS (
+    SELECT CASE WHEN _rq_same_library(library, '$library_id') AND _rq_alone
+        AND _rq_found.region_id IS NOT NULL THEN _rq_found ELSE _rq_fail('no object has the id ' || id) END
+    FROM (
+        SELECT any_value(_rq_row) AS _rq_found FROM $private._rq_objects, (SELECT id AS _rq_asked WHERE id IS NOT NULL)
+        WHERE _rq_id = _rq_asked
+    ), $private._rq_alone
+);
+COMMENT ON MACRO _rq_use_this_library_first_object IS 'Internal: object.';
 
 CREATE MACRO _rq_use_this_library_first_image(library, id) AS (
     SELECT CASE WHEN _rq_same_library(library, '$library_id') AND _rq_alone

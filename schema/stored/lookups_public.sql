@@ -1,7 +1,10 @@
 -- Each hands on the id of its library, since DuckDB looks for its inner macro in the caller's catalog.
 
 CREATE MACRO region(id) AS ${lookup}region($library, id);
-COMMENT ON MACRO region IS 'The row of regions with this id, as a struct. An unknown id is an error.';
+COMMENT ON MACRO region IS 'The region or the object with this id, as a struct that has the columns of regions. An unknown id is an error.';
+
+CREATE MACRO object(id) AS ${lookup}object($library, id);
+COMMENT ON MACRO object IS 'The row of objects with this id, as a struct. An unknown id is an error.';
 
 CREATE MACRO image(id) AS ${lookup}image($library, id);
 COMMENT ON MACRO image IS 'The row of images with this id, as a struct. An unknown id is an error.';

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from ..errors import ImageError
-from ..values import Scale
+from ..values import Scale, Window
 from .formats import NO_VALID_PIXEL
 
 # Images are analysed with this long side. A panorama keeps more, up to WORKING_PIXELS.
@@ -45,9 +45,15 @@ def valid_pixels(alpha: np.ndarray) -> np.ndarray:
     return opaque(alpha, alpha.max())
 
 
+def working_scale(width: int, height: int, tile_size: int | None = None) -> float:
+    """Of a photo, or of a raster. Its tiles all shrink by the same factor, whatever their size, so that textures compare."""
+    if tile_size:
+        return min(1, WORKING_SIDE / min(tile_size, max(width, height)))
+    return min(1.0, max(WORKING_SIDE / max(width, height), (WORKING_PIXELS / (width * height)) ** 0.5))
+
+
 def working_size(width: int, height: int) -> tuple[int, int]:
-    scale = min(1.0, max(WORKING_SIDE / max(width, height), (WORKING_PIXELS / (width * height)) ** 0.5))
-    return max(1, round(width * scale)), max(1, round(height * scale))
+    return Window(0, 0, width, height).scaled_size(working_scale(width, height))
 
 
 def resized(

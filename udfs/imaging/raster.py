@@ -17,7 +17,7 @@ from .color_space import in_srgb
 from .direction import Turn
 from .formats import NO_VALID_PIXEL
 from .infrared import is_true_alpha
-from .picture import WORKING_SIDE, Picture, opaque, resized
+from .picture import Picture, opaque, resized, working_scale
 from .placing import placing_of
 from .raster_file import open_dataset
 from .samples import (
@@ -185,9 +185,7 @@ class Raster:
         return self._form.colors(values, (look.low, look.high), alpha)
 
     def tile(self, window: Window, side: int) -> Picture | None:
-        """Every tile is shrunk by the same factor, whatever its size, so that textures compare."""
-        scale = min(1, WORKING_SIDE / min(side, max(self.width, self.height)))
-        return self.picture(window, (max(1, round(window.width * scale)), max(1, round(window.height * scale))))
+        return self.picture(window, window.scaled_size(working_scale(self.width, self.height, side)))
 
     def overview(self, size: tuple[int, int]) -> Picture:
         if picture := self.picture(Window(0, 0, self.width, self.height), size):

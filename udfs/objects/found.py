@@ -16,7 +16,13 @@ class Found(NamedTuple):
     mask: Mask
     name: str | None = None
     score: float | None = None
-    given: Row = {}
+    given: Row | None = None
+
+    def with_mask(self, mask: Mask) -> "Found":
+        """The box, the area and the polygons that it came with no longer hold."""
+        given = self.given or {}
+        as_given = given.get("as_given", {}) | dict.fromkeys(("box", "area", "polygons"))
+        return self._replace(mask=mask, given=given | {"as_given": as_given})
 
 
 class Finder(ABC):

@@ -9,6 +9,9 @@ import numpy as np
 
 from ..values import Row, Window
 
+# So many rows are warped at once.
+_BAND = 128
+
 
 @dataclass(frozen=True, eq=False)
 class Mask:
@@ -29,6 +32,11 @@ class Mask:
         """From booleans whose top left lies at (x, y)."""
         rows, columns = np.divmod(np.flatnonzero(np.diff(pixels, prepend=False, append=False)), pixels.shape[1] + 1)
         return cls._of_places(rows + y, columns + x)
+
+    @classmethod
+    def filling(cls, window: Window) -> Self:
+        starts = np.arange(window.height) * (window.width + 1)
+        return cls(*window, np.column_stack([starts, starts + window.width]).ravel())
 
     @classmethod
     def _of_places(cls, rows: np.ndarray, columns: np.ndarray) -> Self:
@@ -61,6 +69,11 @@ class Mask:
         rows, columns = np.divmod(self.edges, self.width + 1)
         return rows + self.y, columns + self.x
 
+    def runs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The row of each, the column where it starts, and that after its end."""
+        rows, columns = self._places()
+        return rows[::2], columns[::2], columns[1::2]
+
     def pixels(self, window: Window | None = None) -> np.ndarray:
         """Booleans for its box, or for any other."""
         x, y, width, height = window or self.box
@@ -73,6 +86,28 @@ class Mask:
         columns = (np.floor(x).astype(np.int64) - self.x).clip(-1, self.width)
         places = (np.floor(y).astype(np.int64) - self.y) * (self.width + 1) + columns
         return np.searchsorted(self.edges, places, "right") % 2 == 1
+
+    def sampled(self, window: Window, size: tuple[int, int]) -> np.ndarray:
+        """Booleans for a window around it, at (width, height). However thin it is, one is true."""
+        if size == window[2:]:
+            return self.pixels(window)
+        x, y = (window[axis] + (np.arange(size[axis]) + 0.5) * window[2 + axis] / size[axis] for axis in (0, 1))
+        held = self.at(x, y[:, None])
+        if not held.any():
+            held[np.abs(y - self.y).argmin(), np.abs(x - self.x - self.edges[0]).argmin()] = True
+        return held
+
+    def warped(self, to_old: np.ndarray, frame: Window) -> Self:
+        """As it lies in another picture, from whose pixels an affine 3 × 3 matrix leads to its own."""
+        left, top, right, bottom = self.x, self.y, self.x + self.width, self.y + self.height
+        corners = np.linalg.solve(to_old, [[left, right] * 2, [top, top, bottom, bottom], [1] * 4])[:2]
+        low, high = np.floor(corners.min(axis=1)).astype(int), np.ceil(corners.max(axis=1)).astype(int)
+        x, y, width, height = Window(*low.tolist(), *(high - low).tolist()).within(frame)
+        across, bands = x + 0.5 + np.arange(width), [self.of(np.zeros((1, 1), bool))]
+        for first in range(y, y + height, _BAND) if width else ():
+            down = np.arange(first, min(first + _BAND, y + height))[:, None] + 0.5
+            bands.append(self.of(self.at(*(a * across + b * down + c for a, b, c in to_old[:2])), x, first))
+        return self.union(bands)
 
     def moved(self, x: int, y: int) -> Self:
         return replace(self, x=self.x + x, y=self.y + y)

@@ -1,0 +1,69 @@
+"""The files that SAM's tools write. Each is named for its image: a JSON file of run lengths, or a folder of masks."""
+
+import csv
+import io
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePath
+from typing import Any
+
+from ..errors import ArgumentError, ImageError
+from ..udfs.imaging.mask_reader import read_mask
+from ..udfs.names import path_to_text
+from ..udfs.values import Row
+from .objects import Annotation, Objects
+from .spellings import mask_spellings
+from .stacks import read_stack
+from .text import read_json, read_text
+
+
+def read_sam(folder: Path) -> list[Annotation]:
+    """There are none unless the folder is of SAM's."""
+    lists = sorted(folder.glob("*/metadata.csv"))
+    if lists and _is_of_sam(lists[0]):
+        return [_annotation(each.parent, each.parent.name, _listed_masks(each)) for each in lists]
+    found, broken = [], []
+    for file in sorted(folder.glob("[!.]*.json")):
+        try:
+            content = read_json(file)
+        except ArgumentError as error:
+            broken.append(Annotation(path_to_text(file), _paths(file, file.stem), Objects([]), refusal=str(error)))
+            continue
+        if annotation := _annotation(file, file.stem, []) if content == [] else read_sam_json(file, content):
+            found.append(annotation)
+    return found + broken if any(each.mask.shapes for each in found) else []
+
+
+def read_sam_json(file: Path, content: Any) -> Annotation | None:
+    """A list of masks, or as in SA-1B, that list under "annotations"."""
+    is_wrapped = isinstance(content, dict) and isinstance(content.get("image"), dict)
+    masks = content.get("annotations") if is_wrapped else content
+    with suppress(KeyError, IndexError, TypeError):
+        if isinstance(masks[0]["segmentation"], dict) and "image_id" not in masks[0]:
+            return _annotation(file, file.stem, masks)
+    return None
+
+
+def _paths(place: Path, name: str) -> list[PurePath]:
+    return mask_spellings(PurePath(path_to_text(place.parent / name)))
+
+
+def _annotation(place: Path, name: str, masks: Any) -> Annotation:
+    paths = _paths(place, name)
+    annotation = Annotation(path_to_text(place), paths, Objects([]), paths[0].parent, (paths[0].parent,))
+    try:
+        annotation.mask = read_stack(masks)
+    except (ArgumentError, ImageError) as error:
+        annotation.refusal = str(error)
+    return annotation
+
+
+def _is_of_sam(listing: Path) -> bool:
+    with suppress(ArgumentError):
+        return "predicted_iou" in read_text(listing).partition("\n")[0]
+    return False
+
+
+def _listed_masks(listing: Path) -> Iterator[Row]:
+    for row in csv.DictReader(io.StringIO(read_text(listing), newline="")):
+        yield row | {"mask": read_mask(listing.with_name(f"{row.get('id')}.png")) > 0}

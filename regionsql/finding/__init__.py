@@ -1,0 +1,1 @@
+"""Filling layers of objects: by a detector, from annotations, or one by one."""

@@ -1,0 +1,113 @@
+"""Annotations for images that the library holds, or is just ingesting."""
+
+import time
+from pathlib import Path, PurePath
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+
+from ..annotations.coco import read_coco
+from ..annotations.objects import Annotation, Objects, summary
+from ..annotations.pairing import Pairing
+from ..annotations.stacks import is_stack
+from ..annotations.text import is_yaml, read_names
+from ..errors import ArgumentError, ImageError
+from ..ingest.annotation_sources import AnnotationSet, Source, checked_source, read_source
+from ..ingest.masks import Masks
+from ..ingest.report import Report
+from ..objects.layers import layer_name
+from ..udfs.names import path_to_text
+from ..udfs.settings import Settings
+from ..work.progress import Progress
+from .importing import Import
+from .results_lists import as_coco, is_results_list
+from .writer import ObjectReport
+
+# The layer that an ingest with masks fills, and that of annotations which come from no file.
+MASKS, ADDED = "masks", "added"
+
+
+def add_objects(
+    connection: DuckDBPyConnection,
+    given: Any,
+    layer: Any,
+    ids_from: Any,
+    options: dict[str, Any],
+    workers: int,
+    progress: Progress,
+) -> ObjectReport:
+    """`options` are those of `Settings` that say how annotations are read."""
+    started = time.monotonic()
+    if isinstance(options["classes"], str | Path):
+        options = options | {"classes": read_names(Path(options["classes"]).expanduser())}
+    settings = Settings(**{name: value for name, value in options.items() if value is not None})
+
+    def completed(content: Any) -> Any:
+        return as_coco(connection, content, ids_from, settings.classes) if is_results_list(content) else content
+
+    source: Source = {} if isinstance(given, list) and is_results_list(given) else checked_source(given, "source")
+    job = Import(connection, layer_name(_usual_layer(source) if layer is None else layer), settings)
+    if isinstance(given, list):
+        found = AnnotationSet(*read_coco(Path("results").absolute(), completed(given)))
+    else:
+        found = read_source(source, settings, "source", completed)
+    title = path_to_text(source) if isinstance(source, Path) else "the source"
+    report = job.run(_paired(connection, found, title, job.report), workers, progress)
+    report.seconds = time.monotonic() - started
+    return report
+
+
+def _usual_layer(source: Source) -> str:
+    if not isinstance(source, Path):
+        return ADDED
+    return path_to_text(source.name if source.is_dir() else source.parent.name if is_yaml(source) else source.stem)
+
+
+def _paired(
+    connection: DuckDBPyConnection, found: AnnotationSet, title: str, report: ObjectReport
+) -> dict[str, Annotation]:
+    """By path. What is wrong goes into the report."""
+    paths = [
+        path
+        for (path,) in connection.execute("SELECT DISTINCT path FROM images WHERE NOT missing ORDER BY 1").fetchall()
+    ]
+    pairing, paired = Pairing(found.annotations, lambda *_: False), {}
+    pairing.add_images(map(PurePath, paths), are_listed=True)
+    for path in paths:
+        try:
+            if annotation := pairing.find(PurePath(path)):
+                paired[path] = annotation
+                if annotation.faults:
+                    report.warnings[path] = f"left out of {annotation.title}: {summary(annotation.faults)}"
+        except ImageError as error:
+            report.errors[path] = str(error)
+    if not found.annotations:
+        raise ArgumentError(f"{title} holds no annotations. For a COCO file, give the file and not its folder")
+    if not paired and not report.errors:
+        raise ArgumentError(
+            f"{title} is for images that are not in the library, such as {found.annotations[0].title}: ingest them first"
+        )
+    used = set(paired.values())
+    notes = [f"left out: {summary(found.faults)}"] if found.faults else []
+    if unused := [each.title for each in found.annotations if each not in used]:
+        notes.append(f"{len(unused):,} of its images are not in the library, such as {unused[0]}")
+    if notes:
+        report.warnings[title] = "; ".join(notes)
+    return paired
+
+
+def keep_uncarved(
+    connection: DuckDBPyConnection, masks: Masks, settings: Settings, report: Report, workers: int, progress: Progress
+) -> None:
+    """After an ingest whose regions come from annotations. It has reported what is wrong with them."""
+    started = time.monotonic()
+    paired = {
+        path: each
+        for path, each in masks.given.items()
+        if path not in report.errors and (isinstance(each.mask, Objects) or is_stack(each.mask))
+    }
+    if paired:
+        done = Import(connection, MASKS, settings, masks.orientations).run(paired, workers, progress)
+        for path, reason in done.errors.items():
+            report.warn(path, f"has regions, but no objects: {reason}")
+        report.objects, report.seconds = report.objects + done.added, report.seconds + time.monotonic() - started

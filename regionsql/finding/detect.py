@@ -1,0 +1,135 @@
+"""Running a detector over the images that it has not seen. It commits as it goes, so a kill costs a few seconds of work."""
+
+import logging
+import time
+from contextlib import closing
+from typing import Any
+
+import duckdb
+from duckdb import DuckDBPyConnection
+
+from ..db.statements import among, literal, scalar
+from ..db.transactions import transaction
+from ..errors import ArgumentError, ModelError, one_line
+from ..format.layout import Layout
+from ..ingest.report import Report
+from ..objects.layers import Covered, Layer, layer_name, layers, record
+from ..objects.replacing import Sighting
+from ..udfs.objects import models
+from ..udfs.objects.found import Finder
+from ..work.jobs import Failed, InProcess
+from ..work.progress import Progress
+from .looking import Look, Looking
+from .writer import ObjectReport, Writer
+
+DETECTED, ANYTHING = "detected", "anything"
+_EVERY_IMAGE = "true"
+# The detectors that this process has opened, by their names. A user's function is known in no other way.
+_opened: dict[tuple[str, bool], Finder] = {}
+
+
+def _finder(wanted: Any, anything: bool) -> Finder:
+    if isinstance(wanted, str) and (wanted, anything) in _opened:
+        return _opened[wanted, anything]
+    finder = models.open_anything(wanted) if anything else models.open_detector(wanted)
+    _opened[finder.name, anything] = finder
+    return finder
+
+
+def _chosen(connection: DuckDBPyConnection, condition: str) -> list[int]:
+    return scalar(connection, f"SELECT list(images.image_id) FROM images WHERE {condition}") or []
+
+
+def _pending(connection: DuckDBPyConnection, layer: str, source: str, chosen: list[int]) -> list[list[int]]:
+    """Their ids, with the copies of a photo together. A file that is gone has nothing to show."""
+    covered = Layout.of(connection).table("layer_images")
+    done = f"SELECT image_id FROM {covered} WHERE layer = {literal(layer)} AND source = {literal(source)}"
+    found = f"""SELECT list(image_id ORDER BY image_id) FROM images ANTI JOIN ({done}) USING (image_id)
+        WHERE {among("image_id", chosen)} AND NOT missing
+        GROUP BY content_hash, side_hash, if(tile_x IS NULL, NULL, image_id) ORDER BY min(image_id)"""
+    return [ids for (ids,) in connection.execute(found).fetchall()]
+
+
+def detect(
+    connection: DuckDBPyConnection,
+    wanted: Any,
+    anything: bool,
+    conditions: list[str],
+    name: Any,
+    replace: bool,
+    progress: Progress,
+) -> ObjectReport:
+    """An image is looked at if it meets any of the `conditions`, or if there is none."""
+    started, name = time.monotonic(), layer_name((ANYTHING if anything else DETECTED) if name is None else name)
+    layer = layers(connection).get(name)
+    if layer and not layer.detector:
+        raise ArgumentError(f"the layer {name!r} holds objects that you added: give detect another layer")
+    before = layer.detector if layer and layer.detector else {"conditions": []}
+    if layer and before["anything"] != anything:
+        raise ArgumentError(
+            f"the layer {name!r} was detected {'without' if anything else 'with'} anything: give another layer"
+        )
+    conditions = conditions or [_EVERY_IMAGE]
+    chosen = _chosen(connection, " OR ".join(conditions))
+    source = before["model"] if wanted is None and layer else _finder(wanted, anything).name
+    if replace:
+        _finder(source, anything)
+        with transaction(connection):
+            covered = Layout.of(connection).name("layer_images")
+            connection.execute(
+                f"UPDATE {covered} SET source = NULL WHERE layer = ? AND {among('image_id', chosen)}", [name]
+            )
+
+    remembered = list(dict.fromkeys([*before["conditions"], *conditions]))
+    detector = {
+        "model": source,
+        "anything": anything,
+        "conditions": [_EVERY_IMAGE] if _EVERY_IMAGE in remembered else remembered,
+    }
+    layer, groups = (layer or Layer(name))._replace(detector=detector), _pending(connection, name, source, chosen)
+    report = ObjectReport(layer=name, unchanged=len(chosen) - sum(map(len, groups)))
+    if groups:
+        _look(connection, _finder(source, anything), layer, groups, report, progress)
+    elif chosen or not before["conditions"]:
+        with transaction(connection):
+            record(connection, layer)
+    report.seconds = time.monotonic() - started
+    return report
+
+
+def _look(
+    connection: DuckDBPyConnection,
+    finder: Finder,
+    layer: Layer,
+    groups: list[list[int]],
+    report: ObjectReport,
+    progress: Progress,
+) -> None:
+    classes = [{"id": number, "name": name, "supercategory": None} for number, name in finder.classes.items()]
+    writer = Writer(connection, layer._replace(categories=classes), report)
+    progress.begin(len(groups))
+    with writer.committing(), closing(progress):
+        for look, outcome in InProcess(Looking(finder)).outcomes(Look.at(connection, ids) for ids in groups):
+            if isinstance(outcome, Failed):
+                report.errors[look.stage.row["path"]] = outcome.reason
+            else:
+                window = None if look.window == look.stage.frame == look.stage.own else look.window
+                for image_id in look.image_ids:
+                    writer.add(Sighting(Covered(image_id, finder.name), outcome, window))
+            progress.advance()
+            writer.commit_if_due()
+
+
+def keep_up(connection: DuckDBPyConnection, report: Report, progress: Progress) -> None:
+    """After an ingest, which stands even where a model is not to be had."""
+    for name, detector, _ in layers(connection).values():
+        try:
+            if detector and detector["conditions"]:
+                done = detect(connection, None, detector["anything"], detector["conditions"], name, False, progress)
+                report.objects, report.seconds = report.objects + done.added, report.seconds + done.seconds
+                for path, reason in done.errors.items():
+                    report.warn(path, f"has no objects in the layer {name!r} yet: {reason}")
+        except (ModelError, ArgumentError, duckdb.ProgrammingError, duckdb.DataError) as error:
+            logging.getLogger("regionsql").warning(
+                f"The new images have no objects in the layer {name!r} yet: {one_line(error)}"
+            )

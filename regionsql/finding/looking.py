@@ -1,0 +1,72 @@
+"""A detector's look at one picture."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from duckdb import DuckDBPyConnection
+
+from ..errors import ImageError, RegionSQLError, one_line
+from ..objects.joining import window_around
+from ..objects.rows import described
+from ..pixels.originals import stored_image
+from ..pixels.stage import Stage
+from ..udfs.imaging.picture import Picture
+from ..udfs.objects.found import Finder
+from ..udfs.values import MAX_OBJECTS, Row, Window
+from ..work.jobs import Failed, Work, read_ahead
+
+
+class Look(NamedTuple):
+    """At a photo, for all its copies, or at a tile and a margin around it."""
+
+    image_ids: list[int]
+    stage: Stage
+    window: Window
+
+    @classmethod
+    def at(cls, connection: DuckDBPyConnection, image_ids: list[int]) -> "Look":
+        row = stored_image(connection, image_ids[0])
+        own = Window(0, 0, row["width"], row["height"])
+        window = own if row["tile_x"] is None else window_around(own, row["settings"]["tile_size"])
+        stage = Stage.of(connection, image_ids[0], window)
+        return cls(image_ids, stage, window.within(stage.frame))
+
+
+class Looking(Work[Look, list[Row] | Failed]):
+    def __init__(self, finder: Finder) -> None:
+        self._finder = finder
+
+    def prepare(self) -> None:
+        pass
+
+    def perform(self, job: Look) -> list[Row] | Failed:
+        return self._find(job, self._read(job))
+
+    def perform_in_turn(self, jobs: Iterable[Look]) -> Iterator[tuple[Look, list[Row] | Failed]]:
+        return ((job, self._find(job, picture)) for job, picture in read_ahead(self._read, jobs))
+
+    def _read(self, job: Look) -> Picture | Failed:
+        try:
+            return job.stage.shrunk(job.window, self._finder.side)
+        except ImageError as error:
+            return Failed(str(error))
+
+    def _find(self, job: Look, picture: Picture | Failed) -> list[Row] | Failed:
+        if isinstance(picture, Failed):
+            return picture
+        (x, y, *size), whole = job.window, job.window._replace(x=0, y=0)
+        try:
+            found = [each for each in self._finder.find(picture.rgb, (size[0], size[1])) if each.mask]
+            if len(found) > MAX_OBJECTS:
+                raise ImageError(f"has {len(found):,} objects, and a layer takes {MAX_OBJECTS:,} in an image")
+            if not picture.valid.all():  # A raster's collar stands out, and is no thing.
+                shape = picture.valid.shape[1], picture.valid.shape[0]
+                found = [each for each in found if picture.valid[each.mask.sampled(whole, shape)].mean() > 0.5]
+            placed = (each._replace(mask=each.mask.moved(x, y)) for each in found)
+            return [described(job.stage, each) for each in placed if each.mask.within(job.stage.own)]
+        except ImageError as error:
+            return Failed(str(error))
+        except RegionSQLError:
+            raise
+        except Exception as error:  # The user's function, or a model on a picture that it cannot take.
+            return Failed(f"{self._finder.name} failed on it, with {type(error).__name__}: {one_line(error)}")

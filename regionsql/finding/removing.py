@@ -1,0 +1,51 @@
+"""Removing a layer, or some of its objects."""
+
+from typing import Any
+
+from duckdb import DuckDBPyConnection
+
+from ..db.statements import literal
+from ..db.transactions import transaction
+from ..format.layout import Layout
+from ..objects import rows
+from ..objects.layers import known_layer, record
+from ..objects.relations import changing
+from ..storage.writings import writings
+
+_IMAGES_AT_ONCE = 2000
+
+
+class Removed(list[int]):
+    """The ids of the objects that are gone. `kept` has those that stay since you wrote on them."""
+
+    def __init__(self) -> None:
+        self.kept: list[int] = []
+
+    def __str__(self) -> str:
+        kept = f"; {len(self.kept):,} stay since you wrote on them: force it to remove them too" if self.kept else ""
+        return f"{len(self):,} objects removed{kept}"
+
+
+def remove_objects(connection: DuckDBPyConnection, name: Any, conditions: list[str], force: bool) -> Removed:
+    """With no condition, the layer is forgotten too: later ingests no longer add to it."""
+    layer, layout, removed = known_layer(connection, name), Layout.of(connection), Removed()
+    chosen = " AND ".join([f"objects.layer = {literal(name)}", *conditions])
+    found = f"""SELECT image_id, list(objects.region_id ORDER BY objects.region_id)
+        FROM {layout.objects.source} LEFT JOIN images USING (image_id) WHERE {chosen} GROUP BY image_id ORDER BY image_id"""
+    with transaction(connection):
+        by_image = connection.execute(found).fetchall()
+        written = set() if force else writings(connection, outlines_count=False).regions
+        for start in range(0, len(by_image), _IMAGES_AT_ONCE):
+            image_ids, lists = zip(*by_image[start : start + _IMAGES_AT_ONCE], strict=True)
+            going = [each for ids in lists for each in ids if each not in written]
+            with changing(connection, image_ids):
+                rows.delete(connection, going)
+            removed += going
+            removed.kept += [each for ids in lists for each in ids if each in written]
+        if not conditions:
+            connection.execute(f"DELETE FROM {layout.name('layer_images')} WHERE layer = ?", [name])
+            if removed.kept:
+                record(connection, layer._replace(detector=layer.detector and layer.detector | {"conditions": []}))
+            else:
+                connection.execute(f"DELETE FROM {layout.name('object_layers')} WHERE layer = ?", [name])
+    return removed

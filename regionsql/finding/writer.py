@@ -1,0 +1,71 @@
+"""Committing the objects of a layer in batches. An image has all of its objects or none."""
+
+from dataclasses import dataclass, field
+
+from duckdb import DuckDBPyConnection
+
+from ..db.transactions import transaction
+from ..objects.joining import joined
+from ..objects.layers import Layer, record
+from ..objects.relations import changing
+from ..objects.replacing import Sighting, Tally, replace
+from ..storage.writings import writings
+from ..work.batches import BatchWriter
+
+COMMIT_SECONDS = 3.0
+_MOST_IMAGES = 500
+
+
+@dataclass
+class ObjectReport(Tally):
+    """`images` were gone through, and `unchanged` needed nothing. The other counts are of objects.
+
+    `errors` maps each file that failed to the cause. A later run tries those again.
+    """
+
+    layer: str = ""
+    images: int = 0
+    unchanged: int = 0
+    seconds: float = 0.0
+    errors: dict[str, str] = field(default_factory=dict)
+    warnings: dict[str, str] = field(default_factory=dict)
+    # In a library that has a model: the regions and objects that are still without an embedding.
+    unembedded: int = 0
+
+    def __str__(self) -> str:
+        words = {
+            "found again": self.matched,
+            "removed": self.removed,
+            "kept for what you wrote on them": self.kept,
+            "images unchanged": self.unchanged,
+            "files failed": len(self.errors),
+        }
+        others = "".join(f"; {count:,} {word}" for word, count in words.items() if count)
+        return f"{self.added:,} new objects in {self.images:,} images, in the layer {self.layer}, in {self.seconds:.1f} s{others}"
+
+
+class Writer(BatchWriter[Sighting]):
+    """The layer is recorded with its first images, so a run that fails at once leaves nothing."""
+
+    def __init__(self, connection: DuckDBPyConnection, layer: Layer, report: ObjectReport) -> None:
+        super().__init__(COMMIT_SECONDS, _MOST_IMAGES)
+        self._connection, self._layer, self._report = connection, layer, report
+
+    def add(self, sighting: Sighting) -> None:
+        self._batch.append(sighting)
+
+    def _write(self, batch: list[Sighting]) -> None:
+        if not batch:
+            return
+        connection, name, image_ids = self._connection, self._layer.layer, [each.image.image_id for each in batch]
+        tiles = [each for each in batch if each.window]
+        with transaction(connection):
+            # A tile's pieces may join objects anywhere in its raster.
+            written = writings(connection, None if tiles else image_ids).regions
+            with changing(connection, image_ids):
+                record(connection, self._layer)
+                if wholes := [each for each in batch if not each.window]:
+                    replace(connection, name, wholes, written, self._report)
+                for tile in tiles:
+                    replace(connection, name, [joined(connection, name, tile, written)], written, self._report)
+        self._report.images += len(batch)

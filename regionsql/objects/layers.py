@@ -1,0 +1,80 @@
+"""The tables `object_layers` and `layer_images`: what fills each layer, and which images it has been through."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+from ..db.statements import literal, upsert
+from ..errors import ArgumentError
+from ..format.layout import Layout
+from ..storage.names import checked_name
+from ..udfs.values import Row
+
+
+class Layer(NamedTuple):
+    layer: str
+    detector: Row | None = None
+    categories: Sequence[Row] = ()
+
+    def with_categories(self, more: Sequence[Row]) -> "Layer":
+        """Two files may give one name two ids, or one id two names. All are listed, the earliest first."""
+        return self._replace(
+            categories=list({(each["id"], each["name"]): each for each in (*self.categories, *more)}.values())
+        )
+
+
+class Covered(NamedTuple):
+    """A row of `layer_images`, but for its layer."""
+
+    image_id: int
+    source: str | None
+    given_id: int | None = None
+    given_name: str | None = None
+
+
+_COVERED = pa.schema(zip(Covered._fields, (pa.int64(), pa.string()) * 2, strict=True))
+
+
+def layers(connection: DuckDBPyConnection) -> dict[str, Layer]:
+    """In the order of their making."""
+    listed = (
+        f"SELECT {', '.join(Layer._fields)} FROM {Layout.of(connection).table('object_layers')} ORDER BY step, layer"
+    )
+    return {row[0]: Layer(*row) for row in connection.execute(listed).fetchall()}
+
+
+def layer_name(given: object) -> str:
+    return checked_name("layer's name", given)
+
+
+def known_layer(connection: DuckDBPyConnection, name: object) -> Layer:
+    known = layers(connection)
+    if not isinstance(name, str) or name not in known:
+        others = f"The layers are {', '.join(map(repr, known))}" if known else "There is none yet"
+        raise ArgumentError(f"no layer of objects is named {name!r:.60}. {others}")
+    return known[name]
+
+
+def record(connection: DuckDBPyConnection, layer: Layer) -> None:
+    table, name = Layout.of(connection).name("object_layers"), literal(layer.layer)
+    connection.execute(
+        f"""INSERT INTO {table} (layer, step, categories) SELECT {name}, coalesce(max(step), 0) + 1, [] FROM {table}
+        HAVING count(*) FILTER (layer = {name}) = 0"""
+    )
+    if layers(connection)[layer.layer] != layer._replace(categories=list(layer.categories)):
+        changed = f"UPDATE {table} SET detector = ?, categories = ? WHERE layer = {name}"
+        connection.execute(changed, [layer.detector, list(layer.categories)])
+
+
+def cover(connection: DuckDBPyConnection, layer: str, images: Sequence[Covered]) -> None:
+    rows = pa.Table.from_pylist([each._asdict() for each in images], _COVERED)
+    rows = rows.append_column("layer", pa.array([layer] * len(rows), pa.string()))
+    upsert(connection, Layout.of(connection).name("layer_images"), rows, "image_id", "layer")
+
+
+def sources(connection: DuckDBPyConnection, layer: str) -> dict[int, str | None]:
+    """By image."""
+    found = f"SELECT image_id, source FROM {Layout.of(connection).table('layer_images')} WHERE layer = ?"
+    return dict(connection.execute(found, [layer]).fetchall())

@@ -1,0 +1,1 @@
+"""The pixels of stored images, from their files."""

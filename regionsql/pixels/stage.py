@@ -1,0 +1,101 @@
+"""The pixels that an image's objects lie on: a photo, or a tile with those around it in its raster."""
+
+from contextlib import suppress
+from typing import Self
+
+import numpy as np
+from PIL import Image
+
+from ..db.statements import Executes
+from ..errors import ImageError
+from ..storage.aside import is_aside
+from ..storage.blobs import is_blob
+from ..udfs.imaging.encode import decode_thumbnail
+from ..udfs.imaging.picture import Picture, working_scale
+from ..udfs.values import Row, Window
+from .originals import original, stored_image
+
+# A large photo is read at this size, and whole only for a window that would have under `_FEW_PIXELS` a side.
+_OVERVIEW_SIDE, _FEW_PIXELS = 1536, 48
+
+
+def seen(row: Row, side: int) -> Picture:
+    """From its file, or from its thumbnail if it will never have one."""
+    return _thumbnail(row) if is_blob(row["modified_ns"]) or is_aside(row["path"]) else original(row, side)
+
+
+def _thumbnail(row: Row) -> Picture:
+    return Picture(*decode_thumbnail(row["thumbnail"]), row["width"], row["height"])
+
+
+def tiles_of_file(connection: Executes, image_id: int, row: Row) -> dict[int, Window]:
+    """By id, in the pixels of the one whose row this is. A photo is its own tile."""
+    if row["tile_x"] is None:
+        return {image_id: Window(0, 0, row["width"], row["height"])}
+    found = "SELECT image_id, tile_x - ?, tile_y - ?, width, height FROM images WHERE path = ?"
+    rows = connection.execute(found, [row["tile_x"], row["tile_y"], row["path"]]).fetchall()
+    return {each: Window(*place) for each, *place in rows}
+
+
+class Stage:
+    """Places are in the pixels of the image. It holds no connection, so it can go to a worker.
+
+    `frame` is all of the file. A `lenient` stage takes the thumbnail where the file is out of reach.
+    """
+
+    def __init__(self, row: Row, frame: Window, tiles: dict[Window, Row], lenient: bool = False) -> None:
+        self.row, self.frame, self._tiles, self._lenient = row, frame, tiles, lenient
+        self.own = Window(0, 0, row["width"], row["height"])
+        self.scale = working_scale(
+            frame.width, frame.height, None if row["tile_x"] is None else row["settings"]["tile_size"]
+        )
+        self._read: dict[tuple[Window, int], Image.Image] = {}
+
+    @classmethod
+    def of(cls, connection: Executes, image_id: int, reach: Window | None = None, lenient: bool = False) -> Self:
+        """It can read the image itself, and whatever lies within `reach`."""
+        row = stored_image(connection, image_id)
+        places = tiles_of_file(connection, image_id, row)
+        tiles = {
+            place: row if each == image_id else stored_image(connection, each)
+            for each, place in places.items()
+            if each == image_id or (reach and reach.meets(place))
+        }
+        return cls(row, Window.around(places.values()), tiles, lenient)
+
+    def picture(self, window: Window, size: tuple[int, int]) -> Picture:
+        """A window at (width, height). Where there is no tile, no pixel counts."""
+        canvas, zoom = Image.new("RGBA", size), np.tile(np.divide(size, window[2:]), 2)
+        for place in filter(window.meets, self._tiles):
+            part, image = window.within(place), self._image(place, max(window[2:]), max(size))
+            left, top, right, bottom = np.rint(part.corners(window) * zoom).astype(int).tolist()
+            if right > left and bottom > top:
+                box = part.corners(place) * np.tile(image.size, 2) / np.tile(place[2:], 2)
+                shrunk = image.resize(
+                    (right - left, bottom - top), Image.Resampling.HAMMING, tuple(box), reducing_gap=3
+                )
+                canvas.paste(shrunk, (left, top))
+        pixels = np.asarray(canvas)
+        return Picture(np.ascontiguousarray(pixels[..., :3]), pixels[..., 3] > 127, window.width, window.height)
+
+    def shrunk(self, window: Window, side: int) -> Picture:
+        """With a long side of `side` at most."""
+        return self.picture(window, window.scaled_size(min(1, side / max(window[2:]))))
+
+    def _image(self, place: Window, extent: int, wanted: int) -> Image.Image:
+        """A tile, from which `extent` of its pixels in a row are to give `wanted`."""
+        whole = max(place[2:])
+        shown = extent * _OVERVIEW_SIDE / whole
+        is_enough = shown >= min(wanted, _FEW_PIXELS) and wanted <= max(shown, _OVERVIEW_SIDE)
+        side = min(whole, _OVERVIEW_SIDE) if is_enough else whole
+        if (place, side) not in self._read:
+            picture = self._seen(self._tiles[place], side)
+            image = self._read[place, side] = Image.fromarray(picture.rgb)
+            if not picture.valid.all():
+                image.putalpha(Image.fromarray(picture.valid))
+        return self._read[place, side]
+
+    def _seen(self, row: Row, side: int) -> Picture:
+        with suppress(*[ImageError] * self._lenient):
+            return seen(row, side)
+        return _thumbnail(row)

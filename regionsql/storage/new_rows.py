@@ -1,0 +1,42 @@
+"""Rows from Python, as the table _rq_new, and changing stored rows to match them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+from ..db.statements import identifier, registered
+from ..format.layout import Layout
+from ..udfs.values import Row
+
+
+@contextmanager
+def as_new(connection: DuckDBPyConnection, rows: list[Row], schema: pa.Schema) -> Iterator[pa.Schema]:
+    """Under this library's names for their columns."""
+    names = list(map(Layout.of(connection).name, schema.names))
+    table = pa.Table.from_struct_array(pa.array(rows, pa.struct(schema))).rename_columns(names)
+    with registered(connection, "_rq_new", table):
+        yield table.schema
+
+
+def same_row(table: str, keys: Sequence[str]) -> str:
+    return " AND ".join(f"{table}.{key} = _rq_new.{key}" for key in keys)
+
+
+def update(connection: DuckDBPyConnection, table: str, keys: Sequence[str], new: pa.Schema) -> None:
+    """In place, so that users' columns keep their values.
+
+    DuckDB updates a list by deleting its row, which a user's foreign key forbids. So lists go apart, and
+    only where they differ.
+    """
+    for nested in (False, True):
+        names = [
+            identifier(each.name) for each in new if each.name not in keys and pa.types.is_nested(each.type) == nested
+        ]
+        if names:
+            changes = ", ".join(f"{name} = _rq_new.{name}" for name in names)
+            differs = " OR ".join(f"{table}.{name} IS DISTINCT FROM _rq_new.{name}" for name in names)
+            connection.execute(
+                f"UPDATE {table} SET {changes} FROM _rq_new WHERE {same_row(table, keys)} AND ({differs})"
+            )
