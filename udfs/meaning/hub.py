@@ -16,6 +16,8 @@ DEFAULT_MODEL = "google/siglip2-base-patch16-224"
 REVISIONS = {
     DEFAULT_MODEL: "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
     "facebook/dinov2-small": "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+    "facebook/detr-resnet-50": "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b",
+    "facebook/sam2.1-hiera-tiny": "de431c4043854a71d8101e17995dfe596bf101a5",
 }
 _FAMILIES: dict[str, type[Siglip | Dino]] = {"siglip": Siglip, "dinov2": Dino}
 _FILES = ["*.json", "*.safetensors", "spiece.model"]
@@ -27,20 +29,27 @@ def pretrained(wanted: str | Path) -> Model:
         raise ModelError(
             "search by meaning needs torch, tokenizers and huggingface-hub: pip install 'regionsql[meaning]'"
         )
+    name, folder = locate(wanted, DEFAULT_MODEL)
+    with failing_as(f"cannot read {name}"):
+        family, tag = _family(folder), tag_of(*map(_sample, sorted(folder.glob("*.safetensors"))))
+    if family not in _FAMILIES:
+        raise ModelError(f"{name} is of the kind {family}: use SigLIP of a fixed size, DINOv2, or your own function")
+    return _FAMILIES[family](name, tag, folder)
+
+
+def locate(wanted: str | Path, example: str) -> tuple[str, Path]:
+    """The name to record, and a folder that holds all the model's files."""
     folder = Path(wanted).expanduser()
     if folder.is_dir():
         name = str(folder.absolute())
     elif isinstance(wanted, Path) or wanted.count("/") != 1 or wanted.startswith(("/", ".", "~")):
-        raise ModelError(f"there is no model folder at {wanted}. A hub name reads as {DEFAULT_MODEL}")
+        raise ModelError(f"there is no model folder at {wanted}. A hub name reads as {example}")
     else:
         name, folder = wanted, _download(wanted)
     with failing_as(f"cannot read {name}"):
         if lacking := _lacking(folder):
             raise ModelError(f"{name} lacks {lacking}")
-        family, tag = _family(folder), tag_of(*map(_sample, sorted(folder.glob("*.safetensors"))))
-    if family not in _FAMILIES:
-        raise ModelError(f"{name} is of the kind {family}: use SigLIP of a fixed size, DINOv2, or your own function")
-    return _FAMILIES[family](name, tag, folder)
+    return name, folder
 
 
 def _family(folder: Path) -> str | None:

@@ -1,5 +1,7 @@
 """The arithmetic of a long job."""
 
+from typing import NamedTuple
+
 import numpy as np
 import torch
 from torch.nn import functional
@@ -19,12 +21,23 @@ def _device() -> tuple[str, torch.dtype]:
     return "cpu", torch.bfloat16 if torch.cpu._is_avx512_bf16_supported() else torch.float32
 
 
+class Placement(NamedTuple):
+    """Where a model runs, and the type in which it multiplies."""
+
+    device: str
+    dtype: torch.dtype
+
+
+def placement() -> Placement:
+    return Placement(*_device())
+
+
 class TorchEngine(Engine):
     arrays = torch
 
     def __init__(self, weights: Weights) -> None:
         self._weights = weights
-        self._device, self._dtype = _device()
+        self._device, self._dtype = placement()
         self._loaded: dict[str, Array] = {}
 
     def weight(self, name: str) -> Array:
