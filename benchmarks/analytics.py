@@ -20,6 +20,8 @@ from regionsql.udfs.functions import ALL_FUNCTIONS, RELATIONS
 PAIRS = "FROM regions a JOIN regions b USING (image_id)"
 WORK = {
     "region": "SELECT region(5).area",
+    "object": "SELECT object(min(region_id)).area FROM objects",
+    "iou": "SELECT max(iou(a, b)) FROM objects a JOIN objects b USING (image_id)",
     "image": "SELECT image(5).width",
     "palette": "SELECT palette(['red', 'tan'], [1, 2]).self",
     "adcs_dist": "SELECT avg(adcs_dist(adcs, palette('red'))) FROM regions",

@@ -621,7 +621,7 @@ class Library(Connection):
             "errors": f"SELECT count(*) FROM ingest_errors WHERE reason != {literal(NO_ERROR)}",
         }
         counts = {name: scalar(self._connection, query) for name, query in queries.items()}
-        by_layer = f"SELECT layer, count(*) FROM {self._session.layout.objects.rows} GROUP BY 1 ORDER BY 1"
+        by_layer = f"SELECT layer, count(*) FROM {self._session.contents.objects.rows} GROUP BY 1 ORDER BY 1"
         if objects := dict(self._connection.execute(by_layer).fetchall()):
             counts["objects"] = objects
         if embedded := self._session.embedded:

@@ -54,7 +54,6 @@ class Function:
     kernels: tuple[Kernel, ...] = ()
     needs_python: bool = False
     needs_embeddings: bool = False
-    needs_objects: bool = False
 
     @property
     def name(self) -> str:
@@ -82,7 +81,7 @@ SAME_LAYER = "same layer"
 FUNCTIONS = {
     "Rows": [
         Function("region(id)", "SELECT region(1).area, region(1).color"),
-        Function("object(id)", "SELECT object(min(region_id)).class FROM objects", needs_objects=True),
+        Function("object(id)", "SELECT object(min(region_id)).class FROM objects"),
         Function("image(id)", "SELECT image(1).width, image(1).height"),
     ],
     "Colour": [
@@ -159,9 +158,8 @@ FUNCTIONS = {
     "Overlap": [
         Function(
             "iou(a, b)",
-            "SELECT a.class, b.class, round(iou(a, b), 2) AS iou FROM objects a JOIN objects b USING (image_id)\n"
-            "WHERE a.region_id < b.region_id ORDER BY iou DESC LIMIT 3",
-            needs_objects=True,
+            "SELECT count(*) AS drawn_twice FROM objects a JOIN objects b USING (image_id, layer)\n"
+            "WHERE a.region_id < b.region_id AND iou(a, b) > 0.9",
         ),
     ],
     "Whole images": [

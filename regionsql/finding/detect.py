@@ -15,6 +15,7 @@ from ..format.layout import Layout
 from ..ingest.report import Report
 from ..objects.layers import Covered, Layer, layer_name, layers, record
 from ..objects.replacing import Sighting
+from ..udfs.meaning.model import OWN
 from ..udfs.objects import models
 from ..udfs.objects.found import Finder
 from ..work.jobs import Failed, InProcess
@@ -31,6 +32,8 @@ _opened: dict[tuple[str, bool], Finder] = {}
 def _finder(wanted: Any, anything: bool) -> Finder:
     if isinstance(wanted, str) and (wanted, anything) in _opened:
         return _opened[wanted, anything]
+    if isinstance(wanted, str) and wanted.startswith(OWN):
+        raise ModelError(f"the layer is filled by your {wanted}: pass the function to detect first")
     finder = models.open_anything(wanted) if anything else models.open_detector(wanted)
     _opened[finder.name, anything] = finder
     return finder

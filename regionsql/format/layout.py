@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 from duckdb import DuckDBPyConnection
 
-from ..db.statements import IN_MAIN, scalar
+from ..db.statements import IN_MAIN, identifier, scalar
 from ..errors import LibraryError
 from ..udfs.tables import OBJECTS, REGIONS, TABLES, Table
 from .additions import added_columns, added_tables, first_columns
@@ -24,17 +24,21 @@ class Layout(NamedTuple):
     macro_version: int = 1
     # The names that the user had first.
     renamed: frozenset[str] = frozenset()
+    # What the connection calls its database.
+    catalog: str = ""
 
     @classmethod
     def of(cls, connection: DuckDBPyConnection, source: str = "regionsql_library") -> Self:
         """`source` is the library's own table, or SQL for an export's copy of it."""
-        rows: list[tuple[dict[str, Any]]] = connection.execute(f"SELECT _rq_t FROM {source} _rq_t").fetchall()
+        rows: list[tuple[dict[str, Any], str]] = connection.execute(
+            f"SELECT _rq_t, current_database() FROM {source} _rq_t"
+        ).fetchall()
         # The id becomes part of a name in SQL.
         if len(rows) != 1 or not str(rows[0][0]["library_id"]).replace("_", "").isalnum():
             raise LibraryError("the table regionsql_library is damaged: it must hold one row")
-        [(row,)] = rows
+        [(row, catalog)] = rows
         renamed = frozenset(row.get("renamed") or ())
-        return cls(row["format_version"], row["library_id"], row.get("macro_version", 1), renamed)
+        return cls(row["format_version"], row["library_id"], row.get("macro_version", 1), renamed, catalog)
 
     def name(self, wanted: str) -> str:
         """The stored name of one of our tables, columns or macros."""
@@ -78,10 +82,15 @@ class Layout(NamedTuple):
         return OBJECTS if (rows := self.table("objects")) == OBJECTS.name else replace(OBJECTS, stand_in=rows)
 
     @property
+    def own_objects(self) -> str:
+        """Their full name, which a temporary table of the user's cannot hide."""
+        return f"{identifier(self.catalog)}.main.{self.name('objects')}"
+
+    @property
     def regions_and_objects(self) -> Table:
         """What a region_id may name, as rows of regions that have our columns alone."""
         columns = ", ".join(self.stored_columns("regions"))
-        both = f"(SELECT {columns} FROM regions UNION ALL SELECT {columns} FROM {self.objects.rows})"
+        both = f"(SELECT {columns} FROM regions UNION ALL SELECT {columns} FROM {self.own_objects})"
         return replace(REGIONS, stand_in=both) if self.has("objects") else REGIONS
 
     def later_names(self) -> dict[str, str]:

@@ -24,14 +24,14 @@ class Contents(NamedTuple):
     classes: Callable[[], Sequence[str]] = tuple
 
 
-def contents_of(connection: DuckDBPyConnection, layout: Layout, home: str) -> Contents:
+def contents_of(connection: DuckDBPyConnection, layout: Layout) -> Contents:
     if not layout.has("objects"):
         return Contents(layout.objects)
     objects = layout.objects
     hiding = """SELECT count(*) FROM (SELECT table_name FROM duckdb_tables() WHERE temporary
         UNION ALL SELECT view_name FROM duckdb_views() WHERE temporary) WHERE lower(table_name) = 'objects'"""
-    if scalar(connection, hiding) or scalar(connection, "SELECT current_database()") != home:
-        objects = replace(objects, stand_in=f"{identifier(home)}.main.{objects.rows}")
+    if scalar(connection, hiding) or scalar(connection, "SELECT current_database()") != layout.catalog:
+        objects = replace(objects, stand_in=layout.own_objects)
     if not scalar(connection, f"SELECT EXISTS (FROM {objects.rows})"):
         return Contents(objects)
 

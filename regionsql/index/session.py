@@ -35,7 +35,6 @@ class Session:
     def __init__(self, connection: DuckDBPyConnection, memory: Memory, read_only: bool) -> None:
         self.connection, self.memory, self.read_only = connection, memory, read_only
         self.layout = Layout.of(connection)
-        self._home = scalar(connection, "SELECT current_database()")
         self._has_only_read = True
         self._version: Version = Version(None, None)
         # Constants by their SQL, where that SQL always gives the same value.
@@ -63,7 +62,7 @@ class Session:
     @property
     def contents(self) -> Contents:
         if (version := self.memory.freshness.version()) != self._contents[0] or version.changes is None:
-            self._contents = version, contents_of(self.connection, self.layout, self._home)
+            self._contents = version, contents_of(self.connection, self.layout)
         return self._contents[1]
 
     def changing(self) -> AbstractContextManager[None]:
@@ -90,7 +89,7 @@ class Session:
                         UNION SELECT view_name FROM duckdb_views() WHERE temporary)
                     WHERE lower(table_name) IN ('regions', 'images')
                 )""",
-            [self._home],
+            [self.layout.catalog],
         )
 
     @cached_property

@@ -12,7 +12,7 @@ from ..values import MAX_DIMENSIONS
 from .base import Model, Vectors, View, tag_of
 
 NO_EMBEDDINGS = "this library has no embeddings: run regionsql embed LIBRARY, or db.embed()"
-_OWN = "function "
+OWN = "function "
 
 
 def view_of(rgb: np.ndarray, valid: np.ndarray, labels: np.ndarray) -> View:
@@ -47,7 +47,7 @@ class Own(Model):
             code = named.__code__
             numbers = [each for each in code.co_consts if not hasattr(each, "co_code")]
             name += f" {tag_of(code.co_code, repr((numbers, code.co_names)).encode()):x}"
-        self.name, self.tag = _OWN + name, tag_of(name.encode())
+        self.name, self.tag = OWN + name, tag_of(name.encode())
 
     def embed(self, views: Sequence[View]) -> list[Vectors]:
         return list(map(self._one, views))
@@ -100,7 +100,7 @@ def model_of(tag: int) -> Model:
     """The one that a library records."""
     if tag in _open:
         return _open[tag]
-    if (name := name_of(tag)).startswith(_OWN):
+    if (name := name_of(tag)).startswith(OWN):
         raise ModelError(f"the library's embeddings come from your {name}: pass it to db.embed first")
     if (model := open_model(name)).tag != tag:
         raise ModelError(f"{name} has changed since it made this library's embeddings: embed with --replace")

@@ -1,0 +1,232 @@
+"""Annotations and predictions as objects."""
+
+import json
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from annotated import BOX, LINE, coco, lay_out, picture
+from helpers import cli, column, disc, encoded, one, save
+from PIL import Image
+from pycocotools import mask as rle
+from things import boxes, masks, rectangle
+
+import regionsql
+from regionsql import ArgumentError
+from regionsql.udfs.values import Window
+
+SHAPE, FRAME = (100, 200), Window(0, 0, 200, 100)
+THING = rectangle(SHAPE, 20, 20, 80, 60)
+
+
+def runs(mask):
+    found = rle.encode(np.asfortranarray(mask, np.uint8))
+    return found | {"counts": found["counts"].decode()}
+
+
+@pytest.fixture
+def two(db, tmp_path):
+    lay_out(tmp_path, {"images/a.png": None, "images/b.png": None})
+    db.ingest(tmp_path / "images", workers=0)
+    return db
+
+
+def added(db, folder, files, source, *arguments, **options):
+    lay_out(folder, files)
+    return db.add_objects(folder / source, *arguments, **options)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_masks_are_those_that_pycocotools_draws(two, tmp_path, seed):
+    random = np.random.default_rng(seed)
+    polygons, noise = random.uniform(-20, 190, (2, 10)).round(2).tolist(), random.random(SHAPE) < 0.5
+    whole = np.ones(SHAPE, bool)
+    content = coco({"segmentation": polygons}, {"segmentation": runs(noise)}, {"segmentation": runs(whole)})
+    added(two, tmp_path, {"c.json": content}, "c.json")
+    expected = [rle.decode(rle.merge(rle.frPyObjects(polygons, *SHAPE))), noise, whole]
+    assert all(map(np.array_equal, (mask.pixels(FRAME) for mask in masks(two).values()), expected))
+
+
+def test_all_that_coco_says_is_kept(two, tmp_path):
+    crowd = {"id": 900, "segmentation": runs(THING), "iscrowd": 1, "area": 7.5, "bbox": [1, 2, 3, 4]}
+    report = added(two, tmp_path, {"truth.json": coco(crowd, {"id": "41", "bbox": BOX, "score": 0.25})}, "truth.json")
+    assert (report.added, report.layer, report.errors, report.warnings) == (2, "truth", {}, {})
+    assert two.execute(
+        "SELECT mask_value, class, iscrowd, score, as_given.box, as_given.area, as_given.polygons FROM objects ORDER BY 1"
+    ).fetchall() == [(41, "thing", False, 0.25, BOX, None, []), (900, "thing", True, None, [1, 2, 3, 4], 7.5, None)]
+    assert two.execute("SELECT image_id, given_id, given_name FROM layer_images").fetchall() == [(1, 1, "a.png")]
+    assert one(two, "SELECT iou(a, b) FROM objects a, objects b WHERE a.region_id < b.region_id") == 1
+
+
+def test_ingest_keeps_the_uncarved_objects(db, tmp_path):
+    lay_out(tmp_path, {"a.png": None, "c.json": coco({"bbox": [10, 10, 100, 80]}, {"bbox": [11, 11, 99, 79]})})
+    assert db.ingest(tmp_path, masks=tmp_path / "c.json", workers=0).objects == 2
+    assert column(db, "SELECT object_mask.pixels FROM objects WHERE layer = 'masks' ORDER BY 1") == [99 * 79, 8000]
+    before = masks(db).keys()
+    assert db.ingest(tmp_path, workers=0).objects == 0
+    lay_out(tmp_path, {"c.json": coco({"bbox": [10, 10, 100, 80], "iscrowd": 1})})
+    db.ingest(tmp_path, workers=0)
+    assert db.execute("SELECT region_id, iscrowd FROM objects").fetchall() == [(min(before), True)]
+
+
+def test_a_corrected_file_keeps_ids_tags_and_classes(two, tmp_path):
+    far, wrong = {"bbox": [150, 10, 20, 20]}, {"bbox": [100, 70, 20, 20]}
+    added(two, tmp_path, {"c.json": coco({"bbox": BOX}, far, wrong)}, "c.json")
+    first, second, _ = masks(two)
+    two.tag(second, "mine"), two.execute(f"UPDATE objects SET class = 'cat' WHERE region_id = {first}")
+    report = added(two, tmp_path, {"c.json": coco({"bbox": [22, 20, 60, 40]})}, "c.json")
+    assert (report.added, report.matched, report.removed, report.kept) == (0, 1, 1, 1)
+    assert two.execute("SELECT region_id, class, object_mask.x FROM objects ORDER BY 1").fetchall() == [
+        (first, "cat", 22),
+        (second, "thing", 150),
+    ]
+    assert two.add_objects(tmp_path / "c.json").unchanged == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "score"), [(LINE, None), (f"{LINE} 0.75", 0.75), ("0 .1 .2 .4 .2 .4 .6 .1 .6 0.5", 0.5)]
+)
+def test_yolo(two, tmp_path, line, score):
+    added(two, tmp_path, {"labels/a.txt": line, "data.yaml": "names: [cat, dog]\ntrain: images"}, "data.yaml", "yolo")
+    assert (boxes(two), two.execute("SELECT class, score FROM objects").fetchall()) == ([tuple(BOX)], [("cat", score)])
+    assert one(two, "SELECT [(each.id, each.name) FOR each IN categories] FROM object_layers") == [
+        (0, "cat"),
+        (1, "dog"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "stack",
+    [
+        [{"segmentation": THING, "predicted_iou": 0.5}],
+        [{"segmentation": runs(THING), "score": np.float32(0.5)}],
+        {"masks": THING[None], "scores": np.array([0.5])},
+    ],
+)
+def test_stacks_with_scores(two, stack):
+    two.add_objects({"b": stack})
+    assert (boxes(two), two.execute("SELECT image_id, score FROM objects").fetchall()) == ([tuple(BOX)], [(2, 0.5)])
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"sam/b.json": [{"segmentation": runs(THING), "predicted_iou": 0.5}], "sam/a.json": []},
+        {
+            "sam/b.json": {
+                "image": {"file_name": "b.png"},
+                "annotations": [{"segmentation": runs(THING), "predicted_iou": 0.5}],
+            }
+        },
+        {"sam/b/metadata.csv": "id,area,predicted_iou\r\n0,1,0.5\r\n", "sam/b/0.png": THING.astype(np.uint8) * 255},
+    ],
+)
+def test_the_files_of_sam(two, tmp_path, files):
+    added(two, tmp_path, files, "sam")
+    assert (boxes(two), two.execute("SELECT image_id, score FROM objects").fetchall()) == ([tuple(BOX)], [(2, 0.5)])
+
+
+def test_a_label_image_has_an_object_for_each_value_but_0(two, tmp_path):
+    cells = (THING * 7 + disc(SHAPE, (150, 50), 9) * 300).astype(np.uint16)
+    added(two, tmp_path, {"cells/a_cp_masks.png": cells}, "cells")
+    assert two.execute("SELECT mask_value, object_mask.pixels FROM objects ORDER BY 1").fetchall() == [
+        (7, 2400),
+        (300, (cells == 300).sum()),
+    ]
+
+
+def test_results_go_by_the_ids_of_their_set(two, tmp_path):
+    results = [{"image_id": 1, "category_id": 1, "bbox": BOX, "score": 0.5}]
+    lay_out(tmp_path, {"b.json": coco(name="b.png"), "a.json": coco(), "r.json": results})
+    found = "SELECT image_id, class, score FROM objects WHERE layer = ?"
+    with pytest.raises(ArgumentError, match="ids_from"):
+        two.add_objects(tmp_path / "r.json")
+    two.add_objects(tmp_path / "r.json", "by file", ids_from=tmp_path / "b.json")
+    two.add_objects(tmp_path / "b.json"), two.add_objects(results, "by the library")
+    two.add_objects(tmp_path / "a.json")
+    with pytest.raises(ArgumentError, match=r"image 1, which is both .*a\.png and .*b\.png"):
+        two.add_objects(tmp_path / "r.json")
+    two.add_objects(tmp_path / "r.json", "by layer", ids_from="b")
+    for layer in ("by file", "by the library", "by layer"):
+        assert two.execute(found, [layer]).fetchall() == [(2, "thing", 0.5)]
+
+
+def test_results_that_name_their_files(db, tmp_path):
+    lay_out(tmp_path, {"000139.png": None, "b.png": None})
+    db.ingest(tmp_path, workers=0)
+    results = [{"image_id": key, "category_id": 1, "bbox": BOX} for key in (139, "b", 140)]
+    report = db.add_objects(results, classes=["cat", "dog"])
+    assert db.execute("SELECT image_id, class FROM objects ORDER BY 1").fetchall() == [(1, "dog"), (2, "dog")]
+    assert "image 140, which is not listed" in report.warnings["the source"]
+
+
+@pytest.mark.parametrize("as_blob", [False, True])
+def test_objects_drawn_on_stored_pixels_are_turned_upright(db, tmp_path, as_blob):
+    exif = Image.Exif()
+    exif[274] = 6
+    lay_out(tmp_path, {"c.json": coco()})
+    source = save(picture(), tmp_path / "a.png", exif=exif.tobytes())
+    if as_blob:
+        source = pa.table({"name": ["a.png"], "content": [source.read_bytes()]})
+        (tmp_path / "a.png").unlink()
+    db.ingest(source, masks=tmp_path / "c.json", drawn_on="stored", workers=0)
+    assert (boxes(db), column(db, "SELECT color FROM objects")) == ([(40, 20, 40, 60)], ["#dc1e1e"])
+
+
+def test_what_is_wrong_is_named_and_the_rest_is_added(two, tmp_path):
+    content = coco({"bbox": BOX}, {"bbox": [300, 300, 5, 5]}, {"segmentation": [[5.1, 5.1, 5.2, 5.1, 5.2, 5.2]]})
+    content["images"] += [{"id": 2, "file_name": "b.png", "width": 9, "height": 9}, {"id": 3, "file_name": "c.png"}]
+    report = added(two, tmp_path, {"c.json": content}, "c.json")
+    assert boxes(two) == [tuple(BOX), (5, 5, 1, 1)]
+    assert "thing 2 has no pixel in the image" in report.warnings[str(tmp_path / "images" / "a.png")]
+    assert "is 9 × 9 pixels" in report.errors[str(tmp_path / "images" / "b.png")]
+    assert "1 of its images are not in the library" in report.warnings[str(tmp_path / "c.json")]
+
+
+def test_a_file_that_is_away_is_done_later(two, tmp_path):
+    photo = tmp_path / "images" / "a.png"
+    photo.rename(tmp_path / "away")
+    assert list(two.add_objects({"a": [THING], "b": [THING]}).errors) == [str(photo)]
+    (tmp_path / "away").rename(photo)
+    report = two.add_objects({"a": [THING], "b": [THING]})
+    assert (report.added, report.unchanged, report.errors) == (1, 1, {})
+
+
+def test_the_limit_on_objects_in_an_image(db, monkeypatch):
+    monkeypatch.setattr("regionsql.finding.importing.MAX_OBJECTS", 2)
+    db.ingest(pa.table({"name": ["a.png"], "content": [encoded(picture())]}), workers=0)
+    assert db.add_objects({"a.png": [THING] * 2}).added == 2
+    assert "has 3 objects, and a layer takes 2" in db.add_objects({"a.png": [THING] * 3}).errors["a.png"]
+    assert len(masks(db)) == 2
+
+
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [({"z.png": [THING]}, "ingest them first"), (3, "source must be"), ([], "is empty"), ({}, "no annotations")],
+)
+def test_refusals_leave_no_layer(two, source, cause):
+    with pytest.raises(ArgumentError, match=cause):
+        two.add_objects(source)
+    assert one(two, "SELECT count(*) FROM object_layers") == 0
+
+
+def test_workers_give_the_same_rows(two, monkeypatch):
+    monkeypatch.setattr("regionsql.finding.importing._WORTH_WORKERS", 1)
+    (
+        two.add_objects({"a": [THING], "b": [~THING]}, "here", workers=0),
+        two.add_objects({"a": [THING], "b": [~THING]}, "there", workers=2),
+    )
+    assert column(two, "SELECT count(*) FROM objects GROUP BY image_id, object_mask, adcs, texture") == [2, 2]
+
+
+def test_the_commands(two, tmp_path):
+    two.close()
+    (tmp_path / "c.json").write_text(json.dumps(coco()), encoding="utf-16")
+    assert (
+        "1 new objects in 1 images, in the layer mine"
+        in cli("add-objects", two.path, tmp_path / "c.json", "--layer", "mine").stderr
+    )
+    found = cli("search", two.path, "red", "--layer", "mine").stdout.splitlines()
+    with regionsql.connect(two.path, read_only=True) as db:
+        assert [int(line.split(",")[0]) for line in found[1:]] == list(masks(db))
+    assert cli("remove-objects", two.path, "mine").stderr == "1 objects removed\n"

@@ -1,0 +1,218 @@
+"""`detect` and `outline`, with finders that need no model. The real ones are in test_finders.py and test_models.py."""
+
+import signal
+import sys
+
+import numpy as np
+import pytest
+from helpers import BLUE, GREEN, RED, ROOT, bands, column, disc, one, run, save
+from test_rasters import geotiff
+from things import boxes, by_color, field, masks, rectangle
+
+import regionsql
+from regionsql import ArgumentError
+from regionsql.udfs.objects.found import Found
+from regionsql.udfs.objects.mask import Mask
+
+COUNTS = "SELECT parse_filename(path), count(region_id) FROM images LEFT JOIN objects USING (image_id) GROUP BY 1"
+
+
+def photos(folder, counts, start=0):
+    for seed, count in enumerate(counts, start):
+        save(field(*(("person", (20 + 30 * each, 80), 9) for each in range(count)), seed=seed), folder / f"{seed}.png")
+    return folder
+
+
+def counts(db):
+    return dict(db.execute(COUNTS).fetchall())
+
+
+@pytest.fixture
+def three(db, tmp_path):
+    db.ingest(photos(tmp_path / "p", [2, 0, 1]), workers=0)
+    return db
+
+
+def test_it_looks_once_and_keeps_up(three, tmp_path):
+    report = three.detect(by_color)
+    assert (report.added, report.images, report.layer, counts(three)) == (
+        3,
+        3,
+        "detected",
+        {"0.png": 2, "1.png": 0, "2.png": 1},
+    )
+    assert three.execute("SELECT DISTINCT class, score, color FROM objects").fetchall() == [("person", 0.9, "#dc1e1e")]
+    assert (three.detect().images, three.detect(by_color).unchanged) == (0, 3)
+    assert three.ingest(photos(tmp_path / "p", [4], 3), workers=0).objects == 4
+    assert three.check() == []
+
+
+def test_where_also_holds_for_later_ingests(three, tmp_path):
+    assert three.detect(by_color, where="path LIKE '%2.png' -- and 12").images == 1
+    three.ingest(photos(tmp_path / "p", [3, 3], 11), workers=0)
+    assert counts(three) == {"0.png": 0, "1.png": 0, "2.png": 1, "11.png": 0, "12.png": 3}
+    assert three.detect().added == 5
+    three.remove_objects("detected")
+    assert three.ingest(photos(tmp_path / "p", [1], 20), workers=0).objects == 0
+
+
+def test_another_look_loses_nothing_that_was_written(three):
+    three.detect(by_color)
+    first, second, third = masks(three)
+    three.tag([first, second], "mine"), three.execute(f"UPDATE objects SET class = 'Ann' WHERE region_id = {first}")
+
+    def first_only(image):
+        return [each | {"class": "adult"} for each in by_color(image)][:1]
+
+    report = three.detect(first_only)
+    assert (report.added, report.matched, report.kept) == (0, 2, 1)
+    assert three.execute("SELECT region_id, class FROM objects ORDER BY 1").fetchall() == [
+        (first, "Ann"),
+        (second, "person"),
+        (third, "adult"),
+    ]
+    assert (three.detect(replace=True).matched, one(three, "SELECT count(*) FROM region_tags")) == (2, 2)
+
+
+def test_a_function_that_was_changed_looks_again(three):
+    three.detect(lambda image: [])
+    assert three.detect(lambda image: by_color(image)).added == 3
+
+
+def test_copies_share_one_look(three, tmp_path):
+    (tmp_path / "p" / "copy.png").write_bytes((tmp_path / "p" / "0.png").read_bytes())
+    three.ingest(tmp_path / "p", workers=0)
+    seen = []
+    three.detect(lambda image: seen.append(image) or by_color(image))
+    assert (len(seen), counts(three)["copy.png"]) == (3, 2)
+
+
+def test_a_photo_that_fails_costs_only_itself(three, tmp_path):
+    (tmp_path / "p" / "2.png").rename(tmp_path / "away")
+    report = three.detect(lambda image: [next(by_color(image))])
+    assert (report.added, sorted(report.errors)) == (1, [str(tmp_path / "p" / name) for name in ("1.png", "2.png")])
+    assert "StopIteration" in report.errors[str(tmp_path / "p" / "1.png")]
+    (tmp_path / "away").rename(tmp_path / "p" / "2.png")
+    assert three.detect().added == 1
+
+
+def test_ctrl_c_keeps_what_is_finished(three):
+    def interrupted(image):
+        if not (found := list(by_color(image))):
+            raise KeyboardInterrupt
+        return found
+
+    with pytest.raises(KeyboardInterrupt):
+        three.detect(interrupted)
+    assert (len(masks(three)), column(three, "SELECT image_id FROM layer_images")) == (2, [1])
+
+
+KILLED = """
+import os, signal, sys, regionsql, things
+from regionsql.finding import writer
+writer.COMMIT_SECONDS, looks = 0, []
+def detector(image):
+    looks.append(1)
+    if len(looks) == int(sys.argv[2]):
+        os.kill(os.getpid(), signal.SIGKILL)
+    return things.by_color(image)
+print(regionsql.connect(sys.argv[1]).detect(detector).images)
+"""
+
+
+def test_a_kill_costs_the_last_photo(three, tmp_path, caplog):
+    three.close()
+    assert run(sys.executable, "-c", KILLED, three.path, "3", cwd=ROOT / "tests").returncode == -signal.SIGKILL
+    assert run(sys.executable, "-c", KILLED, three.path, "0", cwd=ROOT / "tests").stdout == "1\n"
+    with regionsql.connect(three.path) as db:
+        assert (len(masks(db)), db.check()) == (3, [])
+        assert db.ingest(photos(tmp_path / "p", [1], 5), workers=0).added == 1
+    assert "pass the function to detect" in caplog.text
+
+
+def test_layers_do_not_mix(three):
+    three.add_objects({"0.png": [rectangle((120, 160), 0, 0, 9, 9)]}, "truth"), three.detect(by_color)
+    for call, cause in [
+        (lambda: three.detect(by_color, layer="truth"), "objects that you added"),
+        (lambda: three.add_objects({"0.png": []}, "detected"), "filled by detect"),
+        (lambda: three.detect(layer="detected", anything=True), "without anything"),
+        (lambda: three.detect(by_color, layer=" "), "one line"),
+    ]:
+        with pytest.raises(ArgumentError, match=cause):
+            call()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_thing_that_crosses_tiles_is_one_object(db, tmp_path, seed):
+    random, shape = np.random.default_rng(seed), (400, 520)
+    ring = disc(shape, (260, 200), 180) & ~disc(shape, (260, 200), 165)
+    things = [ring, disc(shape, (256, 200), 100), rectangle(shape, 2, 392, 518, 398)]
+    things += [disc(shape, random.uniform(-3, 3, 2) + center, 9) for center in ((128, 20), (40, 128), (480, 256))]
+    pixels = bands(GREEN, size=shape)
+    pixels[np.any(things, axis=0)] = RED
+    db.ingest(geotiff(tmp_path / "a.tif", pixels), tile_size=128, workers=0)
+    sizes = "SELECT object_mask.pixels FROM objects ORDER BY 1"
+    db.detect(by_color)
+    assert column(db, sizes) == sorted(each.sum() for each in things)
+    db.tag("FROM objects", "mine")
+    before = masks(db).keys()
+    db.detect(replace=True)
+    assert (masks(db).keys(), column(db, sizes), db.check()) == (before, sorted(each.sum() for each in things), [])
+
+
+def test_where_there_is_no_data_there_is_no_object(db, tmp_path):
+    pixels = np.dstack([bands(BLUE), np.where(rectangle((120, 160), 0, 0, 80, 120), 255, 0).astype(np.uint8)])
+    db.ingest(save(pixels, tmp_path / "a.png"), workers=0)
+    db.detect(lambda image: [{"mask": pixels[..., 3] == level} for level in (0, 255)])
+    assert boxes(db) == [(0, 0, 80, 120)]
+
+
+def test_objects_are_embedded_as_they_come(three, tmp_path, toy):
+    three.embed()
+    assert three.detect(by_color).unembedded == 0
+    three.ingest(photos(tmp_path / "p", [1], 5), workers=0)
+    assert column(three, "SELECT subject FROM objects") == ["person"] * 4
+    assert (three.embed("another", replace=True).objects, three.check()) == (4, [])
+
+
+class FillsTheBox:
+    side = 64
+
+    def outline_one(self, rgb, size, box, points):
+        [(x, y, _)] = points or [(0, 0, True)]
+        corners = np.multiply(box or (x - 0.1, y - 0.1, x + 0.1, y + 0.1), size * 2).round().astype(int)
+        return Found(Mask.of(rectangle(size[::-1], *corners)), score=0.5)
+
+
+@pytest.fixture
+def outliner(monkeypatch):
+    monkeypatch.setattr("regionsql.udfs.objects.models.open_outliner", FillsTheBox)
+
+
+def test_an_outline_is_the_users_own(three, tmp_path, outliner):
+    three.detect(by_color)
+    mine = three.outline(1, (11 / 160, 71 / 120, 29 / 160, 89 / 120), name="Ann", layer="detected")
+    clicked = three.outline(tmp_path / "p" / "1.png", points=[(0.5, 0.5)])
+    assert boxes(three, "as_given.by_hand") == [(11, 71, 18, 18), (64, 48, 32, 24)]
+    three.detect(lambda image: [])
+    assert three.execute("SELECT region_id, layer, class FROM objects ORDER BY 1").fetchall() == [
+        (mine, "detected", "Ann"),
+        (clicked, "outlined", None),
+    ]
+    (tmp_path / "p" / "1.png").unlink()
+    assert "you outlined" in three.prune().kept[str(tmp_path / "p" / "1.png")]
+    assert three.remove_objects("outlined") == [clicked]
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({}, "give a box"),
+        ({"box": (10, 10, 50, 50)}, "in fractions"),
+        ({"points": [(30, 40)]}, "in fractions"),
+        ({"points": [(0.1, 0.1, False)]}, "point on it"),
+    ],
+)
+def test_outline_refuses(three, options, cause):
+    with pytest.raises(ArgumentError, match=cause):
+        three.outline(1, **options)

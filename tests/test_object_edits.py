@@ -1,0 +1,152 @@
+"""Objects through edits of their photos, merges and prunes."""
+
+import shutil
+
+import numpy as np
+import pytest
+from edits import cropped, photo
+from helpers import RED, column, disc, one, save
+from PIL import Image, ImageOps
+from test_rasters import NORTH_UP, geotiff
+from things import boxes, by_color, field, masks, rectangle
+
+import regionsql
+from regionsql.udfs.values import Window
+
+SHAPE = (400, 600)
+CUP, CORNER = disc(SHAPE, (290, 150), 100), rectangle(SHAPE, 5, 300, 60, 380)
+EDITS = {
+    "turned": lambda image: image.transpose(Image.Transpose.ROTATE_90),
+    "mirrored": ImageOps.mirror,
+    "halved": lambda image: image.resize((300, 200)),
+    "cropped": cropped(top=0.05, right=0.15),
+}
+
+
+@pytest.fixture
+def file(db, tmp_path):
+    (tmp_path / "p").mkdir()
+    photo("coffee").save(path := tmp_path / "p" / "a.png")
+    db.ingest(path.parent, workers=0)
+    db.add_objects({"a.png": [CUP, CORNER]})
+    return path
+
+
+def edit(db, file, image):
+    image.save(file)
+    report = db.ingest(file.parent, workers=0)
+    assert db.check() == []
+    return report
+
+
+@pytest.mark.parametrize("name", EDITS)
+def test_objects_follow_an_edit(db, file, name):
+    before = db.execute("SELECT region_id, adcs FROM objects ORDER BY 1").fetchall()
+    edit(db, file, edited := EDITS[name](photo("coffee")))
+    for (region_id, shades), given in zip(before, (CUP, CORNER), strict=True):
+        expected = np.asarray(EDITS[name](Image.fromarray(given)))
+        found = masks(db)[region_id].pixels(Window(0, 0, *edited.size))
+        assert (found & expected).sum() / (found | expected).sum() > 0.93
+        assert one(db, f"SELECT adcs_dist(object({region_id}).adcs, ?)", [shades]) < 0.1
+
+
+def test_what_a_crop_takes_goes_unless_it_is_written_on(db, file):
+    cup, _ = masks(db)
+    edit(db, file, cropped(left=0.15)(photo("coffee")))
+    assert (list(masks(db)), one(db, "SELECT count(*) FROM images")) == ([cup], 1)
+
+
+def test_a_tagged_object_waits_until_the_crop_is_undone(db, file):
+    cup, corner = masks(db)
+    db.tag(corner, "mine")
+    assert "lost a part" in edit(db, file, cropped(left=0.15)(photo("coffee"))).warnings[str(file)]
+    places = "SELECT region_id, missing FROM objects JOIN images USING (image_id) ORDER BY 1"
+    assert db.execute(places).fetchall() == [(cup, False), (corner, True)]
+    edit(db, file, photo("coffee"))
+    assert db.execute(places).fetchall() == [(cup, False), (corner, False)]
+    assert boxes(db)[1] == (5, 300, 55, 80)
+    assert db.execute("SELECT image_id, region_id FROM region_tags").fetchall() == [(1, corner)]
+
+
+def test_another_picture_does_not_inherit_objects(db, file):
+    cup, _ = before = masks(db)
+    db.execute(f"UPDATE objects SET class = 'cup' WHERE region_id = {cup}")
+    edit(db, file, photo("astronaut"))
+    assert column(db, "SELECT missing FROM objects JOIN images USING (image_id)") == [True, True]
+    edit(db, file, photo("coffee"))
+    assert column(
+        db, "SELECT region_id FROM objects JOIN images USING (image_id) WHERE NOT missing ORDER BY 1"
+    ) == list(before)
+
+
+def test_a_rescan_changes_no_object(db, file, toy):
+    db.embed()
+    before = db.execute("FROM objects ORDER BY 1").fetchall()
+    db.ingest(file.parent, rescan=True, workers=0)
+    assert db.execute("FROM objects ORDER BY 1").fetchall() == before
+
+
+def test_a_detector_looks_again_at_an_edit(db, tmp_path):
+    pixels = np.array(photo("camera"))
+    pixels[disc((512, 512), (400, 100), 30)] = RED
+    db.ingest(file := save(pixels, tmp_path / "p" / "a.png"), workers=0)
+    db.detect(by_color)
+    [first] = masks(db)
+    pixels[disc((512, 512), (450, 400), 12)] = RED
+    assert edit(db, file, ImageOps.mirror(Image.fromarray(pixels))).objects == 1
+    assert masks(db)[first].x == 82
+
+
+def test_objects_keep_their_ground_when_a_raster_is_cropped(db, tmp_path):
+    pixels = np.array(photo("astronaut").resize((1024, 1024)))
+    db.ingest(path := geotiff(tmp_path / "a.tif", pixels), workers=0)
+    db.add_objects({"a.tif": [disc((1024, 1024), (500, 300), 60)]})
+    db.tag("FROM objects", "mine")
+    place = "SELECT region_id, lon, lat, missing FROM objects JOIN images USING (image_id)"
+    [before] = db.execute(place).fetchall()
+    db.ingest(geotiff(path, pixels[40:, 60:], NORTH_UP * NORTH_UP.translation(60, 40)), workers=0)
+    assert (db.execute(place).fetchall(), db.check()) == ([pytest.approx(before, abs=1e-4)], [])
+
+
+def test_prune_takes_the_objects_along(db, file):
+    photo("rocket").save(file.with_name("b.png"))
+    db.ingest(file.parent, workers=0), db.tag(min(masks(db)), "mine"), file.unlink()
+    assert (db.prune(), db.prune(force=True)) == ([], [str(file)])
+    assert (masks(db), one(db, "SELECT count(*) FROM layer_images"), db.check()) == ({}, 0, [])
+
+
+def test_a_merge_renumbers_objects_with_all_that_is_written_on_them(db, file, tmp_path):
+    cup, corner = masks(db)
+    db.tag(cup, "mine")
+    db.execute(
+        f"""ALTER TABLE objects ADD COLUMN note VARCHAR; UPDATE objects SET note = 'x' WHERE region_id = {corner};
+        CREATE TABLE picks AS SELECT {cup} AS region_id"""
+    )
+    db.export(tmp_path / "export")
+    with regionsql.connect(tmp_path / "other.duckdb") as other:
+        other.ingest(save(field(), tmp_path / "f.png"), workers=0)
+        for _ in range(2):
+            other.merge(tmp_path / "export")
+            assert (boxes(other), other.check()) == (boxes(db), [])
+        first, second = masks(other)
+        assert other.execute("SELECT image_id, region_id FROM region_tags").fetchall() == [(2, first)] != [(2, cup)]
+        assert (column(other, "FROM picks"), one(other, f"SELECT object({second}).note")) == ([first], "x")
+        assert other.execute("SELECT image_id, layer FROM layer_images").fetchall() == [(2, "added")]
+
+
+def test_a_merge_joins_the_work_of_two_on_one_photo(db, file, tmp_path):
+    cup, corner = masks(db)
+    db.close()
+    with regionsql.connect(shutil.copy(db.path, tmp_path / "theirs.duckdb")) as theirs:
+        extras = [rectangle(SHAPE, left, 0, left + 40, 40) for left in (500, 560)]
+        theirs.add_objects({"a.png": [CUP, *extras]}), theirs.add_objects({"a.png": [CUP]}, "second")
+        theirs.execute(f"UPDATE objects SET class = 'cup' WHERE region_id = {cup}")
+        theirs.tag("FROM objects WHERE object_mask.x = 560", "mine")
+    with regionsql.connect(db.path) as ours:
+        ours.merge(theirs.path)
+        assert [box[0] for box in boxes(ours, "layer = 'added'")] == [191, 5, 560]
+        assert (one(ours, f"SELECT object({cup}).class"), corner in masks(ours), ours.check()) == ("cup", True, [])
+        assert one(ours, f"SELECT touches(o, object({cup})) FROM objects o WHERE layer = 'second'")
+        ours.execute(f"UPDATE objects SET class = 'mug' WHERE region_id = {cup}")
+        with pytest.raises(regionsql.LibraryError, match="make them agree"):
+            ours.merge(theirs.path)
