@@ -5,8 +5,9 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import BLUE, GREEN, RED, ROOT, bands, one, run, save
+from helpers import BLUE, GREEN, RED, ROOT, bands, disc, one, run, save
 from PIL import ExifTags, Image
+from things import by_color, field
 
 import regionsql
 
@@ -113,3 +114,36 @@ def test_rerank_candidates(photos, photo_library):
         "rerank_candidates", photo_library, str(region), input=candidates, cwd=photo_library.parent / "photos"
     )
     assert [line.split("/")[-1] for line in lines] == ["motorcycle_right.png", "grass.png", "absent.png"]
+
+
+@pytest.fixture
+def judged(tmp_path):
+    """Of four people, the labels have one right, one as a ball, one twice, and one not at all."""
+    centers = [(20 + 40 * each, 80) for each in range(4)]
+    save(field(*(("person", center, 9) for center in centers)), tmp_path / "four.png")
+    save(field(("ball", (50, 50), 9)), tmp_path / "ball.png")
+    labels = [("person", 0), ("ball", 1), ("person", 2), ("person", 2)]
+    with regionsql.connect(library(tmp_path)) as db:
+        db.detect(by_color)
+        db.add_objects(
+            {"four": [{"mask": disc((120, 160), centers[at], 9), "class": name} for name, at in labels]}, "labels"
+        )
+    return tmp_path / "a.duckdb"
+
+
+def test_count_things(judged):
+    assert example("count_things", judged) == ["    4  person, in 1 photos", "    1  ball, in 1 photos"]
+    assert example("count_things", judged, "Person", "--at-least", "2") == [f"    4  {judged.with_name('four.png')}"]
+
+
+def test_label_mistakes(judged, tmp_path):
+    found = [line.split("  ")[1] for line in example("label_mistakes", judged, "labels", tmp_path / "sheet.png")]
+    assert found == ["person is drawn twice, also as person", "ball looks like person", "person has no label"]
+
+
+def test_score_predictions(judged):
+    assert [line.split() for line in example("score_predictions", judged, "labels", "detected")[1:]] == [
+        ["all", "4", "0.50", "0.50"],
+        ["person", "3", "0.50", "0.67"],
+        ["ball", "1", "-", "0.00"],
+    ]

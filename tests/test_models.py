@@ -65,11 +65,12 @@ def test_the_references_examples(embedded):
         assert not function.needs_embeddings or embedded.execute(function.example).fetchall()
 
 
-def test_the_manual(embedded_file, photo_library, tmp_path, monkeypatch):
+@pytest.mark.parametrize("page", ["meaning.md", "objects.md"])
+def test_the_manual(page, embedded_file, photo_library, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(photo_library.parent / "photos", "photos")
     shutil.copy(embedded_file, "demo.duckdb")
-    run_page(ROOT / "docs" / "meaning.md")
+    run_page(ROOT / "docs" / page)
 
 
 def test_scene_in_words(embedded_file, tmp_path):
