@@ -7,10 +7,12 @@ from torch import Tensor
 from ..meaning.base import failing_as
 from .edges import Sketch
 from .found import Finder, Found
-from .sam import SIDE, Sam
+from .sam import QUICK, SIDE, Sam
 from .sam_decoder import Role
 
 MOST_MASKS = 50
+# A raster's window is square, and full of small things.
+_SIZES = (*QUICK, (SIDE, SIDE))
 _POINTS, _ROUNDS = 256, 3
 _LEAST_QUALITY, _LEAST_LOGITS = 0.3, 9
 # The overlap, as intersection over union, beyond which two masks are one thing.
@@ -18,7 +20,14 @@ _SAME = 0.5
 # A mask that lies so far within another is a part of it, unless the other covers as much of the picture as a backdrop.
 _WITHIN, _BACKDROP = 0.8, 0.25
 # What speaks for a whole thing: the weights of a logistic regression on COCO's objects.
-_WEIGHTS = {"steadiness": 2.5, "log_area": 0.45, "borders": -0.8, "is_smallest_reading": 1.2, "is_part": -2.0}
+_WEIGHTS = {
+    "quality": 0.4,
+    "steadiness": 3.4,
+    "log_area": 0.75,
+    "borders": -1.0,
+    "is_smallest_reading": 1.4,
+    "is_part": -1.8,
+}
 
 
 def _points(cells: Tensor) -> np.ndarray:
@@ -79,7 +88,7 @@ class Anything(Finder):
 
     def _candidates(self, rgb: np.ndarray) -> tuple[list[Sketch], np.ndarray]:
         """With the reading of its point that each one is."""
-        seen, sketches, readings = self._sam.see(rgb), [], []
+        seen, sketches, readings = self._sam.see(rgb, _SIZES), [], []
         for answer in self._sam.ask(seen, _points(seen.coarse)[:, None], [Role.INSIDE]):
             for reading, sketch in enumerate(answer.sketches()[1:]):
                 if sketch.quality >= _LEAST_QUALITY and np.count_nonzero(sketch.logits > 0) >= _LEAST_LOGITS:
