@@ -377,11 +377,12 @@ def test_anything_has_no_class_and_a_limit(monkeypatch):
     def many(self, rgb):
         squares = [block(x, y, 6, 6) for x in range(0, 80, 8) for y in range(0, 56, 8)] * 2
         logits = [square.pixels(Window(0, 0, 80, 64)) * 8.0 - 4 for square in squares]
-        return [Sketch(each, (0, 0), (80, 64), 0.9) for each in logits], np.zeros(len(logits))
+        return [anything._Candidate(Sketch(each, (0, 0), (80, 64), 0.9), 1, 9, True) for each in logits]
 
     monkeypatch.setattr(anything, "_POINTS", 16)
     finder = models.open_anything()
     assert all(each.name is None and 0 < each.score <= 1 and each.mask for each in finder.find(RGB, SIZE))
+    assert finder.find(np.full_like(RGB, 90), SIZE) == []
     monkeypatch.setattr(anything.Anything, "_candidates", many)
     found = finder.find(RGB, (160, 128))
     assert len(found) == len({each.mask.box for each in found}) == 50
@@ -394,7 +395,7 @@ def test_a_small_box_is_seen_from_near_and_drawn_in_its_place(monkeypatch):
     monkeypatch.setattr("regionsql.udfs.objects.sam.Answer.sketches", filled)
     rgb = np.zeros((1000, 2000, 3), np.uint8)
     found = models.open_outliner().outline_one(rgb, (6000, 3000), (0.5, 0.9, 0.52, 1), [(0.51, 0.95, True)])
-    assert np.allclose(found.mask.box, (3000, 2700, 120, 300), atol=8)
+    assert np.allclose(found.mask.box, (3000, 2700, 120, 300), atol=26)
     assert (found.name, found.score) == (None, 0.8)
 
 

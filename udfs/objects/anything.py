@@ -1,7 +1,11 @@
 """Whatever stands out: SAM is asked about many points, and the masks that look most like whole things are kept."""
 
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
 import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
 from ..meaning.base import failing_as
@@ -14,18 +18,25 @@ MOST_MASKS = 50
 # A raster's window is square, and full of small things.
 _SIZES = (*QUICK, (SIDE, SIDE))
 _POINTS, _ROUNDS = 256, 3
-_LEAST_QUALITY, _LEAST_LOGITS = 0.3, 9
+_LEAST_QUALITY, _LEAST_STEADINESS, _LEAST_LOGITS = 0.3, 0.5, 9
+# Out of 255. SAM answers every point, even on a blank wall.
+_LEAST_CONTRAST = 4
 # The overlap, as intersection over union, beyond which two masks are one thing.
 _SAME = 0.5
 # A mask that lies so far within another is a part of it, unless the other covers as much of the picture as a backdrop.
 _WITHIN, _BACKDROP = 0.8, 0.25
+# A part is a scrap if its quality is so far below that of its whole.
+_SCRAP = 0.15
+# A speck is seldom a thing. Beyond this share of the picture size counts no more, or fields would crowd out houses.
+_LARGE_ENOUGH = 0.003
 # What speaks for a whole thing: the weights of a logistic regression on COCO's objects.
 _WEIGHTS = {
-    "quality": 0.4,
-    "steadiness": 3.4,
-    "log_area": 0.75,
-    "borders": -1.0,
-    "is_smallest_reading": 1.4,
+    "quality": 1.1,
+    "steadiness": 1.7,
+    "log_area": 2.0,
+    "log_contrast": 0.6,
+    "borders": -0.4,
+    "is_smallest_reading": 1.6,
     "is_part": -1.8,
 }
 
@@ -54,30 +65,47 @@ def _shared(masks: np.ndarray) -> np.ndarray:
     return np.array([np.bitwise_count(words & each).sum(1) for each in words], np.float32)
 
 
-def _signs(sketches: list[Sketch], readings: np.ndarray) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """What `_WEIGHTS` weighs, and each two masks' overlap."""
+def _steadiness(logits: np.ndarray) -> float:
+    """How little the mask changes with its threshold: SAM's stability score."""
+    return np.count_nonzero(logits > 1) / max(np.count_nonzero(logits > -1), 1)
+
+
+def _contrast(logits: np.ndarray, steps: list[np.ndarray]) -> float:
+    """The mean step in colour across the mask's edge."""
+    crossed = np.concatenate([each[np.diff(logits > 0, axis=axis)] for axis, each in enumerate(steps)])
+    return float(crossed.mean()) if len(crossed) else 0
+
+
+class _Candidate(NamedTuple):
+    sketch: Sketch
+    steadiness: float
+    contrast: float
+    is_smallest_reading: bool
+
+
+def _chosen(candidates: list[_Candidate]) -> list[Sketch]:
+    sketches, steadiness, contrasts, is_smallest_reading = zip(*candidates, strict=True)
     masks = np.array([sketch.logits > 0 for sketch in sketches])
     shared, qualities = _shared(masks), np.array([sketch.quality for sketch in sketches])
     areas = shared.diagonal()
     overlaps = shared / (areas[:, None] + areas - shared)
     holders = (shared > _WITHIN * areas[:, None]) & (overlaps < _SAME) & (areas < _BACKDROP * masks[0].size)
-    signs = {
+    signs: dict[str, Any] = {
         "quality": qualities,
-        "steadiness": np.array([np.count_nonzero(s.logits > 1) / np.count_nonzero(s.logits > -1) for s in sketches]),
-        "log_area": np.log(areas / masks[0].size),
+        "steadiness": steadiness,
+        "log_area": np.log(np.minimum(areas / masks[0].size, _LARGE_ENOUGH)),
+        "log_contrast": np.log1p(contrasts),
         "borders": sum(side.any((1, 2)) for side in (masks[:, :2], masks[:, -2:], masks[..., :2], masks[..., -2:])),
-        "is_smallest_reading": readings == 0,
+        "is_smallest_reading": is_smallest_reading,
         "is_part": (holders * qualities).max(1),
     }
-    return signs, overlaps
-
-
-def _chosen(signs: dict[str, np.ndarray], overlaps: np.ndarray) -> list[int]:
-    merits, chosen = sum(weight * signs[name] for name, weight in _WEIGHTS.items()), list[int]()
+    merits, chosen = sum(weight * np.array(signs[name]) for name, weight in _WEIGHTS.items()), list[int]()
+    # Where there are few things, the list would fill up with their scraps, and with what surrounds them.
+    is_wanted = (signs["is_part"] - qualities < _SCRAP) & (signs["borders"] < 4)
     for at in np.argsort(-merits, kind="stable"):
-        if len(chosen) < MOST_MASKS and not (overlaps[at, chosen] > _SAME).any():
+        if is_wanted[at] and len(chosen) < MOST_MASKS and not (overlaps[at, chosen] > _SAME).any():
             chosen.append(at)
-    return chosen
+    return [sketches[at] for at in chosen]
 
 
 class Anything(Finder):
@@ -86,19 +114,24 @@ class Anything(Finder):
     def __init__(self, sam: Sam) -> None:
         self._sam, self.name = sam, sam.name
 
-    def _candidates(self, rgb: np.ndarray) -> tuple[list[Sketch], np.ndarray]:
-        """With the reading of its point that each one is."""
-        seen, sketches, readings = self._sam.see(rgb, _SIZES), [], []
+    def _candidates(self, rgb: np.ndarray) -> Iterator[_Candidate]:
+        seen = self._sam.see(rgb, _SIZES)
+        colors = np.array(Image.fromarray(rgb).resize(seen.fine.shape[1::-1], Image.Resampling.BOX), np.float32)
+        steps = [np.abs(np.diff(colors, axis=axis)).max(2) for axis in (0, 1)]
+        # A collar of no data, or a calm sea.
+        if max(each.max() for each in steps) < _LEAST_CONTRAST:
+            return
         for answer in self._sam.ask(seen, _points(seen.coarse)[:, None], [Role.INSIDE]):
             for reading, sketch in enumerate(answer.sketches()[1:]):
-                if sketch.quality >= _LEAST_QUALITY and np.count_nonzero(sketch.logits > 0) >= _LEAST_LOGITS:
-                    sketches.append(sketch)
-                    readings.append(reading)
-        return sketches, np.array(readings)
+                if sketch.quality < _LEAST_QUALITY or np.count_nonzero(sketch.logits > 0) < _LEAST_LOGITS:
+                    continue
+                steadiness, contrast = _steadiness(sketch.logits), _contrast(sketch.logits, steps)
+                if steadiness >= _LEAST_STEADINESS and contrast >= _LEAST_CONTRAST:
+                    yield _Candidate(sketch, steadiness, contrast, reading == 0)
 
     def find(self, rgb: np.ndarray, size: tuple[int, int]) -> list[Found]:
         with failing_as(f"cannot run {self.name}"):
-            sketches, readings = self._candidates(rgb)
-        chosen = [sketches[at] for at in _chosen(*_signs(sketches, readings))] if sketches else []
+            candidates = list(self._candidates(rgb))
+        chosen = _chosen(candidates) if candidates else []
         found = [Found(sketch.without_specks().mask(size), None, sketch.quality) for sketch in chosen]
         return [each for each in found if each.mask]

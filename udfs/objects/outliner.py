@@ -15,9 +15,9 @@ from .sam_decoder import Role
 
 Point = tuple[float, float, bool]
 # Someone waits for one object, and cares for its edge, so SAM sees it at the size that it was trained at.
-_SIZE = (1024, 1024)
-# A small object is seen in a window of so many times its size, but of no fewer pixels a side than this.
-_CONTEXT, _LEAST_WINDOW = 3, 256
+_SIDE = 1024
+# A small object is seen in a window of so many times its size, if the picture has more pixels than SAM takes.
+_CONTEXT = 3
 
 
 class Outliner:
@@ -52,7 +52,7 @@ class Outliner:
         return Found(mask.moved(x, y) if mask else mask, None, sketch.quality)
 
     def _sketch(self, rgb: np.ndarray, marks: np.ndarray, roles: list[Role]) -> Sketch:
-        [answer] = self._sam.ask(self._sam.see(rgb, [_SIZE]), marks[None], roles)
+        [answer] = self._sam.ask(self._sam.see(rgb, [(_SIDE, _SIDE)]), marks[None], roles)
         sure, *readings = answer.sketches()
         if len(roles) == 1:
             return max(readings, key=lambda sketch: sketch.quality).without_specks()
@@ -66,7 +66,7 @@ class Outliner:
 
 def _window_for(marks: np.ndarray, size: tuple[int, int]) -> Window:
     held = around((*marks.min(0), *marks.max(0)), size, margin=0)
-    side = max(_CONTEXT * max(held.width, held.height), _LEAST_WINDOW)
+    side = max(_CONTEXT * max(held.width, held.height), _SIDE)
     width, height = min(side, size[0]), min(side, size[1])
     x = min(max(held.x - (width - held.width) // 2, 0), size[0] - width)
     return Window(x, min(max(held.y - (height - held.height) // 2, 0), size[1] - height), width, height)
