@@ -67,7 +67,7 @@ def _shared(masks: np.ndarray) -> np.ndarray:
 
 def _steadiness(logits: np.ndarray) -> float:
     """How little the mask changes with its threshold: SAM's stability score."""
-    return np.count_nonzero(logits > 1) / max(np.count_nonzero(logits > -1), 1)
+    return int(np.count_nonzero(logits > 1)) / max(int(np.count_nonzero(logits > -1)), 1)
 
 
 def _contrast(logits: np.ndarray, steps: list[np.ndarray]) -> float:
