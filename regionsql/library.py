@@ -474,6 +474,7 @@ class Library(Connection):
     def dissolve(self, query: Any, *, outlines: bool = True) -> Results:
         """Join the regions of a query that touch and whose other columns are equal: those, region_ids, area_m2 and outline.
 
+        Objects join too, and what overlaps counts once.
         The outline is WKB, in longitude and latitude, or in a photo's pixels. It takes most of the time.
         """
         from .ground.dissolve import dissolve
@@ -541,10 +542,14 @@ class Library(Connection):
             raise ArgumentError(f"no image has the path {names[0]}")
         return found
 
-    def show(self, image: int | AnyPath, *, triplet: bool = False) -> "Image":
-        """A Pillow image of the numbered regions, or of the original, its mean colours and its shades."""
-        from .draw import regions
+    def show(self, image: int | AnyPath, *, triplet: bool = False, layer: str | None = None) -> "Image":
+        """A Pillow image of the numbered regions; of the original, its mean colours and its shades; or of a layer's objects."""
+        from .draw import objects, regions
 
+        if layer is not None:
+            if triplet:
+                raise ArgumentError("a triplet shows regions, so it takes no layer")
+            return objects.named(self._connection, self._image_id_of(image), known_layer(self._connection, layer).layer)
         draw = regions.triplet if triplet else regions.numbered
         return draw(self._connection, self._image_id_of(image))
 
@@ -552,20 +557,31 @@ class Library(Connection):
         return self.image_id(image) if isinstance(image, str | os.PathLike) else whole_number("image", image)
 
     def export(
-        self, destination: AnyPath, query: Any = None, *, format: str | None = None, overwrite: bool = False
+        self,
+        destination: AnyPath,
+        query: Any = None,
+        *,
+        format: str | None = None,
+        layer: str | None = None,
+        shapes: str | None = None,
+        overwrite: bool = False,
     ) -> Path:
-        """Write the whole library as a folder of Parquet files, or write a query's rows.
+        """Write the whole library as a folder of Parquet files, or write a query's rows or a layer's objects.
 
         `query` is SQL, a relation or a search's results. `format` is "parquet", "csv", "json", "geojson", "geoparquet",
-        "geopackage", "geotiff", "coco", "masks", "cutouts", "copies", "links" or "gallery". By default it follows the suffix.
+        "geopackage", "geotiff", "coco", "yolo", "masks", "cutouts", "copies", "links" or "gallery". By default it follows
+        the suffix. For COCO and YOLO, `shapes` is "outlines" or "boxes". By default, only what came as a box is one.
         """
         from .exchange.export import export
+        from .exchange.labelled import Wishes
 
         path = Path(destination).expanduser().absolute()
         if path.exists() and self.path and path.samefile(self.path):
             raise ArgumentError(f"{path} is the library itself")
         with self._own_cursor() as cursor, interruptible(self._connection, cursor):
-            export(cursor, path, None if query is None else self._relation(query), format, overwrite)
+            export(
+                cursor, path, None if query is None else self._relation(query), format, overwrite, Wishes(layer, shapes)
+            )
         return path
 
     def check(self) -> list[str]:

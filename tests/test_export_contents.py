@@ -149,7 +149,8 @@ def test_a_dissolved_row_is_one_picture(db, tmp_path):
     assert (np.asarray(Image.open(mask)) != 255 * water[:, 128:]).sum() < 100
     pixels = np.asarray(Image.open(cutout))
     assert pixels.shape[:2] == pytest.approx((139, 139), abs=2)
-    assert (pixels == (*BLUE, 255)).all(axis=2).sum() == pytest.approx(water.sum(), abs=100)
+    assert pixels[..., 3].sum() / 255 == pytest.approx(water.sum(), abs=100)
+    assert (pixels[pixels[..., 3] == 255] == (*BLUE, 255)).all(axis=1).mean() > 0.99
     undimmed = (np.abs(np.asarray(patches.sheet(), int) - BLUE) < 15).all(axis=2).sum()
     assert undimmed == pytest.approx(water.sum() * (240 / 256) ** 2, rel=0.15)
 

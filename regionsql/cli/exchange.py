@@ -19,13 +19,17 @@ def export(
     query: Annotated[str | None, typer.Option("--query", "--sql", help="SQL whose rows or regions to write.")] = None,
     form: Annotated[
         str | None,
-        typer.Option("--format", help="Such as coco, masks, cutouts, copies or links. The default follows the suffix."),
+        typer.Option(
+            "--format", help="Such as coco, yolo, masks, cutouts, copies or links. The default follows the suffix."
+        ),
     ] = None,
+    layer: Annotated[str | None, typer.Option(help="Write this layer's objects, in place of a query.")] = None,
+    shapes: Annotated[str | None, typer.Option(help="For coco and yolo: outlines or boxes.")] = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file if there is one.")] = False,
 ) -> None:
-    """Write the library as Parquet, or a query's regions as shapes or pictures."""
+    """Write the library as Parquet, or a query's regions and objects as shapes, labels or pictures."""
     with regionsql.connect(library, read_only=True) as db:
-        print(db.export(destination, query, format=form, overwrite=overwrite))
+        print(db.export(destination, query, format=form, layer=layer, shapes=shapes, overwrite=overwrite))
 
 
 def dissolve(

@@ -45,12 +45,13 @@ def show(
     image: Annotated[str, typer.Argument(help="An image id, or the path of an image in the library.")],
     output: Annotated[Path | None, typer.Option("--output", "-o", help="The default is image-ID.png.")] = None,
     triplet: Annotated[bool, typer.Option("--triplet", help="Draw the original, mean colours and shades.")] = False,
+    layer: Annotated[str | None, typer.Option(help="Draw this layer's objects, with their classes.")] = None,
 ) -> None:
-    """Draw an image with its regions outlined and numbered."""
+    """Draw an image with its regions, or a layer's objects, outlined and numbered."""
     with regionsql.connect(library, read_only=True) as db:
         image_id = int(image) if image.isdecimal() else db.image_id(image)
         output = png_path(db, output or Path(f"image-{image_id}.png"))
-        db.show(image_id, triplet=triplet).save(output, "PNG")
+        db.show(image_id, triplet=triplet, layer=layer).save(output, "PNG")
     print(output)
 
 

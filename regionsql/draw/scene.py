@@ -11,7 +11,8 @@ from ..errors import ImageError
 from ..pixels.originals import fitted, original, stored_image
 from ..udfs.imaging.backdrop import backdrop_for
 from ..udfs.imaging.encode import decode_labels, stretch, thumbnail_pixels
-from ..udfs.values import Row
+from ..udfs.objects.mask import Mask
+from ..udfs.values import Row, Window
 
 BACKDROP = (128, 128, 128)
 
@@ -19,7 +20,6 @@ BACKDROP = (128, 128, 128)
 class Scene(NamedTuple):
     rgb: np.ndarray
     labels: np.ndarray
-    path: str
 
 
 def thumbnail_image(webp: bytes) -> Image.Image:
@@ -44,7 +44,7 @@ def flattened(image: Image.Image) -> Image.Image:
     return Image.alpha_composite(Image.new("RGBA", image.size, backdrop), image).convert("RGB")
 
 
-def _smoothly(labels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+def smoothly(labels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     """Enlarge a label map without stair steps: each pixel takes the label that interpolates highest."""
     out = stretch(labels, size)
     if size[0] > labels.shape[1] and labels.max() < 64:
@@ -58,6 +58,23 @@ def _smoothly(labels: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return out
 
 
+def shown_pixels(mask: Mask, window: Window, size: tuple[int, int]) -> tuple[Window, np.ndarray]:
+    """Where a mask lies in a picture of a window that holds it, and booleans for that place. However small, it shows."""
+    zoom, around = np.tile(np.divide(size, window[2:]), 2), mask.box.grown(2).within(window)
+    corners = around.corners(window) * zoom
+    (left, top), (right, bottom) = np.ceil(corners[:2] - 1e-6).astype(int), (corners[2:] + 1e-6).astype(int)
+    if zoom.min() > 1:  # Enlarged smoothly, it has no steps.
+        source = np.array([left, top, right, bottom]) / zoom - np.tile(around.corners(window)[:2], 2)
+        box = tuple(source.clip(0, np.tile(around[2:], 2)))
+        image = Image.fromarray(mask.pixels(around) * np.uint8(255))
+        held = np.asarray(image.resize((right - left, bottom - top), Image.Resampling.BICUBIC, box)) > 127
+        if held.any():
+            return Window(int(left), int(top), *held.shape[::-1]), held
+    held = mask.sampled(window, size)
+    place = Mask.of(held).box
+    return place, held[place.slices(Window(0, 0, *size))]
+
+
 def load_scene(connection: Executes, image_id: int, side: int) -> Scene:
     row = stored_image(connection, image_id)
-    return Scene(np.array(photo(row, side)), _smoothly(decode_labels(row["label_map"]), fitted(row, side)), row["path"])
+    return Scene(np.array(photo(row, side)), smoothly(decode_labels(row["label_map"]), fitted(row, side)))

@@ -1,11 +1,17 @@
 """A list of shades as swatches."""
 
+import colorsys
 from typing import Any
 
 import numpy as np
 
 from ..udfs.imaging.color import luv_to_rgb
 from ..udfs.values import Row
+
+
+def distinct_color(place: int) -> tuple[int, ...]:
+    """For classes. Their hues are a golden angle apart."""
+    return tuple(round(255 * each) for each in colorsys.hsv_to_rgb(place * 0.382 % 1, 0.6, 0.9))
 
 
 def swatches(shades: list[Row]) -> list[tuple[str, float]]:

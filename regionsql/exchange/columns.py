@@ -11,7 +11,8 @@ from ..rewrite.tree import Node, parse, printed_expression, walk
 
 def our_columns(connection: DuckDBPyConnection, table: str) -> dict[str, DuckDBPyType]:
     """By their stored names, without those that a user added."""
-    layout, stored = Layout.of(connection), connection.table(table)
+    layout = Layout.of(connection)
+    stored = connection.sql(f"FROM {layout.table(table)}")
     kinds = dict(zip(stored.columns, stored.types, strict=True))
     return {name: kinds[name] for name in map(layout.name, layout.columns(table)) if name in kinds}
 

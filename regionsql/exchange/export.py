@@ -6,10 +6,14 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from ..db.first_values import settle
 from ..db.interrupts import interruptible
-from ..db.statements import scalar
+from ..db.statements import literal, scalar
 from ..errors import ArgumentError
-from . import coco, gallery, geotiff, originals, pictures, shapes
+from ..finding.adding import MASKS
+from ..format.layout import Layout
+from ..objects.layers import known_layer, layers
+from . import coco, gallery, geotiff, originals, pictures, shapes, yolo
 from .folder import write_tables
+from .labelled import Wishes
 from .parquet import write_parquet
 from .staging import staged
 from .tabular import write_csv, write_json
@@ -21,12 +25,13 @@ _OF_REGIONS = {
     "geotiff": geotiff.write_geotiff,
     "masks": pictures.write_masks,
     "cutouts": pictures.write_cutouts,
-    "coco": coco.write_coco,
     "copies": originals.write_copies,
     "links": originals.write_links,
     "gallery": gallery.write_gallery,
 }
-FORMATS = ("parquet", "csv", "json", *_OF_REGIONS)
+_OF_LABELS = {"coco": coco.write_coco, "yolo": yolo.write_yolo}
+FORMATS = ("parquet", "csv", "json", *_OF_REGIONS, *_OF_LABELS)
+_FOLDERS = ("masks", "cutouts", "copies", "links", "yolo")
 _BY_SUFFIX = {
     ".geojson": "geojson",
     ".json": "geojson",
@@ -53,32 +58,79 @@ _OTHER_FORMATS = (
     ".jp2",
     ".pdf",
 )
-_EVERY_REGION = "regions JOIN (SELECT image_id, path FROM images) images USING (image_id) ORDER BY region_id"
 _USUAL_COLUMNS = "region_id, image_id, images.path, color, area, lon, lat, area_m2"
-_COLUMNS = {"geotiff": "region_id", "gallery": "region_id, color, area, area_m2"}
+_COLUMNS = dict.fromkeys(("geotiff", *_OF_LABELS), "region_id") | {"gallery": "region_id, color, area, area_m2"}
 
 
 def export(
-    connection: DuckDBPyConnection, path: Path, rows: DuckDBPyRelation | None, form: str | None, overwrite: bool
+    connection: DuckDBPyConnection,
+    path: Path,
+    rows: DuckDBPyRelation | None,
+    form: str | None,
+    overwrite: bool,
+    wishes: Wishes,
 ) -> None:
-    """With no rows and no other format, the whole library as Parquet.
+    """With no rows, no layer and no other format, the whole library as Parquet.
 
     `rows` are read bit by bit while `connection` looks regions up, so they must belong to another connection.
     """
     form = form or _BY_SUFFIX.get(path.suffix.lower())
+    _check(connection, wishes, form, has_rows=rows is not None)
+    is_parquet = form == "parquet" or (form is None and path.suffix.lower() not in _OTHER_FORMATS)
     if rows is not None:
-        _export_rows(connection, path, rows, form, overwrite)
-    elif form == "parquet" or (form is None and path.suffix.lower() not in _OTHER_FORMATS):
+        _export_rows(connection, path, rows, form, overwrite, wishes)
+    elif is_parquet and wishes.layer is None:
         with staged(path, is_folder=True) as draft:
             write_tables(connection, draft, own_connections=2)  # The library's, and this cursor.
     else:
+        if form in _OF_LABELS and wishes.layer is None:
+            layer = _only_layer(connection)
+            # After an ingest with masks, programs count on a mask in each annotation, also where it was a box.
+            wishes = Wishes(layer, wishes.shapes or ("outlines" if (form, layer) == ("coco", MASKS) else None))
         with connection.cursor() as reader, interruptible(reader):
-            rows = reader.sql(f"SELECT {_COLUMNS.get(form or '', _USUAL_COLUMNS)} FROM {_EVERY_REGION}")
-            _export_rows(connection, path, rows, form, overwrite)
+            rows = reader.sql(_everything(Layout.of(connection), form, wishes.layer))
+            _export_rows(connection, path, rows, form, overwrite, wishes)
+
+
+def _check(connection: DuckDBPyConnection, wishes: Wishes, form: str | None, has_rows: bool) -> None:
+    if wishes.shapes not in (None, "outlines", "boxes"):
+        raise ArgumentError(f"shapes must be 'outlines' or 'boxes', not {wishes.shapes!r:.60}")
+    if wishes.shapes and form not in _OF_LABELS:
+        raise ArgumentError("only the formats coco and yolo take shapes")
+    if wishes.layer is not None:
+        if has_rows:
+            raise ArgumentError("give a query or a layer, not both: a query can choose with WHERE layer = '…'")
+        known_layer(connection, wishes.layer)
+
+
+def _only_layer(connection: DuckDBPyConnection) -> str | None:
+    """None in a library with no objects."""
+    filled = scalar(connection, f"SELECT list(DISTINCT layer) FROM {Layout.of(connection).objects.rows}") or []
+    if len(filled) > 1:
+        names = ", ".join(repr(name) for name in layers(connection) if name in filled)
+        raise ArgumentError(
+            f"the library has the layers {names}: choose one with --layer (in Python, layer=), "
+            "or give a query, such as FROM regions"
+        )
+    return next(iter(filled), None)
+
+
+def _everything(layout: Layout, form: str | None, layer: str | None) -> str:
+    """SQL for the objects of a layer, or else for the regions."""
+    columns, rows = _COLUMNS.get(form or "", _USUAL_COLUMNS), "regions"
+    if layer is not None:
+        rows = f"(FROM {layout.objects.rows} WHERE layer = {literal(layer)})"
+        columns += f", {layout.name('class')} AS class, score, iscrowd" * (form not in _COLUMNS)
+    return f"SELECT {columns} FROM {rows} JOIN (SELECT image_id, path FROM images) images USING (image_id) ORDER BY region_id"
 
 
 def _export_rows(
-    connection: DuckDBPyConnection, path: Path, rows: DuckDBPyRelation, form: str | None, overwrite: bool
+    connection: DuckDBPyConnection,
+    path: Path,
+    rows: DuckDBPyRelation,
+    form: str | None,
+    overwrite: bool,
+    wishes: Wishes,
 ) -> None:
     settle(connection)
     names = {name.lower() for name in rows.columns}
@@ -95,7 +147,7 @@ def _export_rows(
     if len(names) != len(rows.columns):
         raise ArgumentError("two columns of the query have one name: give one an alias")
 
-    with staged(path, form in ("masks", "cutouts", "copies", "links"), overwrite) as draft:
+    with staged(path, form in _FOLDERS, overwrite) as draft:
         if form == "parquet":
             write_parquet(rows, draft)
         elif form == "csv":
@@ -105,5 +157,7 @@ def _export_rows(
         elif form == "json":
             with draft.open("w", encoding="utf-8") as file:
                 write_json(rows, file)
+        elif form in _OF_LABELS:
+            _OF_LABELS[form](connection, rows, draft, wishes)
         else:
             _OF_REGIONS[form](connection, rows, draft)

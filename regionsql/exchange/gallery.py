@@ -12,7 +12,7 @@ from ..draw.sheet import file_name, html_figure
 from ..errors import ArgumentError
 from ..format.layout import Layout
 from ..ground.patches import patches
-from ..storage.named_rows import KEYS, regions_or_image
+from ..storage.named_rows import KEYS, SCORES, regions_or_image
 from ..udfs.tables import IMAGES
 from ..udfs.values import Row
 from .columns import named_columns
@@ -48,19 +48,21 @@ def _captions(rows: DuckDBPyRelation) -> dict[str, bool]:
 class _Figure(NamedTuple):
     row: Row
     texts: dict[str, str | None]
+    has_objects: bool
 
 
 def _figures(connection: DuckDBPyConnection, rows: DuckDBPyRelation, columns: list[str]) -> list[_Figure]:
     """A row gives one for each photo or surface that it has regions in."""
     values = [regions_or_image(rows), *(f"{identifier(name)}::VARCHAR" for name in columns)]
     found = list(streamed(rows.project(", ".join(values)).limit(MAX_GALLERY + 1)))
-    figures = []
+    figures, is_listed = [], "region_id" not in map(str.lower, rows.columns)
     for (_, image_id, *texts), own in zip(found, patches(connection, [row[0] for row in found]), strict=True):
-        shown = [(patch.image_id, patch.region_ids) for patch in own] if image_id is None else [(image_id, [])]
-        figures += [
-            _Figure({"image_id": each, "region_ids": ids}, dict(zip(columns, texts, strict=True)))
-            for each, ids in shown
-        ]
+        named = dict(zip(columns, texts, strict=True))
+        if image_id is not None:
+            figures.append(_Figure({"image_id": image_id}, named, False))
+        for patch in own:
+            ids: Row = {"region_ids": patch.region_ids} if is_listed else {"region_id": patch.region_ids[0]}
+            figures.append(_Figure(ids | {"image_id": patch.image_id}, named, bool(patch.objects)))
     if max(len(found), len(figures)) > MAX_GALLERY:
         raise ArgumentError(f"a gallery holds at most {MAX_GALLERY:,} pictures: give the query a LIMIT")
     return figures
@@ -72,7 +74,8 @@ def _whereabouts(connection: DuckDBPyConnection, image_ids: list[int]) -> dict[i
     layout = Layout.of(connection)
     found = connection.execute(
         f"""SELECT image_id, path, list_distinct([{layout.column("gps_lon")}, {layout.column("gps_lat")}] || coalesce(
-            (SELECT list(lon) || list(lat) FROM regions WHERE regions.image_id = images.image_id), []))
+            (SELECT list(lon) || list(lat) FROM {layout.regions_and_objects.source}
+            WHERE regions.image_id = images.image_id), []))
         FROM images WHERE {among("image_id", image_ids)}"""
     )
     return {image_id: (file_name(path), degrees) for image_id, path, degrees in found.fetchall()}
@@ -81,20 +84,26 @@ def _whereabouts(connection: DuckDBPyConnection, image_ids: list[int]) -> dict[i
 def write_gallery(connection: DuckDBPyConnection, rows: DuckDBPyRelation, path: Path) -> None:
     is_asked_for = _captions(rows)
     figures = _figures(connection, rows, list(is_asked_for))
-    whereabouts = _whereabouts(connection, sorted({row["image_id"] for row, _ in figures}))
-    is_measured = any(
-        name == "distance" and kind.id in ("float", "double")
-        for name, kind in zip(rows.columns, rows.types, strict=True)
-    )
+    whereabouts = _whereabouts(connection, sorted({row["image_id"] for row, *_ in figures}))
+    kinds = zip(rows.columns, rows.types, strict=True)
+    numbers = {name for name, kind in kinds if kind.id in ("float", "double")}
     with path.open("w", encoding="utf-8") as page:
         page.write(_PAGE.format(count=len(figures)))
-        for row, texts in figures:
-            if is_measured and (distance := texts["distance"]):
-                row, texts = row | {"distance": float(distance)}, texts | {"distance": None}
-            lines = (
-                f"{name}: {text[:_LONGEST_TEXT]}{'…' * (len(text) > _LONGEST_TEXT)}"
+        for row, texts, has_objects in figures:
+            shown = {
+                name: text
                 for name, text in texts.items()
                 if text and (is_asked_for[name] or not is_private_text(text, *whereabouts[row["image_id"]]))
+            }
+            # The figure has its own places for these.
+            if "distance" in numbers and (distance := texts.get("distance")):
+                row["distance"] = float(distance)
+                shown.pop("distance", None)
+            if has_objects:
+                row |= {name: float(shown.pop(name)) for name in SCORES if name in numbers and name in shown}
+                row |= {name.lower(): shown.pop(name, None) for name in texts if name.lower() == "class"}
+            lines = (
+                f"{name}: {text[:_LONGEST_TEXT]}{'…' * (len(text) > _LONGEST_TEXT)}" for name, text in shown.items()
             )
             page.write(
                 html_figure(connection, row, _SIDE, "".join(f"<br>{html.escape(each)}" for each in lines)) + "\n"

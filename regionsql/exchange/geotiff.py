@@ -1,9 +1,7 @@
-"""The classes or measurements of a raster's regions as a GeoTIFF on its grid."""
+"""The classes or measurements of a raster's regions and objects as a GeoTIFF on its grid."""
 
-import colorsys
 import math
 import shutil
-from collections import defaultdict
 from collections.abc import Mapping
 from itertools import chain
 from pathlib import Path
@@ -14,14 +12,16 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from ..db.statements import scalar
 from ..db.types import INTEGERS
+from ..draw.shades import distinct_color
 from ..errors import ArgumentError
 from ..ground.geo_extra import need_geo
+from ..ground.masks import Masks
+from ..ground.patches import Member, patches
 from ..ground.surfaces import Tile, surfaces
 from ..pixels.originals import stored_image
-from ..storage.named_rows import look_up
 from ..udfs.imaging.encode import decode_labels
 from ..udfs.imaging.raster import CACHE_MB
-from ..udfs.values import MAX_REGIONS
+from ..udfs.values import MAX_REGIONS, Window
 from .classes import Values, classes_or_measurements, numbered
 
 _INTEGERS = ("uint8", "uint16", "int16", "uint32", "int32", "int64", "uint64")
@@ -55,17 +55,29 @@ def _band(values: Values) -> _Band:
     raise ArgumentError(f"{values.column} takes more than 64 bits, which a GeoTIFF does not hold: cast it to DOUBLE")
 
 
-def _by_label(connection: DuckDBPyConnection, values: Values, band: _Band) -> dict[int, np.ndarray]:
-    """For each image: the sample of each label. The last is for -1."""
+def _samples(values: Values, band: _Band) -> dict[int, float]:
+    """By region_id."""
     given: dict[int, str] = {}
     for ids, value in values.rows:
         for each in ids:
             if given.setdefault(each, value) != value:
                 raise ArgumentError(f"region {each} is both {given[each]} and {value}, and a pixel holds one value")
-    by_image: dict[int, np.ndarray] = defaultdict(lambda: np.full(MAX_REGIONS + 1, band.nodata, band.kind))
-    for region_id, (image_id, label) in look_up(connection, "[image_id, label]", given):
-        by_image[image_id][label] = band.samples[given[region_id]]
-    return by_image
+    return {region_id: band.samples[value] for region_id, value in given.items()}
+
+
+def _painted(
+    label_map: bytes, tile: Tile, own: list[Member], samples: dict[int, float], band: _Band, masks: Masks
+) -> np.ndarray:
+    """Objects lie over regions, and smaller objects over larger ones, so that none vanishes under another."""
+    by_label = np.full(MAX_REGIONS + 1, band.nodata, band.kind)  # The last is for -1.
+    for region in (each for each in own if not each.box):
+        by_label[region.label] = samples[region.region_id]
+    pixels, window = by_label[decode_labels(label_map, (tile.width, tile.height))], Window(*tile[1:])
+    objects = {each.region_id: masks.of([each]) for each in own if each.box}
+    for region_id, mask in sorted(objects.items(), key=lambda item: (-item[1].area, item[0])):
+        if part := mask.within(window):
+            pixels[part.box.slices(window)][part.pixels()] = samples[region_id]
+    return pixels
 
 
 def _tiles(connection: DuckDBPyConnection, image_ids: set[int]) -> dict[int, Tile]:
@@ -81,11 +93,6 @@ def _tiles(connection: DuckDBPyConnection, image_ids: set[int]) -> dict[int, Til
     return {only: Tile(only, 0, 0, row["width"], row["height"])}
 
 
-def _color(place: int) -> tuple[int, ...]:
-    """Hues a golden angle apart."""
-    return *(round(255 * each) for each in colorsys.hsv_to_rgb(place * 0.382 % 1, 0.6, 0.9)), 255
-
-
 def write_geotiff(connection: DuckDBPyConnection, rows: DuckDBPyRelation, path: Path) -> None:
     need_geo()
     import rasterio
@@ -94,7 +101,9 @@ def write_geotiff(connection: DuckDBPyConnection, rows: DuckDBPyRelation, path: 
     if not values.rows:
         raise ArgumentError("the query gives no region, so a GeoTIFF would have no grid")
     band = _band(values)
-    by_image = _by_label(connection, values, band)
+    samples, masks = _samples(values, band), Masks(connection)
+    [found] = patches(connection, [sorted(samples)])
+    by_image = {tile.image_id: (tile, own) for patch in found for tile, own in patch.tiles.items()}
     tiles = _tiles(connection, set(by_image))
     first = tiles[min(by_image)]
     crs, transform = scalar(connection, "SELECT (crs, transform) FROM images WHERE image_id = ?", [first.image_id])
@@ -112,12 +121,14 @@ def write_geotiff(connection: DuckDBPyConnection, rows: DuckDBPyRelation, path: 
             if band.has_names:
                 raster.update_tags(1, **{f"CLASS_{number}": name for name, number in band.samples.items()})
             if band.has_names and band.kind in ("uint8", "uint16"):
-                colors = {number: _color(place) for place, number in enumerate(band.samples.values(), 1)}
+                colors = {
+                    number: (*distinct_color(place), 255) for place, number in enumerate(band.samples.values(), 1)
+                }
                 raster.write_colormap(1, {band.nodata: (0, 0, 0, 0)} | colors)
-            for image_id, samples in sorted(by_image.items()):
+            for image_id, (tile, own) in sorted(by_image.items()):
                 _, x, y, columns, lines = tiles[image_id]
-                labels = decode_labels(stored_image(connection, image_id)["label_map"], (columns, lines))
-                raster.write(samples[labels], 1, window=((y, y + lines), (x, x + columns)))
+                pixels = _painted(stored_image(connection, image_id)["label_map"], tile, own, samples, band, masks)
+                raster.write(pixels, 1, window=((y, y + lines), (x, x + columns)))
         with memory.open() as written:
             if not written.crs:
                 raise ArgumentError("a GeoTIFF cannot hold this raster's coordinate system: export a GeoPackage")

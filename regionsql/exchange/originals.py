@@ -11,11 +11,16 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from ..db.ids import check_ids, only
 from ..errors import ImageError
 from ..pixels.identity import is_unchanged
+from ..pixels.originals import original, stored_image
 from ..storage.blobs import is_blob
 from ..storage.named_rows import look_up, regions_or_image
+from ..udfs.imaging.picture import Picture
 from ..udfs.imaging.side_files import side_hash
 from ..udfs.names import text_to_path
 from ..udfs.tables import IMAGES
+
+# Images that are equal in these columns come from one file. One that is missing may have left its path to another.
+SAME_FILE = "path, content_hash, missing"
 
 
 class Original(NamedTuple):
@@ -73,6 +78,15 @@ def originals(connection: DuckDBPyConnection, image_ids: Collection[int]) -> lis
     return list(map(Original._make, found.fetchall()))
 
 
+def whole_picture(connection: DuckDBPyConnection, image_id: int, file: Path) -> Picture:
+    """At full size, from a file that has been verified, so neither a new time nor an absence in between matters."""
+    row = stored_image(connection, image_id) | {"modified_ns": file.stat().st_mtime_ns}
+    try:
+        return original(row, max(row["width"], row["height"]))
+    except ImageError as error:
+        raise ImageError(f"{row['path']}: {error}") from None
+
+
 def _handed_over(
     connection: DuckDBPyConnection, rows: DuckDBPyRelation, by_content: bool
 ) -> Iterator[tuple[Path, str]]:
@@ -80,16 +94,16 @@ def _handed_over(
     found = rows.project(regions_or_image(rows)).fetchall()
     image_ids = {each for _, each in look_up(connection, "image_id", {each for ids, _ in found for each in ids})}
     taken, seen = set[str](), set[Path]()
-    for original in originals(connection, image_ids | {each for _, each in found if each is not None}):
-        if (file := original.verified(by_content)) in seen:
+    for source in originals(connection, image_ids | {each for _, each in found if each is not None}):
+        if (file := source.verified(by_content)) in seen:
             continue
         seen.add(file)
         files, stem = [file], file.stem
-        if original.side_hash:  # Without its world file, a raster has no place.
-            with original.dataset() as dataset:
+        if source.side_hash:  # Without its world file, a raster has no place.
+            with source.dataset() as dataset:
                 files += map(Path, dataset.files[1:])
         while taken.intersection((stem + each.name[len(file.stem) :]).casefold() for each in files):
-            stem += f"-{original.image_ids[0]}"
+            stem += f"-{source.image_ids[0]}"
         for each in files:
             taken.add((name := stem + each.name[len(file.stem) :]).casefold())
             yield each, name

@@ -1,33 +1,40 @@
 """A query's rows as PNG files at the original's scale: masks, and cut-outs."""
 
+import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from PIL import Image
 
-from ..errors import ArgumentError, ImageError
-from ..ground.patches import Patch, patches
-from ..pixels.originals import original, stored_image
-from ..storage.named_rows import with_regions
-from ..udfs.imaging.encode import decode_labels
+from ..errors import ArgumentError
+from ..ground.masks import Masks
+from ..ground.patches import Member, Patch, patches
+from ..storage.named_rows import by_row, look_up
 from ..udfs.imaging.formats import MAX_PIXELS
-from .originals import originals
+from ..udfs.imaging.matting import margin_for, soft_cut
+from ..udfs.imaging.picture import Picture
+from ..udfs.objects.mask import Mask
+from ..udfs.values import Window
+from .originals import originals, whole_picture
 
-
-class _Piece(NamedTuple):
-    x: int
-    y: int
-    pixels: np.ndarray
+# A model outlines a picture at about this size. `outline` shows it a window of so many times the object's.
+_MODEL_SIDE, _CONTEXT = 512, 3
+# How far off an edge may be, in the pixels at which it was found.
+_DOUBT = 1.0
+# The doubt stays under this share of a shape's side, or smoothing would melt a small one.
+_MOST_DOUBT = 1 / 12
+# The size at which the model saw an object, as SQL: NULL for an annotation, and 0 for its whole image.
+_SEEN = f"""CASE WHEN as_given.by_hand THEN {_CONTEXT} * greatest(object_mask.width, object_mask.height)
+    WHEN as_given.polygons IS NULL AND (score IS NOT NULL OR mask_value IS NULL) THEN 0 END"""
 
 
 def _named_patches(connection: DuckDBPyConnection, rows: DuckDBPyRelation) -> Iterator[tuple[Patch, str]]:
     """Each once, image by image. Its name is its lowest id, with a count where others start with that region too."""
-    found = patches(connection, [ids for (ids,) in with_regions(rows)])
+    found = patches(connection, [ids for (ids,) in by_row(rows)])
     distinct = {tuple(patch.region_ids): patch for own in found for patch in own}
     counts = Counter[int]()
     for patch in sorted(distinct.values(), key=lambda patch: (patch.image_id, patch.region_ids)):
@@ -35,66 +42,61 @@ def _named_patches(connection: DuckDBPyConnection, rows: DuckDBPyRelation) -> It
         yield patch, f"{first}-{counts[first]}" if counts[first] > 1 else str(first)
 
 
-def _canvas(patch: Patch, width: int, height: int, *channels: int) -> np.ndarray:
-    if len(patch.labels) > 1 and width * height > MAX_PIXELS:
+def _checked(patch: Patch, window: Window) -> Window:
+    if len(patch.tiles) > 1 and window.width * window.height > MAX_PIXELS:
         raise ArgumentError(
-            f"the row of region {patch.region_ids[0]} spans {width:,} × {height:,} pixels, too many for a PNG: "
-            "export it as a GeoTIFF"
+            f"the row of region {patch.region_ids[0]} spans {window.width:,} × {window.height:,} pixels, "
+            "too many for a PNG: export it as a GeoTIFF"
         )
-    return np.zeros((height, width, *channels), np.uint8)
+    return window
 
 
 def write_masks(connection: DuckDBPyConnection, rows: DuckDBPyRelation, folder: Path) -> None:
-    @lru_cache(1)
-    def labels_of(image_id: int) -> np.ndarray:
-        row = stored_image(connection, image_id)
-        return decode_labels(row["label_map"], (row["width"], row["height"]))
-
+    masks = Masks(connection)
     for patch, name in _named_patches(connection, rows):
-        mask = _canvas(patch, *patch.size)
-        for (image_id, x, y, width, height), own in patch.labels.items():
-            mask[y : y + height, x : x + width][np.isin(labels_of(image_id), own)] = 255
-        Image.fromarray(mask).save(folder / f"region-{name}.png")
+        frame = _checked(patch, patch.frame)
+        Image.fromarray(masks.of(patch.members).pixels(frame) * np.uint8(255)).save(folder / f"region-{name}.png")
 
 
 def write_cutouts(connection: DuckDBPyConnection, rows: DuckDBPyRelation, folder: Path) -> None:
-    named = list(_named_patches(connection, rows))
-    sources = originals(connection, {tile.image_id for patch, _ in named for tile in patch.labels})
+    named, masks = list(_named_patches(connection, rows)), Masks(connection)
     files: dict[int, Path] = {}
-    for source in sources:
+    for source in originals(connection, {tile.image_id for patch, _ in named for tile in patch.tiles}):
         files |= dict.fromkeys(source.image_ids, source.verified(by_content=True))
+    objects = {each.region_id for patch, _ in named for each in patch.objects}
+    seen = dict(look_up(connection, "NULL", objects, of_objects=_SEEN))
 
     @lru_cache(1)
-    def pixels_and_labels(image_id: int) -> tuple[np.ndarray, np.ndarray]:
-        # The content is the same, so neither a new time nor an absence in between matters.
-        row = stored_image(connection, image_id)
-        row.update(modified_ns=files[image_id].stat().st_mtime_ns, missing=False)
-        try:
-            picture = original(row, max(row["width"], row["height"]))
-        except ImageError as error:
-            raise ImageError(f"{row['path']}: {error}") from None
-        rows, columns = picture.valid.shape
-        return picture.rgb, np.where(picture.valid, decode_labels(row["label_map"], (columns, rows)), -1)
+    def picture(image_id: int) -> Picture:
+        return whole_picture(connection, image_id, files[image_id])
+
+    def step(member: Member, side: int) -> float:
+        """How many of the original's pixels lie along one of those at which its edge was found."""
+        if not member.box:
+            return masks.step(member.image_id)
+        return 0 if seen[member.region_id] is None else min(seen[member.region_id] or side, side) / _MODEL_SIDE
 
     for patch, name in named:
-        pieces = [_cut(*pixels_and_labels(tile.image_id), own, tile.x, tile.y) for tile, own in patch.labels.items()]
-        Image.fromarray(_joined(patch, pieces)).save(folder / f"{files[patch.image_id].stem[:60]}-{name}.png")
+        sides, mask = {tile.image_id: max(tile[3:]) for tile in patch.tiles}, masks.of(patch.members)
+        coarsest = max(step(each, sides[each.image_id]) for each in patch.members)
+        blur = min(_DOUBT * coarsest, _MOST_DOUBT * math.sqrt(mask.area)) if coarsest > 1 else 0
+        # Higher levels take far longer, and shrink a photo little.
+        _cut(patch, mask, blur, picture).save(
+            folder / f"{files[patch.image_id].stem[:60]}-{name}.png", compress_level=1
+        )
 
 
-def _cut(rgb: np.ndarray, labels: np.ndarray, own: list[int], x: int, y: int) -> _Piece:
-    inside = np.isin(labels, own)
-    left, top, right, bottom = Image.fromarray(inside).getbbox() or (0, 0, 1, 1)
-    box = np.s_[top:bottom, left:right]
-    # What lies outside is erased and not just hidden, so a cut-out shows nothing else.
-    pixels = np.dstack([rgb[box], np.full(inside[box].shape, 255, np.uint8)]) * inside[box][..., None]
-    return _Piece(x + left, y + top, pixels)
-
-
-def _joined(patch: Patch, pieces: Sequence[_Piece]) -> np.ndarray:
-    left, top = min(each.x for each in pieces), min(each.y for each in pieces)
-    right = max(each.x + each.pixels.shape[1] for each in pieces)
-    bottom = max(each.y + len(each.pixels) for each in pieces)
-    canvas = _canvas(patch, right - left, bottom - top, 4)
-    for x, y, pixels in pieces:
-        canvas[y - top :, x - left :][: len(pixels), : pixels.shape[1]] = pixels
-    return canvas
+def _cut(patch: Patch, mask: Mask, blur: float, picture: Callable[[int], Picture]) -> Image.Image:
+    if not mask:
+        return Image.new("RGBA", (1, 1))
+    window = _checked(patch, mask.box.grown(margin_for(blur)).within(patch.frame))
+    rgb, valid = np.zeros((window.height, window.width, 3), np.uint8), np.zeros((window.height, window.width), bool)
+    for tile in patch.tiles:
+        part, whole = window.within(place := Window(*tile[1:])), picture(tile.image_id)
+        there, here = part.slices(place), part.slices(window)
+        rgb[here], valid[here] = whole.rgb[there], whole.valid[there]
+    cut = soft_cut(rgb, mask.pixels(window) & valid, blur)
+    cut[~valid] = 0
+    # The box ends where the edge is, and not where the last faint pixel beyond it is.
+    image = Image.fromarray(cut)
+    return image.crop(Image.fromarray(cut[..., 3] > 127).getbbox() or (0, 0, 1, 1))

@@ -17,6 +17,7 @@ from ..db.statements import identifier, literal
 from ..errors import ArgumentError
 from ..ground.geo_extra import need_geo
 from ..storage.named_rows import region_ids
+from ..udfs.tables import TABLES
 from .columns import named_columns, our_columns
 from .parquet import ROW_GROUP, read_parquet, write_parquet
 from .tabular import json_objects, streamed
@@ -59,7 +60,8 @@ def _geometries(batch: list[tuple[Any, bytes | None]]) -> pa.Table:
 
 def _properties(connection: DuckDBPyConnection, rows: DuckDBPyRelation) -> dict[int, str]:
     """All but our outline, which becomes the geometry, and the descriptors that a star brings, which mean nothing to a GIS."""
-    ours, named = our_columns(connection, "regions") | our_columns(connection, "images"), named_columns(rows)
+    ours = {name: kind for table in TABLES for name, kind in our_columns(connection, table).items()}
+    named = named_columns(rows)
 
     def is_left_out(name: str, kind: DuckDBPyType) -> bool:
         is_ours = name in ours and kind == ours[name]

@@ -1,4 +1,4 @@
-"""The outline of some regions together.
+"""The outline of some regions and objects together.
 
 They are joined in pixels, where borders and seams meet exactly. Their stored outlines would leave slivers.
 """
@@ -20,16 +20,9 @@ from ..udfs.describe.outlines import LONGEST_SIDE, multipolygons
 from ..udfs.describe.tracing import Corners, Shapes, all_corners, corners_of, starts_of, trace, with_short_sides
 from ..udfs.imaging.encode import decode_labels
 from ..udfs.imaging.picture import WORKING_SIDE
-from .patches import placed
-
-
-class _Region(NamedTuple):
-    image_id: int
-    label: int
-    surface: int
-    x: int
-    y: int
-    outline: bytes | None
+from ..udfs.objects.mask import Mask
+from .masks import Masks
+from .patches import Member, members
 
 
 class _Image(NamedTuple):
@@ -40,28 +33,28 @@ class _Image(NamedTuple):
     label_map: bytes
 
 
-# Regions on one surface. The first one's image places them on the map.
-_Patch = list[_Region]
+# Members on one surface. The first one's image places them on the map.
+_Patch = list[Member]
 
 
 def joined(
     connection: DuckDBPyConnection, groups: Sequence[Sequence[int]], of_photos: bool = False
 ) -> list[bytes | None]:
     """For each group, WKB in longitude and latitude. Regions with no place give none, or their pixels if `of_photos`."""
-    row = f"({placed(connection)}, outline)"
-    found = {key: _Region(*each) for key, each in look_up(connection, row, {each for ids in groups for each in ids})}
+    found = members(connection, {each for ids in groups for each in ids})
+    stored: dict[int, bytes | None] = dict(look_up(connection, "outline", found))
     outlines: list[bytes | None] = [None] * len(groups)
     patches: dict[tuple[int, int], _Patch] = defaultdict(list)
     for place, ids in enumerate(groups):
-        members = [found[each] for each in ids if of_photos or found[each].outline]
-        if len(members) == 1 and members[0].outline is not None:
-            outlines[place] = members[0].outline
+        own = [each for each in ids if of_photos or stored[each]]
+        if len(own) == 1 and stored[own[0]] is not None:
+            outlines[place] = stored[own[0]]
         else:
-            for region in members:
-                patches[place, region.surface].append(region)
+            for each in own:
+                patches[place, found[each].surface].append(found[each])
     if patches:
         by_group = defaultdict(list)
-        for (place, _), shape in zip(patches, _shapes(connection, list(patches.values())), strict=True):
+        for (place, _), shape in zip(patches, _shapes(connection, list(patches.values()), stored), strict=True):
             by_group[place].append(shape)
         wholes = [shapes[0] if len(shapes) == 1 else _union(shapes) for shapes in by_group.values()]
         for place, outline in zip(by_group, shapely.to_wkb(wholes), strict=True):
@@ -69,7 +62,7 @@ def joined(
     return outlines
 
 
-def _shapes(connection: DuckDBPyConnection, patches: list[_Patch]) -> np.ndarray:
+def _shapes(connection: DuckDBPyConnection, patches: list[_Patch], stored: dict[int, bytes | None]) -> np.ndarray:
     images = _images(connection, {region.image_id for patch in patches for region in patch})
     by_crs = defaultdict(list)
     for place, patch in enumerate(patches):
@@ -77,16 +70,16 @@ def _shapes(connection: DuckDBPyConnection, patches: list[_Patch]) -> np.ndarray
     shapes = np.empty(len(patches), object)
     for crs, places in by_crs.items():
         own = [patches[place] for place in places]
-        pixels = _traced(own, images)
+        pixels = _traced(own, images, Masks(connection))
         if crs:
             shapes[places] = to_globe(multipolygons(_on_map(pixels, own, images)), CRS.from_user_input(crs))
         else:
             for place, patch, shape in zip(places, own, multipolygons(pixels), strict=True):
-                shapes[place] = None if patch[0].outline else shape
+                shapes[place] = None if stored[patch[0].region_id] else shape
     # These cannot be traced again: they reach off the Earth, or the user has set their outlines.
     for place in np.flatnonzero(shapely.is_missing(shapes)).tolist():
-        stored = shapely.from_wkb([each.outline for each in patches[place] if each.outline])
-        shapes[place] = _union(shapely.make_valid(stored, method="structure", keep_collapsed=False))
+        parts = shapely.from_wkb([outline for each in patches[place] if (outline := stored[each.region_id])])
+        shapes[place] = _union(shapely.make_valid(parts, method="structure", keep_collapsed=False))
     return shapes
 
 
@@ -100,19 +93,33 @@ def _images(connection: DuckDBPyConnection, ids: set[int]) -> dict[int, _Image]:
     return images
 
 
-def _traced(patches: list[_Patch], images: dict[int, _Image]) -> Shapes:
-    """In the pixels of their surfaces."""
-    by_image: dict[int, dict[int, _Region]] = defaultdict(dict)
-    for patch in patches:
-        for region in patch:
-            by_image[region.image_id][region.label] = region
-    corners = all_corners([_corners(images[image_id], list(own.values())) for image_id, own in by_image.items()])
-    numbers = {region: n for n, region in enumerate(each for own in by_image.values() for each in own.values())}
-    members = [numbers[by_image[region.image_id][region.label]] for patch in patches for region in patch]
-    return trace(corners, np.array(members), starts_of([len(patch) for patch in patches]))
+def _traced(patches: list[_Patch], images: dict[int, _Image], masks: Masks) -> Shapes:
+    """In the pixels of their surfaces. Corners add up only where nothing overlaps, so a patch with objects is one mask."""
+    merged = {place: masks.of(patch) for place, patch in enumerate(patches) if any(each.box for each in patch)}
+    by_image: dict[int, dict[int, Member]] = defaultdict(dict)
+    for place, patch in enumerate(patches):
+        for region in () if place in merged else patch:
+            by_image[region.image_id][region.region_id] = region
+    corners = [_corners(images[image_id], list(own.values())) for image_id, own in by_image.items()]
+    numbers = {region_id: n for n, region_id in enumerate(each for own in by_image.values() for each in own)}
+    of_masks = {place: [n] for n, place in enumerate(merged, len(numbers))}
+    parts = [of_masks.get(place) or [numbers[each.region_id] for each in patch] for place, patch in enumerate(patches)]
+    everything = all_corners([*corners, *map(_corners_of_mask, merged.values())])
+    return trace(everything, np.array([n for own in parts for n in own]), starts_of(list(map(len, parts))))
 
 
-def _corners(image: _Image, regions: list[_Region]) -> Corners:
+def _corners_of_mask(mask: Mask) -> Corners:
+    """Each run is a rectangle, and the corners that two share cancel."""
+    stride = mask.width + 1
+    places, which = np.unique(np.concatenate([mask.edges, mask.edges + stride]), return_inverse=True)
+    upper = np.tile([1, -1], len(mask.edges) // 2)
+    weights = np.bincount(which, np.concatenate([upper, -upper])).astype(np.int8)
+    rows, columns = np.divmod(places[weights != 0], stride)
+    points = np.column_stack([columns + mask.x, rows + mask.y]).astype(float)
+    return Corners(starts_of([len(points)]), points, weights[weights != 0])
+
+
+def _corners(image: _Image, regions: list[Member]) -> Corners:
     labels = decode_labels(image.label_map)
     corners = corners_of(labels, [region.label for region in regions])
     # Dividing last puts the far edge exactly on the seam.

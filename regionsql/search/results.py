@@ -75,7 +75,7 @@ class Results(Sequence[Any]):
         return polars.from_arrow(self._table)
 
     def sheet(self, columns: int = 5) -> "Image":
-        """A contact sheet as a Pillow image, with the matched regions outlined. The library must be open."""
+        """A contact sheet as a Pillow image, with the matches outlined, and zoomed to each object. The library must be open."""
         from ..draw.sheet import Section, contact_sheet
 
         if len(self) and not self._pictured():
@@ -83,8 +83,10 @@ class Results(Sequence[Any]):
         return contact_sheet(self._connection, [Section("", self._pictured())], columns)
 
     def _pictured(self) -> list[dict[str, Any]]:
-        names = [name for name in self.columns if name in ("region_id", "region_ids", "image_id", "distance")]
-        rows = ({name: row[self.columns.index(name)] for name in names} for row in self)
+        from ..draw.sheet import COLUMNS
+
+        places = {name.lower(): place for place, name in enumerate(self.columns) if name.lower() in COLUMNS}
+        rows = ({name: row[place] for name, place in places.items()} for row in self)
         return [row for row in rows if row.get("region_id") or row.get("region_ids") or row.get("image_id")]
 
     def _repr_html_(self) -> str | None:

@@ -1,18 +1,20 @@
-"""The regions and images that a query's rows name."""
+"""The regions, objects and images that a query's rows name."""
 
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-from duckdb import DuckDBPyRelation
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from ..db.ids import only, unknown_id
-from ..db.statements import Executes
 from ..db.types import INTEGERS, items_of
 from ..errors import ArgumentError
-from ..udfs.tables import REGIONS
+from ..format.layout import Layout
+from ..udfs.tables import REGIONS, Table
 
 KEYS = ("region_id", "region_ids", "image_id")
+# Columns that say how sure a row's class is. The first, as classify gives it, goes before a detector's.
+SCORES = ("confidence", "score")
 
 
 def region_ids(rows: DuckDBPyRelation) -> str:
@@ -36,19 +38,29 @@ def regions_or_image(rows: DuckDBPyRelation) -> str:
     return f"{ids}, if(len({ids}) = 0, {'image_id' if 'image_id' in keys else 'NULL'}::BIGINT, NULL)"
 
 
-def with_regions(rows: DuckDBPyRelation, *values: str) -> list[tuple[Any, ...]]:
-    """For each row that has regions: their ids, and then the values of some SQL."""
+def by_row(rows: DuckDBPyRelation, *values: str) -> list[tuple[Any, ...]]:
+    """For each row: the ids of its regions, and then the values of some SQL. Some row must have a region."""
     found = rows.project(", ".join([region_ids(rows), *values])).fetchall()
     if found and not any(row[0] for row in found):
         raise ArgumentError("none of these rows has a region: for those of whole images, join regions by image_id")
-    return [row for row in found if row[0]]
+    return found
 
 
-def look_up(connection: Executes, value: str, ids: Collection[int]) -> list[tuple[int, Any]]:
-    """(region_id, value) for each of these regions, which must all exist."""
-    found = connection.execute(
-        f"SELECT region_id, {value} FROM {only(REGIONS, np.array(sorted(ids)))} AS regions"
-    ).fetchall()
-    if absent := set(ids) - {region_id for region_id, _ in found}:
-        raise unknown_id(REGIONS, min(absent))
+def look_up(
+    connection: DuckDBPyConnection, value: str, ids: Collection[int], of_objects: str | None = None
+) -> list[tuple[int, Any]]:
+    """(region_id, value) for each of these regions and objects, which must all exist.
+
+    In the SQL, either goes by the name `regions`. `of_objects` takes the place of `value` for an object.
+    """
+
+    def fetched(table: Table, sql: str, wanted: Collection[int]) -> list[tuple[int, Any]]:
+        rows = only(table, np.array(sorted(wanted)))
+        return connection.execute(f"SELECT region_id, {sql} FROM {rows} AS regions").fetchall()
+
+    found = fetched(REGIONS, value, ids)
+    if others := set(ids).difference(region_id for region_id, _ in found):
+        found += (objects := fetched(Layout.of(connection).objects, of_objects or value, others))
+        if absent := others.difference(region_id for region_id, _ in objects):
+            raise unknown_id(REGIONS, min(absent))
     return found
