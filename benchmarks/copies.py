@@ -14,7 +14,7 @@ from pathlib import Path
 import imagehash
 import numpy as np
 from datasets import photos
-from harness import HERE, checkout_of, data_folder, importing, print_table, sized
+from harness import HERE, checkout_of, data_folder, importing, print_table, readable_by, sized
 from PIL import Image, ImageOps
 
 import regionsql
@@ -73,7 +73,7 @@ def hashed_pairs(library: Path) -> set[frozenset]:
 
 def seconds_in(checkout: Path, library: Path) -> np.ndarray:
     """A new process's first call, and its second."""
-    command = [sys.executable, "-P", "-c", TIMED, library]
+    command = [sys.executable, "-P", "-c", TIMED, readable_by(checkout, library)]
     return np.array(subprocess.check_output(command, env=importing(checkout), text=True).split(), float)
 
 

@@ -19,7 +19,7 @@ SCENE, PIXEL = 256, 0.3
 
 
 def photos(data: Path, name: str) -> list[Path]:
-    folder = data / name / "images" if name in ("bsds", "msrc", "coco") else data / name
+    folder = data / name / "images" if name in ("bsds", "msrc", "coco", "instances") else data / name
     return sorted(path for path in folder.rglob("*") if path.suffix in (".jpg", ".png"))
 
 

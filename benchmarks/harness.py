@@ -6,6 +6,7 @@ With TINY_BENCHMARKS=1 every script runs at a tiny size, which shows only that i
 import os
 import platform
 import re
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -50,6 +51,18 @@ def checkout_of(commit: str, folder: Path) -> Path:
         subprocess.run(["git", "clone", "--quiet", "--no-checkout", HERE, checkout], check=True)
     subprocess.run(["git", "-C", checkout, "checkout", "--quiet", "--detach", commit], check=True)
     return checkout
+
+
+def readable_by(checkout: Path, library: Path) -> Path:
+    """For an earlier commit, a copy that is marked as of its format. Later formats have only added tables."""
+    newest = len(list(checkout.glob("schema/migrations/*.sql")))
+    if newest == len(list(HERE.glob("schema/migrations/*.sql"))):
+        return library
+    copy = library.with_name(f"{library.stem}-format-{newest}.duckdb")
+    if not copy.exists() or copy.stat().st_mtime < library.stat().st_mtime:
+        with duckdb.connect(shutil.copy(library, copy)) as connection:
+            connection.execute(f"UPDATE regionsql_library SET format_version = {newest}")
+    return copy
 
 
 def importing(checkout: Path) -> dict[str, str]:

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from datasets import photos, write_mosaic
 from growth import grown, grown_with_meaning
-from harness import HERE, MILLION, checkout_of, data_folder, importing, print_table, sized, timed
+from harness import HERE, MILLION, checkout_of, data_folder, importing, print_table, readable_by, sized, timed
 
 import regionsql
 
@@ -38,7 +38,7 @@ class Job(NamedTuple):
 
     def run(self, checkout: Path) -> tuple[float, int]:
         """Its seconds, and its peak in MB."""
-        command = [sys.executable, "-P", "-c", SCRIPT.format(self), self.library.resolve()]
+        command = [sys.executable, "-P", "-c", SCRIPT.format(self), readable_by(checkout, self.library.resolve())]
         with tempfile.TemporaryDirectory() as scratch:
             printed = subprocess.check_output(command, cwd=scratch, env=importing(checkout), text=True)
         seconds, peak = printed.split()[-2:]

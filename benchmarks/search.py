@@ -30,6 +30,7 @@ BY_COLOR = "FROM similar_regions({}, texture := 0, area := 0, centroid := 0)"
 BY_COLOR_IN_TURNS = f"""import sys, regionsql
 from harness import timed
 db = regionsql.connect(sys.argv[1], read_only=True)
+db.execute("SET enable_progress_bar = false")
 for _ in sys.stdin:
     typed = timed(lambda query: db.execute({TOP!r}.format("", query)).fetchall())
     print(timed(lambda query: db.similar_regions(query, **{COLOR}))[0], typed[0], flush=True)"""

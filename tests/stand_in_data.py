@@ -6,7 +6,6 @@ from itertools import product
 import numpy as np
 import skimage.data
 from helpers import save
-from PIL import Image
 
 LAND = ("agricultural", "forest", "harbor", "parkinglot", "denseresidential", "chaparral")
 TINTS = np.random.default_rng(0).permutation(list(product((20, 128, 235), repeat=3)))
@@ -48,13 +47,20 @@ def make(folder):
         for (kind, title), number in product(enumerate(kinds), range(count)):
             save(picture(np.full((side, side), kind), random), folder / name / title / f"{number}.jpg")
 
-    (folder / "instances" / "images").mkdir(parents=True)
-    Image.open(folder / "coco" / "images" / "0.jpg").save(folder / "instances" / "images" / "0.jpg")
-    square = {"id": 1, "image_id": 1, "category_id": 1, "area": 1600, "segmentation": [[9, 9, 49, 9, 49, 49, 9, 49]]}
-    instances = {
-        "images": [{"id": 1, "file_name": "0.jpg", "width": WIDTH, "height": HEIGHT}],
-        "categories": [{"id": 1, "name": "kite"}],
-        "annotations": [square],
+    square = {
+        "category_id": 1,
+        "iscrowd": 0,
+        "area": 225,
+        "bbox": [9, 9, 15, 15],
+        "segmentation": [[9, 9, 24, 9, 24, 24, 9, 24]],
     }
+    instances = {"images": [], "categories": [{"id": 1, "name": "person"}], "annotations": []}
+    for number in (1, 2):
+        save(
+            skimage.data.astronaut()[: 4 * HEIGHT : 4, number * 10 : number * 10 + 3 * WIDTH : 3],
+            folder / "instances" / "images" / f"{number}.jpg",
+        )
+        instances["images"].append({"id": number, "file_name": f"{number}.jpg", "width": WIDTH, "height": HEIGHT})
+        instances["annotations"].append(square | {"id": number, "image_id": number})
     (folder / "instances" / "instances.json").write_text(json.dumps(instances))
     return folder

@@ -13,7 +13,7 @@ from helpers import ROOT, run
 
 FOLDER = ROOT / "benchmarks"
 SOURCES = {file.stem: file.read_text(encoding="utf-8") for file in sorted(FOLDER.glob("*.py"))}
-SHARED = {"datasets", "growth", "harness", "peers"}
+SHARED = {"datasets", "growth", "harness", "peers", "stock_detector"}
 SCRIPTS = [name for name in SOURCES if name not in SHARED]
 NEEDS = {
     "the bench extra": all(map(find_spec, ("cv2", "faiss", "imagehash", "matplotlib", "torch"))),

@@ -26,6 +26,10 @@ DAMAGE = {
     "images with an edge to no region of theirs": "UPDATE edges SET dst = 60 WHERE src = 1",
     "images with an edge that has no converse, or is stored twice": "DELETE FROM edges WHERE src = 1",
     "regions whose neighbours are not their edges": "DELETE FROM edges WHERE image_id = 1",
+    "objects with the id of a region": "UPDATE objects SET region_id = label - 999",
+    "images whose objects share a label, or have a region's": "UPDATE objects SET label = 1000",
+    "objects with a malformed mask": "UPDATE objects SET object_mask = struct_update(object_mask, edges := object_mask.edges[2:])",
+    "objects whose geometry is not their mask's": "UPDATE objects SET area = area / 2",
     "paths with two errors": "INSERT INTO ingest_errors VALUES ('a', 'x', NULL), ('a', 'y', NULL)",
     "regions whose self term or sketch does not match their shades": "UPDATE regions SET adcs = struct_update(adcs, self := 1)",
     "images whose previews are damaged or do not match their regions": "UPDATE previews SET label_map = 'x' WHERE image_id = 2",
@@ -39,6 +43,8 @@ DAMAGE = {
 
 @pytest.mark.parametrize("complaint", [*INVARIANTS, *_SCANS])
 def test_each_kind_of_damage_is_found(editable, complaint):
+    if "objects" in complaint:
+        editable.add_objects({editable.file(1): [editable.labels(1) == each for each in (0, 1)]})
     editable.execute(DAMAGE[complaint])
     assert any(line.startswith(f"{complaint} (") for line in editable.check())
 

@@ -186,7 +186,7 @@ class FillsTheBox:
 
 @pytest.fixture
 def outliner(monkeypatch):
-    monkeypatch.setattr("regionsql.udfs.objects.models.open_outliner", FillsTheBox)
+    monkeypatch.setattr("regionsql.udfs.finders.models.open_outliner", FillsTheBox)
 
 
 def test_an_outline_is_the_users_own(three, tmp_path, outliner):

@@ -38,7 +38,8 @@ def demo_folder(photo_library, tmp_path, monkeypatch):
     [
         page
         for page in PAGES
-        if re.search("```(sql|python)|^regionsql ", page.read_text("utf-8"), re.M) and page.stem not in ("meaning", "objects")
+        if re.search("```(sql|python)|^regionsql ", page.read_text("utf-8"), re.M)
+        and page.stem not in ("meaning", "objects")
     ],
     ids=lambda p: p.name,
 )

@@ -11,12 +11,12 @@ from PIL import Image
 from tiny_models import torch, transformers
 
 from regionsql.udfs.errors import ArgumentError, ModelError
-from regionsql.udfs.objects import anything, detector, layers, models
-from regionsql.udfs.objects.duplicates import distinct
-from regionsql.udfs.objects.edges import Sketch
+from regionsql.udfs.finders import anything, detector, layers, models
+from regionsql.udfs.finders.duplicates import distinct
+from regionsql.udfs.finders.edges import Sketch
+from regionsql.udfs.finders.sam_decoder import Role
 from regionsql.udfs.objects.found import Found
 from regionsql.udfs.objects.mask import Mask
-from regionsql.udfs.objects.sam_decoder import Role
 from regionsql.udfs.values import Window
 
 RGB = np.array(Image.fromarray(np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)).resize((80, 60)))
@@ -274,7 +274,7 @@ def test_without_the_extra_it_says_what_to_install(monkeypatch):
 def test_a_function_of_masks_needs_no_torch():
     script = """if True:
         import sys, numpy
-        from regionsql.udfs.objects.models import open_detector
+        from regionsql.udfs.finders.models import open_detector
         [found] = open_detector(lambda _: [{"mask": numpy.eye(4)}]).find(numpy.zeros((4, 4, 3), "u1"), (8, 8))
         assert not {"torch", "transformers"} & sys.modules.keys()"""
     subprocess.run([sys.executable, "-c", script], check=True)
@@ -308,7 +308,7 @@ def test_a_functions_boxes_are_outlined(monkeypatch):
     def filled(self, rgb, boxes):
         return [Sketch(np.full((60, 80), 9.0), (0, 0), SIZE).within(box) for box in boxes]
 
-    monkeypatch.setattr("regionsql.udfs.objects.sam.Sam.in_boxes", filled)
+    monkeypatch.setattr("regionsql.udfs.finders.sam.Sam.in_boxes", filled)
     given = [
         {"box": (100, 0, 120, 9), "class": "outside"},
         {"box": {"xmin": 11, "ymin": 21, "xmax": 39, "ymax": 39}, "label": "cat", "score": 0.7},
@@ -392,7 +392,7 @@ def test_a_small_box_is_seen_from_near_and_drawn_in_its_place(monkeypatch):
     def filled(self, box=None):
         return [Sketch(np.full((256, 256), 9.0), (0, 0), (256, 256), 0.8)] * 4
 
-    monkeypatch.setattr("regionsql.udfs.objects.sam.Answer.sketches", filled)
+    monkeypatch.setattr("regionsql.udfs.finders.sam.Answer.sketches", filled)
     rgb = np.zeros((1000, 2000, 3), np.uint8)
     found = models.open_outliner().outline_one(rgb, (6000, 3000), (0.5, 0.9, 0.52, 1), [(0.51, 0.95, True)])
     assert np.allclose(found.mask.box, (3000, 2700, 120, 300), atol=26)

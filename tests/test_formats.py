@@ -35,7 +35,7 @@ MACRO_DIGESTS = {
     3: "a8782c6901618cd9",
     4: "50de3af662bf363c",
     5: "ec3c9424b0eb0086",
-    6: "2ca69cff18e6b84d",
+    6: "739062c892ce9d2f",
 }
 
 

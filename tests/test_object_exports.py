@@ -259,3 +259,27 @@ def test_a_cut_out_follows_the_original_s_edge(db, tmp_path, table):
     cut, (left, top, right, bottom) = np.asarray(Image.open(file)), Image.fromarray(true).getbbox()
     assert cut.shape[:2] == (bottom - top, right - left)
     assert ((cut[..., 3] > 127) != true[top:bottom, left:right]).sum() < 300
+
+
+@pytest.mark.parametrize("rows_run_north", [False, True])
+def test_the_shapes_and_ids_of_a_raster_come_back(db, tmp_path, rows_run_north):
+    place = NORTH_UP * NORTH_UP.scale(1, -1 if rows_run_north else 1)
+    db.ingest(geotiff(tmp_path / "a.tif", bands(GREEN, size=(600, 1100)), place), workers=0)
+    shapes = [
+        {
+            "id": 70,
+            "bbox": [700.25, 520.5, 30.1, 20.2],
+            "area": 9.5,
+            "segmentation": [[700.25, 520.5, 730.35, 530, 710, 540.7]],
+        },
+        {"id": 71, "bbox": [500.5, 10, 40, 20], "area": 800, "segmentation": []},
+    ]
+    given = {
+        "images": [{"id": 33, "file_name": "a.tif"}],
+        "categories": [{"id": 5, "name": "pool"}],
+        "annotations": [each | {"image_id": 33, "category_id": 5, "iscrowd": 0} for each in shapes],
+    }
+    (tmp_path / "in.json").write_text(json.dumps(given))
+    db.add_objects(tmp_path / "in.json")
+    found = json.loads(db.export(tmp_path / "out.json", format="coco").read_text())["annotations"]
+    assert [{key: each[key] for key in given["annotations"][0]} for each in found] == given["annotations"]

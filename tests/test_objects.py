@@ -186,17 +186,11 @@ def test_removing_keeps_what_is_written_on(overlapping):
 @pytest.mark.parametrize(
     ("damage", "found"),
     [
-        ("UPDATE objects SET label = 1000", "share a label"),
-        ("UPDATE objects SET area = area / 2", "geometry is not their mask's"),
-        (
-            "UPDATE objects SET object_mask = struct_update(object_mask, edges := object_mask.edges[2:])",
-            "malformed mask",
-        ),
         ("UPDATE objects SET color = 'red'", "malformed mean colour"),
         ("UPDATE objects SET image_id = 9", "of no image"),
     ],
 )
-def test_check_finds_damage(overlapping, damage, found):
+def test_check_holds_objects_to_the_rules_for_regions(overlapping, damage, found):
     db, _ = overlapping
     db.execute(damage)
     assert found in "\n".join(db.check())

@@ -42,8 +42,8 @@ def found_in(mask: Any, upright: Frame, orientation: int, settings: Settings, fa
 
 def turned(found: Found, turn: Turn, width: int, height: int) -> Found:
     """Onto the picture that has this size after the turn."""
-    mask = found.mask.warped(turn.to_stored(width, height), Window(0, 0, width, height))
-    return found.with_mask(mask)
+    to_stored = turn.to_stored(width, height)
+    return found.with_mask(found.mask.warped(to_stored, Window(0, 0, width, height)), np.linalg.inv(to_stored))
 
 
 def _of_shape(shape: Shape, frame: Frame, panoptic: np.ndarray | None) -> Found:

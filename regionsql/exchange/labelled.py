@@ -17,6 +17,7 @@ from ..ground.masks import Masks
 from ..ground.patches import Member, members
 from ..storage.named_rows import look_up
 from ..udfs.imaging.transforms import pixel_map
+from ..udfs.objects.found import with_shapes_moved
 from ..udfs.objects.mask import Mask
 from ..udfs.tables import IMAGES
 from ..udfs.values import Row, Window
@@ -131,8 +132,9 @@ class Labelled:
         to_file, labels = _to_file(first, to_map), []
         for number, own in sorted(by_row.items()):
             mask = _placed(self._masks.of(own), to_file, frame)
-            is_unmoved = len(own) == 1 and own[0].x == own[0].y == 0 and np.array_equal(to_file, np.eye(3))
-            labels.append(self._label(number, own, mask, as_given.get(own[0].region_id, {}) if is_unmoved else {}))
+            given = as_given.get(own[0].region_id, {}) if len(own) == 1 else {}
+            from_tile = to_file @ [[1, 0, own[0].x], [0, 1, own[0].y], [0, 0, 1]]
+            labels.append(self._label(number, own, mask, with_shapes_moved(given, from_tile)))
         return File(source, frame.width, frame.height, first.tile_x is not None, labels)
 
     def _label(self, number: int, own: list[Member], mask: Mask, given: Row) -> Label:

@@ -15,8 +15,8 @@ from ..format.layout import Layout
 from ..ingest.report import Report
 from ..objects.layers import Covered, Layer, layer_name, layers, record
 from ..objects.replacing import Sighting
+from ..udfs.finders import models
 from ..udfs.meaning.model import OWN
-from ..udfs.objects import models
 from ..udfs.objects.found import Finder
 from ..work.jobs import Failed, InProcess
 from ..work.progress import Progress

@@ -146,8 +146,7 @@ class Import:
         for image_id in places:
             own = by_image[image_id]
             stage = Stage.of(self._connection, image_id, Window.around(each.mask.box for each in own)) if own else None
-            is_whole = len(places) == 1
-            yield _Job(first if is_whole else Covered(image_id, first.source), path, own, stage)
+            yield _Job(first if image_id == first.image_id else Covered(image_id, first.source), path, own, stage)
 
     def _in_photo(self, row: Row, mask: Any, faults: list[str]) -> list[Found]:
         path = row["path"]
@@ -188,7 +187,7 @@ def _hash(mask: Path | np.ndarray) -> str:
 
 
 def _moved(found: Found, x: int, y: int) -> Found:
-    return found.with_mask(found.mask.moved(x, y)) if x or y else found
+    return found.with_mask(found.mask.moved(x, y), np.array([[1, 0, x], [0, 1, y], [0, 0, 1]]))
 
 
 def _shared_out(found: list[Found], places: dict[int, Window], faults: list[str]) -> dict[int, list[Found]]:

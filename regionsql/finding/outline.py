@@ -1,6 +1,5 @@
 """One object, from a box or some clicks."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -11,14 +10,11 @@ from ..errors import ArgumentError, ImageError
 from ..objects import rows
 from ..objects.layers import Layer, layer_name, layers, record
 from ..objects.relations import changing
+from ..udfs.finders import models
 from ..udfs.image_calls import checked_box
-from ..udfs.objects import models
-from ..udfs.values import Window
 from .looking import Look
 
 OUTLINED = "outlined"
-# The model sees a small box in a window of so many times its size, and of no fewer pixels than it takes.
-_CONTEXT = 3
 
 
 def _checked_points(points: Any) -> list[tuple[float, float, bool]]:
@@ -41,18 +37,18 @@ def outline(connection: DuckDBPyConnection, image_id: int, box: Any, points: Any
     if not isinstance(name, str | None):
         raise ArgumentError(f"name must be text, not {name!r:.60}")
     layer, (_, stage, window) = layer_name(layer), Look.at(connection, [image_id])
-    outliner, size = models.open_outliner(), np.array(stage.own[2:])
-    places = np.reshape([*(box or ()), *(part for point in points for part in point[:2])], (-1, 2)) * size
-    if box:
-        low, high = places.min(axis=0), places.max(axis=0)
-        side = math.ceil(max(_CONTEXT * (high - low).max(), outliner.side))
-        x, y = ((low + high - side) / 2).astype(int).tolist()
-        window = Window(x, y, side, side).within(window)
-    fractions = ((places - window[:2]) / window[2:]).tolist()
-    clicks = [(x, y, point[2]) for (x, y), point in zip(fractions[2 * bool(box) :], points, strict=True)]
+    outliner = models.open_outliner()
+
+    def in_window(x: float, y: float) -> tuple[float, float]:
+        """A tile is seen with a margin."""
+        return (x * stage.own.width - window.x) / window.width, (y * stage.own.height - window.y) / window.height
+
+    corners, clicks = (
+        box and (*in_window(*box[:2]), *in_window(*box[2:])),
+        [(*in_window(x, y), on) for x, y, on in points],
+    )
     try:
-        rgb = stage.shrunk(window, outliner.side).rgb
-        found = outliner.outline_one(rgb, window[2:], box and (*fractions[0], *fractions[1]), clicks)
+        found = outliner.outline_one(stage.shrunk(window, outliner.side).rgb, window[2:], corners, clicks)
         if not (mask := found.mask.moved(window.x, window.y)).within(stage.own):
             raise ArgumentError("the model finds nothing there to outline: give a box, or more points")
         row = rows.described(stage, found._replace(mask=mask, name=name, given={"as_given": {"by_hand": True}}))

@@ -16,7 +16,7 @@ from ..udfs.values import Row, Window
 from .originals import original, stored_image
 
 # A large photo is read at this size, and whole only for a window that would have under `_FEW_PIXELS` a side.
-_OVERVIEW_SIDE, _FEW_PIXELS = 1536, 48
+_OVERVIEW_SIDE, _FEW_PIXELS = 1536, 160
 
 
 def seen(row: Row, side: int) -> Picture:

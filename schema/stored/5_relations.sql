@@ -41,7 +41,7 @@ CREATE MACRO _rq_room(a, b) AS CASE WHEN _rq_may_be_object(a) OR _rq_may_be_obje
 COMMENT ON MACRO _rq_room IS 'Internal: what a must share with b to be inside it. Only an object reaches across tiles.';
 
 CREATE MACRO inside(a, b) AS _rq_room(a, b) = _rq_room(b, a)
-    AND CASE WHEN b.label IS NULL THEN NULL WHEN a.image_id = b.image_id THEN _rq_within_one(a, b) ELSE _rq_within_across(a, b) END;
+    AND CASE WHEN a.label + b.label IS NULL THEN NULL WHEN a.image_id = b.image_id THEN _rq_within_one(a, b) ELSE _rq_within_across(a, b) END;
 COMMENT ON MACRO inside IS 'True when every path from a to the edge of the image crosses b. If either is an object: when b is the larger, and nine tenths of a lie in b or its holes.';
 
 CREATE MACRO _rq_overhang(region) AS CASE WHEN _rq_may_be_object(region)

@@ -1,1 +1,1 @@
-"""Embeddings of regions, images and words. Only `torch_engine.py` imports torch."""
+"""Embeddings of regions, images and words. Of these, only `torch_engine.py` imports torch."""

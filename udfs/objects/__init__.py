@@ -1,1 +1,1 @@
-"""Whole things: their masks, their descriptions and relations, and the models that find them."""
+"""Whole things: their masks, their descriptions and their relations."""

@@ -9,6 +9,9 @@ import numpy as np
 from ..values import Row
 from .mask import Mask
 
+# So that a shape which is moved there and back has its own numbers again.
+_DECIMALS = 8
+
 
 class Found(NamedTuple):
     """`name` becomes `objects.class`. `given` holds the other columns that an annotation fills."""
@@ -18,11 +21,31 @@ class Found(NamedTuple):
     score: float | None = None
     given: Row | None = None
 
-    def with_mask(self, mask: Mask) -> "Found":
-        """The box, the area and the polygons that it came with no longer hold."""
+    def with_mask(self, mask: Mask, to_new: np.ndarray | None = None) -> "Found":
+        """`to_new` is the 3 × 3 matrix that has shifted or turned it. With none, the shapes that it came with no longer hold."""
         given = self.given or {}
-        as_given = given.get("as_given", {}) | dict.fromkeys(("box", "area", "polygons"))
-        return self._replace(mask=mask, given=given | {"as_given": as_given})
+        return self._replace(
+            mask=mask, given=given | {"as_given": with_shapes_moved(given.get("as_given", {}), to_new)}
+        )
+
+
+def with_shapes_moved(as_given: Row, to_new: np.ndarray | None) -> Row:
+    if to_new is None:
+        return as_given | {"box": None, "area": None, "polygons": [] if as_given.get("polygons") == [] else None}
+    if np.array_equal(to_new, np.eye(3)):
+        return as_given
+
+    def moved(points: list[float]) -> np.ndarray:
+        return np.reshape(points, (-1, 2)) @ to_new[:2, :2].T + to_new[:2, 2]
+
+    box, polygons = as_given.get("box"), as_given.get("polygons")
+    if box:
+        ends = moved([*box[:2], box[0] + box[2], box[1] + box[3]])
+        box = np.append(ends.min(axis=0), np.ptp(ends, axis=0)).round(_DECIMALS).tolist()
+    return as_given | {
+        "box": box,
+        "polygons": polygons and [moved(each).ravel().round(_DECIMALS).tolist() for each in polygons],
+    }
 
 
 class Finder(ABC):

@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..meaning.base import failing_as
+from ..objects.found import Finder, Found
 from .detector import Detector
 from .duplicates import distinct
-from .found import Finder, Found
 from .sam import SIDE, Sam
 
 # DETR scores most things near 1, so how well a thing is outlined may decide among them. This exponent keeps that slight.

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from ..errors import ArgumentError, ModelError
 from ..meaning.base import failing_as
 from ..meaning.hub import locate
-from .found import Finder
+from ..objects.found import Finder
 
 if TYPE_CHECKING:
     from .checkpoint import Checkpoint

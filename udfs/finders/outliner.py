@@ -6,10 +6,10 @@ import numpy as np
 
 from ..errors import ArgumentError
 from ..meaning.base import failing_as
+from ..objects.found import Found
 from ..values import Window
 from .boxes import Corners
 from .edges import Sketch, around
-from .found import Found
 from .sam import Sam
 from .sam_decoder import Role
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from .found import Found
+from ..objects.found import Found
 
 # Overlaps, as intersection over union, beyond which two masks are one thing.
 _OF_ONE_CLASS, _OF_TWO_CLASSES = 0.5, 0.8

@@ -9,8 +9,8 @@ from PIL import Image
 from torch import Tensor
 
 from ..meaning.base import failing_as
+from ..objects.found import Finder, Found
 from .edges import Sketch
-from .found import Finder, Found
 from .sam import QUICK, SIDE, Sam
 from .sam_decoder import Role
 

@@ -7,9 +7,9 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from ..objects.mask import Mask
 from ..values import Window
 from .boxes import Corners
-from .mask import Mask
 
 # A piece or a hole under this share of the mask is taken for noise.
 _SPECK = 0.02

@@ -9,11 +9,11 @@ from PIL import Image
 from ..errors import ArgumentError
 from ..meaning.base import failing_as
 from ..meaning.model import Own
+from ..objects.found import Finder, Found
+from ..objects.mask import Mask
 from .boxes import Corners
 from .duplicates import distinct
 from .edges import Sketch
-from .found import Finder, Found
-from .mask import Mask
 
 if TYPE_CHECKING:
     from .sam import Sam

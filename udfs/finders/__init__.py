@@ -1,0 +1,1 @@
+"""The models that find and outline objects. Opening one imports torch."""
