@@ -7,7 +7,7 @@ from things import by_color, field
 
 import regionsql
 from regionsql import Part, Text
-from regionsql.search.words import CLASS_GAIN, SCENE_SHARE
+from regionsql.search.words import CLASS_GAIN
 
 SCENES = {
     "none": [],
@@ -89,7 +89,7 @@ def test_the_index_follows_the_objects(park):
     )
     gains = {name: before[name] - distance for name, distance in by_name().items()}
     assert [name for name, gain in gains.items() if gain] == ["ball"]
-    assert 0 < gains["ball"] <= CLASS_GAIN * (1 - SCENE_SHARE)
+    assert 0 < gains["ball"] <= CLASS_GAIN
 
 
 def test_words_find_a_thing_that_is_no_region(park):

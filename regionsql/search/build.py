@@ -17,7 +17,7 @@ from .arguments import amount, condition, whole_number
 from .request import Batch, Example, Marks, Search, Terms
 from .sql import Conditions, marked_sql
 from .terms import Weights, image_terms, mean_of, region_terms
-from .words import SCENE_SHARE, class_terms, of_scene, scene_terms
+from .words import class_terms, of_scene, scene_share, scene_terms
 
 
 def _per_image(value: int | None) -> int | None:
@@ -157,7 +157,7 @@ def image_search(
         raise ArgumentError("only an image has a layout, so this search takes no candidates")
     # Words find what they name in an image's best region or object. Beside colours, they are compared with the whole alone.
     if all(term.cue is MEANING for term in terms):
-        own = tuple(term._replace(weight=term.weight * (1 - SCENE_SHARE)) for term in terms)
+        own = tuple(term._replace(weight=term.weight * (1 - scene_share(term.example))) for term in terms)
         everything = own + scene_terms(own) + class_terms(session, own)
         search = Search(session.contents.parts, everything, whole_number("k", k), per_image=1, as_images=True)
     else:

@@ -9,10 +9,10 @@ from ..udfs.cues import MEANING, SCENE_MEANING
 from ..udfs.cues.named import NAMED
 from .request import Example, Term, Terms
 
-# The share of the whole image, which is what understands a sentence.
-SCENE_SHARE = 0.5
+# The share of the whole image for a thing's name, which has so many words at most, and for a sentence, which only it understands.
+_NAME_SHARE, _NAME_WORDS, _SENTENCE_SHARE = 0.2, 2, 0.5
 # What an object gains in meaning_dist if its class is certainly the one that the words name.
-CLASS_GAIN = 0.06
+CLASS_GAIN = 0.1
 _ARTICLES = ("a", "an", "the")
 _PLURALS = {"people": "person", "men": "man", "women": "woman", "children": "child", "mice": "mouse", "knives": "knife"}
 
@@ -64,7 +64,15 @@ def class_terms(session: Session, terms: Terms) -> Terms:
     return tuple(each for _, weight, own in terms for each in named_terms(session, own, -weight * CLASS_GAIN))
 
 
+def scene_share(example: Example) -> float:
+    if not example.words:
+        return 0.0
+    return _NAME_SHARE if len(plain_words(example.words)) <= _NAME_WORDS else _SENTENCE_SHARE
+
+
 def scene_terms(terms: Terms) -> Terms:
     """At the weight that goes beside these."""
-    share = SCENE_SHARE / (1 - SCENE_SHARE)
-    return tuple(of_scene(term._replace(weight=share * term.weight)) for term in terms if term.example.words)
+    shares = ((term, scene_share(term.example)) for term in terms)
+    return tuple(
+        of_scene(term._replace(weight=round(term.weight * share / (1 - share), 9))) for term, share in shares if share
+    )
