@@ -11,6 +11,7 @@ from things import boxes, by_color, field, masks, rectangle
 
 import regionsql
 from regionsql import ArgumentError
+from regionsql.udfs.finders.own import OwnFinder
 from regionsql.udfs.objects.found import Found
 from regionsql.udfs.objects.mask import Mask
 
@@ -143,7 +144,8 @@ def test_layers_do_not_mix(three):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_a_thing_that_crosses_tiles_is_one_object(db, tmp_path, seed):
+def test_a_thing_that_crosses_tiles_is_one_object(db, tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(OwnFinder, "raster_side", (None, 90, 150)[seed])
     random, shape = np.random.default_rng(seed), (400, 520)
     ring = disc(shape, (260, 200), 180) & ~disc(shape, (260, 200), 165)
     things = [ring, disc(shape, (256, 200), 100), rectangle(shape, 2, 392, 518, 398)]

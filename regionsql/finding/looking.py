@@ -11,7 +11,8 @@ from ..objects.rows import described
 from ..pixels.originals import stored_image
 from ..pixels.stage import Stage
 from ..udfs.imaging.picture import Picture
-from ..udfs.objects.found import Finder
+from ..udfs.objects.found import Finder, Found
+from ..udfs.objects.matching import found_in_parts
 from ..udfs.values import MAX_OBJECTS, Row, Window
 from ..work.jobs import Failed, Work, read_ahead
 
@@ -54,19 +55,34 @@ class Looking(Work[Look, list[Row] | Failed]):
     def _find(self, job: Look, picture: Picture | Failed) -> list[Row] | Failed:
         if isinstance(picture, Failed):
             return picture
-        (x, y, *size), whole = job.window, job.window._replace(x=0, y=0)
+        stage, finder = job.stage, self._finder
         try:
-            found = [each for each in self._finder.find(picture.rgb, (size[0], size[1])) if each.mask]
-            if len(found) > MAX_OBJECTS:
+            if finder.raster_side and stage.row["tile_x"] is not None:
+                found = found_in_parts(
+                    lambda part: self._in(part, stage.shrunk(part, finder.side)), job.window, finder.raster_side
+                )
+            else:
+                found = self._in(job.window, picture)
+            if len(found := [each for each in found if each.mask.within(stage.own)]) > MAX_OBJECTS:
                 raise ImageError(f"has {len(found):,} objects, and a layer takes {MAX_OBJECTS:,} in an image")
-            if not picture.valid.all():  # A raster's collar stands out, and is no thing.
-                shape = picture.valid.shape[1], picture.valid.shape[0]
-                found = [each for each in found if picture.valid[each.mask.sampled(whole, shape)].mean() > 0.5]
-            placed = (each._replace(mask=each.mask.moved(x, y)) for each in found)
-            return [described(job.stage, each) for each in placed if each.mask.within(job.stage.own)]
+            return [described(stage, each) for each in found]
         except ImageError as error:
             return Failed(str(error))
         except RegionSQLError:
             raise
         except Exception as error:  # The user's function, or a model on a picture that it cannot take.
             return Failed(f"{self._finder.name} failed on it, with {type(error).__name__}: {one_line(error)}")
+
+    def _in(self, window: Window, picture: Picture) -> list[Found]:
+        if not picture.valid.any():
+            return []
+        found = [
+            each._replace(mask=each.mask.moved(*window[:2]))
+            for each in self._finder.find(picture.rgb, window[2:])
+            if each.mask
+        ]
+        if picture.valid.all():
+            return found
+        # A raster's collar stands out, and is no thing.
+        size = picture.valid.shape[1], picture.valid.shape[0]
+        return [each for each in found if picture.valid[each.mask.sampled(window, size)].mean() > 0.5]

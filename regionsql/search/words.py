@@ -45,9 +45,7 @@ def named_terms(session: Session, example: Example, weight: float) -> Terms:
     words = plain_words(example.words or "")
     if not (words and (classes := [name for name in session.contents.classes() if _names(words, plain_words(name))])):
         return ()
-    return (
-        Term(NAMED, weight, Example({"classes": classes}, None, {"classes": literal(classes)}, factor=example.factor)),
-    )
+    return (Term(NAMED, weight, Example({"classes": classes}, None, {"classes": literal(classes)})),)
 
 
 def of_scene(term: Term) -> Term:

@@ -109,6 +109,8 @@ def _chosen(candidates: list[_Candidate]) -> list[Sketch]:
 
 
 class Anything(Finder):
+    raster_side = 352
+
     side = SIDE
 
     def __init__(self, sam: Sam) -> None:

@@ -1,13 +1,18 @@
 """Which masks of two sets are of the same thing."""
 
 from collections.abc import Callable, Sequence
+from itertools import product
 
 import numpy as np
 
+from ..values import Window
+from .found import Found
 from .mask import Mask
 
 # The least intersection over union.
 SAME_THING = 0.5
+# The least share of their side that neighbouring windows have in common.
+_OVERLAP = 0.35
 
 
 def same_things(
@@ -46,3 +51,24 @@ def pieces_of(mask: Mask, earlier: Sequence[Mask], seen_now: Mask, seen_before: 
     shared = mask.shared(together)
     either = together.shared(seen_now) + mask.shared(seen_before) - shared
     return chosen if shared > SAME_THING * either else []
+
+
+def found_in_parts(find: Callable[[Window], list[Found]], whole: Window, side: int) -> list[Found]:
+    """What is found in overlapping windows of `side` at most, with the pieces of each thing joined."""
+
+    def starts(first: int, length: int) -> list[int]:
+        steps = int(np.ceil(max(length - side, 0) / (side * (1 - _OVERLAP))))
+        return np.linspace(first, first + max(length - side, 0), steps + 1).round().astype(int).tolist()
+
+    found, seen = list[Found](), list[Mask]()
+    for y, x in product(starts(whole.y, whole.height), starts(whole.x, whole.width)):
+        window = Window(x, y, side, side).within(whole)
+        seen.append(Mask.filling(window))
+        earlier, seen_before = [each for each in found if each.mask.box.meets(window)], Mask.union(seen[:-1] or seen)
+        found = [each for each in found if not each.mask.box.meets(window)]
+        for piece in find(window):
+            same = pieces_of(piece.mask, [each.mask for each in earlier], seen[-1], seen_before)
+            found.append(piece._replace(mask=Mask.union([piece.mask, *(earlier[at].mask for at in same)])))
+            earlier = [each for at, each in enumerate(earlier) if at not in same]
+        found += earlier
+    return found
