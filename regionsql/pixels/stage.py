@@ -17,6 +17,7 @@ from .originals import original, stored_image
 
 # A large photo is read at this size, and whole only for a window that would have under `_FEW_PIXELS` a side.
 _OVERVIEW_SIDE, _FEW_PIXELS = 1536, 160
+_FAR = 2**40
 
 
 def seen(row: Row, side: int) -> Picture:
@@ -28,13 +29,26 @@ def _thumbnail(row: Row) -> Picture:
     return Picture(*decode_thumbnail(row["thumbnail"]), row["width"], row["height"])
 
 
-def tiles_of_file(connection: Executes, image_id: int, row: Row) -> dict[int, Window]:
-    """By id, in the pixels of the one whose row this is. A photo is its own tile."""
+def tiles_of_file(connection: Executes, image_id: int, row: Row, reach: Window | None = None) -> dict[int, Window]:
+    """By id, in the pixels of the one whose row this is: all, or those that meet `reach`. A photo is its own tile."""
     if row["tile_x"] is None:
         return {image_id: Window(0, 0, row["width"], row["height"])}
-    found = "SELECT image_id, tile_x - ?, tile_y - ?, width, height FROM images WHERE path = ?"
-    rows = connection.execute(found, [row["tile_x"], row["tile_y"], row["path"]]).fetchall()
-    return {each: Window(*place) for each, *place in rows}
+    left, top, right, bottom = reach.corners(Window(0, 0, 0, 0)) if reach else (-_FAR, -_FAR, _FAR, _FAR)
+    meets = f"x < {right} AND x + width > {left} AND y < {bottom} AND y + height > {top}"
+    return {each: Window(*place) for each, *place in _of_tiles(connection, row, f"SELECT * WHERE {meets}")}
+
+
+def _frame(connection: Executes, row: Row) -> Window:
+    if row["tile_x"] is None:
+        return Window(0, 0, row["width"], row["height"])
+    return Window(
+        *_of_tiles(connection, row, "SELECT min(x), min(y), max(x + width) - min(x), max(y + height) - min(y)")[0]
+    )
+
+
+def _of_tiles(connection: Executes, row: Row, query: str) -> list[tuple[int, ...]]:
+    tiles = "SELECT image_id, tile_x - ? AS x, tile_y - ? AS y, width, height FROM images WHERE path = ?"
+    return connection.execute(f"FROM ({tiles}) {query}", [row["tile_x"], row["tile_y"], row["path"]]).fetchall()
 
 
 class Stage:
@@ -52,16 +66,14 @@ class Stage:
         self._read: dict[tuple[Window, int], Image.Image] = {}
 
     @classmethod
-    def of(cls, connection: Executes, image_id: int, reach: Window | None = None, lenient: bool = False) -> Self:
+    def of(cls, connection: Executes, image_id: int, reach: Window, lenient: bool = False) -> Self:
         """It can read the image itself, and whatever lies within `reach`."""
         row = stored_image(connection, image_id)
-        places = tiles_of_file(connection, image_id, row)
-        tiles = {
-            place: row if each == image_id else stored_image(connection, each)
-            for each, place in places.items()
-            if each == image_id or (reach and reach.meets(place))
-        }
-        return cls(row, Window.around(places.values()), tiles, lenient)
+        tiles = {Window(0, 0, row["width"], row["height"]): row}
+        for each, place in tiles_of_file(connection, image_id, row, reach).items():
+            if each != image_id:
+                tiles[place] = stored_image(connection, each)
+        return cls(row, _frame(connection, row), tiles, lenient)
 
     def picture(self, window: Window, size: tuple[int, int]) -> Picture:
         """A window at (width, height). Where there is no tile, no pixel counts."""

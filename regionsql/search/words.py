@@ -41,11 +41,12 @@ def _names(words: list[str], name: list[str]) -> bool:
 
 
 def named_terms(session: Session, example: Example, weight: float) -> Terms:
-    """None unless the example is words that name a class of the library's objects."""
+    """There is none unless the example is words that name a class of the library's objects."""
     words = plain_words(example.words or "")
     if not (words and (classes := [name for name in session.contents.classes() if _names(words, plain_words(name))])):
         return ()
-    return (Term(NAMED, weight, Example({"classes": classes}, None, {"classes": literal(classes)})),)
+    named = Example({"classes": classes}, None, {"classes": literal(classes)})
+    return (Term(NAMED, round(weight * example.factor, 9), named),)
 
 
 def of_scene(term: Term) -> Term:

@@ -109,9 +109,7 @@ def _chosen(candidates: list[_Candidate]) -> list[Sketch]:
 
 
 class Anything(Finder):
-    raster_side = 352
-
-    side = SIDE
+    side, raster_side = SIDE, 352
 
     def __init__(self, sam: Sam) -> None:
         self._sam, self.name = sam, sam.name
