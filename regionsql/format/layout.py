@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 
 from duckdb import DuckDBPyConnection
 
-from ..db.statements import IN_MAIN, identifier, scalar
+from ..db.statements import IN_MAIN, Executes, identifier, scalar
 from ..errors import LibraryError
 from ..udfs.tables import OBJECTS, REGIONS, TABLES, Table
 from .additions import added_columns, added_tables, first_columns
@@ -28,7 +28,7 @@ class Layout(NamedTuple):
     catalog: str = ""
 
     @classmethod
-    def of(cls, connection: DuckDBPyConnection, source: str = "regionsql_library") -> Self:
+    def of(cls, connection: Executes, source: str = "regionsql_library") -> Self:
         """`source` is the library's own table, or SQL for an export's copy of it."""
         rows: list[tuple[dict[str, Any], str]] = connection.execute(
             f"SELECT _rq_t, current_database() FROM {source} _rq_t"

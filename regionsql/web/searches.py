@@ -8,6 +8,7 @@ from typing import Any
 from .. import ArgumentError, Library, Part, Text, weights
 from ..db.ids import only
 from ..db.statements import literal, scalar
+from ..format.layout import Layout
 from ..search.arguments import whole_number
 from ..udfs.tables import IMAGES, REGIONS, Table
 from ..udfs.values import Row
@@ -42,7 +43,8 @@ def pictures_of(db: Library, table: Row) -> Row:
 
 
 def _owners(db: Library, region_ids: list[int]) -> dict[int, int]:
-    return dict(db.execute(f"SELECT region_id, image_id FROM {only(REGIONS, sorted(set(region_ids)))}").fetchall())
+    both = Layout.of(db).regions_and_objects
+    return dict(db.execute(f"SELECT region_id, image_id FROM {only(both, sorted(set(region_ids)))}").fetchall())
 
 
 def _listed(value: Any) -> list[Any]:

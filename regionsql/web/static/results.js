@@ -48,7 +48,8 @@ function cueSplit(cues) {
 function card(reply, place, title) {
   const found = reply.cards[place], scene = reply.scenes[found.image_id], regions = matchedRegions(scene, found);
   const pairs = (found.pairs ?? []).filter(([own]) => own < MOST_PAIRS).map(([own, partner]) => [partner, own + 1, own]);
-  const names = (found.names ?? []).map((name, at) => [regions[at]?.label, name]);
+  // A part that an object fills is none of the scene's regions.
+  const names = regions.flatMap(({ id, label }) => (found.names ? [[label, found.names[found.region_ids.indexOf(id)]]] : []));
   const strip = h("div"), pointed = h("span", { class: "pointing" });
 
   function show(region) {
