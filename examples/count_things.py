@@ -18,9 +18,14 @@ options = parser.parse_args()
 THINGS = "FROM objects JOIN images USING (image_id) WHERE layer = $layer AND NOT iscrowd AND NOT missing"
 
 with regionsql.connect(options.library, read_only=True) as db:
+    if missing := {options.layer} - db.info().get("objects", {}).keys():
+        parser.error(
+            f"the library has no objects in the layer {missing.pop()}. Its layers: {', '.join(db.info().get('objects', ())) or 'none'}"
+        )
     if options.thing:
         rows = db.execute(
-            f"SELECT count(*) AS n, path {THINGS} AND lower(class) = lower($thing) GROUP BY path HAVING n >= $least ORDER BY n DESC, path",
+            f"SELECT count(*) AS n, path {THINGS} AND lower($thing) IN (lower(class), lower(class) || 's')"
+            " GROUP BY path HAVING n >= $least ORDER BY n DESC, path",
             {"layer": options.layer, "thing": options.thing, "least": options.at_least},
         )
     else:

@@ -43,6 +43,10 @@ MISTAKES = """
     JOIN images USING (image_id) ORDER BY belief DESC, region_id"""
 
 with regionsql.connect(options.library, read_only=True) as db:
+    if missing := {options.labels, options.predictions} - db.info().get("objects", {}).keys():
+        parser.error(
+            f"the library has no objects in the layer {missing.pop()}. Its layers: {', '.join(db.info().get('objects', ())) or 'none'}"
+        )
     found = db.results(MISTAKES, {"labels": options.labels, "predictions": options.predictions, "sure": options.sure})
     found.sheet().save(options.sheet)
     for region_id, mistake, path in found:

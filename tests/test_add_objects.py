@@ -230,3 +230,36 @@ def test_the_commands(two, tmp_path):
     with regionsql.connect(two.path, read_only=True) as db:
         assert [int(line.split(",")[0]) for line in found[1:]] == list(masks(db))
     assert cli("remove-objects", two.path, "mine").stderr == "1 objects removed\n"
+
+
+def test_adding_again_restores_what_was_removed_and_an_ingest_does_not(db, tmp_path):
+    lay_out(tmp_path, {"a.png": None, "c.json": coco()})
+    db.ingest(tmp_path, masks=tmp_path / "c.json", workers=0), db.add_objects(tmp_path / "c.json")
+    for layer in ("masks", "c"):
+        db.remove_objects(layer, where="true")
+    assert (db.ingest(tmp_path, workers=0).objects, db.add_objects(tmp_path / "c.json").added) == (0, 1)
+
+
+def test_a_renamed_category_keeps_its_id(two, tmp_path):
+    for name in ("dgo", "dog"):
+        added(two, tmp_path, {"c.json": coco() | {"categories": [{"id": 1, "name": name}]}}, "c.json")
+    found = json.loads(two.export(tmp_path / "out.json", format="coco").read_text())
+    assert ([(each["id"], each["name"]) for each in found["categories"]], found["annotations"][0]["category_id"]) == (
+        [(1, "dog")],
+        1,
+    )
+
+
+def test_new_results_leave_none_of_the_old(two):
+    for names in ("ab", "b"):
+        two.add_objects([{"image_id": name, "category_id": 1, "bbox": BOX} for name in names], "mine")
+    assert column(two, "SELECT image_id FROM objects") == [2]
+
+
+def test_an_update_may_make_a_layer(two, tmp_path):
+    two.add_objects({"a": [THING, ~THING]})
+    two.execute("UPDATE objects SET layer = 'hard' WHERE mask_value = 1")
+    assert (
+        len(json.loads(two.export(tmp_path / "out.json", format="coco", layer="hard").read_text())["annotations"]) == 1
+    )
+    assert len(two.remove_objects("hard")) == 1

@@ -218,3 +218,51 @@ def test_an_outline_is_the_users_own(three, tmp_path, outliner):
 def test_outline_refuses(three, options, cause):
     with pytest.raises(ArgumentError, match=cause):
         three.outline(1, **options)
+
+
+def naming(name):
+    return lambda image: [each | {"class": name} for each in by_color(image)]
+
+
+def test_a_class_stays_yours_though_a_detector_agrees_with_it(three):
+    three.detect(naming("dog"), where="image_id = 3")
+    three.execute("UPDATE objects SET class = 'wolf'")
+    for detector in (naming("wolf"), naming("dog"), lambda image: []):
+        three.detect(detector, where="image_id = 3", replace=True)
+        assert column(three, "SELECT class FROM objects") == ["wolf"]
+
+
+def test_an_ingest_leaves_each_detectors_work_alone(three, tmp_path):
+    three.detect(naming("dog"), layer="dogs"), three.detect(naming("cat"), layer="cats"), three.detect(by_color)
+    three.detect(lambda image: [], where="image_id = 3")
+    three.ingest(photos(tmp_path / "p", [1], 5), workers=0)
+    assert three.execute("SELECT layer, class, count(*) FROM objects GROUP BY ALL ORDER BY 1").fetchall() == [
+        ("cats", "cat", 4),
+        ("detected", "person", 2),
+        ("dogs", "dog", 4),
+    ]
+
+
+@pytest.mark.parametrize("first", ["tile_x = 0", "tile_x = 256"])
+@pytest.mark.parametrize("again", [None, "tile_x = 0", "tile_x = 256"])
+def test_another_look_at_some_tiles_leaves_a_thing_whole(db, tmp_path, first, again):
+    pixels = bands(GREEN, size=(128, 640))
+    pixels[40:60, 100:600] = RED
+    db.ingest(geotiff(tmp_path / "a.tif", pixels), tile_size=128, workers=0)
+    assert db.detect(by_color, where=first).added + db.detect().added == 1
+    db.tag("FROM objects", "mine")
+    before = masks(db).keys()
+    report = db.detect(replace=True, where=again)
+    assert (masks(db).keys(), [box[1:] for box in boxes(db)], report.added) == (before, [(40, 500, 20)], 0)
+
+
+def test_your_outline_outlasts_a_removal_and_a_merge(three, tmp_path, outliner):
+    three.detect(by_color)
+    three.export(tmp_path / "before")
+    mine = three.outline(1, (11 / 160, 71 / 120, 29 / 160, 89 / 120), name="coat", layer="detected")
+    assert three.remove_objects("detected").kept == [mine]
+    three.export(tmp_path / "after")
+    with regionsql.connect() as other:
+        assert other.merge(tmp_path / "before").objects == 3
+        assert [other.merge(tmp_path / "after").objects for _ in range(2)] == [1, 0]
+        assert one(other, "SELECT detector.conditions FROM object_layers") == []

@@ -150,3 +150,37 @@ def test_a_merge_joins_the_work_of_two_on_one_photo(db, file, tmp_path):
         ours.execute(f"UPDATE objects SET class = 'mug' WHERE region_id = {cup}")
         with pytest.raises(regionsql.LibraryError, match="make them agree"):
             ours.merge(theirs.path)
+
+
+PLACES = "SELECT region_id, tile_x + object_mask.x, object_mask.width FROM objects JOIN images USING (image_id) WHERE NOT missing"
+
+
+def ground(left, right):
+    """Three tiles, with a red thing that reaches from one column to another."""
+    pixels = np.array(photo("camera").resize((1536, 512))) // 2
+    pixels[200:260, left:right] = RED
+    return pixels
+
+
+@pytest.mark.parametrize("is_tagged", [False, True])
+@pytest.mark.parametrize(
+    ("thing", "kept", "expected"),
+    [((400, 600), (512, 1536), (0, 88)), ((900, 1100), (0, 1024), (900, 124)), ((440, 560), (300, 1536), (140, 120))],
+)
+def test_what_is_left_of_an_object_stays_when_a_raster_is_trimmed(db, tmp_path, thing, kept, expected, is_tagged):
+    db.ingest(path := geotiff(tmp_path / "a.tif", pixels := ground(*thing)), workers=0)
+    db.add_objects({"a.tif": [rectangle((512, 1536), thing[0], 200, thing[1], 260)]})
+    [own] = masks(db)
+    db.tag([own] * is_tagged, "mine")
+    report = db.ingest(geotiff(path, pixels[:, slice(*kept)], NORTH_UP * NORTH_UP.translation(kept[0], 0)), workers=0)
+    assert db.execute(PLACES).fetchall() == [pytest.approx((own, *expected), abs=2)]
+    assert (report.missing, db.check()) == (0, [])
+
+
+def test_a_thing_grows_whole_when_its_raster_is_extended(db, tmp_path):
+    pixels = ground(900, 1300)
+    db.ingest(path := geotiff(tmp_path / "a.tif", pixels[:, :1024]), workers=0)
+    db.detect(by_color), db.tag("FROM objects", "mine")
+    [own] = masks(db)
+    db.ingest(geotiff(path, pixels), workers=0)
+    assert db.execute(PLACES).fetchall() == [(own, 900, 400)]

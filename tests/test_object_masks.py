@@ -33,3 +33,14 @@ def test_a_mask_is_its_pixels(seed):
     assert (a.at(x, y) == first).all()
     halved = first.reshape(25, 2, 30, 2).any(axis=(1, 3))
     assert (a.covering(0.5).pixels(Window(-5, -5, 30, 25)) == halved).all()
+
+
+@pytest.mark.parametrize("window", [Window(3, 4, 9, 5), Window(-5, -5, 50, 50), Window(30, 0, 4, 4)])
+def test_what_lies_outside_a_window(window):
+    mask = Mask.of(np.random.default_rng(0).random((15, 20)) < 0.5)
+    inside, outside = mask.within(window), mask.outside(window)
+    assert (outside.within(window).area, inside.area + outside.area, mask.shared(outside)) == (
+        0,
+        mask.area,
+        outside.area,
+    )

@@ -12,7 +12,7 @@ from regionsql.search.words import CLASS_GAIN
 SCENES = {
     "none": [],
     "one": [("person", (80, 60), 30)],
-    "two": [("person", (30, 90), 18), ("person", (120, 90), 18)],
+    "two": [("person", (30, 90), 6), ("person", (120, 90), 6)],
     "tiny": [("person", (100, 100), 2), ("ball", (40, 20), 8)],
     "ball": [("ball", (40, 90), 8)],
 }

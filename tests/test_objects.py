@@ -194,3 +194,9 @@ def test_check_holds_objects_to_the_rules_for_regions(overlapping, damage, found
     db, _ = overlapping
     db.execute(damage)
     assert found in "\n".join(db.check())
+
+
+def test_a_column_on_objects_changes_nothing_in_a_region(overlapping):
+    db, _ = overlapping
+    db.execute("ALTER TABLE regions ADD COLUMN rating INTEGER; ALTER TABLE objects ADD COLUMN rating VARCHAR")
+    assert one(db, "SELECT typeof(region(1).rating)") == "INTEGER"

@@ -6,9 +6,9 @@ from PIL import Image, ImageDraw
 from scipy import ndimage
 
 from ..db.statements import among, literal
-from ..objects.stored import stored_objects
 from ..pixels.originals import stored_image
 from ..pixels.stage import tiles_of_file
+from ..storage.stored_objects import stored_objects
 from ..udfs.values import Window
 from .scene import photo, shown_pixels
 from .shades import distinct_color

@@ -176,7 +176,7 @@ def _to_file(image: _Image, to_map: np.ndarray | None) -> np.ndarray:
 
 def _placed(mask: Mask, to_file: np.ndarray, frame: Window) -> Mask:
     if np.array_equal(to_file[:2, :2], np.eye(2)):
-        return mask.moved(*to_file[:2, 2].tolist())
+        return mask.moved(*to_file[:2, 2].tolist()).within(frame)
     return mask.warped(np.linalg.inv(to_file), frame)
 
 

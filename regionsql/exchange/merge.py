@@ -46,6 +46,7 @@ def merge(connection: DuckDBPyConnection, home: Path | None, sources: list[Path]
             exports.append(Export(connection, folder, source))
 
         target = Definitions(connection, report.warnings)
+        objects_before = scalar(connection, counted := f"SELECT count(*) FROM {target.layout.objects.rows}")
         with transaction(connection):
             for export in exports:  # DuckDB cannot alter a table whose rows the transaction has changed.
                 target.add(export)
@@ -56,6 +57,7 @@ def merge(connection: DuckDBPyConnection, home: Path | None, sources: list[Path]
         target.finish()
     if recorded_model(connection, target.layout) and (count := unembedded(connection, target.layout)):
         report.warnings["not embedded"] = f"{count:,} regions: run embed, or the next ingest will"
+    report.objects = scalar(connection, counted) - objects_before
     report.ids = pa.concat_tables(maps)
     return report
 

@@ -17,8 +17,8 @@ from ..format.layout import Layout
 from ..objects import rows
 from ..objects.layers import Layer, layers, record
 from ..objects.relations import changing
-from ..objects.stored import in_images, stored_objects
 from ..storage.rows import take_ids
+from ..storage.stored_objects import in_images, stored_objects
 from ..storage.writings import writings
 from ..udfs.objects.matching import same_things
 from ..udfs.values import MAX_REGIONS, Row
@@ -70,7 +70,10 @@ def add_objects(connection: DuckDBPyConnection, source: Path, first_image: int) 
 def _add_layers(connection: DuckDBPyConnection, source: Path) -> None:
     ours, listed = layers(connection), f"SELECT {', '.join(Layer._fields)} FROM {PREFIX}object_layers ORDER BY step"
     for theirs in map(Layer._make, connection.execute(listed).fetchall()):
-        here = ours.get(theirs.layer, theirs)
+        # Its conditions are SQL on another library, so a new layer detects nothing here until it is told to.
+        here = ours.get(theirs.layer) or theirs._replace(
+            detector=theirs.detector and theirs.detector | {"conditions": []}
+        )
         if bool(here.detector) != bool(theirs.detector):
             raise LibraryError(
                 f"the layer {here.layer!r} is filled by detect in only one of {source} and this library: remove one"
@@ -104,7 +107,13 @@ def _pairs(theirs: list[Row], ours: list[Row]) -> list[tuple[Row, Row]]:
         return theirs[place]["as_given"] == ours[other]["as_given"]
 
     found = same_things([row["mask"] for row in theirs], [row["mask"] for row in ours], likeness)
-    return [(theirs[place], ours[other]) for place, other in found.items()]
+    pairs = ((theirs[place], ours[other]) for place, other in found.items())
+    # What the user outlined is the same as nothing but itself.
+    return [
+        (a, b)
+        for a, b in pairs
+        if not a["as_given"]["by_hand"] or (a["as_given"] == b["as_given"] and a["mask"].iou(b["mask"]) == 1)
+    ]
 
 
 def keep_written_objects(connection: DuckDBPyConnection, spares: list[int]) -> None:

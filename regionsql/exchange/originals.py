@@ -46,7 +46,8 @@ class Original(NamedTuple):
         """As in ingest, a file of the same size and time counts as the same, unless `by_content`."""
         if not self.is_in_reach:
             cause = "was given as a blob" if is_blob(self.modified_ns) else "is out of reach"
-            raise ImageError(f"{self.path}: {cause}, and this format needs its file")
+            advice = ". Leave out the images that are missing, by a query with WHERE NOT missing" * self.missing
+            raise ImageError(f"{self.path}: {cause}, and this format needs its file{advice}")
         trusted_time = None if by_content or self.missing else self.modified_ns
         try:
             is_same = is_unchanged(self.file, self.file_size, trusted_time, self.content_hash)

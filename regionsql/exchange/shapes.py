@@ -51,7 +51,9 @@ def _with_outlines(
         any_row, located = True, located or any(outlines)
         yield [(value, outline) for (value, _), outline in zip(batch, outlines, strict=True)]
     if any_row and not located:
-        raise ArgumentError("none of these regions has an outline: only georeferenced rasters give them one")
+        raise ArgumentError(
+            "none of these regions has an outline: only georeferenced rasters give them one. For photos, give the format coco"
+        )
 
 
 def _geometries(batch: list[tuple[Any, bytes | None]]) -> pa.Table:

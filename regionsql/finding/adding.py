@@ -1,5 +1,6 @@
 """Annotations for images that the library holds, or is just ingesting."""
 
+import os
 import time
 from pathlib import Path, PurePath
 from typing import Any
@@ -11,11 +12,12 @@ from ..annotations.objects import Annotation, Objects, summary
 from ..annotations.pairing import Pairing
 from ..annotations.stacks import is_stack
 from ..annotations.text import is_yaml, read_names
+from ..db.statements import among
 from ..errors import ArgumentError, ImageError
 from ..ingest.annotation_sources import AnnotationSet, Source, checked_source, read_source
 from ..ingest.masks import Masks
 from ..ingest.report import Report
-from ..objects.layers import layer_name
+from ..objects.layers import layer_name, sources
 from ..udfs.names import path_to_text
 from ..udfs.settings import Settings
 from ..work.progress import Progress
@@ -37,13 +39,17 @@ def add_objects(
     progress: Progress,
 ) -> ObjectReport:
     """`options` are those of `Settings` that say how annotations are read."""
-    started = time.monotonic()
+    started, are_results = time.monotonic(), False
+    if not isinstance(ids_from, str | os.PathLike | None):
+        raise ArgumentError(f"ids_from is a layer's name or a COCO file, not {ids_from!r:.60}")
     if isinstance(options["classes"], str | Path):
         options = options | {"classes": read_names(Path(options["classes"]).expanduser())}
     settings = Settings(**{name: value for name, value in options.items() if value is not None})
 
     def completed(content: Any) -> Any:
-        return as_coco(connection, content, ids_from, settings.classes) if is_results_list(content) else content
+        nonlocal are_results
+        are_results = is_results_list(content)
+        return as_coco(connection, content, ids_from, settings.classes) if are_results else content
 
     source: Source = {} if isinstance(given, list) and is_results_list(given) else checked_source(given, "source")
     job = Import(connection, layer_name(_usual_layer(source) if layer is None else layer), settings)
@@ -52,7 +58,15 @@ def add_objects(
     else:
         found = read_source(source, settings, "source", completed)
     title = path_to_text(source) if isinstance(source, Path) else "the source"
-    report = job.run(_paired(connection, found, title, job.report), workers, progress)
+    paired = _paired(connection, found, title, job.report)
+    if are_results:  # A list does not name the images in which nothing was found.
+        covered = among("image_id", list(sources(connection, job.report.layer)))
+        for (path,) in connection.execute(
+            f"SELECT DISTINCT path FROM images WHERE {covered} AND NOT missing"
+        ).fetchall():
+            if path not in job.report.errors:
+                paired.setdefault(path, Annotation(path, [], Objects([])))
+    report = job.run(paired, workers, progress)
     report.seconds = time.monotonic() - started
     return report
 

@@ -25,17 +25,19 @@ from .writer import ObjectReport, Writer
 
 DETECTED, ANYTHING = "detected", "anything"
 _EVERY_IMAGE = "true"
-# The detectors that this process has opened, by their names. A user's function is known in no other way.
-_opened: dict[tuple[str, bool], Finder] = {}
+# The users' functions, by the id of the library and the layer that each fills. Two may have one name.
+_functions: dict[tuple[str, str], Finder] = {}
 
 
-def _finder(wanted: Any, anything: bool) -> Finder:
-    if isinstance(wanted, str) and (wanted, anything) in _opened:
-        return _opened[wanted, anything]
+def _finder(connection: DuckDBPyConnection, layer: str, wanted: Any, anything: bool) -> Finder:
+    key = Layout.of(connection).library_id, layer
     if isinstance(wanted, str) and wanted.startswith(OWN):
-        raise ModelError(f"the layer is filled by your {wanted}: pass the function to detect first")
+        if key not in _functions or _functions[key].name != wanted:
+            raise ModelError(f"the layer is filled by your {wanted}: pass the function to detect first")
+        return _functions[key]
     finder = models.open_anything(wanted) if anything else models.open_detector(wanted)
-    _opened[finder.name, anything] = finder
+    if callable(wanted):
+        _functions[key] = finder
     return finder
 
 
@@ -43,10 +45,10 @@ def _chosen(connection: DuckDBPyConnection, condition: str) -> list[int]:
     return scalar(connection, f"SELECT list(images.image_id) FROM images WHERE {condition}") or []
 
 
-def _pending(connection: DuckDBPyConnection, layer: str, source: str, chosen: list[int]) -> list[list[int]]:
-    """Their ids, with the copies of a photo together. A file that is gone has nothing to show."""
+def _pending(connection: DuckDBPyConnection, layer: str, source: str | None, chosen: list[int]) -> list[list[int]]:
+    """Those that `source` has not seen, or with None that no detector has. Copies go together, and missing files are left out."""
     covered = Layout.of(connection).table("layer_images")
-    done = f"SELECT image_id FROM {covered} WHERE layer = {literal(layer)} AND source = {literal(source)}"
+    done = f"SELECT image_id FROM {covered} WHERE layer = {literal(layer)} AND source = coalesce({literal(source)}, source)"
     found = f"""SELECT list(image_id ORDER BY image_id) FROM images ANTI JOIN ({done}) USING (image_id)
         WHERE {among("image_id", chosen)} AND NOT missing
         GROUP BY content_hash, side_hash, if(tile_x IS NULL, NULL, image_id) ORDER BY min(image_id)"""
@@ -61,8 +63,9 @@ def detect(
     name: Any,
     replace: bool,
     progress: Progress,
+    only_new: bool = False,
 ) -> ObjectReport:
-    """An image is looked at if it meets any of the `conditions`, or if there is none."""
+    """An image is looked at if it meets any of the `conditions`, or if there is none. `only_new` lets another model's work stand."""
     started, name = time.monotonic(), layer_name((ANYTHING if anything else DETECTED) if name is None else name)
     layer = layers(connection).get(name)
     if layer and not layer.detector:
@@ -74,9 +77,9 @@ def detect(
         )
     conditions = conditions or [_EVERY_IMAGE]
     chosen = _chosen(connection, " OR ".join(conditions))
-    source = before["model"] if wanted is None and layer else _finder(wanted, anything).name
+    source = before["model"] if wanted is None and layer else _finder(connection, name, wanted, anything).name
     if replace:
-        _finder(source, anything)
+        _finder(connection, name, source, anything)
         with transaction(connection):
             covered = Layout.of(connection).name("layer_images")
             connection.execute(
@@ -89,10 +92,13 @@ def detect(
         "anything": anything,
         "conditions": [_EVERY_IMAGE] if _EVERY_IMAGE in remembered else remembered,
     }
-    layer, groups = (layer or Layer(name))._replace(detector=detector), _pending(connection, name, source, chosen)
+    layer, groups = (
+        (layer or Layer(name))._replace(detector=detector),
+        _pending(connection, name, None if only_new else source, chosen),
+    )
     report = ObjectReport(layer=name, unchanged=len(chosen) - sum(map(len, groups)))
     if groups:
-        _look(connection, _finder(source, anything), layer, groups, report, progress)
+        _look(connection, _finder(connection, name, source, anything), layer, groups, report, progress)
     elif chosen or not before["conditions"]:
         with transaction(connection):
             record(connection, layer)
@@ -128,7 +134,9 @@ def keep_up(connection: DuckDBPyConnection, report: Report, progress: Progress) 
     for name, detector, _ in layers(connection).values():
         try:
             if detector and detector["conditions"]:
-                done = detect(connection, None, detector["anything"], detector["conditions"], name, False, progress)
+                done = detect(
+                    connection, None, detector["anything"], detector["conditions"], name, False, progress, only_new=True
+                )
                 report.objects, report.seconds = report.objects + done.added, report.seconds + done.seconds
                 for path, reason in done.errors.items():
                     report.warn(path, f"has no objects in the layer {name!r} yet: {reason}")

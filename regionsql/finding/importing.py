@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,8 +15,9 @@ from ..annotations.frame import Frame
 from ..annotations.masks_of_shapes import found_in, turned
 from ..annotations.objects import Annotation, Objects, summary
 from ..annotations.stacks import is_stack, read_stack
+from ..db.transactions import transaction
 from ..errors import ArgumentError, ImageError
-from ..objects.layers import Covered, Layer, layers, sources
+from ..objects.layers import THINNED, Covered, Layer, drop_renamed_categories, layers, sources
 from ..objects.replacing import Sighting
 from ..objects.rows import described
 from ..pixels.identity import hash_file
@@ -60,7 +61,8 @@ class _Describing(Work[_Job, list[Row] | Failed]):
 
 
 class Import:
-    """`orientations` says how EXIF turned those blobs of which that is known."""
+    """`orientations` says how EXIF turned those blobs of which that is known. It is given by an ingest, which restores no
+    object that the user has removed."""
 
     def __init__(
         self,
@@ -70,10 +72,13 @@ class Import:
         orientations: Mapping[str, int] | None = None,
     ) -> None:
         self._connection, self._settings, self._orientations = connection, settings, orientations or {}
+        self._digests: dict[int, str] = {}
         self._layer = layers(connection).get(layer) or Layer(layer)
         if self._layer.detector:
             raise ArgumentError(f"the layer {layer!r} is filled by detect: give these objects another layer")
         self._sources, self.report = sources(connection, layer), ObjectReport(layer=layer)
+        if orientations is not None:
+            self._sources = {each: source and source.removesuffix(THINNED) for each, source in self._sources.items()}
 
     def run(self, paired: Mapping[str, Annotation], workers: int, progress: Progress) -> ObjectReport:
         """`paired` is by path."""
@@ -99,6 +104,9 @@ class Import:
                 progress.advance(job.path not in counted)
                 counted.add(job.path)
                 writer.commit_if_due()
+        if self.report.images:
+            with transaction(self._connection):
+                drop_renamed_categories(self._connection, layer)
         return self.report
 
     def _pending(self, paired: Mapping[str, Annotation]) -> Iterator[tuple[str, Annotation, Any, Covered]]:
@@ -127,8 +135,20 @@ class Import:
             content = (mask[:2], [shape.facts for shape in mask.shapes], mask.panoptic and _hash(mask.panoptic))
         else:
             content = (_hash(mask), self._settings.classes, self._settings.instances, self._settings.ignore)
-        everything = content, annotation.given_id, len(annotation.categories), content_hash, self._settings.drawn_on
+        everything = (
+            content,
+            annotation.given_id,
+            self._digest_of(annotation.categories),
+            content_hash,
+            self._settings.drawn_on,
+        )
         return hashlib.sha256(repr(everything).encode()).hexdigest()[:32]
+
+    def _digest_of(self, categories: Sequence[Row]) -> str:
+        """A set's annotations share one list."""
+        if id(categories) not in self._digests:
+            self._digests[id(categories)] = hashlib.sha256(repr(categories).encode()).hexdigest()
+        return self._digests[id(categories)]
 
     def _jobs(self, path: str, annotation: Annotation, mask: Any, first: Covered) -> Iterator[_Job]:
         """One for each of a file's images."""

@@ -4,11 +4,11 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
-from ..db.statements import literal
+from ..db.statements import among, literal
 from ..db.transactions import transaction
 from ..format.layout import Layout
 from ..objects import rows
-from ..objects.layers import known_layer, record
+from ..objects.layers import THINNED, known_layer, record, sources
 from ..objects.relations import changing
 from ..storage.writings import writings
 
@@ -33,8 +33,9 @@ def remove_objects(connection: DuckDBPyConnection, name: Any, conditions: list[s
     found = f"""SELECT image_id, list(objects.region_id ORDER BY objects.region_id)
         FROM {layout.objects.source} LEFT JOIN images USING (image_id) WHERE {chosen} GROUP BY image_id ORDER BY image_id"""
     with transaction(connection):
+        is_of_outlines = not (layer.detector or sources(connection, name))
         by_image = connection.execute(found).fetchall()
-        written = set() if force else writings(connection, outlines_count=False).regions
+        written = set() if force else writings(connection, outlines_count=not is_of_outlines).regions
         for start in range(0, len(by_image), _IMAGES_AT_ONCE):
             image_ids, lists = zip(*by_image[start : start + _IMAGES_AT_ONCE], strict=True)
             going = [each for ids in lists for each in ids if each not in written]
@@ -42,7 +43,14 @@ def remove_objects(connection: DuckDBPyConnection, name: Any, conditions: list[s
                 rows.delete(connection, going)
             removed += going
             removed.kept += [each for ids in lists for each in ids if each in written]
-        if not conditions:
+        if conditions and not layer.detector:
+            thinned = among("image_id", [image_id for image_id, _ in by_image])
+            connection.execute(
+                f"""UPDATE {layout.name("layer_images")} SET source = source || '{THINNED}'
+                WHERE layer = ? AND {thinned} AND NOT ends_with(source, '{THINNED}')""",
+                [name],
+            )
+        elif not conditions:
             connection.execute(f"DELETE FROM {layout.name('layer_images')} WHERE layer = ?", [name])
             if removed.kept:
                 record(connection, layer._replace(detector=layer.detector and layer.detector | {"conditions": []}))

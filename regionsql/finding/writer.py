@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from duckdb import DuckDBPyConnection
 
 from ..db.transactions import transaction
-from ..objects.joining import joined
+from ..objects.joining import join
 from ..objects.layers import Layer, record
 from ..objects.relations import changing
 from ..objects.replacing import Sighting, Tally, replace
@@ -67,5 +67,5 @@ class Writer(BatchWriter[Sighting]):
                 if wholes := [each for each in batch if not each.window]:
                     replace(connection, name, wholes, written, self._report)
                 for tile in tiles:
-                    replace(connection, name, [joined(connection, name, tile, written)], written, self._report)
+                    join(connection, name, tile, written, self._report)
         self._report.images += len(batch)

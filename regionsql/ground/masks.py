@@ -7,8 +7,8 @@ from functools import lru_cache
 import numpy as np
 from duckdb import DuckDBPyConnection
 
-from ..objects.stored import stored_objects
 from ..pixels.originals import stored_image
+from ..storage.stored_objects import stored_objects
 from ..udfs.imaging.encode import decode_labels
 from ..udfs.objects.mask import Mask
 from .patches import Member

@@ -9,7 +9,8 @@ from functools import cached_property, lru_cache
 
 from duckdb import DuckDBPyConnection
 
-from ..db.statements import among
+from ..db.statements import among, scalar
+from ..format.layout import Layout
 from ..storage.aside import is_aside
 from ..storage.writings import Writings, writings
 from ..udfs.values import PHOTO, Corner
@@ -42,7 +43,7 @@ class KeptCuts:
 
     def _held(self, entry: Entry, path: str, corners: set[Corner], is_same_file: bool) -> Held:
         """`corners` are those of a run of tiles. There are none for a whole file."""
-        if self._rescan and not self._writings.images:
+        if self._rescan and not self._holding_their_ground:
             return Held()
         cuts = self._file(path, self._stored[path])
         grid = None if corners else self._grid(cuts)
@@ -57,7 +58,7 @@ class KeptCuts:
         return Held({cut.corner: cut for cut in with_previews(self._connection, kept).values()}, grid)
 
     def _grid(self, cuts: dict[Corner, Cut]) -> Grid | None:
-        if PHOTO in cuts or not any(cut.image_id in self._writings.images for cut in cuts.values()):
+        if PHOTO in cuts or self._holding_their_ground.isdisjoint(cut.image_id for cut in cuts.values()):
             return None
         some = list(cuts.values())[:: len(cuts) // _WITNESSES + 1]
         witness = max(with_previews(self._connection, some).values(), key=lambda cut: len(cut.thumbnail))
@@ -81,6 +82,12 @@ class KeptCuts:
     @cached_property
     def _writings(self) -> Writings:
         return writings(self._connection)
+
+    @cached_property
+    def _holding_their_ground(self) -> set[int]:
+        """The images that are written on, or that have objects."""
+        with_objects = f"SELECT list(DISTINCT image_id) FROM {Layout.of(self._connection).objects.rows}"
+        return {*self._writings.images, *(scalar(self._connection, with_objects) or ())}
 
     @cached_property
     def _with_written_regions(self) -> set[int]:

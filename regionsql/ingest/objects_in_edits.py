@@ -2,21 +2,40 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from typing import TYPE_CHECKING
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
 
+import numpy as np
 from duckdb import DuckDBPyConnection
 
 from ..db.statements import scalar
+from ..errors import ImageError
 from ..format.layout import Layout
-from ..objects import following, rows
-from ..objects.following import Move
-from ..objects.stored import in_images
-from ..storage.aside import move_regions
-from ..udfs.values import PHOTO, Analysis, Window
+from ..objects import rows
+from ..objects.following import Move, Placing, follow, hand_over
+from ..storage.blobs import is_blob
+from ..storage.settings import stored_settings
+from ..storage.stored_objects import GIVEN, in_images, stored_objects
+from ..udfs.imaging.opening import reading_errors
+from ..udfs.imaging.raster import open_raster
+from ..udfs.names import text_to_path
+from ..udfs.objects.mask import Mask
+from ..udfs.settings import Settings
+from ..udfs.values import PHOTO, Analysis, Row, Window
 from .cuts import Cut
 
 if TYPE_CHECKING:
     from ..udfs.likeness.edits import Edit
+
+
+class _KeptTile(NamedTuple):
+    """`before` and `after` are its windows in the old raster and in the new."""
+
+    image_id: int
+    before: Window
+    after: Window
+    placing: Placing
 
 
 class ObjectsInEdits:
@@ -25,40 +44,90 @@ class ObjectsInEdits:
     def __init__(self, connection: DuckDBPyConnection) -> None:
         self._connection, self._covered, self._retouched = connection, set[int](), set[int]()
         self._moves: dict[int, list[Move]] = defaultdict(list)
+        # By path.
+        self._sizes: dict[str, tuple[int, int] | None] = {}
+        self._kept_tiles: dict[str, list[_KeptTile]] = defaultdict(list)
 
     def begin(self, image_ids: list[int]) -> None:
         layout, chosen = Layout.of(self._connection), in_images(image_ids)
         both = (f"SELECT image_id FROM {layout.name(table)} WHERE {chosen}" for table in ("objects", "layer_images"))
         self._covered = set(scalar(self._connection, f"SELECT list(image_id) FROM ({' UNION '.join(both)})") or ())
 
-    def moves(self, cut: Cut, edit: "Edit", new: Analysis) -> list[Move]:
+    def moves(self, file: Row, cut: Cut, edit: "Edit", new: Analysis) -> list[Move]:
         if cut.image_id not in self._covered:
             return []
-        before, after = Window(0, 0, cut.width, cut.height), Window(0, 0, new.image["width"], new.image["height"])
-        return following.moves(self._connection, cut.image_id, edit, before, after, cut.corner != PHOTO)
+        placing = self._placing(file, cut, edit, new)
 
-    def carry(self, cut: Cut, new: Analysis, moves: list[Move], lost: Collection[int]) -> None:
+        def moved(mask: Mask) -> Mask | None:
+            after = placing.moved(mask)
+            seen = after and after.within(placing.own)
+            return None if seen and edit.has_repainted(seen.sampled(placing.own, edit.off_color.shape)) else after
+
+        return [Move(row, moved(row["mask"])) for row in self._objects_of(cut)]
+
+    def _objects_of(self, cut: Cut) -> list[Row]:
+        return stored_objects(self._connection, in_images([cut.image_id]), *GIVEN)
+
+    def _placing(self, file: Row, cut: Cut, edit: "Edit", new: Analysis) -> Placing:
+        own = Window(0, 0, new.image["width"], new.image["height"])
+        to_old = np.diag([cut.width, cut.height, 1]) @ edit.to_old @ np.diag([1 / own.width, 1 / own.height, 1])
+        size = None if new.image.get("tile_x") is None else self._raster_size(file)
+        return Placing(to_old, own, Window(-new.image["tile_x"], -new.image["tile_y"], *size) if size else own)
+
+    def _raster_size(self, file: Row) -> tuple[int, int] | None:
+        """Its other tiles may be still to come."""
+        if file["path"] not in self._sizes:
+            self._sizes[file["path"]], settings = None, Settings(**stored_settings(self._connection))
+            if not is_blob(file["modified_ns"]):
+                with (
+                    suppress(ImageError),
+                    reading_errors(),
+                    open_raster(Path(text_to_path(file["path"])), settings) as raster,
+                ):
+                    self._sizes[file["path"]] = raster.width, raster.height
+        return self._sizes[file["path"]]
+
+    def carry(self, file: Row, cut: Cut, edit: "Edit", new: Analysis, moves: list[Move], lost: Collection[int]) -> None:
         """The image keeps its id, and all its objects but the `lost`."""
+        if cut.corner != PHOTO and self._covered:
+            placing = self._placing(file, cut, edit, new)
+            after = placing.own.moved(new.image["tile_x"], new.image["tile_y"])
+            self._kept_tiles[file["path"]].append(_KeptTile(cut.image_id, cut.window, after, placing))
         if cut.image_id in self._covered:
             rows.delete(self._connection, list(lost))
             self._moves[cut.image_id] += moves
-            if cut.thumbnail != new.previews["thumbnail"]:
+            is_new_raster = cut.corner != PHOTO and cut.content_hash != file["content_hash"]
+            if is_new_raster or cut.thumbnail != new.previews["thumbnail"]:
                 self._retouched.add(cut.image_id)
+
+    def rescue(self, path: str, cut: Cut) -> bool:
+        """From a tile that goes: the objects that live on in tiles which stay. Gives whether there were any."""
+        tiles, saved = self._kept_tiles.get(path), []
+        if not tiles or cut.image_id not in self._covered:
+            return False
+        nearest = min(tiles, key=lambda tile: max(Window.around([tile.before, cut.window])[2:]))
+        staying = [tile.after.moved(-nearest.after.x, -nearest.after.y) for tile in tiles]
+        for row in self._objects_of(cut):
+            mask = nearest.placing.moved(
+                row["mask"].moved(cut.window.x - nearest.before.x, cut.window.y - nearest.before.y)
+            )
+            if mask and nearest.placing.is_enough(
+                sum(mask.within(each).area for each in staying if each.meets(mask.box)), row["mask"]
+            ):
+                saved.append(Move(row, mask))
+        self.take_over(saved, nearest.image_id)
+        return bool(saved)
 
     def left_for(self, image_id: int) -> None:
         """Some may have been set aside in this image, and they no longer meet what they did."""
         if self._covered:
             self._moves.setdefault(image_id, [])
 
-    def take_back(self, moves: list[Move], image_id: int) -> None:
-        """From an image that was set aside."""
-        objects, labels = Layout.of(self._connection).name("objects"), rows.free_labels(self._connection, [image_id])
-        for move in moves:
-            relabel = f"UPDATE {objects} SET label = {next(labels[image_id])} WHERE region_id = {move.row['region_id']}"
-            self._connection.execute(relabel)
+    def take_over(self, moves: list[Move], image_id: int) -> None:
+        """From an image that goes."""
         if moves:
-            move_regions(self._connection, [move.row["region_id"] for move in moves], image_id)
+            hand_over(self._connection, [move.row["region_id"] for move in moves], image_id)
             self._moves[image_id] += moves
 
     def finish(self) -> None:
-        following.follow(self._connection, self._moves, self._retouched)
+        follow(self._connection, self._moves, self._retouched)

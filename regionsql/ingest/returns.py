@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from duckdb import DuckDBPyConnection
 
@@ -16,6 +17,9 @@ from .files import Entry
 from .objects_in_edits import ObjectsInEdits
 from .stored_cuts import region_ids, stored_images, with_previews
 from .stored_files import Stored
+
+if TYPE_CHECKING:
+    from ..udfs.likeness.edits import Edit
 
 
 class PathsAside:
@@ -67,26 +71,30 @@ class Returns:
         corner = corner_of(new)
         for path in dict.fromkeys(self._paths[file["path"], corner] + self._paths[file["content_hash"], corner]):
             cut = self._aside.get((path, corner))
-            if not (cut and (shown := self._shown_again(cut, new, written))):
+            if not (cut and (shown := self._shown_again(file, cut, new, written))):
                 continue
-            back, moves = shown
+            back, edit, moves = shown
             if kept is None:
                 self._take(path, corner)
-                self._objects.carry(cut, new, moves, {move.row["region_id"] for move in moves if not move.mask})
+                self._objects.carry(
+                    file, cut, edit, new, moves, {move.row["region_id"] for move in moves if not move.mask}
+                )
                 return Kept(cut.image_id, back)
             back = {label: region_id for label, region_id in back.items() if region_id in written.regions}
             if written.regions.isdisjoint(map(kept.region_ids.get, back)) and cut.image_id not in written.wholes:
                 self._take(path, corner)
                 move_regions(self._connection, back.values(), kept.image_id)
-                self._objects.take_back(
+                self._objects.take_over(
                     [move for move in moves if move.row["region_id"] in written.regions], kept.image_id
                 )
                 delete_images(self._connection, [cut.image_id])
                 kept.region_ids.update(back)
         return kept
 
-    def _shown_again(self, cut: Cut, new: Analysis, written: Writings) -> tuple[dict[int, int], list[Move]] | None:
-        """The ids of its regions by their new labels, and its objects, if all that are written on are there."""
+    def _shown_again(
+        self, file: Row, cut: Cut, new: Analysis, written: Writings
+    ) -> tuple[dict[int, int], "Edit", list[Move]] | None:
+        """The ids of its regions by their new labels, the edit, and its objects, if all that are written on are there."""
         from .same_cut import overlaps
         from .same_picture import edit_of
 
@@ -98,9 +106,9 @@ class Returns:
         back = {label: ids[old] for label, (old, _) in (same or {}).items() if old in ids}
         if not (edit and back):
             return None
-        moves = self._objects.moves(cut, edit, new)
+        moves = self._objects.moves(file, cut, edit, new)
         gone = set(ids.values()) - set(back.values()) | {move.row["region_id"] for move in moves if not move.mask}
-        return (back, moves) if written.regions.isdisjoint(gone) else None
+        return (back, edit, moves) if written.regions.isdisjoint(gone) else None
 
     def _take(self, path: str, corner: Corner) -> None:
         del self._aside[path, corner]

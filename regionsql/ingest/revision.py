@@ -10,6 +10,8 @@ from contextlib import contextmanager
 from duckdb import DuckDBPyConnection
 
 from ..db.foreign_keys import foreign_keys_aside
+from ..db.statements import scalar
+from ..format.layout import Layout
 from ..storage.aside import path_aside, set_images_aside, set_regions_aside
 from ..storage.rows import Kept, delete_images, update_metadata, write_images
 from ..storage.writings import Writings, writings
@@ -68,6 +70,9 @@ class Revision:
                     self.replaced.discard(file["path"])
             update_metadata(self._connection, relabelled)
             count += write_images(self._connection, changed)
+        for (path, _), cut in obsolete.items():
+            if self._objects.rescue(path, cut) and not self._is_still_written(cut.image_id):
+                self._written.images.pop(cut.image_id, None)
         self._give_up(obsolete)
         self._objects.finish()
         return count
@@ -91,13 +96,19 @@ class Revision:
             for label, (before, overlap) in found.items()
             if before in ids and (overlap > _SAME_REGION or ids[before] in self._written.regions)
         }
-        moves = self._objects.moves(cut, edit, new)
+        moves = self._objects.moves(file, cut, edit, new)
         gone = {move.row["region_id"] for move in moves if not move.mask}
         if lost := self._written.regions & (set(ids.values()) - set(kept.values()) | gone):
             copy = set_regions_aside(self._connection, cut.image_id, lost, self._path_aside(file["path"], cut))
             self._objects.left_for(copy)
-        self._objects.carry(cut, new, moves, gone - lost)
+        self._objects.carry(file, cut, edit, new, moves, gone - lost)
         return Kept(cut.image_id, kept)
+
+    def _is_still_written(self, image_id: int) -> bool:
+        held = f"SELECT list(region_id) FROM {Layout.of(self._connection).regions_and_objects.rows} WHERE image_id = {image_id}"
+        return image_id in self._written.wholes or not self._written.regions.isdisjoint(
+            scalar(self._connection, held) or ()
+        )
 
     def _path_aside(self, path: str, cut: Cut) -> str:
         if path not in self.aside:

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..db.statements import literal
 from ..db.tokens import Statement, split, statement, strings_in
+from ..format.additions import added_columns, first_columns
 from ..format.schema import SCHEMA
 from ..udfs import values, weights
 from ..udfs.arrow import GRAPH, MEANING, SHADES, sql_type
@@ -71,6 +72,8 @@ def lookups(library_id: str, /, **names: str) -> str:
         SCHEMA / "stored/lookups_public.sql", library=f"'{library_id}'", lookup="_rq_use_this_library_first_"
     )
     distances = {name: text for name, text in comments(pure_macros()).items() if name in _SEARCHED_DISTANCES}
+    later = [names[name] for name, column in added_columns().items() if column.table == "regions"]
+    names |= {"all_of_a_region": ", ".join(f"_rq_o.{name}" for name in (*first_columns()["regions"], *later))}
     names |= {"distance_names": literal(list(distances)), "distance_comments": literal(list(distances.values()))}
     return f"{script(SCHEMA / 'stored/lookups.sql', library_id, **names)}\n{public}"
 

@@ -9,9 +9,9 @@ from duckdb import DuckDBPyConnection
 from ..db.statements import scalar
 from ..errors import ImageError
 from ..format.layout import Layout
-from ..objects.stored import in_images, stored_objects
 from ..pixels.originals import stored_image
 from ..pixels.stage import Stage
+from ..storage.stored_objects import in_images, stored_objects
 from ..udfs.meaning.windows import embed_objects
 from ..udfs.objects.mask import Mask
 from ..udfs.values import Window

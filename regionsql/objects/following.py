@@ -1,22 +1,22 @@
 """Objects follow their picture through an edit. The caller holds the transaction."""
 
+from collections import defaultdict
 from collections.abc import Collection
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from duckdb import DuckDBPyConnection
 
 from ..db.statements import among
 from ..format.layout import Layout
-from ..pixels.stage import Stage
+from ..pixels.originals import stored_image
+from ..pixels.stage import Stage, tiles_of_file
+from ..storage.aside import move_regions
+from ..storage.stored_objects import as_found
 from ..udfs.objects.mask import Mask
 from ..udfs.values import Row, Window
 from . import rows
 from .relations import changing
-from .stored import GIVEN, as_found, in_images, stored_objects
-
-if TYPE_CHECKING:
-    from ..udfs.likeness.edits import Edit
 
 # An object is gone when less than this share of it is left.
 _LEAST_LEFT = 0.2
@@ -31,34 +31,43 @@ class Move(NamedTuple):
     mask: Mask | None
 
 
-def moves(
-    connection: DuckDBPyConnection, image_id: int, edit: "Edit", old: Window, new: Window, is_tile: bool
-) -> list[Move]:
-    """Of an image's objects. `old` and `new` are its frames before the edit and after."""
-    to_old = np.diag([old.width, old.height, 1]) @ edit.to_old @ np.diag([1 / new.width, 1 / new.height, 1])
-    is_unmoved = np.abs((to_old - np.eye(3)) * [new.width, new.height, 1]).sum(axis=1).max() < _UNMOVED
-    # A tile's objects may reach into its neighbours, and the ends of the raster are not known yet. But they must meet it.
-    frame = new.grown(2**30) if is_tile else new
+class Placing(NamedTuple):
+    """How a picture or a tile has moved. `to_old` leads from its new pixels to its old, and `frame` is all of its new file."""
 
-    def moved(mask: Mask) -> Mask | None:
-        after = mask if is_unmoved else mask.warped(to_old, frame) or _speck(mask, to_old).within(frame)
-        if not after.within(new) or after.area * abs(np.linalg.det(to_old)) < _LEAST_LEFT * mask.area:
-            return None
-        return None if edit.has_repainted(after.within(new).sampled(new, edit.off_color.shape)) else after
+    to_old: np.ndarray
+    own: Window
+    frame: Window
 
-    return [Move(row, moved(row["mask"])) for row in stored_objects(connection, in_images([image_id]), *GIVEN)]
+    def moved(self, mask: Mask) -> Mask | None:
+        if np.abs((self.to_old - np.eye(3)) * [self.own.width, self.own.height, 1]).sum(axis=1).max() < _UNMOVED:
+            after = mask if mask.box.within(self.frame) == mask.box else mask.within(self.frame)
+        else:
+            after = mask.warped(self.to_old, self.frame) or self._speck(mask).within(self.frame)
+        return after if self.is_enough(after.area, mask) else None
+
+    def is_enough(self, left: int, mask: Mask) -> bool:
+        """Whether so many new pixels still stand for an old mask."""
+        return bool(left * abs(np.linalg.det(self.to_old)) >= _LEAST_LEFT * mask.area)
+
+    def _speck(self, mask: Mask) -> Mask:
+        """What a smaller picture has of an object that falls between its pixels."""
+        x, y, _ = np.floor(np.linalg.solve(self.to_old, [mask.x + mask.width / 2, mask.y + mask.height / 2, 1]))
+        return Mask.filling(Window(int(x), int(y), 1, 1))
 
 
-def _speck(mask: Mask, to_old: np.ndarray) -> Mask:
-    """What a smaller picture has of an object that falls between its pixels."""
-    x, y, _ = np.floor(np.linalg.solve(to_old, [mask.x + mask.width / 2, mask.y + mask.height / 2, 1]))
-    return Mask.filling(Window(int(x), int(y), 1, 1))
+def hand_over(connection: DuckDBPyConnection, region_ids: list[int], image_id: int) -> None:
+    """To another image, with their tags."""
+    objects, labels = Layout.of(connection).name("objects"), rows.free_labels(connection, [image_id])[image_id]
+    for region_id in region_ids:
+        connection.execute(f"UPDATE {objects} SET label = {next(labels)} WHERE region_id = {region_id}")
+    move_regions(connection, region_ids, image_id)
 
 
 def follow(connection: DuckDBPyConnection, by_image: dict[int, list[Move]], retouched: Collection[int]) -> None:
     """Call this once the new pictures are stored. Detectors are to look again at those that are `retouched`."""
     if not by_image:
         return
+    by_image = _in_their_tiles(connection, by_image)
     covered, layers = map(Layout.of(connection).name, ("layer_images", "object_layers"))
     with changing(connection, list(by_image)):
         for image_id, own in by_image.items():
@@ -70,14 +79,26 @@ def follow(connection: DuckDBPyConnection, by_image: dict[int, list[Move]], reto
     )
 
 
+def _in_their_tiles(connection: DuckDBPyConnection, by_image: dict[int, list[Move]]) -> dict[int, list[Move]]:
+    """One that no longer meets its tile goes to the one that holds most of it."""
+    placed: dict[int, list[Move]] = defaultdict(list, {image_id: [] for image_id in by_image})
+    for image_id, own in by_image.items():
+        image = stored_image(connection, image_id)
+        for row, mask in own:
+            home = image_id
+            if mask and not mask.within(Window(0, 0, image["width"], image["height"])):
+                places = tiles_of_file(connection, image_id, image, mask.box)
+                if held := {each: area for each, place in places.items() if (area := mask.within(place).area)}:
+                    home = max(held, key=held.__getitem__)
+                    mask = mask.moved(-places[home].x, -places[home].y)
+                    hand_over(connection, [row["region_id"]], home)
+            placed[home].append(Move(row, mask))
+    return placed
+
+
 def _described_anew(connection: DuckDBPyConnection, image_id: int, own: list[Move]) -> list[Row]:
-    masks = [move.mask for move in own if move.mask]
-    if not masks:
+    if not (left := [(row, mask) for row, mask in own if mask]):
         return []
-    stage = Stage.of(connection, image_id, Window.around(mask.box for mask in masks), lenient=True)
-    moved = (
-        as_found(row) if mask is row["mask"] else as_found(row).with_mask(mask.within(stage.frame))
-        for row, mask in own
-        if mask
-    )
+    stage = Stage.of(connection, image_id, Window.around(mask.box for _, mask in left), lenient=True)
+    moved = (as_found(row) if mask is row["mask"] else as_found(row).with_mask(mask) for row, mask in left)
     return [rows.described(stage, each) for each in moved]

@@ -12,6 +12,9 @@ from ..format.layout import Layout
 from ..storage.names import checked_name
 from ..udfs.values import Row
 
+# It follows the digest of an image's annotations once some of their objects have been removed.
+THINNED = " in part"
+
 
 class Layer(NamedTuple):
     layer: str
@@ -38,11 +41,26 @@ _COVERED = pa.schema(zip(Covered._fields, (pa.int64(), pa.string()) * 2, strict=
 
 
 def layers(connection: DuckDBPyConnection) -> dict[str, Layer]:
-    """In the order of their making."""
-    listed = (
-        f"SELECT {', '.join(Layer._fields)} FROM {Layout.of(connection).table('object_layers')} ORDER BY step, layer"
+    """In the order of their making. Last come those that the user has made by an UPDATE of `objects.layer`."""
+    layout = Layout.of(connection)
+    listed = f"SELECT {', '.join(Layer._fields)} FROM {layout.table('object_layers')} ORDER BY step, layer"
+    found = {row[0]: Layer(*row) for row in connection.execute(listed).fetchall()}
+    in_use = (
+        connection.execute(f"SELECT DISTINCT layer FROM {layout.own_objects} ORDER BY 1").fetchall() if found else []
     )
-    return {row[0]: Layer(*row) for row in connection.execute(listed).fetchall()}
+    return found | {name: Layer(name, None, []) for (name,) in in_use if name not in found}
+
+
+def drop_renamed_categories(connection: DuckDBPyConnection, layer: Layer) -> None:
+    """Those that no object has, and whose id a later file has given to another name."""
+    given = f"SELECT DISTINCT as_given.category_id, as_given.name FROM {Layout.of(connection).name('objects')} WHERE layer = ?"
+    used, latest = (
+        set(connection.execute(given, [layer.layer]).fetchall()),
+        {each["id"]: each for each in layer.categories},
+    )
+    kept = [each for each in layer.categories if latest[each["id"]] is each or (each["id"], each["name"]) in used]
+    if len(kept) < len(layer.categories):
+        record(connection, layer._replace(categories=kept))
 
 
 def layer_name(given: object) -> str:

@@ -20,12 +20,12 @@ from ..ground.stitch import stitch
 from ..ground.surfaces import Tile
 from ..storage.new_rows import as_new, update
 from ..storage.settings import stored_settings
+from ..storage.stored_objects import in_images, stored_objects
 from ..udfs.arrow import OBJECT, REGION, TILE_FRAME
 from ..udfs.imaging.encode import decode_labels
 from ..udfs.imaging.picture import working_scale
 from ..udfs.objects.mask import Mask
 from ..udfs.values import MAX_REGIONS, NEAR, Row, Window
-from .stored import in_images, stored_objects
 
 _LISTS = ("neighbors", "nearby", "enclosed_by")
 RELATIONS = pa.schema([*(REGION[name] for name in _LISTS), OBJECT["object_links"], ("tile_frame", TILE_FRAME)])

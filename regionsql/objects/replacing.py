@@ -4,20 +4,21 @@ An object that is found again keeps its id, and a class or an outline that the u
 One that is not goes, unless it is written on.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
 from ..db.statements import literal
+from ..storage.stored_objects import in_images, stored_objects
 from ..udfs.objects.mask import Mask
 from ..udfs.objects.matching import same_things
 from ..udfs.values import Row, Window
 from . import rows
 from .layers import Covered, cover
-from .stored import in_images, stored_objects
 
 
 class Sighting(NamedTuple):
@@ -35,6 +36,15 @@ class Tally:
     removed: int = 0
     # Not found again, but written on.
     kept: int = 0
+    _first_id: float = field(default=math.inf, repr=False)
+
+    def count(self, added: Sequence[int], removed: Sequence[int], kept: int) -> None:
+        """A new object that goes again, as a piece of another, was never there."""
+        self._first_id = min([self._first_id, *added])
+        pieces = sum(each >= self._first_id for each in removed)
+        self.added += len(added) - pieces
+        self.removed += len(removed) - pieces
+        self.kept += kept
 
 
 def replace(
@@ -45,9 +55,9 @@ def replace(
     for row in stored_objects(connection, f"layer = {literal(layer)} AND {chosen}", "class", "mask_value", "as_given"):
         before[row["image_id"]].append(row)
     new, revised, lost = list[Row](), list[Row](), list[int]()
-    for image, objects, window in sightings:
+    for image, objects, _ in sightings:
         old = before[image.image_id]
-        pairs = _pairs(objects, old, window)
+        pairs = _pairs(objects, old)
         revised += [
             in_place_of(old[other], objects[place])
             for place, other in pairs.items()
@@ -59,22 +69,23 @@ def replace(
         lost += [old[other]["region_id"] for other in set(range(len(old))).difference(pairs.values())]
     rows.delete(connection, gone := [each for each in lost if each not in written])
     rows.revise(connection, revised)
-    rows.insert(connection, new)
+    tally.count(rows.insert(connection, new), gone, len(lost) - len(gone))
     cover(connection, layer, [each.image for each in sightings])
-    tally.added += len(new)
-    tally.removed += len(gone)
-    tally.kept += len(lost) - len(gone)
 
 
-def _pairs(new: list[Row], old: list[Row], window: Window | None) -> dict[int, int]:
+def _pairs(new: list[Row], old: list[Row]) -> dict[int, int]:
     def likeness(place: int, other: int) -> int:
         one, two = new[place], old[other]
         return 2 * (one["class"] == two["as_given"]["name"]) + (one["mask_value"] == two["mask_value"])
 
     masks = [Mask.from_row(row["object_mask"]) for row in new] if old else []
-    return same_things(masks, [row["mask"].within(window) if window else row["mask"] for row in old], likeness)
+    return same_things(masks, [row["mask"] for row in old], likeness)
 
 
 def in_place_of(old: Row, new: Row) -> Row:
-    is_users = old["class"] != old["as_given"]["name"]
-    return new | {"region_id": old["region_id"], "class": (old if is_users else new)["class"]}
+    row = new | {"region_id": old["region_id"]}
+    if old["class"] == old["as_given"]["name"]:
+        return row
+    if new["class"] == old["class"]:  # The class is known to be the user's only while the given name differs.
+        row["as_given"] = new["as_given"] | {name: old["as_given"][name] for name in ("name", "category_id")}
+    return row | {"class": old["class"]}

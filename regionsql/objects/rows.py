@@ -12,11 +12,11 @@ from ..format.layout import Layout
 from ..pixels.stage import Stage
 from ..storage.new_rows import as_new, update
 from ..storage.rows import take_ids
+from ..storage.stored_objects import in_images
 from ..udfs.arrow import GROUND, OBJECT, REGION
 from ..udfs.objects.found import Found
 from ..udfs.values import MAX_REGIONS, Row
 from .relations import RELATIONS, UNRELATED
-from .stored import in_images
 
 _SCHEMA = pa.schema(
     [("region_id", pa.int64()), ("image_id", pa.int64()), *REGION, *GROUND, ("class", pa.string()), *OBJECT]

@@ -23,8 +23,8 @@ from ..udfs.values import Collar, Look, Row, Scale, Survey, Window
 from .identity import is_unchanged
 
 
-def stored_image(connection: Executes, image_id: int) -> Row:
-    """What reading it again needs of an image's rows."""
+def stored_image(connection: Executes, image_id: int, settings: Row | None = None) -> Row:
+    """What reading it again needs of an image's rows. `settings` saves reading those again."""
     row: Row = {}
     for table, columns in (
         (
@@ -39,7 +39,7 @@ def stored_image(connection: Executes, image_id: int) -> Row:
         if not found:
             raise unknown_id(IMAGES, image_id)
         row |= zip(columns, found[0], strict=True)
-    return row | {"settings": stored_settings(connection) if row["stretch"] else {}}
+    return row | {"settings": settings or stored_settings(connection) if row["stretch"] else {}}
 
 
 def fitted(row: Row, side: int) -> tuple[int, int]:

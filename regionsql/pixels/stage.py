@@ -72,7 +72,7 @@ class Stage:
         tiles = {Window(0, 0, row["width"], row["height"]): row}
         for each, place in tiles_of_file(connection, image_id, row, reach).items():
             if each != image_id:
-                tiles[place] = stored_image(connection, each)
+                tiles[place] = stored_image(connection, each, row["settings"])
         return cls(row, _frame(connection, row), tiles, lenient)
 
     def picture(self, window: Window, size: tuple[int, int]) -> Picture:

@@ -12,6 +12,7 @@ from ..errors import ArgumentError
 from ..index.session import Session
 from ..udfs.cues.family import FAMILY
 from ..udfs.cues.meaning import SHOWS
+from ..udfs.cues.named import NAMED
 from ..udfs.cues.place import CENTROID, SIZE
 from ..udfs.functions import RELATIONS, SAME_LAYER
 from ..udfs.image_calls import checked_box
@@ -22,7 +23,7 @@ from .examples import color_facts, region_examples, several
 from .request import Composition, Example, Relation, Slot, Term
 from .sql import Conditions
 from .terms import mean_of, region_terms
-from .words import class_terms, named_terms, plain_words, scene_terms, singulars
+from .words import COUNTING_GAIN, class_terms, named_terms, plain_words, scene_terms, singulars
 
 MAX_WANTED = 6
 MAX_ABSENT = 20
@@ -157,11 +158,20 @@ def composition(session: Session, want: Any, without: Any, relations: Any, k: in
     ]
     if any(min(a, b) >= len(present) for a, _, b in links):
         raise ArgumentError("a relation cannot join two absent regions")
-    wanted = tuple(_slot(session, part, False) for part in present.values())
+    wanted = [_slot(session, part, False) for part in present.values()]
+    same_kinds = _same_kinds(wanted)
+    for place in {end for a, _, b in same_kinds for end in (a, b)}:
+        slot = wanted[place]
+        wanted[place] = slot._replace(
+            extra=(
+                *(term for term in slot.extra if term.cue is not NAMED),
+                *class_terms(session, slot.look, COUNTING_GAIN),
+            )
+        )
     return Composition(
-        wanted,
+        tuple(wanted),
         tuple(_slot(session, part, True) for part in lacking.values()),
-        (*links, *_same_kinds(wanted)),
+        (*links, *same_kinds),
         whole_number("k", k),
         Conditions(IMAGES, conditions) if (conditions := condition(where)) else None,
     )

@@ -13,6 +13,8 @@ from .request import Example, Term, Terms
 _NAME_SHARE, _NAME_WORDS, _SENTENCE_SHARE = 0.2, 2, 0.5
 # What an object gains in meaning_dist if its class is certainly the one that the words name.
 CLASS_GAIN = 0.1
+# The same where several of a kind are wanted. Two regions may be of one thing, so objects must come before any.
+COUNTING_GAIN = 0.4
 _ARTICLES = ("a", "an", "the")
 _PLURALS = {"people": "person", "men": "man", "women": "woman", "children": "child", "mice": "mouse", "knives": "knife"}
 
@@ -59,8 +61,8 @@ def of_scene(term: Term) -> Term:
     )
 
 
-def class_terms(session: Session, terms: Terms) -> Terms:
-    return tuple(each for _, weight, own in terms for each in named_terms(session, own, -weight * CLASS_GAIN))
+def class_terms(session: Session, terms: Terms, gain: float = CLASS_GAIN) -> Terms:
+    return tuple(each for _, weight, own in terms for each in named_terms(session, own, -weight * gain))
 
 
 def scene_share(example: Example) -> float:

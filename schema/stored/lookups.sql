@@ -23,9 +23,9 @@ END;
 COMMENT ON VIEW $private._rq_redefined IS 'Internal: the distances, and parts of them, that the user has redefined. With any, no bound holds.';
 COMMENT ON COLUMN $private._rq_redefined._rq_name IS 'The macro.';
 
--- A user may have given regions a column with one of the names that are left out.
+-- A column that the user has added to objects could change the type of one of regions', so those are left out.
 CREATE VIEW $private._rq_regions AS SELECT _rq_t.region_id AS _rq_id, _rq_t AS _rq_row
-FROM (FROM main.regions UNION ALL BY NAME SELECT * EXCLUDE (layer, score, iscrowd, as_given) FROM main.$objects) AS _rq_t;
+FROM (FROM main.regions UNION ALL BY NAME SELECT $all_of_a_region, _rq_o.object_mask, _rq_o.object_links FROM main.$objects AS _rq_o) AS _rq_t;
 COMMENT ON VIEW $private._rq_regions IS 'Internal: whole rows of regions, and those of objects as regions.';
 COMMENT ON COLUMN $private._rq_regions._rq_id IS 'region_id';
 COMMENT ON COLUMN $private._rq_regions._rq_row IS 'The row.';

@@ -87,7 +87,7 @@ class OwnFinder(Finder):
             name = name.item()
         if name is not None and not isinstance(name, str | int):
             raise self._refusal("a class as text or a whole number", name)
-        return None if name is None else str(name)
+        return None if name is None else str(name).encode(errors="replace").decode()
 
     def _score(self, score: Any) -> float | None:
         if score is None:

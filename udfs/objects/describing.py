@@ -29,7 +29,7 @@ def described(found: Found, image: Row, frame: Window, scale: float, read: Reade
     """All but its ids and relations. `scale` is that at which the image's regions were described."""
     mask = found.mask
     zoom = min(1, max(scale, (_ENOUGH_PIXELS / mask.area) ** 0.5), _LONGEST_CROP / max(mask.width, mask.height))
-    window = mask.box.grown(round(_MARGIN / zoom)).within(frame)
+    window = Window.around([mask.box, mask.box.grown(round(_MARGIN / zoom)).within(frame)])
     size = window.scaled_size(zoom)
     picture, held = read(window, size), mask.sampled(window, size)
     if (held & picture.valid).any():

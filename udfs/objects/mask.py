@@ -118,6 +118,16 @@ class Mask:
         is_left = (columns[::2] < columns[1::2]) & (rows[::2] >= window.y) & (rows[::2] < window.y + window.height)
         return self._of_places(rows[is_left.repeat(2)], columns[is_left.repeat(2)])
 
+    def outside(self, window: Window) -> Self:
+        (x, y, width, height), (left, top, across, down) = window, Window.around([self.box, window])
+        strips = [
+            Window(left, top, across, y - top),
+            Window(left, y + height, across, top + down - y - height),
+            Window(left, y, x - left, height),
+            Window(x + width, y, left + across - x - width, height),
+        ]
+        return self.union(map(self.within, strips))
+
     def covering(self, scale: float) -> Self:
         """At a scale of 1 or less: every pixel that holds any of it, so that nothing vanishes."""
         rows, columns = self._places()

@@ -50,11 +50,13 @@ function card(reply, place, title) {
   const pairs = (found.pairs ?? []).filter(([own]) => own < MOST_PAIRS).map(([own, partner]) => [partner, own + 1, own]);
   // A part that an object fills is none of the scene's regions.
   const names = regions.flatMap(({ id, label }) => (found.names ? [[label, found.names[found.region_ids.indexOf(id)]]] : []));
+  const ofObjects = (found.names ?? []).filter((name) => !names.some(([, own]) => own === name));
+  const undrawn = ofObjects.length ? `${ofObjects.join(", ")}: objects, not outlined` : undefined;
   const strip = h("div"), pointed = h("span", { class: "pointing" });
 
   function show(region) {
     fill(strip, shadeStrip((region ?? regions[0])?.shades ?? scene.regions.map(({ color, area }) => [color, area])));
-    fill(pointed, region && `Region ${region.id} · ${Math.round(100 * region.area)}%`);
+    fill(pointed, region ? `Region ${region.id} · ${Math.round(100 * region.area)}%` : undrawn);
   }
   show();
 
