@@ -55,14 +55,17 @@ class Looking(Work[Look, list[Row] | Failed]):
     def _find(self, job: Look, picture: Picture | Failed) -> list[Row] | Failed:
         if isinstance(picture, Failed):
             return picture
-        stage, finder = job.stage, self._finder
+        stage, is_tile = job.stage, job.stage.row["tile_x"] is not None
+        finder = self._finder.over_rasters() if is_tile else self._finder
         try:
-            if finder.raster_side and stage.row["tile_x"] is not None:
+            if finder.raster_side and is_tile:
                 found = found_in_parts(
-                    lambda part: self._in(part, stage.shrunk(part, finder.side)), job.window, finder.raster_side
+                    lambda part: _found_in(finder, part, stage.shrunk(part, finder.side)),
+                    job.window,
+                    finder.raster_side,
                 )
             else:
-                found = self._in(job.window, picture)
+                found = _found_in(finder, job.window, picture)
             if len(found := [each for each in found if each.mask.within(stage.own)]) > MAX_OBJECTS:
                 raise ImageError(f"has {len(found):,} objects, and a layer takes {MAX_OBJECTS:,} in an image")
             return [described(stage, each) for each in found]
@@ -73,16 +76,15 @@ class Looking(Work[Look, list[Row] | Failed]):
         except Exception as error:  # The user's function, or a model on a picture that it cannot take.
             return Failed(f"{self._finder.name} failed on it, with {type(error).__name__}: {one_line(error)}")
 
-    def _in(self, window: Window, picture: Picture) -> list[Found]:
-        if not picture.valid.any():
-            return []
-        found = [
-            each._replace(mask=each.mask.moved(*window[:2]))
-            for each in self._finder.find(picture.rgb, window[2:])
-            if each.mask
-        ]
-        if picture.valid.all():
-            return found
-        # A raster's collar stands out, and is no thing.
-        size = picture.valid.shape[1], picture.valid.shape[0]
-        return [each for each in found if picture.valid[each.mask.sampled(window, size)].mean() > 0.5]
+
+def _found_in(finder: Finder, window: Window, picture: Picture) -> list[Found]:
+    if not picture.valid.any():
+        return []
+    found = [
+        each._replace(mask=each.mask.moved(*window[:2])) for each in finder.find(picture.rgb, window[2:]) if each.mask
+    ]
+    if picture.valid.all():
+        return found
+    # A raster's collar stands out, and is no thing.
+    size = picture.valid.shape[1], picture.valid.shape[0]
+    return [each for each in found if picture.valid[each.mask.sampled(window, size)].mean() > 0.5]

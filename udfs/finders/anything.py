@@ -27,8 +27,6 @@ _SAME = 0.5
 _WITHIN, _BACKDROP = 0.8, 0.25
 # A part is a scrap if its quality is so far below that of its whole.
 _SCRAP = 0.15
-# A speck is seldom a thing. Beyond this share of the picture size counts no more, or fields would crowd out houses.
-_LARGE_ENOUGH = 0.003
 # What speaks for a whole thing: the weights of a logistic regression on COCO's objects.
 _WEIGHTS = {
     "quality": 1.1,
@@ -83,7 +81,7 @@ class _Candidate(NamedTuple):
     is_smallest_reading: bool
 
 
-def _chosen(candidates: list[_Candidate]) -> list[Sketch]:
+def _chosen(candidates: list[_Candidate], most: int, large_enough: float) -> list[Sketch]:
     sketches, steadiness, contrasts, is_smallest_reading = zip(*candidates, strict=True)
     masks = np.array([sketch.logits > 0 for sketch in sketches])
     shared, qualities = _shared(masks), np.array([sketch.quality for sketch in sketches])
@@ -93,7 +91,7 @@ def _chosen(candidates: list[_Candidate]) -> list[Sketch]:
     signs: dict[str, Any] = {
         "quality": qualities,
         "steadiness": steadiness,
-        "log_area": np.log(np.minimum(areas / masks[0].size, _LARGE_ENOUGH)),
+        "log_area": np.log(np.minimum(areas / masks[0].size, large_enough)),
         "log_contrast": np.log1p(contrasts),
         "borders": sum(side.any((1, 2)) for side in (masks[:, :2], masks[:, -2:], masks[..., :2], masks[..., -2:])),
         "is_smallest_reading": is_smallest_reading,
@@ -103,16 +101,21 @@ def _chosen(candidates: list[_Candidate]) -> list[Sketch]:
     # Where there are few things, the list would fill up with their scraps, and with what surrounds them.
     is_wanted = (signs["is_part"] - qualities < _SCRAP) & (signs["borders"] < 4)
     for at in np.argsort(-merits, kind="stable"):
-        if is_wanted[at] and len(chosen) < MOST_MASKS and not (overlaps[at, chosen] > _SAME).any():
+        if is_wanted[at] and len(chosen) < most and not (overlaps[at, chosen] > _SAME).any():
             chosen.append(at)
     return [sketches[at] for at in chosen]
 
 
 class Anything(Finder):
-    side, raster_side = SIDE, 352
+    side, _most = SIDE, MOST_MASKS
+    # A speck is seldom a thing. Beyond this share of the picture size counts no more, or fields would crowd out houses.
+    _large_enough = 0.003
 
     def __init__(self, sam: Sam) -> None:
         self._sam, self.name = sam, sam.name
+
+    def over_rasters(self) -> Finder:
+        return _FromAbove(self._sam)
 
     def _candidates(self, rgb: np.ndarray) -> Iterator[_Candidate]:
         seen = self._sam.see(rgb, _SIZES)
@@ -132,6 +135,12 @@ class Anything(Finder):
     def find(self, rgb: np.ndarray, size: tuple[int, int]) -> list[Found]:
         with failing_as(f"cannot run {self.name}"):
             candidates = list(self._candidates(rgb))
-        chosen = _chosen(candidates) if candidates else []
+        chosen = _chosen(candidates, self._most, self._large_enough) if candidates else []
         found = [Found(sketch.without_specks().mask(size), None, sketch.quality) for sketch in chosen]
         return [each for each in found if each.mask]
+
+
+class _FromAbove(Anything):
+    """There things are many, and a pool is a dozen pixels across."""
+
+    raster_side, _most, _large_enough = 288, 100, 0.0007

@@ -55,8 +55,11 @@ class Finder(ABC):
     classes: Mapping[int, str] = {}
     # The long side beyond which it sees no more of a picture.
     side: int
-    # The most pixels of a raster, a side, that it should see at once. From the air, things are few pixels across.
+    # The most pixels of a raster, a side, that it should see at once.
     raster_side: int | None = None
+
+    def over_rasters(self) -> "Finder":
+        return self
 
     @abstractmethod
     def find(self, rgb: np.ndarray, size: tuple[int, int]) -> list[Found]:
