@@ -68,7 +68,7 @@ def test_the_references_examples(embedded):
 @pytest.mark.parametrize("page", ["meaning.md", "objects.md"])
 def test_the_manual(page, embedded_file, photo_library, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    shutil.copytree(photo_library.parent / "photos", "photos")
+    Path("photos").symlink_to(photo_library.parent / "photos")
     shutil.copy(embedded_file, "demo.duckdb")
     run_page(ROOT / "docs" / page)
 
