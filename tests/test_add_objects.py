@@ -119,6 +119,7 @@ def test_stacks_with_scores(two, stack):
             }
         },
         {"sam/b/metadata.csv": "id,area,predicted_iou\r\n0,1,0.5\r\n", "sam/b/0.png": THING.astype(np.uint8) * 255},
+        {"sam/b/metadata.csv": "ID; Predicted_IoU\n0.0; 0.5\n  \n", "sam/b/0.png": THING.astype(np.uint8) * 255},
     ],
 )
 def test_the_files_of_sam(two, tmp_path, files):

@@ -11,7 +11,7 @@ from ..errors import ArgumentError, ImageError
 from ..udfs.imaging.mask_reader import read_mask
 from ..udfs.names import path_to_text
 from ..udfs.values import Row
-from .objects import Annotation, Objects
+from .objects import Annotation, Objects, finite
 from .spellings import mask_spellings
 from .stacks import read_stack
 from .text import read_json, read_text
@@ -60,10 +60,21 @@ def _annotation(place: Path, name: str, masks: Any) -> Annotation:
 
 def _is_of_sam(listing: Path) -> bool:
     with suppress(ArgumentError):
-        return "predicted_iou" in read_text(listing).partition("\n")[0]
+        return "predicted_iou" in read_text(listing).lower()
     return False
 
 
 def _listed_masks(listing: Path) -> Iterator[Row]:
-    for row in csv.DictReader(io.StringIO(read_text(listing), newline="")):
-        yield row | {"mask": read_mask(listing.with_name(f"{row.get('id')}.png")) > 0}
+    """They are numbered, and the listing has their scores."""
+    text = read_text(listing).lower()
+    try:
+        dialect = csv.Sniffer().sniff(text.partition("\n")[0], ",;\t")
+        rows = csv.DictReader(io.StringIO(text, newline=""), dialect=dialect)
+        rows.fieldnames = [name.strip() for name in rows.fieldnames or ()]
+        scores = {finite(row["id"]): row["predicted_iou"] for row in rows}
+    except (csv.Error, KeyError):
+        raise ArgumentError(f"the first line of {path_to_text(listing)} must name id and predicted_iou") from None
+    for number in sorted(int(file.stem) for file in listing.parent.glob("*.png") if file.stem.isdecimal()):
+        if (score := finite(scores.get(number))) is None:
+            raise ArgumentError(f"{path_to_text(listing)} has no number as the predicted_iou of {number}.png")
+        yield {"mask": read_mask(listing.with_name(f"{number}.png")) > 0, "score": score}
