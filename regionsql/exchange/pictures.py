@@ -15,7 +15,6 @@ from ..ground.masks import Masks
 from ..ground.patches import Member, Patch, patches
 from ..storage.named_rows import by_row, look_up
 from ..udfs.imaging.formats import MAX_PIXELS
-from ..udfs.imaging.matting import margin_for, soft_cut
 from ..udfs.imaging.picture import Picture
 from ..udfs.objects.mask import Mask
 from ..udfs.values import Window
@@ -87,6 +86,8 @@ def write_cutouts(connection: DuckDBPyConnection, rows: DuckDBPyRelation, folder
 
 
 def _cut(patch: Patch, mask: Mask, blur: float, picture: Callable[[int], Picture]) -> Image.Image:
+    from ..udfs.imaging.matting import margin_for, soft_cut
+
     if not mask:
         return Image.new("RGBA", (1, 1))
     window = _checked(patch, mask.box.grown(margin_for(blur)).within(patch.frame))

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.spatial import KDTree
-from skimage.measure import approximate_polygon, find_contours
 
 from ..udfs.objects.mask import Mask
 
@@ -16,6 +14,8 @@ _TOLERANCE = 0.34
 
 def rings_of(mask: Mask) -> list[np.ndarray]:
     """Around its parts and its holes, as (x, y)."""
+    from skimage.measure import approximate_polygon, find_contours
+
     size = mask.box.scaled_size(min(1, _LONGEST_SIDE / max(mask.width, mask.height)))
     traced = find_contours(np.pad(mask.sampled(mask.box, size), 1), 0.5, fully_connected="high")
     rings = (approximate_polygon(each, _TOLERANCE)[:-1, ::-1] for each in traced)
@@ -24,6 +24,8 @@ def rings_of(mask: Mask) -> list[np.ndarray]:
 
 def one_polygon(rings: Sequence[np.ndarray]) -> np.ndarray:
     """Each ring is joined on where it is nearest, by a path there and back that has no width."""
+    from scipy.spatial import KDTree
+
     whole, *others = sorted(rings, key=len, reverse=True)
     for ring in others:
         gaps, nearest = KDTree(whole).query(ring)
