@@ -56,9 +56,11 @@ class Window(NamedTuple):
     def moved(self, x: int, y: int) -> "Window":
         return self._replace(x=self.x + x, y=self.y + y)
 
-    def corners(self, outer: "Window") -> np.ndarray:
-        """Left, top, right and bottom, from the corner of another."""
-        return np.array([self.x, self.y, self.x + self.width, self.y + self.height]) - np.tile(outer[:2], 2)
+    def corners(self, outer: "Window | None" = None) -> np.ndarray:
+        """Left, top, right and bottom, from the origin or from the corner of another."""
+        return np.array([self.x, self.y, self.x + self.width, self.y + self.height]) - np.tile(
+            outer[:2] if outer else (0, 0), 2
+        )
 
     def scaled_size(self, scale: float) -> tuple[int, int]:
         return max(1, round(self.width * scale)), max(1, round(self.height * scale))

@@ -1,6 +1,8 @@
 """Instance masks in memory, as SAM gives them: a stack, or a list of arrays or of dicts."""
 
+import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -8,6 +10,15 @@ import numpy as np
 from ..errors import ImageError
 from .objects import Facts, Objects, Shape, finite
 from .text import storable
+
+
+def prepared_mask(given: Any) -> Path | np.ndarray | Objects:
+    """Any mask that a user gives, as `Objects`, or as a label image's path or array."""
+    if isinstance(given, str | os.PathLike):
+        return Path(given).absolute()
+    if isinstance(given, Objects):
+        return given
+    return read_stack(given) if is_stack(given) else np.ascontiguousarray(given)
 
 
 def is_stack(mask: Any) -> bool:

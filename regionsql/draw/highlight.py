@@ -69,5 +69,5 @@ def _part_of(row: Row, part: Window, size: tuple[int, int]) -> Image.Image:
     wanted = max(size) if is_whole else math.ceil(longest * max(size) / max(part[2:]))
     # A small image is asked for larger than it is, or its lossy thumbnail would be enlarged.
     image = photo(row, min(wanted, max(longest, 2 * THUMBNAIL_SIDE, *size)))
-    box = part.corners(Window(0, 0, 0, 0)) * np.tile(image.size, 2) / ([row["width"], row["height"]] * 2)
+    box = part.corners() * np.tile(image.size, 2) / ([row["width"], row["height"]] * 2)
     return image.resize(size, Image.Resampling.BICUBIC, tuple(box))

@@ -1,7 +1,6 @@
 """Storing annotations as the objects of a layer, for the images that they have been paired with."""
 
 import hashlib
-import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
@@ -14,7 +13,7 @@ from duckdb import DuckDBPyConnection
 from ..annotations.frame import Frame
 from ..annotations.masks_of_shapes import found_in, turned
 from ..annotations.objects import Annotation, Objects, summary
-from ..annotations.stacks import is_stack, read_stack
+from ..annotations.stacks import prepared_mask
 from ..db.transactions import transaction
 from ..errors import ArgumentError, ImageError
 from ..objects.layers import THINNED, Covered, Layer, drop_renamed_categories, layers, sources
@@ -118,7 +117,7 @@ class Import:
             try:
                 if annotation.refusal:
                     raise ImageError(f"its annotations cannot be used: {annotation.refusal}")
-                mask = _prepared(annotation.mask)
+                mask = prepared_mask(annotation.mask)
                 source = self._digest(mask, annotation, content_hash)
             except ImageError as error:
                 self.report.errors[path] = str(error)
@@ -190,15 +189,6 @@ class Import:
         ]
 
 
-def _prepared(given: Any) -> Any:
-    """`Objects`, or a label image as a path or an array."""
-    if isinstance(given, str | os.PathLike):
-        return Path(given).absolute()
-    return (
-        given if isinstance(given, Objects) else read_stack(given) if is_stack(given) else np.ascontiguousarray(given)
-    )
-
-
 def _hash(mask: Path | np.ndarray) -> str:
     with reading_errors():
         return (
@@ -214,7 +204,7 @@ def _shared_out(found: list[Found], places: dict[int, Window], faults: list[str]
     """Each goes to the tile that holds most of it."""
     by_image, ids, boxes = defaultdict(list), list(places), np.array(list(places.values()))
     for each in found:
-        low, high = np.split(each.mask.box.corners(Window(0, 0, 0, 0)), 2)
+        low, high = np.split(each.mask.box.corners(), 2)
         meeting = np.flatnonzero(((boxes[:, :2] < high) & (boxes[:, :2] + boxes[:, 2:] > low)).all(axis=1))
         held = {ids[at]: each.mask.within(places[ids[at]]).area for at in meeting}
         if not any(held.values()):

@@ -15,7 +15,7 @@ from duckdb import DuckDBPyConnection
 from ..annotations.objects import Annotation, Objects, summary
 from ..annotations.pairing import Pairing
 from ..annotations.spellings import has_tag, stem
-from ..annotations.stacks import is_stack, read_stack
+from ..annotations.stacks import prepared_mask
 from ..annotations.text import read_names
 from ..annotations.yolo import names_its_classes
 from ..errors import ArgumentError, ImageError
@@ -100,15 +100,12 @@ class Masks:
 
     def _prepared(self, given: Any) -> tuple[Mask, str]:
         """The mask as a worker takes it, and a hash of all that decides its regions."""
-        mask: Mask
-        if isinstance(given, str | os.PathLike):
-            mask = Path(given).absolute()
+        mask = prepared_mask(given)
+        if isinstance(mask, Path):
             digest = _hash_mask(mask)
-        elif isinstance(given, Objects) or is_stack(given):
-            mask = given if isinstance(given, Objects) else read_stack(given)
+        elif isinstance(mask, Objects):
             digest = _hash(repr((mask[:2], mask.panoptic and _hash_mask(mask.panoptic))).encode())
         else:
-            mask = np.ascontiguousarray(given)
             digest = _hash(f"{mask.dtype}{mask.shape}".encode() + mask.tobytes())
         return mask, _hash(f"{digest}{self._options}".encode()) if self._options else digest
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from duckdb import DuckDBPyConnection
 
-from ..db.statements import among
+from ..storage.stored_objects import in_images
 from ..udfs.values import Corner
 from .cuts import Cut
 from .stored_files import Stored
@@ -46,5 +46,4 @@ def region_ids(connection: DuckDBPyConnection, image_ids: list[int]) -> dict[int
 def _rows(connection: DuckDBPyConnection, columns: str, ids: list[int]) -> list[tuple]:
     if not ids:
         return []
-    chosen = f"image_id BETWEEN {min(ids)} AND {max(ids)} AND {among('image_id', ids)}"
-    return connection.execute(f"SELECT image_id, {columns} WHERE {chosen}").fetchall()
+    return connection.execute(f"SELECT image_id, {columns} WHERE {in_images(ids)}").fetchall()

@@ -98,7 +98,7 @@ def _seen_before(connection: DuckDBPyConnection, layer: str, sighting: Sighting,
 
 def _reaching(connection: DuckDBPyConnection, layer: str, image: Row, window: Window) -> list[Row]:
     """The raster's objects whose boxes meet a tile's window. `here` is the mask in that tile's pixels, and `corner` its own tile's."""
-    left, top, right, bottom = window.corners(Window(0, 0, 0, 0))
+    left, top, right, bottom = window.corners()
     found = f"""SELECT region_id, (_rq_x, _rq_y) FROM {Layout.of(connection).name("objects")}
         JOIN (SELECT image_id, tile_x - $x AS _rq_x, tile_y - $y AS _rq_y FROM images WHERE path = $path) USING (image_id)
         WHERE layer = {literal(layer)} AND _rq_x + object_mask.x < {right} AND _rq_x + object_mask.x + object_mask.width > {left}

@@ -33,7 +33,7 @@ def tiles_of_file(connection: Executes, image_id: int, row: Row, reach: Window |
     """By id, in the pixels of the one whose row this is: all, or those that meet `reach`. A photo is its own tile."""
     if row["tile_x"] is None:
         return {image_id: Window(0, 0, row["width"], row["height"])}
-    left, top, right, bottom = reach.corners(Window(0, 0, 0, 0)) if reach else (-_FAR, -_FAR, _FAR, _FAR)
+    left, top, right, bottom = reach.corners() if reach else (-_FAR, -_FAR, _FAR, _FAR)
     meets = f"x < {right} AND x + width > {left} AND y < {bottom} AND y + height > {top}"
     return {each: Window(*place) for each, *place in _of_tiles(connection, row, f"SELECT * WHERE {meets}")}
 
