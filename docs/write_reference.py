@@ -8,11 +8,12 @@ import inspect
 import re
 import runpy
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import regionsql
 from regionsql.cli.demo import copy_photos
+from regionsql.library.base import LibraryBase
 from regionsql.udfs.functions import FUNCTIONS, Function
 
 PARAMETERS = runpy.run_path(str(Path(__file__).with_name("parameters.py")))
@@ -64,6 +65,12 @@ def parameter_table(function: str, defaults: dict[str, str], meanings: dict[str,
     return table(["parameter", "default", "meaning"], rows)
 
 
+def library_methods() -> dict[str, Callable]:
+    """Those that it adds to a connection."""
+    groups = [*regionsql.Library.__bases__, LibraryBase, regionsql.Library]
+    return {name: each for group in groups for name, each in vars(group).items() if not name.startswith("_")}
+
+
 def python_reference() -> str:
     found = [
         "<!-- Written by docs/write_reference.py. Change the docstrings or docs/parameters.py. -->",
@@ -73,7 +80,7 @@ def python_reference() -> str:
     calls = {
         f"regionsql.{name}": each for name in regionsql.__all__ if inspect.isfunction(each := getattr(regionsql, name))
     }
-    calls |= {f"db.{name}": each for name, each in vars(regionsql.Library).items() if not name.startswith("_")}
+    calls |= {f"db.{name}": each for name, each in library_methods().items()}
     for name, call in calls.items():
         defaults = {
             str(each.replace(annotation=each.empty, default=each.empty)): ""

@@ -12,6 +12,7 @@ from test_rasters import geotiff
 
 import regionsql
 from regionsql.cli import app
+from regionsql.connection import Connection
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These wait for a person, and have tests of their own.
@@ -81,7 +82,10 @@ def test_every_command_and_option_is_documented():
 
 
 def test_the_whole_api_is_documented():
-    names = [*regionsql.__all__, *(name for name in vars(regionsql.Library) if not name.startswith("_"))]
+    names = [
+        *regionsql.__all__,
+        *(name for name in dir(regionsql.Library) if not hasattr(Connection, name) and name[0] != "_"),
+    ]
     assert [name for name in names if not re.search(rf"[`.]{name}[`(]", text("python.md"))] == []
 
 

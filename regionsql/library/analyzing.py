@@ -1,0 +1,106 @@
+"""Tags, classes and groups over many rows of a library."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from ..analyze import tags
+from ..analyze.chosen import Chosen, chosen
+from ..analyze.features import Features, Rows, features
+from ..db.errors import plain_errors
+from ..db.interrupts import interruptible
+from ..errors import ArgumentError
+from ..search.arguments import amount, condition
+from ..search.results import Results
+from ..search.text import Text
+from ..udfs.tables import REGIONS
+from .base import LibraryBase
+
+if TYPE_CHECKING:
+    from ..analyze.classify import Classes
+
+
+class Analyzing(LibraryBase):
+    def tag(self, what: Any, tag: str, *, images: bool = False) -> int:
+        """Tag regions, or whole images, and give the number of new tags.
+
+        `what` is ids, results or SQL. Ids are of regions unless `images`, and rows that name no region are images.
+        """
+        wanted = self._chosen(what, images)
+        with self._writing("tag") as cursor:
+            return tags.add(cursor, wanted, tag)
+
+    def untag(self, what: Any, tag: str | None = None, *, images: bool = False) -> int:
+        """Take one tag, or all, off what `tag` takes. Gives how many went."""
+        wanted = self._chosen(what, images)
+        with self._writing("untag") as cursor:
+            return tags.remove(cursor, wanted, tag)
+
+    def _chosen(self, what: Any, images: bool = False) -> Chosen:
+        has_rows = isinstance(what, str) or hasattr(what, "to_arrow_table")
+        with self._searching():
+            return chosen(self._relation(what) if has_rows else what, images)
+
+    def classify(
+        self,
+        examples: Mapping[str, Any] | Sequence[str] | None = None,
+        *,
+        layer: str | None = None,
+        where: str | None = None,
+        save_as: str | None = None,
+    ) -> "Classes":
+        """(region_id, class, confidence) for every region, or every object of a layer, from examples by class.
+
+        An example is an id or a `Text`, and a list of names stands for those words. The default is the tags. If all the
+        examples are objects, their layers are classified. What is like none of them gets no class. `save_as` names a
+        table for the answer.
+        """
+        from ..analyze.classify import Given, classify, save
+
+        def given(some: Any) -> Given:
+            items = [some] if isinstance(some, Text) else some if isinstance(some, list | tuple) else []
+            words = [each for each in items if isinstance(each, Text)]
+            return Given(self._chosen([each for each in items if not isinstance(each, Text)] if words else some), words)
+
+        if isinstance(examples, list | tuple) and all(isinstance(each, str) for each in examples):
+            examples = {name: Text(name) for name in examples}
+        if not isinstance(examples, Mapping | None):
+            raise ArgumentError(f"examples are a dict of region ids by class, or a list of words, not {examples!r:.60}")
+        by_class = tags.tagged_regions(self._connection, self._session.layout) if examples is None else examples
+        with self._searching() as session:
+            rows = None if layer is None else self._objects_in(layer)
+            found = classify(
+                session, {str(name): given(each) for name, each in by_class.items()}, rows, condition(where)
+            )
+        if save_as is not None:
+            with self._writing("save classes") as cursor:
+                save(cursor, found, save_as)
+        return found
+
+    def features(self, where: str | None = None, *, layer: str | None = None) -> Features:
+        """The ids of the regions, or of a layer's objects, and a scaled float32 matrix with a row for each."""
+        with self._searching() as session:
+            rows = Rows(REGIONS, []) if layer is None else self._objects_in(layer)
+            return features(session, rows.meeting(*condition(where)))
+
+    def dissolve(self, query: Any, *, outlines: bool = True) -> Results:
+        """Join the regions of a query that touch and whose other columns are equal: those, region_ids, area_m2 and outline.
+
+        Objects join too, and what overlaps counts once.
+        The outline is WKB, in longitude and latitude, or in a photo's pixels. It takes most of the time.
+        """
+        from ..ground.dissolve import dissolve
+
+        with self._own_cursor() as cursor, interruptible(self._connection, cursor):
+            return Results(self._connection, dissolve(cursor, self._relation(query), outlines), "", "dissolve")
+
+    def near_duplicates(self, *, where: str | None = None, max_distance: float | None = None) -> Results:
+        """Groups of copies of one photo, as (group_id, image_id, path, distance), each with the one to keep first.
+
+        The others show nothing that the first lacks. The distance is to the first, and is 0 only for an identical file.
+        A group counts if any of its images meets `where`.
+        """
+        from ..duplicates.groups import near_duplicates
+
+        most = 1 if max_distance is None else amount("max_distance", max_distance)
+        with self._own_cursor() as cursor, interruptible(cursor), plain_errors():
+            return Results(self._connection, near_duplicates(cursor, condition(where), most), "", "thumbnails")

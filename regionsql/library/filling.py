@@ -1,0 +1,258 @@
+"""The jobs that add to a library, or take from it."""
+
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from duckdb import DuckDBPyConnection
+
+from ..db.errors import plain_errors
+from ..db.interrupts import interruptible
+from ..db.statements import scalar
+from ..db.turns import turn
+from ..ingest.report import Report
+from ..search.arguments import condition, whole_number
+from ..storage.models import recorded_model
+from ..work.progress import Progress
+from .base import AnyPath, LibraryBase
+
+if TYPE_CHECKING:
+    from ..finding.removing import Removed
+    from ..finding.writer import ObjectReport
+    from ..ingest.prune import Pruned
+    from ..meaning.embed import EmbedReport
+
+AnyReport = TypeVar("AnyReport", Report, "ObjectReport")
+
+
+def _worker_count(workers: int | None) -> int:
+    from ..work.pool import usable_cores
+
+    return usable_cores() if workers is None else whole_number("workers", workers)
+
+
+def _restitch(cursor: DuckDBPyConnection) -> None:
+    from ..objects.relations import restitch
+
+    restitch(cursor)
+
+
+class Filling(LibraryBase):
+    def ingest(
+        self,
+        source: Any,
+        *,
+        segmenter: str | None = None,
+        granularity: float | None = None,
+        masks: Any = None,
+        classes: AnyPath | Sequence[str] | None = None,
+        ignore: int | Sequence[int] | None = None,
+        instances: bool | None = None,
+        drawn_on: str | None = None,
+        yolo_shapes: str | None = None,
+        image_column: str | None = None,
+        bands: Sequence[int] | None = None,
+        tile_size: int | None = None,
+        range: Sequence[float] | None = None,
+        fill: float | None = None,
+        exclude: AnyPath | Sequence[AnyPath] | None = None,
+        rescan: bool = False,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        progress: bool | None = None,
+    ) -> Report:
+        """Add the images in a folder, a file, a list of those, or a relation of names and blobs.
+
+        `masks` is a folder of label images or YOLO files, a COCO file, or a dict of arrays by name. `classes` names
+        their numbers. `ignore` is a value that is no region, and `instances` splits a value into its patches.
+        `drawn_on`, `yolo_shapes` and `image_column` settle what a data set leaves open, and a message asks for them.
+        `bands`, `tile_size`, `range` and `fill` are for rasters.
+        `exclude` lists patterns of names to pass over. `rescan` reads unchanged files too.
+        A setting that is left out is the one that the library was made with. `workers` defaults to
+        every core, and 0 works in this process. `scheduler` is the address of a Dask cluster to use
+        in their place. Progress shows in a terminal or a notebook.
+        """
+        from ..ingest.exclusions import checked_patterns
+        from ..ingest.masks import with_masks
+        from ..ingest.run import ingest_source
+
+        count = _worker_count(workers)
+        patterns = None if exclude is None else checked_patterns(exclude)
+        with self._appending("ingest") as cursor:
+            settings, found = with_masks(
+                cursor,
+                masks,
+                {
+                    "segmenter": segmenter,
+                    "granularity": granularity,
+                    "classes": classes,
+                    "ignore": ignore,
+                    "instances": instances,
+                    "drawn_on": drawn_on,
+                    "yolo_shapes": yolo_shapes,
+                    "bands": bands,
+                    "tile_size": tile_size,
+                    "range": range,
+                    "fill": fill,
+                },
+                rescan,
+            )
+            report = ingest_source(
+                cursor,
+                source,
+                settings,
+                masks=found,
+                exclude=patterns,
+                image_column=image_column,
+                rescan=rescan,
+                workers=count,
+                scheduler=scheduler,
+                progress=Progress(progress),
+            )
+            _restitch(cursor)
+            if found:
+                from ..finding.adding import keep_uncarved
+
+                keep_uncarved(cursor, found, settings, report, count, Progress(progress, "files of objects"))
+            if scalar(cursor, f"SELECT count(detector) FROM {self._session.layout.name('object_layers')}"):
+                from ..finding.detect import keep_up
+
+                keep_up(cursor, report, Progress(progress, "images searched for objects"))
+            return self._embedded_too(cursor, report, progress)
+
+    def _embedded_too(self, cursor: DuckDBPyConnection, report: AnyReport, progress: bool | None) -> AnyReport:
+        if recorded_model(cursor, self._session.layout):
+            from ..meaning.embed import keep_up
+
+            report.unembedded, seconds = keep_up(cursor, Progress(progress, "images embedded"))
+            report.seconds += seconds
+        return report
+
+    def detect(
+        self,
+        model: Any = None,
+        *,
+        anything: bool = False,
+        where: str | None = None,
+        layer: str | None = None,
+        replace: bool = False,
+        progress: bool | None = None,
+    ) -> "ObjectReport":
+        """Find and outline the objects in the images that have not been looked at yet. Later ingests keep up.
+
+        `model` is a detector's hub name or folder, or a function from a Pillow image to a list of dicts, each with a `box`
+        or a `mask`, and perhaps a `class` and a `score`. The default is the layer's own, or else DETR. `anything`
+        outlines whatever stands out, with no class. `where` is an SQL condition on `images`. `replace` looks again.
+        """
+        from ..finding.detect import detect
+
+        with self._appending("detect") as cursor, plain_errors():
+            report = detect(cursor, model, anything, condition(where), layer, replace, Progress(progress, "images"))
+            return self._embedded_too(cursor, report, progress)
+
+    def outline(
+        self,
+        image: int | AnyPath,
+        box: Sequence[float] | None = None,
+        points: Sequence[Any] | None = None,
+        *,
+        name: str | None = None,
+        layer: str = "outlined",
+    ) -> int:
+        """Make one object from a box or some points, and give its id. `name` becomes its class.
+
+        `box` is (xmin, ymin, xmax, ymax), and a point (x, y), in fractions. (x, y, False) lies outside the thing.
+        """
+        from ..finding.outline import outline
+        from ..finding.writer import ObjectReport
+
+        image_id = self._image_id_of(image)
+        with self._job("outline") as cursor:
+            region_id = outline(cursor, image_id, box, points, name, layer)
+            self._embedded_too(cursor, ObjectReport(), None)
+            return region_id
+
+    def add_objects(
+        self,
+        source: Any,
+        layer: str | None = None,
+        *,
+        ids_from: AnyPath | None = None,
+        classes: AnyPath | Sequence[str] | None = None,
+        drawn_on: str | None = None,
+        yolo_shapes: str | None = None,
+        workers: int | None = None,
+        progress: bool | None = None,
+    ) -> "ObjectReport":
+        """Add annotations or predictions to images that the library holds, in place of any that the layer has for them.
+
+        `source` is a COCO file or results list, a YOLO set, a folder of SAM's output or of label images, or a dict of
+        stacks of masks by image name. The layer is named for it by default. `ids_from` is the COCO file, or the layer,
+        whose ids a results list uses. The other arguments are those of `ingest`.
+        """
+        from ..finding.adding import add_objects
+
+        options, count = {"classes": classes, "drawn_on": drawn_on, "yolo_shapes": yolo_shapes}, _worker_count(workers)
+        with self._appending("add objects") as cursor:
+            report = add_objects(cursor, source, layer, ids_from, options, count, Progress(progress))
+            return self._embedded_too(cursor, report, progress)
+
+    def remove_objects(self, layer: str, *, where: str | None = None, force: bool = False) -> "Removed":
+        """Remove a layer, or those of its objects that meet a condition on `objects` and `images`, and give their ids.
+
+        One that you have tagged or written on stays unless `force`. The list's `kept` gives those.
+        """
+        from ..finding.removing import remove_objects
+
+        with self._job("remove objects") as cursor, plain_errors():
+            return remove_objects(cursor, layer, condition(where), force)
+
+    def embed(self, model: Any = None, *, replace: bool = False, progress: bool | None = None) -> "EmbedReport":
+        """Embed what has no embedding yet, so that it can be found by meaning.
+
+        `model` is a hub name, a folder, or a function from an image and its label map to one vector a label. The
+        default is the library's own, or else SigLIP 2. Another model takes `replace`, which drops the old embeddings.
+        """
+        from ..meaning.embed import embed
+
+        with self._appending("embed") as cursor:
+            return embed(cursor, model, replace, Progress(progress, "images"))
+
+    def save_phrases(self, *phrases: str) -> None:
+        """Store the embeddings of some phrases, so that `phrase` and `shows` know them with no model."""
+        from ..meaning.phrases import save
+
+        with self._job("save phrases") as cursor:
+            save(cursor, phrases)
+
+    def prune(self, *folders: AnyPath, dry_run: bool = False, force: bool = False) -> "Pruned":
+        """Remove the rows of files that are gone, and give their paths. A dry run only lists them.
+
+        A whole ingested folder that is gone or empty stays unless it is among `folders`. An image that
+        you have tagged or written on stays unless `force`. The list's `kept` gives those, with the reasons.
+        """
+        from ..ingest import prune
+
+        if dry_run:
+            with self._own_cursor() as cursor:
+                return prune.find(cursor, folders, force)
+        with self._job("prune") as cursor, turn(cursor):  # What it finds must not be written on before it goes.
+            prune.remove(cursor, pruned := prune.find(cursor, folders, force))
+            _restitch(cursor)
+        return pruned
+
+    def merge(self, *sources: AnyPath) -> Report:
+        """Add other libraries or exports, under new ids. Files that are already here are passed over.
+
+        Users' tables and columns come too, renumbered. The report's `ids` maps old ids to new ones,
+        and its `warnings` name what was left behind.
+        """
+        from ..exchange.merge import merge
+
+        started = time.monotonic()
+        with self._job("merge") as cursor, interruptible(cursor):
+            report = merge(cursor, self.path, [Path(source).expanduser().absolute() for source in sources])
+            _restitch(cursor)
+        report.seconds = time.monotonic() - started
+        return report
