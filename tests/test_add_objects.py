@@ -184,6 +184,13 @@ def test_what_is_wrong_is_named_and_the_rest_is_added(two, tmp_path):
     assert "1 of its images are not in the library" in report.warnings[str(tmp_path / "c.json")]
 
 
+def test_one_warning_names_what_cannot_be_read_and_what_cannot_be_drawn(two, tmp_path):
+    content = coco({"bbox": BOX}, {"bbox": [300, 300, 5, 5]}, {"bbox": [1, 2]})
+    [warning] = added(two, tmp_path, {"c.json": content}, "c.json").warnings.values()
+    assert "thing 2 has no pixel in the image" in warning
+    assert "annotation 3" in warning
+
+
 def test_a_file_that_is_away_is_done_later(two, tmp_path):
     photo = tmp_path / "images" / "a.png"
     photo.rename(tmp_path / "away")

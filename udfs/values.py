@@ -31,6 +31,8 @@ MAX_NODES = 64
 MAX_REGIONS = 1000
 # Of one layer, in an image. Their labels count from MAX_REGIONS.
 MAX_OBJECTS = 5000
+# `outline` shows its model a small object in a window of so many times its size.
+OUTLINE_CONTEXT = 3
 MAX_PALETTE = 256
 # What `color_name` answers, and those terms in either spelling.
 COLOR_TERMS = ("black", "gray", "white", "red", "orange", "yellow", "green", "blue", "purple", "pink", "brown")

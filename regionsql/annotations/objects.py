@@ -68,6 +68,10 @@ class Annotation:
     given_id: int | None = None
     categories: Sequence[dict[str, Any]] = ()
 
+    def left_out(self, undrawn: Sequence[str] = ()) -> str:
+        """A warning of the objects that could not be read, and of those that could not be drawn."""
+        return f"left out of {self.title}: {summary([*self.faults, *undrawn])}"
+
 
 class Fault(Exception):
     """Why one object is left out, in words that follow its name."""

@@ -17,17 +17,17 @@ from ..storage.named_rows import by_row, look_up
 from ..udfs.imaging.formats import MAX_PIXELS
 from ..udfs.imaging.picture import Picture
 from ..udfs.objects.mask import Mask
-from ..udfs.values import Window
+from ..udfs.values import OUTLINE_CONTEXT, Window
 from .originals import originals, whole_picture
 
-# A model outlines a picture at about this size. `outline` shows it a window of so many times the object's.
-_MODEL_SIDE, _CONTEXT = 512, 3
+# A mask does not record its model, so this stands for the size at which models outline: ours sees 672 × 448.
+_MODEL_SIDE = 512
 # How far off an edge may be, in the pixels at which it was found.
 _DOUBT = 1.0
 # The doubt stays under this share of a shape's side, or smoothing would melt a small one.
 _MOST_DOUBT = 1 / 12
 # The size at which the model saw an object, as SQL: NULL for an annotation, and 0 for its whole image.
-_SEEN = f"""CASE WHEN as_given.by_hand THEN {_CONTEXT} * greatest(object_mask.width, object_mask.height)
+_SEEN = f"""CASE WHEN as_given.by_hand THEN {OUTLINE_CONTEXT} * greatest(object_mask.width, object_mask.height)
     WHEN as_given.polygons IS NULL AND (score IS NOT NULL OR mask_value IS NULL) THEN 0 END"""
 
 

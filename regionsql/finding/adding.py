@@ -52,7 +52,7 @@ def add_objects(
         return as_coco(connection, content, ids_from, settings.classes) if are_results else content
 
     source: Source = {} if isinstance(given, list) and is_results_list(given) else checked_source(given, "source")
-    job = Import(connection, layer_name(_usual_layer(source) if layer is None else layer), settings)
+    job = Import(connection, layer_name(_usual_layer(source) if layer is None else layer), settings, {}, restores=True)
     if isinstance(given, list):
         found = AnnotationSet(*read_coco(Path("results").absolute(), completed(given)))
     else:
@@ -92,7 +92,7 @@ def _paired(
             if annotation := pairing.find(PurePath(path)):
                 paired[path] = annotation
                 if annotation.faults:
-                    report.warnings[path] = f"left out of {annotation.title}: {summary(annotation.faults)}"
+                    report.warnings[path] = annotation.left_out()
         except ImageError as error:
             report.errors[path] = str(error)
     if not found.annotations:
@@ -121,7 +121,7 @@ def keep_uncarved(
         if path not in report.errors and (isinstance(each.mask, Objects) or is_stack(each.mask))
     }
     if paired:
-        done = Import(connection, MASKS, settings, masks.orientations).run(paired, workers, progress)
+        done = Import(connection, MASKS, settings, masks.orientations, restores=False).run(paired, workers, progress)
         for path, reason in done.errors.items():
             report.warn(path, f"has regions, but no objects: {reason}")
         report.objects, report.seconds = report.objects + done.added, report.seconds + time.monotonic() - started

@@ -12,7 +12,7 @@ from duckdb import DuckDBPyConnection
 
 from ..annotations.frame import Frame
 from ..annotations.masks_of_shapes import found_in, turned
-from ..annotations.objects import Annotation, Objects, summary
+from ..annotations.objects import Annotation, Objects
 from ..annotations.stacks import prepared_mask
 from ..db.transactions import transaction
 from ..errors import ArgumentError, ImageError
@@ -21,7 +21,7 @@ from ..objects.replacing import Sighting
 from ..objects.rows import described
 from ..pixels.identity import hash_file
 from ..pixels.originals import stored_image
-from ..pixels.stage import Stage, tiles_of_file
+from ..pixels.stage import Stage, holding_most, tiles_of_file
 from ..storage.blobs import is_blob
 from ..udfs.imaging.direction import UPRIGHT
 from ..udfs.imaging.mask_reader import exif_orientation
@@ -60,23 +60,27 @@ class _Describing(Work[_Job, list[Row] | Failed]):
 
 
 class Import:
-    """`orientations` says how EXIF turned those blobs of which that is known. It is given by an ingest, which restores no
-    object that the user has removed."""
+    """`orientations` says how EXIF turned those blobs of which that is known.
+
+    One that `restores` brings back what the user has removed, even from annotations that have not changed.
+    """
 
     def __init__(
         self,
         connection: DuckDBPyConnection,
         layer: str,
         settings: Settings,
-        orientations: Mapping[str, int] | None = None,
+        orientations: Mapping[str, int],
+        *,
+        restores: bool,
     ) -> None:
-        self._connection, self._settings, self._orientations = connection, settings, orientations or {}
+        self._connection, self._settings, self._orientations = connection, settings, orientations
         self._digests: dict[int, str] = {}
         self._layer = layers(connection).get(layer) or Layer(layer)
         if self._layer.detector:
             raise ArgumentError(f"the layer {layer!r} is filled by detect: give these objects another layer")
         self._sources, self.report = sources(connection, layer), ObjectReport(layer=layer)
-        if orientations is not None:
+        if not restores:
             self._sources = {each: source and source.removesuffix(THINNED) for each, source in self._sources.items()}
 
     def run(self, paired: Mapping[str, Annotation], workers: int, progress: Progress) -> ObjectReport:
@@ -161,7 +165,7 @@ class Import:
             self.report.errors[path] = str(error)
             return
         if faults:
-            self.report.warnings[path] = f"left out of {annotation.title}: {summary(faults)}"
+            self.report.warnings[path] = annotation.left_out(faults)
         for image_id in places:
             own = by_image[image_id]
             stage = Stage.of(self._connection, image_id, Window.around(each.mask.box for each in own)) if own else None
@@ -206,11 +210,9 @@ def _shared_out(found: list[Found], places: dict[int, Window], faults: list[str]
     for each in found:
         low, high = np.split(each.mask.box.corners(), 2)
         meeting = np.flatnonzero(((boxes[:, :2] < high) & (boxes[:, :2] + boxes[:, 2:] > low)).all(axis=1))
-        held = {ids[at]: each.mask.within(places[ids[at]]).area for at in meeting}
-        if not any(held.values()):
+        if (home := holding_most(each.mask, {ids[at]: places[ids[at]] for at in meeting})) is None:
             faults.append(f"{each.name or 'an object'} lies where the raster has no data")
             continue
-        home = max(held, key=held.__getitem__)
         by_image[home].append(_moved(each, -places[home].x, -places[home].y))
     if (most := max(map(len, by_image.values()), default=0)) > MAX_OBJECTS:
         raise ImageError(f"has {most:,} objects, and a layer takes {MAX_OBJECTS:,} in an image")

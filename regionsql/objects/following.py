@@ -10,7 +10,7 @@ from duckdb import DuckDBPyConnection
 from ..db.statements import among
 from ..format.layout import Layout
 from ..pixels.originals import stored_image
-from ..pixels.stage import Stage, tiles_of_file
+from ..pixels.stage import Stage, holding_most, tiles_of_file
 from ..storage.aside import move_regions
 from ..storage.stored_objects import as_found
 from ..udfs.objects.mask import Mask
@@ -88,9 +88,8 @@ def _in_their_tiles(connection: DuckDBPyConnection, by_image: dict[int, list[Mov
             home = image_id
             if mask and not mask.within(Window(0, 0, image["width"], image["height"])):
                 places = tiles_of_file(connection, image_id, image, mask.box)
-                if held := {each: area for each, place in places.items() if (area := mask.within(place).area)}:
-                    home = max(held, key=held.__getitem__)
-                    mask = mask.moved(-places[home].x, -places[home].y)
+                if (other := holding_most(mask, places)) is not None:
+                    home, mask = other, mask.moved(-places[other].x, -places[other].y)
                     hand_over(connection, [row["region_id"]], home)
             placed[home].append(Move(row, mask))
     return placed

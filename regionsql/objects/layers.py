@@ -40,14 +40,17 @@ class Covered(NamedTuple):
 _COVERED = pa.schema(zip(Covered._fields, (pa.int64(), pa.string()) * 2, strict=True))
 
 
+def _recorded(connection: DuckDBPyConnection) -> dict[str, Layer]:
+    table = Layout.of(connection).table("object_layers")
+    listed = connection.execute(f"SELECT {', '.join(Layer._fields)} FROM {table} ORDER BY step, layer").fetchall()
+    return {row[0]: Layer(*row) for row in listed}
+
+
 def layers(connection: DuckDBPyConnection) -> dict[str, Layer]:
     """In the order of their making. Last come those that the user has made by an UPDATE of `objects.layer`."""
-    layout = Layout.of(connection)
-    listed = f"SELECT {', '.join(Layer._fields)} FROM {layout.table('object_layers')} ORDER BY step, layer"
-    found = {row[0]: Layer(*row) for row in connection.execute(listed).fetchall()}
-    in_use = (
-        connection.execute(f"SELECT DISTINCT layer FROM {layout.own_objects} ORDER BY 1").fetchall() if found else []
-    )
+    if not (found := _recorded(connection)):
+        return {}
+    in_use = connection.execute(f"SELECT DISTINCT layer FROM {Layout.of(connection).own_objects} ORDER BY 1").fetchall()
     return found | {name: Layer(name, None, []) for (name,) in in_use if name not in found}
 
 
@@ -81,7 +84,7 @@ def record(connection: DuckDBPyConnection, layer: Layer) -> None:
         f"""INSERT INTO {table} (layer, step, categories) SELECT {name}, coalesce(max(step), 0) + 1, [] FROM {table}
         HAVING count(*) FILTER (layer = {name}) = 0"""
     )
-    if layers(connection)[layer.layer] != layer._replace(categories=list(layer.categories)):
+    if _recorded(connection)[layer.layer] != layer._replace(categories=list(layer.categories)):
         changed = f"UPDATE {table} SET detector = ?, categories = ? WHERE layer = {name}"
         connection.execute(changed, [layer.detector, list(layer.categories)])
 

@@ -12,6 +12,7 @@ from ..storage.aside import is_aside
 from ..storage.blobs import is_blob
 from ..udfs.imaging.encode import decode_thumbnail
 from ..udfs.imaging.picture import Picture, working_scale
+from ..udfs.objects.mask import Mask
 from ..udfs.values import Row, Window
 from .originals import original, stored_image
 
@@ -36,6 +37,12 @@ def tiles_of_file(connection: Executes, image_id: int, row: Row, reach: Window |
     left, top, right, bottom = reach.corners() if reach else (-_FAR, -_FAR, _FAR, _FAR)
     meets = f"x < {right} AND x + width > {left} AND y < {bottom} AND y + height > {top}"
     return {each: Window(*place) for each, *place in _of_tiles(connection, row, f"SELECT * WHERE {meets}")}
+
+
+def holding_most(mask: Mask, tiles: dict[int, Window]) -> int | None:
+    """The id of that tile, or None if the mask lies in none."""
+    held = {each: area for each, place in tiles.items() if (area := mask.within(place).area)}
+    return max(held, key=held.__getitem__, default=None)
 
 
 def _frame(connection: Executes, row: Row) -> Window:

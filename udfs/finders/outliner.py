@@ -7,7 +7,7 @@ import numpy as np
 from ..errors import ArgumentError
 from ..meaning.base import failing_as
 from ..objects.found import Found
-from ..values import Window
+from ..values import OUTLINE_CONTEXT, Window
 from .boxes import Corners
 from .edges import Sketch, around
 from .sam import Sam
@@ -16,8 +16,6 @@ from .sam_decoder import Role
 Point = tuple[float, float, bool]
 # Someone waits for one object, and cares for its edge, so SAM sees it at the size that it was trained at.
 _SIDE = 1024
-# A small object is seen in a window of so many times its size, if the picture has more pixels than SAM takes.
-_CONTEXT = 3
 
 
 class Outliner:
@@ -66,7 +64,7 @@ class Outliner:
 
 def _window_for(marks: np.ndarray, size: tuple[int, int]) -> Window:
     held = around((*marks.min(0), *marks.max(0)), size, margin=0)
-    side = max(_CONTEXT * max(held.width, held.height), _SIDE)
+    side = max(OUTLINE_CONTEXT * max(held.width, held.height), _SIDE)
     width, height = min(side, size[0]), min(side, size[1])
     x = min(max(held.x - (width - held.width) // 2, 0), size[0] - width)
     return Window(x, min(max(held.y - (height - held.height) // 2, 0), size[1] - height), width, height)
