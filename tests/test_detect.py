@@ -6,8 +6,9 @@ import sys
 import numpy as np
 import pytest
 from helpers import BLUE, GREEN, RED, ROOT, bands, column, disc, one, run, save
+from scipy import ndimage
 from test_rasters import geotiff
-from things import boxes, by_color, field, masks, rectangle
+from things import YELLOW, boxes, by_color, field, masks, rectangle
 
 import regionsql
 from regionsql import ArgumentError
@@ -153,13 +154,52 @@ def test_a_thing_that_crosses_tiles_is_one_object(db, tmp_path, monkeypatch, see
     pixels = bands(GREEN, size=shape)
     pixels[np.any(things, axis=0)] = RED
     db.ingest(geotiff(tmp_path / "a.tif", pixels), tile_size=128, workers=0)
-    sizes = "SELECT object_mask.pixels FROM objects ORDER BY 1"
     db.detect(by_color)
-    assert column(db, sizes) == sorted(each.sum() for each in things)
+    assert sizes(db) == sorted(each.sum() for each in things)
     db.tag("FROM objects", "mine")
     before = masks(db).keys()
     db.detect(replace=True)
-    assert (masks(db).keys(), column(db, sizes), db.check()) == (before, sorted(each.sum() for each in things), [])
+    assert (masks(db).keys(), sizes(db), db.check()) == (before, sorted(each.sum() for each in things), [])
+
+
+def sizes(db):
+    return column(db, "SELECT object_mask.pixels FROM objects WHERE layer = 'detected' ORDER BY 1")
+
+
+def winding(seed, shape=(384, 512)):
+    """Forked and hollow things of two kinds, and the size of each."""
+    noise = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=shape), 18)
+    pixels, kinds = bands(GREEN, size=shape), {RED: noise > 0.6 * noise.std(), YELLOW: noise < -noise.std()}
+    for color, held in kinds.items():
+        pixels[held] = color
+    return pixels, sorted(size for held in kinds.values() for size in np.bincount(ndimage.label(held)[0].ravel())[1:])
+
+
+@pytest.mark.parametrize(("seed", "side", "batch"), [(0, None, 500), (1, None, 1), (2, 120, 3)])
+def test_winding_things_are_whole_and_follow_a_repainting(db, tmp_path, monkeypatch, seed, side, batch):
+    monkeypatch.setattr(OwnFinder, "raster_side", side)
+    monkeypatch.setattr("regionsql.finding.writer._MOST_IMAGES", batch)
+    pixels, expected = winding(seed)
+    db.ingest(geotiff(tmp_path / "a.tif", pixels), tile_size=128, workers=0)
+    assert (db.detect(by_color).added, sizes(db), db.check()) == (len(expected), expected, [])
+    before = masks(db).keys()
+    assert (db.detect(replace=True).matched, sizes(db), masks(db).keys()) == (len(expected), expected, before)
+    pixels[:, 250:262] = pixels[140:150] = GREEN
+    db.ingest(geotiff(tmp_path / "a.tif", pixels), workers=0)
+    expected = sorted(each["mask"].sum() for each in by_color(pixels))
+    assert (sizes(db), db.check()) == (expected, [])
+    assert column(db, "SELECT round(area * 128 * 128) FROM objects ORDER BY 1") == expected
+
+
+@pytest.mark.parametrize(("where", "width"), [(None, 150), ("tile_x > 0", 150), ("tile_x = 512", 444)])
+def test_a_stricter_detector_shortens_a_thing_on_the_tiles_that_it_looks_at(db, tmp_path, where, width):
+    pixels = bands(GREEN, size=(128, 640))
+    pixels[40:60, 100:250], pixels[40:60, 250:600] = RED, YELLOW
+    db.ingest(geotiff(tmp_path / "a.tif", pixels), tile_size=128, workers=0)
+    db.detect(lambda image: [{"mask": np.asarray(image)[..., 0] > 150}])
+    before = masks(db).keys()
+    db.detect(lambda image: [each for each in by_color(image) if each["class"] == "person"], where=where)
+    assert (boxes(db), masks(db).keys(), db.check()) == ([(100, 40, width, 20)], before, [])
 
 
 def test_where_there_is_no_data_there_is_no_object(db, tmp_path):

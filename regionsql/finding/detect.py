@@ -13,7 +13,7 @@ from ..db.transactions import transaction
 from ..errors import ArgumentError, ModelError, one_line
 from ..format.layout import Layout
 from ..ingest.report import Report
-from ..objects.layers import Covered, Layer, layer_name, layers, record
+from ..objects.layers import Covered, Layer, layer_name, layers, record, sources
 from ..objects.replacing import Sighting
 from ..udfs.finders import models
 from ..udfs.meaning.model import OWN
@@ -115,7 +115,8 @@ def _look(
     progress: Progress,
 ) -> None:
     classes = [{"id": number, "name": name, "supercategory": None} for number, name in finder.classes.items()]
-    writer = Writer(connection, layer._replace(categories=classes), report)
+    settled = sources(connection, layer.layer).keys() - {image_id for ids in groups for image_id in ids}
+    writer = Writer(connection, layer._replace(categories=classes), report, settled)
     progress.begin(len(groups))
     with writer.committing(), closing(progress):
         for look, outcome in InProcess(Looking(finder)).outcomes(Look.at(connection, ids) for ids in groups):

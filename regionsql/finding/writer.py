@@ -1,11 +1,13 @@
 """Committing the objects of a layer in batches. An image has all of its objects or none."""
 
+import time
+from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from duckdb import DuckDBPyConnection
 
 from ..db.transactions import transaction
-from ..objects.joining import join
+from ..objects.joining import Joining
 from ..objects.layers import Layer, record
 from ..objects.relations import changing
 from ..objects.replacing import Sighting, Tally, replace
@@ -45,11 +47,17 @@ class ObjectReport(Tally):
 
 
 class Writer(BatchWriter[Sighting]):
-    """The layer is recorded with its first images, so a run that fails at once leaves nothing."""
+    """The layer is recorded with its first images, so a run that fails at once leaves nothing.
 
-    def __init__(self, connection: DuckDBPyConnection, layer: Layer, report: ObjectReport) -> None:
+    `settled` are the images that the layer has been through, and that this run leaves alone.
+    """
+
+    def __init__(
+        self, connection: DuckDBPyConnection, layer: Layer, report: ObjectReport, settled: Collection[int] = ()
+    ) -> None:
         super().__init__(COMMIT_SECONDS, _MOST_IMAGES)
         self._connection, self._layer, self._report = connection, layer, report
+        self._joining = Joining(connection, layer.layer, settled, report)
 
     def add(self, sighting: Sighting) -> None:
         self._batch.append(sighting)
@@ -62,10 +70,18 @@ class Writer(BatchWriter[Sighting]):
         with transaction(connection):
             # A tile's pieces may join objects anywhere in its raster.
             written = writings(connection, None if tiles else image_ids).regions
-            with changing(connection, image_ids):
+            with changing(connection, sorted({*image_ids, *self._joining.involved(tiles)})):
                 record(connection, self._layer)
                 if wholes := [each for each in batch if not each.window]:
                     replace(connection, name, wholes, written, self._report)
-                for tile in tiles:
-                    join(connection, name, tile, written, self._report)
+                if tiles:
+                    self._join(tiles, written)
         self._report.images += len(batch)
+
+    def _join(self, tiles: list[Sighting], written: set[int]) -> None:
+        for tile in tiles:
+            self._joining.join(tile, written)
+        started = time.monotonic()
+        self._joining.describe()
+        # A net of roads is described whole at each commit. As it grows commits come less often, or it would take all the time.
+        self._seconds = max(COMMIT_SECONDS, time.monotonic() - started)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
@@ -15,6 +15,7 @@ from ..storage.rows import take_ids
 from ..storage.stored_objects import in_images
 from ..udfs.arrow import GROUND, OBJECT, REGION
 from ..udfs.objects.found import Found
+from ..udfs.objects.mask import Mask
 from ..udfs.values import MAX_REGIONS, Row
 from .relations import RELATIONS, UNRELATED
 
@@ -65,6 +66,19 @@ def revise(connection: DuckDBPyConnection, rows: list[Row]) -> None:
             WHERE own.region_id = new.region_id AND own.{meaning} IS NOT NULL
                 AND (own.object_mask, own.texture, own.color) != (new.object_mask, new.texture, new.color)"""
         )
+        update(connection, objects, ["region_id"], new)
+
+
+def reshape(connection: DuckDBPyConnection, masks: Mapping[int, Mask]) -> None:
+    """By id. Only their masks change, so describe them anew before the transaction ends."""
+    if not masks:
+        return
+    objects, meaning, subject = map(Layout.of(connection).name, ("objects", "meaning", "subject"))
+    connection.execute(
+        f"UPDATE {objects} SET {meaning} = NULL, {subject} = NULL WHERE {among('region_id', list(masks))}"
+    )
+    rows = [{"region_id": region_id, "object_mask": mask.as_row()} for region_id, mask in masks.items()]
+    with as_new(connection, rows, pa.schema([_SCHEMA.field("region_id"), OBJECT["object_mask"]])) as new:
         update(connection, objects, ["region_id"], new)
 
 

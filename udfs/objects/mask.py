@@ -118,6 +118,9 @@ class Mask:
         is_left = (columns[::2] < columns[1::2]) & (rows[::2] >= window.y) & (rows[::2] < window.y + window.height)
         return self._of_places(rows[is_left.repeat(2)], columns[is_left.repeat(2)])
 
+    def within_any(self, windows: Iterable[Window]) -> Self:
+        return self.union(map(self.within, [Window(0, 0, 0, 0), *windows]))
+
     def outside(self, window: Window) -> Self:
         (x, y, width, height), (left, top, across, down) = window, Window.around([self.box, window])
         strips = [
@@ -126,7 +129,7 @@ class Mask:
             Window(left, y, x - left, height),
             Window(x + width, y, left + across - x - width, height),
         ]
-        return self.union(map(self.within, strips))
+        return self.within_any(strips)
 
     def covering(self, scale: float) -> Self:
         """At a scale of 1 or less: every pixel that holds any of it, so that nothing vanishes."""
