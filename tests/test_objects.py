@@ -97,6 +97,15 @@ def test_iou_equals_the_twin_in_the_stock_shell(overlapping, shell):  # noqa: F8
         )
 
 
+def test_iou_in_a_correlated_subquery_in_the_stock_shell(overlapping, shell):  # noqa: F811
+    db, _ = overlapping
+    best = "SELECT (SELECT max(iou(a, b)) FROM objects b WHERE b.region_id != a.region_id) FROM objects a ORDER BY region_id"
+    expected = column(db, best)
+    db.close()
+    assert [float(found) for (found,) in stock_shell(db.path, best, shell)] == pytest.approx(expected)
+    assert max(expected) > 0
+
+
 def test_the_stock_shell_takes_objects_wherever_it_takes_regions(overlapping, shell):  # noqa: F811
     db, _ = overlapping
     first = one(db, "SELECT min(region_id) FROM objects")

@@ -11,12 +11,13 @@ CREATE MACRO _rq_edges_on_surface(runs) AS list_transform(runs.mask.edges, lambd
 COMMENT ON MACRO _rq_edges_on_surface IS 'Internal: where the runs start and end, counted along rows that all objects of a surface share.';
 
 -- Put the edges of both in order. From each odd one to the next lie the pixels that just one of the two holds.
-CREATE MACRO _rq_iou(a, b) AS list_transform([{a: a, b: b}], lambda _rq_p: list_transform(
+-- The pair is a list, since DuckDB 1.4 loses the names of such a struct in a correlated subquery.
+CREATE MACRO _rq_iou(a, b) AS list_transform([[a, b]], lambda _rq_p: list_transform(
     [list_sum(list_transform(
-        list_sort(_rq_edges_on_surface(_rq_p.a) || _rq_edges_on_surface(_rq_p.b)),
+        list_sort(_rq_edges_on_surface(_rq_p[1]) || _rq_edges_on_surface(_rq_p[2])),
         lambda _rq_place, _rq_nth: CASE WHEN _rq_nth % 2 = 0 THEN _rq_place ELSE -_rq_place END
     ))::BIGINT],
-    lambda _rq_apart: (_rq_p.a.mask.pixels + _rq_p.b.mask.pixels - _rq_apart) / (_rq_p.a.mask.pixels + _rq_p.b.mask.pixels + _rq_apart)
+    lambda _rq_apart: (_rq_p[1].mask.pixels + _rq_p[2].mask.pixels - _rq_apart) / (_rq_p[1].mask.pixels + _rq_p[2].mask.pixels + _rq_apart)
 )[1])[1];
 COMMENT ON MACRO _rq_iou IS 'Internal: iou, between two values of _rq_runs.';
 
