@@ -283,3 +283,25 @@ def test_the_shapes_and_ids_of_a_raster_come_back(db, tmp_path, rows_run_north):
     db.add_objects(tmp_path / "in.json")
     found = json.loads(db.export(tmp_path / "out.json", format="coco").read_text())["annotations"]
     assert [{key: each[key] for key in given["annotations"][0]} for each in found] == given["annotations"]
+
+
+def test_a_renamed_photo_goes_out_under_its_new_name(truth, tmp_path):
+    (tmp_path / "in" / "a.png").rename(tmp_path / "in" / "z.png")
+    truth.ingest(tmp_path / "in", workers=0)
+    assert {each["id"]: each["file_name"] for each in written(truth)["images"]} == {70: "z.png", 1: "b.png", 9: "c.png"}
+
+
+def test_each_part_of_a_layer_with_numbered_classes_lists_them_all(bare):
+    thing = disc((100, 200), (50, 50), 20)
+    bare.add_objects(
+        {"a.png": {"masks": [thing], "labels": [0]}, "b.png": {"masks": [thing, ~thing], "labels": [1, 2]}}
+    )
+    for image_id in (1, 2):
+        listed = written(bare, f"FROM objects WHERE image_id = {image_id}")["categories"]
+        assert listed == [{"id": number, "name": str(number)} for number in range(3)]
+
+
+def test_a_crowd_leaves_a_set_of_boxes_boxes(bare, tmp_path):
+    lay_out(tmp_path, {"c.json": coco({"bbox": BOX}, {"segmentation": CROWD, "iscrowd": 1})})
+    bare.add_objects(tmp_path / "c.json")
+    assert lines(bare.export(tmp_path / "out", format="yolo") / "labels" / "a.txt") == [[0, 0.25, 0.4, 0.3, 0.4]]

@@ -11,6 +11,7 @@ from ..errors import ArgumentError
 from ..finding.adding import MASKS
 from ..format.layout import Layout
 from ..objects.layers import known_layer, layers
+from ..storage.aside import IS_ASIDE
 from . import coco, gallery, geotiff, originals, pictures, shapes, yolo
 from .folder import write_tables
 from .labelled import Wishes
@@ -119,7 +120,9 @@ def _everything(layout: Layout, form: str | None, layer: str | None) -> str:
     """SQL for the objects of a layer, or else for the regions."""
     columns, rows = _COLUMNS.get(form or "", _USUAL_COLUMNS), "regions"
     if layer is not None:
-        rows = f"(FROM {layout.objects.rows} WHERE layer = {literal(layer)})"
+        # Labels are for files, and none shows what an edit has taken away.
+        shown = f" AND image_id NOT IN (SELECT image_id FROM images WHERE {IS_ASIDE})" * (form in _OF_LABELS)
+        rows = f"(FROM {layout.objects.rows} WHERE layer = {literal(layer)}{shown})"
         columns += f", {layout.name('class')} AS class, score, iscrowd" * (form not in _COLUMNS)
     return f"SELECT {columns} FROM {rows} JOIN (SELECT image_id, path FROM images) images USING (image_id) ORDER BY region_id"
 

@@ -94,7 +94,8 @@ class Labelled:
         sets += [set(self.categories.of_regions)] * (len(objects) < len(known))
         self.names.update(*[each for each in sets if each & self.names or not self.names])
         self.sources = self._files([each.layer for each in present if counts[each.layer] == each.size])
-        self.are_boxes = bool(known) and all(self._facts.get(each, {}).get("is_box") for each in known)
+        singles = [facts for each in known if not (facts := self._facts.get(each, {})).get("iscrowd")]
+        self.are_boxes = bool(singles) and all(facts.get("is_box") for facts in singles)
 
     def _files(self, whole_layers: list[str]) -> list[Original]:
         """Each with all its tiles. A whole layer brings the images in which it has nothing, which also teach and count."""

@@ -112,7 +112,8 @@ def _pairs(theirs: list[Row], ours: list[Row]) -> list[tuple[Row, Row]]:
     return [
         (a, b)
         for a, b in pairs
-        if not a["as_given"]["by_hand"] or (a["as_given"] == b["as_given"] and a["mask"].iou(b["mask"]) == 1)
+        if not (a["as_given"]["by_hand"] or b["as_given"]["by_hand"])
+        or (a["as_given"] == b["as_given"] and a["mask"].iou(b["mask"]) == 1)
     ]
 
 

@@ -70,7 +70,7 @@ class Categories:
         classes = sorted({*self.of_regions, *(name for source in sources for name in source.classes)})
         stored, own = [*classes, *tags, *subjects], numbered(values)
         are_numbers = values.kind.id == "boolean" or all(map(WHOLE_NUMBER.fullmatch, own))
-        if are_numbers and own.keys().isdisjoint(listed) and own and all(map(self._fits, own.values())):
+        if are_numbers and own.keys().isdisjoint([*listed, *classes]) and own and all(map(self._fits, own.values())):
             self.names, self._numbers = {number: name for name, number in own.items()}, own
         elif not listed and own.keys().isdisjoint([*stored, *UNNAMED]):
             self._append(own)  # The library has no say in these.
@@ -133,11 +133,14 @@ class _Ids:
 
 
 class ImageIds(_Ids):
-    """By the first image_id of a file. `names` has what annotations called it."""
+    """By the first image_id of a file. `names` has what annotations called it, unless it has been renamed."""
 
     def __init__(self, connection: DuckDBPyConnection, sources: list[Source]) -> None:
+        kept_name = (
+            "if(parse_filename(given_name, 'both_slash') = parse_filename(path, 'both_slash'), given_name, NULL)"
+        )
         found = connection.execute(
-            f"""SELECT _rq_first, given_id, nullif(given_name, path) FROM {Layout.of(connection).table("layer_images")}
+            f"""SELECT _rq_first, given_id, {kept_name} FROM {Layout.of(connection).table("layer_images")}
             JOIN (SELECT image_id, path, missing, min(image_id) OVER (PARTITION BY {SAME_FILE}) AS _rq_first FROM images)
             USING (image_id) WHERE given_id IS NOT NULL ORDER BY {_rank(sources)}, missing, image_id"""
         )

@@ -17,6 +17,8 @@ from .retiring import retire_edges
 from .rows import FILE
 
 _ENDING = re.compile(r" \(as it was, [0-9a-f]{8}(-\d+)?\)$")
+# A condition on `images`.
+IS_ASIDE = f"(missing AND regexp_matches(path, {literal(_ENDING.pattern)}))"
 
 
 def former_path(path: str) -> str:
