@@ -10,7 +10,7 @@ from typing import NamedTuple
 from duckdb import DuckDBPyConnection
 
 from ..ingest.changes import is_gone
-from ..ingest.datasets import source_of
+from ..pixels.dataset_images import source_of
 from ..pixels.identity import is_unchanged
 from ..storage.blobs import is_blob
 from ..udfs.names import text_to_path

@@ -4,9 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
+from ..pixels.dataset_images import Source, source_of
 from ..storage.aside import is_aside
 from .changes import is_gone, pair_alike
-from .datasets import Dataset, Source, source_of
+from .datasets import Dataset
 from .files import Entry
 from .stored_files import Stored
 from .writer import Writer

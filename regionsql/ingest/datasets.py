@@ -3,17 +3,17 @@
 import hashlib
 import json
 import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import duckdb
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..errors import ArgumentError, one_line
+from ..pixels.dataset_images import Source, files_in, places_of
 from ..udfs.imaging.formats import SUFFIXES, looks_like_image
 from ..udfs.names import path_to_text
 from .dataset_rows import TABLE, store_rows
@@ -22,21 +22,6 @@ from .report import Report
 
 _ROWS = 16
 _OPTION = "--image-column (in Python, image_column=)"
-# FILE#ROW, then a column that is not the usual one, the places in lists, and the image's own name.
-_NAME = re.compile(r"(.*?\.parquet)#\d+(.*?)(?:\.\d+)*(?:/.*)?", re.IGNORECASE | re.DOTALL)
-
-
-class Source(NamedTuple):
-    """A Parquet file, and what its images' names say of their column."""
-
-    file: str
-    infix: str
-
-
-def source_of(name: str) -> Source | None:
-    """Where an image came from, if from a Parquet file."""
-    found = _NAME.fullmatch(name)
-    return Source(found[1], found[2]) if found and Path(found[1]).is_absolute() else None
 
 
 class Dataset:
@@ -72,7 +57,7 @@ class Dataset:
         """Audio, video and documents have the same layout. Where the file does not say, the name or the values do."""
         if (kind := _innermost(self._features.get(column)).get("_type", "Value")) != "Value":
             return kind == "Image"
-        files = (file for value in self._values(column) for _, file in _files(value) if any(file))
+        files = (file for value in self._values(column) for _, file in files_in(value) if any(file))
         first = [file for _, file in zip(range(_ROWS), files, strict=False)]
         return column == "image" or any(
             looks_like_image(content[:32]) if content else Path(path or "").suffix.lower() in SUFFIXES
@@ -107,7 +92,7 @@ class Dataset:
         try:
             for row, value in enumerate(self._values(self._column)):
                 self._names.append([])
-                for place, (content, path) in _files(value):
+                for place, (content, path) in files_in(value):
                     # Their own names may be missing, and repeat from file to file.
                     name = f"{self.name}#{row}{self._infix}{place}" + (f"/{path}" if path else "")
                     self._names[-1].append(name)
@@ -119,8 +104,7 @@ class Dataset:
         if not content and not path:
             return Entry(name, 0, fault="has no image: its row holds neither bytes nor a path")
         if not content and path:
-            # A repository keeps its Parquet files in a folder beside its images.
-            places = [folder / path.replace("\\", "/") for folder in self._file.parents[:2]]
+            places = places_of(path, self._file)
             if not (file := next(filter(os.path.isfile, places), None)):
                 cause = "nothing is downloaded" if "://" in path else f"there is no file {path_to_text(places[0])}"
                 return Entry(name, 0, fault=f"its row holds only a path, and {cause}")
@@ -196,16 +180,6 @@ def _holds_structs(kind: pa.DataType) -> bool:
 
 def _holds_files(kind: pa.DataType) -> bool:
     return _holds_structs(kind) or _is_blob(_item_type(kind))
-
-
-def _files(value: Any, place: str = "") -> Iterator[tuple[str, tuple[bytes | None, str | None]]]:
-    """The bytes and the path of each file in a cell, after its place in any lists, such as ".0"."""
-    if isinstance(value, list):
-        for number, item in enumerate(value):
-            yield from _files(item, f"{place}.{number}")
-    else:
-        content, path = (value.get("bytes"), value.get("path")) if isinstance(value, dict) else (value, value)
-        yield place, (content if isinstance(content, bytes) else None, path if isinstance(path, str) else None)
 
 
 def open_datasets(sources: list[str | os.PathLike[str]], image_column: str | None, report: Report) -> list[Dataset]:

@@ -29,7 +29,19 @@ def stored_image(connection: Executes, image_id: int, settings: Row | None = Non
     for table, columns in (
         (
             "images",
-            ["path", "width", "height", "file_size", "modified_ns", "tile_x", "tile_y", "crs", "transform", "stretch"],
+            [
+                "path",
+                "width",
+                "height",
+                "file_size",
+                "modified_ns",
+                "content_hash",
+                "tile_x",
+                "tile_y",
+                "crs",
+                "transform",
+                "stretch",
+            ],
         ),
         ("previews", ["label_map", "thumbnail"]),
     ):

@@ -10,10 +10,12 @@ from ..db.statements import Executes
 from ..errors import ImageError
 from ..storage.aside import is_aside
 from ..storage.blobs import is_blob
-from ..udfs.imaging.encode import decode_thumbnail
+from ..udfs.imaging.encode import STAND_IN_SIDE, decode_thumbnail
 from ..udfs.imaging.picture import Picture, working_scale
+from ..udfs.imaging.reader import read
 from ..udfs.objects.mask import Mask
 from ..udfs.values import Row, Window
+from .dataset_images import dataset_bytes
 from .originals import original, stored_image
 
 # A large photo is read at this size, and whole only for a window that would have under `_FEW_PIXELS` a side.
@@ -22,8 +24,12 @@ _FAR = 2**40
 
 
 def seen(row: Row, side: int) -> Picture:
-    """From its file, or from its thumbnail if it will never have one."""
-    return _thumbnail(row) if is_blob(row["modified_ns"]) or is_aside(row["path"]) else original(row, side)
+    """From its file or its row in a Parquet file, or else from its thumbnail if it will never have a file."""
+    if not (is_blob(row["modified_ns"]) or is_aside(row["path"])):
+        return original(row, side)
+    is_wanted = min(side, max(row["width"], row["height"])) > STAND_IN_SIDE and not row["stretch"]
+    content = is_wanted and dataset_bytes(row["path"], row["content_hash"])
+    return read(content, side) if content else _thumbnail(row)
 
 
 def _thumbnail(row: Row) -> Picture:
@@ -71,6 +77,8 @@ class Stage:
             frame.width, frame.height, None if row["tile_x"] is None else row["settings"]["tile_size"]
         )
         self._read: dict[tuple[Window, int], Image.Image] = {}
+        # Whether a blob's thumbnail has stood in for more pixels.
+        self.is_coarse = False
 
     @classmethod
     def of(cls, connection: Executes, image_id: int, reach: Window, lenient: bool = False) -> Self:
@@ -108,7 +116,8 @@ class Stage:
         is_enough = shown >= min(wanted, _FEW_PIXELS) and wanted <= max(shown, _OVERVIEW_SIDE)
         side = min(whole, _OVERVIEW_SIDE) if is_enough else whole
         if (place, side) not in self._read:
-            picture = self._seen(self._tiles[place], side)
+            picture = self._seen(row := self._tiles[place], side)
+            self.is_coarse |= is_blob(row["modified_ns"]) and max(picture.rgb.shape[:2]) <= STAND_IN_SIDE < side
             image = self._read[place, side] = Image.fromarray(picture.rgb)
             if not picture.valid.all():
                 image.putalpha(Image.fromarray(picture.valid))
