@@ -127,7 +127,7 @@ PYTHON = {
     "outline.name": "Its class.",
     "outline.layer": "The layer to put it in.",
     "add_objects.source": "[Annotations or predictions](objects.md#bring-your-own): a file, a folder, a list or a dict.",
-    "add_objects.layer": "The layer to fill. It is named for the source unless given.",
+    "add_objects.layer": "The layer to fill. It is named for the file unless given, and else `added` or `results`.",
     "ids_from": "The COCO file, or the layer, whose ids a results list uses.",
     "layer": "The name of a layer of objects.",
     "export.layer": "Write this layer of objects, in place of a query.",

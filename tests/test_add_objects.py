@@ -271,3 +271,40 @@ def test_an_update_may_make_a_layer(two, tmp_path):
         len(json.loads(two.export(tmp_path / "out.json", format="coco", layer="hard").read_text())["annotations"]) == 1
     )
     assert len(two.remove_objects("hard")) == 1
+
+
+def test_a_list_of_results_leaves_masks_from_memory_alone(two, tmp_path):
+    added(two, tmp_path, {"c.json": coco()}, "c.json"), two.add_objects({"b.png": [THING]})
+    result = {"image_id": np.int64(1), "category_id": np.int64(1), "score": np.float32(0.5)}
+    runs_as_bytes = rle.encode(np.asfortranarray(THING, np.uint8))
+    two.add_objects(
+        [result | each for each in ({"bbox": np.array(BOX)}, {"bbox": tuple(BOX)}, {"segmentation": runs_as_bytes})]
+    )
+    assert two.info()["objects"] == {"added": 1, "c": 1, "results": 3}
+    assert boxes(two, "layer = 'results' AND class = 'thing' AND score = 0.5") == [tuple(BOX)] * 3
+
+
+def test_classes_that_do_not_fit_the_results_are_refused(two, tmp_path):
+    added(two, tmp_path, {"c.json": coco()}, "c.json")
+    with pytest.raises(ArgumentError, match="have the category 1"):
+        two.add_objects([{"image_id": 1, "category_id": 1, "bbox": BOX}], classes=["thing"])
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        [{"box": (20, 20, 80, 60), "class": "cup", "score": 0.5}],
+        [{"box": {"xmin": 20, "ymin": 20, "xmax": 80, "ymax": 60}, "label": "cup", "score": 0.5}],
+        {"boxes": np.array([[20, 20, 80, 60.0]]), "labels": ["cup"], "scores": np.array([0.5])},
+    ],
+)
+def test_boxes_from_memory(two, given):
+    two.add_objects({"a.png": given})
+    assert boxes(two, "class = 'cup' AND score = 0.5 AND as_given.polygons = []") == [tuple(BOX)]
+    assert "(xmin, ymin, xmax, ymax)" in str(two.add_objects({"a.png": [{"box": (9, 9, 1, 1)}]}).errors)
+
+
+def test_adding_again_restores_what_was_deleted(two, tmp_path):
+    added(two, tmp_path, {"c.json": coco()}, "c.json")
+    two.execute("DELETE FROM objects")
+    assert two.add_objects(tmp_path / "c.json").added == 1

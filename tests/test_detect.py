@@ -4,8 +4,10 @@ import signal
 import sys
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
-from helpers import BLUE, GREEN, RED, ROOT, bands, column, disc, one, run, save
+from helpers import BLUE, GREEN, RED, ROOT, bands, column, disc, encoded, one, run, save
 from scipy import ndimage
 from test_rasters import geotiff
 from things import YELLOW, boxes, by_color, field, masks, rectangle
@@ -244,6 +246,61 @@ def test_an_outline_is_the_users_own(three, tmp_path, outliner):
     (tmp_path / "p" / "1.png").unlink()
     assert "you outlined" in three.prune().kept[str(tmp_path / "p" / "1.png")]
     assert three.remove_objects("outlined") == [clicked]
+
+
+def test_an_outline_on_a_raster_goes_by_the_file_or_by_a_tile(db, tmp_path, outliner):
+    db.ingest(file := geotiff(tmp_path / "a.tif", bands(GREEN, size=(256, 512))), tile_size=128, workers=0)
+    db.outline(file, (240 / 512, 100 / 256, 340 / 512, 200 / 256)), db.outline(2, (0.25, 0.25, 0.5, 0.75))
+    placed = "SELECT tile_x, tile_y, object_mask.x, object_mask.y, object_mask.pixels FROM objects JOIN images USING (image_id)"
+    assert db.execute(f"{placed} ORDER BY region_id").fetchall() == [
+        (256, 128, -16, -28, 10_000),
+        (128, 0, 32, 32, 2048),
+    ]
+    assert db.check() == []
+
+
+def test_an_outline_among_annotations_takes_force_each_time(three, outliner):
+    three.add_objects({"0.png": [rectangle((120, 160), 0, 0, 9, 9)]})
+    mine = three.outline(2, (0.5, 0.5, 0.9, 0.9), layer="added")
+    assert [three.remove_objects("added").kept for _ in range(2)] == [[mine], [mine]]
+    assert (three.remove_objects("added", force=True), three.check()) == ([mine], [])
+
+
+def test_a_merge_does_not_rename_your_outline(three, tmp_path, outliner):
+    three.detect(by_color, where="image_id = 3")
+    three.execute("UPDATE objects SET class = 'child'")
+    three.export(tmp_path / "theirs"), three.remove_objects("detected", where="true", force=True)
+    three.outline(3, (11 / 160, 71 / 120, 29 / 160, 89 / 120), name="Ann", layer="detected")
+    three.merge(tmp_path / "theirs")
+    assert column(three, "SELECT class FROM objects ORDER BY region_id") == ["Ann", "child"]
+
+
+def test_a_condition_that_nothing_meets_yet_is_kept(three, tmp_path):
+    three.detect(by_color, where="image_id = 3"), three.detect(by_color, where="path LIKE '%/7.png'")
+    assert three.ingest(photos(tmp_path / "p", [2], 7), workers=0).objects == 2
+
+
+def specks(seed):
+    pixels = bands(GREEN, size=(600, 1800))
+    for each in range(5):
+        pixels[100 + seed : 102 + seed, 300 * each + 101 : 300 * each + 103] = RED
+    return encoded(pixels)
+
+
+@pytest.mark.parametrize("group", [1, 100])
+def test_the_images_of_a_parquet_file_are_seen_whole(db, tmp_path, monkeypatch, group):
+    monkeypatch.setattr("regionsql.pixels.dataset_images._ROWS", 1)
+    rows = [{"bytes": specks(seed), "path": None} for seed in range(5)]
+    (tmp_path / "beside.png").write_bytes(specks(9))
+    rows.append({"bytes": None, "path": "beside.png"})
+    pq.write_table(pa.table({"label": range(6), "image": rows}), file := tmp_path / "a.parquet", row_group_size=group)
+    db.ingest(file, workers=0)
+    for where in ("image_id > 1", None):
+        assert db.detect(by_color, where=where).warnings == {}
+    assert sorted({(y, width) for _, y, width, _ in boxes(db)}) == [(100 + seed, 2) for seed in (0, 1, 2, 3, 4, 9)]
+    assert len(boxes(db)) == 30
+    pq.write_table(pa.table({"image": rows[:2]}), file)
+    assert db.detect(replace=True).warnings["blobs"].startswith("4 were seen only as thumbnails")
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,14 @@
 """Objects through edits of their photos, merges and prunes."""
 
+import json
 import shutil
 
 import numpy as np
 import pytest
+from annotated import coco, lay_out
 from edits import cropped, photo
 from helpers import RED, column, disc, one, save
-from PIL import Image, ImageOps
+from PIL import Image, ImageEnhance, ImageOps
 from test_rasters import NORTH_UP, geotiff
 from things import boxes, by_color, field, masks, rectangle
 
@@ -184,3 +186,58 @@ def test_a_thing_grows_whole_when_its_raster_is_extended(db, tmp_path):
     [own] = masks(db)
     db.ingest(geotiff(path, pixels), workers=0)
     assert db.execute(PLACES).fetchall() == [(own, 900, 400)]
+
+
+@pytest.mark.parametrize("by_ingest", [False, True])
+def test_annotations_that_have_not_changed_leave_moved_objects_alone(db, tmp_path, by_ingest):
+    lay_out(
+        tmp_path, {"p/a.png": np.asarray(photo("coffee")), "c.json": coco({"bbox": [50, 60, 100, 80]}, size=(600, 400))}
+    )
+
+    def add():
+        report = db.ingest(tmp_path / "p", masks=tmp_path / "c.json" if by_ingest else None, workers=0)
+        return report if by_ingest else db.add_objects(tmp_path / "c.json")
+
+    add()
+    before, original = masks(db).keys(), (file := tmp_path / "p" / "a.png").read_bytes()
+    ImageOps.mirror(photo("coffee")).save(file)
+    assert "its objects have moved with it" in add().warnings[str(file)]
+    assert (masks(db).keys(), boxes(db)) == (before, [(450, 60, 100, 80)])
+    file.write_bytes(original)
+    assert (add().warnings, masks(db).keys(), boxes(db)) == ({}, before, [(50, 60, 100, 80)])
+    assert one(db, "SELECT as_given.box FROM objects") == [50, 60, 100, 80]
+
+
+def test_adding_again_mends_what_an_undone_crop_had_cut(db, file):
+    db.add_objects(given := {"a.png": [CUP, CORNER, rectangle(SHAPE, 10, 20, 130, 60)]})
+    (cup, _, cut), original = masks(db), photo("coffee")
+    db.tag([cut], "mine")
+    edit(db, file, cropped(left=0.15)(original)), edit(db, file, original)
+    assert db.add_objects(given).added == 1
+    assert (len(masks(db)), masks(db)[cut].area, masks(db)[cup].area) == (3, 4800, CUP.sum())
+
+
+def test_an_ingest_of_a_retouched_photo_restores_nothing(db, tmp_path):
+    content = coco({"bbox": [50, 60, 100, 80]}, {"bbox": [300, 60, 100, 80]}, size=(600, 400))
+    lay_out(tmp_path, {"p/a.png": np.asarray(photo("coffee")), "c.json": content})
+    db.ingest(tmp_path / "p", masks=tmp_path / "c.json", workers=0)
+    db.remove_objects("masks", where="mask_value = 1")
+    assert edit(db, tmp_path / "p" / "a.png", ImageEnhance.Brightness(photo("coffee")).enhance(1.1)).warnings == {}
+    assert boxes(db) == [(300, 60, 100, 80)]
+
+
+@pytest.mark.parametrize("size", [(300, 200), (150, 100)])
+def test_thin_things_outlast_a_shrinking(db, file, size):
+    lines = [rectangle(SHAPE, x, 50, x + 1, 350) for x in range(100, 500, 41)]
+    db.add_objects({"a.png": [*lines, rectangle(SHAPE, 20, 20, 21, 21)]})
+    edit(db, file, photo("coffee").resize(size))
+    scale = size[0] / 600
+    assert np.allclose(boxes(db)[:-1], [(x * scale, 50 * scale, 1, 300 * scale) for x in range(100, 500, 41)], atol=1)
+    assert len(boxes(db)) == 11
+
+
+def test_labels_leave_out_what_an_edit_has_taken_away(db, file, tmp_path):
+    db.tag("FROM objects", "mine")
+    edit(db, file, cropped(left=0.15)(photo("coffee")))
+    content = json.loads(db.export(tmp_path / "out.json", format="coco", layer="added").read_text())
+    assert ([each["file_name"] for each in content["images"]], len(content["annotations"])) == (["a.png"], 1)

@@ -1,4 +1,4 @@
-"""Instance masks in memory, as SAM gives them: a stack, or a list of arrays or of dicts."""
+"""Instance masks or boxes in memory, as models give them: a stack, or a list of arrays or of dicts."""
 
 import os
 from collections.abc import Mapping
@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 
 from ..errors import ImageError
-from .objects import Facts, Objects, Shape, finite
+from .objects import Facts, Objects, Shape, box, finite
 from .text import storable
+
+_COLUMNS = {"mask": "masks", "box": "boxes", "score": "scores", "label": "labels"}
+_CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
 def prepared_mask(given: Any) -> Path | np.ndarray | Objects:
@@ -24,7 +27,7 @@ def prepared_mask(given: Any) -> Path | np.ndarray | Objects:
 def is_stack(mask: Any) -> bool:
     """And not one label image, which has at most four channels."""
     if isinstance(mask, Mapping):
-        return "masks" in mask
+        return "masks" in mask or "boxes" in mask
     if isinstance(mask, list | tuple):
         return not mask or isinstance(mask[0], Mapping) or np.ndim(mask[0]) > 1
     array = np.asarray(mask)
@@ -35,9 +38,9 @@ def read_stack(masks: Any) -> Objects:
     from pycocotools.mask import encode
 
     if isinstance(masks, Mapping):  # As the pipelines of transformers give them.
-        columns = {key: masks[f"{key}s"] for key in ("mask", "score", "label") if masks.get(f"{key}s") is not None}
+        columns = {key: masks[plural] for key, plural in _COLUMNS.items() if masks.get(plural) is not None}
         if len(set(map(len, columns.values()))) != 1:
-            raise ImageError("its masks, scores and labels differ in number")
+            raise ImageError("its masks, boxes, scores and labels differ in number")
         masks = [dict(zip(columns, each, strict=True)) for each in zip(*columns.values(), strict=True)]
     shapes = []
     for place, item in enumerate(masks):
@@ -49,6 +52,9 @@ def read_stack(masks: Any) -> Objects:
                 (storable(f"{item[key]}") for key in ("class", "class_name", "label") if item.get(key) is not None),
                 None,
             )
+            if mask is None and item.get("box") is not None:
+                shapes.append(_of_box(item["box"], place, name, facts))
+                continue
         if not isinstance(mask, Mapping):
             pixels = np.asarray(mask)
             pixels = pixels[0] if pixels.ndim == 3 and len(pixels) == 1 else pixels
@@ -60,3 +66,14 @@ def read_stack(masks: Any) -> Objects:
             raise ImageError(f"its mask {place} must have the size and the counts of COCO's run lengths")
         shapes.append(Shape(place, name, "runs", dict(mask), facts))
     return Objects(shapes)
+
+
+def _of_box(given: Any, place: int, name: str | None, facts: Facts) -> Shape:
+    listed = map(given.get, _CORNERS) if isinstance(given, Mapping) else given if np.iterable(given) else ()
+    numbers = [number for each in listed if (number := finite(each)) is not None]
+    if len(numbers) != 4 or numbers[2] < numbers[0] or numbers[3] < numbers[1]:
+        raise ImageError(f"its box {place} must be (xmin, ymin, xmax, ymax), in pixels")
+    x, y, width, height = *numbers[:2], numbers[2] - numbers[0], numbers[3] - numbers[1]
+    return Shape(
+        place, name, "pixels", [box(x, y, width, height)], facts._replace(box=[x, y, width, height], is_only_box=True)
+    )

@@ -22,11 +22,12 @@ from ..udfs.names import path_to_text
 from ..udfs.settings import Settings
 from ..work.progress import Progress
 from .importing import Import
-from .results_lists import as_coco, is_results_list
+from .results_lists import as_coco, as_json, is_results_list
 from .writer import ObjectReport
 
-# The layer that an ingest with masks fills, and that of annotations which come from no file.
-MASKS, ADDED = "masks", "added"
+# The layer that an ingest with masks fills, and those of masks and of results that come from no file.
+MASKS, ADDED, RESULTS = "masks", "added", "results"
+_MOVED = "has been edited since it got these annotations, and its objects have moved with it"
 
 
 def add_objects(
@@ -52,9 +53,10 @@ def add_objects(
         return as_coco(connection, content, ids_from, settings.classes) if are_results else content
 
     source: Source = {} if isinstance(given, list) and is_results_list(given) else checked_source(given, "source")
-    job = Import(connection, layer_name(_usual_layer(source) if layer is None else layer), settings, {}, restores=True)
+    usual = RESULTS if isinstance(given, list) else _usual_layer(source)
+    job = Import(connection, layer_name(usual if layer is None else layer), settings, {}, restores=True)
     if isinstance(given, list):
-        found = AnnotationSet(*read_coco(Path("results").absolute(), completed(given)))
+        found = AnnotationSet(*read_coco(Path("the list"), completed(as_json(given))))
     else:
         found = read_source(source, settings, "source", completed)
     title = path_to_text(source) if isinstance(source, Path) else "the source"
@@ -67,6 +69,8 @@ def add_objects(
             if path not in job.report.errors:
                 paired.setdefault(path, Annotation(path, [], Objects([])))
     report = job.run(paired, workers, progress)
+    for path in job.moved:
+        report.warn(path, f"{_MOVED}. If they are for the picture as it is now, add them to another layer")
     report.seconds = time.monotonic() - started
     return report
 
@@ -99,7 +103,8 @@ def _paired(
         raise ArgumentError(f"{title} holds no annotations. For a COCO file, give the file and not its folder")
     if not paired and not report.errors:
         raise ArgumentError(
-            f"{title} is for images that are not in the library, such as {found.annotations[0].title}: ingest them first"
+            f"{title} is for images that are not in the library, such as {found.annotations[0].title}: ingest them first. "
+            "Where a file of that name lies beside the annotations, they are taken to be for that one"
         )
     used = set(paired.values())
     notes = [f"left out: {summary(found.faults)}"] if found.faults else []
@@ -121,7 +126,10 @@ def keep_uncarved(
         if path not in report.errors and (isinstance(each.mask, Objects) or is_stack(each.mask))
     }
     if paired:
-        done = Import(connection, MASKS, settings, masks.orientations, restores=False).run(paired, workers, progress)
+        job = Import(connection, MASKS, settings, masks.orientations, restores=False)
+        done = job.run(paired, workers, progress)
+        for path in job.moved:
+            report.warn(path, f"{_MOVED}. Its regions lie where the annotations say")
         for path, reason in done.errors.items():
             report.warn(path, f"has regions, but no objects: {reason}")
         report.objects, report.seconds = report.objects + done.added, report.seconds + time.monotonic() - started

@@ -99,7 +99,7 @@ def detect(
     report = ObjectReport(layer=name, unchanged=len(chosen) - sum(map(len, groups)))
     if groups:
         _look(connection, _finder(connection, name, source, anything), layer, groups, report, progress)
-    elif chosen or not before["conditions"]:
+    else:
         with transaction(connection):
             record(connection, layer)
     report.seconds = time.monotonic() - started
@@ -117,6 +117,7 @@ def _look(
     classes = [{"id": number, "name": name, "supercategory": None} for number, name in finder.classes.items()]
     settled = sources(connection, layer.layer).keys() - {image_id for ids in groups for image_id in ids}
     writer = Writer(connection, layer._replace(categories=classes), report, settled)
+    coarse = 0
     progress.begin(len(groups))
     with writer.committing(), closing(progress):
         for look, outcome in InProcess(Looking(finder)).outcomes(Look.at(connection, ids) for ids in groups):
@@ -126,8 +127,13 @@ def _look(
                 window = None if look.window == look.stage.frame == look.stage.own else look.window
                 for image_id in look.image_ids:
                     writer.add(Sighting(Covered(image_id, finder.name), outcome, window))
+            coarse += look.stage.is_coarse * len(look.image_ids)
             progress.advance()
             writer.commit_if_due()
+    if coarse:
+        report.warnings["blobs"] = (
+            f"{coarse:,} were seen only as thumbnails, since a blob is not kept: small things are missed"
+        )
 
 
 def keep_up(connection: DuckDBPyConnection, report: Report, progress: Progress) -> None:
@@ -139,6 +145,7 @@ def keep_up(connection: DuckDBPyConnection, report: Report, progress: Progress) 
                     connection, None, detector["anything"], detector["conditions"], name, False, progress, only_new=True
                 )
                 report.objects, report.seconds = report.objects + done.added, report.seconds + done.seconds
+                report.warnings |= done.warnings
                 for path, reason in done.errors.items():
                     report.warn(path, f"has no objects in the layer {name!r} yet: {reason}")
         except (ModelError, ArgumentError, duckdb.ProgrammingError, duckdb.DataError) as error:

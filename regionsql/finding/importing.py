@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,9 +14,11 @@ from ..annotations.frame import Frame
 from ..annotations.masks_of_shapes import found_in, turned
 from ..annotations.objects import Annotation, Objects
 from ..annotations.stacks import prepared_mask
+from ..db.statements import scalar
 from ..db.transactions import transaction
 from ..errors import ArgumentError, ImageError
-from ..objects.layers import THINNED, Covered, Layer, drop_renamed_categories, layers, sources
+from ..format.layout import Layout
+from ..objects.layers import MOVED, THINNED, Covered, Layer, drop_renamed_categories, layers, sources
 from ..objects.replacing import Sighting
 from ..objects.rows import described
 from ..pixels.identity import hash_file
@@ -38,6 +40,17 @@ from .writer import ObjectReport, Writer
 
 # For fewer files than this, workers take longer to start than they save.
 _WORTH_WORKERS = 300
+
+
+class _Digests(NamedTuple):
+    """The first words of `layer_images.source`: of an image's annotations, of their ids, and of the picture that they were put on."""
+
+    shapes: str
+    ids: str
+    picture: str
+
+    def have_moved(self, words: list[str]) -> bool:
+        return MOVED in words and words[0] == self.shapes and words[2] != self.picture
 
 
 class _Job(NamedTuple):
@@ -75,13 +88,13 @@ class Import:
         restores: bool,
     ) -> None:
         self._connection, self._settings, self._orientations = connection, settings, orientations
-        self._digests: dict[int, str] = {}
+        self._restores, self._lists = restores, dict[int, str]()
+        # The files whose objects an edit has moved. The annotations that those came from would only put them back.
+        self.moved: list[str] = []
         self._layer = layers(connection).get(layer) or Layer(layer)
         if self._layer.detector:
             raise ArgumentError(f"the layer {layer!r} is filled by detect: give these objects another layer")
         self._sources, self.report = sources(connection, layer), ObjectReport(layer=layer)
-        if not restores:
-            self._sources = {each: source and source.removesuffix(THINNED) for each, source in self._sources.items()}
 
     def run(self, paired: Mapping[str, Annotation], workers: int, progress: Progress) -> ObjectReport:
         """`paired` is by path."""
@@ -114,6 +127,8 @@ class Import:
 
     def _pending(self, paired: Mapping[str, Annotation]) -> Iterator[tuple[str, Annotation, Any, Covered]]:
         """Each file that has not these very annotations yet, with their shapes and its first image."""
+        held = f"SELECT list(DISTINCT image_id) FROM {Layout.of(self._connection).name('objects')} WHERE layer = ?"
+        filled = set(scalar(self._connection, held, [self._layer.layer]) or ())
         files = "SELECT path, any_value(content_hash), list(image_id ORDER BY image_id) FROM images GROUP BY path ORDER BY 3"
         for path, content_hash, image_ids in self._connection.execute(files).fetchall():
             if not (annotation := paired.get(path)):
@@ -122,36 +137,39 @@ class Import:
                 if annotation.refusal:
                     raise ImageError(f"its annotations cannot be used: {annotation.refusal}")
                 mask = prepared_mask(annotation.mask)
-                source = self._digest(mask, annotation, content_hash)
+                digests = self._digests_for(mask, annotation, content_hash)
             except ImageError as error:
                 self.report.errors[path] = str(error)
                 continue
-            if all(self._sources.get(each) == source for each in image_ids):
+            before = [(self._sources.get(each) or "").split() for each in image_ids]
+            is_empty = isinstance(mask, Objects) and not mask.shapes
+            if not is_empty and any(digests.have_moved(words) for words in before):
+                self.moved.append(path)
+                self.report.unchanged += len(image_ids)
+            elif all(self._is_stored(digests, words) for words in before) and (
+                is_empty or not self._restores or not filled.isdisjoint(image_ids)
+            ):
                 self.report.unchanged += len(image_ids)
             else:
-                given_name = None if annotation.given_id is None else annotation.title
-                yield path, annotation, mask, Covered(image_ids[0], source, annotation.given_id, given_name)
+                given_name = None if annotation.given_id is None or annotation.title == path else annotation.title
+                yield path, annotation, mask, Covered(image_ids[0], " ".join(digests), annotation.given_id, given_name)
 
-    def _digest(self, mask: Any, annotation: Annotation, content_hash: str) -> str:
+    def _is_stored(self, digests: _Digests, words: list[str]) -> bool:
+        """Objects that have moved were on a picture that has since been put back."""
+        if words[:2] != [digests.shapes, digests.ids]:
+            return False
+        return not self._restores if THINNED in words else MOVED not in words
+
+    def _digests_for(self, mask: Any, annotation: Annotation, content_hash: str) -> _Digests:
         content: object
         if isinstance(mask, Objects):
             content = (mask[:2], [shape.facts for shape in mask.shapes], mask.panoptic and _hash(mask.panoptic))
         else:
             content = (_hash(mask), self._settings.classes, self._settings.instances, self._settings.ignore)
-        everything = (
-            content,
-            annotation.given_id,
-            self._digest_of(annotation.categories),
-            content_hash,
-            self._settings.drawn_on,
-        )
-        return hashlib.sha256(repr(everything).encode()).hexdigest()[:32]
-
-    def _digest_of(self, categories: Sequence[Row]) -> str:
-        """A set's annotations share one list."""
-        if id(categories) not in self._digests:
-            self._digests[id(categories)] = hashlib.sha256(repr(categories).encode()).hexdigest()
-        return self._digests[id(categories)]
+        if id(categories := annotation.categories) not in self._lists:  # A set's annotations share one list.
+            self._lists[id(categories)] = _digest(categories)
+        ids = annotation.given_id, self._lists[id(categories)]
+        return _Digests(_digest((content, self._settings.drawn_on)), _digest(ids), _digest(content_hash))
 
     def _jobs(self, path: str, annotation: Annotation, mask: Any, first: Covered) -> Iterator[_Job]:
         """One for each of a file's images."""
@@ -191,6 +209,10 @@ class Import:
         return [
             _moved(turned(each, turn, *size) if any(turn) else each, -row["tile_x"], -row["tile_y"]) for each in found
         ]
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
 
 
 def _hash(mask: Path | np.ndarray) -> str:

@@ -8,7 +8,7 @@ from ..db.statements import among, literal
 from ..db.transactions import transaction
 from ..format.layout import Layout
 from ..objects import rows
-from ..objects.layers import THINNED, known_layer, record, sources
+from ..objects.layers import THINNED, Covered, cover, known_layer, mark, record, sources
 from ..objects.relations import changing
 from ..storage.writings import writings
 
@@ -43,15 +43,14 @@ def remove_objects(connection: DuckDBPyConnection, name: Any, conditions: list[s
                 rows.delete(connection, going)
             removed += going
             removed.kept += [each for ids in lists for each in ids if each in written]
-        if conditions and not layer.detector:
-            thinned = among("image_id", [image_id for image_id, _ in by_image])
-            connection.execute(
-                f"""UPDATE {layout.name("layer_images")} SET source = source || '{THINNED}'
-                WHERE layer = ? AND {thinned} AND NOT ends_with(source, '{THINNED}')""",
-                [name],
+        if conditions:
+            mark(
+                connection, f"layer = {literal(name)} AND {among('image_id', [each for each, _ in by_image])}", THINNED
             )
-        elif not conditions:
+        else:
             connection.execute(f"DELETE FROM {layout.name('layer_images')} WHERE layer = ?", [name])
+            if not is_of_outlines:  # Or a second call would take the outlines that are left for a layer of their own.
+                cover(connection, name, [Covered(each, None) for each, ids in by_image if not written.isdisjoint(ids)])
             if removed.kept:
                 record(connection, layer._replace(detector=layer.detector and layer.detector | {"conditions": []}))
             else:

@@ -1,5 +1,6 @@
 """A COCO results list, which names images and classes only by the ids of the set that was predicted on."""
 
+import json
 from collections import defaultdict
 from pathlib import Path, PurePath
 from typing import Any
@@ -10,7 +11,7 @@ from ..annotations.coco import id_key
 from ..annotations.spellings import stem
 from ..annotations.text import read_json
 from ..db.statements import literal
-from ..errors import ArgumentError
+from ..errors import ArgumentError, one_line
 from ..format.layout import Layout
 from ..objects.layers import layers
 from ..udfs.names import path_to_text
@@ -21,6 +22,16 @@ _ASK = "Give the COCO file that it was predicted on, or its layer, as --ids-from
 
 def is_results_list(content: Any) -> bool:
     return isinstance(content, list) and all(isinstance(each, dict) and "image_id" in each for each in content[:1])
+
+
+def as_json(results: list[Any]) -> list[Any]:
+    """As it would come from a file. Models give arrays and tensors, and pycocotools gives bytes."""
+    try:
+        return json.loads(
+            json.dumps(results, default=lambda each: each.decode() if isinstance(each, bytes) else each.tolist())
+        )
+    except (AttributeError, TypeError, ValueError) as error:
+        raise ArgumentError(f"a list of results holds numbers, text, lists and dicts: {one_line(error)}") from None
 
 
 def as_coco(connection: DuckDBPyConnection, results: list[Any], ids_from: Any, classes: tuple[str, ...] | None) -> Row:
@@ -34,6 +45,12 @@ def as_coco(connection: DuckDBPyConnection, results: list[Any], ids_from: Any, c
     else:
         content = _set_in_layers(connection, wanted, ids_from) or _set_by_names(connection, wanted)
     if classes:
+        used = {id_key(each["category_id"]) for each in results if isinstance(each, dict) and "category_id" in each}
+        if unnamed := used - set(map(str, range(len(classes)))):
+            raise ArgumentError(
+                f"classes names the numbers from 0 to {len(classes) - 1}, and the results have the category {max(unnamed):.40}. "
+                f"If they use a COCO set's ids, leave classes out"
+            )
         content["categories"] = [{"id": number, "name": name} for number, name in enumerate(classes)]
     return content | {"annotations": results}
 

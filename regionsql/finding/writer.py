@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from duckdb import DuckDBPyConnection
 
 from ..db.transactions import transaction
+from ..ingest.report import Warns
 from ..objects.joining import Joining
 from ..objects.layers import Layer, record
 from ..objects.relations import changing
@@ -19,7 +20,7 @@ _MOST_IMAGES = 500
 
 
 @dataclass
-class ObjectReport(Tally):
+class ObjectReport(Tally, Warns):
     """`images` were gone through, and `unchanged` needed nothing. The other counts are of objects.
 
     `errors` maps each file that failed to the cause. A later run tries those again.

@@ -14,6 +14,7 @@ from ..errors import ImageError
 from ..format.layout import Layout
 from ..objects import rows
 from ..objects.following import Move, Placing, follow, hand_over
+from ..objects.layers import MOVED, mark
 from ..storage.blobs import is_blob
 from ..storage.settings import stored_settings
 from ..storage.stored_objects import GIVEN, in_images, stored_objects
@@ -42,7 +43,8 @@ class ObjectsInEdits:
     """They move last, since describing one may take the new pixels of any tile."""
 
     def __init__(self, connection: DuckDBPyConnection) -> None:
-        self._connection, self._covered, self._retouched = connection, set[int](), set[int]()
+        self._connection, self._covered = connection, set[int]()
+        self._retouched, self._moved = set[int](), set[int]()
         self._moves: dict[int, list[Move]] = defaultdict(list)
         # By path.
         self._sizes: dict[str, tuple[int, int] | None] = {}
@@ -99,6 +101,8 @@ class ObjectsInEdits:
             is_new_raster = cut.corner != PHOTO and cut.content_hash != file["content_hash"]
             if is_new_raster or cut.thumbnail != new.previews["thumbnail"]:
                 self._retouched.add(cut.image_id)
+            if is_new_raster or any(move.mask is not move.row["mask"] for move in moves):
+                self._moved.add(cut.image_id)
 
     def rescue(self, path: str, cut: Cut) -> bool:
         """From a tile that goes: the objects that live on in tiles which stay. Gives whether there were any."""
@@ -131,3 +135,5 @@ class ObjectsInEdits:
 
     def finish(self) -> None:
         follow(self._connection, self._moves, self._retouched)
+        if self._moved:
+            mark(self._connection, in_images(list(self._moved)), MOVED)

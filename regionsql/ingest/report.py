@@ -7,8 +7,15 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
+class Warns:
+    warnings: dict[str, str]
+
+    def warn(self, path: str, note: str) -> None:
+        self.warnings[path] = "; ".join(filter(None, [self.warnings.get(path), note]))
+
+
 @dataclass
-class Report:
+class Report(Warns):
     """Counts of files, apart from `regions` and `objects`. `errors` maps each path that failed to its cause."""
 
     added: int = 0
@@ -27,9 +34,6 @@ class Report:
     unembedded: int = 0
     # After a merge: (source, kind, old_id, new_id) for each "image" and "region" of its sources.
     ids: "pa.Table | None" = field(default=None, repr=False, compare=False)
-
-    def warn(self, path: str, note: str) -> None:
-        self.warnings[path] = "; ".join(filter(None, [self.warnings.get(path), note]))
 
     @property
     def failed(self) -> int:

@@ -1,5 +1,6 @@
 """The jobs that add to a library, or take from it."""
 
+import os
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -163,13 +164,14 @@ class Filling(LibraryBase):
         """Make one object from a box or some points, and give its id. `name` becomes its class.
 
         `box` is (xmin, ymin, xmax, ymax), and a point (x, y), in fractions. (x, y, False) lies outside the thing.
+        With a raster's path they are fractions of all of it, and with an id of that tile.
         """
         from ..finding.outline import outline
         from ..finding.writer import ObjectReport
 
         image_id = self._image_id_of(image)
         with self._job("outline") as cursor:
-            region_id = outline(cursor, image_id, box, points, name, layer)
+            region_id = outline(cursor, image_id, isinstance(image, str | os.PathLike), box, points, name, layer)
             self._embedded_too(cursor, ObjectReport(), None)
             return region_id
 

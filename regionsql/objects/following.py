@@ -42,17 +42,20 @@ class Placing(NamedTuple):
         if np.abs((self.to_old - np.eye(3)) * [self.own.width, self.own.height, 1]).sum(axis=1).max() < _UNMOVED:
             after = mask if mask.box.within(self.frame) == mask.box else mask.within(self.frame)
         else:
-            after = mask.warped(self.to_old, self.frame) or self._speck(mask).within(self.frame)
-        return after if self.is_enough(after.area, mask) else None
+            after = mask.warped(self.to_old, self.frame)
+        return after if self.is_enough(after.area, mask) else self._thickened(mask)
 
     def is_enough(self, left: int, mask: Mask) -> bool:
         """Whether so many new pixels still stand for an old mask."""
         return bool(left * abs(np.linalg.det(self.to_old)) >= _LEAST_LEFT * mask.area)
 
-    def _speck(self, mask: Mask) -> Mask:
-        """What a smaller picture has of an object that falls between its pixels."""
-        x, y, _ = np.floor(np.linalg.solve(self.to_old, [mask.x + mask.width / 2, mask.y + mask.height / 2, 1]))
-        return Mask.filling(Window(int(x), int(y), 1, 1))
+    def _thickened(self, mask: Mask) -> Mask | None:
+        """What a smaller picture has of a speck or a thin line, which may fall between its pixels."""
+        scale = min(1, 1 / float(np.linalg.norm(self.to_old[:2, :2], 2)))
+        small = mask.covering(scale)
+        placing = self._replace(to_old=np.diag([scale, scale, 1]) @ self.to_old)
+        after = small.warped(placing.to_old, self.frame)
+        return after if placing.is_enough(after.area, small) else None
 
 
 def hand_over(connection: DuckDBPyConnection, region_ids: list[int], image_id: int) -> None:

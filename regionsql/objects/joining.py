@@ -16,7 +16,7 @@ from ..pixels.originals import stored_image
 from ..pixels.stage import Stage, tiles_of_file
 from ..storage.stored_objects import GIVEN, as_found, stored_objects
 from ..udfs.objects.mask import Mask
-from ..udfs.objects.matching import continuations, same_things, things_of
+from ..udfs.objects.matching import PART_OF, continuations, same_things, things_of
 from ..udfs.values import Row, Window
 from . import rows
 from .following import hand_over
@@ -25,8 +25,8 @@ from .replacing import Sighting, Tally, in_place_of
 
 # The share of a tile's side that is looked at beyond each of its edges.
 _MARGIN = 0.25
-# A thing that a raster's edge once cut off lies this much in its whole, and is at least so much of what is seen of that.
-_GROWN, _LEAST_PART = 0.9, 0.25
+# A thing that a raster's edge once cut off is at least so much of what is seen of its whole.
+_LEAST_PART = 0.25
 
 
 def window_around(tile: Window, tile_size: int) -> Window:
@@ -177,7 +177,7 @@ def _found_again(masks: list[Mask], earlier: list[_Earlier], window: Window) -> 
     for at, old in enumerate(seen):
         if earlier[at].is_outdated and old and at not in found.values():
             for place, mask in enumerate(masks):
-                if place not in found and mask.shared(old) > max(_GROWN * old.area, _LEAST_PART * mask.area):
+                if place not in found and mask.shared(old) > max(PART_OF * old.area, _LEAST_PART * mask.area):
                     found[place] = at
                     break
     return found

@@ -12,8 +12,8 @@ from ..format.layout import Layout
 from ..storage.names import checked_name
 from ..udfs.values import Row
 
-# It follows the digest of an image's annotations once some of their objects have been removed.
-THINNED = " in part"
+# Words that follow the digests of an image's annotations: once the user has removed some of their objects, and once an edit has moved some.
+THINNED, MOVED = "thinned", "moved"
 
 
 class Layer(NamedTuple):
@@ -93,6 +93,15 @@ def cover(connection: DuckDBPyConnection, layer: str, images: Sequence[Covered])
     rows = pa.Table.from_pylist([each._asdict() for each in images], _COVERED)
     rows = rows.append_column("layer", pa.array([layer] * len(rows), pa.string()))
     upsert(connection, Layout.of(connection).name("layer_images"), rows, "image_id", "layer")
+
+
+def mark(connection: DuckDBPyConnection, chosen: str, word: str) -> None:
+    """The annotations of the rows of `layer_images` that meet a condition."""
+    covered, recorded = map(Layout.of(connection).name, ("layer_images", "object_layers"))
+    connection.execute(
+        f"""UPDATE {covered} SET source = source || ' {word}' WHERE {chosen} AND NOT contains(source, ' {word}')
+        AND layer IN (SELECT layer FROM {recorded} WHERE detector IS NULL)"""
+    )
 
 
 def sources(connection: DuckDBPyConnection, layer: str) -> dict[int, str | None]:

@@ -15,7 +15,7 @@ from duckdb import DuckDBPyConnection
 from ..db.statements import literal
 from ..storage.stored_objects import in_images, stored_objects
 from ..udfs.objects.mask import Mask
-from ..udfs.objects.matching import same_things
+from ..udfs.objects.matching import PART_OF, same_things
 from ..udfs.values import Row, Window
 from . import rows
 from .layers import Covered, cover
@@ -79,7 +79,16 @@ def _pairs(new: list[Row], old: list[Row]) -> dict[int, int]:
         return 2 * (one["class"] == two["as_given"]["name"]) + (one["mask_value"] == two["mask_value"])
 
     masks = [Mask.from_row(row["object_mask"]) for row in new] if old else []
-    return same_things(masks, [row["mask"] for row in old], likeness)
+    pairs = same_things(masks, [row["mask"] for row in old], likeness)
+    # What a crop has left of an annotation is still that one, once the picture is whole again.
+    unpaired = set(range(len(old))).difference(pairs.values())
+    left = {old[other]["mask_value"]: other for other in unpaired if old[other]["mask_value"] is not None}
+    for place, row in enumerate(new):
+        if place not in pairs and (other := left.get(row["mask_value"])) is not None:
+            rest = old[other]["mask"]
+            if row["class"] == old[other]["as_given"]["name"] and masks[place].shared(rest) > PART_OF * rest.area:
+                pairs[place] = left.pop(row["mask_value"])
+    return pairs
 
 
 def in_place_of(old: Row, new: Row) -> Row:

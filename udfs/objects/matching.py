@@ -11,6 +11,8 @@ from .mask import Mask
 
 # The least intersection over union.
 SAME_THING = 0.5
+# What was once cut off lies this much in its whole.
+PART_OF = 0.9
 # The least share of their side that neighbouring windows have in common.
 _OVERLAP = 0.35
 
