@@ -201,7 +201,8 @@ def test_a_stricter_detector_shortens_a_thing_on_the_tiles_that_it_looks_at(db, 
     db.detect(lambda image: [{"mask": np.asarray(image)[..., 0] > 150}])
     before = masks(db).keys()
     db.detect(lambda image: [each for each in by_color(image) if each["class"] == "person"], where=where)
-    assert (boxes(db), masks(db).keys(), db.check()) == ([(100, 40, width, 20)], before, [])
+    assert (boxes(db), db.check()) == ([(100, 40, width, 20)], [])
+    assert (masks(db).keys() == before) == bool(where)
 
 
 def test_where_there_is_no_data_there_is_no_object(db, tmp_path):

@@ -15,6 +15,7 @@ from ..format.layout import Layout
 from ..ingest.report import Report
 from ..objects.layers import Covered, Layer, layer_name, layers, record, sources
 from ..objects.replacing import Sighting
+from ..objects.succession import outdate
 from ..udfs.finders import models
 from ..udfs.meaning.model import OWN
 from ..udfs.objects.found import Finder
@@ -55,6 +56,13 @@ def _pending(connection: DuckDBPyConnection, layer: str, source: str | None, cho
     return [ids for (ids,) in connection.execute(found).fetchall()]
 
 
+def _tiles_of_another(connection: DuckDBPyConnection, layer: str, source: str, chosen: list[int]) -> list[int]:
+    """Those that another detector has looked at."""
+    found = f"""SELECT list(image_id) FROM {Layout.of(connection).table("layer_images")} WHERE layer = ? AND source != ?
+        AND image_id IN (SELECT image_id FROM images WHERE tile_x IS NOT NULL AND NOT missing AND {among("image_id", chosen)})"""
+    return scalar(connection, found, [layer, source]) or []
+
+
 def detect(
     connection: DuckDBPyConnection,
     wanted: Any,
@@ -78,13 +86,10 @@ def detect(
     conditions = conditions or [_EVERY_IMAGE]
     chosen = _chosen(connection, " OR ".join(conditions))
     source = before["model"] if wanted is None and layer else _finder(connection, name, wanted, anything).name
-    if replace:
+    if outdated := chosen if replace else [] if only_new else _tiles_of_another(connection, name, source, chosen):
         _finder(connection, name, source, anything)
         with transaction(connection):
-            covered = Layout.of(connection).name("layer_images")
-            connection.execute(
-                f"UPDATE {covered} SET source = NULL WHERE layer = ? AND {among('image_id', chosen)}", [name]
-            )
+            outdate(connection, name, outdated)
 
     remembered = list(dict.fromkeys([*before["conditions"], *conditions]))
     detector = {
@@ -115,8 +120,9 @@ def _look(
     progress: Progress,
 ) -> None:
     classes = [{"id": number, "name": name, "supercategory": None} for number, name in finder.classes.items()]
-    settled = sources(connection, layer.layer).keys() - {image_id for ids in groups for image_id in ids}
-    writer = Writer(connection, layer._replace(categories=classes), report, settled)
+    pending = {image_id for ids in groups for image_id in ids}
+    settled = sources(connection, layer.layer).keys() - pending
+    writer = Writer(connection, layer._replace(categories=classes), report, pending, settled)
     coarse = 0
     progress.begin(len(groups))
     with writer.committing(), closing(progress):
@@ -132,7 +138,7 @@ def _look(
             writer.commit_if_due()
     if coarse:
         report.warnings["blobs"] = (
-            f"{coarse:,} were seen only as thumbnails, since a blob is not kept: small things are missed"
+            f"{coarse:,} were seen only as thumbnails, since their bytes are not at hand: small things are missed"
         )
 
 

@@ -18,7 +18,17 @@ from ..db.statements import scalar
 from ..db.transactions import transaction
 from ..errors import ArgumentError, ImageError
 from ..format.layout import Layout
-from ..objects.layers import MOVED, THINNED, Covered, Layer, drop_renamed_categories, layers, sources
+from ..objects.layers import (
+    MOVED_FROM,
+    THINNED,
+    Covered,
+    Layer,
+    drop_renamed_categories,
+    layers,
+    record,
+    sources,
+    words_of,
+)
 from ..objects.replacing import Sighting
 from ..objects.rows import described
 from ..pixels.identity import hash_file
@@ -43,14 +53,14 @@ _WORTH_WORKERS = 300
 
 
 class _Digests(NamedTuple):
-    """The first words of `layer_images.source`: of an image's annotations, of their ids, and of the picture that they were put on."""
+    """Of where an image's annotations lie, and of all else that they say."""
 
     shapes: str
-    ids: str
-    picture: str
+    facts: str
 
-    def have_moved(self, words: list[str]) -> bool:
-        return MOVED in words and words[0] == self.shapes and words[2] != self.picture
+    @property
+    def source(self) -> str:
+        return f"shapes={self.shapes} facts={self.facts}"
 
 
 class _Job(NamedTuple):
@@ -88,7 +98,7 @@ class Import:
         restores: bool,
     ) -> None:
         self._connection, self._settings, self._orientations = connection, settings, orientations
-        self._restores, self._lists = restores, dict[int, str]()
+        self._restores = restores
         # The files whose objects an edit has moved. The annotations that those came from would only put them back.
         self.moved: list[str] = []
         self._layer = layers(connection).get(layer) or Layer(layer)
@@ -120,8 +130,9 @@ class Import:
                 progress.advance(job.path not in counted)
                 counted.add(job.path)
                 writer.commit_if_due()
-        if self.report.images:
+        if self.report.images or (self.report.unchanged and layer.categories != self._layer.categories):
             with transaction(self._connection):
+                record(self._connection, layer)
                 drop_renamed_categories(self._connection, layer)
         return self.report
 
@@ -137,39 +148,43 @@ class Import:
                 if annotation.refusal:
                     raise ImageError(f"its annotations cannot be used: {annotation.refusal}")
                 mask = prepared_mask(annotation.mask)
-                digests = self._digests_for(mask, annotation, content_hash)
+                digests = self._digests_for(mask, annotation)
             except ImageError as error:
                 self.report.errors[path] = str(error)
                 continue
-            before = [(self._sources.get(each) or "").split() for each in image_ids]
-            is_empty = isinstance(mask, Objects) and not mask.shapes
-            if not is_empty and any(digests.have_moved(words) for words in before):
+            before = [words_of(self._sources.get(each)) for each in image_ids]
+            is_emptied = filled.isdisjoint(image_ids) and not (isinstance(mask, Objects) and not mask.shapes)
+            has_moved = any(
+                words.get("shapes") == digests.shapes and words.get(MOVED_FROM, content_hash) != content_hash
+                for words in before
+            )
+            if has_moved and not (is_emptied and any(THINNED in words for words in before)):
                 self.moved.append(path)
-                self.report.unchanged += len(image_ids)
-            elif all(self._is_stored(digests, words) for words in before) and (
-                is_empty or not self._restores or not filled.isdisjoint(image_ids)
-            ):
-                self.report.unchanged += len(image_ids)
-            else:
+            elif (self._restores and is_emptied) or not all(self._is_stored(digests, words) for words in before):
                 given_name = None if annotation.given_id is None or annotation.title == path else annotation.title
-                yield path, annotation, mask, Covered(image_ids[0], " ".join(digests), annotation.given_id, given_name)
+                yield path, annotation, mask, Covered(image_ids[0], digests.source, annotation.given_id, given_name)
+                continue
+            self.report.unchanged += len(image_ids)
 
-    def _is_stored(self, digests: _Digests, words: list[str]) -> bool:
-        """Objects that have moved were on a picture that has since been put back."""
-        if words[:2] != [digests.shapes, digests.ids]:
+    def _is_stored(self, digests: _Digests, words: dict[str, str]) -> bool:
+        """Here, objects that have moved were on a picture that has since been put back."""
+        if (words.get("shapes"), words.get("facts")) != digests:
             return False
-        return not self._restores if THINNED in words else MOVED not in words
+        return not self._restores if THINNED in words else MOVED_FROM not in words
 
-    def _digests_for(self, mask: Any, annotation: Annotation, content_hash: str) -> _Digests:
-        content: object
+    def _digests_for(self, mask: Any, annotation: Annotation) -> _Digests:
+        settings, shapes, facts = self._settings, list[object](), list[object]([annotation.given_id])
         if isinstance(mask, Objects):
-            content = (mask[:2], [shape.facts for shape in mask.shapes], mask.panoptic and _hash(mask.panoptic))
+            shapes += (
+                [(shape.form, shape.data) for shape in mask.shapes],
+                mask.size,
+                mask.panoptic and _hash(mask.panoptic),
+            )
+            facts += [(shape.value, shape.name, shape.facts) for shape in mask.shapes]
         else:
-            content = (_hash(mask), self._settings.classes, self._settings.instances, self._settings.ignore)
-        if id(categories := annotation.categories) not in self._lists:  # A set's annotations share one list.
-            self._lists[id(categories)] = _digest(categories)
-        ids = annotation.given_id, self._lists[id(categories)]
-        return _Digests(_digest((content, self._settings.drawn_on)), _digest(ids), _digest(content_hash))
+            shapes += _hash(mask), settings.instances, settings.ignore
+            facts.append(settings.classes)
+        return _Digests(_digest((shapes, settings.drawn_on)), _digest(facts))
 
     def _jobs(self, path: str, annotation: Annotation, mask: Any, first: Covered) -> Iterator[_Job]:
         """One for each of a file's images."""

@@ -11,6 +11,7 @@ from ..objects import rows
 from ..objects.joining import window_around
 from ..objects.layers import Layer, layer_name, layers, record
 from ..objects.relations import changing
+from ..pixels.originals import raster_size
 from ..pixels.stage import Stage, holding_most, tiles_of_file
 from ..udfs.finders import models
 from ..udfs.image_calls import checked_box
@@ -30,6 +31,12 @@ def _checked_points(points: Any) -> list[tuple[float, float, bool]]:
     raise ArgumentError(
         f"a point is (x, y) in fractions of the image, from 0 to 1, or (x, y, False) for one outside the thing, not {points!r:.80}"
     )
+
+
+def _whole_file(stage: Stage) -> Window:
+    row = stage.row
+    size = None if row["tile_x"] is None else raster_size(row, row["settings"])
+    return Window(-row["tile_x"], -row["tile_y"], *size) if size else stage.frame
 
 
 def _window_for(marks: np.ndarray, stage: Stage) -> Window:
@@ -53,11 +60,13 @@ def outline(
     if not isinstance(name, str | None):
         raise ArgumentError(f"name must be text, not {name!r:.60}")
     layer, stage = layer_name(layer), Stage.of(connection, image_id, Window(0, 0, 1, 1))
-    space = stage.frame if in_file else stage.own
+    space = _whole_file(stage) if in_file else stage.own
     marks = (
         np.reshape([*(box or ()), *(part for x, y, _ in points for part in (x, y))], (-1, 2)) * space[2:] + space[:2]
     )
     window, outliner = _window_for(marks, stage), models.open_outliner()
+    if not window.meets(stage.frame):
+        raise ArgumentError("the raster has no data there")
     places = ((marks - window[:2]) / window[2:]).tolist()
     corners = box and (*places.pop(0), *places.pop(0))
     clicks = [(x, y, is_inside) for (x, y), (*_, is_inside) in zip(places, points, strict=True)]

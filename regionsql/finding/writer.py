@@ -50,15 +50,20 @@ class ObjectReport(Tally, Warns):
 class Writer(BatchWriter[Sighting]):
     """The layer is recorded with its first images, so a run that fails at once leaves nothing.
 
-    `settled` are the images that the layer has been through, and that this run leaves alone.
+    A detector is to look at the `pending` images, and leaves the `settled` ones as they are.
     """
 
     def __init__(
-        self, connection: DuckDBPyConnection, layer: Layer, report: ObjectReport, settled: Collection[int] = ()
+        self,
+        connection: DuckDBPyConnection,
+        layer: Layer,
+        report: ObjectReport,
+        pending: Collection[int] = (),
+        settled: Collection[int] = (),
     ) -> None:
         super().__init__(COMMIT_SECONDS, _MOST_IMAGES)
         self._connection, self._layer, self._report = connection, layer, report
-        self._joining = Joining(connection, layer.layer, settled, report)
+        self._joining = Joining(connection, layer.layer, pending, settled, report)
 
     def add(self, sighting: Sighting) -> None:
         self._batch.append(sighting)
@@ -77,6 +82,7 @@ class Writer(BatchWriter[Sighting]):
                     replace(connection, name, wholes, written, self._report)
                 if tiles:
                     self._join(tiles, written)
+            self._joining.succession.decide(written)
         self._report.images += len(batch)
 
     def _join(self, tiles: list[Sighting], written: set[int]) -> None:

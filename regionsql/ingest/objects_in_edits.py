@@ -2,27 +2,20 @@
 
 from collections import defaultdict
 from collections.abc import Collection
-from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from duckdb import DuckDBPyConnection
 
 from ..db.statements import scalar
-from ..errors import ImageError
 from ..format.layout import Layout
 from ..objects import rows
 from ..objects.following import Move, Placing, follow, hand_over
-from ..objects.layers import MOVED, mark
-from ..storage.blobs import is_blob
+from ..objects.layers import MOVED_FROM, mark
+from ..pixels.originals import raster_size
 from ..storage.settings import stored_settings
 from ..storage.stored_objects import GIVEN, in_images, stored_objects
-from ..udfs.imaging.opening import reading_errors
-from ..udfs.imaging.raster import open_raster
-from ..udfs.names import text_to_path
 from ..udfs.objects.mask import Mask
-from ..udfs.settings import Settings
 from ..udfs.values import PHOTO, Analysis, Row, Window
 from .cuts import Cut
 
@@ -44,7 +37,7 @@ class ObjectsInEdits:
 
     def __init__(self, connection: DuckDBPyConnection) -> None:
         self._connection, self._covered = connection, set[int]()
-        self._retouched, self._moved = set[int](), set[int]()
+        self._retouched = set[int]()
         self._moves: dict[int, list[Move]] = defaultdict(list)
         # By path.
         self._sizes: dict[str, tuple[int, int] | None] = {}
@@ -79,14 +72,7 @@ class ObjectsInEdits:
     def _raster_size(self, file: Row) -> tuple[int, int] | None:
         """Its other tiles may be still to come."""
         if file["path"] not in self._sizes:
-            self._sizes[file["path"]], settings = None, Settings(**stored_settings(self._connection))
-            if not is_blob(file["modified_ns"]):
-                with (
-                    suppress(ImageError),
-                    reading_errors(),
-                    open_raster(Path(text_to_path(file["path"])), settings) as raster,
-                ):
-                    self._sizes[file["path"]] = raster.width, raster.height
+            self._sizes[file["path"]] = raster_size(file, stored_settings(self._connection))
         return self._sizes[file["path"]]
 
     def carry(self, file: Row, cut: Cut, edit: "Edit", new: Analysis, moves: list[Move], lost: Collection[int]) -> None:
@@ -101,8 +87,9 @@ class ObjectsInEdits:
             is_new_raster = cut.corner != PHOTO and cut.content_hash != file["content_hash"]
             if is_new_raster or cut.thumbnail != new.previews["thumbnail"]:
                 self._retouched.add(cut.image_id)
-            if is_new_raster or any(move.mask is not move.row["mask"] for move in moves):
-                self._moved.add(cut.image_id)
+            is_shifted = cut.corner != PHOTO and cut.corner != (new.image["tile_x"], new.image["tile_y"])
+            if is_shifted or any(move.mask is not move.row["mask"] for move in moves):
+                mark(self._connection, in_images([cut.image_id]), MOVED_FROM, cut.content_hash)
 
     def rescue(self, path: str, cut: Cut) -> bool:
         """From a tile that goes: the objects that live on in tiles which stay. Gives whether there were any."""
@@ -135,5 +122,3 @@ class ObjectsInEdits:
 
     def finish(self) -> None:
         follow(self._connection, self._moves, self._retouched)
-        if self._moved:
-            mark(self._connection, in_images(list(self._moved)), MOVED)

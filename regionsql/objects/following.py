@@ -74,7 +74,7 @@ def follow(connection: DuckDBPyConnection, by_image: dict[int, list[Move]], reto
     covered, layers = map(Layout.of(connection).name, ("layer_images", "object_layers"))
     with changing(connection, list(by_image)):
         for image_id, own in by_image.items():
-            rows.revise(connection, _described_anew(connection, image_id, own))
+            rows.revise(connection, described_anew(connection, image_id, own))
     # One tile's look may have found part of another's object.
     connection.execute(
         f"""UPDATE {covered} SET source = NULL WHERE layer IN (SELECT layer FROM {layers} WHERE detector IS NOT NULL)
@@ -98,7 +98,7 @@ def _in_their_tiles(connection: DuckDBPyConnection, by_image: dict[int, list[Mov
     return placed
 
 
-def _described_anew(connection: DuckDBPyConnection, image_id: int, own: list[Move]) -> list[Row]:
+def described_anew(connection: DuckDBPyConnection, image_id: int, own: list[Move]) -> list[Row]:
     if not (left := [(row, mask) for row, mask in own if mask]):
         return []
     stage = Stage.of(connection, image_id, Window.around(mask.box for _, mask in left), lenient=True)

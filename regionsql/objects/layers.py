@@ -12,8 +12,9 @@ from ..format.layout import Layout
 from ..storage.names import checked_name
 from ..udfs.values import Row
 
-# Words that follow the digests of an image's annotations: once the user has removed some of their objects, and once an edit has moved some.
-THINNED, MOVED = "thinned", "moved"
+# For annotations, `layer_images.source` is words such as "shapes=1f3a…". One of these is added once the user has removed some of
+# their objects, and the other, with the hash of the file before, once an edit has moved some.
+THINNED, MOVED_FROM = "thinned", "moved_from"
 
 
 class Layer(NamedTuple):
@@ -95,13 +96,17 @@ def cover(connection: DuckDBPyConnection, layer: str, images: Sequence[Covered])
     upsert(connection, Layout.of(connection).name("layer_images"), rows, "image_id", "layer")
 
 
-def mark(connection: DuckDBPyConnection, chosen: str, word: str) -> None:
-    """The annotations of the rows of `layer_images` that meet a condition."""
+def mark(connection: DuckDBPyConnection, chosen: str, word: str, value: str = "") -> None:
+    """The annotations of the rows of `layer_images` that meet a condition, unless they have that word."""
     covered, recorded = map(Layout.of(connection).name, ("layer_images", "object_layers"))
     connection.execute(
-        f"""UPDATE {covered} SET source = source || ' {word}' WHERE {chosen} AND NOT contains(source, ' {word}')
+        f"""UPDATE {covered} SET source = source || {literal(f" {word}={value}")} WHERE {chosen} AND NOT contains(source, ' {word}=')
         AND layer IN (SELECT layer FROM {recorded} WHERE detector IS NULL)"""
     )
+
+
+def words_of(source: str | None) -> dict[str, str]:
+    return dict(word.partition("=")[::2] for word in (source or "").split())
 
 
 def sources(connection: DuckDBPyConnection, layer: str) -> dict[int, str | None]:

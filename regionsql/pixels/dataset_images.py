@@ -21,7 +21,7 @@ from ..udfs.values import Row
 # So many rows are read at once. A few such batches are kept, since work on an image lags behind its reading.
 _ROWS, _BATCHES_KEPT = 8, 3
 # FILE#ROW, then a column that is not the usual one, the places in lists, and the image's own name.
-_NAME = re.compile(r"(.*?\.parquet)#(\d+)(.*?)(?:\.\d+)*(?:/.*)?", re.IGNORECASE | re.DOTALL)
+_NAME = re.compile(r"(.*?\.parquet)#\d+(.*?)(?:\.\d+)*(?:/.*)?", re.IGNORECASE | re.DOTALL)
 
 
 class Source(NamedTuple):
@@ -34,7 +34,7 @@ class Source(NamedTuple):
 def source_of(name: str) -> Source | None:
     """Where an image came from, if from a Parquet file."""
     found = _NAME.fullmatch(name)
-    return Source(found[1], found[3]) if found and Path(found[1]).is_absolute() else None
+    return Source(found[1], found[2]) if found and Path(found[1]).is_absolute() else None
 
 
 def files_in(value: Any, place: str = "") -> Iterator[tuple[str, tuple[bytes | None, str | None]]]:
@@ -55,10 +55,14 @@ def places_of(path: str, file: Path) -> list[Path]:
 class _Rows:
     """A group of rows can only be read from its start, and may be gigabytes. So rows are cheapest in their order."""
 
-    def __init__(self, file: Path) -> None:
+    def __init__(self, file: Path, column: str) -> None:
         from pyarrow.parquet import ParquetFile
 
         self._file, self._lock = ParquetFile(file, pre_buffer=False, buffer_size=1 << 20), threading.Lock()
+        schema = self._file.schema_arrow
+        # The names of its images leave out the usual column, so there the hash decides among those that it may be.
+        blobs, texts = ([each.name for each in schema if kind in str(each.type)] for kind in ("binary", "string"))
+        self._columns = [column or "image"] if (column or "image") in schema.names else blobs or texts
         sizes = (self._file.metadata.row_group(each).num_rows for each in range(self._file.num_row_groups))
         self._starts = list(accumulate(sizes, initial=0))
         self._kept: deque[tuple[int, pa.RecordBatch]] = deque(maxlen=_BATCHES_KEPT)
@@ -74,7 +78,7 @@ class _Rows:
                         return batch.slice(row - first, 1).to_pylist()[0]
                 if not self._next <= row < self._end:
                     group = bisect_right(self._starts, row) - 1
-                    self._batches = self._file.iter_batches(_ROWS, [group])
+                    self._batches = self._file.iter_batches(_ROWS, [group], self._columns)
                     self._next, self._end = self._starts[group : group + 2]
                 self._kept.append((self._next, batch := next(self._batches)))
                 self._next += len(batch)
@@ -82,17 +86,18 @@ class _Rows:
 
 
 @lru_cache(1)
-def _rows_of(file: Path, modified_ns: int) -> _Rows:
-    return _Rows(file)
+def _rows_of(file: Path, column: str, modified_ns: int) -> _Rows:
+    return _Rows(file, column)
 
 
 def dataset_bytes(name: str, content_hash: str) -> bytes | None:
     """Those of an image that came from a Parquet file, if its row there still has them."""
-    if not (source_of(name) and (found := _NAME.fullmatch(name))):
+    if not (source := source_of(name)):
         return None
-    file = Path(text_to_path(found[1]))
+    file, row = Path(text_to_path(source.file)), int(re.split(r"\D", name[len(source.file) + 1 :])[0])
     with suppress(OSError, ValueError, StopIteration, pa.ArrowException):
-        for _, (content, path) in files_in(list(_rows_of(file, file.stat().st_mtime_ns).at(int(found[2])).values())):
+        cells = _rows_of(file, source.infix[1:], file.stat().st_mtime_ns).at(row)
+        for _, (content, path) in files_in(list(cells.values())):
             if not content and path and (beside := next(filter(os.path.isfile, places_of(path, file)), None)):
                 content = beside.read_bytes()
             if content and hashlib.sha256(content).hexdigest() == content_hash:

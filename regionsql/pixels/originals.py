@@ -1,5 +1,6 @@
 """A stored image, read again from its file."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -74,6 +75,18 @@ def original(row: Row, side: int) -> Picture:
     if row["tile_x"] is not None:
         return _original_tile(path, row, side, look, settings)
     return read(path, side, settings)
+
+
+def raster_size(row: Row, settings: Row) -> tuple[int, int] | None:
+    """Of all of its file, if that is in reach. Tiles with no data are not stored, so theirs may fall short of it."""
+    if not is_blob(row["modified_ns"]):
+        with (
+            suppress(ImageError),
+            reading_errors(),
+            open_raster(Path(text_to_path(row["path"])), Settings(**settings)) as raster,
+        ):
+            return raster.width, raster.height
+    return None
 
 
 def _original_tile(path: Path, row: Row, side: int, look: Look, settings: Settings) -> Picture:

@@ -21,6 +21,8 @@ from .originals import original, stored_image
 # A large photo is read at this size, and whole only for a window that would have under `_FEW_PIXELS` a side.
 _OVERVIEW_SIDE, _FEW_PIXELS = 1536, 160
 _FAR = 2**40
+# A net of roads may lie over all of a raster.
+_TILES_KEPT = 32
 
 
 def seen(row: Row, side: int) -> Picture:
@@ -116,6 +118,8 @@ class Stage:
         is_enough = shown >= min(wanted, _FEW_PIXELS) and wanted <= max(shown, _OVERVIEW_SIDE)
         side = min(whole, _OVERVIEW_SIDE) if is_enough else whole
         if (place, side) not in self._read:
+            if len(self._read) == _TILES_KEPT:
+                del self._read[next(iter(self._read))]
             picture = self._seen(row := self._tiles[place], side)
             self.is_coarse |= is_blob(row["modified_ns"]) and max(picture.rgb.shape[:2]) <= STAND_IN_SIDE < side
             image = self._read[place, side] = Image.fromarray(picture.rgb)

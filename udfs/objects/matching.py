@@ -1,5 +1,6 @@
 """Which masks of two sets are of the same thing."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 
@@ -13,6 +14,8 @@ from .mask import Mask
 SAME_THING = 0.5
 # What was once cut off lies this much in its whole.
 PART_OF = 0.9
+# In pixels. Two masks may share fewer by chance.
+_LEAST_END = 16
 # The least share of their side that neighbouring windows have in common.
 _OVERLAP = 0.35
 
@@ -39,56 +42,51 @@ def same_things(
     return found
 
 
-def _patches(mask: Mask) -> list[Mask]:
-    """Its connected parts."""
+def _arms(mask: Mask, window: Window) -> list[Mask]:
+    """What a window shows of it: each connected part if it goes on outside, where they may meet."""
     from scipy import ndimage
 
-    labels, count = ndimage.label(mask.pixels(), np.ones((3, 3)))
-    if count == 1:
-        return [mask]
+    seen = mask.within(window)
+    if seen.area in (0, mask.area):
+        return [seen] if seen else []
+    labels, _ = ndimage.label(seen.pixels(), np.ones((3, 3)))
     places = enumerate(ndimage.find_objects(labels), 1)
-    return [Mask.of(labels[at] == label, mask.x + at[1].start, mask.y + at[0].start) for label, at in places]
+    return [Mask.of(labels[at] == label, seen.x + at[1].start, seen.y + at[0].start) for label, at in places]
 
 
-def _continued(mask: Mask, ends: dict[int, Mask], seen_before: Sequence[Window]) -> list[int]:
-    """The keys of the patches that a new mask continues. They are judged where both windows saw the ground."""
-    shares = {key: shared for key, end in ends.items() if 2 * (shared := mask.shared(end)) > end.area}
-    chosen: list[int] = []
-    for key in sorted(shares, key=lambda key: -mask.iou(ends[key])):
-        if all(ends[key].shared(ends[other]) < shares[key] / 10 for other in chosen):
-            chosen.append(key)
-    if not chosen:
-        return []
-    together = Mask.union(ends[key] for key in chosen)
-    # The look that saw most of it decides. Another may have kept nothing of a thing that lay only in its margin.
-    seen = [together.within(window) for window in seen_before]
-    most = max(each.area for each in seen)
-    views = ((end, mask.within(window)) for end, window in zip(seen, seen_before, strict=True) if end.area == most)
-    return chosen if any(_is_same_end(*view) for view in views) else []
-
-
-def _is_same_end(end: Mask, mask: Mask) -> bool:
-    """The mask's other arms do not count."""
-    near = [each for each in _patches(mask) if each.shared(end)] if mask else []
-    return bool(near) and end.iou(Mask.union(near)) > SAME_THING
+def _agreement(mask: Mask, end: Mask, seen_before: Sequence[Window]) -> float:
+    """Their overlap in the earlier look that saw most of the end. Others may have kept nothing of what lay in their margin."""
+    views = [(end.within(window), window) for window in seen_before]
+    most, best = max(seen.area for seen, _ in views), 0.0
+    for seen, window in views:
+        if seen.area == most and (near := [arm for arm in _arms(mask, window) if arm.shared(seen)]):
+            best = max(best, seen.iou(Mask.union(near)))
+    return best
 
 
 def continuations(
     masks: Sequence[Mask], earlier: Sequence[Mask], window: Window, seen_before: Sequence[Window]
 ) -> list[tuple[int, int]]:
-    """Pairs of places: a mask found in the window, and an earlier one that it continues.
+    """The place of a mask that was found in the window, and that of an earlier one that it continues.
 
-    A forked thing enters a window in several patches, and another mask may continue each.
+    They are judged where both were seen. A forked thing enters a window with several arms, and another mask may continue each.
     """
-    inside = (
-        (place, each.within(window)) for place, each in enumerate(earlier) if seen_before and each.box.meets(window)
-    )
-    patches = [(place, patch) for place, each in inside if each for patch in _patches(each)]
-    ends, pairs = {key: patch for key, (_, patch) in enumerate(patches)}, []
-    for place, mask in enumerate(masks):
-        for key in _continued(mask, ends, seen_before):
-            pairs.append((place, patches[key][0]))
-            del ends[key]
+    offers = []
+    for key, whole in enumerate(earlier if seen_before else ()):
+        arms = _arms(whole, window) if whole.box.meets(window) else []
+        for place, mask in enumerate(masks if arms else ()):
+            if held := {at for at, arm in enumerate(arms) if 2 * mask.shared(arm) > arm.area}:
+                end = Mask.union(arms[at] for at in held)
+                is_telling = 2 * end.area > min(2 * _LEAST_END, whole.area, mask.area)
+                if is_telling and (agreement := _agreement(mask, end, seen_before)) > SAME_THING:
+                    offers.append((-agreement, place, key, held, end))
+    pairs, taken, ends = [], defaultdict[int, set[int]](set), defaultdict[int, list[Mask]](list)
+    for _, place, key, held, end in sorted(offers, key=lambda offer: offer[:3]):
+        # Two that lie over each other are two things, such as a boat and its deck.
+        if taken[key].isdisjoint(held) and all(10 * end.shared(other) < end.area for other in ends[place]):
+            pairs.append((place, key))
+            taken[key] |= held
+            ends[place].append(end)
     return pairs
 
 
