@@ -20,10 +20,9 @@ from .text import read_json, read_text
 def read_sam(folder: Path) -> list[Annotation]:
     """There are none unless the folder is of SAM's."""
     lists = sorted(folder.glob("*/metadata.csv"))
-    if lists and _is_of_sam(lists[0]):
-        return [_annotation(each.parent, each.parent.name, _listed_masks(each)) for each in lists]
-    found, broken = [], []
-    for file in sorted(folder.glob("[!.]*.json")):
+    folders = lists if lists and _is_of_sam(lists[0]) else []
+    found, broken = [_annotation(each.parent, each.parent.name, _listed_masks(each)) for each in folders], []
+    for file in sorted(folder.glob("[!.]*.[jJ][sS][oO][nN]")):
         try:
             content = read_json(file)
         except ArgumentError as error:
@@ -31,7 +30,11 @@ def read_sam(folder: Path) -> list[Annotation]:
             continue
         if annotation := _annotation(file, file.stem, []) if content == [] else read_sam_json(file, content):
             found.append(annotation)
-    return found + broken if any(each.mask.shapes for each in found) else []
+    if folders or any(each.mask.shapes for each in found):
+        return found + broken
+    if broken and len(broken) == len(list(folder.glob("[!.]*"))):
+        raise ArgumentError(str(broken[0].refusal))
+    return []
 
 
 def read_sam_json(file: Path, content: Any) -> Annotation | None:

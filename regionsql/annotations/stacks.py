@@ -11,7 +11,7 @@ from ..errors import ImageError
 from .objects import Facts, Objects, Shape, box, finite
 from .text import storable
 
-_COLUMNS = {"mask": "masks", "box": "boxes", "score": "scores", "label": "labels"}
+_COLUMNS = {"mask": "masks", "box": "boxes", "score": "scores", "label": "labels", "class_name": "text_labels"}
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")
 
 
@@ -25,13 +25,13 @@ def prepared_mask(given: Any) -> Path | np.ndarray | Objects:
 
 
 def is_stack(mask: Any) -> bool:
-    """And not one label image, which has at most four channels."""
+    """And not one label image, which has at most four channels, or one of booleans."""
     if isinstance(mask, Mapping):
         return "masks" in mask or "boxes" in mask
     if isinstance(mask, list | tuple):
         return not mask or isinstance(mask[0], Mapping) or np.ndim(mask[0]) > 1
     array = np.asarray(mask)
-    return array.ndim == 4 or (array.ndim == 3 and array.shape[2] > 4)
+    return array.ndim == 4 or (array.ndim == 3 and array.shape[2] > (1 if array.dtype == bool else 4))
 
 
 def read_stack(masks: Any) -> Objects:
@@ -64,7 +64,8 @@ def read_stack(masks: Any) -> Objects:
             mask = encode(np.asfortranarray(pixels > (0.5 if pixels.min() >= 0 else 0), np.uint8))
         elif "counts" not in mask or np.shape(mask.get("size", ())) != (2,):
             raise ImageError(f"its mask {place} must have the size and the counts of COCO's run lengths")
-        shapes.append(Shape(place, name, "runs", dict(mask), facts))
+        size = [int(finite(side) or 0) for side in mask["size"]]
+        shapes.append(Shape(place, name, "runs", dict(mask) | {"size": size}, facts))
     return Objects(shapes)
 
 
@@ -73,6 +74,8 @@ def _of_box(given: Any, place: int, name: str | None, facts: Facts) -> Shape:
     numbers = [number for each in listed if (number := finite(each)) is not None]
     if len(numbers) != 4 or numbers[2] < numbers[0] or numbers[3] < numbers[1]:
         raise ImageError(f"its box {place} must be (xmin, ymin, xmax, ymax), in pixels")
+    if max(numbers) <= 1 and not all(each.is_integer() for each in numbers):
+        raise ImageError(f"its box {place} is in fractions: give it in pixels")
     x, y, width, height = *numbers[:2], numbers[2] - numbers[0], numbers[3] - numbers[1]
     return Shape(
         place, name, "pixels", [box(x, y, width, height)], facts._replace(box=[x, y, width, height], is_only_box=True)
