@@ -308,3 +308,48 @@ def test_adding_again_restores_what_was_deleted(two, tmp_path):
     added(two, tmp_path, {"c.json": coco()}, "c.json")
     two.execute("DELETE FROM objects")
     assert two.add_objects(tmp_path / "c.json").added == 1
+
+
+@pytest.mark.parametrize(("more", "classes"), [({}, ["cat", "dog"]), ({"text_labels": ["dog"]}, None)])
+def test_numbered_labels_get_their_names(two, more, classes):
+    two.add_objects({"a.png": {"boxes": [(20, 20, 80, 60)], "labels": np.array([1])} | more}, classes=classes)
+    assert column(two, "SELECT class FROM objects") == ["dog"]
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        (np.dstack([THING, ~THING]), "pixels"),
+        ({"boxes": [(0.1, 0.2, 0.4, 0.6)]}, "in fractions"),
+        ([{"mask": THING, "label": 2}], "label 2"),
+    ],
+)
+def test_what_would_be_misread_is_refused_and_loses_nothing(two, given, cause):
+    two.add_objects({"a.png": [THING]})
+    report = two.add_objects({"a.png": given}, classes=["cat", "dog"])
+    assert (cause in str(report.errors), boxes(two)) == (True, [tuple(BOX)]), report.warnings
+
+
+def test_labels_stay_with_photos_that_swap_their_names(two, tmp_path):
+    added(two, tmp_path, {"c.json": coco()}, "c.json")
+    a, b, spare = (tmp_path / "images" / f"{name}.png" for name in "abc")
+    a.rename(spare), b.rename(a), spare.rename(b)
+    two.ingest(a.parent, workers=0)
+    assert f"has the name that {b} had" in two.add_objects(tmp_path / "c.json").warnings[str(a)]
+    assert column(two, "SELECT path FROM objects JOIN images USING (image_id)") == [str(b)]
+
+
+def test_a_new_category_is_listed_and_restores_nothing(db, tmp_path):
+    lay_out(tmp_path, {"p/a.png": None, "c.json": (content := coco({"bbox": BOX}, {"bbox": [100, 20, 50, 50]}))})
+    db.ingest(tmp_path / "p", masks=tmp_path / "c.json", workers=0), db.remove_objects("masks", where="mask_value = 2")
+    content["categories"].append({"id": 2, "name": "unused"})
+    lay_out(tmp_path, {"c.json": content}), db.ingest(tmp_path / "p", workers=0)
+    assert (boxes(db), one(db, "SELECT len(categories) FROM object_layers")) == ([tuple(BOX)], 2)
+
+
+def test_a_folder_of_sam_may_mix_its_two_forms(two, tmp_path):
+    listed = [{"segmentation": runs(THING) | {"size": [100.0, 200.0]}, "predicted_iou": 0.5}]
+    files = {"s/a/0.png": THING * np.uint8(255), "s/a/metadata.csv": "id,predicted_iou\n0,0.5\n", "s/b.JSON": listed}
+    assert (added(two, tmp_path, files, "s").errors, boxes(two)) == ({}, [tuple(BOX)] * 2)
+    with pytest.raises(ArgumentError, match=r"a\.json"):
+        added(two, tmp_path, {"broken/a.json": "[{},]"}, "broken")

@@ -1,5 +1,6 @@
 """`detect` and `outline`, with finders that need no model. The real ones are in test_finders.py and test_models.py."""
 
+import contextlib
 import signal
 import sys
 
@@ -9,6 +10,7 @@ import pyarrow.parquet as pq
 import pytest
 from helpers import BLUE, GREEN, RED, ROOT, bands, column, disc, encoded, one, run, save
 from scipy import ndimage
+from scipy.spatial import KDTree
 from test_rasters import geotiff
 from things import YELLOW, boxes, by_color, field, masks, rectangle
 
@@ -205,6 +207,87 @@ def test_a_stricter_detector_shortens_a_thing_on_the_tiles_that_it_looks_at(db, 
     assert (masks(db).keys() == before) == bool(where)
 
 
+def striped(db, folder, *stripes, width=640):
+    """Tiles in a row. A stripe is its colour, and its left, top, right and bottom."""
+    pixels = bands(GREEN, size=(128, width))
+    for color, *corners in stripes:
+        pixels[rectangle((128, width), *corners)] = color
+    db.ingest(geotiff(folder / "a.tif", pixels), tile_size=128, workers=0)
+
+
+def test_cells_stay_apart_though_each_look_is_a_pixel_off(db, tmp_path):
+    random, shape = np.random.default_rng(0), (256, 384)
+    middles = np.mgrid[:256:32, :384:32].reshape(2, -1).T + random.uniform(4, 28, (96, 2))
+    cells = KDTree(middles).query(np.indices(shape).reshape(2, -1).T)[1].reshape(shape)
+    db.ingest(geotiff(tmp_path / "a.tif", np.dstack([cells + 30] * 3).astype(np.uint8)), tile_size=128, workers=0)
+
+    def shaky(image):
+        seen = ndimage.shift(np.asarray(image)[..., 0], random.integers(-1, 2, 2), order=0, mode="nearest")
+        return [{"mask": seen == each} for each in np.unique(seen)]
+
+    assert db.detect(shaky).added == 96
+    db.tag("FROM objects", "mine")
+    before = masks(db)
+    assert (db.detect(replace=True).matched, masks(db).keys()) == (96, before.keys())
+    assert max(sizes(db)) < 1.1 * np.bincount(cells.ravel()).max()
+
+
+@pytest.mark.parametrize("flaw", ["a speck", "a filled hole"])
+def test_a_flaw_in_one_look_welds_nothing(db, tmp_path, flaw):
+    striped(db, tmp_path, (RED, 20, 40, 240, 80), (YELLOW, 105, 55, 120, 65), (YELLOW, 60, 100, 200, 120), width=256)
+    looks = []
+
+    def flawed(image):
+        looks.append(found := list(by_color(image)))
+        if flaw == "a speck" and len(looks) == 1:
+            found[0]["mask"][100, 120], found[2]["mask"][100, 120] = True, False
+        elif flaw == "a filled hole" and len(looks) == 2:
+            found[0]["mask"] = ndimage.binary_fill_holes(found[0]["mask"])
+        return found
+
+    db.detect(flawed)
+    assert [(x, width) for x, _, width, _ in boxes(db)] == [(20, 220), (105, 15), (60, 140)]
+
+
+@pytest.mark.parametrize("where", [None, "tile_x > 0", "tile_x IN (0, 384)"])
+def test_a_tagged_comb_and_an_outline_on_it_outlast_another_look(db, tmp_path, outliner, where):
+    striped(db, tmp_path, (RED, 400, 10, 420, 110), *((RED, 20, y, 400, y + 10) for y in (10, 50, 100)))
+    db.detect(by_color), db.tag("FROM objects", "mine"), db.outline(3, (0, 50 / 128, 1, 60 / 128), layer="detected")
+    before = masks(db).keys(), sizes(db)
+    db.detect(replace=True, where=where)
+    assert ((masks(db).keys(), sizes(db)), db.check()) == (before, [])
+
+
+@pytest.mark.parametrize("trouble", [KeyboardInterrupt, ValueError])
+@pytest.mark.parametrize("goes_back", [False, True])
+def test_a_run_that_stops_leaves_a_thing_whole(db, tmp_path, trouble, goes_back):
+    striped(db, tmp_path, (RED, 20, 40, 600, 60))
+    db.detect(by_color), db.tag("FROM objects", "mine")
+    [road], looks = masks(db), []
+
+    def another(image):
+        looks.append(image)
+        if len(looks) == 3:
+            raise trouble
+        return by_color(image)
+
+    with contextlib.suppress(KeyboardInterrupt):
+        db.detect(another)
+    assert (masks(db)[road].area, db.check()) == (11_600, [])
+    db.detect(by_color if goes_back else None)
+    assert (list(masks(db)), boxes(db), db.check()) == ([road], [(20, 40, 580, 20)], [])
+
+
+def test_an_outline_goes_by_all_of_a_raster_whose_edge_has_no_data(db, tmp_path, outliner):
+    pixels = bands(GREEN, size=(256, 512))
+    pixels[:, :140] = 0
+    db.ingest(file := geotiff(tmp_path / "a.tif", pixels, nodata=0), tile_size=128, workers=0)
+    db.outline(file, (256 / 512, 100 / 256, 320 / 512, 200 / 256))
+    assert db.execute(
+        "SELECT tile_x + object_mask.x, object_mask.width FROM objects JOIN images USING (image_id)"
+    ).fetchall() == [(256, 64)]
+
+
 def test_where_there_is_no_data_there_is_no_object(db, tmp_path):
     pixels = np.dstack([bands(BLUE), np.where(rectangle((120, 160), 0, 0, 80, 120), 255, 0).astype(np.uint8)])
     db.ingest(save(pixels, tmp_path / "a.png"), workers=0)
@@ -301,7 +384,12 @@ def test_the_images_of_a_parquet_file_are_seen_whole(db, tmp_path, monkeypatch, 
     assert sorted({(y, width) for _, y, width, _ in boxes(db)}) == [(100 + seed, 2) for seed in (0, 1, 2, 3, 4, 9)]
     assert len(boxes(db)) == 30
     pq.write_table(pa.table({"image": rows[:2]}), file)
-    assert db.detect(replace=True).warnings["blobs"].startswith("4 were seen only as thumbnails")
+    assert (len(db.detect(replace=True).errors), len(boxes(db))) == (4, 30)
+
+
+def test_a_look_at_a_thumbnail_is_reported(db):
+    db.ingest(db.sql("SELECT 'a.png', ?::BLOB", params=[specks(0)]), workers=0)
+    assert db.detect(by_color).warnings["blobs"].startswith("1 were seen only as thumbnails")
 
 
 @pytest.mark.parametrize(

@@ -33,6 +33,7 @@ _OF_REGIONS = {
 _OF_LABELS = {"coco": coco.write_coco, "yolo": yolo.write_yolo}
 FORMATS = ("parquet", "csv", "json", *_OF_REGIONS, *_OF_LABELS)
 _FOLDERS = ("masks", "cutouts", "copies", "links", "yolo")
+_OF_FILES = ("cutouts", "copies", "links", *_OF_LABELS)
 _BY_SUFFIX = {
     ".geojson": "geojson",
     ".json": "geojson",
@@ -120,8 +121,8 @@ def _everything(layout: Layout, form: str | None, layer: str | None) -> str:
     """SQL for the objects of a layer, or else for the regions."""
     columns, rows = _COLUMNS.get(form or "", _USUAL_COLUMNS), "regions"
     if layer is not None:
-        # Labels are for files, and none shows what an edit has taken away.
-        shown = f" AND image_id NOT IN (SELECT image_id FROM images WHERE {IS_ASIDE})" * (form in _OF_LABELS)
+        # No file shows what an edit has taken away.
+        shown = f" AND image_id NOT IN (SELECT image_id FROM images WHERE {IS_ASIDE})" * (form in _OF_FILES)
         rows = f"(FROM {layout.objects.rows} WHERE layer = {literal(layer)}{shown})"
         columns += f", {layout.name('class')} AS class, score, iscrowd" * (form not in _COLUMNS)
     return f"SELECT {columns} FROM {rows} JOIN (SELECT image_id, path FROM images) images USING (image_id) ORDER BY region_id"

@@ -12,7 +12,7 @@ from duckdb import DuckDBPyConnection
 
 from ..db.statements import literal, scalar
 from ..format.layout import Layout
-from ..objects.layers import layers
+from ..objects.layers import HAS_GIVEN_NAME, layers
 from ..udfs.values import Row
 from .classes import UNNAMED, WHOLE_NUMBER, Values, numbered
 from .originals import SAME_FILE
@@ -136,11 +136,8 @@ class ImageIds(_Ids):
     """By the first image_id of a file. `names` has what annotations called it, unless it has been renamed."""
 
     def __init__(self, connection: DuckDBPyConnection, sources: list[Source]) -> None:
-        kept_name = (
-            "if(parse_filename(given_name, 'both_slash') = parse_filename(path, 'both_slash'), given_name, NULL)"
-        )
         found = connection.execute(
-            f"""SELECT _rq_first, given_id, {kept_name} FROM {Layout.of(connection).table("layer_images")}
+            f"""SELECT _rq_first, given_id, if({HAS_GIVEN_NAME}, given_name, NULL) FROM {Layout.of(connection).table("layer_images")}
             JOIN (SELECT image_id, path, missing, min(image_id) OVER (PARTITION BY {SAME_FILE}) AS _rq_first FROM images)
             USING (image_id) WHERE given_id IS NOT NULL ORDER BY {_rank(sources)}, missing, image_id"""
         )

@@ -27,7 +27,6 @@ from .writer import ObjectReport
 
 # The layer that an ingest with masks fills, and those of masks and of results that come from no file.
 MASKS, ADDED, RESULTS = "masks", "added", "results"
-_MOVED = "has been edited since it got these annotations, and its objects have moved with it"
 
 
 def add_objects(
@@ -69,8 +68,8 @@ def add_objects(
             if path not in job.report.errors:
                 paired.setdefault(path, Annotation(path, [], Objects([])))
     report = job.run(paired, workers, progress)
-    for path in job.moved:
-        report.warn(path, f"{_MOVED}. If they are for the picture as it is now, add them to another layer")
+    for path, reason in job.astray.items():
+        report.warn(path, f"{reason}. If they are for the picture as it is now, add them to another layer")
     report.seconds = time.monotonic() - started
     return report
 
@@ -128,8 +127,8 @@ def keep_uncarved(
     if paired:
         job = Import(connection, MASKS, settings, masks.orientations, restores=False)
         done = job.run(paired, workers, progress)
-        for path in job.moved:
-            report.warn(path, f"{_MOVED}. Its regions lie where the annotations say")
+        for path, reason in job.astray.items():
+            report.warn(path, f"{reason}. Its regions lie where the annotations say")
         for path, reason in done.errors.items():
             report.warn(path, f"has regions, but no objects: {reason}")
         report.objects, report.seconds = report.objects + done.added, report.seconds + time.monotonic() - started

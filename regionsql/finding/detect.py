@@ -130,15 +130,15 @@ def _look(
             if isinstance(outcome, Failed):
                 report.errors[look.stage.row["path"]] = outcome.reason
             else:
+                coarse += look.stage.is_coarse * len(look.image_ids)
                 window = None if look.window == look.stage.frame == look.stage.own else look.window
                 for image_id in look.image_ids:
                     writer.add(Sighting(Covered(image_id, finder.name), outcome, window))
-            coarse += look.stage.is_coarse * len(look.image_ids)
             progress.advance()
             writer.commit_if_due()
     if coarse:
         report.warnings["blobs"] = (
-            f"{coarse:,} were seen only as thumbnails, since their bytes are not at hand: small things are missed"
+            f"{coarse:,} were seen only as thumbnails, which is all that is kept of a blob: small things are missed"
         )
 
 

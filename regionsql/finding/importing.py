@@ -1,6 +1,5 @@
 """Storing annotations as the objects of a layer, for the images that they have been paired with."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import closing
@@ -12,26 +11,19 @@ from duckdb import DuckDBPyConnection
 
 from ..annotations.frame import Frame
 from ..annotations.masks_of_shapes import found_in, turned
-from ..annotations.objects import Annotation, Objects
+from ..annotations.objects import Annotation
 from ..annotations.stacks import prepared_mask
-from ..db.statements import scalar
 from ..db.transactions import transaction
 from ..errors import ArgumentError, ImageError
-from ..format.layout import Layout
 from ..objects.layers import (
-    MOVED_FROM,
-    THINNED,
     Covered,
     Layer,
     drop_renamed_categories,
     layers,
     record,
-    sources,
-    words_of,
 )
 from ..objects.replacing import Sighting
 from ..objects.rows import described
-from ..pixels.identity import hash_file
 from ..pixels.originals import stored_image
 from ..pixels.stage import Stage, holding_most, tiles_of_file
 from ..storage.blobs import is_blob
@@ -46,21 +38,11 @@ from ..udfs.values import MAX_OBJECTS, Row, Window
 from ..work.jobs import Failed, Work
 from ..work.progress import Progress
 from ..work.runners import running
+from .imported import Digests, File, Imported
 from .writer import ObjectReport, Writer
 
 # For fewer files than this, workers take longer to start than they save.
 _WORTH_WORKERS = 300
-
-
-class _Digests(NamedTuple):
-    """Of where an image's annotations lie, and of all else that they say."""
-
-    shapes: str
-    facts: str
-
-    @property
-    def source(self) -> str:
-        return f"shapes={self.shapes} facts={self.facts}"
 
 
 class _Job(NamedTuple):
@@ -98,13 +80,12 @@ class Import:
         restores: bool,
     ) -> None:
         self._connection, self._settings, self._orientations = connection, settings, orientations
-        self._restores = restores
-        # The files whose objects an edit has moved. The annotations that those came from would only put them back.
-        self.moved: list[str] = []
+        # By path, why a file's annotations no longer lead to where their objects are. Those are left alone.
+        self.astray: dict[str, str] = {}
         self._layer = layers(connection).get(layer) or Layer(layer)
         if self._layer.detector:
             raise ArgumentError(f"the layer {layer!r} is filled by detect: give these objects another layer")
-        self._sources, self.report = sources(connection, layer), ObjectReport(layer=layer)
+        self._imported, self.report = Imported(connection, layer, restores), ObjectReport(layer=layer)
 
     def run(self, paired: Mapping[str, Annotation], workers: int, progress: Progress) -> ObjectReport:
         """`paired` is by path."""
@@ -138,53 +119,29 @@ class Import:
 
     def _pending(self, paired: Mapping[str, Annotation]) -> Iterator[tuple[str, Annotation, Any, Covered]]:
         """Each file that has not these very annotations yet, with their shapes and its first image."""
-        held = f"SELECT list(DISTINCT image_id) FROM {Layout.of(self._connection).name('objects')} WHERE layer = ?"
-        filled = set(scalar(self._connection, held, [self._layer.layer]) or ())
         files = "SELECT path, any_value(content_hash), list(image_id ORDER BY image_id) FROM images GROUP BY path ORDER BY 3"
-        for path, content_hash, image_ids in self._connection.execute(files).fetchall():
-            if not (annotation := paired.get(path)):
+        for file in map(File._make, self._connection.execute(files).fetchall()):
+            if not (annotation := paired.get(file.path)):
                 continue
             try:
                 if annotation.refusal:
                     raise ImageError(f"its annotations cannot be used: {annotation.refusal}")
-                mask = prepared_mask(annotation.mask)
-                digests = self._digests_for(mask, annotation)
+                digests = Digests.of(mask := prepared_mask(annotation.mask), annotation, self._settings)
             except ImageError as error:
-                self.report.errors[path] = str(error)
+                self.report.errors[file.path] = str(error)
                 continue
-            before = [words_of(self._sources.get(each)) for each in image_ids]
-            is_emptied = filled.isdisjoint(image_ids) and not (isinstance(mask, Objects) and not mask.shapes)
-            has_moved = any(
-                words.get("shapes") == digests.shapes and words.get(MOVED_FROM, content_hash) != content_hash
-                for words in before
-            )
-            if has_moved and not (is_emptied and any(THINNED in words for words in before)):
-                self.moved.append(path)
-            elif (self._restores and is_emptied) or not all(self._is_stored(digests, words) for words in before):
-                given_name = None if annotation.given_id is None or annotation.title == path else annotation.title
-                yield path, annotation, mask, Covered(image_ids[0], digests.source, annotation.given_id, given_name)
-                continue
-            self.report.unchanged += len(image_ids)
-
-    def _is_stored(self, digests: _Digests, words: dict[str, str]) -> bool:
-        """Here, objects that have moved were on a picture that has since been put back."""
-        if (words.get("shapes"), words.get("facts")) != digests:
-            return False
-        return not self._restores if THINNED in words else MOVED_FROM not in words
-
-    def _digests_for(self, mask: Any, annotation: Annotation) -> _Digests:
-        settings, shapes, facts = self._settings, list[object](), list[object]([annotation.given_id])
-        if isinstance(mask, Objects):
-            shapes += (
-                [(shape.form, shape.data) for shape in mask.shapes],
-                mask.size,
-                mask.panoptic and _hash(mask.panoptic),
-            )
-            facts += [(shape.value, shape.name, shape.facts) for shape in mask.shapes]
-        else:
-            shapes += _hash(mask), settings.instances, settings.ignore
-            facts.append(settings.classes)
-        return _Digests(_digest((shapes, settings.drawn_on)), _digest(facts))
+            if reason := self._imported.why_astray(file, annotation, digests):
+                self.astray[file.path] = reason
+            if reason or self._imported.has(file, digests):
+                self.report.unchanged += len(file.image_ids)
+            else:
+                given_name = None if annotation.given_id is None or annotation.title == file.path else annotation.title
+                yield (
+                    file.path,
+                    annotation,
+                    mask,
+                    Covered(file.image_ids[0], digests.source, annotation.given_id, given_name),
+                )
 
     def _jobs(self, path: str, annotation: Annotation, mask: Any, first: Covered) -> Iterator[_Job]:
         """One for each of a file's images."""
@@ -224,17 +181,6 @@ class Import:
         return [
             _moved(turned(each, turn, *size) if any(turn) else each, -row["tile_x"], -row["tile_y"]) for each in found
         ]
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
-
-
-def _hash(mask: Path | np.ndarray) -> str:
-    with reading_errors():
-        return (
-            hash_file(mask) if isinstance(mask, Path) else f"{mask.shape}{hashlib.sha256(mask.tobytes()).hexdigest()}"
-        )
 
 
 def _moved(found: Found, x: int, y: int) -> Found:

@@ -8,6 +8,7 @@ from duckdb import DuckDBPyConnection
 from ..errors import ImageError, RegionSQLError, one_line
 from ..objects.joining import window_around
 from ..objects.rows import described
+from ..pixels.dataset_images import source_of
 from ..pixels.originals import stored_image
 from ..pixels.stage import Stage
 from ..udfs.imaging.picture import Picture
@@ -48,9 +49,12 @@ class Looking(Work[Look, list[Row] | Failed]):
 
     def _read(self, job: Look) -> Picture | Failed:
         try:
-            return job.stage.shrunk(job.window, self._finder.side)
+            picture = job.stage.shrunk(job.window, self._finder.side)
         except ImageError as error:
             return Failed(str(error))
+        if job.stage.is_coarse and not job.stage.row["stretch"] and source_of(job.stage.row["path"]):
+            return Failed("is no longer in that row of its Parquet file: ingest the file as it is now")
+        return picture
 
     def _find(self, job: Look, picture: Picture | Failed) -> list[Row] | Failed:
         if isinstance(picture, Failed):

@@ -15,6 +15,8 @@ from ..udfs.values import Row
 # For annotations, `layer_images.source` is words such as "shapes=1f3a…". One of these is added once the user has removed some of
 # their objects, and the other, with the hash of the file before, once an edit has moved some.
 THINNED, MOVED_FROM = "thinned", "moved_from"
+# A condition on `layer_images` and `images`.
+HAS_GIVEN_NAME = "(parse_filename(given_name, 'both_slash') = parse_filename(path, 'both_slash'))"
 
 
 class Layer(NamedTuple):
@@ -103,10 +105,6 @@ def mark(connection: DuckDBPyConnection, chosen: str, word: str, value: str = ""
         f"""UPDATE {covered} SET source = source || {literal(f" {word}={value}")} WHERE {chosen} AND NOT contains(source, ' {word}=')
         AND layer IN (SELECT layer FROM {recorded} WHERE detector IS NULL)"""
     )
-
-
-def words_of(source: str | None) -> dict[str, str]:
-    return dict(word.partition("=")[::2] for word in (source or "").split())
 
 
 def sources(connection: DuckDBPyConnection, layer: str) -> dict[int, str | None]:
