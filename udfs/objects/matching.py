@@ -20,6 +20,11 @@ _LEAST_END = 16
 _OVERLAP = 0.35
 
 
+def _shared_areas(boxes: np.ndarray, box: Window) -> np.ndarray:
+    sides = np.minimum(boxes[:, :2] + boxes[:, 2:], np.add(box[:2], box[2:])) - np.maximum(boxes[:, :2], box[:2])
+    return sides.clip(0).prod(axis=1)
+
+
 def same_things(
     ours: Sequence[Mask], theirs: Sequence[Mask], likeness: Callable[[int, int], int] = lambda *_: 0
 ) -> dict[int, int]:
@@ -27,10 +32,7 @@ def same_things(
     boxes = np.reshape([mask.box for mask in theirs], (-1, 4))
     areas, pairs = np.array([mask.area for mask in theirs]), []
     for place, mask in enumerate(ours):
-        shared = np.minimum(boxes[:, :2] + boxes[:, 2:], np.add(mask.box[:2], mask.box[2:])) - np.maximum(
-            boxes[:, :2], mask.box[:2]
-        )
-        at_most = np.minimum(shared.clip(0).prod(axis=1), np.minimum(areas, mask.area))
+        at_most = np.minimum(_shared_areas(boxes, mask.box), np.minimum(areas, mask.area))
         for other in np.flatnonzero(at_most > SAME_THING * np.maximum(areas, mask.area)).tolist():
             if (overlap := mask.iou(theirs[other])) > SAME_THING:
                 pairs.append((-overlap, -likeness(place, other), place, other))
@@ -71,10 +73,11 @@ def continuations(
 
     They are judged where both were seen. A forked thing enters a window with several arms, and another mask may continue each.
     """
-    offers = []
+    offers, boxes = [], np.reshape([mask.box for mask in masks], (-1, 4))
     for key, whole in enumerate(earlier if seen_before else ()):
-        arms = _arms(whole, window) if whole.box.meets(window) else []
-        for place, mask in enumerate(masks if arms else ()):
+        near = {place: masks[place] for place in np.flatnonzero(_shared_areas(boxes, whole.box)).tolist()}
+        arms = _arms(whole, window) if near else []
+        for place, mask in near.items():
             if held := {at for at, arm in enumerate(arms) if 2 * mask.shared(arm) > arm.area}:
                 end = Mask.union(arms[at] for at in held)
                 is_telling = 2 * end.area > min(2 * _LEAST_END, whole.area, mask.area)
