@@ -353,3 +353,10 @@ def test_a_folder_of_sam_may_mix_its_two_forms(two, tmp_path):
     assert (added(two, tmp_path, files, "s").errors, boxes(two)) == ({}, [tuple(BOX)] * 2)
     with pytest.raises(ArgumentError, match=r"a\.json"):
         added(two, tmp_path, {"broken/a.json": "[{},]"}, "broken")
+
+
+def test_two_sets_that_number_and_name_their_images_alike_both_get_objects(db, tmp_path):
+    for split, box in (("train", BOX), ("val", [5, 5, 9, 9])):
+        lay_out(tmp_path, {f"{split}/1.png": None, f"{split}/c.json": coco({"bbox": box}, name="1.jpg")})
+        db.ingest(tmp_path / split, masks=tmp_path / split / "c.json", workers=0)
+    assert boxes(db) == [tuple(BOX), (5, 5, 9, 9)]

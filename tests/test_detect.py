@@ -278,6 +278,58 @@ def test_a_run_that_stops_leaves_a_thing_whole(db, tmp_path, trouble, goes_back)
     assert (list(masks(db)), boxes(db), db.check()) == ([road], [(20, 40, 580, 20)], [])
 
 
+@pytest.fixture
+def tile_by_tile(monkeypatch):
+    monkeypatch.setattr("regionsql.finding.writer._MOST_IMAGES", 1)
+
+
+def test_a_part_does_not_take_the_place_of_its_whole(db, tmp_path, tile_by_tile):
+    striped(db, tmp_path, (RED, 20, 40, 140, 80), (YELLOW, 24, 44, 120, 76), width=256)
+
+    def boat(image):
+        return [{"mask": np.asarray(image)[..., 0] > 150, "class": "boat"}]
+
+    db.detect(lambda image: boat(image) + [each for each in by_color(image) if each["class"] == "ball"])
+    db.tag("FROM objects WHERE class = 'ball'", "deck")
+    before = masks(db).keys(), boxes(db)
+    assert len(before[0]) == 2
+    db.detect(boat)
+    assert (masks(db).keys(), boxes(db), db.check()) == (*before, [])
+
+
+def test_a_tag_stays_on_a_thing_that_another_detector_takes_for_ground(db, tmp_path):
+    striped(db, tmp_path, (RED, 20, 40, 600, 60), (YELLOW, 300, 40, 360, 60))
+    db.detect(lambda image: [{"mask": each["mask"]} for each in by_color(image) if each["class"] == "ball"])
+    db.tag("FROM objects", "truck")
+    db.detect(lambda image: [{"mask": np.asarray(image)[..., 0] > 150}])
+    assert (sizes(db), column(db, "SELECT object(region_id).object_mask.width FROM region_tags")) == (
+        [1200, 11_600],
+        [60],
+    )
+
+
+def test_a_column_that_fills_itself_doubles_nothing(db, tmp_path, tile_by_tile):
+    striped(db, tmp_path, (RED, 400, 10, 420, 110), *((RED, 20, y, 400, y + 10) for y in (10, 50, 100)))
+    db.execute("ALTER TABLE objects ADD COLUMN added TIMESTAMP DEFAULT now()")
+    assert [(db.detect(by_color, replace=True).added, len(masks(db))) for _ in range(2)] == [(1, 1), (0, 1)]
+
+
+def test_two_arms_that_an_extension_joins_keep_the_tagged_id(db, tmp_path, tile_by_tile):
+    stripes = (RED, 20, 10, 400, 30), (RED, 20, 90, 400, 110), (RED, 400, 10, 420, 110)
+    striped(db, tmp_path, *stripes, width=256), db.detect(by_color)
+    db.tag(second := [max(masks(db))], "mine")
+    striped(db, tmp_path, *stripes)
+    assert (list(masks(db)), sizes(db), db.check()) == (second, [17_200], [])
+
+
+def test_a_merge_knows_a_thing_that_belongs_to_another_tile(db, tmp_path):
+    striped(db, tmp_path, (RED, 20, 40, 600, 60))
+    db.detect(by_color), db.tag("FROM objects", "theirs"), db.export(tmp_path / "theirs"), db.untag("FROM objects")
+    db.detect(replace=True, where="tile_x = 0")
+    db.merge(tmp_path / "theirs")
+    assert (sizes(db), column(db, "SELECT tag FROM region_tags"), db.check()) == ([11_600], ["theirs"], [])
+
+
 def test_an_outline_goes_by_all_of_a_raster_whose_edge_has_no_data(db, tmp_path, outliner):
     pixels = bands(GREEN, size=(256, 512))
     pixels[:, :140] = 0

@@ -1,6 +1,6 @@
 """Bringing a source's objects and layers into a merge's target.
 
-On an image that both hold, an object is the one here of its layer that it mostly overlaps. Where the layer covers that image
+On a file that both hold, an object is the one here of its layer that it mostly overlaps. Where the layer covers that image
 here too, the source's others come only if they are written on.
 """
 
@@ -83,10 +83,15 @@ def _add_layers(connection: DuckDBPyConnection, source: Path) -> None:
 
 def _matched(connection: DuckDBPyConnection, source: Path, image_ids: list[int]) -> dict[int, int]:
     """The ids here, by those in the source. A class that the user set there comes along."""
-    sides: dict[tuple[int, str], tuple[list[Row], list[Row]]] = defaultdict(lambda: ([], []))
-    for side, table in enumerate((_THEIRS, None)) if image_ids else ():
-        for row in stored_objects(connection, in_images(image_ids), "layer", "class", "as_given", rows=table):
-            sides[row["image_id"], row["layer"]][side].append(row)
+    sides: dict[tuple[str, str], tuple[list[Row], list[Row]]] = defaultdict(lambda: ([], []))
+    # A thing that crosses tiles may belong to another of them there.
+    files = f"""SELECT image_id, (path, coalesce(tile_x, 0), coalesce(tile_y, 0)) FROM images
+        WHERE path IN (SELECT path FROM images WHERE {among("image_id", image_ids)})"""
+    places = dict(connection.execute(files).fetchall())
+    for side, (table, ids) in enumerate(((_THEIRS, image_ids), (None, list(places)))) if image_ids else ():
+        for row in stored_objects(connection, in_images(ids), "layer", "class", "as_given", rows=table):
+            path, x, y = places[row["image_id"]]
+            sides[path, row["layer"]][side].append(row | {"mask": row["mask"].moved(x, y)})
     pairs = [pair for theirs, ours in sides.values() for pair in _pairs(theirs, ours)]
     objects, column = map(Layout.of(connection).name, ("objects", "class"))
     for there, here in pairs:

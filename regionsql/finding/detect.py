@@ -15,7 +15,7 @@ from ..format.layout import Layout
 from ..ingest.report import Report
 from ..objects.layers import Covered, Layer, layer_name, layers, record, sources
 from ..objects.replacing import Sighting
-from ..objects.succession import outdate
+from ..objects.succession import Run, leave_to_unchosen, outdate
 from ..udfs.finders import models
 from ..udfs.meaning.model import OWN
 from ..udfs.objects.found import Finder
@@ -71,9 +71,12 @@ def detect(
     name: Any,
     replace: bool,
     progress: Progress,
-    only_new: bool = False,
+    follows_ingest: bool = False,
 ) -> ObjectReport:
-    """An image is looked at if it meets any of the `conditions`, or if there is none. `only_new` lets another model's work stand."""
+    """An image is looked at if it meets any of the `conditions`, or if there is none.
+
+    One that `follows_ingest` lets another model's work stand.
+    """
     started, name = time.monotonic(), layer_name((ANYTHING if anything else DETECTED) if name is None else name)
     layer = layers(connection).get(name)
     if layer and not layer.detector:
@@ -86,7 +89,7 @@ def detect(
     conditions = conditions or [_EVERY_IMAGE]
     chosen = _chosen(connection, " OR ".join(conditions))
     source = before["model"] if wanted is None and layer else _finder(connection, name, wanted, anything).name
-    if outdated := chosen if replace else [] if only_new else _tiles_of_another(connection, name, source, chosen):
+    if not follows_ingest and (outdated := chosen if replace else _tiles_of_another(connection, name, source, chosen)):
         _finder(connection, name, source, anything)
         with transaction(connection):
             outdate(connection, name, outdated)
@@ -99,11 +102,15 @@ def detect(
     }
     layer, groups = (
         (layer or Layer(name))._replace(detector=detector),
-        _pending(connection, name, None if only_new else source, chosen),
+        _pending(connection, name, None if follows_ingest else source, chosen),
     )
     report = ObjectReport(layer=name, unchanged=len(chosen) - sum(map(len, groups)))
     if groups:
-        _look(connection, _finder(connection, name, source, anything), layer, groups, report, progress)
+        finder, pending = _finder(connection, name, source, anything), {each for ids in groups for each in ids}
+        with transaction(connection):
+            leave_to_unchosen(connection, name, sorted(pending))
+        run = Run(pending, sources(connection, name).keys() - pending, follows_ingest)
+        _look(connection, finder, layer, groups, run, report, progress)
     else:
         with transaction(connection):
             record(connection, layer)
@@ -116,13 +123,12 @@ def _look(
     finder: Finder,
     layer: Layer,
     groups: list[list[int]],
+    run: Run,
     report: ObjectReport,
     progress: Progress,
 ) -> None:
     classes = [{"id": number, "name": name, "supercategory": None} for number, name in finder.classes.items()]
-    pending = {image_id for ids in groups for image_id in ids}
-    settled = sources(connection, layer.layer).keys() - pending
-    writer = Writer(connection, layer._replace(categories=classes), report, pending, settled)
+    writer = Writer(connection, layer._replace(categories=classes), report, run)
     coarse = 0
     progress.begin(len(groups))
     with writer.committing(), closing(progress):
@@ -148,7 +154,14 @@ def keep_up(connection: DuckDBPyConnection, report: Report, progress: Progress) 
         try:
             if detector and detector["conditions"]:
                 done = detect(
-                    connection, None, detector["anything"], detector["conditions"], name, False, progress, only_new=True
+                    connection,
+                    None,
+                    detector["anything"],
+                    detector["conditions"],
+                    name,
+                    False,
+                    progress,
+                    follows_ingest=True,
                 )
                 report.objects, report.seconds = report.objects + done.added, report.seconds + done.seconds
                 report.warnings |= done.warnings

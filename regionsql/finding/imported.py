@@ -56,20 +56,23 @@ class Imported:
         self._sources, self._restores, layout = sources(connection, layer), restores, Layout.of(connection)
         filled = f"SELECT list(DISTINCT image_id) FROM {layout.name('objects')} WHERE layer = ?"
         self._filled = set(scalar(connection, filled, [layer]) or ())
-        renamed = f"""SELECT (given_id, given_name), path FROM {layout.name("layer_images")}
+        renamed = f"""SELECT (given_id, given_name, split_part(source, ' ', 1)), path FROM {layout.name("layer_images")}
             JOIN (SELECT image_id, path, missing FROM images) USING (image_id) WHERE layer = ? AND NOT missing AND NOT {HAS_GIVEN_NAME}"""
         self._renamed = dict(connection.execute(renamed, [layer]).fetchall())
 
     def why_astray(self, file: File, annotation: Annotation, digests: Digests) -> str | None:
         """Why these annotations would undo the way that their objects have followed a picture, if they would."""
-        if (owner := self._renamed.get((annotation.given_id, annotation.title), file.path)) != file.path:
+        if digests.is_empty:
+            return None
+        owner = self._renamed.get((annotation.given_id, annotation.title, f"shapes={digests.shapes}"), file.path)
+        if owner != file.path:
             return f"has the name that {owner} had when it got these annotations, and their objects stay with that"
         tiles = self._words(file)
         is_cleared = self._filled.isdisjoint(file.image_ids) and any(THINNED in words for words in tiles)
         former_files = {
             words[MOVED_FROM] for words in tiles if MOVED_FROM in words and words.get("shapes") == digests.shapes
         }
-        if former_files - {file.content_hash} and not is_cleared and not digests.is_empty:
+        if former_files - {file.content_hash} and not is_cleared:
             return "has been edited since it got these annotations, and its objects have moved with it"
         return None
 

@@ -1,7 +1,6 @@
 """Committing the objects of a layer in batches. An image has all of its objects or none."""
 
 import time
-from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from duckdb import DuckDBPyConnection
@@ -12,6 +11,7 @@ from ..objects.joining import Joining
 from ..objects.layers import Layer, record
 from ..objects.relations import changing
 from ..objects.replacing import Sighting, Tally, replace
+from ..objects.succession import Run
 from ..storage.writings import writings
 from ..work.batches import BatchWriter
 
@@ -48,22 +48,14 @@ class ObjectReport(Tally, Warns):
 
 
 class Writer(BatchWriter[Sighting]):
-    """The layer is recorded with its first images, so a run that fails at once leaves nothing.
-
-    A detector is to look at the `pending` images, and leaves the `settled` ones as they are.
-    """
+    """The layer is recorded with its first images, so a run that fails at once leaves nothing."""
 
     def __init__(
-        self,
-        connection: DuckDBPyConnection,
-        layer: Layer,
-        report: ObjectReport,
-        pending: Collection[int] = (),
-        settled: Collection[int] = (),
+        self, connection: DuckDBPyConnection, layer: Layer, report: ObjectReport, run: Run | None = None
     ) -> None:
         super().__init__(COMMIT_SECONDS, _MOST_IMAGES)
         self._connection, self._layer, self._report = connection, layer, report
-        self._joining = Joining(connection, layer.layer, pending, settled, report)
+        self._joining = Joining(connection, layer.layer, run or Run(), report)
 
     def add(self, sighting: Sighting) -> None:
         self._batch.append(sighting)
@@ -75,7 +67,7 @@ class Writer(BatchWriter[Sighting]):
         tiles = [each for each in batch if each.window]
         with transaction(connection):
             # A tile's pieces may join objects anywhere in its raster.
-            written = writings(connection, None if tiles else image_ids).regions
+            written = writings(connection, None if tiles else image_ids, first_new=self._report.first_id).regions
             with changing(connection, sorted({*image_ids, *self._joining.involved(tiles)})):
                 record(connection, self._layer)
                 if wholes := [each for each in batch if not each.window]:

@@ -1,6 +1,6 @@
 """A layer's objects on a raster, as one of its tiles sees them."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
@@ -53,7 +53,3 @@ def placed_within(connection: DuckDBPyConnection, layer: str, image_id: int, box
 def with_ids(connection: DuckDBPyConnection, region_ids: Collection[int]) -> list[Row]:
     chosen = f"list_contains({literal(list(region_ids))}::BIGINT[], region_id)"
     return stored_objects(connection, chosen, *GIVEN) if region_ids else []
-
-
-def box_around(rows: Iterable[Row]) -> Window:
-    return Window.around(row["mask"].box for row in rows)

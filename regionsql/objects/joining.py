@@ -5,7 +5,7 @@ the first tile whose look found it. Those of a tile that is to be looked at agai
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 from duckdb import DuckDBPyConnection
 
@@ -19,7 +19,7 @@ from .across_tiles import Placed, homes_within, placed_within, with_ids
 from .following import Move, described_anew
 from .layers import cover
 from .replacing import Sighting, Tally
-from .succession import Succession
+from .succession import Run, Succession
 
 # The share of a tile's side that is looked at beyond each of its edges.
 _MARGIN = 0.25
@@ -30,22 +30,15 @@ def window_around(tile: Window, tile_size: int) -> Window:
 
 
 class Joining:
-    """One run over a layer. It is to look at the `pending` images, and leaves the `settled` ones as they are.
+    """One run over a layer.
 
     Each batch of tiles is joined and described within `relations.changing` of the images `involved`, and then goes to the
     `succession`, all in one transaction.
     """
 
-    def __init__(
-        self,
-        connection: DuckDBPyConnection,
-        layer: str,
-        pending: Collection[int],
-        settled: Collection[int],
-        tally: Tally,
-    ) -> None:
+    def __init__(self, connection: DuckDBPyConnection, layer: str, run: Run, tally: Tally) -> None:
         self._connection, self._layer, self._tally = connection, layer, tally
-        self._seen, self.succession = set(settled), Succession(connection, layer, pending, tally)
+        self._seen, self.succession = set(run.settled), Succession(connection, layer, run, tally)
         # The objects that this run has continued, and those whose new masks wait to be described.
         self._continued, self._undescribed = set[int](), set[int]()
 
@@ -90,12 +83,12 @@ class Joining:
             if left[at] and (earlier[at].region_id not in written or earlier[at].region_id in self._continued):
                 wholes[at] = left[at]
 
+        self.succession.looked_at(image_id)
         rows.delete(self._connection, gone)
         self._reshape([(earlier[at], mask) for at, mask in wholes.items()])
         self._tally.count(rows.insert(self._connection, new), gone, kept=0)
         cover(self._connection, self._layer, [tile.image])
         self._seen.add(image_id)
-        self.succession.looked_at(image_id, near)
 
     def describe(self) -> None:
         """What the joins have reshaped. That reads every tile under an object, so it waits for the end of a batch."""

@@ -4,7 +4,6 @@ An object that is found again keeps its id, and a class or an outline that the u
 One that is not goes, unless it is written on.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -36,12 +35,13 @@ class Tally:
     removed: int = 0
     # Not found again, but written on.
     kept: int = 0
-    _first_id: float = field(default=math.inf, repr=False)
+    # Of the objects that were added.
+    first_id: int | None = field(default=None, repr=False)
 
     def count(self, added: Sequence[int], removed: Sequence[int], kept: int) -> None:
         """A new object that goes again, as a piece of another, was never there."""
-        self._first_id = min([self._first_id, *added])
-        pieces = sum(each >= self._first_id for each in removed)
+        self.first_id = self.first_id or min(added, default=None)
+        pieces = sum(each >= self.first_id for each in removed) if self.first_id else 0
         self.added += len(added) - pieces
         self.removed += len(removed) - pieces
         self.kept += kept

@@ -1,12 +1,13 @@
 """What becomes of a raster's objects when its tiles are looked at again.
 
-An object is outdated while its own tile is pending. It waits, on the last pending tile that it touches, until the new looks have
-seen all of it. Then, as on a photo, it takes the place of the new object that it mostly overlaps, or else goes unless it is
+An object is outdated while its own tile is pending. It waits, on the last pending tile that it needs, until the new looks have
+seen all of it and of its heir. Then, as on a photo, it takes the place of the new object that it mostly overlaps, or else goes unless it is
 written on. A part would not tell whose it is, since things lie over and within each other.
 """
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
@@ -16,16 +17,13 @@ from ..pixels.originals import stored_image
 from ..pixels.stage import holding_most, tiles_of_file
 from ..storage.stored_objects import GIVEN, stored_objects
 from ..udfs.objects.mask import Mask
-from ..udfs.objects.matching import PART_OF, same_things
+from ..udfs.objects.matching import parts_and_wholes, same_things
 from ..udfs.values import Row, Window
 from . import rows
-from .across_tiles import Placed, box_around, placed_within, with_ids
+from .across_tiles import Placed, placed_within, with_ids
 from .following import Move, described_anew, hand_over
 from .relations import changing
 from .replacing import Tally, in_place_of
-
-# A thing that a raster's edge once cut off is at least so much of its whole, within its own size all round.
-_LEAST_PART = 0.25
 
 
 class _Moves:
@@ -34,9 +32,9 @@ class _Moves:
     def __init__(self, connection: DuckDBPyConnection) -> None:
         self._connection, self._by_home = connection, defaultdict[int, list[Move]](list)
 
-    def add(self, row: Row, mask: Mask, home: int, place: Window | tuple[int, int]) -> None:
-        """`row` names the tile that it is on now. `place` is that of its new home, in the pixels of the mask."""
-        self._by_home[home].append(Move(row, mask.moved(-place[0], -place[1])))
+    def add(self, row: Row, mask: Mask, home: int, corner: Window | tuple[int, int]) -> None:
+        """`row` names the tile that it is on now. `corner` is that of its new home, in the pixels of the mask."""
+        self._by_home[home].append(Move(row, mask.moved(-corner[0], -corner[1])))
 
     def apply(self, gone: list[Row]) -> None:
         moves = [(home, move.row) for home, own in self._by_home.items() for move in own]
@@ -56,89 +54,116 @@ def _by_image(found: Iterable[Row]) -> dict[int, list[Row]]:
     return by_image
 
 
-def _tiles_under(connection: DuckDBPyConnection, image_id: int, own: list[Row]) -> dict[int, Window]:
-    return tiles_of_file(connection, image_id, stored_image(connection, image_id), box_around(own))
+def _tiles_under(connection: DuckDBPyConnection, image_id: int, masks: Iterable[Mask]) -> dict[int, Window]:
+    return tiles_of_file(
+        connection, image_id, stored_image(connection, image_id), Window.around(each.box for each in masks)
+    )
 
 
 def outdate(connection: DuckDBPyConnection, layer: str, image_ids: list[int]) -> None:
-    """They are to be looked at again. An object that reaches a tile which is not goes to that one, and so stands."""
-    covered, chosen, moves = (
-        Layout.of(connection).name("layer_images"),
-        among("image_id", image_ids),
-        _Moves(connection),
+    """They are to be looked at again."""
+    covered = Layout.of(connection).name("layer_images")
+    connection.execute(
+        f"UPDATE {covered} SET source = NULL WHERE layer = ? AND {among('image_id', image_ids)}", [layer]
     )
-    connection.execute(f"UPDATE {covered} SET source = NULL WHERE layer = ? AND {chosen}", [layer])
-    rasters = f"SELECT path FROM images WHERE tile_x IS NOT NULL AND {chosen}"
-    others = f"""SELECT list(image_id) FROM {covered} WHERE layer = ? AND source IS NOT NULL
-        AND image_id IN (SELECT image_id FROM images WHERE path IN ({rasters}))"""
+    _leave(connection, layer, image_ids, "source IS NOT NULL")
+
+
+def leave_to_unchosen(connection: DuckDBPyConnection, layer: str, pending: list[int]) -> None:
+    """An edit outdates all of a raster, though a `where` may choose only some of its tiles."""
+    _leave(connection, layer, pending, f"source IS NULL AND NOT {among('image_id', pending)}")
+
+
+def _leave(connection: DuckDBPyConnection, layer: str, image_ids: list[int], is_settled: str) -> None:
+    """An object of these images that reaches a tile which is not to be looked at goes to that one, and so stands."""
+    chosen, moves = among("image_id", image_ids), _Moves(connection)
+    others = f"""SELECT list(image_id) FROM {Layout.of(connection).name("layer_images")} WHERE layer = ? AND {is_settled}
+        AND image_id IN (SELECT image_id FROM images WHERE path IN (SELECT path FROM images WHERE tile_x IS NOT NULL AND {chosen}))"""
     if settled := set(scalar(connection, others, [layer]) or ()):
         crossing = f"layer = {literal(layer)} AND {chosen} AND (least(xmin, ymin) < 0 OR greatest(xmax, ymax) > 1)"
-        for image_id, own in _by_image(stored_objects(connection, crossing, *GIVEN)).items():
-            tiles = {each: place for each, place in _tiles_under(connection, image_id, own).items() if each in settled}
+        for image_id, own in _by_image(
+            stored_objects(connection, f"{crossing} AND NOT as_given.by_hand", *GIVEN)
+        ).items():
+            tiles = _tiles_under(connection, image_id, (row["mask"] for row in own))
             for row in own:
-                if not row["as_given"]["by_hand"] and (home := holding_most(row["mask"], tiles)) is not None:
+                if (
+                    home := holding_most(row["mask"], {each: tiles[each] for each in tiles.keys() & settled})
+                ) is not None:
                     moves.add(row, row["mask"], home, tiles[home])
     moves.apply([])
 
 
-class Succession:
-    """For one run, which is to look at the `pending` images."""
+class Run(NamedTuple):
+    """A detector is to look at the `pending` images, and leaves the `settled` ones as they are."""
 
-    def __init__(self, connection: DuckDBPyConnection, layer: str, pending: Collection[int], tally: Tally) -> None:
-        self._connection, self._layer, self._pending, self._tally = connection, layer, set(pending), tally
-        # The outdated objects whose own tiles have just been looked at, and those that have taken a new one's place.
-        self._due, self._renewed = set[int](), set[int]()
+    pending: Collection[int] = ()
+    settled: Collection[int] = ()
+    # Then it is the same detector, and a thing that a raster's edge had cut off may have grown.
+    follows_ingest: bool = False
+
+
+class Succession:
+    def __init__(self, connection: DuckDBPyConnection, layer: str, run: Run, tally: Tally) -> None:
+        self._connection, self._layer, self._tally = connection, layer, tally
+        self._pending, self._may_grow = set(run.pending), run.follows_ingest
+        # The outdated objects whose own tiles have just been looked at, and both sides of each succession so far.
+        self._due, self._paired = set[int](), set[int]()
 
     def is_outdated(self, placed: Placed) -> bool:
-        return placed.home in self._pending or placed.region_id in self._due
+        return not placed.is_outlined and (placed.home in self._pending or placed.region_id in self._due)
 
-    def looked_at(self, image_id: int, before: list[Placed]) -> None:
+    def looked_at(self, image_id: int) -> None:
+        """Call this before that look's objects are stored."""
+        objects = Layout.of(self._connection).name("objects")
+        own = (
+            f"SELECT list(region_id) FROM {objects} WHERE image_id = {image_id} AND layer = ? AND NOT as_given.by_hand"
+        )
+        self._due.update(scalar(self._connection, own, [self._layer]) or ())
         self._pending.discard(image_id)
-        self._due.update(each.region_id for each in before if each.home == image_id and not each.is_outlined)
 
     def decide(self, written: set[int]) -> None:
         moves, gone = _Moves(self._connection), list[Row]()
         for image_id, own in _by_image(with_ids(self._connection, self._due)).items():
-            tiles, seen = _tiles_under(self._connection, image_id, own), []
-            for row in own:
-                if later := [each for each in tiles.keys() & self._pending if row["mask"].within(tiles[each])]:
-                    moves.add(row, row["mask"], max(later), tiles[max(later)])
-                else:
-                    seen.append(row)
-            heirs = self._heirs(image_id, seen, written) if seen else {}
-            for place, old in enumerate(seen):
-                if heir := heirs.get(place):
+            tiles = _tiles_under(self._connection, image_id, (row["mask"] for row in own))
+            seen = [row["mask"].box for row in own if self._last_pending(row["mask"], tiles) is None]
+            if heirs := self._heirs(image_id, Window.around(seen), written) if seen else {}:
+                tiles |= _tiles_under(self._connection, image_id, (each.mask for each in heirs.values()))
+            for old in own:
+                mask, heir = old["mask"], heirs.get(old["region_id"])
+                if (last := self._last_pending(Mask.union([mask, heir.mask]) if heir else mask, tiles)) is not None:
+                    moves.add(old, mask, last, tiles[last])
+                elif heir:
                     moves.add(in_place_of(old, heir.row) | {"image_id": image_id}, heir.mask, heir.home, heir.corner)
                     gone.append(heir.row)
-                    self._renewed |= {old["region_id"], heir.region_id}
+                    self._paired |= {old["region_id"], heir.region_id}
                     self._tally.matched += 1
                 elif old["region_id"] in written:
                     self._tally.kept += 1
+                    if (home := holding_most(mask, tiles)) and home != image_id:
+                        moves.add(old, mask, home, tiles[home])
                 else:
                     gone.append(old)
         moves.apply(gone)
         self._tally.count([], [row["region_id"] for row in gone], kept=0)
         self._due = set()
 
-    def _heirs(self, image_id: int, old: list[Row], written: set[int]) -> dict[int, Placed]:
-        """The new object whose place each takes, by its own place in the list."""
-        new = [
+    def _last_pending(self, mask: Mask, tiles: dict[int, Window]) -> int | None:
+        return max((each for each in tiles.keys() & self._pending if mask.within(tiles[each])), default=None)
+
+    def _heirs(self, image_id: int, box: Window, written: set[int]) -> dict[int, Placed]:
+        """The new object whose place each outdated one would take, by id. Those that still wait have their say too."""
+        near = [
             each
-            for each in placed_within(self._connection, self._layer, image_id, box_around(old))
-            if not (self.is_outdated(each) or each.region_id in written or each.region_id in self._renewed)
+            for each in placed_within(self._connection, self._layer, image_id, box)
+            if each.region_id not in self._paired
         ]
-        pairs = same_things(
-            [row["mask"] for row in old], [each.mask for each in new], lambda at, _: old[at]["region_id"] in written
-        )
-        for place in sorted(set(range(len(old))).difference(pairs)):
-            free = (at for at, each in enumerate(new) if at not in pairs.values() and _has_grown(old[place], each))
-            if (other := next(free, None)) is not None:
-                pairs[place] = other
-        return {place: new[other] for place, other in pairs.items()}
-
-
-def _has_grown(old: Row, new: Placed) -> bool:
-    mask = old["mask"]
-    if new.row["class"] != old["as_given"]["name"] or (shared := new.mask.shared(mask)) <= PART_OF * mask.area:
-        return False
-    return shared > _LEAST_PART * new.mask.within(mask.box.grown(max(mask.width, mask.height))).area
+        old = sorted(filter(self.is_outdated, near), key=lambda each: (each.region_id not in written, -each.mask.area))
+        new = [each for each in near if not self.is_outdated(each) and each.region_id not in written]
+        old_masks, new_masks = ([each.mask for each in side] for side in (old, new))
+        pairs = same_things(old_masks, new_masks)
+        taken = set(pairs.values())
+        for at, other in parts_and_wholes(old_masks, new_masks) if self._may_grow else ():
+            if at not in pairs and other not in taken and new[other].row["class"] == old[at].row["as_given"]["name"]:
+                pairs[at] = other
+                taken.add(other)
+        return {old[at].region_id: new[other] for at, other in pairs.items()}

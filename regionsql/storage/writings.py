@@ -36,11 +36,14 @@ class Writings(NamedTuple):
 
 
 def writings(
-    connection: DuckDBPyConnection, image_ids: Sequence[int] | None = None, outlines_count: bool = True
+    connection: DuckDBPyConnection,
+    image_ids: Sequence[int] | None = None,
+    outlines_count: bool = True,
+    first_new: int | None = None,
 ) -> Writings:
-    """On these images, or on any."""
+    """On these images, or on any. From the id `first_new` on, objects are the caller's own, and so is a default such as now()."""
     found, chosen = Writings({}, set(), set()), "true" if image_ids is None else among("image_id", image_ids)
-    for what, rows in _sources(connection, Layout.of(connection), outlines_count):
+    for what, rows in _sources(connection, Layout.of(connection), outlines_count, first_new):
         listed = f"SELECT DISTINCT image_id, region_id FROM ({rows}) _rq_w(image_id, region_id) WHERE {chosen}"
         for image_id, region_id in connection.execute(listed).fetchall():
             found.images.setdefault(image_id, what)
@@ -51,7 +54,9 @@ def writings(
     return found
 
 
-def _sources(connection: DuckDBPyConnection, layout: Layout, outlines_count: bool) -> Iterator[tuple[str, str]]:
+def _sources(
+    connection: DuckDBPyConnection, layout: Layout, outlines_count: bool, first_new: int | None
+) -> Iterator[tuple[str, str]]:
     """Each as a phrase, and a query for the ids of an image and of a region."""
     yield "it is tagged", f"SELECT image_id, region_id FROM {layout.table('region_tags')}"
     objects = f"SELECT image_id, region_id FROM {layout.objects.rows}"
@@ -62,7 +67,7 @@ def _sources(connection: DuckDBPyConnection, layout: Layout, outlines_count: boo
     if outlines_count:
         yield "you outlined an object in it", f"{objects} WHERE as_given.by_hand"
     for table in filter(layout.has, _OWNERS):
-        for column, is_set in _values_set(connection, layout, table):
+        for column, is_set in _values_set(connection, layout, table, first_new if table == "objects" else None):
             yield f"it has a value in {table}.{column}", _OWNERS[table].format(is_set, objects=layout.objects.rows)
     for pointer in pointers(connection, layout):
         if str(pointer.table) == ORIGINALS:
@@ -77,11 +82,15 @@ def has_values(connection: DuckDBPyConnection, table: str) -> str:
     return " OR ".join(is_set for _, is_set in _values_set(connection, Layout.of(connection), table))
 
 
-def _values_set(connection: DuckDBPyConnection, layout: Layout, table: str) -> Iterator[tuple[str, str]]:
+def _values_set(
+    connection: DuckDBPyConnection, layout: Layout, table: str, first_new: int | None = None
+) -> Iterator[tuple[str, str]]:
     """Each column that was added, and a condition for the rows that have not its default there."""
     for name, kind, default in added_columns_of(connection, layout, table):
-        unset = f"CAST({default} AS {kind})" if default and _is_constant(connection, default) else "NULL"
-        yield name, f"{identifier(name)} IS DISTINCT FROM {unset}"
+        if default and not _is_constant(connection, default):
+            yield name, f"{identifier(name)} IS NOT NULL" + (f" AND region_id < {first_new}" if first_new else "")
+        else:
+            yield name, f"{identifier(name)} IS DISTINCT FROM CAST({default or 'NULL'} AS {kind})"
 
 
 def _is_constant(connection: DuckDBPyConnection, expression: str) -> bool:

@@ -1,7 +1,7 @@
 """Which masks of two sets are of the same thing."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
 
 import numpy as np
@@ -12,8 +12,8 @@ from .mask import Mask
 
 # The least intersection over union.
 SAME_THING = 0.5
-# What was once cut off lies this much in its whole.
-PART_OF = 0.9
+# What was once cut off lies this much in its whole, and is at least so much of the whole's pixels nearby.
+PART_OF, _LEAST_PART = 0.9, 0.25
 # In pixels. Two masks may share fewer by chance.
 _LEAST_END = 16
 # The least share of their side that neighbouring windows have in common.
@@ -42,6 +42,16 @@ def same_things(
             found[place] = other
             taken.add(other)
     return found
+
+
+def parts_and_wholes(parts: Sequence[Mask], wholes: Sequence[Mask]) -> Iterator[tuple[int, int]]:
+    """The places of a mask that may have been cut off, and of one that goes on from it."""
+    boxes = np.reshape([mask.box for mask in wholes], (-1, 4))
+    for place, part in enumerate(parts):
+        around = part.box.grown(max(part.width, part.height))
+        for other in np.flatnonzero(_shared_areas(boxes, part.box) > PART_OF * part.area).tolist():
+            if part.shared(wholes[other]) > max(PART_OF * part.area, _LEAST_PART * wholes[other].within(around).area):
+                yield place, other
 
 
 def _arms(mask: Mask, window: Window) -> list[Mask]:
