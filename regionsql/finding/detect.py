@@ -153,16 +153,8 @@ def keep_up(connection: DuckDBPyConnection, report: Report, progress: Progress) 
     for name, detector, _ in layers(connection).values():
         try:
             if detector and detector["conditions"]:
-                done = detect(
-                    connection,
-                    None,
-                    detector["anything"],
-                    detector["conditions"],
-                    name,
-                    False,
-                    progress,
-                    follows_ingest=True,
-                )
+                anything, conditions = detector["anything"], detector["conditions"]
+                done = detect(connection, None, anything, conditions, name, False, progress, follows_ingest=True)
                 report.objects, report.seconds = report.objects + done.added, report.seconds + done.seconds
                 report.warnings |= done.warnings
                 for path, reason in done.errors.items():

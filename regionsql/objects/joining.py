@@ -54,10 +54,8 @@ class Joining:
     def join(self, tile: Sighting, written: set[int]) -> None:
         image_id, window = tile.image.image_id, tile.window
         assert window
-        image, near = (
-            stored_image(self._connection, image_id),
-            placed_within(self._connection, self._layer, image_id, window),
-        )
+        image = stored_image(self._connection, image_id)
+        near = placed_within(self._connection, self._layer, image_id, window)
         own, seen_before = Window(0, 0, image["width"], image["height"]), self._seen_before(image_id, image, window)
         earlier = [each for each in near if not each.is_outlined and not self.succession.is_outdated(each)]
         # What is left of each, once this look has overruled those that no longer count.

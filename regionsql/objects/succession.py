@@ -1,8 +1,8 @@
 """What becomes of a raster's objects when its tiles are looked at again.
 
 An object is outdated while its own tile is pending. It waits, on the last pending tile that it needs, until the new looks have
-seen all of it and of its heir. Then, as on a photo, it takes the place of the new object that it mostly overlaps, or else goes unless it is
-written on. A part would not tell whose it is, since things lie over and within each other.
+seen all of it and of its heir, since a part would not tell whose it is. Then, as on a photo, it takes the place of the new object
+that it mostly overlaps, or else goes unless it is written on.
 """
 
 from collections import defaultdict
@@ -80,15 +80,13 @@ def _leave(connection: DuckDBPyConnection, layer: str, image_ids: list[int], is_
     others = f"""SELECT list(image_id) FROM {Layout.of(connection).name("layer_images")} WHERE layer = ? AND {is_settled}
         AND image_id IN (SELECT image_id FROM images WHERE path IN (SELECT path FROM images WHERE tile_x IS NOT NULL AND {chosen}))"""
     if settled := set(scalar(connection, others, [layer]) or ()):
-        crossing = f"layer = {literal(layer)} AND {chosen} AND (least(xmin, ymin) < 0 OR greatest(xmax, ymax) > 1)"
-        for image_id, own in _by_image(
-            stored_objects(connection, f"{crossing} AND NOT as_given.by_hand", *GIVEN)
-        ).items():
-            tiles = _tiles_under(connection, image_id, (row["mask"] for row in own))
+        crosses = "(least(xmin, ymin) < 0 OR greatest(xmax, ymax) > 1) AND NOT as_given.by_hand"
+        crossing = stored_objects(connection, f"layer = {literal(layer)} AND {chosen} AND {crosses}", *GIVEN)
+        for image_id, own in _by_image(crossing).items():
+            under = _tiles_under(connection, image_id, (row["mask"] for row in own))
+            tiles = {each: place for each, place in under.items() if each in settled}
             for row in own:
-                if (
-                    home := holding_most(row["mask"], {each: tiles[each] for each in tiles.keys() & settled})
-                ) is not None:
+                if (home := holding_most(row["mask"], tiles)) is not None:
                     moves.add(row, row["mask"], home, tiles[home])
     moves.apply([])
 
