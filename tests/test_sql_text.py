@@ -14,7 +14,7 @@ from regionsql.macros import redefinitions, scripts
 from regionsql.macros.redefinitions import redefined
 
 PACKAGE = Path(regionsql.__file__).parent
-HANDLE_SQL = """db/* format/* macros/* opening/* index/* search/* rewrite/* connection library cli/shell cli/query web/sandbox
+HANDLE_SQL = """db/* format/* macros/* opening/* index/* search/* rewrite/* connection library/* cli/shell cli/query web/sandbox
     exchange/carry exchange/definitions exchange/ids exchange/merge"""
 # Its pattern is for DuckDB's message about a lock.
 READ_OTHER_TEXT = {"opening/files.py"}
