@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from growth import grown
+from growth import SHIFT, grown, with_objects
 from harness import MILLION, SHELL, best_seconds, data_folder, print_table, seconds, shell_times, sized
 
 import regionsql
@@ -20,8 +20,6 @@ from regionsql.udfs.functions import ALL_FUNCTIONS, RELATIONS
 PAIRS = "FROM regions a JOIN regions b USING (image_id)"
 WORK = {
     "region": "SELECT region(5).area",
-    "object": "SELECT object(min(region_id)).area FROM objects",
-    "iou": "SELECT max(iou(a, b)) FROM objects a JOIN objects b USING (image_id)",
     "image": "SELECT image(5).width",
     "palette": "SELECT palette(['red', 'tan'], [1, 2]).self",
     "adcs_dist": "SELECT avg(adcs_dist(adcs, palette('red'))) FROM regions",
@@ -37,6 +35,10 @@ WORK = {
     "region_dist": "SELECT avg(region_dist(r, region(5))) FROM regions r",
     "similar_regions": "FROM similar_regions(5)",
     "similar_images": "FROM similar_images(5)",
+}
+ON_OBJECTS = {
+    "object": f"SELECT object({SHIFT + 5}).area",
+    "iou": "SELECT avg(iou(a, b)) FROM objects a JOIN objects b USING (image_id) WHERE a.region_id < b.region_id",
 }
 ON_KERNELS = {"graph_match": "SELECT avg(graph_match(graph, image(5).graph).score) FROM images"}
 ON_PYTHON = {
@@ -64,10 +66,8 @@ def command(*words: object) -> float:
     return seconds(lambda: subprocess.run(line, capture_output=True, check=words[0] != "check"))
 
 
-def measure(path: Path, size: int, photo: Path, scratch: Path) -> None:
-    in_shell = WORK | ON_KERNELS
-    work = in_shell | {name: sql.format(photo=photo) for name, sql in ON_PYTHON.items()}
-    assert {function.name for function in ALL_FUNCTIONS if not function.needs_embeddings} <= work.keys()
+def function_times(path: Path, work: dict[str, str]) -> list[list[str]]:
+    in_shell = {name: sql for name, sql in work.items() if name not in ON_PYTHON}
     script = regionsql.build_extension()
     with regionsql.connect(path, read_only=True) as db:
         python = {name: best_seconds(lambda sql=sql: db.execute(sql).fetchall(), 1) for name, sql in work.items()}
@@ -77,10 +77,18 @@ def measure(path: Path, size: int, photo: Path, scratch: Path) -> None:
         times = [python[name], command("sql", path, sql)]
         if name in native:
             times.append(native[name])
-        if name in WORK:
+        if name in WORK | ON_OBJECTS:
             stock = [SHELL, "-readonly", path, sql]
             times.append(seconds(lambda stock=stock: subprocess.run(stock, capture_output=True, check=True)))
         rows.append([name, *(f"{1000 * each:.0f}" for each in times)])
+    return rows
+
+
+def measure(data: Path, folder: Path, size: int, scratch: Path) -> None:
+    path, photo = grown(data, folder, size), min((data / "vistex").glob("*/*"))
+    work = WORK | ON_KERNELS | {name: sql.format(photo=photo) for name, sql in ON_PYTHON.items()}
+    assert {function.name for function in ALL_FUNCTIONS if not function.needs_embeddings} <= {*work, *ON_OBJECTS}
+    rows = function_times(path, work) + function_times(with_objects(data, folder, size), ON_OBJECTS)
     print_table([f"{size:,} regions, ms", "Python", "`regionsql sql`", "shell and extension", "shell"], rows)
     places = {"library": shutil.copy(path, scratch), "scratch": scratch, "photo": photo}
     times = {name: command(*(word.format(**places) for word in words)) for name, words in COMMANDS.items()}
@@ -91,4 +99,4 @@ if __name__ == "__main__":
     data = data_folder()
     for count in map(int, sys.argv[3:] or sized([10_000, MILLION], [MILLION])):
         with tempfile.TemporaryDirectory() as folder:
-            measure(grown(data, Path(sys.argv[2]), count), count, min((data / "vistex").glob("*/*")), Path(folder))
+            measure(data, Path(sys.argv[2]), count, Path(folder))

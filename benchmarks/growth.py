@@ -4,6 +4,7 @@ Each grown image is a real photo's, with its colours shifted as a whole, by regi
 and with noise on its shares, textures and geometry. No pixels lie behind it.
 """
 
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +22,13 @@ SOURCES, QUERIES = ("corel", "ucmerced", "msrc/images"), "bsds/images"
 EDGES = """INSERT INTO edges SELECT image_id, a.region_id, b.region_id, 1, 0, 0, 0
     FROM (SELECT image_id, region_id, unnest(neighbors) AS label FROM regions ANTI JOIN edges USING (image_id)) a
     JOIN regions b USING (image_id, label)"""
+# An object's id is its region's plus this.
+SHIFT = 10**8
+COPIES = f"""INSERT INTO objects BY NAME SELECT * REPLACE (region_id + {SHIFT} AS region_id, label + 1000 AS label),
+    'grown' AS layer, 0.9 AS score, false AS iscrowd,
+    {{x: 0, y: 0, width: 60, height: 60, pixels: 3600, edges: flatten([[61 * n, 61 * n + 60] FOR n IN range(60)])}} AS object_mask,
+    {{encloses: [], encloses_across: [], enclosed_across: []}} AS object_links, {{by_hand: false}} AS as_given FROM regions;
+    INSERT INTO object_layers VALUES ('grown', 1, NULL, []); UPDATE regionsql_library SET next_region_id = {2 * SHIFT}"""
 
 
 def _lists(rows: np.ndarray) -> pa.Array:
@@ -126,6 +134,14 @@ def grown(data: Path, folder: Path, size: int, with_previews: bool = False) -> P
     folder.mkdir(exist_ok=True)
     if not (library := folder / f"{size}{'-previews' * with_previews}.duckdb").exists():
         grow(data, library, size, with_previews)
+    return library
+
+
+def with_objects(data: Path, folder: Path, size: int) -> Path:
+    """A grown library in which each region is copied as an object, with a square for its mask."""
+    if not (library := folder / f"{size}-objects.duckdb").exists():
+        with regionsql.connect(shutil.copy(grown(data, folder, size), library)) as db:
+            db.execute(COPIES)
     return library
 
 

@@ -2,38 +2,23 @@
 
 python benchmarks/objects_speed.py DATA FOLDER
 
-FOLDER keeps the grown libraries between runs. Each object is a copy of a grown region, with a square for its mask.
+FOLDER keeps the grown libraries between runs.
 """
 
-import shutil
 import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from growth import grown
+from growth import SHIFT, with_objects
 from harness import MILLION, data_folder, print_table, shell_times, timed
 
 import regionsql
 
-# An object's id is its region's plus this.
-SHIFT = 10**8
-COPIES = f"""INSERT INTO objects BY NAME SELECT * REPLACE (region_id + {SHIFT} AS region_id, label + 1000 AS label),
-    'grown' AS layer, 0.9 AS score, false AS iscrowd,
-    {{x: 0, y: 0, width: 60, height: 60, pixels: 3600, edges: flatten([[61 * n, 61 * n + 60] FOR n IN range(60)])}} AS object_mask,
-    {{encloses: [], encloses_across: [], enclosed_across: []}} AS object_links, {{by_hand: false}} AS as_given FROM regions;
-    INSERT INTO object_layers VALUES ('grown', 1, NULL, []); UPDATE regionsql_library SET next_region_id = {2 * SHIFT}"""
 TYPED = {
     "typed, by colour": "SELECT region_id FROM {table} ORDER BY adcs_dist(adcs, {noun}({id}).adcs) LIMIT 20",
     "typed, by `region_dist`": "SELECT region_id FROM {table} r ORDER BY region_dist(r, {noun}({id})) LIMIT 20",
 }
 SIDES = {"regions": ("region", 0), "objects": ("object", SHIFT)}
-
-
-def with_objects(data: Path, folder: Path) -> Path:
-    if not (library := folder / f"{MILLION}-objects.duckdb").exists():
-        with regionsql.connect(shutil.copy(grown(data, folder, MILLION), library)) as db:
-            db.execute(COPIES)
-    return library
 
 
 def typed(sql: str, table: str) -> Callable[[int], str]:
@@ -42,7 +27,7 @@ def typed(sql: str, table: str) -> Callable[[int], str]:
 
 
 if __name__ == "__main__":
-    path, looks = with_objects(data_folder(), Path(sys.argv[2])), {"area": 0, "centroid": 0}
+    path, looks = with_objects(data_folder(), Path(sys.argv[2]), MILLION), {"area": 0, "centroid": 0}
     with regionsql.connect(path, read_only=True) as db:
         api = lambda query: db.similar_regions(query, **looks), lambda query: db.similar_objects(query + SHIFT)
         rows = [["`similar_regions` and `similar_objects`, by look", *(timed(each)[0] for each in api)]]
