@@ -1,6 +1,7 @@
 """A detector's look at one picture."""
 
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
@@ -12,6 +13,7 @@ from ..pixels.dataset_images import source_of
 from ..pixels.originals import stored_image
 from ..pixels.stage import Stage
 from ..udfs.imaging.picture import Picture
+from ..udfs.names import text_to_path
 from ..udfs.objects.found import Finder, Found
 from ..udfs.objects.matching import found_in_parts
 from ..udfs.values import MAX_OBJECTS, Row, Window
@@ -52,7 +54,9 @@ class Looking(Work[Look, list[Row] | Failed]):
             picture = job.stage.shrunk(job.window, self._finder.side)
         except ImageError as error:
             return Failed(str(error))
-        if job.stage.is_coarse and not job.stage.row["stretch"] and source_of(job.stage.row["path"]):
+        if job.stage.is_coarse and not job.stage.row["stretch"] and (source := source_of(job.stage.row["path"])):
+            if not Path(text_to_path(source.file)).exists():
+                return Failed("its Parquet file is not there: put that back, or ingest it where it is now")
             return Failed("is no longer in that row of its Parquet file: ingest the file as it is now")
         return picture
 

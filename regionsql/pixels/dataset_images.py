@@ -11,17 +11,20 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 
 from ..udfs.names import text_to_path
-from ..udfs.values import Row
+
+if TYPE_CHECKING:
+    from pyarrow.parquet import ParquetFile
 
 # So many rows are read at once. A few such batches are kept, since work on an image lags behind its reading.
 _ROWS, _BATCHES_KEPT = 8, 3
 # FILE#ROW, then a column that is not the usual one, the places in lists, and the image's own name.
 _NAME = re.compile(r"(.*?\.parquet)#\d+(.*?)(?:\.\d+)*(?:/.*)?", re.IGNORECASE | re.DOTALL)
+_reading = threading.Lock()
 
 
 class Source(NamedTuple):
@@ -52,42 +55,41 @@ def places_of(path: str, file: Path) -> list[Path]:
     return [folder / path.replace("\\", "/") for folder in file.parents[:2]]
 
 
-class _Rows:
+class _Column:
     """A group of rows can only be read from its start, and may be gigabytes. So rows are cheapest in their order."""
 
-    def __init__(self, file: Path, column: str) -> None:
-        from pyarrow.parquet import ParquetFile
-
-        self._file, self._lock = ParquetFile(file, pre_buffer=False, buffer_size=1 << 20), threading.Lock()
-        schema = self._file.schema_arrow
-        # The names of its images leave out the usual column, so there the hash decides among those that it may be.
-        blobs, texts = ([each.name for each in schema if kind in str(each.type)] for kind in ("binary", "string"))
-        self._columns = [column or "image"] if (column or "image") in schema.names else blobs or texts
+    def __init__(self, file: "ParquetFile", column: str) -> None:
+        self._file, self._column = file, column
         sizes = (self._file.metadata.row_group(each).num_rows for each in range(self._file.num_row_groups))
         self._starts = list(accumulate(sizes, initial=0))
         self._kept: deque[tuple[int, pa.RecordBatch]] = deque(maxlen=_BATCHES_KEPT)
         self._batches: Iterator[pa.RecordBatch] = iter(())
         self._next = self._end = 0
 
-    def at(self, row: int) -> Row:
-        """It is empty past the last."""
-        with self._lock:
-            while row < self._starts[-1]:
-                for first, batch in self._kept:
-                    if first <= row < first + len(batch):
-                        return batch.slice(row - first, 1).to_pylist()[0]
-                if not self._next <= row < self._end:
-                    group = bisect_right(self._starts, row) - 1
-                    self._batches = self._file.iter_batches(_ROWS, [group], self._columns)
-                    self._next, self._end = self._starts[group : group + 2]
-                self._kept.append((self._next, batch := next(self._batches)))
-                self._next += len(batch)
-        return {}
+    def at(self, row: int) -> Any:
+        """It is None past the last."""
+        while row < self._starts[-1]:
+            for first, batch in self._kept:
+                if first <= row < first + len(batch):
+                    return batch[0][row - first].as_py()
+            if not self._next <= row < self._end:
+                group = bisect_right(self._starts, row) - 1
+                self._batches = self._file.iter_batches(_ROWS, [group], [self._column])
+                self._next, self._end = self._starts[group : group + 2]
+            self._kept.append((self._next, batch := next(self._batches)))
+            self._next += len(batch)
+        return None
 
 
 @lru_cache(1)
-def _rows_of(file: Path, column: str, modified_ns: int) -> _Rows:
-    return _Rows(file, column)
+def _columns_of(file: Path, column: str, modified_ns: int) -> list[_Column]:
+    """The names of its images leave out the usual column, so there the hash decides among those that it may be, likeliest first."""
+    from pyarrow.parquet import ParquetFile
+
+    opened = ParquetFile(file, pre_buffer=False, buffer_size=1 << 20)
+    schema = opened.schema_arrow
+    names = dict.fromkeys(each.name for kind in ("binary", "string") for each in schema if kind in str(each.type))
+    return [_Column(opened, name) for name in ([column] if column in names else sorted(names, key="image".__ne__))]
 
 
 def dataset_bytes(name: str, content_hash: str) -> bytes | None:
@@ -95,9 +97,9 @@ def dataset_bytes(name: str, content_hash: str) -> bytes | None:
     if not (source := source_of(name)):
         return None
     file, row = Path(text_to_path(source.file)), int(re.split(r"\D", name[len(source.file) + 1 :])[0])
-    with suppress(OSError, ValueError, StopIteration, pa.ArrowException):
-        cells = _rows_of(file, source.infix[1:], file.stat().st_mtime_ns).at(row)
-        for _, (content, path) in files_in(list(cells.values())):
+    with _reading, suppress(OSError, ValueError, StopIteration, pa.ArrowException):
+        columns = _columns_of(file, source.infix[1:], file.stat().st_mtime_ns)
+        for _, (content, path) in (each for column in columns for each in files_in(column.at(row))):
             if not content and path and (beside := next(filter(os.path.isfile, places_of(path, file)), None)):
                 content = beside.read_bytes()
             if content and hashlib.sha256(content).hexdigest() == content_hash:
