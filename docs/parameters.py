@@ -63,7 +63,7 @@ PYTHON = {
     "table": "`regions` or `images`.",
     "source": "A folder, a file, a pattern, a list of those, or a relation of names and blobs.",
     "masks": "[Your own regions](data-sets.md#your-own-regions): a folder, a YOLO set's YAML, a COCO file or a dict.",
-    "classes": "The names of the masks' numbers, from 0: a list or a file.",
+    "classes": "The names of the masks' numbers, from 0: a list, a dict by number, or a file.",
     "ignore": "A value in label images that is no region, or a list of them.",
     "instances": "Make each connected patch of a label a region.",
     "drawn_on": "`upright` or `stored`: how a photo that EXIF turns lay when it was annotated.",

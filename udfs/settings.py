@@ -1,7 +1,7 @@
 """The settings that decide which rows an image gives."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from numbers import Integral, Real
 from typing import Any
@@ -11,6 +11,7 @@ from .errors import ArgumentError
 SEGMENTERS = ("ldqc", "fcm", "felzenszwalb", "slic", "none", "masks")
 MASK_CHOICES = {"drawn_on": ("upright", "stored"), "yolo_shapes": ("boxes", "polygons")}
 MASK_OPTIONS = ("classes", "ignore", "instances", *MASK_CHOICES)
+MAX_CLASSES = 100_000
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ class Settings:
                 raise ArgumentError(f"bands must be one band or three, counted from 1, not {self.bands!r}")
             object.__setattr__(self, "bands", tuple(map(int, bands)))
         if self.classes is not None:
-            object.__setattr__(self, "classes", tuple(map(str, self.classes)))
+            object.__setattr__(self, "classes", _checked_classes(self.classes))
         if self.ignore is not None:
             values = self.ignore if isinstance(self.ignore, list | tuple | set) else [self.ignore]
             if not all(isinstance(value, Integral) for value in values):
@@ -86,6 +87,24 @@ class Settings:
 
 def _is_finite(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def is_class_number(given: object) -> bool:
+    return (text := str(given)).isdecimal() and len(text) < 10 and int(text) <= MAX_CLASSES
+
+
+def names_in_order(by_number: Mapping[Any, Any]) -> list[Any]:
+    """Models and YAML files keep their classes in a dict. A number that it leaves out has no name."""
+    names = {int(number): name for number, name in by_number.items()}
+    return [names.get(number, "") for number in range(max(names, default=-1) + 1)]
+
+
+def _checked_classes(given: Any) -> tuple[str, ...]:
+    if isinstance(given, Mapping):
+        if not all(map(is_class_number, given)):
+            raise ArgumentError(f"classes is a list of names, or a dict of them by numbers from 0 to {MAX_CLASSES:,}")
+        given = names_in_order(given)
+    return tuple(map(str, given))
 
 
 def _checked_range(name: str, ends: Any) -> tuple[float, float]:

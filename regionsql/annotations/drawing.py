@@ -12,7 +12,7 @@ from ..udfs.segment.masks import check_size
 from ..udfs.settings import Settings
 from ..udfs.values import MAX_REGIONS, Analysis, Source
 from .frame import Frame, choose_frame
-from .objects import Fault, Objects
+from .objects import Fault, Objects, Shape
 
 
 class Drawn(NamedTuple):
@@ -42,7 +42,7 @@ def draw(
     if not isinstance(mask, Objects):
         return draw_label_image(mask, upright, orientation, settings)
     frame, panoptic = frame_of(mask, upright, orientation, settings)
-    drawn = _objects(mask, frame, panoptic)
+    drawn = _objects([each.named(settings.classes) for each in mask.shapes], frame, panoptic)
     return drawn._replace(values=frame.upright(drawn.values))
 
 
@@ -103,14 +103,14 @@ def _size_of_pixels(objects: Objects, panoptic: np.ndarray | None) -> tuple[int,
     return None if shape is None else (shape[1], shape[0])
 
 
-def _objects(objects: Objects, frame: Frame, panoptic: np.ndarray | None) -> Drawn:
+def _objects(shapes: list[Shape], frame: Frame, panoptic: np.ndarray | None) -> Drawn:
     """The smaller lies on top. An image with no object is one region of no class."""
     from pycocotools import mask as coco
 
     from .run_lengths import run_lengths
 
     runs, faults = {}, {}
-    for place, shape in enumerate(objects.shapes):
+    for place, shape in enumerate(shapes):
         try:
             runs[place] = run_lengths(shape, frame.width, frame.height, panoptic)
         except Fault as fault:
@@ -119,16 +119,16 @@ def _objects(objects: Objects, frame: Frame, panoptic: np.ndarray | None) -> Dra
     values = np.full((frame.height, frame.width), -1, np.int32, order="F")
     for place in sorted(runs, key=lambda place: -areas[place])[:MAX_REGIONS]:
         values[coco.decode(runs[place]).view(bool)] = place
-    seen = np.bincount(values.ravel("F") + 1, minlength=len(objects.shapes) + 1)[1:]
+    seen = np.bincount(values.ravel("F") + 1, minlength=len(shapes) + 1)[1:]
     lost = [
         f"{shape.name or 'object'} {shape.value} {faults.get(place) or _why_unseen(areas[place])}"
-        for place, shape in enumerate(objects.shapes)
+        for place, shape in enumerate(shapes)
         if not seen[place]
     ]
     warning = f"{len(lost):,} objects have no region: {', '.join(lost[:20])}" if lost else None
     if not seen.any():
         return Drawn(np.zeros_like(values), {0: (None, None)}, warning)
-    return Drawn(values, {place: (shape.value, shape.name) for place, shape in enumerate(objects.shapes)}, warning)
+    return Drawn(values, {place: (shape.value, shape.name) for place, shape in enumerate(shapes)}, warning)
 
 
 def _why_unseen(area: int) -> str:

@@ -1,7 +1,6 @@
 """An annotation's objects, each with a mask of its own, on the upright picture."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -31,9 +30,12 @@ def found_in(mask: Any, upright: Frame, orientation: int, settings: Settings, fa
     if not isinstance(mask, Objects):
         return list(_of_label_image(mask, upright, orientation, settings))
     (frame, panoptic), found = frame_of(mask, upright, orientation, settings), []
-    for shape in mask.shapes:
+    for shape in (each.named(settings.classes) for each in mask.shapes):
+        if settings.classes and shape.is_only_numbered:
+            last = len(settings.classes) - 1
+            raise ImageError(f"has the label {shape.name}, and classes names only those from 0 to {last}")
         try:
-            found.append(_of_shape(_named(shape, settings.classes), frame, panoptic))
+            found.append(_of_shape(shape, frame, panoptic))
         except Fault as fault:
             faults.append(f"{shape.name or 'object'} {shape.value} {fault}")
     if frame.orientation == UPRIGHT:
@@ -45,15 +47,6 @@ def turned(found: Found, turn: Turn, width: int, height: int) -> Found:
     """Onto the picture that has this size after the turn."""
     to_stored = turn.to_stored(width, height)
     return found.with_mask(found.mask.warped(to_stored, Window(0, 0, width, height)), np.linalg.inv(to_stored))
-
-
-def _named(shape: Shape, classes: Sequence[str] | None) -> Shape:
-    """A model's label may be just a number, with no list of categories to name it."""
-    if not (classes and shape.facts.category_id is None and shape.name and shape.name.isdecimal()):
-        return shape
-    if (number := int(shape.name)) >= len(classes):
-        raise ImageError(f"has the label {number}, and classes names only those from 0 to {len(classes) - 1}")
-    return replace(shape, name=classes[number], facts=shape.facts._replace(category_id=number))
 
 
 def _of_shape(shape: Shape, frame: Frame, panoptic: np.ndarray | None) -> Found:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePath
 from typing import Any, Literal, NamedTuple
 
@@ -36,6 +36,16 @@ class Shape:
     data: Any = None
     # `images.mask_hash` is made from how the rest prints.
     facts: Facts = field(default_factory=Facts, repr=False)
+
+    @property
+    def is_only_numbered(self) -> bool:
+        """A model's label may be just a number, with no list of categories to name it."""
+        return self.facts.category_id is None and bool(self.name and self.name.isdecimal())
+
+    def named(self, classes: Sequence[str] | None) -> "Shape":
+        if not (classes and self.name and self.is_only_numbered and (number := int(self.name)) < len(classes)):
+            return self
+        return replace(self, name=classes[number] or self.name, facts=self.facts._replace(category_id=number))
 
 
 class Objects(NamedTuple):

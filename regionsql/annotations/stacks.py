@@ -49,7 +49,7 @@ def read_stack(masks: Any) -> Objects:
             mask = item.get("segmentation", item.get("mask"))
             facts = Facts(finite(item.get("score", item.get("predicted_iou"))))
             name = next(
-                (storable(f"{item[key]}") for key in ("class", "class_name", "label") if item.get(key) is not None),
+                (_name(item[key]) for key in ("class", "class_name", "label") if item.get(key) is not None),
                 None,
             )
             if mask is None and item.get("box") is not None:
@@ -67,6 +67,11 @@ def read_stack(masks: Any) -> Objects:
         size = [int(finite(side) or 0) for side in mask["size"]]
         shapes.append(Shape(place, name, "runs", dict(mask) | {"size": size}, facts))
     return Objects(shapes)
+
+
+def _name(label: Any) -> str:
+    """Some models number their classes in floats."""
+    return storable(f"{label}" if isinstance(label, str) else f"{label}".removesuffix(".0"))
 
 
 def _of_box(given: Any, place: int, name: str | None, facts: Facts) -> Shape:

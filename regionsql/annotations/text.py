@@ -6,8 +6,7 @@ from typing import Any
 
 from ..errors import ArgumentError, one_line
 from ..udfs.names import path_to_text
-
-MAX_CLASSES = 100_000
+from ..udfs.settings import is_class_number, names_in_order
 
 
 def is_yaml(file: Path) -> bool:
@@ -56,17 +55,12 @@ def read_names(file: Path) -> list[str]:
         return [storable(line.strip()) for line in read_text(file).strip().splitlines()]
     content = read_yaml(file)
     names = content.get("names")
-    if not names and _is_class_number(content.get("nc")):
+    if not names and is_class_number(content.get("nc")):
         return [f"class_{number}" for number in range(int(content["nc"]))]  # As Ultralytics calls them.
-    if isinstance(names, dict) and all(map(_is_class_number, names)):
-        by_number = {int(number): name for number, name in names.items()}
-        names = [by_number.get(number, "") for number in range(max(by_number, default=-1) + 1)]
+    if isinstance(names, dict) and all(map(is_class_number, names)):
+        names = names_in_order(names)
     if not isinstance(names, list) or not all(isinstance(name, str) for name in names):
         raise ArgumentError(
             f"{path_to_text(file)} must list its classes, as names: [cat, dog], or count them, as nc: 2"
         )
     return [storable(name.strip()) for name in names]
-
-
-def _is_class_number(text: Any) -> bool:
-    return isinstance(text, str) and text.isdecimal() and len(text) < 10 and int(text) <= MAX_CLASSES

@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -47,7 +47,7 @@ class Filling(LibraryBase):
         segmenter: str | None = None,
         granularity: float | None = None,
         masks: Any = None,
-        classes: AnyPath | Sequence[str] | None = None,
+        classes: AnyPath | Sequence[str] | Mapping[int, str] | None = None,
         ignore: int | Sequence[int] | None = None,
         instances: bool | None = None,
         drawn_on: str | None = None,
@@ -181,7 +181,7 @@ class Filling(LibraryBase):
         layer: str | None = None,
         *,
         ids_from: AnyPath | None = None,
-        classes: AnyPath | Sequence[str] | None = None,
+        classes: AnyPath | Sequence[str] | Mapping[int, str] | None = None,
         drawn_on: str | None = None,
         yolo_shapes: str | None = None,
         workers: int | None = None,
