@@ -330,13 +330,53 @@ def test_what_would_be_misread_is_refused_and_loses_nothing(two, given, cause):
     assert (cause in str(report.errors), boxes(two)) == (True, [tuple(BOX)]), report.warnings
 
 
-def test_labels_stay_with_photos_that_swap_their_names(two, tmp_path):
-    added(two, tmp_path, {"c.json": coco()}, "c.json")
-    a, b, spare = (tmp_path / "images" / f"{name}.png" for name in "abc")
-    a.rename(spare), b.rename(a), spare.rename(b)
-    two.ingest(a.parent, workers=0)
-    assert f"has the name that {b} had" in two.add_objects(tmp_path / "c.json").warnings[str(a)]
-    assert column(two, "SELECT path FROM objects JOIN images USING (image_id)") == [str(b)]
+def swap_names(db, a, b):
+    a.rename(spare := a.with_name("spare.png")), b.rename(a), spare.rename(b)
+    db.ingest(a.parent, workers=0)
+
+
+BOTH_LISTED = coco() | {"images": [*coco()["images"], {"id": 2, "file_name": "b.png"}]}
+
+
+@pytest.mark.parametrize(
+    "files", [{"c.json": coco()}, {"c.json": BOTH_LISTED}, {"y/a.txt": LINE}, {"y/a.txt": LINE, "y/b.txt": ""}]
+)
+def test_labels_stay_with_photos_that_swap_their_names(two, tmp_path, files):
+    added(two, tmp_path, files, source := "c.json" if "c.json" in files else "y")
+    a, b = (tmp_path / "images" / f"{name}.png" for name in "ab")
+    before = list(masks(two))
+    swap_names(two, a, b)
+    for _ in range(2):
+        assert f"has the name that {b} had" in two.add_objects(tmp_path / source).warnings[str(a)]
+        assert two.execute("SELECT region_id, path FROM objects JOIN images USING (image_id)").fetchall() == [
+            (*before, str(b))
+        ]
+
+
+def test_labels_that_are_renamed_with_their_photo_are_free_for_another(two, tmp_path):
+    added(two, tmp_path, {"y/a.txt": LINE}, "y")
+    swap_names(two, *(tmp_path / "images" / f"{name}.png" for name in "ab"))
+    assert (added(two, tmp_path, {"y/b.txt": LINE}, "y").warnings, boxes(two)) == ({}, [tuple(BOX)] * 2)
+
+
+def test_the_same_annotations_serve_two_folders_under_another_suffix(db, tmp_path):
+    for light in ("day", "night"):
+        lay_out(tmp_path, {f"{light}/a.png": None, f"{light}/c.json": coco(name="a.jpg")})
+        assert db.ingest(tmp_path / light, masks=tmp_path / light / "c.json", workers=0).warnings == {}
+    assert boxes(db) == [tuple(BOX)] * 2
+
+
+@pytest.mark.parametrize("classes", [["cat", "dog"], {0: "cat", 1: "dog"}, {"1": "dog"}])
+@pytest.mark.parametrize("label", [1, np.float32(1)])
+def test_a_numbered_label_names_its_region_and_its_object(db, tmp_path, classes, label):
+    lay_out(tmp_path, {"p/a.png": None})
+    db.ingest(tmp_path / "p", masks={"a.png": [{"mask": THING, "label": label}]}, classes=classes, workers=0)
+    assert column(db, "SELECT class FROM regions UNION ALL SELECT class FROM objects") == ["dog", "dog"]
+
+
+def test_classes_by_name_are_refused(two):
+    with pytest.raises(ArgumentError, match="dict of them by numbers"):
+        two.add_objects({"a.png": [THING]}, classes={"cat": 0})
 
 
 def test_a_new_category_is_listed_and_restores_nothing(db, tmp_path):

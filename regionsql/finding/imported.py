@@ -1,7 +1,8 @@
 """Whether a layer has an image's annotations already, and whether they still lead to where its objects are."""
 
 import hashlib
-from pathlib import Path
+from collections.abc import Mapping
+from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,7 @@ from duckdb import DuckDBPyConnection
 from ..annotations.objects import Annotation, Objects
 from ..db.statements import scalar
 from ..format.layout import Layout
-from ..objects.layers import HAS_GIVEN_NAME, MOVED_FROM, THINNED, sources
+from ..objects.layers import MOVED_FROM, THINNED, sources
 from ..pixels.identity import hash_file
 from ..udfs.imaging.opening import reading_errors
 from ..udfs.settings import Settings
@@ -38,9 +39,8 @@ class Digests(NamedTuple):
             shapes += [_hash(mask), settings.instances, settings.ignore]
         return cls(_digest(shapes), _digest(facts), isinstance(mask, Objects) and not mask.shapes)
 
-    @property
-    def source(self) -> str:
-        return f"shapes={self.shapes} facts={self.facts}"
+    def source(self, path: str) -> str:
+        return f"shapes={self.shapes} facts={self.facts} name={_name(path)}"
 
 
 class File(NamedTuple):
@@ -50,27 +50,39 @@ class File(NamedTuple):
 
 
 class Imported:
-    """A layer as it stands. For one that `restores`, annotations are not there once some of their objects have been removed."""
+    """A layer as it stands. An import that `restores` brings back what the user has removed."""
 
     def __init__(self, connection: DuckDBPyConnection, layer: str, restores: bool) -> None:
         self._sources, self._restores, layout = sources(connection, layer), restores, Layout.of(connection)
         filled = f"SELECT list(DISTINCT image_id) FROM {layout.name('objects')} WHERE layer = ?"
         self._filled = set(scalar(connection, filled, [layer]) or ())
-        renamed = f"""SELECT (given_id, given_name, split_part(source, ' ', 1)), path FROM {layout.name("layer_images")}
-            JOIN (SELECT image_id, path, missing FROM images) USING (image_id) WHERE layer = ? AND NOT missing AND NOT {HAS_GIVEN_NAME}"""
-        self._renamed = dict(connection.execute(renamed, [layer]).fetchall())
+        listed = f"""SELECT path, given_id, source FROM {layout.name("layer_images")}
+            JOIN (SELECT image_id, path, missing FROM images) USING (image_id) WHERE layer = ? AND NOT missing"""
+        # The files that have another name than when they got their annotations, by what those said.
+        self._renamed = {
+            (given_id, words.get("name"), words.get("shapes")): path
+            for path, given_id, source in connection.execute(listed, [layer]).fetchall()
+            if (words := _words_of(source)).get("name") != _name(path)
+        }
 
-    def why_astray(self, file: File, annotation: Annotation, digests: Digests) -> str | None:
-        """Why these annotations would undo the way that their objects have followed a picture, if they would."""
-        if digests.is_empty:
+    def why_astray(self, file: File, annotation: Annotation, digests: Mapping[str, Digests]) -> str | None:
+        """Why these annotations would undo the way that their objects have followed a picture, if they would.
+
+        `digests` are those of all that come with them, by path.
+        """
+        own, is_filled = digests[file.path], not self._filled.isdisjoint(file.image_ids)
+        # One that is found by its very path, as in a results list, is not misled by a name.
+        if own.is_empty and (not is_filled or annotation.title == file.path):
             return None
-        owner = self._renamed.get((annotation.given_id, annotation.title, f"shapes={digests.shapes}"), file.path)
-        if owner != file.path:
+        owner = self._renamed.get((annotation.given_id, _name(file.path), own.shapes))
+        if owner and not (owner in digests and digests[owner].shapes == own.shapes):
             return f"has the name that {owner} had when it got these annotations, and their objects stay with that"
+        if own.is_empty:
+            return None
         tiles = self._words(file)
-        is_cleared = self._filled.isdisjoint(file.image_ids) and any(THINNED in words for words in tiles)
+        is_cleared = not is_filled and any(THINNED in words for words in tiles)
         former_files = {
-            words[MOVED_FROM] for words in tiles if MOVED_FROM in words and words.get("shapes") == digests.shapes
+            words[MOVED_FROM] for words in tiles if MOVED_FROM in words and words.get("shapes") == own.shapes
         }
         if former_files - {file.content_hash} and not is_cleared:
             return "has been edited since it got these annotations, and its objects have moved with it"
@@ -87,9 +99,16 @@ class Imported:
         )
 
     def _words(self, file: File) -> list[dict[str, str]]:
-        """Those of `layer_images.source`, for each of its images."""
-        listed = ((self._sources.get(each) or "").split() for each in file.image_ids)
-        return [dict(word.partition("=")[::2] for word in words) for words in listed]
+        """For each of its images."""
+        return [_words_of(self._sources.get(each)) for each in file.image_ids]
+
+
+def _words_of(source: str | None) -> dict[str, str]:
+    return dict(word.partition("=")[::2] for word in (source or "").split())
+
+
+def _name(path: str) -> str:
+    return _digest(PurePath(path).name)
 
 
 def _digest(value: object) -> str:

@@ -120,28 +120,26 @@ class Import:
     def _pending(self, paired: Mapping[str, Annotation]) -> Iterator[tuple[str, Annotation, Any, Covered]]:
         """Each file that has not these very annotations yet, with their shapes and its first image."""
         files = "SELECT path, any_value(content_hash), list(image_id ORDER BY image_id) FROM images GROUP BY path ORDER BY 3"
+        readable, digests = list[tuple[File, Annotation, Any]](), dict[str, Digests]()
         for file in map(File._make, self._connection.execute(files).fetchall()):
             if not (annotation := paired.get(file.path)):
                 continue
             try:
                 if annotation.refusal:
                     raise ImageError(f"its annotations cannot be used: {annotation.refusal}")
-                digests = Digests.of(mask := prepared_mask(annotation.mask), annotation, self._settings)
+                digests[file.path] = Digests.of(mask := prepared_mask(annotation.mask), annotation, self._settings)
+                readable.append((file, annotation, mask))
             except ImageError as error:
                 self.report.errors[file.path] = str(error)
-                continue
+        for file, annotation, mask in readable:
             if reason := self._imported.why_astray(file, annotation, digests):
                 self.astray[file.path] = reason
-            if reason or self._imported.has(file, digests):
+            if reason or self._imported.has(file, digests[file.path]):
                 self.report.unchanged += len(file.image_ids)
             else:
                 given_name = None if annotation.given_id is None or annotation.title == file.path else annotation.title
-                yield (
-                    file.path,
-                    annotation,
-                    mask,
-                    Covered(file.image_ids[0], digests.source, annotation.given_id, given_name),
-                )
+                source = digests[file.path].source(file.path)
+                yield file.path, annotation, mask, Covered(file.image_ids[0], source, annotation.given_id, given_name)
 
     def _jobs(self, path: str, annotation: Annotation, mask: Any, first: Covered) -> Iterator[_Job]:
         """One for each of a file's images."""
