@@ -297,15 +297,71 @@ def test_a_part_does_not_take_the_place_of_its_whole(db, tmp_path, tile_by_tile)
     assert (masks(db).keys(), boxes(db), db.check()) == (*before, [])
 
 
-def test_a_tag_stays_on_a_thing_that_another_detector_takes_for_ground(db, tmp_path):
+def stopping_at(look, detector):
+    looks = []
+
+    def another(image):
+        looks.append(image)
+        if len(looks) == look:
+            raise KeyboardInterrupt
+        return detector(image)
+
+    return another
+
+
+@pytest.mark.parametrize("look", [None, 2])
+def test_a_tag_stays_on_a_thing_that_another_detector_takes_for_ground(db, tmp_path, look):
     striped(db, tmp_path, (RED, 20, 40, 600, 60), (YELLOW, 300, 40, 360, 60))
     db.detect(lambda image: [{"mask": each["mask"]} for each in by_color(image) if each["class"] == "ball"])
     db.tag("FROM objects", "truck")
-    db.detect(lambda image: [{"mask": np.asarray(image)[..., 0] > 150}])
+    with contextlib.suppress(KeyboardInterrupt):
+        db.detect(stopping_at(look, lambda image: [{"mask": np.asarray(image)[..., 0] > 150}]))
+    db.ingest(tmp_path / "a.tif", workers=0)
     assert (sizes(db), column(db, "SELECT object(region_id).object_mask.width FROM region_tags")) == (
         [1200, 11_600],
         [60],
     )
+
+
+@pytest.mark.parametrize("look", [1, 2, 4])
+def test_a_stopped_run_may_go_on_in_any_order(db, tmp_path, look):
+    striped(db, tmp_path, (RED, 20, 40, 740, 60), width=768), db.detect(by_color)
+    before, another = list(masks(db)), stopping_at(look, by_color)
+    with pytest.raises(KeyboardInterrupt):
+        db.detect(another)
+    db.detect(another, where="tile_x >= 512"), db.detect(another)
+    assert (list(masks(db)), sizes(db), db.check()) == (before, [14_400], [])
+
+
+def test_tiles_that_an_ingest_passed_over_cut_nothing_off_later(db, tmp_path):
+    striped(db, tmp_path, (RED, 20, 40, 600, 60)), db.execute("CREATE TABLE skipped (x INT)")
+    db.detect(by_color, where="tile_x NOT IN (FROM skipped)")
+    before = list(masks(db))
+    db.execute("INSERT INTO skipped VALUES (0), (128)"), striped(db, tmp_path, (RED, 20, 40, 610, 60))
+    assert (list(masks(db)), sizes(db)) == (before, [11_800])
+    assert (db.detect().images, list(masks(db)), sizes(db), db.check()) == (2, before, [11_800], [])
+
+
+@pytest.mark.parametrize("is_function_at_hand", [True, False])
+@pytest.mark.parametrize("in_view", [5, 20, 60])
+def test_a_thing_that_the_edge_had_cut_off_keeps_its_id(db, tmp_path, monkeypatch, in_view, is_function_at_hand):
+    pixels, pond = bands(GREEN, size=(128, 512), noise=3), disc((128, 512), (296 - in_view, 64), 40)
+    pixels[pond] = RED
+    db.ingest(geotiff(tmp_path / "a.tif", pixels[:, :256]), tile_size=128, workers=0), db.detect(by_color)
+    db.tag(before := list(masks(db)), "pond")
+    if not is_function_at_hand:
+        monkeypatch.setattr("regionsql.finding.detect._functions", {})
+    db.ingest(geotiff(tmp_path / "a.tif", pixels), workers=0), db.detect(by_color)
+    assert (list(masks(db)), sizes(db), db.check()) == (before, [pond.sum()], [])
+
+
+@pytest.mark.parametrize(("left", "right"), [(20, 600), (200, 330), (230, 340), (240, 270)])
+def test_the_seam_of_a_merge_is_looked_at_again(db, tmp_path, left, right):
+    striped(db, tmp_path, (RED, left, 40, right, 60)), db.detect(by_color, where="tile_x < 256")
+    with regionsql.connect(tmp_path / "other.duckdb") as other:
+        other.ingest(tmp_path / "a.tif", tile_size=128, workers=0), other.detect(by_color, where="tile_x >= 256")
+    db.merge(tmp_path / "other.duckdb")
+    assert (db.detect().images, sizes(db), db.check()) == (2, [20 * (right - left)], [])
 
 
 def test_a_column_that_fills_itself_doubles_nothing(db, tmp_path, tile_by_tile):
@@ -437,6 +493,19 @@ def test_the_images_of_a_parquet_file_are_seen_whole(db, tmp_path, monkeypatch, 
     assert len(boxes(db)) == 30
     pq.write_table(pa.table({"image": rows[:2]}), file)
     assert (len(db.detect(replace=True).errors), len(boxes(db))) == (4, 30)
+
+
+@pytest.mark.parametrize("column_name", ["file", "jpg"])
+def test_the_images_of_a_parquet_file_are_told_from_its_other_columns(db, tmp_path, column_name):
+    (tmp_path / "beside.png").write_bytes(specks(0))
+    columns = (
+        {"file": ["beside.png"], "shape": [b"\1"]} if column_name == "file" else {"image": ["7"], "jpg": [specks(0)]}
+    )
+    pq.write_table(pa.table(columns), file := tmp_path / "a.parquet")
+    db.ingest(file, workers=0, image_column=column_name if column_name == "file" else None)
+    assert db.detect(by_color).added == 5
+    file.unlink()
+    assert "its Parquet file is not there" in str(db.detect(replace=True).errors)
 
 
 def test_a_look_at_a_thumbnail_is_reported(db):

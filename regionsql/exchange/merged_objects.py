@@ -15,7 +15,7 @@ from ..db.statements import among, registered, scalar
 from ..errors import LibraryError
 from ..format.layout import Layout
 from ..objects import rows
-from ..objects.layers import Layer, layers, record
+from ..objects.layers import PASSED_OVER, Layer, layers, record, set_source
 from ..objects.relations import changing
 from ..storage.rows import take_ids
 from ..storage.stored_objects import in_images, stored_objects
@@ -58,13 +58,28 @@ def add_objects(connection: DuckDBPyConnection, source: Path, first_image: int) 
         f"SELECT list(region_id) FROM {objects} SEMI JOIN {covered} USING (image_id, layer) WHERE region_id >= {first}"
     )
     spares = scalar(connection, on_trial) or []
-    connection.execute(
-        f"""INSERT INTO {covered} BY NAME FROM (
-            SELECT there.* REPLACE (ids.new_id AS image_id) FROM {PREFIX}layer_images there
-            JOIN _rq_map_images ids ON ids.old_id = there.image_id WHERE ids.new_id IS NOT NULL
-        ) ANTI JOIN {covered} USING (image_id, layer)"""
-    )
+    _add_coverage(connection)
     return spares
+
+
+def _add_coverage(connection: DuckDBPyConnection) -> None:
+    """Where two detectors' work meets on a raster, neither has seen a thing that crosses, so the seam is to be looked at again."""
+    covered, recorded = map(Layout.of(connection).name, ("layer_images", "object_layers"))
+    new = f"""(FROM (
+        SELECT there.* REPLACE (ids.new_id AS image_id) FROM {PREFIX}layer_images there
+        JOIN _rq_map_images ids ON ids.old_id = there.image_id WHERE ids.new_id IS NOT NULL
+    ) ANTI JOIN {covered} USING (image_id, layer))"""
+    tiles = "(SELECT image_id, path, tile_x, tile_y, width, height FROM images WHERE tile_x IS NOT NULL)"
+    seams = connection.execute(
+        f"""SELECT layer, list_distinct(flatten(list([a.image_id, b.image_id])))
+        FROM (FROM {new} JOIN {tiles} USING (image_id)) a JOIN (FROM {covered} JOIN {tiles} USING (image_id)) b USING (layer, path)
+        WHERE layer IN (SELECT layer FROM {recorded} WHERE detector IS NOT NULL)
+            AND a.tile_x <= b.tile_x + b.width AND b.tile_x <= a.tile_x + a.width
+            AND a.tile_y <= b.tile_y + b.height AND b.tile_y <= a.tile_y + a.height GROUP BY layer"""
+    ).fetchall()
+    connection.execute(f"INSERT INTO {covered} BY NAME FROM {new}")
+    for layer, image_ids in seams:
+        set_source(connection, layer, image_ids, PASSED_OVER)
 
 
 def _add_layers(connection: DuckDBPyConnection, source: Path) -> None:

@@ -13,9 +13,9 @@ from ..db.transactions import transaction
 from ..errors import ArgumentError, ModelError, one_line
 from ..format.layout import Layout
 from ..ingest.report import Report
-from ..objects.layers import Covered, Layer, layer_name, layers, record, sources
+from ..objects.layers import IS_PENDING, OUTDATED, PASSED_OVER, Covered, Layer, layer_name, layers, record
 from ..objects.replacing import Sighting
-from ..objects.succession import Run, leave_to_unchosen, outdate
+from ..objects.succession import Run, outdate, pass_over_others
 from ..udfs.finders import models
 from ..udfs.meaning.model import OWN
 from ..udfs.objects.found import Finder
@@ -49,18 +49,23 @@ def _chosen(connection: DuckDBPyConnection, condition: str) -> list[int]:
 def _pending(connection: DuckDBPyConnection, layer: str, source: str | None, chosen: list[int]) -> list[list[int]]:
     """Those that `source` has not seen, or with None that no detector has. Copies go together, and missing files are left out."""
     covered = Layout.of(connection).table("layer_images")
-    done = f"SELECT image_id FROM {covered} WHERE layer = {literal(layer)} AND source = coalesce({literal(source)}, source)"
+    is_done = f"NOT {IS_PENDING}" if source is None else f"source = {literal(source)}"
+    done = f"SELECT image_id FROM {covered} WHERE layer = {literal(layer)} AND {is_done}"
     found = f"""SELECT list(image_id ORDER BY image_id) FROM images ANTI JOIN ({done}) USING (image_id)
         WHERE {among("image_id", chosen)} AND NOT missing
         GROUP BY content_hash, side_hash, if(tile_x IS NULL, NULL, image_id) ORDER BY min(image_id)"""
     return [ids for (ids,) in connection.execute(found).fetchall()]
 
 
-def _tiles_of_another(connection: DuckDBPyConnection, layer: str, source: str, chosen: list[int]) -> list[int]:
-    """Those that another detector has looked at."""
-    found = f"""SELECT list(image_id) FROM {Layout.of(connection).table("layer_images")} WHERE layer = ? AND source != ?
+def _stale_tiles(connection: DuckDBPyConnection, layer: Layer, source: str | None, chosen: list[int]) -> list[int]:
+    """Those that were passed over, or that another detector than `source` has looked at."""
+    last_looker = f"coalesce(source, {literal(layer.detector and layer.detector['model'])})"
+    is_stale = (
+        f"source = '{PASSED_OVER}'" if source is None else f"{last_looker} NOT IN ({literal(source)}, '{OUTDATED}')"
+    )
+    found = f"""SELECT list(image_id) FROM {Layout.of(connection).table("layer_images")} WHERE layer = {literal(layer.layer)} AND {is_stale}
         AND image_id IN (SELECT image_id FROM images WHERE tile_x IS NOT NULL AND NOT missing AND {among("image_id", chosen)})"""
-    return scalar(connection, found, [layer, source]) or []
+    return scalar(connection, found) or []
 
 
 def detect(
@@ -89,7 +94,8 @@ def detect(
     conditions = conditions or [_EVERY_IMAGE]
     chosen = _chosen(connection, " OR ".join(conditions))
     source = before["model"] if wanted is None and layer else _finder(connection, name, wanted, anything).name
-    if not follows_ingest and (outdated := chosen if replace else _tiles_of_another(connection, name, source, chosen)):
+    required = None if follows_ingest else source
+    if layer and (outdated := chosen if replace else _stale_tiles(connection, layer, required, chosen)):
         _finder(connection, name, source, anything)
         with transaction(connection):
             outdate(connection, name, outdated)
@@ -100,17 +106,14 @@ def detect(
         "anything": anything,
         "conditions": [_EVERY_IMAGE] if _EVERY_IMAGE in remembered else remembered,
     }
-    layer, groups = (
-        (layer or Layer(name))._replace(detector=detector),
-        _pending(connection, name, None if follows_ingest else source, chosen),
-    )
+    layer, groups = (layer or Layer(name))._replace(detector=detector), _pending(connection, name, required, chosen)
     report = ObjectReport(layer=name, unchanged=len(chosen) - sum(map(len, groups)))
     if groups:
-        finder, pending = _finder(connection, name, source, anything), {each for ids in groups for each in ids}
-        with transaction(connection):
-            leave_to_unchosen(connection, name, sorted(pending))
-        run = Run(pending, sources(connection, name).keys() - pending, follows_ingest)
-        _look(connection, finder, layer, groups, run, report, progress)
+        finder, pending = _finder(connection, name, source, anything), [each for ids in groups for each in ids]
+        if follows_ingest:
+            with transaction(connection):
+                pass_over_others(connection, name, pending)
+        _look(connection, finder, layer, groups, Run.over(connection, name, pending), report, progress)
     else:
         with transaction(connection):
             record(connection, layer)

@@ -16,6 +16,7 @@ from ..storage.stored_objects import as_found
 from ..udfs.objects.mask import Mask
 from ..udfs.values import Row, Window
 from . import rows
+from .layers import OUTDATED
 from .relations import changing
 
 # An object is gone when less than this share of it is left.
@@ -78,6 +79,7 @@ def follow(connection: DuckDBPyConnection, by_image: dict[int, list[Move]], reto
     # One tile's look may have found part of another's object.
     connection.execute(
         f"""UPDATE {covered} SET source = NULL WHERE layer IN (SELECT layer FROM {layers} WHERE detector IS NOT NULL)
+        AND source != '{OUTDATED}'
         AND image_id IN (SELECT image_id FROM images WHERE path IN (SELECT path FROM images WHERE {among("image_id", list(retouched))}))"""
     )
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from ..db.statements import literal, upsert
+from ..db.statements import among, literal, upsert
 from ..errors import ArgumentError
 from ..format.layout import Layout
 from ..storage.names import checked_name
@@ -15,6 +15,10 @@ from ..udfs.values import Row
 # For annotations, `layer_images.source` is words such as "shapes=1f3a…". One of these is added once the user has removed some of
 # their objects, and the other, with the hash of the file before, once an edit has moved some.
 THINNED, MOVED_FROM = "thinned", "moved_from"
+# For a detector it is the model's name; NULL after an edit; or one of these. The first is to be looked at again though its pixels
+# are the same. The second is a tile that lacks a look, but whose objects stand until a run chooses it.
+OUTDATED, PASSED_OVER = "outdated", "passed over"
+IS_PENDING = f"(coalesce(source, '{OUTDATED}') = '{OUTDATED}')"
 # A condition on `layer_images` and `images`.
 HAS_GIVEN_NAME = "(parse_filename(given_name, 'both_slash') = parse_filename(path, 'both_slash'))"
 
@@ -96,6 +100,13 @@ def cover(connection: DuckDBPyConnection, layer: str, images: Sequence[Covered])
     rows = pa.Table.from_pylist([each._asdict() for each in images], _COVERED)
     rows = rows.append_column("layer", pa.array([layer] * len(rows), pa.string()))
     upsert(connection, Layout.of(connection).name("layer_images"), rows, "image_id", "layer")
+
+
+def set_source(connection: DuckDBPyConnection, layer: str, image_ids: list[int], source: str) -> None:
+    covered = Layout.of(connection).name("layer_images")
+    connection.execute(
+        f"UPDATE {covered} SET source = ? WHERE layer = ? AND {among('image_id', image_ids)}", [source, layer]
+    )
 
 
 def mark(connection: DuckDBPyConnection, chosen: str, word: str, value: str = "") -> None:

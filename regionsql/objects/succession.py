@@ -22,6 +22,7 @@ from ..udfs.values import Row, Window
 from . import rows
 from .across_tiles import Placed, placed_within, with_ids
 from .following import Move, described_anew, hand_over
+from .layers import IS_PENDING, OUTDATED, PASSED_OVER, set_source
 from .relations import changing
 from .replacing import Tally, in_place_of
 
@@ -60,50 +61,68 @@ def _tiles_under(connection: DuckDBPyConnection, image_id: int, masks: Iterable[
     )
 
 
+def _covered_tiles(connection: DuckDBPyConnection, layer: str, image_ids: list[int], condition: str) -> list[int]:
+    """Those of these images' rasters whose rows in `layer_images` meet a condition."""
+    found = f"""SELECT list(image_id) FROM {Layout.of(connection).name("layer_images")} WHERE layer = ? AND {condition}
+        AND {_in_rasters_of(among("image_id", image_ids))}"""
+    return scalar(connection, found, [layer]) or []
+
+
+def _in_rasters_of(chosen: str) -> str:
+    paths = f"SELECT path FROM images WHERE tile_x IS NOT NULL AND {chosen}"
+    return f"image_id IN (SELECT image_id FROM images WHERE path IN ({paths}))"
+
+
 def outdate(connection: DuckDBPyConnection, layer: str, image_ids: list[int]) -> None:
     """They are to be looked at again."""
-    covered = Layout.of(connection).name("layer_images")
-    connection.execute(
-        f"UPDATE {covered} SET source = NULL WHERE layer = ? AND {among('image_id', image_ids)}", [layer]
-    )
-    _leave(connection, layer, image_ids, "source IS NOT NULL")
+    set_source(connection, layer, image_ids, OUTDATED)
+    _leave_to(connection, layer, image_ids, _covered_tiles(connection, layer, image_ids, f"NOT {IS_PENDING}"))
 
 
-def leave_to_unchosen(connection: DuckDBPyConnection, layer: str, pending: list[int]) -> None:
-    """An edit outdates all of a raster, though a `where` may choose only some of its tiles."""
-    _leave(connection, layer, pending, f"source IS NULL AND NOT {among('image_id', pending)}")
+def pass_over_others(connection: DuckDBPyConnection, layer: str, pending: list[int]) -> None:
+    """An edit outdates all of a raster, though the layer's conditions may choose only these of its tiles."""
+    if others := _covered_tiles(connection, layer, pending, f"source IS NULL AND NOT {among('image_id', pending)}"):
+        set_source(connection, layer, others, PASSED_OVER)
+        _leave_to(connection, layer, pending, others)
 
 
-def _leave(connection: DuckDBPyConnection, layer: str, image_ids: list[int], is_settled: str) -> None:
-    """An object of these images that reaches a tile which is not to be looked at goes to that one, and so stands."""
-    chosen, moves = among("image_id", image_ids), _Moves(connection)
-    others = f"""SELECT list(image_id) FROM {Layout.of(connection).name("layer_images")} WHERE layer = ? AND {is_settled}
-        AND image_id IN (SELECT image_id FROM images WHERE path IN (SELECT path FROM images WHERE tile_x IS NOT NULL AND {chosen}))"""
-    if settled := set(scalar(connection, others, [layer]) or ()):
-        crosses = "(least(xmin, ymin) < 0 OR greatest(xmax, ymax) > 1) AND NOT as_given.by_hand"
-        crossing = stored_objects(connection, f"layer = {literal(layer)} AND {chosen} AND {crosses}", *GIVEN)
-        for image_id, own in _by_image(crossing).items():
-            under = _tiles_under(connection, image_id, (row["mask"] for row in own))
-            tiles = {each: place for each, place in under.items() if each in settled}
-            for row in own:
-                if (home := holding_most(row["mask"], tiles)) is not None:
-                    moves.add(row, row["mask"], home, tiles[home])
+def _leave_to(connection: DuckDBPyConnection, layer: str, image_ids: list[int], settled: list[int]) -> None:
+    """An object of these images that reaches a `settled` tile goes to that one, and so stands."""
+    if not (receiving := set(settled)):
+        return
+    crosses = "(least(xmin, ymin) < 0 OR greatest(xmax, ymax) > 1) AND NOT as_given.by_hand"
+    chosen, moves = f"layer = {literal(layer)} AND {among('image_id', image_ids)} AND {crosses}", _Moves(connection)
+    for image_id, own in _by_image(stored_objects(connection, chosen, *GIVEN)).items():
+        under = _tiles_under(connection, image_id, (row["mask"] for row in own))
+        tiles = {each: place for each, place in under.items() if each in receiving}
+        for row in own:
+            if (home := holding_most(row["mask"], tiles)) is not None:
+                moves.add(row, row["mask"], home, tiles[home])
     moves.apply([])
 
 
 class Run(NamedTuple):
-    """A detector is to look at the `pending` images, and leaves the `settled` ones as they are."""
+    """The `pending` images wait for a look, in this run or a later one, and the `settled` tiles stay as they are."""
 
     pending: Collection[int] = ()
     settled: Collection[int] = ()
-    # Then it is the same detector, and a thing that a raster's edge had cut off may have grown.
-    follows_ingest: bool = False
+    # The tiles of rasters that only an edit has outdated. There a thing that the edge had cut off may have grown.
+    edited: Collection[int] = ()
+
+    @classmethod
+    def over(cls, connection: DuckDBPyConnection, layer: str, image_ids: list[int]) -> "Run":
+        """One that looks at these."""
+        pending = {*image_ids, *_covered_tiles(connection, layer, image_ids, IS_PENDING)}
+        settled = set(_covered_tiles(connection, layer, image_ids, "true")) - pending
+        outdated = _covered_tiles(connection, layer, image_ids, f"source = '{OUTDATED}'")
+        others = f"SELECT list(image_id) FROM images WHERE {_in_rasters_of(among('image_id', outdated))}"
+        return cls(pending, settled, pending.difference(scalar(connection, others) or ()))
 
 
 class Succession:
     def __init__(self, connection: DuckDBPyConnection, layer: str, run: Run, tally: Tally) -> None:
         self._connection, self._layer, self._tally = connection, layer, tally
-        self._pending, self._may_grow = set(run.pending), run.follows_ingest
+        self._pending, self._edited = set(run.pending), run.edited
         # The outdated objects whose own tiles have just been looked at, and both sides of each succession so far.
         self._due, self._paired = set[int](), set[int]()
 
@@ -160,7 +179,7 @@ class Succession:
         old_masks, new_masks = ([each.mask for each in side] for side in (old, new))
         pairs = same_things(old_masks, new_masks)
         taken = set(pairs.values())
-        for at, other in parts_and_wholes(old_masks, new_masks) if self._may_grow else ():
+        for at, other in parts_and_wholes(old_masks, new_masks) if image_id in self._edited else ():
             if at not in pairs and other not in taken and new[other].row["class"] == old[at].row["as_given"]["name"]:
                 pairs[at] = other
                 taken.add(other)

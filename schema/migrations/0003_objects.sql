@@ -106,6 +106,6 @@ CREATE TABLE $layer_images (
 COMMENT ON TABLE $layer_images IS 'An image that a layer covers, also if it has no object there.';
 COMMENT ON COLUMN $layer_images.image_id IS 'The image.';
 COMMENT ON COLUMN $layer_images.layer IS 'The layer.';
-COMMENT ON COLUMN $layer_images.source IS 'The model that looked at it, or a digest of its annotations. NULL once an edit calls for another look.';
+COMMENT ON COLUMN $layer_images.source IS 'The model that looked at it, or a digest of its annotations. NULL, outdated or passed over where it is due for another look.';
 COMMENT ON COLUMN $layer_images.given_id IS 'Its id in the COCO file. Of a raster''s tiles, the first has it.';
 COMMENT ON COLUMN $layer_images.given_name IS 'Its file_name there.';

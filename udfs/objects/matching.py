@@ -14,6 +14,8 @@ from .mask import Mask
 SAME_THING = 0.5
 # What was once cut off lies this much in its whole, and is at least so much of the whole's pixels nearby.
 PART_OF, _LEAST_PART = 0.9, 0.25
+# A sliver is less than that, but so much of what the whole has before the cut.
+_LEAST_BEFORE_CUT = 0.6
 # In pixels. Two masks may share fewer by chance.
 _LEAST_END = 16
 # The least share of their side that neighbouring windows have in common.
@@ -48,10 +50,20 @@ def parts_and_wholes(parts: Sequence[Mask], wholes: Sequence[Mask]) -> Iterator[
     """The places of a mask that may have been cut off, and of one that goes on from it."""
     boxes = np.reshape([mask.box for mask in wholes], (-1, 4))
     for place, part in enumerate(parts):
-        around = part.box.grown(max(part.width, part.height))
         for other in np.flatnonzero(_shared_areas(boxes, part.box) > PART_OF * part.area).tolist():
-            if part.shared(wholes[other]) > max(PART_OF * part.area, _LEAST_PART * wholes[other].within(around).area):
+            if _goes_on_from(part, wholes[other]):
                 yield place, other
+
+
+def _goes_on_from(part: Mask, whole: Mask) -> bool:
+    """The part is much of the whole nearby, or all of it on this side of a straight cut or of a corner."""
+    if (shared := part.shared(whole)) <= PART_OF * part.area:
+        return False
+    margin = max(part.width, part.height)
+    if shared > _LEAST_PART * whole.within(around := part.box.grown(margin)).area:
+        return True
+    corners = (around.within(around.moved(x, y)) for x, y in product((-margin, margin), repeat=2))
+    return any(shared > _LEAST_BEFORE_CUT * whole.within(each).area for each in corners)
 
 
 def _arms(mask: Mask, window: Window) -> list[Mask]:
