@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from annotated import BOX, LINE, coco, lay_out, picture
 from helpers import cli, column, disc, encoded, one, save
@@ -372,6 +373,14 @@ def test_a_numbered_label_names_its_region_and_its_object(db, tmp_path, classes,
     lay_out(tmp_path, {"p/a.png": None})
     db.ingest(tmp_path / "p", masks={"a.png": [{"mask": THING, "label": label}]}, classes=classes, workers=0)
     assert column(db, "SELECT class FROM regions UNION ALL SELECT class FROM objects") == ["dog", "dog"]
+
+
+def test_a_parquet_file_stands_in_for_the_photos_beside_the_annotations(db, tmp_path):
+    lay_out(tmp_path, {"loose/a.png": None, "loose/c.json": coco()})
+    image = {"bytes": (tmp_path / "loose" / "a.png").read_bytes(), "path": "a.png"}
+    pq.write_table(pa.table({"image": [image]}), tmp_path / "set.parquet")
+    db.ingest(tmp_path / "set.parquet", workers=0), db.add_objects(tmp_path / "loose" / "c.json")
+    assert boxes(db) == [tuple(BOX)]
 
 
 def test_classes_by_name_are_refused(two):

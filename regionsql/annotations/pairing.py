@@ -68,11 +68,16 @@ class _Claim(NamedTuple):
 
 
 class Pairing:
-    """`holds` tells whether the library has an image with that annotation."""
+    """`holds` tells whether the library has an image with that annotation. `is_blob_of` tells whether a blob has a file's bytes."""
 
-    def __init__(self, annotations: Iterable[Annotation], holds: Callable[[PurePath, Annotation], bool]) -> None:
+    def __init__(
+        self,
+        annotations: Iterable[Annotation],
+        holds: Callable[[PurePath, Annotation], bool],
+        is_blob_of: Callable[[PurePath, PurePath], bool] = lambda *_: False,
+    ) -> None:
         self._annotations, self._images = _Namesakes[Annotation](), _Namesakes[PurePath]()
-        self._holds, self._listed = holds, set[PurePath]()
+        self._holds, self._is_blob_of, self._listed = holds, is_blob_of, set[PurePath]()
         self._images_in = cache(_images_in)
         for annotation in annotations:
             for path in annotation.paths:
@@ -142,7 +147,7 @@ class Pairing:
                 continue
             # A copy may stand in for its original. Beside it, it is an image that the set gives no objects.
             may_stand_in = theirs == claim or other not in self._listed or self._holds(image, annotation)
-            if may_stand_in and _are_copies(image, other):
+            if may_stand_in and self._are_copies(image, other):
                 continue
             if theirs > claim or other.parent in image.parent.parents:
                 return False
@@ -185,7 +190,14 @@ class Pairing:
                 and not agreement(image.parent, named, named)[0]
             )
         there = self._images_in(folder)
-        return bool(there) and not any(_are_copies(image, other) for other in there.get(_key(image.name), ()))
+        return bool(there) and not any(self._are_copies(image, other) for other in there.get(_key(image.name), ()))
+
+    def _are_copies(self, image: PurePath, other: PurePath) -> bool:
+        with suppress(OSError):
+            return self._is_blob_of(image, other) or filecmp.cmp(
+                text_to_path(str(image)), text_to_path(str(other)), shallow=False
+            )
+        return False
 
 
 def _images_in(folder: PurePath) -> dict[str, list[PurePath]]:
@@ -201,9 +213,3 @@ def _images_in(folder: PurePath) -> dict[str, list[PurePath]]:
 
 def _is_mask_itself(file: PurePath, annotation: Annotation) -> bool:
     return isinstance(annotation.mask, str) and str(file) == annotation.title
-
-
-def _are_copies(image: PurePath, other: PurePath) -> bool:
-    with suppress(OSError):
-        return filecmp.cmp(text_to_path(str(image)), text_to_path(str(other)), shallow=False)
-    return False

@@ -21,6 +21,7 @@ from ..udfs.tables import IMAGES
 
 # Images that are equal in these columns come from one file. One that is missing may have left its path to another.
 SAME_FILE = "path, content_hash, missing"
+_LEAVE_OUT = "leave out the images that are missing, by a query with JOIN images USING (image_id) WHERE NOT missing"
 
 
 class Original(NamedTuple):
@@ -46,7 +47,7 @@ class Original(NamedTuple):
         """As in ingest, a file of the same size and time counts as the same, unless `by_content`."""
         if not self.is_in_reach:
             cause = "was given as a blob" if is_blob(self.modified_ns) else "is out of reach"
-            advice = ". Leave out the images that are missing, by a query with WHERE NOT missing" * self.missing
+            advice = f": {_LEAVE_OUT}" * self.missing
             raise ImageError(f"{self.path}: {cause}, and this format needs its file{advice}")
         trusted_time = None if by_content or self.missing else self.modified_ns
         try:
@@ -55,7 +56,7 @@ class Original(NamedTuple):
         except OSError as error:
             raise ImageError(f"{self.path}: {error.strerror}") from None
         if not is_same:
-            advice = "leave out the images that are missing" if self.missing else "ingest it again"
+            advice = _LEAVE_OUT if self.missing else "ingest it again"
             raise ImageError(f"{self.path}: has changed since it was ingested as image {self.image_ids[0]}: {advice}")
         return self.file
 

@@ -18,7 +18,9 @@ from ..ingest.annotation_sources import AnnotationSet, Source, checked_source, r
 from ..ingest.masks import Masks
 from ..ingest.report import Report
 from ..objects.layers import layer_name, sources
-from ..udfs.names import path_to_text
+from ..pixels.identity import hash_file
+from ..storage.blobs import is_blob
+from ..udfs.names import path_to_text, text_to_path
 from ..udfs.settings import Settings
 from ..work.progress import Progress
 from .importing import Import
@@ -84,11 +86,13 @@ def _paired(
     connection: DuckDBPyConnection, found: AnnotationSet, title: str, report: ObjectReport
 ) -> dict[str, Annotation]:
     """By path. What is wrong goes into the report."""
-    paths = [
-        path
-        for (path,) in connection.execute("SELECT DISTINCT path FROM images WHERE NOT missing ORDER BY 1").fetchall()
-    ]
-    pairing, paired = Pairing(found.annotations, lambda *_: False), {}
+    files = "SELECT path, any_value(modified_ns), any_value(content_hash) FROM images WHERE NOT missing GROUP BY 1 ORDER BY 1"
+    hashes = {path: own if is_blob(time_ns) else None for path, time_ns, own in connection.execute(files).fetchall()}
+
+    def is_blob_of(image: PurePath, file: PurePath) -> bool:
+        return bool(own := hashes.get(str(image))) and own == hash_file(text_to_path(str(file)))
+
+    paths, pairing, paired = list(hashes), Pairing(found.annotations, lambda *_: False, is_blob_of), {}
     pairing.add_images(map(PurePath, paths), are_listed=True)
     for path in paths:
         try:
@@ -108,7 +112,7 @@ def _paired(
     used = set(paired.values())
     notes = [f"left out: {summary(found.faults)}"] if found.faults else []
     if unused := [each.title for each in found.annotations if each not in used]:
-        notes.append(f"{len(unused):,} of its images are not in the library, such as {unused[0]}")
+        notes.append(f"{len(unused):,} of its images are not in the library under that name, such as {unused[0]}")
     if notes:
         report.warnings[title] = "; ".join(notes)
     return paired
