@@ -208,6 +208,64 @@ def test_annotations_that_have_not_changed_leave_moved_objects_alone(db, tmp_pat
     assert one(db, "SELECT as_given.box FROM objects") == [50, 60, 100, 80]
 
 
+@pytest.mark.parametrize("correction", ["one fewer", "one more", "a class"])
+def test_a_correction_does_not_send_moved_objects_back(db, file, tmp_path, correction):
+    content = coco({"bbox": [50, 60, 100, 80]}, {"bbox": [400, 200, 50, 50]}, size=(600, 400))
+    lay_out(tmp_path, {"c.json": content}), db.add_objects(tmp_path / "c.json")
+    edit(db, file, ImageOps.mirror(photo("coffee")))
+    before, listed = boxes(db), content["annotations"]
+    content["categories"].append({"id": 2, "name": "cup"})
+    content["annotations"] = {
+        "one fewer": listed[:1],
+        "one more": [*listed, listed[0] | {"id": 3, "bbox": [5, 5, 9, 9]}],
+        "a class": [listed[0] | {"category_id": 2}, listed[1]],
+    }[correction]
+    lay_out(tmp_path, {"c.json": content})
+    assert "was not applied" in db.add_objects(tmp_path / "c.json").warnings[str(file)]
+    assert boxes(db) == before
+
+
+@pytest.mark.parametrize(("name", "x"), [("halved", 0.25), ("mirrored", 0.75)])
+def test_labels_for_the_edited_picture_are_applied(db, file, tmp_path, name, x):
+    lay_out(tmp_path, {"y/a.txt": "0 0.25 0.5 0.2 0.2"}), db.add_objects(tmp_path / "y")
+    edit(db, file, EDITS[name](photo("coffee")))
+    lay_out(tmp_path, {"y/a.txt": f"0 {x} 0.5 0.2 0.2\n0 0.5 0.1 0.1 0.1"})
+    report = db.add_objects(tmp_path / "y")
+    assert (report.warnings, report.matched, report.added) == ({}, 1, 1)
+
+
+def test_a_speck_that_edits_have_shifted_is_still_its_annotation(db, file):
+    db.add_objects(given := {"a.png": [rectangle(SHAPE, 301, 101, 302, 102)]}, layer="specks")
+    db.tag("FROM objects WHERE layer = 'specks'", "mine")
+    edit(db, file, photo("coffee").resize((200, 133))), edit(db, file, photo("coffee"))
+    # Rounding may leave it anywhere nearby.
+    db.execute("UPDATE objects SET object_mask = struct_update(object_mask, x := 310) WHERE layer = 'specks'")
+    report = db.add_objects(given, layer="specks")
+    assert (report.matched, report.added, boxes(db, "layer = 'specks'")) == (1, 0, [(301, 101, 1, 1)])
+
+
+@pytest.mark.parametrize("is_same_detector", [True, False])
+def test_a_detection_grows_back_when_a_crop_is_undone(db, tmp_path, monkeypatch, is_same_detector):
+    pixels = np.array(photo("coffee").convert("L").convert("RGB"))
+    pixels[rectangle(SHAPE, 10, 20, 130, 60)] = RED
+    db.ingest(path := save(pixels, tmp_path / "p" / "a.png"), workers=0), db.detect(by_color)
+    [cut] = masks(db)
+    db.execute("UPDATE objects SET class = 'mine'")
+    edit(db, path, cropped(left=0.15)(Image.fromarray(pixels)))
+    monkeypatch.setattr("regionsql.finding.detect._functions", {})
+    edit(db, path, Image.fromarray(pixels))
+    db.detect(by_color if is_same_detector else lambda image: by_color(image))
+    assert (len(masks(db)), masks(db)[cut].area) == ((1, 4800) if is_same_detector else (2, 1600))
+
+
+def test_an_object_that_you_move_to_another_layer_stays_there(db, file):
+    db.add_objects({"a.png": [rectangle(SHAPE, 400, 20, 500, 60)]}, layer="guesses")
+    db.execute("UPDATE objects SET layer = 'added' WHERE layer = 'guesses'")
+    edit(db, file, ImageEnhance.Brightness(photo("coffee")).enhance(1.1))
+    report = db.add_objects({"a.png": [CUP]})
+    assert (report.removed, report.kept, boxes(db)[1]) == (1, 1, (400, 20, 100, 40))
+
+
 def test_adding_again_mends_what_an_undone_crop_had_cut(db, file):
     db.add_objects(given := {"a.png": [CUP, CORNER, rectangle(SHAPE, 10, 20, 130, 60)]})
     (cup, _, cut), original = masks(db), photo("coffee")

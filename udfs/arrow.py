@@ -63,7 +63,7 @@ OBJECT = pa.struct(
         "object_mask": OBJECT_MASK,
         "object_links": pa.struct({"encloses": pa.list_(pa.int32()), "encloses_across": _IDS, "enclosed_across": _IDS}),
         "as_given": pa.struct(
-            {"by_hand": pa.bool_(), "name": pa.string(), "category_id": pa.int64()}
+            {"by_hand": pa.bool_(), "layer": pa.string(), "name": pa.string(), "category_id": pa.int64()}
             | {"box": _NUMBERS, "area": pa.float64(), "polygons": pa.list_(_NUMBERS)}
         ),
     }

@@ -57,14 +57,15 @@ def _pending(connection: DuckDBPyConnection, layer: str, source: str | None, cho
     return [ids for (ids,) in connection.execute(found).fetchall()]
 
 
-def _stale_tiles(connection: DuckDBPyConnection, layer: Layer, source: str | None, chosen: list[int]) -> list[int]:
-    """Those that were passed over, or that another detector than `source` has looked at."""
+def _stale(connection: DuckDBPyConnection, layer: Layer, source: str | None, chosen: list[int]) -> list[int]:
+    """The tiles that were passed over, and the tiles and edited photos that another detector than `source` has looked at."""
     last_looker = f"coalesce(source, {literal(layer.detector and layer.detector['model'])})"
     is_stale = (
         f"source = '{PASSED_OVER}'" if source is None else f"{last_looker} NOT IN ({literal(source)}, '{OUTDATED}')"
     )
     found = f"""SELECT list(image_id) FROM {Layout.of(connection).table("layer_images")} WHERE layer = {literal(layer.layer)} AND {is_stale}
-        AND image_id IN (SELECT image_id FROM images WHERE tile_x IS NOT NULL AND NOT missing AND {among("image_id", chosen)})"""
+        AND image_id IN (SELECT image_id FROM images WHERE NOT missing AND {among("image_id", chosen)})
+        AND (source IS NULL OR image_id IN (SELECT image_id FROM images WHERE tile_x IS NOT NULL))"""
     return scalar(connection, found) or []
 
 
@@ -95,7 +96,7 @@ def detect(
     chosen = _chosen(connection, " OR ".join(conditions))
     source = before["model"] if wanted is None and layer else _finder(connection, name, wanted, anything).name
     required = None if follows_ingest else source
-    if layer and (outdated := chosen if replace else _stale_tiles(connection, layer, required, chosen)):
+    if layer and (outdated := chosen if replace else _stale(connection, layer, required, chosen)):
         _finder(connection, name, source, anything)
         with transaction(connection):
             outdate(connection, name, outdated)
@@ -142,7 +143,9 @@ def _look(
                 coarse += look.stage.is_coarse * len(look.image_ids)
                 window = None if look.window == look.stage.frame == look.stage.own else look.window
                 for image_id in look.image_ids:
-                    writer.add(Sighting(Covered(image_id, finder.name), outcome, window))
+                    writer.add(
+                        Sighting(Covered(image_id, finder.name), outcome, window, may_grow=image_id in run.edited)
+                    )
             progress.advance()
             writer.commit_if_due()
     if coarse:

@@ -51,6 +51,7 @@ class _Job(NamedTuple):
     found: list[Found]
     # There is none where there is nothing to describe.
     stage: Stage | None
+    is_repeated: bool
 
 
 class _Describing(Work[_Job, list[Row] | Failed]):
@@ -107,7 +108,7 @@ class Import:
                 if isinstance(outcome, Failed):
                     self.report.errors[job.path] = outcome.reason
                 else:
-                    writer.add(Sighting(job.image, outcome))
+                    writer.add(Sighting(job.image, outcome, is_repeated=job.is_repeated))
                 progress.advance(job.path not in counted)
                 counted.add(job.path)
                 writer.commit_if_due()
@@ -117,8 +118,8 @@ class Import:
                 drop_renamed_categories(self._connection, layer)
         return self.report
 
-    def _pending(self, paired: Mapping[str, Annotation]) -> Iterator[tuple[str, Annotation, Any, Covered]]:
-        """Each file that has not these very annotations yet, with their shapes and its first image."""
+    def _pending(self, paired: Mapping[str, Annotation]) -> Iterator[tuple[str, Annotation, Any, Covered, bool]]:
+        """Each file that has not these very annotations yet, with their shapes, its first image, and whether it once had them."""
         files = "SELECT path, any_value(content_hash), list(image_id ORDER BY image_id) FROM images GROUP BY path ORDER BY 3"
         readable, digests = list[tuple[File, Annotation, Any]](), dict[str, Digests]()
         for file in map(File._make, self._connection.execute(files).fetchall()):
@@ -139,9 +140,10 @@ class Import:
             else:
                 given_name = None if annotation.given_id is None or annotation.title == file.path else annotation.title
                 source = digests[file.path].source(file.path)
-                yield file.path, annotation, mask, Covered(file.image_ids[0], source, annotation.given_id, given_name)
+                first = Covered(file.image_ids[0], source, annotation.given_id, given_name)
+                yield file.path, annotation, mask, first, self._imported.had(file, digests[file.path])
 
-    def _jobs(self, path: str, annotation: Annotation, mask: Any, first: Covered) -> Iterator[_Job]:
+    def _jobs(self, path: str, annotation: Annotation, mask: Any, first: Covered, is_repeated: bool) -> Iterator[_Job]:
         """One for each of a file's images."""
         row, faults = stored_image(self._connection, first.image_id), list[str]()
         places = tiles_of_file(self._connection, first.image_id, row)
@@ -157,7 +159,8 @@ class Import:
         for image_id in places:
             own = by_image[image_id]
             stage = Stage.of(self._connection, image_id, Window.around(each.mask.box for each in own)) if own else None
-            yield _Job(first if image_id == first.image_id else Covered(image_id, first.source), path, own, stage)
+            image = first if image_id == first.image_id else Covered(image_id, first.source)
+            yield _Job(image, path, own, stage, is_repeated)
 
     def _in_photo(self, row: Row, mask: Any, faults: list[str]) -> list[Found]:
         path = row["path"]

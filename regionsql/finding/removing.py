@@ -33,9 +33,9 @@ def remove_objects(connection: DuckDBPyConnection, name: Any, conditions: list[s
     found = f"""SELECT image_id, list(objects.region_id ORDER BY objects.region_id)
         FROM {layout.objects.source} LEFT JOIN images USING (image_id) WHERE {chosen} GROUP BY image_id ORDER BY image_id"""
     with transaction(connection):
-        is_of_outlines = not (layer.detector or sources(connection, name))
+        is_of_picks = not (layer.detector or sources(connection, name))
         by_image = connection.execute(found).fetchall()
-        written = set() if force else writings(connection, outlines_count=not is_of_outlines).regions
+        written = set() if force else writings(connection, picks_count=not is_of_picks).regions
         for start in range(0, len(by_image), _IMAGES_AT_ONCE):
             image_ids, lists = zip(*by_image[start : start + _IMAGES_AT_ONCE], strict=True)
             going = [each for ids in lists for each in ids if each not in written]
@@ -49,7 +49,7 @@ def remove_objects(connection: DuckDBPyConnection, name: Any, conditions: list[s
             )
         else:
             connection.execute(f"DELETE FROM {layout.name('layer_images')} WHERE layer = ?", [name])
-            if not is_of_outlines:  # Or a second call would take the outlines that are left for a layer of their own.
+            if not is_of_picks:  # Or a second call would take the picks that are left for a layer of their own.
                 cover(connection, name, [Covered(each, None) for each, ids in by_image if not written.isdisjoint(ids)])
             if removed.kept:
                 record(connection, layer._replace(detector=layer.detector and layer.detector | {"conditions": []}))

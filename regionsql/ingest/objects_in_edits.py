@@ -11,7 +11,7 @@ from ..db.statements import scalar
 from ..format.layout import Layout
 from ..objects import rows
 from ..objects.following import Move, Placing, follow, hand_over
-from ..objects.layers import MOVED_FROM, mark
+from ..objects.layers import MOVED_FROM, REFRAMED, mark
 from ..pixels.originals import raster_size
 from ..storage.settings import stored_settings
 from ..storage.stored_objects import GIVEN, in_images, stored_objects
@@ -21,6 +21,9 @@ from .cuts import Cut
 
 if TYPE_CHECKING:
     from ..udfs.likeness.edits import Edit
+
+# In fractions of the picture.
+_SAME_FRAME = 0.01
 
 
 class _KeptTile(NamedTuple):
@@ -90,6 +93,8 @@ class ObjectsInEdits:
             is_shifted = cut.corner != PHOTO and cut.corner != (new.image["tile_x"], new.image["tile_y"])
             if is_shifted or any(move.mask is not move.row["mask"] for move in moves):
                 mark(self._connection, in_images([cut.image_id]), MOVED_FROM, cut.content_hash)
+                if is_shifted or not np.allclose(edit.to_old, np.eye(3), atol=_SAME_FRAME):
+                    mark(self._connection, in_images([cut.image_id]), REFRAMED)
 
     def rescue(self, path: str, cut: Cut) -> bool:
         """From a tile that goes: the objects that live on in tiles which stay. Gives whether there were any."""

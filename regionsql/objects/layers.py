@@ -13,9 +13,9 @@ from ..storage.names import checked_name
 from ..udfs.values import Row
 
 # For annotations, `layer_images.source` is words such as "shapes=1f3a…". One of these is added once the user has removed some of
-# their objects, and the other, with the hash of the file before, once an edit has moved some.
-THINNED, MOVED_FROM = "thinned", "moved_from"
-# For a detector it is the model's name; NULL after an edit; or one of these. The first is to be looked at again though its pixels
+# their objects; one, with the hash of the file before, once an edit has moved some; and one if it did more than scale them.
+THINNED, MOVED_FROM, REFRAMED = "thinned", "moved_from", "reframed"
+# For a detector, `source` is the model's name; NULL after an edit; or one of these. The first is to be looked at again though its pixels
 # are the same. The second is a tile that lacks a look, but whose objects stand until a run chooses it.
 OUTDATED, PASSED_OVER = "outdated", "passed over"
 IS_PENDING = f"(coalesce(source, '{OUTDATED}') = '{OUTDATED}')"

@@ -14,7 +14,7 @@ from duckdb import DuckDBPyConnection
 from ..db.statements import literal
 from ..storage.stored_objects import in_images, stored_objects
 from ..udfs.objects.mask import Mask
-from ..udfs.objects.matching import PART_OF, same_things
+from ..udfs.objects.matching import PART_OF, same_things, with_grown
 from ..udfs.values import Row, Window
 from . import rows
 from .layers import Covered, cover
@@ -26,6 +26,10 @@ class Sighting(NamedTuple):
     image: Covered
     objects: list[Row]
     window: Window | None = None
+    # Whether a thing that the picture's edge had cut off may be in view now.
+    may_grow: bool = False
+    # Whether these are the very annotations that the image had, so that their values tell which is which.
+    is_repeated: bool = False
 
 
 @dataclass
@@ -55,9 +59,9 @@ def replace(
     for row in stored_objects(connection, f"layer = {literal(layer)} AND {chosen}", "class", "mask_value", "as_given"):
         before[row["image_id"]].append(row)
     new, revised, lost = list[Row](), list[Row](), list[int]()
-    for image, objects, _ in sightings:
-        old = before[image.image_id]
-        pairs = _pairs(objects, old)
+    for sighting in sightings:
+        image, objects, old = sighting.image, sighting.objects, before[sighting.image.image_id]
+        pairs = _pairs(sighting, old)
         revised += [
             in_place_of(old[other], objects[place])
             for place, other in pairs.items()
@@ -73,28 +77,44 @@ def replace(
     cover(connection, layer, [each.image for each in sightings])
 
 
-def _pairs(new: list[Row], old: list[Row]) -> dict[int, int]:
-    def likeness(place: int, other: int) -> int:
-        one, two = new[place], old[other]
-        return 2 * (one["class"] == two["as_given"]["name"]) + (one["mask_value"] == two["mask_value"])
+def _pairs(sighting: Sighting, old: list[Row]) -> dict[int, int]:
+    """Places among the old, by place among the new."""
 
+    def likeness(place: int, other: int) -> int:
+        return 2 * has_class_of(old[other], new[place]) + (new[place]["mask_value"] == old[other]["mask_value"])
+
+    new, old_masks = sighting.objects, [row["mask"] for row in old]
     masks = [Mask.from_row(row["object_mask"]) for row in new] if old else []
-    pairs = same_things(masks, [row["mask"] for row in old], likeness)
+    pairs = same_things(masks, old_masks, likeness)
+    if sighting.may_grow:
+        grown = with_grown(
+            _inverted(pairs), old_masks, masks, lambda other, place: has_class_of(old[other], new[place])
+        )
+        pairs = _inverted(grown)
     # What a crop has left of an annotation is still that one, once the picture is whole again.
     unpaired = set(range(len(old))).difference(pairs.values())
     left = {old[other]["mask_value"]: other for other in unpaired if old[other]["mask_value"] is not None}
     for place, row in enumerate(new):
-        if place not in pairs and (other := left.get(row["mask_value"])) is not None:
-            rest = old[other]["mask"]
-            if row["class"] == old[other]["as_given"]["name"] and masks[place].shared(rest) > PART_OF * rest.area:
+        if place not in pairs and (other := left.get(row["mask_value"])) is not None and has_class_of(old[other], row):
+            rest = old_masks[other]
+            if sighting.is_repeated or masks[place].shared(rest) > PART_OF * rest.area:
                 pairs[place] = left.pop(row["mask_value"])
     return pairs
 
 
+def _inverted(pairs: dict[int, int]) -> dict[int, int]:
+    return {other: place for place, other in pairs.items()}
+
+
+def has_class_of(old: Row, new: Row) -> bool:
+    """Whether the new one has the class that the old one came with."""
+    return bool(new["class"] == old["as_given"]["name"])
+
+
 def in_place_of(old: Row, new: Row) -> Row:
-    row = new | {"region_id": old["region_id"]}
+    row = new | {"region_id": old["region_id"], "as_given": new["as_given"] | {"layer": old["as_given"]["layer"]}}
     if old["class"] == old["as_given"]["name"]:
         return row
     if new["class"] == old["class"]:  # The class is known to be the user's only while the given name differs.
-        row["as_given"] = new["as_given"] | {name: old["as_given"][name] for name in ("name", "category_id")}
+        row["as_given"] |= {name: old["as_given"][name] for name in ("name", "category_id")}
     return row | {"class": old["class"]}

@@ -47,7 +47,13 @@ def insert(connection: DuckDBPyConnection, rows: list[Row]) -> list[int]:
     first, labels = take_ids(connection, 0, len(rows))[1], free_labels(connection, [row["image_id"] for row in rows])
     ids = list(range(first, first + len(rows)))
     rows = [
-        row | UNRELATED | {"region_id": own, "label": next(labels[row["image_id"]])}
+        row
+        | UNRELATED
+        | {
+            "region_id": own,
+            "label": next(labels[row["image_id"]]),
+            "as_given": row["as_given"] | {"layer": row["layer"]},
+        }
         for own, row in zip(ids, rows, strict=True)
     ]
     with as_new(connection, rows, _SCHEMA):

@@ -17,14 +17,14 @@ from ..pixels.originals import stored_image
 from ..pixels.stage import holding_most, tiles_of_file
 from ..storage.stored_objects import GIVEN, stored_objects
 from ..udfs.objects.mask import Mask
-from ..udfs.objects.matching import parts_and_wholes, same_things
+from ..udfs.objects.matching import same_things, with_grown
 from ..udfs.values import Row, Window
 from . import rows
 from .across_tiles import Placed, placed_within, with_ids
 from .following import Move, described_anew, hand_over
 from .layers import IS_PENDING, OUTDATED, PASSED_OVER, set_source
 from .relations import changing
-from .replacing import Tally, in_place_of
+from .replacing import Tally, has_class_of, in_place_of
 
 
 class _Moves:
@@ -106,7 +106,7 @@ class Run(NamedTuple):
 
     pending: Collection[int] = ()
     settled: Collection[int] = ()
-    # The tiles of rasters that only an edit has outdated. There a thing that the edge had cut off may have grown.
+    # Those of files that only an edit has outdated. There a thing that the edge had cut off may have grown.
     edited: Collection[int] = ()
 
     @classmethod
@@ -114,8 +114,9 @@ class Run(NamedTuple):
         """One that looks at these."""
         pending = {*image_ids, *_covered_tiles(connection, layer, image_ids, IS_PENDING)}
         settled = set(_covered_tiles(connection, layer, image_ids, "true")) - pending
-        outdated = _covered_tiles(connection, layer, image_ids, f"source = '{OUTDATED}'")
-        others = f"SELECT list(image_id) FROM images WHERE {_in_rasters_of(among('image_id', outdated))}"
+        covered = f"SELECT image_id FROM {Layout.of(connection).name('layer_images')} WHERE layer = {literal(layer)}"
+        outdated = _in_rasters_of(f"image_id IN ({covered} AND source = '{OUTDATED}')")
+        others = f"SELECT list(image_id) FROM images WHERE {outdated} OR image_id IN ({covered} AND source IS NOT NULL)"
         return cls(pending, settled, pending.difference(scalar(connection, others) or ()))
 
 
@@ -178,9 +179,6 @@ class Succession:
         new = [each for each in near if not self.is_outdated(each) and each.region_id not in written]
         old_masks, new_masks = ([each.mask for each in side] for side in (old, new))
         pairs = same_things(old_masks, new_masks)
-        taken = set(pairs.values())
-        for at, other in parts_and_wholes(old_masks, new_masks) if image_id in self._edited else ():
-            if at not in pairs and other not in taken and new[other].row["class"] == old[at].row["as_given"]["name"]:
-                pairs[at] = other
-                taken.add(other)
+        if image_id in self._edited:
+            pairs = with_grown(pairs, old_masks, new_masks, lambda at, other: has_class_of(old[at].row, new[other].row))
         return {old[at].region_id: new[other] for at, other in pairs.items()}

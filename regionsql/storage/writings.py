@@ -1,5 +1,5 @@
 """Which images, regions and objects a user has written on: by a tag, a value in an added column, or an id in a table.
-An object also counts if the user has outlined it, or changed its class.
+An object also counts if the user has outlined it, or changed its class or its layer.
 
 The rule: only `untag`, and `prune` or `remove_objects` by force, remove what a user wrote. So whoever else is
 about to delete rows asks here first, and gives those that are written on to `aside.py` or `retiring.py`.
@@ -38,12 +38,15 @@ class Writings(NamedTuple):
 def writings(
     connection: DuckDBPyConnection,
     image_ids: Sequence[int] | None = None,
-    outlines_count: bool = True,
+    picks_count: bool = True,
     first_new: int | None = None,
 ) -> Writings:
-    """On these images, or on any. From the id `first_new` on, objects are the caller's own, and so is a default such as now()."""
+    """On these images, or on any. From the id `first_new` on, objects are the caller's own, and so is a default such as now().
+
+    `picks_count` says whether to count an object that the user has put in its layer, by an outline or a move.
+    """
     found, chosen = Writings({}, set(), set()), "true" if image_ids is None else among("image_id", image_ids)
-    for what, rows in _sources(connection, Layout.of(connection), outlines_count, first_new):
+    for what, rows in _sources(connection, Layout.of(connection), picks_count, first_new):
         listed = f"SELECT DISTINCT image_id, region_id FROM ({rows}) _rq_w(image_id, region_id) WHERE {chosen}"
         for image_id, region_id in connection.execute(listed).fetchall():
             found.images.setdefault(image_id, what)
@@ -55,7 +58,7 @@ def writings(
 
 
 def _sources(
-    connection: DuckDBPyConnection, layout: Layout, outlines_count: bool, first_new: int | None
+    connection: DuckDBPyConnection, layout: Layout, picks_count: bool, first_new: int | None
 ) -> Iterator[tuple[str, str]]:
     """Each as a phrase, and a query for the ids of an image and of a region."""
     yield "it is tagged", f"SELECT image_id, region_id FROM {layout.table('region_tags')}"
@@ -64,7 +67,8 @@ def _sources(
         "you set the class of an object in it",
         f"{objects} WHERE {layout.name('class')} IS DISTINCT FROM as_given.name",
     )
-    if outlines_count:
+    if picks_count:
+        yield "you moved an object in it to another layer", f"{objects} WHERE layer != as_given.layer"
         yield "you outlined an object in it", f"{objects} WHERE as_given.by_hand"
     for table in filter(layout.has, _OWNERS):
         for column, is_set in _values_set(connection, layout, table, first_new if table == "objects" else None):

@@ -42,7 +42,7 @@ CREATE TABLE $objects (
     iscrowd BOOLEAN NOT NULL,
     object_mask STRUCT(x INTEGER, y INTEGER, width INTEGER, height INTEGER, pixels BIGINT, edges INTEGER[]) NOT NULL,
     object_links STRUCT(encloses INTEGER[], encloses_across BIGINT[], enclosed_across BIGINT[]) NOT NULL,
-    as_given STRUCT(by_hand BOOLEAN, name VARCHAR, category_id BIGINT, box DOUBLE[], area DOUBLE, polygons DOUBLE[][]) NOT NULL
+    as_given STRUCT(by_hand BOOLEAN, layer VARCHAR, name VARCHAR, category_id BIGINT, box DOUBLE[], area DOUBLE, polygons DOUBLE[][]) NOT NULL
 );
 COMMENT ON TABLE $objects IS 'A whole thing, with a mask of its own. It lies over the regions, and may overlap other objects.';
 COMMENT ON COLUMN $objects.region_id IS 'From the same sequence as the regions'', so whatever takes a region''s id takes this.';

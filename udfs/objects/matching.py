@@ -1,7 +1,7 @@
 """Which masks of two sets are of the same thing."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import product
 
 import numpy as np
@@ -46,13 +46,22 @@ def same_things(
     return found
 
 
-def parts_and_wholes(parts: Sequence[Mask], wholes: Sequence[Mask]) -> Iterator[tuple[int, int]]:
-    """The places of a mask that may have been cut off, and of one that goes on from it."""
-    boxes = np.reshape([mask.box for mask in wholes], (-1, 4))
+def with_grown(
+    pairs: dict[int, int], parts: Sequence[Mask], wholes: Sequence[Mask], are_alike: Callable[[int, int], bool]
+) -> dict[int, int]:
+    """Places among the wholes, by place among the parts: these pairs, and each mask that an edge had cut off with what goes on from it."""
+    boxes, pairs, taken = np.reshape([mask.box for mask in wholes], (-1, 4)), dict(pairs), set(pairs.values())
     for place, part in enumerate(parts):
         for other in np.flatnonzero(_shared_areas(boxes, part.box) > PART_OF * part.area).tolist():
-            if _goes_on_from(part, wholes[other]):
-                yield place, other
+            if (
+                place not in pairs
+                and other not in taken
+                and are_alike(place, other)
+                and _goes_on_from(part, wholes[other])
+            ):
+                pairs[place] = other
+                taken.add(other)
+    return pairs
 
 
 def _goes_on_from(part: Mask, whole: Mask) -> bool:
