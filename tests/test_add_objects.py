@@ -360,6 +360,21 @@ def test_labels_that_are_renamed_with_their_photo_are_free_for_another(two, tmp_
     assert (added(two, tmp_path, {"y/b.txt": LINE}, "y").warnings, boxes(two)) == ({}, [tuple(BOX)] * 2)
 
 
+def test_labels_go_by_name_again_once_their_objects_are_removed(two, tmp_path):
+    added(two, tmp_path, {"y/a.txt": LINE}, "y")
+    swap_names(two, a := tmp_path / "images" / "a.png", a.with_name("b.png"))
+    two.remove_objects("y", where="true"), two.add_objects(tmp_path / "y")
+    assert column(two, "SELECT path FROM objects JOIN images USING (image_id)") == [str(a)]
+
+
+def test_a_new_frame_may_take_the_name_of_one_that_was_renamed_with_its_labels(two, tmp_path):
+    added(two, tmp_path, {"y/a.txt": LINE}, "y")
+    (tmp_path / "images" / "a.png").rename(tmp_path / "images" / "c.png"), two.ingest(tmp_path / "images", workers=0)
+    added(two, tmp_path, {"renamed/c.txt": LINE}, "renamed", "y")
+    lay_out(tmp_path, {"images/a.png": picture()[::-1]}), two.ingest(tmp_path / "images", workers=0)
+    assert (two.add_objects(tmp_path / "y").warnings, boxes(two)) == ({}, [tuple(BOX)] * 2)
+
+
 def test_the_same_annotations_serve_two_folders_under_another_suffix(db, tmp_path):
     for light in ("day", "night"):
         lay_out(tmp_path, {f"{light}/a.png": None, f"{light}/c.json": coco(name="a.jpg")})

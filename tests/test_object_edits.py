@@ -234,12 +234,49 @@ def test_labels_for_the_edited_picture_are_applied(db, file, tmp_path, name, x):
     assert (report.warnings, report.matched, report.added) == ({}, 1, 1)
 
 
+@pytest.mark.parametrize("is_trimmed", [False, True])
+def test_a_correction_is_applied_where_edits_have_left_the_others_in_place(db, file, is_trimmed):
+    corners = [(50, 60, 150, 140), (200, 200, 250, 250), (500, 20, 590, 60)]
+    db.add_objects({"a.png": {"boxes": corners}}, layer="boxes")
+    if is_trimmed:
+        edit(db, file, photo("coffee").crop((0, 0, 550, 400)))
+    else:
+        (
+            edit(db, file, EDITS["turned"](photo("coffee"))),
+            edit(db, file, ImageEnhance.Color(photo("coffee")).enhance(1.05)),
+        )
+    report = db.add_objects({"a.png": {"boxes": [*corners[:2], (500, 20, 550, 60), (5, 5, 9, 9)]}}, layer="boxes")
+    assert (report.warnings, report.matched, report.added) == ({}, 3, 1)
+
+
+def test_a_tag_does_not_go_to_the_label_that_takes_its_place_in_a_list(db, file):
+    cup, _ = masks(db)
+    db.tag(cup, "mine"), db.add_objects({"a.png": [CORNER]})
+    db.remove_objects("added", where=f"region_id != {cup}"), db.add_objects({"a.png": [CORNER]})
+    assert (len(masks(db)), masks(db)[cup].area) == (2, CUP.sum())
+
+
+def test_a_retouch_lets_no_part_grow_into_its_whole(db, file):
+    shown = [rectangle(SHAPE, 200, 100, 260, 160)]
+    db.detect(lambda _: [{"mask": each} for each in shown])
+    db.tag("FROM objects WHERE layer = 'detected'", "part")
+    shown[0] = rectangle(SHAPE, 200, 100, 380, 160)
+    edit(db, file, ImageEnhance.Brightness(photo("coffee")).enhance(1.1))
+    assert boxes(db, "layer = 'detected'") == [(200, 100, 60, 60), (200, 100, 180, 60)]
+
+
+def test_a_layer_that_you_rename_may_be_filled_as_before(db, file):
+    db.execute("UPDATE objects SET layer = 'truth'")
+    assert db.add_objects({"a.png": [CUP, CORNER]}, layer="truth").matched == 2
+    assert db.add_objects({"a.png": [CUP]}, layer="truth").removed == 1
+
+
 def test_a_speck_that_edits_have_shifted_is_still_its_annotation(db, file):
     db.add_objects(given := {"a.png": [rectangle(SHAPE, 301, 101, 302, 102)]}, layer="specks")
     db.tag("FROM objects WHERE layer = 'specks'", "mine")
     edit(db, file, photo("coffee").resize((200, 133))), edit(db, file, photo("coffee"))
     # Rounding may leave it anywhere nearby.
-    db.execute("UPDATE objects SET object_mask = struct_update(object_mask, x := 310) WHERE layer = 'specks'")
+    db.execute("UPDATE objects SET object_mask = struct_update(object_mask, x := 303) WHERE layer = 'specks'")
     report = db.add_objects(given, layer="specks")
     assert (report.matched, report.added, boxes(db, "layer = 'specks'")) == (1, 0, [(301, 101, 1, 1)])
 

@@ -12,13 +12,16 @@ from duckdb import DuckDBPyConnection
 
 from ..db.statements import literal, scalar
 from ..format.layout import Layout
-from ..objects.layers import HAS_GIVEN_NAME, layers
+from ..objects.layers import layers
 from ..udfs.values import Row
 from .classes import UNNAMED, WHOLE_NUMBER, Values, numbered
 from .originals import SAME_FILE
 
 # YOLO lists every number up to the highest, so a class that is named by a larger one is numbered as a word is.
 _MOST_YOLO_CLASSES = 10_000
+
+# A condition on `layer_images` and `images`.
+_HAS_GIVEN_NAME = "(parse_filename(given_name, 'both_slash') = parse_filename(path, 'both_slash'))"
 
 
 class Source(NamedTuple):
@@ -137,7 +140,7 @@ class ImageIds(_Ids):
 
     def __init__(self, connection: DuckDBPyConnection, sources: list[Source]) -> None:
         found = connection.execute(
-            f"""SELECT _rq_first, given_id, if({HAS_GIVEN_NAME}, given_name, NULL) FROM {Layout.of(connection).table("layer_images")}
+            f"""SELECT _rq_first, given_id, if({_HAS_GIVEN_NAME}, given_name, NULL) FROM {Layout.of(connection).table("layer_images")}
             JOIN (SELECT image_id, path, missing, min(image_id) OVER (PARTITION BY {SAME_FILE}) AS _rq_first FROM images)
             USING (image_id) WHERE given_id IS NOT NULL ORDER BY {_rank(sources)}, missing, image_id"""
         )

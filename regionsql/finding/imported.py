@@ -1,62 +1,25 @@
 """Whether a layer has an image's annotations already, and whether they still lead to where its objects are."""
 
-import hashlib
 from collections import defaultdict
-from collections.abc import Mapping
-from pathlib import Path, PurePath
-from typing import Any, NamedTuple
+from collections.abc import Callable, Mapping
+from pathlib import PurePath
+from typing import NamedTuple
 
 import numpy as np
 from duckdb import DuckDBPyConnection
 
-from ..annotations.objects import Annotation, Objects
-from ..db.statements import scalar
+from ..annotations.objects import Annotation
+from ..db.statements import among, scalar
+from ..errors import ImageError
 from ..format.layout import Layout
-from ..objects.layers import MOVED_FROM, REFRAMED, THINNED, sources
-from ..pixels.identity import hash_file
-from ..udfs.imaging.opening import reading_errors
-from ..udfs.settings import Settings
+from ..objects.layers import MOVED_FROM, THINNED, sources
+from ..pixels.originals import stored_image
+from ..udfs.objects.found import Found
+from ..udfs.values import Row
+from .digests import Digests, Words, name_digest, words_of
 
-# Of so many of an image's shapes the digests are kept, to know its annotations again after a few corrections.
-_SAMPLE = 16
-# Those of `layer_images.source`.
-_Words = dict[str, str]
-
-
-class Digests(NamedTuple):
-    """Of where an image's annotations lie, of all else that they say, and of each one's shape."""
-
-    shapes: str
-    facts: str
-    each: frozenset[str]
-    is_empty: bool
-
-    @classmethod
-    def of(cls, mask: Any, annotation: Annotation, settings: Settings) -> "Digests":
-        shapes: list[object] = [settings.drawn_on]
-        facts: list[object] = [annotation.given_id, settings.classes]
-        each = []
-        if isinstance(mask, Objects):
-            shapes += [mask.size, mask.panoptic and _hash(mask.panoptic)]
-            each = [_digest((shapes, shape.form, shape.data))[:8] for shape in mask.shapes]
-            facts += [(shape.value, shape.name, shape.facts) for shape in mask.shapes]
-        else:
-            shapes += [_hash(mask), settings.instances, settings.ignore]
-        return cls(_digest([shapes, each]), _digest(facts), frozenset(each), isinstance(mask, Objects) and not each)
-
-    def source(self, path: str) -> str:
-        return (
-            f"shapes={self.shapes} facts={self.facts} name={_name(path)} sample={','.join(sorted(self.each)[:_SAMPLE])}"
-        )
-
-    def repeat(self, words: _Words) -> bool:
-        return (words.get("shapes"), words.get("facts")) == (self.shapes, self.facts)
-
-    def mostly_repeat(self, words: _Words) -> bool:
-        """Whether half of the shapes or more are those that these words stand for."""
-        sample = words.get("sample", "").split(",")
-        shared = len(self.each.intersection(sample))
-        return words.get("shapes") == self.shapes or 2 * shared >= max(min(len(sample), len(self.each)), 1)
+# How far rounding may move a box's side in an edit: in pixels, or as a share of the image's longer side if that is more.
+_ROUNDING, _ROUNDING_SHARE = 2, 0.003
 
 
 class File(NamedTuple):
@@ -69,76 +32,91 @@ class Imported:
     """A layer as it stands. An import that `restores` brings back what the user has removed."""
 
     def __init__(self, connection: DuckDBPyConnection, layer: str, restores: bool) -> None:
-        self._sources, self._restores, layout = sources(connection, layer), restores, Layout.of(connection)
+        self._connection, self._layer, self._restores = connection, layer, restores
+        self._sources, layout = sources(connection, layer), Layout.of(connection)
         filled = f"SELECT list(DISTINCT image_id) FROM {layout.name('objects')} WHERE layer = ?"
         self._filled = set(scalar(connection, filled, [layer]) or ())
-        listed = f"""SELECT path, given_id, source FROM {layout.name("layer_images")}
-            JOIN (SELECT image_id, path, missing FROM images) USING (image_id) WHERE layer = ? AND NOT missing"""
+        listed = f"""SELECT path, max(given_id), list(image_id ORDER BY image_id) FROM {layout.name("layer_images")}
+            JOIN (SELECT image_id, path, missing FROM images) USING (image_id) WHERE layer = ? AND NOT missing GROUP BY path"""
         # The files that have another name than when they got their annotations, by the id and the name that they had.
-        self._renamed: dict[tuple[int | None, str | None], dict[str, _Words]] = defaultdict(dict)
-        for path, given_id, source in connection.execute(listed, [layer]).fetchall():
-            if (words := _words_of(source)).get("name") != _name(path):
+        self._renamed: dict[tuple[int | None, str | None], dict[str, Words]] = defaultdict(dict)
+        for path, given_id, image_ids in connection.execute(listed, [layer]).fetchall():
+            words = self._words(image_ids)[0]
+            if words.get("name") != name_digest(path) and not self._is_cleared(image_ids):
                 self._renamed[given_id, words.get("name")][path] = words
 
-    def why_astray(self, file: File, annotation: Annotation, digests: Mapping[str, Digests]) -> str | None:
-        """Why these annotations would undo the way that their objects have followed a picture, if they would.
-
-        `digests` are those of all that come with them, by path.
-        """
-        own, is_filled = digests[file.path], not self._filled.isdisjoint(file.image_ids)
+    def why_anothers(self, file: File, annotation: Annotation, digests: Mapping[str, Digests]) -> str | None:
+        """If they are those of a picture that had this name before. `digests` are of all that come with them, by path."""
+        own = digests[file.path]
         # One that is found by its very path, as in a results list, is not misled by a name.
-        if own.is_empty and (not is_filled or annotation.title == file.path):
+        if own.is_empty and (self._filled.isdisjoint(file.image_ids) or annotation.title == file.path):
             return None
-        for owner, words in self._renamed.get((annotation.given_id, _name(file.path)), {}).items():
-            if own.mostly_repeat(words) and not (owner in digests and digests[owner].mostly_repeat(words)):
-                reason = (
-                    f"has the name that {owner} had when it got these annotations, and their objects stay with that"
-                )
-                return reason + _dropped(own, words)
-        tiles = self._words(file)
-        is_cleared = not is_filled and any(THINNED in words for words in tiles)
-        for words in () if own.is_empty or is_cleared else tiles:
-            is_as_before = own.mostly_repeat(words) if REFRAMED in words else words.get("shapes") == own.shapes
-            if is_as_before and words.get(MOVED_FROM, file.content_hash) != file.content_hash:
-                reason = "has been edited since it got these annotations, and its objects have moved with it"
-                return reason + _dropped(own, words)
+        for owner, words in self._renamed.get((annotation.given_id, name_digest(file.path)), {}).items():
+            if owner in digests:
+                has_lost_them = not digests[owner].are_much_like(words)
+            else:
+                has_lost_them = annotation.given_id is not None or PurePath(owner).parent == PurePath(file.path).parent
+            if has_lost_them and own.are_much_like(words):
+                reason = f"has the name that {owner} had when it got these annotations"
+                return f"{reason}, and their objects stay with that{_dropped(own, words)}"
         return None
 
-    def had(self, file: File, digests: Digests) -> bool:
-        """Whether the file has been given these very annotations, whatever has become of their objects."""
-        return all(map(digests.repeat, self._words(file)))
+    def why_outdated(self, file: File, digests: Digests, draw: Callable[[Row], list[Found]]) -> str | None:
+        """If they are for the picture as it was before an edit. `draw` gives them on an image as it is now."""
+        if digests.is_empty or self._is_cleared(file.image_ids):
+            return None
+        for words in self._words(file.image_ids):
+            if words.get(MOVED_FROM, file.content_hash) != file.content_hash and digests.are_much_like(words):
+                values = None if words["shapes"] == digests.shapes else digests.unchanged_values(words)
+                if self._lie_on_objects(file, draw, values):
+                    return None
+                reason = "has been edited since it got these annotations"
+                return f"{reason}, and its objects have moved with it{_dropped(digests, words)}"
+        return None
+
+    def _lie_on_objects(self, file: File, draw: Callable[[Row], list[Found]], values: set[int] | None) -> bool:
+        """Whether each one that has one of the values, or each at all, has the box of an object of the layer."""
+        first = stored_image(self._connection, file.image_ids[0])
+        try:
+            drawn = [
+                each.mask.box.corners()
+                for each in draw(first)
+                if values is None or (each.given or {})["mask_value"] in values
+            ]
+        except ImageError:
+            return False
+        found = f"""SELECT coalesce(tile_x, 0) + object_mask.x, coalesce(tile_y, 0) + object_mask.y, object_mask.width, object_mask.height
+            FROM {Layout.of(self._connection).name("objects")} JOIN (SELECT image_id, tile_x, tile_y FROM images) USING (image_id)
+            WHERE layer = ? AND {among("image_id", file.image_ids)}"""
+        boxes = np.reshape(self._connection.execute(found, [self._layer]).fetchall(), (-1, 4))
+        corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]) - np.tile(
+            [first["tile_x"] or 0, first["tile_y"] or 0], 2
+        )
+        slack = max(_ROUNDING, _ROUNDING_SHARE * max(first["width"], first["height"]))
+        return bool(drawn) and all((np.abs(corners - each) <= slack).all(axis=1).any() for each in drawn)
 
     def has(self, file: File, digests: Digests) -> bool:
-        """Ask only if they are not astray. Objects that have moved were then on a picture that has since been put back."""
+        """Ask only if they fit the picture. Objects that have moved were then on one that has since been put back."""
         if self._restores and not digests.is_empty and self._filled.isdisjoint(file.image_ids):
             return False
-        return self.had(file, digests) and all(
-            not self._restores if THINNED in words else MOVED_FROM not in words for words in self._words(file)
+        name = name_digest(file.path)
+        return all(
+            digests.are_those_of(words)
+            and (not self._restores if THINNED in words else MOVED_FROM not in words and words["name"] == name)
+            for words in self._words(file.image_ids)
         )
 
-    def _words(self, file: File) -> list[_Words]:
-        """For each of its images."""
-        return [_words_of(self._sources.get(each)) for each in file.image_ids]
+    def is_put_back(self, file: File, digests: Digests) -> bool:
+        """Whether these very annotations come again to objects that edits have moved."""
+        tiles = self._words(file.image_ids)
+        return all(map(digests.are_those_of, tiles)) and any(MOVED_FROM in words for words in tiles)
+
+    def _is_cleared(self, image_ids: list[int]) -> bool:
+        return self._filled.isdisjoint(image_ids) and any(THINNED in words for words in self._words(image_ids))
+
+    def _words(self, image_ids: list[int]) -> list[Words]:
+        return [words_of(self._sources.get(each)) for each in image_ids]
 
 
-def _dropped(digests: Digests, words: _Words) -> str:
-    return "" if digests.repeat(words) else ". What has changed in the annotations was not applied"
-
-
-def _words_of(source: str | None) -> _Words:
-    return dict(word.partition("=")[::2] for word in (source or "").split())
-
-
-def _name(path: str) -> str:
-    return _digest(PurePath(path).name)
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
-
-
-def _hash(mask: Path | np.ndarray) -> str:
-    with reading_errors():
-        return (
-            hash_file(mask) if isinstance(mask, Path) else f"{mask.shape}{hashlib.sha256(mask.tobytes()).hexdigest()}"
-        )
+def _dropped(digests: Digests, words: Words) -> str:
+    return "" if digests.are_those_of(words) else ". What has changed in the annotations was not applied"

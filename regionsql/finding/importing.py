@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -38,11 +39,21 @@ from ..udfs.values import MAX_OBJECTS, Row, Window
 from ..work.jobs import Failed, Work
 from ..work.progress import Progress
 from ..work.runners import running
-from .imported import Digests, File, Imported
+from .digests import Digests
+from .imported import File, Imported
 from .writer import ObjectReport, Writer
 
 # For fewer files than this, workers take longer to start than they save.
 _WORTH_WORKERS = 300
+
+
+class _Given(NamedTuple):
+    """A file's annotations, and their shapes."""
+
+    file: File
+    annotation: Annotation
+    mask: Any
+    digests: Digests
 
 
 class _Job(NamedTuple):
@@ -51,7 +62,7 @@ class _Job(NamedTuple):
     found: list[Found]
     # There is none where there is nothing to describe.
     stage: Stage | None
-    is_repeated: bool
+    is_put_back: bool
 
 
 class _Describing(Work[_Job, list[Row] | Failed]):
@@ -95,7 +106,7 @@ class Import:
             layer = layer.with_categories(categories)
         writer, jobs = (
             Writer(self._connection, layer, self.report),
-            (job for each in pending for job in self._jobs(*each)),
+            (job for each in pending for job in self._jobs(each)),
         )
         progress.begin(len(pending))
         counted = set[str]()
@@ -108,7 +119,7 @@ class Import:
                 if isinstance(outcome, Failed):
                     self.report.errors[job.path] = outcome.reason
                 else:
-                    writer.add(Sighting(job.image, outcome, is_repeated=job.is_repeated))
+                    writer.add(Sighting(job.image, outcome, is_put_back=job.is_put_back))
                 progress.advance(job.path not in counted)
                 counted.add(job.path)
                 writer.commit_if_due()
@@ -118,49 +129,61 @@ class Import:
                 drop_renamed_categories(self._connection, layer)
         return self.report
 
-    def _pending(self, paired: Mapping[str, Annotation]) -> Iterator[tuple[str, Annotation, Any, Covered, bool]]:
-        """Each file that has not these very annotations yet, with their shapes, its first image, and whether it once had them."""
+    def _pending(self, paired: Mapping[str, Annotation]) -> Iterator[_Given]:
+        """Those that their files have not got yet."""
+        readable = list(self._readable(paired))
+        by_path = {each.file.path: each.digests for each in readable}
+        for given in readable:
+            file, digests = given.file, given.digests
+            reason = self._imported.why_anothers(file, given.annotation, by_path)
+            if reason := reason or self._imported.why_outdated(file, digests, partial(self._drawn, given.mask, [])):
+                self.astray[file.path] = reason
+            if reason or self._imported.has(file, digests):
+                self.report.unchanged += len(file.image_ids)
+            else:
+                yield given
+
+    def _readable(self, paired: Mapping[str, Annotation]) -> Iterator[_Given]:
         files = "SELECT path, any_value(content_hash), list(image_id ORDER BY image_id) FROM images GROUP BY path ORDER BY 3"
-        readable, digests = list[tuple[File, Annotation, Any]](), dict[str, Digests]()
         for file in map(File._make, self._connection.execute(files).fetchall()):
             if not (annotation := paired.get(file.path)):
                 continue
             try:
                 if annotation.refusal:
                     raise ImageError(f"its annotations cannot be used: {annotation.refusal}")
-                digests[file.path] = Digests.of(mask := prepared_mask(annotation.mask), annotation, self._settings)
-                readable.append((file, annotation, mask))
+                mask = prepared_mask(annotation.mask)
+                yield _Given(file, annotation, mask, Digests.of(mask, annotation, self._settings))
             except ImageError as error:
                 self.report.errors[file.path] = str(error)
-        for file, annotation, mask in readable:
-            if reason := self._imported.why_astray(file, annotation, digests):
-                self.astray[file.path] = reason
-            if reason or self._imported.has(file, digests[file.path]):
-                self.report.unchanged += len(file.image_ids)
-            else:
-                given_name = None if annotation.given_id is None or annotation.title == file.path else annotation.title
-                source = digests[file.path].source(file.path)
-                first = Covered(file.image_ids[0], source, annotation.given_id, given_name)
-                yield file.path, annotation, mask, first, self._imported.had(file, digests[file.path])
 
-    def _jobs(self, path: str, annotation: Annotation, mask: Any, first: Covered, is_repeated: bool) -> Iterator[_Job]:
+    def _jobs(self, given: _Given) -> Iterator[_Job]:
         """One for each of a file's images."""
-        row, faults = stored_image(self._connection, first.image_id), list[str]()
-        places = tiles_of_file(self._connection, first.image_id, row)
+        (path, _, (first, *_)), annotation, faults = given.file, given.annotation, list[str]()
+        row = stored_image(self._connection, first)
+        places = tiles_of_file(self._connection, first, row)
         try:
-            with reading_errors():
-                found = (self._in_photo if row["tile_x"] is None else self._in_raster)(row, mask, faults)
-            by_image = _shared_out(found, places, faults)
+            by_image = _shared_out(self._drawn(given.mask, faults, row), places, faults)
         except ImageError as error:
             self.report.errors[path] = str(error)
             return
         if faults:
             self.report.warnings[path] = annotation.left_out(faults)
+        source, is_put_back = given.digests.source(path), self._imported.is_put_back(given.file, given.digests)
+        given_name = None if annotation.given_id is None or annotation.title == path else annotation.title
         for image_id in places:
             own = by_image[image_id]
             stage = Stage.of(self._connection, image_id, Window.around(each.mask.box for each in own)) if own else None
-            image = first if image_id == first.image_id else Covered(image_id, first.source)
-            yield _Job(image, path, own, stage, is_repeated)
+            image = (
+                Covered(image_id, source, annotation.given_id, given_name)
+                if image_id == first
+                else Covered(image_id, source)
+            )
+            yield _Job(image, path, own, stage, is_put_back)
+
+    def _drawn(self, mask: Any, faults: list[str], row: Row) -> list[Found]:
+        """On the image of this row."""
+        with reading_errors():
+            return (self._in_photo if row["tile_x"] is None else self._in_raster)(row, mask, faults)
 
     def _in_photo(self, row: Row, mask: Any, faults: list[str]) -> list[Found]:
         path = row["path"]

@@ -11,7 +11,7 @@ from ..db.statements import scalar
 from ..format.layout import Layout
 from ..objects import rows
 from ..objects.following import Move, Placing, follow, hand_over
-from ..objects.layers import MOVED_FROM, REFRAMED, mark
+from ..objects.layers import MOVED_FROM, mark
 from ..pixels.originals import raster_size
 from ..storage.settings import stored_settings
 from ..storage.stored_objects import GIVEN, in_images, stored_objects
@@ -22,8 +22,9 @@ from .cuts import Cut
 if TYPE_CHECKING:
     from ..udfs.likeness.edits import Edit
 
-# In fractions of the picture.
-_SAME_FRAME = 0.01
+# In fractions of the old picture: an edit that reaches no further beyond it shows nothing new.
+_SAME_FRAME = 0.005
+_CORNERS = np.array([[0, 0, 1, 1], [0, 1, 0, 1], [1, 1, 1, 1]])
 
 
 class _KeptTile(NamedTuple):
@@ -40,7 +41,8 @@ class ObjectsInEdits:
 
     def __init__(self, connection: DuckDBPyConnection) -> None:
         self._connection, self._covered = connection, set[int]()
-        self._retouched = set[int]()
+        # Where more of a thing may show now, and where else the pixels have changed.
+        self._widened, self._retouched = set[int](), set[int]()
         self._moves: dict[int, list[Move]] = defaultdict(list)
         # By path.
         self._sizes: dict[str, tuple[int, int] | None] = {}
@@ -89,12 +91,11 @@ class ObjectsInEdits:
             self._moves[cut.image_id] += moves
             is_new_raster = cut.corner != PHOTO and cut.content_hash != file["content_hash"]
             if is_new_raster or cut.thumbnail != new.previews["thumbnail"]:
-                self._retouched.add(cut.image_id)
+                is_wider = cut.corner != PHOTO or np.abs((edit.to_old @ _CORNERS)[:2] - 0.5).max() > 0.5 + _SAME_FRAME
+                (self._widened if is_wider else self._retouched).add(cut.image_id)
             is_shifted = cut.corner != PHOTO and cut.corner != (new.image["tile_x"], new.image["tile_y"])
             if is_shifted or any(move.mask is not move.row["mask"] for move in moves):
                 mark(self._connection, in_images([cut.image_id]), MOVED_FROM, cut.content_hash)
-                if is_shifted or not np.allclose(edit.to_old, np.eye(3), atol=_SAME_FRAME):
-                    mark(self._connection, in_images([cut.image_id]), REFRAMED)
 
     def rescue(self, path: str, cut: Cut) -> bool:
         """From a tile that goes: the objects that live on in tiles which stay. Gives whether there were any."""
@@ -126,4 +127,4 @@ class ObjectsInEdits:
             self._moves[image_id] += moves
 
     def finish(self) -> None:
-        follow(self._connection, self._moves, self._retouched)
+        follow(self._connection, self._moves, self._retouched, self._widened)

@@ -67,8 +67,16 @@ def hand_over(connection: DuckDBPyConnection, region_ids: list[int], image_id: i
     move_regions(connection, region_ids, image_id)
 
 
-def follow(connection: DuckDBPyConnection, by_image: dict[int, list[Move]], retouched: Collection[int]) -> None:
-    """Call this once the new pictures are stored. Detectors are to look again at those that are `retouched`."""
+def follow(
+    connection: DuckDBPyConnection,
+    by_image: dict[int, list[Move]],
+    retouched: Collection[int],
+    widened: Collection[int],
+) -> None:
+    """Call this once the new pictures are stored. Detectors are to look again at the `retouched` and the `widened`.
+
+    The latter may show more of a thing than before, as any edited tile may.
+    """
     if not by_image:
         return
     by_image = _in_their_tiles(connection, by_image)
@@ -76,11 +84,15 @@ def follow(connection: DuckDBPyConnection, by_image: dict[int, list[Move]], reto
     with changing(connection, list(by_image)):
         for image_id, own in by_image.items():
             rows.revise(connection, described_anew(connection, image_id, own))
-    # One tile's look may have found part of another's object.
+    of_detectors = f"layer IN (SELECT layer FROM {layers} WHERE detector IS NOT NULL)"
     connection.execute(
-        f"""UPDATE {covered} SET source = NULL WHERE layer IN (SELECT layer FROM {layers} WHERE detector IS NOT NULL)
-        AND source != '{OUTDATED}'
-        AND image_id IN (SELECT image_id FROM images WHERE path IN (SELECT path FROM images WHERE {among("image_id", list(retouched))}))"""
+        f"UPDATE {covered} SET source = '{OUTDATED}' WHERE {of_detectors} AND source IS NOT NULL AND {among('image_id', list(retouched))}"
+    )
+    # One tile's look may have found part of another's object. An outdated tile may hold another detector's, which must not grow.
+    paths = f"SELECT path FROM images WHERE {among('image_id', list(widened))}"
+    connection.execute(
+        f"""UPDATE {covered} own SET source = NULL FROM (SELECT image_id, tile_x FROM images WHERE path IN ({paths})) edited
+        WHERE own.image_id = edited.image_id AND {of_detectors} AND (edited.tile_x IS NULL OR source != '{OUTDATED}')"""
     )
 
 

@@ -13,14 +13,12 @@ from ..storage.names import checked_name
 from ..udfs.values import Row
 
 # For annotations, `layer_images.source` is words such as "shapes=1f3a…". One of these is added once the user has removed some of
-# their objects; one, with the hash of the file before, once an edit has moved some; and one if it did more than scale them.
-THINNED, MOVED_FROM, REFRAMED = "thinned", "moved_from", "reframed"
-# For a detector, `source` is the model's name; NULL after an edit; or one of these. The first is to be looked at again though its pixels
-# are the same. The second is a tile that lacks a look, but whose objects stand until a run chooses it.
+# their objects, and the other, with the hash of the file before, once an edit has moved some.
+THINNED, MOVED_FROM = "thinned", "moved_from"
+# For a detector, `source` is the model's name, or else says why a look is due. It is NULL after an edit that may show more of a
+# thing, and outdated for any other cause. A tile that is passed over keeps its objects as they are, until a run chooses it.
 OUTDATED, PASSED_OVER = "outdated", "passed over"
 IS_PENDING = f"(coalesce(source, '{OUTDATED}') = '{OUTDATED}')"
-# A condition on `layer_images` and `images`.
-HAS_GIVEN_NAME = "(parse_filename(given_name, 'both_slash') = parse_filename(path, 'both_slash'))"
 
 
 class Layer(NamedTuple):

@@ -19,6 +19,9 @@ from ..udfs.values import Row, Window
 from . import rows
 from .layers import Covered, cover
 
+# In pixels: how far from its place a speck may end, after a picture has been shrunk and put back.
+_NUDGE = 4
+
 
 class Sighting(NamedTuple):
     """All the objects of one image in one layer, described. `window` is what was looked at, if that is not all of the file."""
@@ -28,8 +31,8 @@ class Sighting(NamedTuple):
     window: Window | None = None
     # Whether a thing that the picture's edge had cut off may be in view now.
     may_grow: bool = False
-    # Whether these are the very annotations that the image had, so that their values tell which is which.
-    is_repeated: bool = False
+    # Whether these very annotations were there before edits moved their objects, so that their values tell which is which.
+    is_put_back: bool = False
 
 
 @dataclass
@@ -63,7 +66,7 @@ def replace(
         image, objects, old = sighting.image, sighting.objects, before[sighting.image.image_id]
         pairs = _pairs(sighting, old)
         revised += [
-            in_place_of(old[other], objects[place])
+            in_place_of(old[other], objects[place], layer)
             for place, other in pairs.items()
             if not old[other]["as_given"]["by_hand"]
         ]
@@ -97,7 +100,8 @@ def _pairs(sighting: Sighting, old: list[Row]) -> dict[int, int]:
     for place, row in enumerate(new):
         if place not in pairs and (other := left.get(row["mask_value"])) is not None and has_class_of(old[other], row):
             rest = old_masks[other]
-            if sighting.is_repeated or masks[place].shared(rest) > PART_OF * rest.area:
+            is_nudged = sighting.is_put_back and rest.box.grown(_NUDGE).meets(masks[place].box)
+            if is_nudged or masks[place].shared(rest) > PART_OF * rest.area:
                 pairs[place] = left.pop(row["mask_value"])
     return pairs
 
@@ -111,8 +115,8 @@ def has_class_of(old: Row, new: Row) -> bool:
     return bool(new["class"] == old["as_given"]["name"])
 
 
-def in_place_of(old: Row, new: Row) -> Row:
-    row = new | {"region_id": old["region_id"], "as_given": new["as_given"] | {"layer": old["as_given"]["layer"]}}
+def in_place_of(old: Row, new: Row, layer: str) -> Row:
+    row = new | {"region_id": old["region_id"], "as_given": new["as_given"] | {"layer": layer}}
     if old["class"] == old["as_given"]["name"]:
         return row
     if new["class"] == old["class"]:  # The class is known to be the user's only while the given name differs.

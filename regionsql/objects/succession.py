@@ -151,7 +151,12 @@ class Succession:
                 if (last := self._last_pending(Mask.union([mask, heir.mask]) if heir else mask, tiles)) is not None:
                     moves.add(old, mask, last, tiles[last])
                 elif heir:
-                    moves.add(in_place_of(old, heir.row) | {"image_id": image_id}, heir.mask, heir.home, heir.corner)
+                    moves.add(
+                        in_place_of(old, heir.row, self._layer) | {"image_id": image_id},
+                        heir.mask,
+                        heir.home,
+                        heir.corner,
+                    )
                     gone.append(heir.row)
                     self._paired |= {old["region_id"], heir.region_id}
                     self._tally.matched += 1

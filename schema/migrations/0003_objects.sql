@@ -60,7 +60,7 @@ COMMENT ON COLUMN $objects.score IS 'How sure the model was of it. NULL if none 
 COMMENT ON COLUMN $objects.iscrowd IS 'Whether it was annotated as a crowd: many things under one mask.';
 COMMENT ON COLUMN $objects.object_mask IS 'Its box and area in the image''s pixels, and where its runs start and end, as row × (width + 1) + column in that box.';
 COMMENT ON COLUMN $objects.object_links IS 'For inside: the labels of what it encloses, and the ids in other tiles of what it encloses and is inside.';
-COMMENT ON COLUMN $objects.as_given IS 'How it came in, for exports to give back. The polygons are empty for what was only a box. An edit that moves it drops its shapes.';
+COMMENT ON COLUMN $objects.as_given IS 'How it came in, and into which layer, for exports to give back. The polygons are empty for what was only a box. An edit that moves it drops its shapes.';
 COMMENT ON COLUMN $objects.area IS 'As in regions.';
 COMMENT ON COLUMN $objects.cx IS 'As in regions.';
 COMMENT ON COLUMN $objects.cy IS 'As in regions.';
@@ -106,6 +106,6 @@ CREATE TABLE $layer_images (
 COMMENT ON TABLE $layer_images IS 'An image that a layer covers, also if it has no object there.';
 COMMENT ON COLUMN $layer_images.image_id IS 'The image.';
 COMMENT ON COLUMN $layer_images.layer IS 'The layer.';
-COMMENT ON COLUMN $layer_images.source IS 'The model that looked at it, or a digest of its annotations. NULL, outdated or passed over where it is due for another look.';
+COMMENT ON COLUMN $layer_images.source IS 'The model that looked at it, or a digest of its annotations. It is NULL, "outdated" or "passed over" if it is due for another look.';
 COMMENT ON COLUMN $layer_images.given_id IS 'Its id in the COCO file. Of a raster''s tiles, the first has it.';
 COMMENT ON COLUMN $layer_images.given_name IS 'Its file_name there.';
