@@ -65,6 +65,9 @@ _LUV = (pa.float32(),) * 3
 _SOURCE = (pa.binary(), pa.bool_(), pa.string())
 _SETTINGS = (pa.string(), _DOUBLE)
 _TWO_GRAPHS = (GRAPH, GRAPH, _DOUBLE, _DOUBLE, _DOUBLE)
+_PLACED_MASK = pa.struct(
+    {"x": pa.int64(), "y": pa.int64(), "width": pa.int32(), "pixels": pa.int64(), "edges": pa.list_(pa.int32())}
+)
 _WEIGHTS = ", ".join(f"{cue.name} := " for cue in REGION_CUES)
 
 # The cues that the kernel of `region_dist` adds up beside meaning, in its order; and a row as it reads it.
@@ -160,6 +163,7 @@ FUNCTIONS = {
             "iou(a, b)",
             "SELECT count(*) AS drawn_twice FROM objects a JOIN objects b USING (image_id, layer)\n"
             "WHERE a.region_id < b.region_id AND iou(a, b) > 0.9",
+            (Kernel("overlap.iou", (_PLACED_MASK, _PLACED_MASK), _DOUBLE),),
         ),
     ],
     "Whole images": [

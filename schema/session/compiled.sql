@@ -12,6 +12,10 @@ CREATE OR REPLACE TEMP MACRO graph_match(a, b, color := $graph_color, texture :=
         a::$graph_type, b::$graph_type,
         _rq_weighted('color', color, 1), _rq_weighted('texture', texture, 1), _rq_weighted('layout', layout, 1)
     );
+CREATE OR REPLACE TEMP MACRO _rq_iou(a, b) AS ${kernel}iou(
+    {x: a.x + a.mask.x, y: a.y + a.mask.y, width: a.mask.width, pixels: a.mask.pixels, edges: a.mask.edges},
+    {x: b.x + b.mask.x, y: b.y + b.mask.y, width: b.mask.width, pixels: b.mask.pixels, edges: b.mask.edges}
+);
 
 CREATE OR REPLACE TEMP MACRO _rq_hex(l, u, v) AS ${kernel}hex_color(l::FLOAT, u::FLOAT, v::FLOAT);
 CREATE OR REPLACE TEMP MACRO _rq_color_name(color) AS coalesce(${kernel}hex_name(color::VARCHAR), _rq_term(_rq_rgb(color)));

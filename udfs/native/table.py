@@ -30,6 +30,6 @@ PLACES = {
     "scalar_function_set_error": 221,
 }
 # The numbers of the enum duckdb_type.
-TYPE_IDS = {"int8": 2, "int32": 4, "uint8": 6, "float": 10, "double": 11, "string": 17}
+TYPE_IDS = {"int8": 2, "int32": 4, "int64": 5, "uint8": 6, "float": 10, "double": 11, "string": 17}
 # The symbol of the extension's own copy of the table.
 TABLE = "regionsql_duckdb_api"
