@@ -106,7 +106,7 @@ class Run(NamedTuple):
 
     pending: Collection[int] = ()
     settled: Collection[int] = ()
-    # Those of files that only an edit has outdated. There a thing that the edge had cut off may have grown.
+    # The pending ones that may show more of a thing than before, to the same detector.
     edited: Collection[int] = ()
 
     @classmethod
