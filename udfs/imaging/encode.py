@@ -6,6 +6,7 @@ import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngImageFile
 
+from ..values import Window
 from .picture import Picture, opaque
 
 THUMBNAIL_SIDE = 192
@@ -41,7 +42,9 @@ def encode_thumbnail(picture: Picture, side: int = THUMBNAIL_SIDE, lossless: boo
     image = Image.fromarray(picture.rgb)
     if not picture.valid.all():
         image.putalpha(Image.fromarray(picture.valid))
-    image.thumbnail((side, side), Image.Resampling.HAMMING)
+    if max(image.size) > side:  # Pillow's own `thumbnail` may leave a thin picture no pixels.
+        size = Window(0, 0, *image.size).scaled_size(side / max(image.size))
+        image = image.resize(size, Image.Resampling.HAMMING, reducing_gap=2)
     buffer = io.BytesIO()
     image.save(buffer, "WEBP", lossless=lossless, quality=0 if lossless else 60, method=0)
     return buffer.getvalue()
