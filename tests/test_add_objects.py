@@ -232,13 +232,13 @@ def test_the_commands(two, tmp_path):
     two.close()
     (tmp_path / "c.json").write_text(json.dumps(coco()), encoding="utf-16")
     assert (
-        "1 new objects in 1 images, in the layer mine"
+        "1 new object in 1 image, in the layer mine"
         in cli("add-objects", two.path, tmp_path / "c.json", "--layer", "mine").stderr
     )
     found = cli("search", two.path, "red", "--layer", "mine").stdout.splitlines()
     with regionsql.connect(two.path, read_only=True) as db:
         assert [int(line.split(",")[0]) for line in found[1:]] == list(masks(db))
-    assert cli("remove-objects", two.path, "mine").stderr == "1 objects removed\n"
+    assert cli("remove-objects", two.path, "mine").stderr == "1 object removed\n"
 
 
 def test_adding_again_restores_what_was_removed_and_an_ingest_does_not(db, tmp_path):
@@ -390,12 +390,30 @@ def test_a_numbered_label_names_its_region_and_its_object(db, tmp_path, classes,
     assert column(db, "SELECT class FROM regions UNION ALL SELECT class FROM objects") == ["dog", "dog"]
 
 
-def test_a_parquet_file_stands_in_for_the_photos_beside_the_annotations(db, tmp_path):
+@pytest.mark.parametrize("as_masks", [False, True])
+def test_a_parquet_file_stands_in_for_the_photos_beside_the_annotations(db, tmp_path, as_masks):
     lay_out(tmp_path, {"loose/a.png": None, "loose/c.json": coco()})
     image = {"bytes": (tmp_path / "loose" / "a.png").read_bytes(), "path": "a.png"}
     pq.write_table(pa.table({"image": [image]}), tmp_path / "set.parquet")
-    db.ingest(tmp_path / "set.parquet", workers=0), db.add_objects(tmp_path / "loose" / "c.json")
+    if as_masks:
+        assert not db.ingest(tmp_path / "set.parquet", masks=tmp_path / "loose" / "c.json", workers=0).errors
+    else:
+        db.ingest(tmp_path / "set.parquet", workers=0), db.add_objects(tmp_path / "loose" / "c.json")
     assert boxes(db) == [tuple(BOX)]
+
+
+def test_a_blob_does_not_stand_in_for_another_picture_of_its_name(db, tmp_path):
+    lay_out(tmp_path, {"loose/a.png": None, "loose/c.json": coco(), "other/a.png": None})
+    blobs = pa.table({"name": ["a.png"], "image": [(tmp_path / "other" / "a.png").read_bytes()]})
+    report = db.ingest(blobs, masks=tmp_path / "loose" / "c.json", workers=0)
+    assert "is for another image of that name" in report.errors["a.png"] and boxes(db) == []
+
+
+def test_blobs_that_are_copies_share_their_annotations_as_files_do(db, tmp_path):
+    lay_out(tmp_path, {"labels/c.json": coco()})
+    blobs = pa.table({"name": ["one/a.png", "two/a.png"], "image": [encoded(picture(), "PNG")] * 2})
+    assert not db.ingest(blobs, masks=tmp_path / "labels" / "c.json", workers=0).errors
+    assert boxes(db) == [tuple(BOX)] * 2
 
 
 def test_classes_by_name_are_refused(two):

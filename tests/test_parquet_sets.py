@@ -190,7 +190,7 @@ def test_ingesting_again_keeps_what_the_user_wrote(db, tmp_path):
     assert not db.ingest(file, rescan=True, workers=0).errors and db.execute(rows).fetchall() == before
 
     written(tmp_path, columns | {"label": ["A", "B"], "boxes": [[1], [3]], "note": ["x", "y"]})
-    assert "1 rows" in db.ingest(file).warnings[str(file)]
+    assert "1 row from" in db.ingest(file).warnings[str(file)]
     assert db.execute(rows).fetchall() == [(1, "A", "checked"), (1, "mine", "row"), (2, "mended", None)]
     assert column(db, "SELECT boxes FROM dataset_rows WHERE image_id = 2") == [[3]]
     assert column(db, "SELECT source_note FROM dataset_rows ORDER BY 1") == ["x", "y", None]

@@ -86,7 +86,7 @@ def test_the_command_line_asks_for_the_option_and_takes_it(tmp_path):
     lay_out(tmp_path, one_image(f"{LINE} 0.87 1"))
     command = "ingest", "a.duckdb", "images", "--masks", "labels", "--workers", "0"
     assert "--yolo-shapes polygons" in cli(*command, cwd=tmp_path).stderr
-    assert "1 new regions" in cli(*command, "--yolo-shapes", "polygons", cwd=tmp_path).stderr
+    assert "1 new region " in cli(*command, "--yolo-shapes", "polygons", cwd=tmp_path).stderr
 
 
 @pytest.mark.parametrize("line", POSES)

@@ -11,6 +11,7 @@ from ..udfs.imaging.mask_reader import exif_orientation, read_mask
 from ..udfs.segment.masks import check_size
 from ..udfs.settings import Settings
 from ..udfs.values import MAX_REGIONS, Analysis, Source
+from ..wording import counted
 from .frame import Frame, choose_frame
 from .objects import Fault, Objects, Shape
 
@@ -125,7 +126,7 @@ def _objects(shapes: list[Shape], frame: Frame, panoptic: np.ndarray | None) -> 
         for place, shape in enumerate(shapes)
         if not seen[place]
     ]
-    warning = f"{len(lost):,} objects have no region: {', '.join(lost[:20])}" if lost else None
+    warning = f"{counted(len(lost), 'object', ('has', 'have'))} no region: {', '.join(lost[:20])}" if lost else None
     if not seen.any():
         return Drawn(np.zeros_like(values), {0: (None, None)}, warning)
     return Drawn(values, {place: (shape.value, shape.name) for place, shape in enumerate(shapes)}, warning)

@@ -15,6 +15,7 @@ from pathlib import PurePath
 from typing import Generic, NamedTuple, TypeVar
 
 from ..errors import ImageError
+from ..pixels.identity import hash_file
 from ..udfs.names import path_to_text, text_to_path
 from .folder_names import agreement, are_other_splits, counterpart, essences
 from .objects import Annotation
@@ -68,16 +69,11 @@ class _Claim(NamedTuple):
 
 
 class Pairing:
-    """`holds` tells whether the library has an image with that annotation. `is_blob_of` tells whether a blob has a file's bytes."""
+    """`holds` tells whether the library has an image with that annotation."""
 
-    def __init__(
-        self,
-        annotations: Iterable[Annotation],
-        holds: Callable[[PurePath, Annotation], bool],
-        is_blob_of: Callable[[PurePath, PurePath], bool] = lambda *_: False,
-    ) -> None:
+    def __init__(self, annotations: Iterable[Annotation], holds: Callable[[PurePath, Annotation], bool]) -> None:
         self._annotations, self._images = _Namesakes[Annotation](), _Namesakes[PurePath]()
-        self._holds, self._is_blob_of, self._listed = holds, is_blob_of, set[PurePath]()
+        self._holds, self._listed, self._blob_hashes = holds, set[PurePath](), dict[PurePath, str]()
         self._images_in = cache(_images_in)
         for annotation in annotations:
             for path in annotation.paths:
@@ -88,6 +84,12 @@ class Pairing:
             self._images.add(image, image)
             if are_listed:
                 self._listed.add(image)
+
+    def add_listed(self, image: PurePath, blob_hash: str | None) -> None:
+        """A blob has no file to compare, so its hash tells which files are copies of it."""
+        self.add_images([image], are_listed=True)
+        if blob_hash:
+            self._blob_hashes[image] = blob_hash
 
     def add_with_neighbours(self, images: list[PurePath]) -> None:
         self.add_images(images, are_listed=False)
@@ -194,10 +196,13 @@ class Pairing:
 
     def _are_copies(self, image: PurePath, other: PurePath) -> bool:
         with suppress(OSError):
-            return self._is_blob_of(image, other) or filecmp.cmp(
-                text_to_path(str(image)), text_to_path(str(other)), shallow=False
-            )
+            if image in self._blob_hashes or other in self._blob_hashes:
+                return self._hash(image) == self._hash(other)
+            return filecmp.cmp(text_to_path(str(image)), text_to_path(str(other)), shallow=False)
         return False
+
+    def _hash(self, image: PurePath) -> str:
+        return self._blob_hashes.get(image) or hash_file(text_to_path(str(image)))
 
 
 def _images_in(folder: PurePath) -> dict[str, list[PurePath]]:

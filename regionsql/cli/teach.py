@@ -8,6 +8,7 @@ import typer
 import regionsql
 
 from ..errors import ArgumentError
+from ..wording import without_embedding
 from .options import LibraryPath, OutputFormat
 from .output import print_rows
 
@@ -65,5 +66,5 @@ def classify(
     if found.accuracy is not None:
         print(f"The other examples get {found.accuracy:.0%} of the examples right.", file=sys.stderr)
     if found.unembedded:
-        print(f"{found.unembedded:,} regions have no embedding yet, and are left out.", file=sys.stderr)
+        print(f"Left out: {without_embedding(found.unembedded)}.", file=sys.stderr)
     print(f"Most worth labelling next: {', '.join(map(str, found.to_label[:10]))}", file=sys.stderr)

@@ -23,6 +23,7 @@ from ..storage.retiring import NO_BORDER, retire_errors
 from ..storage.rows import FILE
 from ..storage.settings import merged_settings, store_settings
 from ..storage.theirs import KEYS
+from ..wording import counted
 from . import merged_objects
 from .carry import carry
 from .definitions import Definitions
@@ -46,7 +47,7 @@ def merge(connection: DuckDBPyConnection, home: Path | None, sources: list[Path]
             exports.append(Export(connection, folder, source))
 
         target = Definitions(connection, report.warnings)
-        objects_before = scalar(connection, counted := f"SELECT count(*) FROM {target.layout.objects.rows}")
+        objects_before = scalar(connection, count_objects := f"SELECT count(*) FROM {target.layout.objects.rows}")
         with transaction(connection):
             for export in exports:  # DuckDB cannot alter a table whose rows the transaction has changed.
                 target.add(export)
@@ -56,8 +57,8 @@ def merge(connection: DuckDBPyConnection, home: Path | None, sources: list[Path]
             scratch.enter_context(uninterrupted())
         target.finish()
     if recorded_model(connection, target.layout) and (count := unembedded(connection, target.layout)):
-        report.warnings["not embedded"] = f"{count:,} regions: run embed, or the next ingest will"
-    report.objects = scalar(connection, counted) - objects_before
+        report.warnings["not embedded"] = f"{counted(count, 'region')}: run embed, or the next ingest will"
+    report.objects = scalar(connection, count_objects) - objects_before
     report.ids = pa.concat_tables(maps)
     return report
 

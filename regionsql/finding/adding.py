@@ -18,9 +18,8 @@ from ..ingest.annotation_sources import AnnotationSet, Source, checked_source, r
 from ..ingest.masks import Masks
 from ..ingest.report import Report
 from ..objects.layers import layer_name, sources
-from ..pixels.identity import hash_file
 from ..storage.blobs import is_blob
-from ..udfs.names import path_to_text, text_to_path
+from ..udfs.names import path_to_text
 from ..udfs.settings import Settings
 from ..work.progress import Progress
 from .importing import Import
@@ -89,12 +88,10 @@ def _paired(
     files = "SELECT path, any_value(modified_ns), any_value(content_hash) FROM images WHERE NOT missing GROUP BY 1 ORDER BY 1"
     hashes = {path: own if is_blob(time_ns) else None for path, time_ns, own in connection.execute(files).fetchall()}
 
-    def is_blob_of(image: PurePath, file: PurePath) -> bool:
-        return bool(own := hashes.get(str(image))) and own == hash_file(text_to_path(str(file)))
-
-    paths, pairing, paired = list(hashes), Pairing(found.annotations, lambda *_: False, is_blob_of), {}
-    pairing.add_images(map(PurePath, paths), are_listed=True)
-    for path in paths:
+    pairing, paired = Pairing(found.annotations, lambda *_: False), {}
+    for path, blob_hash in hashes.items():
+        pairing.add_listed(PurePath(path), blob_hash)
+    for path in hashes:
         try:
             if annotation := pairing.find(PurePath(path)):
                 paired[path] = annotation

@@ -11,6 +11,7 @@ from ..objects import rows
 from ..objects.layers import THINNED, Covered, cover, known_layer, mark, record, sources
 from ..objects.relations import changing
 from ..storage.writings import writings
+from ..wording import counted
 
 _IMAGES_AT_ONCE = 2000
 
@@ -22,8 +23,8 @@ class Removed(list[int]):
         self.kept: list[int] = []
 
     def __str__(self) -> str:
-        kept = f"; {len(self.kept):,} stay since you wrote on them: force it to remove them too" if self.kept else ""
-        return f"{len(self):,} objects removed{kept}"
+        kept = f"; {len(self.kept):,} kept for what you wrote: force it to remove all" if self.kept else ""
+        return f"{counted(len(self), 'object')} removed{kept}"
 
 
 def remove_objects(connection: DuckDBPyConnection, name: Any, conditions: list[str], force: bool) -> Removed:

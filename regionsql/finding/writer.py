@@ -13,6 +13,7 @@ from ..objects.relations import changing
 from ..objects.replacing import Sighting, Tally, replace
 from ..objects.succession import Run
 from ..storage.writings import writings
+from ..wording import counted
 from ..work.batches import BatchWriter
 
 COMMIT_SECONDS = 3.0
@@ -40,11 +41,15 @@ class ObjectReport(Tally, Warns):
             "found again": self.matched,
             "removed": self.removed,
             "kept for what you wrote on them": self.kept,
-            "images unchanged": self.unchanged,
-            "files failed": len(self.errors),
         }
-        others = "".join(f"; {count:,} {word}" for word, count in words.items() if count)
-        return f"{self.added:,} new objects in {self.images:,} images, in the layer {self.layer}, in {self.seconds:.1f} s{others}"
+        found = f"{counted(self.added, 'new object')} in {counted(self.images, 'image')}"
+        parts = [f"{found}, in the layer {self.layer}, in {self.seconds:.1f} s"]
+        parts += [f"{count:,} {word}" for word, count in words.items() if count]
+        if self.unchanged:
+            parts.append(f"{counted(self.unchanged, 'image')} unchanged")
+        if self.errors:
+            parts.append(f"{counted(len(self.errors), 'file')} failed")
+        return "; ".join(parts)
 
 
 class Writer(BatchWriter[Sighting]):

@@ -16,6 +16,7 @@ from ..errors import ArgumentError, one_line
 from ..pixels.dataset_images import Source, files_in, places_of
 from ..udfs.imaging.formats import SUFFIXES, looks_like_image
 from ..udfs.names import path_to_text
+from ..wording import counted
 from .dataset_rows import TABLE, store_rows
 from .files import Entry, resolve
 from .report import Report
@@ -98,7 +99,7 @@ class Dataset:
                     self._names[-1].append(name)
                     yield self._entry(name, content, path)
         except (OSError, ValueError, pa.ArrowException) as error:
-            self._report.errors[self.name] = f"is damaged after {len(self._names):,} rows: {one_line(error)}"
+            self._report.errors[self.name] = f"is damaged after {counted(len(self._names), 'row')}: {one_line(error)}"
 
     def _entry(self, name: str, content: bytes | None, path: str | None) -> Entry:
         if not content and not path:
@@ -136,7 +137,8 @@ class Dataset:
         try:
             if outranked := store_rows(connection, self._names, rows):
                 self._report.warnings[self.name] = (
-                    f"differs in {outranked:,} rows from values in {TABLE} that may be yours. They stay until you delete their rows"
+                    f"differs in {counted(outranked, 'row')} from values in {TABLE} that may be yours. "
+                    "They stay until you delete their rows"
                 )
         except duckdb.InterruptException:
             raise

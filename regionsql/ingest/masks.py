@@ -73,7 +73,7 @@ class Masks:
     def attach(self, entry: Entry) -> None:
         """Give an entry its mask, or raise ImageError."""
         image = PurePath(entry.path)
-        self._pairing.add_images([image], are_listed=True)
+        self._pairing.add_listed(image, entry.content_hash if entry.is_blob else None)
         if found := self._pairing.find(image):
             self.given[entry.path] = found
             if entry.blob is not None:

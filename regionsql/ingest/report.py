@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from ..wording import counted, without_embedding
+
 if TYPE_CHECKING:
     import pyarrow as pa
 
@@ -50,6 +52,6 @@ class Report(Warns):
             if (count := getattr(self, name))
         ]
         counts = ", ".join([f"{self.added:,} added", *others])
-        left = f"; {self.unembedded:,} regions have no embedding yet" if self.unembedded else ""
-        objects = f" and {self.objects:,} objects" if self.objects else ""
-        return f"{counts}; {self.regions:,} new regions{objects} in {self.seconds:.1f} s{left}"
+        left = f"; {without_embedding(self.unembedded)}" if self.unembedded else ""
+        objects = f" and {counted(self.objects, 'object')}" if self.objects else ""
+        return f"{counts}; {counted(self.regions, 'new region')}{objects} in {self.seconds:.1f} s{left}"

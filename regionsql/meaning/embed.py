@@ -21,6 +21,7 @@ from ..udfs.arrow import MEANING
 from ..udfs.meaning.hub import DEFAULT_MODEL
 from ..udfs.meaning.model import Model, Vectors, as_bytes, model_of, open_model, unit
 from ..udfs.meaning.words import vocabulary, vocabulary_vectors
+from ..wording import counted
 from ..work.batches import BatchWriter
 from ..work.jobs import Failed
 from ..work.progress import Progress
@@ -48,9 +49,10 @@ class EmbedReport:
     objects: int = 0
 
     def __str__(self) -> str:
-        left = f"; {len(self.left):,} files and {self.unembedded:,} regions left for later" if self.left else ""
-        objects = f", with {self.objects:,} objects," if self.objects else ""
-        return f"{self.images:,} images and {self.regions:,} regions{objects} embedded in {self.seconds:.1f} s{left}"
+        done = f"{counted(self.images, 'image')} and {counted(self.regions, 'region')}"
+        left = f"; {counted(len(self.left), 'file')} and {counted(self.unembedded, 'region')} left for later"
+        objects = f", with {counted(self.objects, 'object')}," if self.objects else ""
+        return f"{done}{objects} embedded in {self.seconds:.1f} s{left if self.left else ''}"
 
 
 class _Writer(BatchWriter[pa.Table]):

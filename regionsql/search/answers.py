@@ -18,6 +18,7 @@ from ..index.tables import Index, paths, worth_loading
 from ..index.unsuited import Changed, Unsuited
 from ..udfs.cues.graph import Graph
 from ..udfs.tables import IMAGES, REGIONS, Table
+from ..wording import without_embedding
 from .request import Batch, Composition, Search, Term
 from .results import Results
 from .sql import batch_sql, composition_sql, distance_sql, marks_sql, search_sql
@@ -85,7 +86,7 @@ def _left_out(session: Session, terms: Iterable[Term]) -> int:
     """How many regions a search by meaning cannot see."""
     embedded = any(term.cue.is_optional for term in terms) and session.embedded
     if embedded and embedded.missing:
-        note = f"{embedded.missing:,} regions have no embedding yet, and are left out. Run embed to fill them in."
+        note = f"{without_embedding(embedded.missing)}, and will not be found until you run embed."
         logging.getLogger("regionsql").warning(note)
     return embedded.missing if embedded else 0
 
