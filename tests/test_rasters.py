@@ -64,9 +64,9 @@ def test_outlines_lie_on_known_shapes(db, tmp_path, transform):
     )
 
 
-def test_a_last_tile_of_one_pixel_has_a_region_and_a_picture(db, tmp_path):
-    assert not db.ingest(geotiff(tmp_path / "a.tif", bands(GREEN, size=(513, 513))), workers=0).errors
-    assert one(db, "SELECT sum(area * width * height) FROM regions JOIN images USING (image_id)") == 513**2
+def test_a_raster_of_one_row_has_regions_and_pictures(db, tmp_path):
+    assert not db.ingest(geotiff(tmp_path / "a.tif", bands(GREEN, size=(1, 1024))), workers=0).errors
+    assert one(db, "SELECT sum(area * width * height) FROM regions JOIN images USING (image_id)") == 1024
     assert all(min(db.show(each).size) > 0 for each in column(db, "SELECT image_id FROM images"))
 
 

@@ -1,5 +1,6 @@
 """Every ordinary file is read right. The tests make the files."""
 
+import io
 import struct
 import zlib
 from datetime import datetime
@@ -9,9 +10,12 @@ import pytest
 import tifffile
 from helpers import BLUE, GREEN, RED, bands, column, disc, encoded, one, save
 from PIL import ExifTags, Image, ImageCms
+from PIL.PngImagePlugin import PngInfo
 from skimage import data as samples
 
 from regionsql.udfs.imaging import opening
+from regionsql.udfs.imaging.encode import encode_thumbnail
+from regionsql.udfs.imaging.picture import Picture
 from regionsql.udfs.imaging.reader import read
 from regionsql.udfs.imaging.signals import from_codes, signalled_to_srgb
 
@@ -87,9 +91,9 @@ def to_lab(image):
     )
 
 
-def png(width, height, depth, kind, rows, extra=()):
+def png(width, height, depth, kind, rows, extra=(), interlaced=False):
     chunks = [
-        (b"IHDR", struct.pack(">IIBBBBB", width, height, depth, kind, 0, 0, 0)),
+        (b"IHDR", struct.pack(">IIBBBBB", width, height, depth, kind, 0, 0, interlaced)),
         *extra,
         (b"IDAT", zlib.compress(rows)),
         (b"IEND", b""),
@@ -284,3 +288,29 @@ def test_the_public_samples(db, data):
     for labels in others:
         table = np.histogram2d(first.ravel(), labels.ravel(), np.arange(-1.5, 30))[0]
         assert min(table.max(axis=0).sum(), table.max(axis=1).sum()) > 0.9 * first.size
+
+
+def test_an_interlaced_png_keeps_its_transparent_colour():
+    key, other = struct.pack(">3H", 0x1234, 0x5678, 0x9ABC), bytes(6)
+    # Of two pixels in a row, the first pass has the left one and the sixth the right.
+    content = png(2, 1, 16, 2, b"\0" + key + b"\0" + other, [(b"tRNS", key)], interlaced=True)
+    assert read(content).valid.tolist() == [[False, True]]
+
+
+@pytest.mark.parametrize(
+    ("size", "expected"),
+    [((256, 174), (192, 131)), ((5000, 20), (192, 1)), ((1, 192), (1, 192)), ((2, 384), (1, 192)), ((9, 1), (9, 1))],
+)
+def test_a_thumbnail_has_the_size_that_libraries_hold(size, expected):
+    picture = Picture(np.zeros((*size[::-1], 3), np.uint8), np.ones(size[::-1], bool), *size)
+    assert Image.open(io.BytesIO(encode_thumbnail(picture))).size == expected
+
+
+@pytest.mark.parametrize("kind", ["graded palette", "damaged EXIF"])
+def test_a_pillow_image_finds_what_its_file_does(photos, tmp_path, kind):
+    image, texts = Image.fromarray(bands(RED, BLUE, GREEN)).quantize(3), PngInfo()
+    texts.add_text("Raw profile type exif", "\nexif\n4\nnot hexadecimal")
+    options = {"transparency": bytes([0, 200, 255])} if kind == "graded palette" else {"pnginfo": texts}
+    image.save(file := tmp_path / "a.png", **options)
+    by_image, by_file = (photos.similar_images(each, 3) for each in (Image.open(file), file))
+    assert [each.distance for each in by_image] == [each.distance for each in by_file]

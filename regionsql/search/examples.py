@@ -211,9 +211,13 @@ def _encoded(pixels: Any) -> bytes:
     """A Pillow image or an array as a TIFF, which holds every mode, with the profile and the orientation."""
     from PIL import Image, ImageOps
 
+    from ..udfs.imaging.metadata import upright
+
     try:
-        image = Image.fromarray(pixels) if isinstance(pixels, np.ndarray) else ImageOps.exif_transpose(pixels)
-        image = image.convert("RGBA") if "transparency" in image.info else image
+        image = Image.fromarray(pixels) if isinstance(pixels, np.ndarray) else pixels
+        # Damaged EXIF would stop the turning, even where there is nothing to turn.
+        image = ImageOps.exif_transpose(image) if any(upright(image)) else image.copy()
+        image = image.convert("RGBA") if image.mode != "LA" and image.has_transparency_data else image
         image.save(file := io.BytesIO(), "TIFF")
     except (TypeError, OSError) as error:
         raise ArgumentError(f"cannot search for these pixels; an array must hold uint8 colours: {error}") from None

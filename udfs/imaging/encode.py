@@ -6,7 +6,6 @@ import numpy as np
 from PIL import Image
 from PIL.PngImagePlugin import PngImageFile
 
-from ..values import Window
 from .picture import Picture, opaque
 
 THUMBNAIL_SIDE = 192
@@ -42,9 +41,12 @@ def encode_thumbnail(picture: Picture, side: int = THUMBNAIL_SIDE, lossless: boo
     image = Image.fromarray(picture.rgb)
     if not picture.valid.all():
         image.putalpha(Image.fromarray(picture.valid))
-    if max(image.size) > side:  # Pillow's own `thumbnail` may leave a thin picture no pixels.
-        size = Window(0, 0, *image.size).scaled_size(side / max(image.size))
-        image = image.resize(size, Image.Resampling.HAMMING, reducing_gap=2)
+    # Edits are told by a thumbnail's bytes, so its size must round as Pillow's does. But that may leave a thin one no pixels.
+    if min(image.size) * side <= max(image.size):
+        image = image.resize(
+            (side, 1) if image.width > image.height else (1, side), Image.Resampling.HAMMING, reducing_gap=2
+        )
+    image.thumbnail((side, side), Image.Resampling.HAMMING)
     buffer = io.BytesIO()
     image.save(buffer, "WEBP", lossless=lossless, quality=0 if lossless else 60, method=0)
     return buffer.getvalue()

@@ -35,6 +35,7 @@ def _transparent_key(image: Image.Image) -> int | tuple[int, ...] | None:
     """A PNG's transparent colour, on the scale of the decoded pixels and not of the file."""
     key = image.info.get("transparency")
     stored = image.tile[0].args if isinstance(image, PngImageFile) and image.tile else None
+    stored = stored[0] if isinstance(stored, tuple) else stored  # An interlaced file's has a flag beside it.
     if isinstance(key, tuple) and stored == "RGB;16B":
         return tuple(channel >> 8 for channel in key)
     if isinstance(key, int) and stored in ("L;2", "L;4"):
