@@ -5,9 +5,10 @@ import unicodedata
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from annotated import LINE, NOTHING, THING, coco, ingested, lay_out, picture, regions
-from helpers import encoded
+from helpers import column, encoded
 
 MASK = np.zeros((100, 200), np.uint8)
 MASK[20:60, 20:80] = 1
@@ -151,3 +152,45 @@ def test_a_rescan_takes_away_the_regions_that_an_image_had_of_its_namesake(db, t
     present = db.execute("SELECT path FROM images WHERE NOT missing").fetchall()
     assert (present, list(report.errors)) == ([(str(tmp_path / "train/a.png"),)], [str(tmp_path / "val/a.png")])
     assert (report.missing, db.execute("SELECT count(*) FROM region_tags").fetchone()) == (is_tagged, (is_tagged,))
+
+
+def pack(file, content):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(pa.table({"image": [{"bytes": content, "path": "1.png"}]}), file)
+    return file
+
+
+@pytest.mark.parametrize("as_masks", [False, True])
+@pytest.mark.parametrize(
+    ("own", "other", "labels"),
+    [
+        ("data/validation-00000-of-00001.parquet", "data/train-00000-of-00001.parquet", "val"),
+        ("default/val/0000.parquet", "default/train/0000.parquet", "val"),
+        ("day.parquet", "night.parquet", "day"),
+    ],
+)
+def test_a_row_never_takes_the_labels_of_another_parquet_file(db, tmp_path, own, other, labels, as_masks):
+    lay_out(tmp_path, {f"labels/{labels}/1.txt": LINE})
+    files = [pack(tmp_path / other, encoded(picture()[::-1])), pack(tmp_path / own, encoded(picture()))]
+    for file in files:
+        db.ingest(file, masks=tmp_path / "labels" if as_masks else None, workers=0)
+    if not as_masks:
+        db.add_objects(tmp_path / "labels")
+    labelled = """SELECT path FROM images
+        WHERE image_id IN (SELECT image_id FROM objects UNION SELECT image_id FROM regions WHERE class IS NOT NULL)"""
+    assert column(db, labelled) == [f"{files[1]}#0/1.png"]
+
+
+def test_a_copy_in_parquet_takes_its_labels_whatever_its_split_is_called(db, tmp_path):
+    lay_out(tmp_path, {"labels/val/1.txt": LINE, "images/val/1.png": None})
+    file = pack(tmp_path / "data" / "train.parquet", (tmp_path / "images/val/1.png").read_bytes())
+    assert db.ingest(file, masks=tmp_path / "labels", workers=0).objects == 1
+
+
+def test_a_row_whose_loose_copy_changes_keeps_its_labels_and_says_why_it_fails(db, tmp_path):
+    lay_out(tmp_path, {"labels/train/1.txt": LINE, "images/train/1.png": None})
+    file = pack(tmp_path / "data" / "train.parquet", (tmp_path / "images/train/1.png").read_bytes())
+    db.ingest(file, masks=tmp_path / "labels", classes=["thing"], workers=0)
+    lay_out(tmp_path, {"images/train/1.png": picture()})
+    assert "images/train/1.png, whose bytes differ" in db.ingest(file, workers=0).errors[f"{file}#0/1.png"]
+    assert "thing" in column(db, "SELECT class FROM regions")

@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Iterable
 from functools import lru_cache
 from itertools import takewhile
 from pathlib import PurePath
@@ -9,13 +10,16 @@ from pathlib import PurePath
 # These say what a folder holds, and not which part of a set that is.
 _ROLE = re.compile(r"image|img|photo|label|mask|annotation|segm|^(gt|seg|ann)(s|fine|coarse)?$")
 _SPLIT = re.compile(r"(train|val|test)(?:ing|id|idation)?\d*")
+# A row of a Parquet file is named as if in a folder, such as train-00000-of-00002.parquet#17.
+_AFTER_SPLIT = re.compile(r"(?:(?:^|[-_])\d+-of-\d+.*|^\d+)?\.parquet(?:#.*)?$", re.IGNORECASE)
 _by_folder = lru_cache(maxsize=1 << 16)
 
 
 @_by_folder
 def _essence(name: str) -> tuple[str, ...]:
     """That of train_images is train, and images has none."""
-    return tuple(word for word in re.split(r"[_\-. ]+", name.casefold()) if word and not _ROLE.search(word))
+    words = re.split(r"[_\-. ]+", _AFTER_SPLIT.sub("", name).casefold())
+    return tuple(word for word in words if word and not _ROLE.search(word))
 
 
 @_by_folder
@@ -48,6 +52,21 @@ def are_other_splits(images: PurePath, named: PurePath) -> bool:
         return False
     ours, theirs = (_SPLIT.fullmatch("_".join(_essence(each.parts[places[0]]))) for each in (images, named))
     return bool(ours and theirs and ours[1] != theirs[1])
+
+
+def is_for_other_rows(image: PurePath, file: PurePath, named: PurePath, siblings: Iterable[str]) -> bool:
+    """For an image in a Parquet file: whether an annotation names another split, or one of the files beside it."""
+    ours, theirs = essences(image.parent.relative_to(file.parent.parent)), essences(PurePath(*named.parts[-2:]))
+    if not set(ours).isdisjoint(theirs[:1]):
+        return False
+    splits = _split_among(ours), _split_among(theirs)
+    if all(splits):
+        return splits[0] != splits[1]
+    return bool(theirs) and any(_AFTER_SPLIT.search(name) and _essence(name) == theirs[0] for name in siblings)
+
+
+def _split_among(folders: Iterable[tuple[str, ...]]) -> str | None:
+    return next((found[1] for words in folders for found in map(_SPLIT.fullmatch, words) if found), None)
 
 
 @_by_folder

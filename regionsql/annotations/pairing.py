@@ -11,13 +11,14 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Generic, NamedTuple, TypeVar
 
 from ..errors import ImageError
+from ..pixels.dataset_images import source_of
 from ..pixels.identity import hash_file
 from ..udfs.names import path_to_text, text_to_path
-from .folder_names import agreement, are_other_splits, counterpart, essences
+from .folder_names import agreement, are_other_splits, counterpart, essences, is_for_other_rows
 from .objects import Annotation
 from .spellings import stem
 
@@ -75,6 +76,7 @@ class Pairing:
         self._annotations, self._images = _Namesakes[Annotation](), _Namesakes[PurePath]()
         self._holds, self._listed, self._blob_hashes = holds, set[PurePath](), dict[PurePath, str]()
         self._images_in = cache(_images_in)
+        self._names_in = cache(_names_in)
         for annotation in annotations:
             for path in annotation.paths:
                 self._annotations.add(path, annotation)
@@ -112,6 +114,18 @@ class Pairing:
                 return own[0]
         return None
 
+    def unknown_owner(self, image: PurePath) -> tuple[Annotation, PurePath] | None:
+        """For an image that has none: one that it might have had, but for a file that the library does not know."""
+        for annotation in self.namesakes(image):
+            owners = self._at_home(annotation)
+            if (
+                owners
+                and set(owners).isdisjoint(self._named(annotation))
+                and not self._points_elsewhere(image, annotation)
+            ):
+                return annotation, owners[0]
+        return None
+
     def has_image(self, annotation: Annotation) -> bool:
         namesakes = (image for image in self._named(annotation) if not self._points_elsewhere(image, annotation))
         return bool(self._at_home(annotation)) or any(namesakes)
@@ -147,6 +161,8 @@ class Pairing:
             theirs = self._claim(other, annotation)
             if theirs < claim or self._has_better(other, theirs):
                 continue
+            if not theirs.lies_at_home and self._points_elsewhere(other, annotation):
+                continue
             # A copy may stand in for its original. Beside it, it is an image that the set gives no objects.
             may_stand_in = theirs == claim or other not in self._listed or self._holds(image, annotation)
             if may_stand_in and self._are_copies(image, other):
@@ -181,6 +197,10 @@ class Pairing:
     def _points_elsewhere(self, image: PurePath, annotation: Annotation) -> bool:
         """Whether it is for a folder beside the image's, even if its own image is gone from there."""
         named = next(path for path in annotation.paths if _key(path.name) == _key(image.name)).parent
+        if source := source_of(str(image)):
+            file = PurePath(source.file)
+            is_elsewhere = is_for_other_rows(image, file, named, self._names_in(file.parent))
+            return is_elsewhere and not any(self._are_copies(image, other) for other in self._at_home(annotation))
         if are_other_splits(image.parent, named):
             return True
         if (folder := counterpart(image.parent, named)) is None or folder == annotation.kept_in:
@@ -214,6 +234,10 @@ def _images_in(folder: PurePath) -> dict[str, list[PurePath]]:
             if stem(name) != name:
                 found[_key(name)].append(PurePath(path_to_text(real), name))
     return found
+
+
+def _names_in(folder: PurePath) -> list[str]:
+    return [each.name for each in Path(text_to_path(str(folder))).glob("*.parquet")]
 
 
 def _is_mask_itself(file: PurePath, annotation: Annotation) -> bool:

@@ -81,6 +81,10 @@ class Masks:
                     self.orientations[entry.path] = exif_orientation(entry.blob)
             if found.refusal:
                 raise ImageError(f"its annotations cannot be used: {found.refusal}")
+        elif taken := self._pairing.unknown_owner(image):
+            raise ImageError(
+                f"has no mask: {taken[0].title} is for {taken[1]}, whose bytes differ. Ingest that file, or move it away"
+            )
         elif not self._is_yolo:  # There, an image with no object needs no file.
             raise ImageError(self._why_none(image))
         entry.mask, entry.mask_hash = self._prepared(found.mask if found else Objects([]))
