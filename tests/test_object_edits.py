@@ -249,6 +249,35 @@ def test_a_correction_is_applied_where_edits_have_left_the_others_in_place(db, f
     assert (report.warnings, report.matched, report.added) == ({}, 3, 1)
 
 
+SLOPE = np.fromfunction(lambda y, x: y > 150 + 0.4 * x, SHAPE)
+DIAGONAL = np.fromfunction(lambda y, x: abs(x - y - 100) < 2, SHAPE)
+PETS = [{"box": (50, 100, 150, 200), "class": "cat"}, {"box": (450, 100, 550, 200), "class": "dog"}]
+SCENE = {"box": (0, 0, 600, 400), "class": "scene"}
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ([SLOPE, ~SLOPE], None),
+        ([DIAGONAL], None),
+        (PETS, None),
+        ([SCENE, PETS[0]], [SCENE, PETS[0] | {"box": (50, 100, 152, 200)}]),
+    ],
+)
+def test_boxes_that_a_mirror_leaves_in_place_do_not_bring_old_labels_back(db, file, before, after):
+    db.add_objects({"a.png": before}, layer="old"), edit(db, file, ImageOps.mirror(photo("coffee")))
+    moved = db.execute(rows := "SELECT region_id, class, cx FROM objects ORDER BY 1").fetchall()
+    assert "has been edited" in db.add_objects({"a.png": after or before}, layer="old").warnings[str(file)]
+    assert db.execute(rows).fetchall() == moved
+
+
+def test_a_correction_is_applied_after_a_trim_that_took_an_object(db, file):
+    corners = [(50, 60, 150, 140), (560, 20, 590, 60)]
+    db.add_objects({"a.png": {"boxes": corners}}, layer="boxes"), edit(db, file, photo("coffee").crop((0, 0, 562, 400)))
+    report = db.add_objects({"a.png": {"boxes": [*corners, (5, 5, 9, 9)]}}, layer="boxes")
+    assert (report.warnings, report.matched) == ({}, 1) and (5, 5, 4, 4) in boxes(db, "layer = 'boxes'")
+
+
 def test_a_tag_does_not_go_to_the_label_that_takes_its_place_in_a_list(db, file):
     cup, _ = masks(db)
     db.tag(cup, "mine"), db.add_objects({"a.png": [CORNER]})

@@ -37,7 +37,7 @@ class Digests(NamedTuple):
 
     def source(self, path: str) -> str:
         sample = ",".join(sorted(self.values)[:_SAMPLE])
-        return f"shapes={self.shapes} facts={self.facts} name={name_digest(path)} sample={sample}"
+        return f"shapes={self.shapes} facts={self.facts} name={name_digest(path)} folder={folder_digest(path)} sample={sample}"
 
     def are_those_of(self, words: Words) -> bool:
         return (words.get("shapes"), words.get("facts")) == (self.shapes, self.facts)
@@ -58,6 +58,10 @@ def words_of(source: str | None) -> Words:
 
 def name_digest(path: str) -> str:
     return _digest(PurePath(path).name)
+
+
+def folder_digest(path: str) -> str:
+    return _digest(str(PurePath(path).parent))
 
 
 def _digest(value: object) -> str:

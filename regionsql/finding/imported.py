@@ -2,24 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from pathlib import PurePath
 from typing import NamedTuple
 
-import numpy as np
 from duckdb import DuckDBPyConnection
 
 from ..annotations.objects import Annotation
-from ..db.statements import among, scalar
-from ..errors import ImageError
+from ..db.statements import scalar
 from ..format.layout import Layout
 from ..objects.layers import MOVED_FROM, THINNED, sources
-from ..pixels.originals import stored_image
 from ..udfs.objects.found import Found
 from ..udfs.values import Row
-from .digests import Digests, Words, name_digest, words_of
-
-# How far rounding may move a box's side in an edit: in pixels, or as a share of the image's longer side if that is more.
-_ROUNDING, _ROUNDING_SHARE = 2, 0.003
+from .digests import Digests, Words, folder_digest, name_digest, words_of
+from .in_place import lie_on_objects
 
 
 class File(NamedTuple):
@@ -55,7 +49,10 @@ class Imported:
             if owner in digests:
                 has_lost_them = not digests[owner].are_much_like(words)
             else:
-                has_lost_them = annotation.given_id is not None or PurePath(owner).parent == PurePath(file.path).parent
+                has_lost_them = annotation.given_id is not None or folder_digest(file.path) in (
+                    folder_digest(owner),
+                    words.get("folder"),
+                )
             if has_lost_them and own.are_much_like(words):
                 reason = f"has the name that {owner} had when it got these annotations"
                 return f"{reason}, and their objects stay with that{_dropped(own, words)}"
@@ -68,32 +65,11 @@ class Imported:
         for words in self._words(file.image_ids):
             if words.get(MOVED_FROM, file.content_hash) != file.content_hash and digests.are_much_like(words):
                 values = None if words["shapes"] == digests.shapes else digests.unchanged_values(words)
-                if self._lie_on_objects(file, draw, values):
+                if lie_on_objects(self._connection, self._layer, file.image_ids[0], draw, values):
                     return None
                 reason = "has been edited since it got these annotations"
                 return f"{reason}, and its objects have moved with it{_dropped(digests, words)}"
         return None
-
-    def _lie_on_objects(self, file: File, draw: Callable[[Row], list[Found]], values: set[int] | None) -> bool:
-        """Whether each one that has one of the values, or each at all, has the box of an object of the layer."""
-        first = stored_image(self._connection, file.image_ids[0])
-        try:
-            drawn = [
-                each.mask.box.corners()
-                for each in draw(first)
-                if values is None or (each.given or {})["mask_value"] in values
-            ]
-        except ImageError:
-            return False
-        found = f"""SELECT coalesce(tile_x, 0) + object_mask.x, coalesce(tile_y, 0) + object_mask.y, object_mask.width, object_mask.height
-            FROM {Layout.of(self._connection).name("objects")} JOIN (SELECT image_id, tile_x, tile_y FROM images) USING (image_id)
-            WHERE layer = ? AND {among("image_id", file.image_ids)}"""
-        boxes = np.reshape(self._connection.execute(found, [self._layer]).fetchall(), (-1, 4))
-        corners = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]) - np.tile(
-            [first["tile_x"] or 0, first["tile_y"] or 0], 2
-        )
-        slack = max(_ROUNDING, _ROUNDING_SHARE * max(first["width"], first["height"]))
-        return bool(drawn) and all((np.abs(corners - each) <= slack).all(axis=1).any() for each in drawn)
 
     def has(self, file: File, digests: Digests) -> bool:
         """Ask only if they fit the picture. Objects that have moved were then on one that has since been put back."""
