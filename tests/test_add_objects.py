@@ -182,7 +182,7 @@ def test_what_is_wrong_is_named_and_the_rest_is_added(two, tmp_path):
     assert boxes(two) == [tuple(BOX), (5, 5, 1, 1)]
     assert "thing 2 has no pixel in the image" in report.warnings[str(tmp_path / "images" / "a.png")]
     assert "is 9 × 9 pixels" in report.errors[str(tmp_path / "images" / "b.png")]
-    assert "1 of its images are not in the library" in report.warnings[str(tmp_path / "c.json")]
+    assert "1 annotated image is not in the library" in report.warnings[str(tmp_path / "c.json")]
 
 
 def test_one_warning_names_what_cannot_be_read_and_what_cannot_be_drawn(two, tmp_path):
@@ -375,6 +375,15 @@ def test_a_new_frame_may_take_the_name_of_one_that_was_renamed_with_its_labels(t
     assert (two.add_objects(tmp_path / "y").warnings, boxes(two)) == ({}, [tuple(BOX)] * 2)
 
 
+def test_labels_stay_with_a_photo_that_is_moved_and_renamed(two, tmp_path):
+    added(two, tmp_path, {"y/a.txt": LINE}, "y")
+    (done := tmp_path / "images" / "done").mkdir()
+    (tmp_path / "images" / "a.png").rename(done / "c.png"), two.ingest(tmp_path / "images", workers=0)
+    lay_out(tmp_path, {"images/a.png": picture()[::-1]}), two.ingest(tmp_path / "images", workers=0)
+    assert "has the name that" in two.add_objects(tmp_path / "y").warnings[str(tmp_path / "images" / "a.png")]
+    assert column(two, "SELECT path FROM objects JOIN images USING (image_id)") == [str(done / "c.png")]
+
+
 def test_the_same_annotations_serve_two_folders_under_another_suffix(db, tmp_path):
     for light in ("day", "night"):
         lay_out(tmp_path, {f"{light}/a.png": None, f"{light}/c.json": coco(name="a.jpg")})
@@ -406,7 +415,7 @@ def test_a_blob_does_not_stand_in_for_another_picture_of_its_name(db, tmp_path):
     lay_out(tmp_path, {"loose/a.png": None, "loose/c.json": coco(), "other/a.png": None})
     blobs = pa.table({"name": ["a.png"], "image": [(tmp_path / "other" / "a.png").read_bytes()]})
     report = db.ingest(blobs, masks=tmp_path / "loose" / "c.json", workers=0)
-    assert "is for another image of that name" in report.errors["a.png"] and boxes(db) == []
+    assert "loose/a.png, whose bytes differ" in report.errors["a.png"] and boxes(db) == []
 
 
 def test_blobs_that_are_copies_share_their_annotations_as_files_do(db, tmp_path):

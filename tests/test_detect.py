@@ -510,7 +510,7 @@ def test_the_images_of_a_parquet_file_are_told_from_its_other_columns(db, tmp_pa
 
 def test_a_look_at_a_thumbnail_is_reported(db):
     db.ingest(db.sql("SELECT 'a.png', ?::BLOB", params=[specks(0)]), workers=0)
-    assert db.detect(by_color).warnings["blobs"].startswith("1 were seen only as thumbnails")
+    assert db.detect(by_color).warnings["blobs"].startswith("1 image was seen only as a thumbnail")
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from ..errors import ArgumentError
 from ..udfs.names import text_to_path
+from ..wording import counted
 from .options import Format
 from .terminal import printable
 
@@ -58,7 +59,7 @@ def print_problems(**by_kind: dict[str, str]) -> None:
         for path, reason in islice(found.items(), 10):
             print(printable(f"{path}: {reason}"), file=sys.stderr)
         if len(found) > 10:
-            print(f"And {len(found) - 10:,} more files have {kind}.", file=sys.stderr)
+            print(f"And {counted(len(found) - 10, 'more file', ('has', 'have'))} {kind}.", file=sys.stderr)
 
 
 @contextmanager

@@ -15,6 +15,7 @@ from ..ground.patches import patches
 from ..storage.named_rows import KEYS, SCORES, regions_or_image
 from ..udfs.tables import IMAGES
 from ..udfs.values import Row
+from ..wording import counted
 from .columns import named_columns
 from .privacy import is_private_name, is_private_text
 from .tabular import is_nested, streamed
@@ -23,7 +24,7 @@ MAX_GALLERY = 2000
 _SIDE, _LONGEST_TEXT = 360, 2000
 _PAGE = """<!doctype html><meta charset="utf-8"><meta name="viewport" content="width=device-width">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<title>{count:,} pictures</title>
+<title>{title}</title>
 <body style="background:#16181d;color:#eceef2;font-family:system-ui;display:flex;flex-wrap:wrap;gap:16px;margin:16px">
 """
 
@@ -88,7 +89,7 @@ def write_gallery(connection: DuckDBPyConnection, rows: DuckDBPyRelation, path: 
     kinds = zip(rows.columns, rows.types, strict=True)
     numbers = {name for name, kind in kinds if kind.id in ("float", "double")}
     with path.open("w", encoding="utf-8") as page:
-        page.write(_PAGE.format(count=len(figures)))
+        page.write(_PAGE.format(title=counted(len(figures), "picture")))
         for row, texts, has_objects in figures:
             shown = {
                 name: text

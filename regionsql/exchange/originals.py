@@ -46,7 +46,7 @@ class Original(NamedTuple):
     def verified(self, by_content: bool = False) -> Path:
         """As in ingest, a file of the same size and time counts as the same, unless `by_content`."""
         if not self.is_in_reach:
-            cause = "was given as a blob" if is_blob(self.modified_ns) else "is out of reach"
+            cause = "is a blob or a row of a Parquet file" if is_blob(self.modified_ns) else "is out of reach"
             advice = f": {_LEAVE_OUT}" * self.missing
             raise ImageError(f"{self.path}: {cause}, and this format needs its file{advice}")
         trusted_time = None if by_content or self.missing else self.modified_ns
@@ -56,7 +56,7 @@ class Original(NamedTuple):
         except OSError as error:
             raise ImageError(f"{self.path}: {error.strerror}") from None
         if not is_same:
-            advice = _LEAVE_OUT if self.missing else "ingest it again"
+            advice = _LEAVE_OUT if self.missing else "ingest it again, and mend any fault that this reports"
             raise ImageError(f"{self.path}: has changed since it was ingested as image {self.image_ids[0]}: {advice}")
         return self.file
 

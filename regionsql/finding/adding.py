@@ -21,6 +21,7 @@ from ..objects.layers import layer_name, sources
 from ..storage.blobs import is_blob
 from ..udfs.names import path_to_text
 from ..udfs.settings import Settings
+from ..wording import counted
 from ..work.progress import Progress
 from .importing import Import
 from .results_lists import as_coco, as_json, is_results_list
@@ -109,7 +110,9 @@ def _paired(
     used = set(paired.values())
     notes = [f"left out: {summary(found.faults)}"] if found.faults else []
     if unused := [each.title for each in found.annotations if each not in used]:
-        notes.append(f"{len(unused):,} of its images are not in the library under that name, such as {unused[0]}")
+        notes.append(
+            f"{counted(len(unused), 'annotated image', ('is', 'are'))} not in the library under that name, such as {unused[0]}"
+        )
     if notes:
         report.warnings[title] = "; ".join(notes)
     return paired

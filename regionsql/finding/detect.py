@@ -19,6 +19,7 @@ from ..objects.succession import Run, outdate, pass_over_others
 from ..udfs.finders import models
 from ..udfs.meaning.model import OWN
 from ..udfs.objects.found import Finder
+from ..wording import counted
 from ..work.jobs import Failed, InProcess
 from ..work.progress import Progress
 from .looking import Look, Looking
@@ -150,7 +151,8 @@ def _look(
             writer.commit_if_due()
     if coarse:
         report.warnings["blobs"] = (
-            f"{coarse:,} were seen only as thumbnails, which is all that is kept of a blob: small things are missed"
+            f"{counted(coarse, 'image', ('was', 'were'))} seen only as a thumbnail, which is all that is kept of a blob: "
+            "small things are missed"
         )
 
 

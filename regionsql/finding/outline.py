@@ -75,7 +75,7 @@ def outline(
         stage = Stage.of(connection, image_id, window)
         found = outliner.outline_one(stage.shrunk(window, outliner.side).rgb, window[2:], corners, clicks)
         if (home := holding_most(mask := found.mask.moved(window.x, window.y), tiles)) is None:
-            raise ArgumentError("the model finds nothing there to outline: give a box, or more points")
+            raise ArgumentError("the model finds nothing there to outline: try another box, or more points")
         mask = mask.moved(-tiles[home].x, -tiles[home].y)
         stage = stage if home == image_id else Stage.of(connection, home, mask.box)
         row = rows.described(stage, found._replace(mask=mask, name=name, given={"as_given": {"by_hand": True}}))

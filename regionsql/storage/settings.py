@@ -12,6 +12,7 @@ from ..db.statements import Executes, scalar, upsert
 from ..errors import LibraryError
 from ..udfs.imaging.samples import is_usual_fill
 from ..udfs.settings import MASK_CHOICES, Settings
+from ..wording import counted
 
 # The settings that only decide how samples become colours. A rescan may change them.
 READING = ("bands", "range", "fill")
@@ -77,7 +78,8 @@ def refuse_partial_change(connection: DuckDBPyConnection, settings: Settings, li
         ).fetchall()
         if left := [path for (path,) in rows if path not in listed]:
             raise LibraryError(
-                f"to change {changed[0]}, rescan all the files that it affects. {len(left):,} are left out, such as {left[0]}"
+                f"to change {changed[0]}, rescan all the files that it affects. "
+                f"{counted(len(left), 'file', ('is', 'are'))} left out, such as {left[0]}"
             )
 
 
