@@ -415,7 +415,7 @@ def test_a_blob_does_not_stand_in_for_another_picture_of_its_name(db, tmp_path):
     lay_out(tmp_path, {"loose/a.png": None, "loose/c.json": coco(), "other/a.png": None})
     blobs = pa.table({"name": ["a.png"], "image": [(tmp_path / "other" / "a.png").read_bytes()]})
     report = db.ingest(blobs, masks=tmp_path / "loose" / "c.json", workers=0)
-    assert "loose/a.png, whose bytes differ" in report.errors["a.png"] and boxes(db) == []
+    assert "loose/a.png, which looks like it" in report.errors["a.png"] and boxes(db) == []
 
 
 def test_blobs_that_are_copies_share_their_annotations_as_files_do(db, tmp_path):

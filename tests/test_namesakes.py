@@ -154,9 +154,9 @@ def test_a_rescan_takes_away_the_regions_that_an_image_had_of_its_namesake(db, t
     assert (report.missing, db.execute("SELECT count(*) FROM region_tags").fetchone()) == (is_tagged, (is_tagged,))
 
 
-def pack(file, content):
+def pack(file, content, name="1.png"):
     file.parent.mkdir(parents=True, exist_ok=True)
-    pq.write_table(pa.table({"image": [{"bytes": content, "path": "1.png"}]}), file)
+    pq.write_table(pa.table({"image": [{"bytes": content, "path": name}]}), file)
     return file
 
 
@@ -167,6 +167,7 @@ def pack(file, content):
         ("data/validation-00000-of-00001.parquet", "data/train-00000-of-00001.parquet", "val"),
         ("default/val/0000.parquet", "default/train/0000.parquet", "val"),
         ("day.parquet", "night.parquet", "day"),
+        ("day/train.parquet", "night/train.parquet", "day/train"),
     ],
 )
 def test_a_row_never_takes_the_labels_of_another_parquet_file(db, tmp_path, own, other, labels, as_masks):
@@ -183,6 +184,7 @@ def test_a_row_never_takes_the_labels_of_another_parquet_file(db, tmp_path, own,
 
 def test_a_copy_in_parquet_takes_its_labels_whatever_its_split_is_called(db, tmp_path):
     lay_out(tmp_path, {"labels/val/1.txt": LINE, "images/val/1.png": None})
+    pack(tmp_path / "data" / "val.parquet", encoded(picture()))
     file = pack(tmp_path / "data" / "train.parquet", (tmp_path / "images/val/1.png").read_bytes())
     assert db.ingest(file, masks=tmp_path / "labels", workers=0).objects == 1
 
@@ -192,5 +194,26 @@ def test_a_row_whose_loose_copy_changes_keeps_its_labels_and_says_why_it_fails(d
     file = pack(tmp_path / "data" / "train.parquet", (tmp_path / "images/train/1.png").read_bytes())
     db.ingest(file, masks=tmp_path / "labels", classes=["thing"], workers=0)
     lay_out(tmp_path, {"images/train/1.png": picture()})
-    assert "images/train/1.png, whose bytes differ" in db.ingest(file, workers=0).errors[f"{file}#0/1.png"]
+    assert "images/train/1.png, which looks like it" in db.ingest(file, workers=0).errors[f"{file}#0/1.png"]
     assert "thing" in column(db, "SELECT class FROM regions")
+
+
+@pytest.mark.parametrize("labels", ["labels", "labels/val"])
+def test_a_row_with_no_namesake_takes_its_labels_whatever_the_folders_are_called(db, tmp_path, labels):
+    lay_out(project := tmp_path / "test", {f"{labels}/1.txt": LINE})
+    pack(project / "data" / "validation.parquet", encoded(picture()[::-1]), "2.png")
+    file = pack(project / "data" / "train.parquet", encoded(picture()))
+    assert db.ingest(file, masks=project / "labels", workers=0).objects == 1
+
+
+def test_a_row_never_takes_the_coco_file_of_another_split(db, tmp_path):
+    lay_out(tmp_path, {"annotations/instances_val2017.json": coco(name="1.png")})
+    train, _ = (pack(tmp_path / "data" / f"{each}.parquet", encoded(picture())) for each in ("train", "validation"))
+    report = db.ingest(train, masks=tmp_path / "annotations" / "instances_val2017.json", workers=0)
+    assert "is for another image of that name" in report.errors[f"{train}#0/1.png"]
+
+
+def test_another_picture_of_a_labelled_name_has_no_object(db, tmp_path):
+    files = {"images/1.png": None, "labels/1.txt": LINE, "negatives/1.png": picture()[::-1, ::-1]}
+    found, report = ingested(db, tmp_path, files, "labels", "negatives")
+    assert not report.errors and {name for name, *_ in found["negatives/1.png"]} == {None}

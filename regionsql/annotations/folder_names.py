@@ -3,23 +3,21 @@
 import re
 from collections import Counter
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import takewhile
+from operator import or_
 from pathlib import PurePath
 
 # These say what a folder holds, and not which part of a set that is.
 _ROLE = re.compile(r"image|img|photo|label|mask|annotation|segm|^(gt|seg|ann)(s|fine|coarse)?$")
 _SPLIT = re.compile(r"(train|val|test)(?:ing|id|idation)?\d*")
-# A row of a Parquet file is named as if in a folder, such as train-00000-of-00002.parquet#17.
-_AFTER_SPLIT = re.compile(r"(?:(?:^|[-_])\d+-of-\d+.*|^\d+)?\.parquet(?:#.*)?$", re.IGNORECASE)
 _by_folder = lru_cache(maxsize=1 << 16)
 
 
 @_by_folder
 def _essence(name: str) -> tuple[str, ...]:
     """That of train_images is train, and images has none."""
-    words = re.split(r"[_\-. ]+", _AFTER_SPLIT.sub("", name).casefold())
-    return tuple(word for word in words if word and not _ROLE.search(word))
+    return tuple(word for word in re.split(r"[_\-. ]+", name.casefold()) if word and not _ROLE.search(word))
 
 
 @_by_folder
@@ -54,19 +52,16 @@ def are_other_splits(images: PurePath, named: PurePath) -> bool:
     return bool(ours and theirs and ours[1] != theirs[1])
 
 
-def is_for_other_rows(image: PurePath, file: PurePath, named: PurePath, siblings: Iterable[str]) -> bool:
-    """For an image in a Parquet file: whether an annotation names another split, or one of the files beside it."""
-    ours, theirs = essences(image.parent.relative_to(file.parent.parent)), essences(PurePath(*named.parts[-2:]))
-    if not set(ours).isdisjoint(theirs[:1]):
-        return False
-    splits = _split_among(ours), _split_among(theirs)
-    if all(splits):
-        return splits[0] != splits[1]
-    return bool(theirs) and any(_AFTER_SPLIT.search(name) and _essence(name) == theirs[0] for name in siblings)
+def suits_better(other: PurePath, own: PurePath, annotated: Iterable[PurePath]) -> bool:
+    """Whether one path has each word that another shares with an annotation's paths, and more of them."""
+    wanted = reduce(or_, map(_split_words, annotated))
+    return _split_words(other) & wanted > _split_words(own) & wanted
 
 
-def _split_among(folders: Iterable[tuple[str, ...]]) -> str | None:
-    return next((found[1] for words in folders for found in map(_SPLIT.fullmatch, words) if found), None)
+@_by_folder
+def _split_words(path: PurePath) -> Counter[str]:
+    """In which val2017 and validation are both val."""
+    return Counter(found[1] if (found := _SPLIT.fullmatch(word)) else word for word in _words(path).elements())
 
 
 @_by_folder

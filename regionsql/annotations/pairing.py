@@ -15,10 +15,10 @@ from pathlib import Path, PurePath
 from typing import Generic, NamedTuple, TypeVar
 
 from ..errors import ImageError
-from ..pixels.dataset_images import source_of
+from ..pixels.dataset_images import paths_in, source_of
 from ..pixels.identity import hash_file
 from ..udfs.names import path_to_text, text_to_path
-from .folder_names import agreement, are_other_splits, counterpart, essences, is_for_other_rows
+from .folder_names import agreement, are_other_splits, counterpart, essences, suits_better
 from .objects import Annotation
 from .spellings import stem
 
@@ -76,7 +76,8 @@ class Pairing:
         self._annotations, self._images = _Namesakes[Annotation](), _Namesakes[PurePath]()
         self._holds, self._listed, self._blob_hashes = holds, set[PurePath](), dict[PurePath, str]()
         self._images_in = cache(_images_in)
-        self._names_in = cache(_names_in)
+        self._parquet_near, self._keys_in = cache(_parquet_near), cache(_keys_in)
+        self._better_suited = cache(self._find_better_suited)
         for annotation in annotations:
             for path in annotation.paths:
                 self._annotations.add(path, annotation)
@@ -114,8 +115,8 @@ class Pairing:
                 return own[0]
         return None
 
-    def unknown_owner(self, image: PurePath) -> tuple[Annotation, PurePath] | None:
-        """For an image that has none: one that it might have had, but for a file that the library does not know."""
+    def unknown_owners(self, image: PurePath) -> Iterator[tuple[Annotation, PurePath]]:
+        """For an image that has none: those that it might have had, each with the file outside the library that it is for."""
         for annotation in self.namesakes(image):
             owners = self._at_home(annotation)
             if (
@@ -123,8 +124,7 @@ class Pairing:
                 and set(owners).isdisjoint(self._named(annotation))
                 and not self._points_elsewhere(image, annotation)
             ):
-                return annotation, owners[0]
-        return None
+                yield annotation, owners[0]
 
     def has_image(self, annotation: Annotation) -> bool:
         namesakes = (image for image in self._named(annotation) if not self._points_elsewhere(image, annotation))
@@ -197,10 +197,8 @@ class Pairing:
     def _points_elsewhere(self, image: PurePath, annotation: Annotation) -> bool:
         """Whether it is for a folder beside the image's, even if its own image is gone from there."""
         named = next(path for path in annotation.paths if _key(path.name) == _key(image.name)).parent
-        if source := source_of(str(image)):
-            file = PurePath(source.file)
-            is_elsewhere = is_for_other_rows(image, file, named, self._names_in(file.parent))
-            return is_elsewhere and not any(self._are_copies(image, other) for other in self._at_home(annotation))
+        if self._is_for_another_row(image, annotation, named):
+            return True
         if are_other_splits(image.parent, named):
             return True
         if (folder := counterpart(image.parent, named)) is None or folder == annotation.kept_in:
@@ -213,6 +211,21 @@ class Pairing:
             )
         there = self._images_in(folder)
         return bool(there) and not any(self._are_copies(image, other) for other in there.get(_key(image.name), ()))
+
+    def _is_for_another_row(self, image: PurePath, annotation: Annotation, named: PurePath) -> bool:
+        """Whether the image is in a Parquet file, and one whose name suits the annotation better has its namesake."""
+        if not (source := source_of(str(image))):
+            return False
+        file = PurePath(source.file)
+        better = self._better_suited(file, image.parent.parts[len(file.parts) :], (named, annotation.kept_in))
+        has_rival = any(_key(image.name) in self._keys_in(each) for each in better)
+        return has_rival and not any(self._are_copies(image, other) for other in self._at_home(annotation))
+
+    def _find_better_suited(
+        self, file: PurePath, folders: tuple[str, ...], annotated: tuple[PurePath, ...]
+    ) -> list[PurePath]:
+        """`folders` are those in a row's own name."""
+        return [other for other in self._parquet_near(file) if suits_better(other, file.joinpath(*folders), annotated)]
 
     def _are_copies(self, image: PurePath, other: PurePath) -> bool:
         with suppress(OSError):
@@ -236,8 +249,14 @@ def _images_in(folder: PurePath) -> dict[str, list[PurePath]]:
     return found
 
 
-def _names_in(folder: PurePath) -> list[str]:
-    return [each.name for each in Path(text_to_path(str(folder))).glob("*.parquet")]
+def _parquet_near(file: PurePath) -> list[PurePath]:
+    """A set keeps its splits in one folder, or in folders side by side."""
+    folder = Path(text_to_path(str(file.parent)))
+    return [PurePath(path_to_text(each)) for each in folder.parent.glob("*/*.parquet")]
+
+
+def _keys_in(file: PurePath) -> set[str]:
+    return {_key(PurePath(path).name) for path in paths_in(text_to_path(str(file)))}
 
 
 def _is_mask_itself(file: PurePath, annotation: Annotation) -> bool:

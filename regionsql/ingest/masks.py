@@ -23,7 +23,8 @@ from ..pixels.identity import hash_file
 from ..storage.blobs import IS_BLOB
 from ..storage.settings import settle, stored_settings
 from ..udfs.imaging.mask_reader import exif_orientation
-from ..udfs.names import path_to_text
+from ..udfs.imaging.reader import read
+from ..udfs.names import path_to_text, text_to_path
 from ..udfs.settings import MASK_CHOICES, MASK_OPTIONS, Settings
 from .annotation_sources import Source, checked_source, read_source
 from .changes import is_gone
@@ -31,6 +32,8 @@ from .files import Entry, Listing
 from .report import Report
 
 Mask = Path | np.ndarray | Objects
+# At this long side, saving a picture again changes it by less than so many levels on average.
+_GLANCE, _RESAVED = 32, 3
 
 
 class Masks:
@@ -81,12 +84,15 @@ class Masks:
                     self.orientations[entry.path] = exif_orientation(entry.blob)
             if found.refusal:
                 raise ImageError(f"its annotations cannot be used: {found.refusal}")
-        elif taken := self._pairing.unknown_owner(image):
-            raise ImageError(
-                f"has no mask: {taken[0].title} is for {taken[1]}, whose bytes differ. Ingest that file, or move it away"
-            )
-        elif not self._is_yolo:  # There, an image with no object needs no file.
-            raise ImageError(self._why_none(image))
+        else:
+            for annotation, owner in self._pairing.unknown_owners(image):
+                if _looks_like(entry, owner):
+                    raise ImageError(
+                        f"has no mask: {annotation.title} is for {owner}, which looks like it but has other bytes. "
+                        "Ingest that file, or move it away"
+                    )
+            if not self._is_yolo:  # There, an image with no object needs no file.
+                raise ImageError(self._why_none(image))
         entry.mask, entry.mask_hash = self._prepared(found.mask if found else Objects([]))
 
     def is_anothers(self, path: str, mask_hash: str | None) -> bool:
@@ -146,6 +152,17 @@ class Masks:
 
     def _file_of(self, annotation: Annotation) -> str:
         return annotation.title if self._is_yolo else path_to_text(self.source or "")
+
+
+def _looks_like(entry: Entry, file: PurePath) -> bool:
+    """As a copy does that was saved again or resized."""
+    with suppress(ImageError, OSError):
+        own, other = (
+            read(each, _GLANCE).rgb
+            for each in (entry.blob or Path(text_to_path(entry.path)), Path(text_to_path(str(file))))
+        )
+        return own.shape == other.shape and np.abs(own - other.astype(int)).mean() < _RESAVED
+    return False
 
 
 def _warn(report: Report, path: str, warning: str) -> None:

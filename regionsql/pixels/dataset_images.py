@@ -50,6 +50,17 @@ def files_in(value: Any, place: str = "") -> Iterator[tuple[str, tuple[bytes | N
         yield place, (content if isinstance(content, bytes) else None, path if isinstance(path, str) else None)
 
 
+def paths_in(file: str) -> list[str]:
+    """The names that a Parquet file gives its images, without reading those. A damaged file has none."""
+    from pyarrow.parquet import ParquetFile
+
+    with suppress(OSError, ValueError, pa.ArrowException), ParquetFile(file) as opened:
+        table = opened.read([each.path for each in opened.schema if each.path.endswith(".path")])
+        cells = (cell for column in table.columns for cell in column.to_pylist())
+        return [path for cell in cells for _, (_, path) in files_in(cell) if path]
+    return []
+
+
 def places_of(path: str, file: Path) -> list[Path]:
     """Where the image of a row with only a path may be. A repository keeps its Parquet files in a folder beside its images."""
     return [folder / path.replace("\\", "/") for folder in file.parents[:2]]
