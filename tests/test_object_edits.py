@@ -252,6 +252,7 @@ def test_a_correction_is_applied_where_edits_have_left_the_others_in_place(db, f
 SLOPE = np.fromfunction(lambda y, x: y > 150 + 0.4 * x, SHAPE)
 DIAGONAL = np.fromfunction(lambda y, x: abs(x - y - 100) < 2, SHAPE)
 PETS = [{"box": (50, 100, 150, 200), "class": "cat"}, {"box": (450, 100, 550, 200), "class": "dog"}]
+TWINS = [each | {"class": "cat"} for each in PETS]
 SCENE = {"box": (0, 0, 600, 400), "class": "scene"}
 
 
@@ -261,6 +262,7 @@ SCENE = {"box": (0, 0, 600, 400), "class": "scene"}
         ([SLOPE, ~SLOPE], None),
         ([DIAGONAL], None),
         (PETS, None),
+        ([*TWINS, {"box": (20, 20, 80, 80)}], [*TWINS, {"box": (20, 20, 82, 80)}]),
         ([SCENE, PETS[0]], [SCENE, PETS[0] | {"box": (50, 100, 152, 200)}]),
     ],
 )
@@ -269,6 +271,21 @@ def test_boxes_that_a_mirror_leaves_in_place_do_not_bring_old_labels_back(db, fi
     moved = db.execute(rows := "SELECT region_id, class, cx FROM objects ORDER BY 1").fetchall()
     assert "has been edited" in db.add_objects({"a.png": after or before}, layer="old").warnings[str(file)]
     assert db.execute(rows).fetchall() == moved
+
+
+def test_a_label_may_be_deleted_after_a_resize(db, file, tmp_path):
+    lay_out(tmp_path, {"y/a.txt": "0 0.5 0.5 0.4 0.4\n1 0.1 0.1 0.1 0.1"}), db.add_objects(tmp_path / "y")
+    edit(db, file, EDITS["halved"](photo("coffee"))), lay_out(tmp_path, {"y/a.txt": "0 0.5 0.5 0.4 0.4"})
+    report = db.add_objects(tmp_path / "y")
+    assert (report.warnings, report.matched, report.removed) == ({}, 1, 1)
+
+
+def test_fractions_no_longer_fit_after_a_trim_that_cuts_no_object(db, file, tmp_path):
+    lay_out(tmp_path, {"y/a.txt": (line := "0 0.5 0.5 0.4 0.4")}), db.add_objects(tmp_path / "y")
+    db.remove_objects("added"), edit(db, file, photo("coffee").crop((0, 0, 540, 400)))
+    lay_out(tmp_path, {"y/a.txt": f"{line}\n1 0.1 0.1 0.1 0.1"})
+    assert "was not applied" in db.add_objects(tmp_path / "y").warnings[str(file)]
+    assert boxes(db) == [(180, 120, 240, 160)]
 
 
 def test_a_correction_is_applied_after_a_trim_that_took_an_object(db, file):

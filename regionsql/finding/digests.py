@@ -7,13 +7,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..annotations.objects import Annotation, Objects
+from ..objects.layers import Words
 from ..pixels.identity import hash_file
 from ..udfs.imaging.opening import reading_errors
 from ..udfs.settings import Settings
 
 # So many of an image's shapes are enough to know its annotations after a few corrections.
 _SAMPLE = 16
-Words = dict[str, str]
+
+
+class File(NamedTuple):
+    path: str
+    content_hash: str
+    image_ids: list[int]
+    # Of a raster, as far as its tiles reach.
+    size: tuple[int, int]
 
 
 class Digests(NamedTuple):
@@ -23,6 +31,8 @@ class Digests(NamedTuple):
     facts: str
     values: dict[str, int]
     is_empty: bool
+    # Whether they stretch with the picture, as YOLO's do.
+    are_fractions: bool = False
 
     @classmethod
     def of(cls, mask: Any, annotation: Annotation, settings: Settings) -> "Digests":
@@ -33,11 +43,15 @@ class Digests(NamedTuple):
         shapes += [mask.size, mask.panoptic and _hash(mask.panoptic)]
         facts += [(each.value, each.name, each.facts) for each in mask.shapes]
         values = [(_digest((shapes, each.form, each.data))[:8], each.value) for each in mask.shapes]
-        return cls(_digest([shapes, [own for own, _ in values]]), _digest(facts), dict(values), not values)
+        are_fractions = any(each.form == "fractions" for each in mask.shapes)
+        return cls(
+            _digest([shapes, [own for own, _ in values]]), _digest(facts), dict(values), not values, are_fractions
+        )
 
-    def source(self, path: str) -> str:
+    def source(self, file: File) -> str:
         sample = ",".join(sorted(self.values)[:_SAMPLE])
-        return f"shapes={self.shapes} facts={self.facts} name={name_digest(path)} folder={folder_digest(path)} sample={sample}"
+        given_to = f"name={name_digest(file.path)} folder={folder_digest(file.path)} size={file.size[0]},{file.size[1]}"
+        return f"shapes={self.shapes} facts={self.facts} {given_to} sample={sample}"
 
     def are_those_of(self, words: Words) -> bool:
         return (words.get("shapes"), words.get("facts")) == (self.shapes, self.facts)
@@ -52,8 +66,9 @@ class Digests(NamedTuple):
         return words.get("shapes") == self.shapes or 2 * len(self.unchanged_values(words)) >= max(compared, 1)
 
 
-def words_of(source: str | None) -> Words:
-    return dict(word.partition("=")[::2] for word in (source or "").split())
+def size_in(words: Words) -> tuple[int, ...]:
+    """The width and the height that the file had when it got the annotations."""
+    return tuple(map(int, words["size"].split(",")))
 
 
 def name_digest(path: str) -> str:

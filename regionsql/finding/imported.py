@@ -2,24 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
 from ..annotations.objects import Annotation
 from ..db.statements import scalar
 from ..format.layout import Layout
-from ..objects.layers import MOVED_FROM, THINNED, sources
+from ..objects.layers import MOVED_FROM, THINNED, Words, sources, words_of
 from ..udfs.objects.found import Found
 from ..udfs.values import Row
-from .digests import Digests, Words, folder_digest, name_digest, words_of
-from .in_place import lie_on_objects
-
-
-class File(NamedTuple):
-    path: str
-    content_hash: str
-    image_ids: list[int]
+from .digests import Digests, File, folder_digest, name_digest, size_in
+from .in_place import are_in_place
 
 
 class Imported:
@@ -63,9 +56,10 @@ class Imported:
         if digests.is_empty or self._is_cleared(file.image_ids):
             return None
         for words in self._words(file.image_ids):
-            if words.get(MOVED_FROM, file.content_hash) != file.content_hash and digests.are_much_like(words):
-                values = None if words["shapes"] == digests.shapes else digests.unchanged_values(words)
-                if lie_on_objects(self._connection, self._layer, file.image_ids[0], draw, values):
+            if not digests.are_much_like(words):
+                continue
+            if words.get(MOVED_FROM, file.content_hash) != file.content_hash or size_in(words) != file.size:
+                if are_in_place(self._connection, self._layer, file, digests, words, draw):
                     return None
                 reason = "has been edited since it got these annotations"
                 return f"{reason}, and its objects have moved with it{_dropped(digests, words)}"

@@ -39,8 +39,8 @@ from ..udfs.values import MAX_OBJECTS, Row, Window
 from ..work.jobs import Failed, Work
 from ..work.progress import Progress
 from ..work.runners import running
-from .digests import Digests
-from .imported import File, Imported
+from .digests import Digests, File
+from .imported import Imported
 from .writer import ObjectReport, Writer
 
 # For fewer files than this, workers take longer to start than they save.
@@ -144,7 +144,8 @@ class Import:
                 yield given
 
     def _readable(self, paired: Mapping[str, Annotation]) -> Iterator[_Given]:
-        files = "SELECT path, any_value(content_hash), list(image_id ORDER BY image_id) FROM images GROUP BY path ORDER BY 3"
+        files = """SELECT path, any_value(content_hash), list(image_id ORDER BY image_id),
+            (max(coalesce(tile_x, 0) + width), max(coalesce(tile_y, 0) + height)) FROM images GROUP BY path ORDER BY 3"""
         for file in map(File._make, self._connection.execute(files).fetchall()):
             if not (annotation := paired.get(file.path)):
                 continue
@@ -158,7 +159,7 @@ class Import:
 
     def _jobs(self, given: _Given) -> Iterator[_Job]:
         """One for each of a file's images."""
-        (path, _, (first, *_)), annotation, faults = given.file, given.annotation, list[str]()
+        (path, _, (first, *_), _), annotation, faults = given.file, given.annotation, list[str]()
         row = stored_image(self._connection, first)
         places = tiles_of_file(self._connection, first, row)
         try:
@@ -168,7 +169,7 @@ class Import:
             return
         if faults:
             self.report.warnings[path] = annotation.left_out(faults)
-        source, is_put_back = given.digests.source(path), self._imported.is_put_back(given.file, given.digests)
+        source, is_put_back = given.digests.source(given.file), self._imported.is_put_back(given.file, given.digests)
         given_name = None if annotation.given_id is None or annotation.title == path else annotation.title
         for image_id in places:
             own = by_image[image_id]

@@ -1,4 +1,4 @@
-"""Whether annotations still lie on their objects, after edits of the picture that have moved those."""
+"""Whether annotations still fit a picture that has been edited since it got them."""
 
 from collections.abc import Callable, Iterator
 from itertools import product
@@ -8,47 +8,61 @@ from duckdb import DuckDBPyConnection
 
 from ..db.statements import literal
 from ..errors import ImageError
+from ..objects.layers import Words, to_first
 from ..pixels.originals import stored_image
 from ..pixels.stage import tiles_of_file
 from ..storage.stored_objects import in_images, stored_objects
 from ..udfs.objects.found import Found
 from ..udfs.objects.mask import Mask
-from ..udfs.values import Row, Window
+from ..udfs.values import Row
+from .digests import Digests, File, size_in
 
 # How far rounding may move an outline in an edit: in pixels, or as a share of the image's longer side if that is more.
 _ROUNDING, _ROUNDING_SHARE = 2, 0.003
 _NEARLY_ALL = 0.99
 
 
-def lie_on_objects(
+def are_in_place(
     connection: DuckDBPyConnection,
     layer: str,
-    image_id: int,
+    file: File,
+    digests: Digests,
+    words: Words,
     draw: Callable[[Row], list[Found]],
-    unchanged_values: set[int] | None,
 ) -> bool:
-    """`draw` gives them on an image as it is now. Some may be corrections, unless `unchanged_values` is None."""
-    image = stored_image(connection, image_id)
+    """`words` stand for them as they were before any corrections. `draw` gives them on an image as it is now."""
+    image = stored_image(connection, file.image_ids[0])
     try:
         drawn = draw(image)
     except ImageError:
         return False
-    places = tiles_of_file(connection, image_id, image)
-    chosen = f"layer = {literal(layer)} AND {in_images(list(places))} AND NOT as_given.by_hand"
+    if _keeps_coordinates(file, digests, words):
+        return True
+    # Else they may have been redrawn for the picture as it is now, and those that are as before needed no change.
+    tiles = tiles_of_file(connection, file.image_ids[0], image)
+    chosen = f"layer = {literal(layer)} AND {in_images(list(tiles))} AND NOT as_given.by_hand"
     objects = [
-        row | {"mask": row["mask"].moved(*places[row["image_id"]][:2])}
+        row | {"mask": row["mask"].moved(*tiles[row["image_id"]][:2])}
         for row in stored_objects(connection, chosen, "mask_value", "as_given")
     ]
-    slack = max(_ROUNDING, _ROUNDING_SHARE * max(image["width"], image["height"]))
-    pairs = list(_coinciding(drawn, objects, slack))
-    placed, covers_all = {place for place, _ in pairs}, len({other for _, other in pairs}) == len(objects)
-    unchanged = {at for at, each in enumerate(drawn) if unchanged_values is None or _value(each) in unchanged_values}
-    places_all = bool(unchanged) and unchanged <= placed
-    if covers_all == places_all:
-        return covers_all
-    # One side has some left over, as after a correction, a removal or a trim. The rest must show that nothing has moved.
-    whole = Window.around(places.values())
-    return any(_is_off_center(drawn[place].mask.box, whole, slack) for place in placed & unchanged)
+    pairs = list(_coinciding(drawn, objects, _slack(image["width"], image["height"])))
+    unchanged = set(map(_value, drawn))
+    if words["shapes"] != digests.shapes:
+        unchanged &= digests.unchanged_values(words)
+    has_each_object = len({other for _, other in pairs}) == len(objects)
+    return bool(pairs) and has_each_object and unchanged <= {_value(drawn[place]) for place, _ in pairs}
+
+
+def _slack(width: int, height: int) -> float:
+    return max(_ROUNDING, _ROUNDING_SHARE * max(width, height))
+
+
+def _keeps_coordinates(file: File, digests: Digests, words: Words) -> bool:
+    """Whether they name the points that they did: pixels after a trim of the right side, or fractions after a resize."""
+    corners = np.array([[0, 0, 1, 1], [0, 1, 0, 1]])
+    before = corners * np.reshape(size_in(words) if digests.are_fractions else file.size, (2, 1))
+    after = np.linalg.solve(to_first(words), np.vstack([before, np.ones(4)]))[:2]
+    return bool(np.abs(after - corners * np.reshape(file.size, (2, 1))).max() <= _slack(*file.size))
 
 
 def _value(found: Found) -> int:
@@ -74,9 +88,3 @@ def _is_near(mask: Mask, other: Mask, slack: float) -> bool:
 
 def _widened(mask: Mask) -> Mask:
     return Mask.union(mask.moved(x, y) for x, y in product((-1, 0, 1), repeat=2))
-
-
-def _is_off_center(box: Window, whole: Window, slack: float) -> bool:
-    """Any other may lie as before in a picture that is mirrored or turned, or that it spans."""
-    offsets = box.corners().reshape(2, 2).mean(axis=0) - whole.corners().reshape(2, 2).mean(axis=0)
-    return bool((np.abs(offsets) > slack).all())

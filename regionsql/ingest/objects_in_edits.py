@@ -11,7 +11,7 @@ from ..db.statements import scalar
 from ..format.layout import Layout
 from ..objects import rows
 from ..objects.following import Move, Placing, follow, hand_over
-from ..objects.layers import MOVED_FROM, mark
+from ..objects.layers import MOVED_FROM, mark, record_move
 from ..pixels.originals import raster_size
 from ..storage.settings import stored_settings
 from ..storage.stored_objects import GIVEN, in_images, stored_objects
@@ -70,7 +70,7 @@ class ObjectsInEdits:
 
     def _placing(self, file: Row, cut: Cut, edit: "Edit", new: Analysis) -> Placing:
         own = Window(0, 0, new.image["width"], new.image["height"])
-        to_old = np.diag([cut.width, cut.height, 1]) @ edit.to_old @ np.diag([1 / own.width, 1 / own.height, 1])
+        to_old = _in_pixels(cut, edit, new)
         size = None if new.image.get("tile_x") is None else self._raster_size(file)
         return Placing(to_old, own, Window(-new.image["tile_x"], -new.image["tile_y"], *size) if size else own)
 
@@ -96,6 +96,8 @@ class ObjectsInEdits:
             is_shifted = cut.corner != PHOTO and cut.corner != (new.image["tile_x"], new.image["tile_y"])
             if is_shifted or any(move.mask is not move.row["mask"] for move in moves):
                 mark(self._connection, in_images([cut.image_id]), MOVED_FROM, cut.content_hash)
+            if not np.allclose(to_old := _in_files(cut, edit, new), np.eye(3)):
+                record_move(self._connection, cut.image_id, to_old)
 
     def rescue(self, path: str, cut: Cut) -> bool:
         """From a tile that goes: the objects that live on in tiles which stay. Gives whether there were any."""
@@ -128,3 +130,20 @@ class ObjectsInEdits:
 
     def finish(self) -> None:
         follow(self._connection, self._moves, self._retouched, self._widened)
+
+
+def _in_pixels(cut: Cut, edit: "Edit", new: Analysis) -> np.ndarray:
+    """From an image's new pixels to its old."""
+    return (
+        np.diag([cut.width, cut.height, 1])
+        @ edit.to_old
+        @ np.diag([1 / new.image["width"], 1 / new.image["height"], 1])
+    )
+
+
+def _in_files(cut: Cut, edit: "Edit", new: Analysis) -> np.ndarray:
+    """The same for its whole file, of which it may be a tile."""
+    before, after = np.eye(3), np.eye(3)
+    if cut.corner != PHOTO:
+        before[:2, 2], after[:2, 2] = cut.corner, (new.image["tile_x"], new.image["tile_y"])
+    return before @ _in_pixels(cut, edit, new) @ np.linalg.inv(after)

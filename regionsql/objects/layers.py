@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
@@ -15,6 +16,9 @@ from ..udfs.values import Row
 # For annotations, `layer_images.source` is words such as "shapes=1f3a…". One of these is added once the user has removed some of
 # their objects, and the other, with the hash of the file before, once an edit has moved some.
 THINNED, MOVED_FROM = "thinned", "moved_from"
+# This one sums up all edits since: the matrix from the file's pixels to those that it had when it got the annotations.
+_TO_FIRST = "to_first"
+Words = dict[str, str]
 # For a detector, `source` is the model's name, or else says why a look is due. It is NULL after an edit that may show more of a
 # thing, and outdated for any other cause. A tile that is passed over keeps its objects as they are, until a run chooses it.
 OUTDATED, PASSED_OVER = "outdated", "passed over"
@@ -114,6 +118,29 @@ def mark(connection: DuckDBPyConnection, chosen: str, word: str, value: str = ""
         f"""UPDATE {covered} SET source = source || {literal(f" {word}={value}")} WHERE {chosen} AND NOT contains(source, ' {word}=')
         AND layer IN (SELECT layer FROM {recorded} WHERE detector IS NULL)"""
     )
+
+
+def record_move(connection: DuckDBPyConnection, image_id: int, to_old: np.ndarray) -> None:
+    """For an image's annotations. `to_old` leads from its file's pixels to those before an edit."""
+    covered, recorded = map(Layout.of(connection).name, ("layer_images", "object_layers"))
+    given = f"image_id = {image_id} AND layer IN (SELECT layer FROM {recorded} WHERE detector IS NULL)"
+    for layer, source in connection.execute(
+        f"SELECT layer, source FROM {covered} WHERE {given} AND source IS NOT NULL"
+    ).fetchall():
+        words = words_of(source)
+        words[_TO_FIRST] = ",".join(f"{each:.8g}" for each in (to_first(words) @ to_old).flat)
+        source = " ".join(map("=".join, words.items()))
+        connection.execute(
+            f"UPDATE {covered} SET source = ? WHERE image_id = {image_id} AND layer = ?", [source, layer]
+        )
+
+
+def to_first(words: Words) -> np.ndarray:
+    return np.array(words[_TO_FIRST].split(","), float).reshape(3, 3) if _TO_FIRST in words else np.eye(3)
+
+
+def words_of(source: str | None) -> Words:
+    return dict(word.partition("=")[::2] for word in (source or "").split())
 
 
 def sources(connection: DuckDBPyConnection, layer: str) -> dict[int, str | None]:
