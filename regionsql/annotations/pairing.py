@@ -225,7 +225,8 @@ class Pairing:
         self, file: PurePath, folders: tuple[str, ...], annotated: tuple[PurePath, ...]
     ) -> list[PurePath]:
         """`folders` are those in a row's own name."""
-        return [other for other in self._parquet_near(file) if suits_better(other, file.joinpath(*folders), annotated)]
+        near = self._parquet_near(file.parent)
+        return [other for other in near if suits_better(other, file.joinpath(*folders), annotated)]
 
     def _are_copies(self, image: PurePath, other: PurePath) -> bool:
         with suppress(OSError):
@@ -249,10 +250,9 @@ def _images_in(folder: PurePath) -> dict[str, list[PurePath]]:
     return found
 
 
-def _parquet_near(file: PurePath) -> list[PurePath]:
+def _parquet_near(folder: PurePath) -> list[PurePath]:
     """A set keeps its splits in one folder, or in folders side by side."""
-    folder = Path(text_to_path(str(file.parent)))
-    return [PurePath(path_to_text(each)) for each in folder.parent.glob("*/*.parquet")]
+    return [PurePath(path_to_text(each)) for each in Path(text_to_path(str(folder.parent))).glob("*/*.parquet")]
 
 
 def _keys_in(file: PurePath) -> set[str]:

@@ -42,10 +42,8 @@ class Imported:
             if owner in digests:
                 has_lost_them = not digests[owner].are_much_like(words)
             else:
-                has_lost_them = annotation.given_id is not None or folder_digest(file.path) in (
-                    folder_digest(owner),
-                    words.get("folder"),
-                )
+                its_folders = folder_digest(owner), words.get("folder")
+                has_lost_them = annotation.given_id is not None or folder_digest(file.path) in its_folders
             if has_lost_them and own.are_much_like(words):
                 reason = f"has the name that {owner} had when it got these annotations"
                 return f"{reason}, and their objects stay with that{_dropped(own, words)}"
