@@ -84,15 +84,8 @@ class Masks:
                     self.orientations[entry.path] = exif_orientation(entry.blob)
             if found.refusal:
                 raise ImageError(f"its annotations cannot be used: {found.refusal}")
-        else:
-            for annotation, owner in self._pairing.unknown_owners(image):
-                if _looks_like(entry, owner):
-                    raise ImageError(
-                        f"has no mask: {annotation.title} is for {owner}, which looks like it but has other bytes. "
-                        "Ingest that file, or move it away"
-                    )
-            if not self._is_yolo:  # There, an image with no object needs no file.
-                raise ImageError(self._why_none(image))
+        elif reason := self._why_none(entry):
+            raise ImageError(f"has no mask: {reason}")
         entry.mask, entry.mask_hash = self._prepared(found.mask if found else Objects([]))
 
     def is_anothers(self, path: str, mask_hash: str | None) -> bool:
@@ -102,11 +95,18 @@ class Masks:
             return not self._pairing.find(PurePath(path)) and any(each == mask_hash for each in hashes)
         return False
 
-    def _why_none(self, image: PurePath) -> str:
+    def _why_none(self, entry: Entry) -> str | None:
+        """None where that is no fault: in YOLO, an image with no object needs no file."""
+        image = PurePath(entry.path)
+        for annotation, owner in self._pairing.unknown_owners(image):
+            if _looks_like(entry, owner):
+                return f"{annotation.title} is for {owner}, which looks like it but has other bytes. Ingest that file, or move it away"
+        if self._is_yolo:
+            return None
         if namesakes := self._pairing.namesakes(image):
-            return f"has no mask: {namesakes[0].title} is for another image of that name"
+            return f"{namesakes[0].title} is for another image of that name"
         where = f"in {path_to_text(self.source)}" if self.source else "among those given"
-        return f"has no mask: none {where} is named {stem(image.name)}"
+        return f"none {where} is named {stem(image.name)}"
 
     def _prepared(self, given: Any) -> tuple[Mask, str]:
         """The mask as a worker takes it, and a hash of all that decides its regions."""

@@ -113,26 +113,28 @@ def set_source(connection: DuckDBPyConnection, layer: str, image_ids: list[int],
 
 def mark(connection: DuckDBPyConnection, chosen: str, word: str, value: str = "") -> None:
     """The annotations of the rows of `layer_images` that meet a condition, unless they have that word."""
-    covered, recorded = map(Layout.of(connection).name, ("layer_images", "object_layers"))
+    covered = Layout.of(connection).name("layer_images")
     connection.execute(
         f"""UPDATE {covered} SET source = source || {literal(f" {word}={value}")} WHERE {chosen} AND NOT contains(source, ' {word}=')
-        AND layer IN (SELECT layer FROM {recorded} WHERE detector IS NULL)"""
+        AND {_of_annotations(connection)}"""
     )
 
 
 def record_move(connection: DuckDBPyConnection, image_id: int, to_old: np.ndarray) -> None:
     """For an image's annotations. `to_old` leads from its file's pixels to those before an edit."""
-    covered, recorded = map(Layout.of(connection).name, ("layer_images", "object_layers"))
-    given = f"image_id = {image_id} AND layer IN (SELECT layer FROM {recorded} WHERE detector IS NULL)"
-    for layer, source in connection.execute(
-        f"SELECT layer, source FROM {covered} WHERE {given} AND source IS NOT NULL"
-    ).fetchall():
+    covered = Layout.of(connection).name("layer_images")
+    chosen = f"image_id = {image_id} AND {_of_annotations(connection)} AND source IS NOT NULL"
+    for layer, source in connection.execute(f"SELECT layer, source FROM {covered} WHERE {chosen}").fetchall():
         words = words_of(source)
         words[_TO_FIRST] = ",".join(f"{each:.8g}" for each in (to_first(words) @ to_old).flat)
         source = " ".join(map("=".join, words.items()))
         connection.execute(
             f"UPDATE {covered} SET source = ? WHERE image_id = {image_id} AND layer = ?", [source, layer]
         )
+
+
+def _of_annotations(connection: DuckDBPyConnection) -> str:
+    return f"layer IN (SELECT layer FROM {Layout.of(connection).name('object_layers')} WHERE detector IS NULL)"
 
 
 def to_first(words: Words) -> np.ndarray:
