@@ -217,3 +217,19 @@ def test_another_picture_of_a_labelled_name_has_no_object(db, tmp_path):
     files = {"images/1.png": None, "labels/1.txt": LINE, "negatives/1.png": picture()[::-1, ::-1]}
     found, report = ingested(db, tmp_path, files, "labels", "negatives")
     assert not report.errors and {name for name, *_ in found["negatives/1.png"]} == {None}
+
+
+def test_a_row_whose_own_folder_has_labels_takes_none_from_another(db, tmp_path):
+    lay_out(tmp_path, {"labels/v1/1.txt": LINE, "labels/v2/2.txt": LINE})
+    file = pack(tmp_path / "data" / "train.parquet", encoded(picture()), "v2/1.png")
+    report = db.ingest(file, masks=tmp_path / "labels", workers=0)
+    assert (report.added, report.objects, column(db, "SELECT DISTINCT class FROM regions")) == (1, 0, [None])
+
+
+def test_no_row_keeps_labels_that_may_be_a_later_ones(db, tmp_path):
+    lay_out(tmp_path, {"labels/1.txt": LINE})
+    files = [pack(tmp_path / "a.parquet", encoded(picture())), pack(tmp_path / "b.parquet", encoded(picture()[::-1]))]
+    for _ in range(2):
+        report = db.ingest(files, masks=tmp_path / "labels", workers=0)
+        assert report.errors.keys() == {f"{file}#0/1.png" for file in files}
+        assert (report.added, report.regions, column(db, "SELECT path FROM images")) == (0, 0, [])

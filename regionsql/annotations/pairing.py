@@ -78,9 +78,11 @@ class Pairing:
         self._images_in = cache(_images_in)
         self._parquet_near, self._keys_in = cache(_parquet_near), cache(_keys_in)
         self._better_suited = cache(self._find_better_suited)
+        self._named_folders = set[PurePath]()
         for annotation in annotations:
             for path in annotation.paths:
                 self._annotations.add(path, annotation)
+                self._named_folders.add(path.parent)
 
     def add_images(self, images: Iterable[PurePath], are_listed: bool) -> None:
         for image in images:
@@ -101,6 +103,9 @@ class Pairing:
 
     def namesakes(self, image: PurePath) -> list[Annotation]:
         return self._annotations.near(image)
+
+    def is_blob_with_namesake(self, image: PurePath) -> bool:
+        return image in self._blob_hashes and len(self._images.near(image)) > 1
 
     def find(self, image: PurePath) -> Annotation | None:
         """Raises ImageError where the names leave it open."""
@@ -210,7 +215,10 @@ class Pairing:
                 and not agreement(image.parent, named, named)[0]
             )
         there = self._images_in(folder)
-        return bool(there) and not any(self._are_copies(image, other) for other in there.get(_key(image.name), ()))
+        has_own_folder = named != (own := named.parent / image.parent.name) and own in self._named_folders
+        return bool(there or has_own_folder) and not any(
+            self._are_copies(image, other) for other in there.get(_key(image.name), ())
+        )
 
     def _is_for_another_row(self, image: PurePath, annotation: Annotation, named: PurePath) -> bool:
         """Whether the image is in a Parquet file, and one whose name suits the annotation better has its namesake."""

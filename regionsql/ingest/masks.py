@@ -2,10 +2,10 @@
 
 import hashlib
 import os
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -121,10 +121,9 @@ class Masks:
 
     def add_findings(self, report: Report, stored: Iterable[str]) -> None:
         """Every ingest reports them, since the faults stay in the files."""
-        takers = Counter(self.given.values())
+        for path in self.outbid:
+            report.errors[path] = f"cannot have the objects of {self.given[path].title}, which a later image claims"
         for path, annotation in self.given.items():
-            if takers[annotation] > 1 and not self._is_still_own(path, annotation):
-                report.errors[path] = f"was stored with the objects of {annotation.title}, which a later image claims"
             if annotation.faults:
                 _warn(report, path, f"left out of {self._file_of(annotation)}: {summary(annotation.faults)}")
         source, used = path_to_text(self.source or ""), set(self.given.values())
@@ -142,6 +141,12 @@ class Masks:
         for annotation in unused:
             if not self._pairing.has_image(annotation):
                 report.errors[annotation.title] = "is annotated, but there is no such image"
+
+    @cached_property
+    def outbid(self) -> list[str]:
+        """Once all have come: those that were given annotations to which a later image has as good a claim."""
+        doubtful = (path for path in self.given if self._pairing.is_blob_with_namesake(PurePath(path)))
+        return [path for path in doubtful if not self._is_still_own(path, self.given[path])]
 
     def _is_still_own(self, path: str, annotation: Annotation) -> bool:
         """Blobs come one by one, so the first of a name is paired before its namesakes are known."""

@@ -45,6 +45,8 @@ def ingest_source(
         ingest = Ingest(connection, masks, rescan, stored, writer, analyser, progress, report)
         pending = _pending(ingest, source, exclude, image_column)
         Storing(ingest, pending).run()
+    if masks:
+        writer.take_back([path for path in masks.outbid if path not in stored and path not in report.errors])
     report.missing = len({*pending.absent, *writer.set_aside} & stored.keys())
     if report.succeeded:
         writer.keep_settings()

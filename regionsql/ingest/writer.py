@@ -8,7 +8,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..db.housekeeping import drop_cached_blocks
-from ..db.statements import registered, upsert
+from ..db.statements import registered, scalar, upsert
 from ..db.transactions import transaction
 from ..db.turns import turn
 from ..errors import ImageError
@@ -179,6 +179,14 @@ class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
             self._note_aside(revision, why)
             for path in paths:
                 self._stored.pop(path, None)
+
+    def take_back(self, paths: list[str]) -> None:
+        """Files that this very ingest has added."""
+        if paths:
+            own = "SELECT count(*) FROM regions JOIN images USING (image_id) WHERE path IN (SELECT unnest(?))"
+            self._report.regions -= scalar(self._connection, own, [paths])
+            self._report.added -= len(paths)
+            self.give_up(paths)
 
     def keep_settings(self) -> None:
         """Call this only once a file has gone through: a mistake that fails them all is not to be remembered."""
