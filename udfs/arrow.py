@@ -82,6 +82,8 @@ IMAGE = pa.struct(
         ("stretch", pa.struct([("bands", pa.list_(pa.int32())), *_doubles("low high")])),
         ("graph", GRAPH),
         ("scene_adcs", ADCS),
+        ("band_names", pa.list_(pa.string())),
+        ("band_files", pa.list_(pa.string())),
     ]
 )
 EDGE = pa.struct(

@@ -25,7 +25,7 @@ from ..objects.layers import (
 )
 from ..objects.replacing import Sighting
 from ..objects.rows import described
-from ..pixels.originals import stored_image
+from ..pixels.originals import stored_image, stored_source
 from ..pixels.stage import Stage, holding_most, tiles_of_file
 from ..storage.blobs import is_blob
 from ..udfs.imaging.direction import UPRIGHT
@@ -200,7 +200,7 @@ class Import:
         """In the pixels of this tile. Annotations lie as the raster is stored."""
         if is_blob(row["modified_ns"]):
             raise ImageError("is a raster that was given as a blob, so its size and direction are no longer known")
-        with open_raster(Path(text_to_path(row["path"])), Settings(**row["settings"])) as raster:
+        with open_raster(stored_source(row), Settings(**row["settings"])) as raster:
             turn, size = raster.turn, (raster.width, raster.height)
         found = found_in(mask, Frame(*turn.size(*size)), UPRIGHT, self._settings, faults)
         return [

@@ -41,6 +41,7 @@ _FIRST_TABLES = {
 _ADCS = "STRUCT(shades STRUCT(l FLOAT, u FLOAT, v FLOAT, share FLOAT)[], self DOUBLE, sketch FLOAT[])"
 _MEANING = "STRUCT(model INTEGER, vector TINYINT[], best FLOAT)"
 _TILE_FRAME = "STRUCT(id BIGINT, x BIGINT, y BIGINT, width INTEGER, height INTEGER, touching BIGINT[], nearby BIGINT[])"
+_SPECTRUM = "STRUCT(mean DOUBLE[], std DOUBLE[])"
 _REGION = {
     "region_id": "BIGINT",
     "image_id": "BIGINT",
@@ -51,6 +52,7 @@ _REGION = {
     "subject": "VARCHAR",
     "class": "VARCHAR",
     "tile_frame": _TILE_FRAME,
+    "spectrum": _SPECTRUM,
 }
 _LAYER = {
     "layer": "VARCHAR",
@@ -78,6 +80,9 @@ _LATER_COLUMNS = [
     AddedColumn("images", "scene_meaning", _MEANING, since=2),
     AddedColumn("regions", "class", "VARCHAR", since=2),
     AddedColumn("regions", "tile_frame", _TILE_FRAME, since=2),
+    AddedColumn("regions", "spectrum", _SPECTRUM, since=3),
+    AddedColumn("images", "band_names", "VARCHAR[]", since=3),
+    AddedColumn("images", "band_files", "VARCHAR[]", since=3),
 ]
 _LATER_TABLES = [
     AddedTable("ingested_folders", {"path": "VARCHAR", "exclude": "VARCHAR[]"}, since=2),

@@ -19,6 +19,7 @@ from ..udfs.imaging.formats import SUFFIXES, looks_like_image, missing_extra
 from ..udfs.imaging.side_files import side_hash
 from ..udfs.names import path_to_text, text_to_path
 from ..udfs.settings import Settings
+from ..udfs.values import Source
 from .exclusions import Exclusions, between, is_housekeeping
 
 # GDAL's side files start as a TIFF does. Closing a database would drop our own lock on it.
@@ -47,6 +48,10 @@ class Entry:
     @property
     def is_blob(self) -> bool:
         return is_blob(self.modified_ns)
+
+    @property
+    def source(self) -> Source:
+        return Path(text_to_path(self.path)) if self.blob is None else self.blob
 
     def stamp(self, settings: Settings) -> str:
         """Changes when the file does, or the way that it is read."""

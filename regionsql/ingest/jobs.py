@@ -12,7 +12,6 @@ import numpy as np
 from ..errors import ImageError
 from ..pixels.identity import hash_file
 from ..udfs.imaging.formats import NO_VALID_PIXEL
-from ..udfs.names import text_to_path
 from ..udfs.settings import Settings
 from ..udfs.values import Analysis, Corner, Source, Survey, Window
 from ..work.jobs import Failed, Work
@@ -98,14 +97,14 @@ class Analysing(Work[Job, Outcome]):
 
 def _perform(job: Job) -> Done | Measured:
     entry = job.entry
-    source = Path(text_to_path(entry.path)) if entry.blob is None else entry.blob
+    source = entry.source
     outcome = _analyze(job, source)
     if isinstance(outcome, Measured):
         return outcome
     if isinstance(source, bytes):
         return outcome._replace(content_hash=hashlib.sha256(source).hexdigest())
     content_hash = entry.content_hash or hash_file(source)
-    status = source.stat()
+    status = Path(source).stat()
     if (status.st_size, status.st_mtime_ns) != (entry.file_size, entry.modified_ns):
         raise ImageError("changed while it was being read", lasting=False)
     return outcome._replace(content_hash=content_hash)

@@ -1,5 +1,6 @@
 """A stored image, read again from its file."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -59,6 +60,11 @@ def fitted(row: Row, side: int) -> tuple[int, int]:
     return Window(0, 0, row["width"], row["height"]).scaled_size(side / max(row["width"], row["height"]))
 
 
+def stored_source(row: Row) -> os.PathLike[str]:
+    """What to open for a stored image that is no blob."""
+    return Path(text_to_path(row["path"]))
+
+
 def original(row: Row, side: int) -> Picture:
     """The image from its file, with a long side of about `side` at most, if that is still the file that was analysed."""
     if is_blob(row["modified_ns"]):
@@ -83,7 +89,7 @@ def raster_size(row: Row, settings: Row) -> tuple[int, int] | None:
         with (
             suppress(ImageError),
             reading_errors(),
-            open_raster(Path(text_to_path(row["path"])), Settings(**settings)) as raster,
+            open_raster(stored_source(row), Settings(**settings)) as raster,
         ):
             return raster.width, raster.height
     return None

@@ -4,6 +4,15 @@ COMMENT ON COLUMN edges.border IS 'The length of their shared border, counted in
 COMMENT ON COLUMN regionsql_library.next_region_id IS 'The id of the next region or object. It only grows, so no id is reused.';
 COMMENT ON COLUMN $region_tags.region_id IS 'A region or an object. NULL for a tag on the whole image.';
 
+ALTER TABLE regions ADD COLUMN $spectrum STRUCT(mean DOUBLE[], std DOUBLE[]);
+COMMENT ON COLUMN regions.$spectrum IS 'In a raster: each band''s mean and standard deviation, after its scale and offset. An entry is NULL where the band has no data.';
+
+ALTER TABLE images ADD COLUMN $band_names VARCHAR[];
+ALTER TABLE images ADD COLUMN $band_files VARCHAR[];
+COMMENT ON COLUMN images.$band_names IS 'For a tile: the name of each entry in its regions'' spectrum.';
+COMMENT ON COLUMN images.$band_files IS 'For a tile of a stack: the files after the first, as paths from the first one''s folder.';
+COMMENT ON COLUMN images.taken_at IS 'The capture time in EXIF, on the camera''s clock, or a raster''s acquisition time.';
+
 CREATE TABLE $objects (
     region_id BIGINT PRIMARY KEY,
     image_id BIGINT NOT NULL,
@@ -37,6 +46,7 @@ CREATE TABLE $objects (
     $subject VARCHAR,
     $class VARCHAR,
     $tile_frame STRUCT(id BIGINT, x BIGINT, y BIGINT, width INTEGER, height INTEGER, touching BIGINT[], nearby BIGINT[]),
+    $spectrum STRUCT(mean DOUBLE[], std DOUBLE[]),
     layer VARCHAR NOT NULL,
     score DOUBLE,
     iscrowd BOOLEAN NOT NULL,
@@ -83,6 +93,7 @@ COMMENT ON COLUMN $objects.outline IS 'As in regions.';
 COMMENT ON COLUMN $objects.adcs IS 'As in regions.';
 COMMENT ON COLUMN $objects.texture IS 'As in regions.';
 COMMENT ON COLUMN $objects.$subject IS 'As in regions.';
+COMMENT ON COLUMN $objects.$spectrum IS 'As in regions.';
 
 CREATE TABLE $object_layers (
     layer VARCHAR NOT NULL,

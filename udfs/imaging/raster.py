@@ -11,7 +11,6 @@ from PIL import Image
 from ..errors import ImageError
 from ..settings import Settings
 from ..values import Collar, Look, Scale, Source, Survey, Window
-from .band_form import BandForm
 from .collar import LEVELS, find_collar, in_collar, is_near
 from .color_space import in_srgb
 from .direction import Turn
@@ -19,7 +18,7 @@ from .formats import NO_VALID_PIXEL
 from .infrared import is_true_alpha
 from .picture import Picture, opaque, resized, working_scale
 from .placing import placing_of
-from .raster_file import open_dataset
+from .raster_file import Opened, open_dataset
 from .samples import (
     FEWEST_LEVELS,
     SAMPLE_SIDE,
@@ -37,8 +36,8 @@ CACHE_MB = 200
 @contextmanager
 def open_raster(source: Source, settings: Settings, survey: Survey | None = None) -> Iterator["Raster"]:
     """`survey` saves sampling the raster again."""
-    with open_dataset(source, CACHE_MB) as (dataset, form):
-        yield Raster(dataset, form, settings, survey)
+    with open_dataset(source, CACHE_MB) as opened:
+        yield Raster(opened, settings, survey)
 
 
 def _as_bytes(color: Image.Image) -> np.ndarray:
@@ -48,8 +47,9 @@ def _as_bytes(color: Image.Image) -> np.ndarray:
 class Raster:
     """Sizes and windows are those of the raster after `turn`."""
 
-    def __init__(self, dataset: Any, form: BandForm, settings: Settings, survey: Survey | None) -> None:
-        self.dataset, self._form = dataset, form
+    def __init__(self, opened: Opened, settings: Settings, survey: Survey | None) -> None:
+        self.dataset, self._form, self._facts = opened
+        dataset = opened.dataset
         self._fills = [] if settings.fill is None else [settings.fill]
         self._meanings = [meaning.name for meaning in dataset.colorinterp]
         self.alpha = self._meanings.index("alpha") + 1 if "alpha" in self._meanings else None
@@ -196,7 +196,7 @@ class Raster:
         """The columns of `images` that say where a tile lies. With no CRS, it lies only in its raster."""
         to_map, crs, _ = self._placing
         from_tile = self.turn.to_stored(self.width, self.height) @ [[1, 0, window.x], [0, 1, window.y], [0, 0, 1]]
-        return {
+        return self._facts | {
             "tile_x": window.x,
             "tile_y": window.y,
             "crs": crs.to_string() if crs else None,

@@ -6,14 +6,14 @@ import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 from tifffile import PHOTOMETRIC
 
 from ..errors import ImageError
-from ..values import Source
+from ..values import Row, Source
 from . import jpeg_2000
 from .band_form import BandForm
 from .color_space import named_space
@@ -23,8 +23,16 @@ from .tiff_form import Form
 from .tiff_page import first_page, is_tiff
 
 
+class Opened(NamedTuple):
+    """`dataset` is rasterio's. `facts` are the columns of `images` that all of its tiles share."""
+
+    dataset: Any
+    form: BandForm
+    facts: Row
+
+
 @contextmanager
-def open_dataset(source: Source, cache_mb: int) -> Iterator[tuple[Any, BandForm]]:
+def open_dataset(source: Source, cache_mb: int) -> Iterator[Opened]:
     """Any failure, also while the dataset is in use, is an ImageError."""
     try:
         import rasterio
@@ -46,7 +54,7 @@ def open_dataset(source: Source, cache_mb: int) -> Iterator[tuple[Any, BandForm]
             name, size = os.fspath(path), path.stat().st_size
         dataset, form = stack.enter_context((_tiff if is_tiff(source) else _jpeg_2000)(source, name))
         _check_size(dataset, size)
-        yield dataset, form
+        yield Opened(dataset, form, {})
 
 
 @contextmanager
