@@ -10,6 +10,7 @@ from skimage import color, measure
 from regionsql.udfs.describe.regions import describe
 from regionsql.udfs.imaging.color import luv_to_rgb
 from regionsql.udfs.imaging.luv import rgb_to_luv
+from regionsql.udfs.records import rows_of
 from regionsql.udfs.quantize.agglomeration import agglomerate, memberships, nearest
 from regionsql.udfs.quantize.bins import color_bins
 from regionsql.udfs.segment import cells, fcm
@@ -93,11 +94,11 @@ def test_gradients_are_sobel():
 @seeds
 def test_descriptions(seed):
     labels, luv = random_labels(seed), rgb_to_luv(noise(seed))
-    regions, edges, _ = describe(luv, labels, np.ones(labels.shape, bool), 31 / 23)
+    regions, edges = map(rows_of, describe(luv, labels, np.ones(labels.shape, bool), 31 / 23)[:2])
     for label, region in enumerate(regions):
         expected = twins.geometry(labels, label)
         assert {name: region[name] for name in expected} == pytest.approx(expected, abs=1e-6)
-        shades = np.array(region["adcs"]["shades"])
+        shades = np.array([list(shade.values()) for shade in region["adcs"]["shades"]])
         assert shades[:, 3].sum() == pytest.approx(1, abs=1e-6)
         assert shades[:, 3] @ shades[:, :3] == pytest.approx(luv[:, labels == label].mean(axis=1), abs=0.2)
     borders = {(edge["src"], edge["dst"]): edge["border"] * 31 for edge in edges}

@@ -179,7 +179,7 @@ def test_removing_keeps_what_is_written_on(overlapping):
     assert (
         one(
             db,
-            "SELECT count(*) FROM (SELECT unnest(nearby) AS label FROM objects) ANTI JOIN objects USING (label) WHERE label >= 1000",
+            "SELECT count(*) FROM (SELECT unnest(nearby) AS label FROM objects) ANTI JOIN objects USING (label) WHERE label >= 100000",
         )
         == 0
     )

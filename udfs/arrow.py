@@ -1,13 +1,14 @@
 """The Arrow boundary: the types of our values, and their columns as flat arrays."""
 
 from collections.abc import Mapping
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
 
 from .causes import BAD_LOOK, BAD_NODES, BAD_SELF, BAD_SHARES, BAD_WEIGHTS, CAUSES, NO_SHADES, NOT_FINITE
 from .errors import ArgumentError
+from .records import Ragged
 from .values import MAX_NODES, SHARE_TOLERANCE, SKETCH_SIZE, TURNLESS_CUES, Graphs, Signatures, Window
 
 BYTES = pa.list_(pa.uint8())
@@ -18,6 +19,7 @@ _LOOK = [("color", BYTES), ("texture", BYTES)]
 _NODE = pa.struct([("label", pa.int32()), *[(name, pa.float32()) for name in ("weight", "x", "y")], *_LOOK])
 GRAPH = pa.struct([*_LOOK, ("nodes", pa.list_(_NODE))])
 MEANING = pa.struct([("model", pa.int32()), ("vector", pa.list_(pa.int8())), ("best", pa.float32())])
+SPECTRUM = pa.struct(dict.fromkeys(("mean", "std"), pa.list_(pa.float64())))
 MATCH = pa.struct(
     [
         ("score", pa.float64()),
@@ -42,6 +44,7 @@ REGION = pa.struct(
         *[(name, pa.list_(pa.int32())) for name in ("neighbors", "nearby", "enclosed_by")],
         ("adcs", ADCS),
         ("texture", TEXTURE),
+        ("spectrum", SPECTRUM),
     ]
 )
 GROUND = pa.struct([*_doubles("lon lat area_m2"), ("outline", pa.binary())])
@@ -91,6 +94,19 @@ EDGE = pa.struct(
 )
 
 Column: TypeAlias = pa.Array | pa.ChunkedArray
+
+
+def from_records(column: Any, kind: pa.DataType) -> pa.Array:
+    """A column of `Records`, or those themselves as a struct. A field that they lack is NULL."""
+    if pa.types.is_struct(kind):
+        given = {field.name: from_records(column[field.name], field.type) for field in kind if field.name in column}
+        count = len(next(iter(given.values())))
+        arrays = [given[field.name] if field.name in given else pa.nulls(count, field.type) for field in kind]
+        return pa.StructArray.from_arrays(arrays, fields=kind)
+    if pa.types.is_list(kind):
+        starts, items = Ragged.of(column)
+        return pa.ListArray.from_arrays(starts, from_records(items, kind.value_type), kind)
+    return pa.array(column, kind, from_pandas=True)
 
 
 def whole(column: Column) -> pa.Array:

@@ -15,6 +15,7 @@ CAUSES = (
     "malformed graph value: its weights must sum to 1, and its places be finite",
     "these embeddings come from two different models, and cannot be compared",
     f"malformed embedding: its vector must hold 1 to {MAX_DIMENSIONS} numbers",
+    "malformed spectrum: mean and std must have an entry for each band",
 )
 SOUND, NO_SHADES, NOT_FINITE, BAD_SHARES, BAD_SELF, BAD_CUES, BAD_MCM, BAD_NODES, BAD_LOOK, BAD_WEIGHTS = range(10)
-TWO_MODELS, BAD_VECTOR = range(10, len(CAUSES))
+TWO_MODELS, BAD_VECTOR, BAD_SPECTRUM = range(10, len(CAUSES))

@@ -10,7 +10,7 @@ from importlib import import_module
 import pyarrow as pa
 
 from . import image_calls, scene_call
-from .arrow import ADCS, BYTES, GRAPH, MATCH, MEANING, REGION, SHADES, Column, row_type
+from .arrow import ADCS, BYTES, GRAPH, MATCH, MEANING, REGION, SHADES, SPECTRUM, Column, row_type
 from .causes import CAUSES
 from .columns import blank, from_arrow, to_arrow
 from .cues import COLOR, REGION_CUES
@@ -123,6 +123,21 @@ FUNCTIONS = {
             (Kernel("texture.mcm_dist", (BYTES, BYTES), _DOUBLE),),
         ),
         Function("peano_index(x, y, motif := 0, depth := 31)", "SELECT peano_index(3, 5) AS z"),
+    ],
+    "Rasters": [
+        Function(
+            "spectrum_dist(a, b)",
+            "SELECT round(spectrum_dist({mean: [40, 200], std: [3, 9]}, {mean: [45, 150], std: [4, 20]}), 2) AS distance",
+            (Kernel("spectrum.spectrum_dist", (SPECTRUM, SPECTRUM), _DOUBLE),),
+        ),
+        Function(
+            "band(region, name)",
+            "SELECT count(*) AS lush FROM regions r WHERE band(r, 'nir') > 3 * band(r, 'red')",
+        ),
+        Function(
+            "outline_geometry(outline)",
+            "SELECT typeof(outline_geometry(outline)) AS type FROM regions LIMIT 1",
+        ),
     ],
     "Meaning": [
         Function(

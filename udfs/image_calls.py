@@ -12,6 +12,7 @@ import pyarrow as pa
 from .arrow import GRAPH, REGION, Column
 from .errors import ArgumentError, ImageError
 from .names import path_to_text, text_to_path
+from .records import rows_of
 from .settings import Settings
 from .values import Box, Row, Source
 
@@ -55,11 +56,11 @@ def each_image(describe: Callable[..., Any], kind: pa.DataType, *columns: Column
 
 
 def describe_box(source: Source, reading: Settings, box: Sequence[float]) -> Row:
-    from .analysis import cut_and_describe
-    from .imaging.reader import keep_box, read
+    from .analysis import describe_part
+    from .imaging.reader import read
 
     box = checked_box(box)
-    return cut_and_describe(keep_box(read(source, settings=reading), box), Settings("none"))[0].regions[0]
+    return describe_part(read(source, settings=reading), box)
 
 
 def describe_image(source: Source, reading: Settings, segmenter: str, granularity: float) -> "Description":
@@ -74,12 +75,20 @@ def describe_image(source: Source, reading: Settings, segmenter: str, granularit
 
 def segment(data: Column, is_path: Column, reading: Column, segmenter: Column, granularity: Column) -> pa.Array:
     return each_image(
-        lambda *row: describe_image(*row).regions, pa.list_(REGION), data, is_path, reading, segmenter, granularity
+        lambda *row: rows_of(describe_image(*row).regions),
+        pa.list_(REGION),
+        data,
+        is_path,
+        reading,
+        segmenter,
+        granularity,
     )
 
 
 def graph_of(data: Column, is_path: Column, reading: Column, segmenter: Column, granularity: Column) -> pa.Array:
-    return each_image(lambda *row: describe_image(*row).graph, GRAPH, data, is_path, reading, segmenter, granularity)
+    return each_image(
+        lambda *row: describe_image(*row).whole["graph"], GRAPH, data, is_path, reading, segmenter, granularity
+    )
 
 
 def region_of(data: Column, is_path: Column, reading: Column, box: Column) -> pa.Array:

@@ -30,9 +30,12 @@ class Settings:
     yolo_shapes: str | None = None
     # The MASK_OPTIONS that each earlier `masks` was read with.
     earlier_masks: dict[str, dict[str, Any]] | None = field(default=None, hash=False)
-    # For rasters: the bands to show, from 1, and the side of a tile in pixels.
-    bands: tuple[int, ...] | None = None
+    # For rasters: the bands to show, from 1 or by name; the names of all; and the side of a tile in pixels.
+    bands: tuple[int | str, ...] | None = None
+    band_names: tuple[str, ...] | None = None
     tile_size: int = 512
+    # The smallest region, in square metres. None suits each raster's pixels, and 0 has the segmenter cut tiles as photos.
+    min_area: float | None = None
     # The samples that become black and white: as the user gave them, or as the first deep raster suggested.
     range: tuple[float, float] | None = None
     measured_range: tuple[float, float] | None = None
@@ -49,10 +52,13 @@ class Settings:
             raise ArgumentError(f"tile_size must be a whole number from 32 to 4096, not {self.tile_size!r}")
         object.__setattr__(self, "tile_size", int(self.tile_size))
         if self.bands is not None:
-            bands = self.bands if isinstance(self.bands, list | tuple) else [self.bands]
-            if len(bands) not in (1, 3) or not all(isinstance(band, Integral) and band >= 1 for band in bands):
-                raise ArgumentError(f"bands must be one band or three, counted from 1, not {self.bands!r}")
-            object.__setattr__(self, "bands", tuple(map(int, bands)))
+            object.__setattr__(self, "bands", _checked_bands(self.bands))
+        if self.band_names is not None:
+            object.__setattr__(self, "band_names", _checked_band_names(self.band_names))
+        if self.min_area is not None:
+            if not _is_finite(self.min_area) or self.min_area < 0:
+                raise ArgumentError(f"min_area must be a number of square metres, 0 or more, not {self.min_area!r}")
+            object.__setattr__(self, "min_area", float(self.min_area))
         if self.classes is not None:
             object.__setattr__(self, "classes", _checked_classes(self.classes))
         if self.ignore is not None:
@@ -73,11 +79,24 @@ class Settings:
                 )
             object.__setattr__(self, "fill", float(self.fill))
 
+    @property
+    def cuts_by_bands(self) -> bool:
+        """Whether rasters are cut on all their bands and in ground units, and not by the segmenter."""
+        return self.segmenter == "ldqc" if self.min_area is None else self.min_area > 0 and self.segmenter != "masks"
+
+    @property
+    def band_numbers(self) -> list[int]:
+        """`bands`, for a file whose bands have no names."""
+        numbers = [band for band in self.bands or () if isinstance(band, int)]
+        return numbers if len(numbers) == len(self.bands or ()) else []
+
     def conflict(self, stored: "Settings", in_effect: Collection[str]) -> str | None:
         """The first setting in effect that gives other rows than `stored` does, as "name=theirs, not ours"."""
-        for name in ("segmenter", "granularity", "bands", "tile_size", "fill"):
+        for name in ("segmenter", "granularity", "bands", "band_names", "tile_size", "fill"):
             if name in in_effect and getattr(self, name) != getattr(stored, name):
                 return f"{name}={getattr(stored, name)!r}, not {getattr(self, name)!r}"
+        if "min_area" in in_effect and len({each.min_area if each.cuts_by_bands else 0 for each in (self, stored)}) > 1:
+            return f"min_area={stored.min_area!r}, not {self.min_area!r}"
         ours, theirs = self.range or self.measured_range, stored.range or stored.measured_range
         # A measured range leaves pictures with a range of their own alone, and the user's does not.
         if "range" in in_effect and ours != theirs and (self.range or stored.range or (ours and theirs)):
@@ -87,6 +106,28 @@ class Settings:
 
 def _is_finite(value: Any) -> bool:
     return isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
+
+
+def _checked_bands(given: Any) -> tuple[int | str, ...]:
+    bands = given if isinstance(given, list | tuple) else [given]
+    if len(bands) not in (1, 3) or not all(
+        isinstance(each, str) or (isinstance(each, Integral) and int(each) >= 1) for each in bands
+    ):
+        raise ArgumentError(f"bands must be one band or three, counted from 1 or by name, not {given!r}")
+    return tuple(each.strip() if isinstance(each, str) else int(each) for each in bands)
+
+
+def _checked_band_names(given: Any) -> tuple[str, ...]:
+    names = given.split(",") if isinstance(given, str) else given
+    if (
+        not isinstance(names, list | tuple)
+        or not names
+        or not all(isinstance(each, str) and each.strip() for each in names)
+    ):
+        raise ArgumentError(f"band_names is a list with a name for each band, not {given!r:.80}")
+    if len({each.strip().casefold() for each in names}) < len(names):
+        raise ArgumentError(f"band_names must all differ, and {given!r:.80} do not")
+    return tuple(each.strip() for each in names)
 
 
 def is_class_number(given: object) -> bool:

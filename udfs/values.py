@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .records import Records
+
 # One SQL struct or table row, by field name.
 Row = dict[str, Any]
 # An image: its path, or its bytes.
@@ -29,8 +31,10 @@ NEAR = 0.1
 # A graph holds an image's largest regions, and a mask may name this many.
 MAX_NODES = 64
 MAX_REGIONS = 1000
-# Of one layer, in an image. Their labels count from MAX_REGIONS.
+# Of one layer, in an image.
 MAX_OBJECTS = 5000
+# The first object's label, which is past any that a label map holds.
+OBJECT_LABELS = 100_000
 # `outline` shows its model a small object in a window of so many times its size.
 OUTLINE_CONTEXT = 3
 MAX_PALETTE = 256
@@ -119,6 +123,20 @@ class Survey(NamedTuple):
     scale: Scale
     alpha_cuts: bool
     collars: tuple[Collar, ...] = ()
+    # For a cut on all the bands: their means and deviations, as two rows.
+    levels: np.ndarray | None = None
+
+
+class Samples(NamedTuple):
+    """A window of a raster's bands as they are stored, (bands, rows, columns), and which are data.
+
+    A sample times its band's scale, plus its offset, is in the raster's own units.
+    """
+
+    values: np.ndarray
+    known: np.ndarray
+    scales: np.ndarray
+    offsets: np.ndarray
 
 
 class Signatures(NamedTuple):
@@ -156,11 +174,16 @@ class Analysis(NamedTuple):
     """One image's rows, before they have ids. Edges name their regions by label."""
 
     image: Row
-    regions: list[Row]
-    edges: list[Row]
+    regions: Records
+    edges: Records
     previews: Row
     # The corner of the stored tile whose place it takes.
     former: Corner = PHOTO
+
+    @property
+    def size(self) -> int:
+        """How many regions it has."""
+        return len(self.regions["label"])
 
 
 # So that the product of two embeddings fits 31 bits.

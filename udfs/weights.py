@@ -17,3 +17,8 @@ WHOLE_SHARE = 0.4
 COLOR_STEPS = 100.0
 TEXTURE_STEPS = 200.0
 MCM_STEPS = 255.0
+
+# It brings unrelated spectra to about 0.4. The floor keeps two bands of zeros from dividing by zero.
+SPECTRUM_GAIN, SPECTRUM_FLOOR = 2.5, 1e-300
+# What `region_dist` counts between a spectrum and a row that has none, or one of other bands.
+OTHER_BANDS = 1.0

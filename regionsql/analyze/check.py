@@ -16,7 +16,7 @@ from ..storage.retiring import TOUCHING
 from ..storage.settings import stored_settings
 from ..udfs.settings import Settings
 from ..udfs.tables import IMAGES, REGIONS, Table
-from ..udfs.values import CUES, MAX_REGIONS, MCM_SIZE, SHARE_TOLERANCE
+from ..udfs.values import CUES, MCM_SIZE, OBJECT_LABELS, SHARE_TOLERANCE
 
 _SOUND_SHADES = f"""abs(list_sum([s.share FOR s IN adcs.shades]) - 1) <= {SHARE_TOLERANCE}
     AND list_bool_and([coalesce(s.share >= 0 AND isfinite(s.l + s.u + s.v), false) FOR s IN adcs.shades])"""
@@ -63,7 +63,7 @@ INVARIANTS = {
     ) own ON own.src = region_id WHERE neighbors != coalesce(own.touched, [])""",
     "objects with the id of a region": "SELECT region_id FROM _rq_objects SEMI JOIN regions USING (region_id)",
     "images whose objects share a label, or have a region's": f"""SELECT image_id FROM _rq_objects GROUP BY image_id
-        HAVING count(DISTINCT label) < count(*) OR min(label) < {MAX_REGIONS}""",
+        HAVING count(DISTINCT label) < count(*) OR min(label) < {OBJECT_LABELS}""",
     "objects with a malformed mask": f"SELECT region_id FROM _rq_objects WHERE ({_SOUND_MASK}) IS NOT true",
     "objects whose geometry is not their mask's": """SELECT region_id
         FROM (SELECT region_id, image_id, area, xmin, ymax, object_mask AS m FROM _rq_objects) o

@@ -1,18 +1,12 @@
-"""A class for every region or object, from a few examples of each: kernel ridge regression on `features`.
+"""A class for every region or object, from a few examples of each. Words add their own scores to the `Learner`'s."""
 
-Each class's score is near 1 at its examples, and falls to 0 far from all of them. So the scores' sum says how
-familiar a region is. Words add their own scores to those.
-"""
-
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
-from sklearn.kernel_ridge import KernelRidge
-from sklearn.metrics import pairwise_distances
-from sklearn.model_selection import KFold, cross_val_predict
+from scipy.spatial.distance import pdist, squareform
 
 from ..db.ids import check_ids, only
 from ..db.statements import IN_MAIN, among, identifier, literal, registered, scalar
@@ -20,38 +14,34 @@ from ..db.transactions import transaction
 from ..errors import ArgumentError
 from ..index.session import Session
 from ..search.results import Results
-from ..search.text import Text
 from ..udfs.arrow import numbers
+from ..udfs.cues import SPECTRUM
+from ..udfs.cues.place import CENTROID
 from ..udfs.tables import REGIONS
 from .by_words import WordScores
-from .chosen import Chosen
-from .features import Features, Rows, embeddings_in, features, in_batches
+from .examples import Given
+from .features import Describer, Rows, embeddings_in
+from .learner import Learner
 
 MAX_EXAMPLES = 1000
 TO_LABEL = 20
-_RIDGE = 0.1
 # How many regions are sampled for their mean distance, and the least that this is taken to be.
 _SAMPLE, _LEAST_SPREAD = 500, 0.3
-_MOST_FOLDS = 20
 _COMMENT = "The answer of classify."
+
+Examples = Mapping[str, Given]
 
 
 class Classes(Results):
     """(region_id, class, confidence).
 
     `accuracy` is the share of the examples that the others get right, or None with words or with fewer than two. `to_label` holds the ids
-    of the regions that it is least sure of.
+    of the regions that it is least sure of. `weights` has what it learnt for each cue: a factor on its usual weight, of 1 at most.
     """
 
     accuracy: float | None
     to_label: list[int]
-
-
-class Given(NamedTuple):
-    """The examples of one class."""
-
-    stored: Chosen
-    words: Sequence[Text] = ()
+    weights: dict[str, float]
 
 
 class _Verdicts(NamedTuple):
@@ -68,40 +58,62 @@ def _judge(scores: np.ndarray, least: float) -> _Verdicts:
     return _Verdicts(np.where(familiarity > least, scores.argmax(axis=1), -1), ordered[:, -1].clip(0, 1), margins)
 
 
-def _class_of_each(session: Session, examples: Mapping[str, Given]) -> dict[int, int]:
+class _Known(NamedTuple):
+    """The example regions in order, with each one's share in each class."""
+
+    ids: np.ndarray
+    shares: np.ndarray
+
+
+def _known(session: Session, examples: Examples) -> _Known:
     if not examples:
         raise ArgumentError("give examples of each class, or tag some regions first")
-    names, found = list(examples), dict[int, int]()
-    for place, (name, (own, words)) in enumerate(examples.items()):
+    ids = np.unique(np.array([each for own in examples.values() for each in own.stored.ids], np.int64))
+    names, shares = list(examples), np.zeros((len(ids), len(examples)))
+    for place, (name, (own, words, parts)) in enumerate(examples.items()):
         if not (own.ids or words) or own.table != REGIONS:
             raise ArgumentError(f"the class {name!r} has no example regions")
         check_ids(session.connection, own.rows(session.layout), own.ids)
-        for each in own.ids:
-            if found.setdefault(each, place) != place:
-                raise ArgumentError(f"region {each} is an example of both {names[found[each]]!r} and {name!r}")
-    return found
+        rows = np.searchsorted(ids, own.ids)
+        if parts is None and (twice := np.argwhere(shares[rows])).size:
+            row, other = twice[0]
+            raise ArgumentError(f"region {own.ids[row]} is an example of both {names[other]!r} and {name!r}")
+        shares[rows, place] = 1 if parts is None else [parts[each] for each in own.ids]
+    return _Known(ids, shares)
 
 
-def _training(session: Session, examples: Mapping[str, Given]) -> Features:
-    """Of very many examples, an even share of each class."""
-    most, random = max(MAX_EXAMPLES // len(examples), 1), np.random.default_rng(0)
-    ids = np.concatenate([random.permutation(np.array(own.stored.ids, np.int64))[:most] for own in examples.values()])
-    found = features(session, Rows(session.contents.parts, [among("regions.region_id", ids)]))
-    if lacking := set(ids.tolist()) - set(found.ids.tolist()):
-        raise ArgumentError(f"region {min(lacking)} has no embedding yet: run embed")
-    return found
+def _for_training(known: _Known) -> tuple[np.ndarray, np.ndarray]:
+    """The places of those to learn from, and their weights. Of very many, each class has an even share."""
+    # Against its class's best, or one that was given as small plots or as lines would hardly count.
+    weights = (known.shares.clip(max=1) / known.shares.max(axis=0, initial=1e-9).clip(max=1)).max(axis=1)
+    order = np.argsort(np.random.default_rng(0).exponential(size=len(weights)) / weights)
+    classes, most = known.shares.argmax(axis=1)[order], max(MAX_EXAMPLES // known.shares.shape[1], 1)
+    places = np.sort(np.concatenate([order[classes == each][:most] for each in range(known.shares.shape[1])]))
+    return places, weights[places]
 
 
-def _learner(session: Session, rows: Rows, classes: int) -> tuple[KernelRidge, float]:
-    """And the least familiarity that earns a class."""
+def _learnt(session: Session, describer: Describer, rows: Rows, known: _Known) -> tuple[Learner, list[str], np.ndarray]:
+    """With the names of the cues that it reads, and the classes of the examples that it was given."""
+    places, weights = _for_training(known)
+    ids, blocks = describer.whole(Rows(session.contents.parts, [among("regions.region_id", known.ids[places])]))
+    if (lacking := np.setdiff1d(known.ids[places], ids)).size:
+        raise ArgumentError(f"region {lacking[0]} has no embedding yet: run embed")
+    # Where a region lies in its tile says nothing, but would seem to: examples are drawn in clusters.
+    cues = [name for name in blocks if name != CENTROID.name or SPECTRUM.name not in blocks]
     count = scalar(
         session.connection, f"SELECT count(*) FROM {rows.table.source} WHERE {' AND '.join(['true', *rows.conditions])}"
     )
-    sample = features(session, rows.meeting(f"hash({rows.table}.region_id) % {count // _SAMPLE + 1} = 0")).matrix
-    spread = max(float(pairwise_distances(sample).mean()) if len(sample) else 0, _LEAST_SPREAD)
-    # Embeddings keep classes well apart. Looks do not, and there the more classes are given, the less is left for none.
-    sharpness, least = (2, 0.4) if session.embedded else (1, max(0.83 - 0.03 * classes, 0.5))
-    return KernelRidge(alpha=_RIDGE, kernel="rbf", gamma=sharpness / spread**2), least
+    _, sample = describer.whole(rows.meeting(f"hash({rows.table}.region_id) % {count // _SAMPLE + 1} = 0"))
+    spread = squareform(pdist(np.hstack([sample[name] for name in cues]))).mean() if sample else 0
+    # Embeddings keep classes well apart.
+    sharpness = (2 if session.embedded else 1) / max(float(spread), _LEAST_SPREAD) ** 2
+    targets = known.shares[places] / known.shares[places].sum(axis=1, keepdims=True)
+    return Learner([blocks[name] for name in cues], targets, weights, sharpness), cues, targets.argmax(axis=1)
+
+
+def _least_familiarity(session: Session, classes: int) -> float:
+    """That earns a class. By looks alone, the more classes are given, the less is left for none."""
+    return 0.4 if session.embedded else max(0.83 - 0.03 * classes, 0.5)
 
 
 def _like_examples(session: Session, ids: list[int]) -> Rows:
@@ -113,35 +125,28 @@ def _like_examples(session: Session, ids: list[int]) -> Rows:
     return Rows(REGIONS, [])
 
 
-def classify(session: Session, examples: Mapping[str, Given], rows: Rows | None, conditions: list[str]) -> Classes:
-    known = _class_of_each(session, examples)
-    rows = rows or _like_examples(session, list(known))
-    training, (learner, least) = _training(session, examples), _learner(session, rows, len(examples))
-    truth = np.array([known[each] for each in training.ids.tolist()], np.int64)
-    targets = np.eye(len(examples), dtype=np.float32)[truth]
+def classify(session: Session, examples: Examples, rows: Rows | None, conditions: list[str]) -> Classes:
+    known, describer = _known(session, examples), Describer(session)
+    rows, least = rows or _like_examples(session, known.ids.tolist()), _least_familiarity(session, len(examples))
+    learner, cues, truth = _learnt(session, describer, rows, known) if known.ids.size else (None, [], np.empty(0))
     words = [each.words for each in examples.values()]
     by_words = WordScores(session, words) if any(words) else None
-    if known:
-        learner.fit(training.matrix, targets)
 
-    def scores(found: Features, batch: pa.RecordBatch) -> np.ndarray:
-        total = (
-            learner.predict(found.matrix).reshape(len(batch), -1) if known else np.zeros((len(batch), len(examples)))
-        )
+    def scores(blocks: dict[str, np.ndarray], batch: pa.RecordBatch) -> np.ndarray:
+        total = learner.scores([blocks[name] for name in cues]) if learner else np.zeros((len(batch), len(examples)))
         if by_words:  # They speak where the examples do not.
             unsure = (1 - total.sum(axis=1, keepdims=True)).clip(0, 1)
             total += unsure * by_words.of(embeddings_in(batch), numbers(batch["best"]))
         return total
 
-    parts = [
-        (found.ids, *_judge(scores(found, batch), least))
-        for found, batch in in_batches(session, rows.meeting(*conditions))
-    ]
+    parts = [(ids, *_judge(scores(*rest), least)) for ids, *rest in describer.in_batches(rows.meeting(*conditions))]
     columns = [np.concatenate(each) for each in zip(*parts, strict=True)] or [np.empty(0, np.int64)] * 4
     order = np.argsort(columns[0])
     ids, classes, confidences, margins = (each[order] for each in columns)
-    is_example = np.isin(ids, list(known))
-    classes[is_example] = [known[each] for each in ids[is_example].tolist()]
+    # An example keeps its class, unless a shape only grazed it.
+    is_sure = known.shares.max(axis=1) > np.maximum(known.shares.sum(axis=1), 1) / 2
+    is_example = np.isin(ids, known.ids[is_sure])
+    classes[is_example] = known.shares.argmax(axis=1)[np.searchsorted(known.ids, ids[is_example])]
     confidences[is_example] = 1
     table = {
         "region_id": ids,
@@ -152,11 +157,10 @@ def classify(session: Session, examples: Mapping[str, Given], rows: Rows | None,
     found = Classes(session.connection, pa.table(table), "", "kernel ridge", unembedded=missing)
     least_sure_first = np.argsort(margins[~is_example], kind="stable")
     found.to_label = ids[~is_example][least_sure_first[:TO_LABEL]].tolist()
+    found.weights = dict(zip(cues, learner.cue_weights.round(2).tolist(), strict=True)) if learner else {}
     found.accuracy = None
-    if len(truth) > 1 and not by_words:
-        folds = KFold(min(len(truth), _MOST_FOLDS), shuffle=True, random_state=0)
-        held_out = cross_val_predict(learner, training.matrix, targets, cv=folds).reshape(targets.shape)
-        found.accuracy = float((_judge(held_out, least).classes == truth).mean())
+    if learner and len(truth) > 1 and not by_words:
+        found.accuracy = float((_judge(learner.left_out, least).classes == truth).mean())
     return found
 
 

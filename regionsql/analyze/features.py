@@ -9,12 +9,14 @@ import pyarrow as pa
 from ..db.statements import end_result
 from ..index.session import Session
 from ..udfs.arrow import matrix, numbers
-from ..udfs.cues import COLOR
+from ..udfs.cues import COLOR, MEANING, SPECTRUM
 from ..udfs.cues.place import AREA, CENTROID
 from ..udfs.cues.texture import TEXTURE
 from ..udfs.describe.landmarks import SKETCH_STEPS
 from ..udfs.meaning.model import unit
+from ..udfs.records import joined
 from ..udfs.tables import Table
+from .band_scales import BandScales
 
 # The length of an embedding. From 3 to 6, classifiers did equally well.
 MEANING_LENGTH = 3.0
@@ -53,35 +55,62 @@ def _sketches(batch: pa.RecordBatch) -> np.ndarray:
     return sketches
 
 
-def _scaled(batch: pa.RecordBatch) -> Features:
-    parts = [_sketches(batch)]
-    for cue, columns in ((TEXTURE, ["cues"]), (AREA, ["area"]), (CENTROID, ["cx", "cy"])):
-        parts.append(cue.vectors(batch.select(columns).columns) * np.float32(cue.weight / cue.scale))
-    if "vector" in batch.schema.names:
-        parts.append(MEANING_LENGTH * unit(embeddings_in(batch)))
-    return Features(numbers(batch["region_id"]), np.hstack(parts, dtype=np.float32))
+class Described(NamedTuple):
+    """Some rows: a matrix for each cue by its name, and what those were made from."""
+
+    ids: np.ndarray
+    blocks: dict[str, np.ndarray]
+    batch: pa.RecordBatch
 
 
-def in_batches(session: Session, rows: Rows, ending: str = "") -> Iterator[tuple[Features, pa.RecordBatch]]:
-    """Each with what it was made from. In an embedded library, the rows that have no embedding yet are left out."""
-    table, conditions = rows.table, ["true", *rows.conditions]
-    columns = ", ".join(
-        f"{table}.{name}" for name in ("region_id", "adcs.shades", "adcs.self", "texture.cues", "area", "cx", "cy")
-    )
-    if session.embedded:
-        meaning = session.layout.column("meaning", table)
-        conditions, columns = (
-            [*conditions, f"{meaning}.model IS NOT NULL"],
-            f"{columns}, {meaning}.vector, {meaning}.best",
+class Describer:
+    """In an embedded library, the rows that have no embedding yet are left out."""
+
+    def __init__(self, session: Session) -> None:
+        self._session, self._bands = session, BandScales.of(session)
+
+    def _described(self, batch: pa.RecordBatch) -> Described:
+        blocks = {COLOR.name: _sketches(batch)}
+        for cue, columns in ((TEXTURE, ["cues"]), (AREA, ["area"]), (CENTROID, ["cx", "cy"])):
+            blocks[cue.name] = cue.vectors(batch.select(columns).columns) * np.float32(cue.weight / cue.scale)
+        if self._session.embedded:
+            blocks[MEANING.name] = MEANING_LENGTH * unit(embeddings_in(batch))
+        if self._bands:
+            blocks[SPECTRUM.name] = SPECTRUM.weight * self._bands.columns(batch["spectrum"])
+        blocks = {name: block.astype(np.float32, copy=False) for name, block in blocks.items()}
+        return Described(numbers(batch["region_id"]), blocks, batch)
+
+    def in_batches(self, rows: Rows, ending: str = "") -> Iterator[Described]:
+        session, table, conditions = self._session, rows.table, ["true", *rows.conditions]
+        names = ("region_id", "adcs.shades", "adcs.self", "texture.cues", "area", "cx", "cy")
+        columns = [f"{table}.{name}" for name in names]
+        if session.embedded:
+            meaning = session.layout.column("meaning", table)
+            conditions.append(f"{meaning}.model IS NOT NULL")
+            columns += [f"{meaning}.vector", f"{meaning}.best"]
+        if self._bands:
+            spectrum = session.layout.column("spectrum", table)
+            columns.append(f"{{mean: {spectrum}.mean, std: {spectrum}.std}} AS spectrum")
+        source = f"{table.source} JOIN images USING (image_id)" if rows.conditions else table.source
+        end_result(session.connection)
+        found = session.connection.sql(
+            f"SELECT {', '.join(columns)} FROM {source} WHERE {' AND '.join(conditions)} {ending}"
         )
-    source = f"{table.source} JOIN images USING (image_id)" if rows.conditions else table.source
-    end_result(session.connection)
-    found = session.connection.sql(f"SELECT {columns} FROM {source} WHERE {' AND '.join(conditions)} {ending}")
-    with found.to_arrow_reader(_ROWS) as reader:
-        yield from ((_scaled(batch), batch) for batch in reader if len(batch))
+        with found.to_arrow_reader(_ROWS) as reader:
+            yield from map(self._described, filter(len, reader))
+
+    def whole(self, rows: Rows) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        """The ids in order, and the cues' matrices."""
+        parts = [(ids, blocks) for ids, blocks, _ in self.in_batches(rows, "ORDER BY 1")]
+        return (
+            (np.concatenate([ids for ids, _ in parts]), joined([own for _, own in parts]))
+            if parts
+            else (np.empty(0), {})
+        )
 
 
 def features(session: Session, rows: Rows) -> Features:
     none = Features(np.empty(0, np.int64), np.empty((0, 0), np.float32))
-    parts = [each for each, _ in in_batches(session, rows, "ORDER BY 1")] or [none]
+    batches = Describer(session).in_batches(rows, "ORDER BY 1")
+    parts = [Features(ids, np.hstack(list(blocks.values()))) for ids, blocks, _ in batches] or [none]
     return Features(*map(np.concatenate, zip(*parts, strict=True)))

@@ -24,8 +24,9 @@ class Drawn(NamedTuple):
     warning: str | None = None
 
     def name_regions(self, images: Sequence[Analysis], classes: Sequence[str] | None) -> None:
-        for region in (region for image in images for region in image.regions):
-            region["mask_value"], region["class"] = self.meaning(region["mask_value"], classes)
+        for regions in (image.regions for image in images):
+            meanings = [self.meaning(value, classes) for value in regions["mask_value"]]
+            regions["mask_value"], regions["class"] = np.array(meanings, object).T
 
     def meaning(self, value: int, classes: Sequence[str] | None) -> tuple[int | None, str | None]:
         return (value, _name(value, classes)) if self.meanings is None else self.meanings[value]

@@ -21,7 +21,7 @@ from ..storage.rows import take_ids
 from ..storage.stored_objects import in_images, stored_objects
 from ..storage.writings import writings
 from ..udfs.objects.matching import same_things
-from ..udfs.values import MAX_REGIONS, Row
+from ..udfs.values import OBJECT_LABELS, Row
 from .ids import PREFIX
 
 TABLES = ("objects", "object_layers", "layer_images")
@@ -50,7 +50,7 @@ def add_objects(connection: DuckDBPyConnection, source: Path, first_image: int) 
             )
         connection.execute(
             f"""INSERT INTO {objects} BY NAME
-            SELECT there.* REPLACE (ids.new_id AS region_id, there.label + coalesce(_rq_last + 1 - {MAX_REGIONS}, 0) AS label)
+            SELECT there.* REPLACE (ids.new_id AS region_id, there.label + coalesce(_rq_last + 1 - {OBJECT_LABELS}, 0) AS label)
             FROM ({new}) there JOIN _rq_map_regions ids ON ids.old_id = there.region_id
             LEFT JOIN (SELECT image_id, max(label) AS _rq_last FROM {objects} GROUP BY image_id) USING (image_id) ORDER BY ids.new_id"""
         )

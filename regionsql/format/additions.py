@@ -45,7 +45,11 @@ _SPECTRUM = "STRUCT(mean DOUBLE[], std DOUBLE[])"
 _REGION = {
     "region_id": "BIGINT",
     "image_id": "BIGINT",
-    **{each.name: sql_type(each.type) for each in (*REGION, *GROUND) if each.name not in ("adcs", "texture")},
+    **{
+        each.name: sql_type(each.type)
+        for each in (*REGION, *GROUND)
+        if each.name not in ("adcs", "texture", "spectrum")
+    },
     "adcs": _ADCS,
     "texture": sql_type(TEXTURE),
     "meaning": _MEANING,

@@ -14,7 +14,7 @@ from ..storage.named_rows import region_ids
 from ..storage.retiring import TOUCHING
 from ..udfs.objects.mask import Mask
 from ..udfs.tables import REGIONS
-from ..udfs.values import MAX_REGIONS
+from ..udfs.values import OBJECT_LABELS
 from .geo_extra import need_geo
 from .masks import Masks
 from .patches import members
@@ -69,7 +69,7 @@ def dissolve(connection: DuckDBPyConnection, rows: DuckDBPyRelation, outlines: b
         found = connection.sql(
             f"""SELECT {"".join(f"any_value(m.{name}) AS {name}, " for name in kept)}
                 list_sort(list(_rq_id)) AS region_ids, sum(_rq_area) AS area_m2,
-                count(_rq_area) > 1 AND max(_rq_label) >= {MAX_REGIONS} AS _rq_may_overlap
+                count(_rq_area) > 1 AND max(_rq_label) >= {OBJECT_LABELS} AS _rq_may_overlap
             FROM _rq_members m JOIN _rq_patches USING (_rq_row) GROUP BY _rq_patch ORDER BY _rq_patch"""
         ).to_arrow_table()
     areas = _without_overlaps(connection, found)

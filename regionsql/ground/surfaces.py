@@ -1,6 +1,5 @@
 """Which tiles form one surface: those of a raster, and those of rasters that adjoin on one grid."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,6 +8,7 @@ import numpy as np
 from duckdb import DuckDBPyConnection
 
 from ..udfs.imaging.transforms import pixel_map
+from ..udfs.values import NEAR
 
 # In pixels: how far off a grid a raster's corner may lie.
 _OFF_GRID = 0.05
@@ -26,11 +26,25 @@ class Tile(NamedTuple):
         return np.reshape([*transform, 0, 0, 1], (3, 3)) @ [[1, 0, -self.x], [0, 1, -self.y], [0, 0, 1]]
 
 
+def are_near(tiles: np.ndarray, tile: Tile) -> np.ndarray:
+    """Which of some tiles, as rows, are close enough to another for regions of both to be near."""
+    corners, sizes = tiles[:, 1:3], tiles[:, 3:]
+    gaps = np.maximum(corners - tile[1:3] - tile[3:], tile[1:3] - corners - sizes).max(axis=1)
+    return gaps < NEAR * np.maximum(sizes.max(axis=1), max(tile[3:]))
+
+
+def surface_id(tiles: Sequence[Tile]) -> int:
+    """It is negative, as no image's is, and stays when a later raster joins."""
+    return -min(tile.image_id for tile in tiles)
+
+
 class _Raster(NamedTuple):
     tiles: list[Tile]
     crs: str | None
     # From its own pixels to the map.
     to_map: np.ndarray | None
+    # Where its own first pixel lies, in the pixels of its tiles.
+    corner: tuple[int, int] = (0, 0)
 
     def box(self) -> tuple[int, int, int, int]:
         _, xs, ys, widths, heights = np.transpose(self.tiles)
@@ -59,7 +73,7 @@ def _on_grid_of(first: _Raster, raster: _Raster) -> _Raster | None:
     x, y = np.rint(between[:, 2]).astype(int).tolist()
     if np.abs((between - [[1, 0, x], [0, 1, y]]) * [*raster.box()[2:], 1]).max() > _OFF_GRID:
         return None
-    return raster._replace(tiles=[tile._replace(x=tile.x + x, y=tile.y + y) for tile in raster.tiles])
+    return raster._replace(tiles=[tile._replace(x=tile.x + x, y=tile.y + y) for tile in raster.tiles], corner=(x, y))
 
 
 def _grids(rasters: list[_Raster]) -> list[list[_Raster]]:
@@ -80,7 +94,7 @@ def _grids(rasters: list[_Raster]) -> list[list[_Raster]]:
     return [grid for grids in by_pixel.values() for grid in grids]
 
 
-def _adjoining(grid: list[_Raster]) -> list[list[Tile]]:
+def _adjoining(grid: list[_Raster]) -> list[list[_Raster]]:
     """Rasters that cover the same ground, such as those of two years, never share a surface."""
     boxes, owners = np.array([raster.box() for raster in grid]), np.arange(len(grid))
 
@@ -94,16 +108,15 @@ def _adjoining(grid: list[_Raster]) -> list[list[Tile]]:
             ours = np.flatnonzero(owners == owners[row])
             if owners[other] != owners[row] and not any(owners[other] in owners[covered[each]] for each in ours):
                 owners[ours] = owners[other]
-    return [
-        [tile for row in np.flatnonzero(owners == owner) for tile in grid[row].tiles] for owner in np.unique(owners)
-    ]
+    return [[grid[row] for row in np.flatnonzero(owners == owner)] for owner in np.unique(owners)]
 
 
 def surfaces(connection: DuckDBPyConnection) -> dict[int, list[Tile]]:
-    """Those of several tiles. An id stands for just these tiles in these places, and is negative, as no image's is."""
+    """Those of several tiles, by id. Pixels count from the rasters' own corners, also where no tile was stored."""
     found = {}
-    for tiles in (tiles for grid in _grids(_rasters(connection)) for tiles in _adjoining(grid) if len(tiles) > 1):
-        left, top = min(tile.x for tile in tiles), min(tile.y for tile in tiles)
-        placed = sorted(tile._replace(x=tile.x - left, y=tile.y - top) for tile in tiles)
-        found[-1 - int.from_bytes(hashlib.sha256(np.array(placed, "<i8").tobytes()).digest()[:6])] = placed
+    for rasters in (each for grid in _grids(_rasters(connection)) for each in _adjoining(grid)):
+        left, top = map(min, zip(*(raster.corner for raster in rasters), strict=True))
+        tiles = sorted(tile._replace(x=tile.x - left, y=tile.y - top) for raster in rasters for tile in raster.tiles)
+        if len(tiles) > 1:
+            found[surface_id(tiles)] = tiles
     return found

@@ -43,6 +43,7 @@ class Session:
         # An array, so that a kernel can watch it.
         self.stop = np.zeros(1, np.int64)
         self._embedded: tuple[object, Embedded | None] = None, None
+        self._has_spectra: tuple[object, bool] = None, False
         self._contents: tuple[object, Contents] = None, Contents(OBJECTS)
         # The others are its cursors, and end with it.
         self._is_first = not memory.freshness.cursors
@@ -58,6 +59,13 @@ class Session:
             self._embedded = version, model and Embedded(model, unembedded(self.connection, self.layout))
             self.constants.clear()  # The model may be another, and so may a stored phrase.
         return self._embedded[1]
+
+    @property
+    def has_spectra(self) -> bool:
+        if (version := self.memory.freshness.version()) != self._has_spectra[0] or version.changes is None:
+            found = f"SELECT EXISTS (FROM images WHERE {self.layout.column('band_names')} IS NOT NULL)"
+            self._has_spectra = version, scalar(self.connection, found)
+        return self._has_spectra[1]
 
     @property
     def contents(self) -> Contents:

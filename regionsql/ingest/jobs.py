@@ -153,9 +153,7 @@ def _tiles(job: Job, raster: "Raster", cells: list[Cell], mask: np.ndarray | Non
             scale = min(STAND_IN_SIDE / max(window[2:]), 1)
             if whole := raster.picture(window, (math.ceil(window.width * scale), math.ceil(window.height * scale))):
                 tile.previews["thumbnail"] = encode_stand_in(whole)
-        tiles.append(
-            _as_cut(job, tile._replace(former=formers[window]), partial(raster.tile, window, job.settings.tile_size))
-        )
+        tiles.append(_as_cut(job, tile._replace(former=formers[window]), partial(raster.tile, window)))
     return tiles
 
 
@@ -165,13 +163,24 @@ def _named(images: list[Analysis], drawn: "Drawn | None", settings: Settings, wa
     return Done("", images, warning="; ".join(filter(None, [warning, drawn and drawn.warning])) or None)
 
 
+def _tile_size(raster: "Raster", settings: Settings) -> int:
+    from ..udfs.grain import grain_of
+
+    if not settings.cuts_by_bands:
+        return settings.tile_size
+    place = raster.place(Window(0, 0, raster.width, raster.height))
+    grain = grain_of(settings, place, raster.width, raster.height, len(raster.bands))
+    raster.warn(grain.warning)
+    return grain.tile_size
+
+
 def _cells(job: Job, raster: "Raster") -> list[list[Cell]]:
     whole, stored = Window(0, 0, raster.width, raster.height), job.stored.grid
     if stored:
         from .same_picture import lies_in_its_window
 
         stored = stored.laid_on(whole, raster.place(whole), partial(lies_in_its_window, raster))
-    return cells_of(whole, job.settings.tile_size, stored, job.restored.grid)
+    return cells_of(whole, _tile_size(raster, job.settings), stored, job.restored.grid)
 
 
 def _analyze_raster(job: Job, source: Source) -> Done | Measured:
@@ -182,10 +191,12 @@ def _analyze_raster(job: Job, source: Source) -> Done | Measured:
     with open_raster(source, settings, job.tiles.survey if job.tiles else None) as raster:
         if job.tiles:
             return Done("", _tiles(job, raster, job.tiles.cells, None))
-        look, is_own, warning = raster.survey.scale
+        look, is_own, _ = raster.survey.scale
         if is_own:
             return Measured((look.low, look.high))
-        rows = _cells(job, raster)
+        if settings.cuts_by_bands:
+            raster.measure_levels()
+        rows, warning = _cells(job, raster), raster.survey.scale.warning
         # A blob or a mask would have to travel with every run, so those stay in one job.
         counts = [len(rows) * len(rows[0]), *(held.grid.size for held in (job.stored, job.restored) if held.grid)]
         if max(counts) > TILES_ALONE and mask is None and not isinstance(source, bytes):

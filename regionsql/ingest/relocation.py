@@ -151,7 +151,7 @@ class Relocation:
             if self._shows_the_same(entry.path, entry, images):
                 return False
             self._lost.append(entry.path)
-            self._displaced.append((entry, images[0]._replace(regions=[], edges=[])))
+            self._displaced.append((entry, images[0]._replace(regions={}, edges={})))
         elif claims := self._claims_of(entry, images[0]):
             self._claims += claims
         else:

@@ -13,10 +13,11 @@ from ..db.foreign_keys import foreign_keys_aside
 from ..db.statements import scalar
 from ..format.layout import Layout
 from ..storage.aside import path_aside, set_images_aside, set_regions_aside
-from ..storage.rows import Kept, delete_images, update_metadata, write_images
+from ..storage.rows import Kept, delete_images, numbered, update_metadata, write_images
 from ..storage.writings import Writings, writings
 from ..udfs.values import Analysis, Row
 from .cuts import Cut
+from .framing import Framing
 from .objects_in_edits import ObjectsInEdits
 from .returns import Returns
 from .stored_cuts import region_ids, stored_images, with_previews
@@ -52,7 +53,7 @@ class Revision:
 
     def store(self, parts: Iterable[Sequence[Image]], rescan: bool) -> int:
         """Gives the number of new regions."""
-        obsolete, count = dict(self._stored), 0
+        obsolete, count, framing = dict(self._stored), 0, Framing({path for path, _ in self._stored})
         for images in parts:
             keys = [(file["path"], analysis.former) for file, analysis in images]
             cuts = with_previews(self._connection, filter(None, map(self._stored.get, keys)))
@@ -69,7 +70,8 @@ class Revision:
                     del obsolete[key]
                     self.replaced.discard(file["path"])
             update_metadata(self._connection, relabelled)
-            count += write_images(self._connection, changed)
+            count += write_images(self._connection, list(framing.passed(numbered(self._connection, changed))))
+        count += write_images(self._connection, list(framing.rest()))
         for (path, _), cut in obsolete.items():
             if self._objects.rescue(path, cut) and not self._is_still_written(cut.image_id):
                 self._written.images.pop(cut.image_id, None)
@@ -90,7 +92,7 @@ class Revision:
             return None
         if (found := overlaps(cut.label_map, cut.thumbnail, edit, new.previews["label_map"])) is None:
             # With its label map lost, all that is known is that the same pixels are cut the same way.
-            found = {label: (label, 1.0) for label in ids if cut.is_same_file and len(ids) == len(new.regions)}
+            found = {label: (label, 1.0) for label in ids if cut.is_same_file and len(ids) == new.size}
         kept = {
             label: ids[before]
             for label, (before, overlap) in found.items()

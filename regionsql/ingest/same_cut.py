@@ -4,7 +4,6 @@ A segmenter would cut the edit a little differently, and half its regions would 
 regions that it has already, laid where they now are.
 """
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +15,7 @@ from ..udfs.imaging.picture import Picture
 from ..udfs.likeness.edits import UNCHANGED, Edit
 from ..udfs.likeness.planes import thumbnail_planes
 from ..udfs.segment.adjacency import MIN_AREA
+from ..udfs.segment.strays import with_every_pixel
 from ..udfs.settings import Settings
 from ..udfs.values import Analysis
 from .cuts import Cut
@@ -25,8 +25,6 @@ from .same_picture import edit_of
 _LEAST_LEFT = 0.2
 # An edit that is undone shows so by a fresh cut that has this share of the old regions' pixels as they were.
 _CUT_ALIKE = 0.998
-# The columns of `images` that the size of a label map, or a raster, would change.
-_PLACE = ("width", "height", "tile_x", "tile_y", "crs", "transform", "stretch")
 
 
 class Carried(NamedTuple):
@@ -72,12 +70,15 @@ def analyze_as_cut(picture: Picture, settings: Settings, fresh: Analysis, cut: C
         fresh_labels = decode_labels(fresh.previews["label_map"])
         if _is_uncropped(old, fresh_labels):
             return fresh
-        labels = _completed(old, fresh_labels, may_add=settings.segmenter != "none")
-    # The labels serve as a mask, which has its picture's size.
-    place = {name: fresh.image[name] for name in _PLACE if name in fresh.image}
-    analysis = analyze(replace(picture, width=labels.shape[1], height=labels.shape[0]), settings, labels, place)
-    for region in analysis.regions:
-        region["mask_value"] = None
+        if settings.cuts_by_bands and picture.samples:
+            least = np.bincount(fresh_labels[fresh_labels >= 0]).min()
+        else:
+            least = np.inf if settings.segmenter == "none" else MIN_AREA * labels.size
+        labels = _completed(old, fresh_labels, least)
+    labels = np.where(picture.valid, labels, -1)
+    labels = with_every_pixel(labels, picture.valid if picture.samples else labels >= 0)
+    place = {name: value for name, value in fresh.image.items() if name not in ("graph", "scene_adcs")}
+    analysis = analyze(picture, settings, place=place, labels=labels)
     analysis.previews["thumbnail"] = fresh.previews["thumbnail"]
     return analysis
 
@@ -91,10 +92,10 @@ def _is_uncropped(old: Carried, fresh: np.ndarray) -> bool:
     return bool(is_telling and ratios[areas > 0].min() > 0.5 and np.average(ratios, weights=areas) > _CUT_ALIKE)
 
 
-def _completed(old: Carried, fresh: np.ndarray, may_add: bool) -> np.ndarray:
-    """A fresh region that has enough of the new pixels keeps them. The rest go to the nearest region."""
+def _completed(old: Carried, fresh: np.ndarray, least: float) -> np.ndarray:
+    """A fresh region that has `least` of the new pixels keeps them. The rest go to the nearest region."""
     is_open = old.is_new & (fresh >= 0)
-    is_large = (np.bincount(fresh[is_open], minlength=fresh.max() + 1) >= MIN_AREA * fresh.size) & may_add
+    is_large = np.bincount(fresh[is_open], minlength=fresh.max() + 1) >= least
     labels = np.where(is_open & is_large[fresh], old.labels.max() + 1 + fresh, old.labels)
     nearest = distance_transform_edt(labels < 0, return_distances=False, return_indices=True)
     return np.where(is_open, labels[tuple(nearest)], labels)

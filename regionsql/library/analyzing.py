@@ -1,6 +1,6 @@
 """Tags, classes and groups over many rows of a library."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from ..analyze import tags
@@ -42,19 +42,22 @@ class Analyzing(LibraryBase):
 
     def classify(
         self,
-        examples: Mapping[str, Any] | Sequence[str] | None = None,
+        examples: Any = None,
         *,
+        by: str | None = None,
         layer: str | None = None,
         where: str | None = None,
         save_as: str | None = None,
     ) -> "Classes":
         """(region_id, class, confidence) for every region, or every object of a layer, from examples by class.
 
-        An example is an id or a `Text`, and a list of names stands for those words. The default is the tags. If all the
-        examples are objects, their layers are classified. What is like none of them gets no class. `save_as` names a
-        table for the answer.
+        An example is an id or a `Text`, and a list of names stands for those words. The default is the tags.
+        Examples may also be SQL or rows with a region_id, such as those of `regions_in`: the column `by` holds their
+        class, and each counts by its `share`, if it has one. If all the examples are objects, their layers are
+        classified. What is like none of them gets no class. `save_as` names a table for the answer.
         """
-        from ..analyze.classify import Given, classify, save
+        from ..analyze.classify import classify, save
+        from ..analyze.examples import Given, by_class
 
         def given(some: Any) -> Given:
             items = [some] if isinstance(some, Text) else some if isinstance(some, list | tuple) else []
@@ -63,14 +66,21 @@ class Analyzing(LibraryBase):
 
         if isinstance(examples, list | tuple) and all(isinstance(each, str) for each in examples):
             examples = {name: Text(name) for name in examples}
-        if not isinstance(examples, Mapping | None):
-            raise ArgumentError(f"examples are a dict of region ids by class, or a list of words, not {examples!r:.60}")
-        by_class = tags.tagged_regions(self._connection, self._session.layout) if examples is None else examples
+        if examples is None:
+            examples = tags.tagged_regions(self._connection, self._session.layout)
+        if isinstance(examples, Mapping) and by is not None:
+            raise ArgumentError("by names a column, so the examples must be rows or SQL")
+        if not (isinstance(examples, Mapping | str) or hasattr(examples, "to_arrow_table")):
+            raise ArgumentError(
+                f"examples are a dict of region ids by class, rows with a region_id, or a list of words, not {examples!r:.60}"
+            )
         with self._searching() as session:
             rows = None if layer is None else self._objects_in(layer)
-            found = classify(
-                session, {str(name): given(each) for name, each in by_class.items()}, rows, condition(where)
-            )
+            if isinstance(examples, Mapping):
+                classes = {str(name): given(each) for name, each in examples.items()}
+            else:
+                classes = by_class(self._relation(examples), by)
+            found = classify(session, classes, rows, condition(where))
         if save_as is not None:
             with self._writing("save classes") as cursor:
                 save(cursor, found, save_as)

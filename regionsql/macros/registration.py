@@ -53,6 +53,7 @@ def shadow_macros(connection: DuckDBPyConnection, layout: Layout, native: bool =
 def _add_all_macros(connection: DuckDBPyConnection, layout: Layout, prefix: str) -> None:
     """None hides a stored one that the user has redefined."""
     connection.execute(scripts.with_names(scripts.for_any_connection(prefix, layout.later_names()), layout.name))
+    connection.execute(scripts.with_names(scripts.temporary(scripts.geometry()), layout.name))
     if layout.format_version:
         drop_macros(connection, replaced_macros(connection), temporary=True)
 
@@ -83,6 +84,6 @@ def _reading(connection: DuckDBPyConnection) -> str:
             first = json.dumps(Settings(**stored_settings(connection)).measured_range)
             return f"""(
                 SELECT concat('{{"measured_range": {first}', string_agg(', "' || name || '": ' || value, ''), '}}')
-                FROM {database}.main.ingest_settings WHERE name IN ('bands', 'range', 'measured_range', 'fill')
+                FROM {database}.main.ingest_settings WHERE name IN ('bands', 'band_names', 'range', 'measured_range', 'fill')
             )"""
     return "'{}'"

@@ -12,7 +12,7 @@ from ..db.tokens import Statement, split, statement, strings_in
 from ..format.additions import added_columns, first_columns
 from ..format.schema import SCHEMA
 from ..udfs import values, weights
-from ..udfs.arrow import GRAPH, MEANING, SHADES, sql_type
+from ..udfs.arrow import GRAPH, MEANING, SHADES, SPECTRUM, sql_type
 from ..udfs.cues import REGION_CUES, SCENE_MEANING
 from ..udfs.describe import landmarks
 from ..udfs.describe.peano import MOTIFS
@@ -50,7 +50,7 @@ def _constants() -> dict[str, str]:
     found |= {f"graph_{name}": str(weight) for name, weight in weights.DEFAULT_GRAPH_WEIGHTS._asdict().items()}
     found |= {"basic_colors": str(list(values.BASIC_COLORS)), "color_terms": str(list(values.COLOR_TERMS))}
     found |= {"graph_type": sql_type(GRAPH), "shades_type": sql_type(SHADES), "meaning_type": sql_type(MEANING)}
-    found |= {"scene_meaning_weight": str(SCENE_MEANING.weight)}
+    found |= {"spectrum_type": sql_type(SPECTRUM), "scene_meaning_weight": str(SCENE_MEANING.weight)}
     return found | {"motif_steps": "".join(str(path.index(cell)) for path in MOTIFS for cell in range(4))}
 
 
@@ -75,7 +75,11 @@ def lookups(library_id: str, /, **names: str) -> str:
     later = [names[name] for name, column in added_columns().items() if column.table == "regions"]
     names |= {"all_of_a_region": ", ".join(f"_rq_o.{name}" for name in (*first_columns()["regions"], *later))}
     names |= {"distance_names": literal(list(distances)), "distance_comments": literal(list(distances.values()))}
-    return f"{script(SCHEMA / 'stored/lookups.sql', library_id, **names)}\n{public}"
+    return f"{script(SCHEMA / 'stored/lookups.sql', library_id, **names)}\n{public}\n{geometry()}"
+
+
+def geometry() -> str:
+    return script(SCHEMA / "stored/geometry.sql")
 
 
 def compiled_macros(prefix: str) -> str:

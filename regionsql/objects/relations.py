@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import scipy  # It loads ndimage when that is first used.
 from duckdb import DuckDBPyConnection
 
 from ..db.foreign_keys import foreign_keys_aside
@@ -25,7 +26,8 @@ from ..udfs.arrow import OBJECT, REGION, TILE_FRAME
 from ..udfs.imaging.encode import decode_labels
 from ..udfs.imaging.picture import working_scale
 from ..udfs.objects.mask import Mask
-from ..udfs.values import MAX_REGIONS, NEAR, Row, Window
+from ..udfs.settings import Settings
+from ..udfs.values import NEAR, OBJECT_LABELS, Row, Window
 
 _LISTS = ("neighbors", "nearby", "enclosed_by")
 RELATIONS = pa.schema([*(REGION[name] for name in _LISTS), OBJECT["object_links"], ("tile_frame", TILE_FRAME)])
@@ -120,8 +122,8 @@ def _relate(connection: DuckDBPyConnection, image_ids: Sequence[int], before: Co
         SELECT image_id, list((region_id, label, area)) AS _rq_regions FROM regions WHERE {seen} GROUP BY image_id
     ) USING (image_id) WHERE {seen}"""
     regions = dict(connection.execute(cuts).fetchall()) if scenes else {}
-    tile_size = stored_settings(connection).get("tile_size")
-    rows = [row for affected, sites in scenes for row in _related(affected, sites, objects, regions, tile_size)]
+    settings = Settings(**stored_settings(connection))
+    rows = [row for affected, sites in scenes for row in _related(affected, sites, objects, regions, settings)]
     with as_new(connection, rows, RELATIONS.insert(0, pa.field("region_id", pa.int64()))) as new:
         update(connection, layout.name("objects"), ["region_id"], new)
 
@@ -138,16 +140,19 @@ def _related(
     sites: list[_Site],
     objects: dict[int, list[Row]],
     regions: dict[int, tuple],
-    tile_size: int | None,
+    settings: Settings,
 ) -> Iterator[Row]:
     from ..udfs.objects.relating import meetings
 
     surface, first = sites[0].surface, sites[0].tile
-    width, height = (tile_size, tile_size) if surface and tile_size else first[3:]
-    scale = working_scale(width, height, tile_size if sites[0].is_tile else None)
+    width, height = first[3:]
+    if surface:  # Its usual tile. That of a fine cut may be smaller than the settings allow.
+        width = height = min(max(first[3:]), settings.tile_size) if settings.cuts_by_bands else settings.tile_size
+    scale = working_scale(width, height, settings if sites[0].is_tile else None)
     parts = [part for site in sites for part in _parts(site.tile, objects, regions, scale)]
     reach = max(1, round(NEAR * max(width, height) * scale))
-    found = list(meetings([part.mask for part in parts], np.array([part.area for part in parts]), reach))
+    is_object = np.array([part.label >= OBJECT_LABELS for part in parts])
+    found = list(meetings([part.mask for part in parts], np.array([part.area for part in parts]), reach, is_object))
     enclosing = defaultdict(list)
     for place, each in enumerate(found):
         for other in each.enclosed.tolist():
@@ -156,7 +161,7 @@ def _related(
     ids, images, labels = (np.array(each) for each in list(zip(*parts, strict=True))[:3])
     tiles = {site.tile.image_id: site.tile for site in affected}
     for place, part in enumerate(parts):
-        if part.label >= MAX_REGIONS and part.image_id in tiles:
+        if is_object[place] and part.image_id in tiles:
             lists = [*found[place], np.array(enclosing[place], int)]
             touching, nearby, encloses, enclosed = (np.sort(labels[at[images[at] == part.image_id]]) for at in lists)
             across = [np.sort(ids[at[images[at] != part.image_id]]) for at in lists]
@@ -179,6 +184,8 @@ def _parts(tile: Tile, objects: dict[int, list[Row]], regions: dict[int, tuple],
             round(each * scale) for each in (tile.x, tile.y, tile.x + tile.width, tile.y + tile.height)
         )
         labels = decode_labels(label_map, (max(right - left, 1), max(bottom - top, 1)))
+        boxes = dict(enumerate(scipy.ndimage.find_objects(labels + 1)))
         for region_id, label, area in own:
-            if mask := Mask.of(labels == label, left, top):
+            if box := boxes.get(label):
+                mask = Mask.of(labels[box] == label, left + box[1].start, top + box[0].start)
                 yield _Part(region_id, tile.image_id, label, mask, area * tile.width * tile.height)

@@ -16,7 +16,7 @@ from ..storage.stored_objects import in_images
 from ..udfs.arrow import GROUND, OBJECT, REGION
 from ..udfs.objects.found import Found
 from ..udfs.objects.mask import Mask
-from ..udfs.values import MAX_REGIONS, Row
+from ..udfs.values import OBJECT_LABELS, Row
 from .relations import RELATIONS, UNRELATED
 
 _SCHEMA = pa.schema(
@@ -37,7 +37,7 @@ def free_labels(connection: DuckDBPyConnection, image_ids: Sequence[int]) -> dic
         f"SELECT image_id, max(label) FROM {Layout.of(connection).objects.rows} WHERE {in_images(image_ids)} GROUP BY 1"
     )
     known = {image_id: itertools.count(label + 1) for image_id, label in connection.execute(last).fetchall()}
-    return defaultdict(lambda: itertools.count(MAX_REGIONS), known)
+    return defaultdict(lambda: itertools.count(OBJECT_LABELS), known)
 
 
 def insert(connection: DuckDBPyConnection, rows: list[Row]) -> list[int]:

@@ -14,6 +14,7 @@ from ..udfs.imaging.encode import STAND_IN_SIDE, decode_thumbnail
 from ..udfs.imaging.picture import Picture, working_scale
 from ..udfs.imaging.reader import read
 from ..udfs.objects.mask import Mask
+from ..udfs.settings import Settings
 from ..udfs.values import Row, Window
 from .dataset_images import dataset_bytes
 from .originals import original, stored_image
@@ -76,7 +77,7 @@ class Stage:
         self.row, self.frame, self._tiles, self._lenient = row, frame, tiles, lenient
         self.own = Window(0, 0, row["width"], row["height"])
         self.scale = working_scale(
-            frame.width, frame.height, None if row["tile_x"] is None else row["settings"]["tile_size"]
+            frame.width, frame.height, None if row["tile_x"] is None else Settings(**row["settings"])
         )
         self._read: dict[tuple[Window, int], Image.Image] = {}
         # Whether a blob's thumbnail has stood in for more pixels.

@@ -54,7 +54,7 @@ def _picker(index: Index, wanted: Wanted, fields: list[pa.Array]) -> Callable[[i
                 return found.__getitem__
         elif cue.is_whole(held := cue.load([fields])):
             return partial(cue.pick, held)
-    raise Unsuited(f"an outer row has no {'embedding' if cue.is_optional else cue.title}")
+    raise Unsuited(f"an outer row has no {'embedding' if cue.needs_model else cue.title}")
 
 
 class Examples:
@@ -69,7 +69,7 @@ class Examples:
             raise Unsuited("the image that it bars is not a whole number")
         self._pickers = [_picker(index, each, [arrays.pop(0) for _ in each.fields]) for each in wanted]
         if any(array.null_count < len(array) for array in arrays):
-            raise Unsuited("an outer row has an embedding, and the library has none")
+            raise Unsuited("an outer row has an embedding or a spectrum, and the library has none")
 
     @property
     def share_a_hash(self) -> bool:

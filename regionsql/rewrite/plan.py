@@ -21,9 +21,9 @@ from ..errors import ArgumentError, one_line
 from ..index.session import Session
 from ..index.tables import Index, worth_loading
 from ..index.unsuited import Unsuited
-from ..search.examples import evaluate, remembered, required_cues, stored_sql
+from ..search.examples import evaluate, remembered, stored_sql
 from ..search.request import Composition, Example, Relation, Search, Slot, Term
-from ..udfs.cues import MEANING, REGION_CUES, Cue
+from ..udfs.cues import MEANING, REGION_CUES, SPECTRUM, Cue
 from ..udfs.tables import IMAGES, Table
 from ..udfs.values import TIE, Row
 from .each_row import EachRow
@@ -307,7 +307,7 @@ class _Planner:
 
         index = Index(self._session, table)
         if example and not cue.is_whole(wanted_of(index, cue, example)):
-            raise Unsuited("what it compares with has no embedding")
+            raise Unsuited(f"what it compares with has no {'embedding' if cue.needs_model else cue.title}")
         if not all(map(cue.is_whole, index.held(cue).values)):
             if not is_searched:
                 raise Unsuited("a distance that is multiplied by 0 is NULL for the rows that have no embedding yet")
@@ -315,8 +315,12 @@ class _Planner:
 
     def _cues(self, example: Example | None = None) -> list[Cue]:
         """Those that `region_dist` weighs here."""
-        is_without = example and not isinstance(example.value, int) and MEANING.name not in example.value
-        return REGION_CUES if self._is_embedded and not is_without else required_cues()
+        given = example.value if example and not isinstance(example.value, int) else None
+        has_spectrum = self._session.layout.has(SPECTRUM.name) and bool(given and given.get(SPECTRUM.name))
+        is_held = {MEANING: self._is_embedded, SPECTRUM: self._session.has_spectra or has_spectrum}
+        if is_held[SPECTRUM] and SPECTRUM.name in self._session.layout.renamed:
+            raise Unsuited(f"{SPECTRUM.name} is a name of your own in this library")
+        return [cue for cue in REGION_CUES if is_held.get(cue, True) and (given is None or cue.columns[0] in given)]
 
     def _example(self, call: Call) -> Example:
         constant = self._shape.constants[id(call.constant)]
@@ -334,6 +338,8 @@ class _Planner:
                 self._stored[constant.slot] = partial(stored_sql, self._session, home, value, cues, column)
             else:
                 find = remembered if constant.is_fixed else evaluate
+                if not call.cue and SPECTRUM not in cues and SPECTRUM.name not in self._session.layout.renamed:
+                    cues = [*cues, SPECTRUM]  # A raster's counts against rows that have none.
                 value, text = find(self._session, *self.fill(constant.query, {}), cues, column)
                 self._slots[constant.slot] = Template(text, has_slots=False)
             self._examples[constant.slot] = Example(value, home=home)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from ..index.unsuited import Unsuited
 from ..udfs.cues import REGION_CUES, SCENE_COLOR, SCENE_MEANING, Cue
 from ..udfs.cues.graph import Graph
+from ..udfs.cues.spectrum import SPECTRUM_ALONE
 from ..udfs.tables import OBJECTS, REGIONS, Table
 from .scope import Scope, Source
 from .tree import Node, arguments, is_number, name_of, references, walk
@@ -17,7 +18,8 @@ class NotASum(Unsuited):
 
 def _by_column() -> dict[tuple[str | None, Table | None, str], Cue]:
     return {
-        (cue.function, cue.table, cue.columns[0]): cue for cue in (*REGION_CUES, SCENE_COLOR, SCENE_MEANING, Graph())
+        (cue.function, cue.table, cue.columns[0]): cue
+        for cue in (*REGION_CUES, SPECTRUM_ALONE, SCENE_COLOR, SCENE_MEANING, Graph())
     }
 
 

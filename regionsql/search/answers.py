@@ -84,7 +84,7 @@ def answer_composition(session: Session, composition: Composition) -> Results:
 
 def _left_out(session: Session, terms: Iterable[Term]) -> int:
     """How many regions a search by meaning cannot see."""
-    embedded = any(term.cue.is_optional for term in terms) and session.embedded
+    embedded = any(term.cue.needs_model for term in terms) and session.embedded
     if embedded and embedded.missing:
         note = f"{without_embedding(embedded.missing)}, and will not be found until you run embed."
         logging.getLogger("regionsql").warning(note)

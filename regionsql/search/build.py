@@ -52,8 +52,8 @@ def _marks(
     unwanted = [terms_of(each) for each in unliked if not each.is_picture]
     # Marks are compared alike, and must not hide the rows that have no embedding if the query finds those.
     needing = pictures + [query] * bool(session.embedded and session.embedded.missing)
-    if not chosen.get(MEANING.name) and not all(any(term.cue.is_optional for term in terms) for terms in needing):
-        pictures = [tuple(term for term in terms if not term.cue.is_optional) or terms for terms in pictures]
+    if not chosen.get(MEANING.name) and not all(any(term.cue.needs_model for term in terms) for terms in needing):
+        pictures = [tuple(term for term in terms if not term.cue.needs_model) or terms for terms in pictures]
     gain = GAIN_AMONG_EXAMPLES if len(right) == len(examples) else GAIN
     return fitted(session, Feedback(query, pictures[: len(right)], pictures[len(right) :], unwanted, gain, table))
 

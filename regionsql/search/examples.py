@@ -18,7 +18,7 @@ from ..errors import ArgumentError, ModelError
 from ..index.session import Session
 from ..storage.settings import stored_settings
 from ..udfs.arrow import row_type, sql_type
-from ..udfs.cues import COLOR, MEANING, REGION_CUES, SCENE_MEANING, Cue
+from ..udfs.cues import COLOR, MEANING, REGION_CUES, SCENE_MEANING, SPECTRUM, Cue
 from ..udfs.cues.graph import Graph
 from ..udfs.image_calls import checked_box
 from ..udfs.meaning.model import NO_EMBEDDINGS
@@ -58,21 +58,26 @@ def evaluate(session: Session, sql: str, parameters: Any, cues: Sequence[Cue], c
     kind = constant_type(cues, column)
     found = f"SELECT _rq_c::{kind}, _rq_c::{kind}::VARCHAR, typeof(_rq_c) FROM (SELECT ({sql}) AS _rq_c)"
     [(value, text, given)] = session.connection.execute(found, parameters or None).fetchall()
-    if column is None and MEANING in cues and value and not _has_embedding(given):
+    if column is None and value and len(held := [cue for cue in cues if _has_field(given, cue)]) < len(cues):
         # To be without the field is not the same as to hold NULL in it.
-        del value["meaning"]
-        return value, f"{literal(text)}::{kind}::{constant_type(required_cues(), None)}"
+        own = {name: value[name] for cue in held for name in cue.columns}
+        return own, f"{literal(text)}::{kind}::{constant_type(held, None)}"
     return value if column is None else {column: value}, f"{literal(text)}::{kind}"
 
 
-def _has_embedding(row_type: str) -> bool:
-    """A user's own column may be named meaning too."""
-    kind = dict(type_of(row_type).children).get("meaning")
-    return isinstance(kind, DuckDBPyType) and kind.id == "struct" and kind.children[0][0] == "model"
+def _has_field(row_type: str, cue: Cue) -> bool:
+    """A user's own column may have the name of an optional one."""
+    if not cue.is_optional:
+        return True
+    kind = dict(type_of(row_type).children).get(cue.name)
+    return (
+        isinstance(kind, DuckDBPyType) and kind.id == "struct" and kind.children[0][0] == cue.fields[cue.name][0].name
+    )
 
 
-def required_cues() -> list[Cue]:
-    return [cue for cue in REGION_CUES if not cue.is_optional]
+def _described_cues(has_spectrum: bool = True) -> list[Cue]:
+    """Those that a region from outside the library has with no model."""
+    return [cue for cue in REGION_CUES if not cue.needs_model and (has_spectrum or cue is not SPECTRUM)]
 
 
 def remembered(session: Session, sql: str, parameters: Any, cues: Sequence[Cue], column: str | None) -> tuple[Row, str]:
@@ -114,7 +119,7 @@ def region_example(session: Session, query: Any, box: Sequence[float] | None = N
     query = getattr(query, "region_id", query)  # A row of results.
     if _is_image(query) or (box is not None and isinstance(query, str)):
         part = "" if box is None else f", {literal(checked_box(box))}"
-        value, printed = _from_image(session, "region_of({}" + part + ")", query, required_cues(), None)
+        value, printed = _from_image(session, "region_of({}" + part + ")", query, _described_cues(), None)
         embed = partial(_meaning_of, session, query, part or ", [0, 0, 1, 1]", MEANING)
         return Example(value, printed, lacks=frozenset([MEANING.name]), embed=embed)
     if box is not None:
@@ -122,7 +127,7 @@ def region_example(session: Session, query: Any, box: Sequence[float] | None = N
     if _is_id(query):
         return Example(_id(query, REGIONS), f"region({int(query)})", home=session.contents.parts)
     if isinstance(query, Mapping) and "adcs" in query:  # A row from SQL, such as one of segment's.
-        value, printed = _from_value(session, query, required_cues(), None)
+        value, printed = _from_value(session, query, _described_cues(isinstance(query.get("spectrum"), Mapping)), None)
         return Example(value, printed, lacks=frozenset([MEANING.name]), embed=_own_embedding(session, query, MEANING))
     if isinstance(query, Text) or _is_embedding(query):
         return _embedding(session, query, MEANING)

@@ -101,7 +101,7 @@ def marked_sql(search: Search, layout: Layout) -> str:
 
 def _embedded(terms: Sequence[Term], layout: Layout, row: Table | str) -> list[str]:
     """Conditions that keep out the rows whose distance would be NULL."""
-    cues = dict.fromkeys(term.cue for term in terms if term.cue.is_optional)
+    cues = dict.fromkeys(term.cue for term in terms if term.cue.needs_model)
     return [f"{IMAGES if cue.table == IMAGES else row}.{layout.name(cue.columns[0])}.model IS NOT NULL" for cue in cues]
 
 

@@ -7,7 +7,7 @@ from ..db.ids import only
 from ..db.statements import scalar
 from ..errors import ArgumentError, ModelError
 from ..index.session import Session
-from ..udfs.cues import COLOR, MEANING, REGION_CUES, SCENE_COLOR, SCENE_MEANING, Cue, weights
+from ..udfs.cues import COLOR, MEANING, REGION_CUES, SCENE_COLOR, SCENE_MEANING, SPECTRUM, Cue, weights
 from ..udfs.cues.graph import Graph
 from ..udfs.meaning.model import NO_EMBEDDINGS
 from ..udfs.tables import IMAGES, REGIONS, Table
@@ -59,8 +59,14 @@ def region_terms(session: Session, example: Example, chosen: Weights, by_look: b
     if example.row_sql is None:
         return _only(COLOR if "adcs" in example.column_sql else MEANING, example, chosen, REGIONS)
     defaults = {cue.name: cue.weight * (cue.is_look or not by_look) for cue in REGION_CUES}
-    found = chosen_weights(defaults | _meaning_default(session, example, chosen, MEANING), chosen)
-    example = example if session.embedded else replace(example, lacks=frozenset([MEANING.name]))
+    if chosen.get(SPECTRUM.name) and not session.has_spectra:
+        raise ArgumentError("no region here has a spectrum: only rasters give one, and older rows get it from a rescan")
+    has_spectrum = session.has_spectra if isinstance(example.value, int) else bool(example.value.get(SPECTRUM.name))
+    unheld = {} if has_spectrum and session.has_spectra else {SPECTRUM.name: 0.0}
+    found = chosen_weights(defaults | _meaning_default(session, example, chosen, MEANING), {**chosen, **unheld})
+    # Where neither side has a cue, its weight changes nothing.
+    absent = {MEANING.name: not session.embedded, SPECTRUM.name: not (has_spectrum or session.has_spectra)}
+    example = replace(example, lacks=example.lacks | {name for name, is_absent in absent.items() if is_absent})
     own = tuple(Term(cue, found[cue.name], example) for cue in REGION_CUES if found[cue.name] and cue is not MEANING)
     return own + _meaning_terms(example, MEANING, found[MEANING.name])
 

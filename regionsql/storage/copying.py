@@ -41,7 +41,7 @@ def copy_images(connection: DuckDBPyConnection, wanted: str, prefix: str = "") -
     copy("previews", {}, by_image, "ids.image_rank")
     copy(
         "regions",
-        {"region_id": f"{first_region} + ids.region_rank"},
+        {"region_id": f"{first_region} + ids.region_rank", "tile_frame": "NULL"},  # `stitch` fills it in.
         "JOIN _rq_region_ids ids ON source.region_id = ids.old_region",
         "ids.region_rank",
     )

@@ -25,7 +25,7 @@ def region_ids(rows: DuckDBPyRelation) -> str:
     elif "region_id" not in kinds and kinds.get("region_ids") in [(kind, 1) for kind in INTEGERS]:
         ids = "region_ids"
     else:
-        raise ArgumentError("for this format, the query must give a region_id column, or a list named region_ids")
+        raise ArgumentError("the query must give a region_id column, or a list named region_ids")
     return f"list_sort(list_distinct(coalesce({ids}::BIGINT[], [])))"
 
 

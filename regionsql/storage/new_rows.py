@@ -2,20 +2,29 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..db.statements import identifier, registered
 from ..format.layout import Layout
+from ..udfs.arrow import from_records
+from ..udfs.records import Records, joined
 from ..udfs.values import Row
 
 
+def table_of(parts: Sequence[Records], schema: pa.Schema) -> pa.Table:
+    """A column that some lack is NULL there."""
+    alike = (from_records(joined(list(own)), pa.struct(schema)) for _, own in groupby(parts, frozenset))
+    return pa.Table.from_batches(map(pa.RecordBatch.from_struct_array, alike), schema)
+
+
 @contextmanager
-def as_new(connection: DuckDBPyConnection, rows: list[Row], schema: pa.Schema) -> Iterator[pa.Schema]:
+def as_new(connection: DuckDBPyConnection, rows: list[Row] | pa.Table, schema: pa.Schema) -> Iterator[pa.Schema]:
     """Under this library's names for their columns."""
-    names = list(map(Layout.of(connection).name, schema.names))
-    table = pa.Table.from_struct_array(pa.array(rows, pa.struct(schema))).rename_columns(names)
+    table = pa.Table.from_struct_array(pa.array(rows, pa.struct(schema))) if isinstance(rows, list) else rows
+    table = table.rename_columns(list(map(Layout.of(connection).name, schema.names)))
     with registered(connection, "_rq_new", table):
         yield table.schema
 

@@ -2,16 +2,18 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..db.statements import among
 from ..format.layout import Layout
-from ..udfs.arrow import EDGE, GROUND, IMAGE, REGION
+from ..udfs.arrow import EDGE, GROUND, IMAGE, REGION, TILE_FRAME
+from ..udfs.records import Records
 from ..udfs.values import Analysis, Row
-from .new_rows import as_new, same_row, update
+from .new_rows import as_new, same_row, table_of, update
 from .retiring import retire_edges
 
 IMAGE_TABLES = ("images", "regions", "edges", "previews")
@@ -31,7 +33,9 @@ FILE = pa.schema(
 )
 _SCHEMAS = {
     "images": pa.schema([_ID, *FILE, *IMAGE]),
-    "regions": pa.schema([_ID, ("region_id", pa.int64()), *REGION, *GROUND, ("class", pa.string())]),
+    "regions": pa.schema(
+        [_ID, ("region_id", pa.int64()), *REGION, *GROUND, ("class", pa.string()), ("tile_frame", TILE_FRAME)]
+    ),
     "edges": pa.schema([_ID, *EDGE]),
     "previews": pa.schema([_ID, ("label_map", pa.binary()), ("thumbnail", pa.binary())]),
 }
@@ -55,24 +59,44 @@ class Kept(NamedTuple):
     region_ids: dict[int, int]
 
 
-def write_images(connection: DuckDBPyConnection, images: Sequence[tuple[Row, Analysis, Kept | None]]) -> int:
-    """Store analyses, each with the FILE columns of its file. Gives the number of new regions."""
+class Numbered(NamedTuple):
+    """An image's rows with their ids. `added` counts the regions whose ids are new."""
+
+    image: Row
+    regions: Records
+    edges: Records
+    previews: Row
+    is_revised: bool
+    added: int
+
+
+def numbered(connection: DuckDBPyConnection, images: Sequence[tuple[Row, Analysis, Kept | None]]) -> list[Numbered]:
+    """Analyses, each with the FILE columns of its file."""
+    if not images:
+        return []
+    counts = [analysis.size - (len(kept.region_ids) if kept else 0) for _, analysis, kept in images]
+    first_image, next_region = take_ids(connection, sum(not kept for _, _, kept in images), sum(counts))
+    image_ids, found = itertools.count(first_image), []
+    for (file, analysis, kept), count in zip(images, counts, strict=True):
+        image_id, old_ids = kept or (next(image_ids), {})
+        ids = np.zeros(analysis.size, np.int64)
+        ids[list(old_ids)] = list(old_ids.values())
+        ids[ids == 0], next_region = np.arange(next_region, next_region + count), next_region + count
+        key, src, dst = {"image_id": image_id}, ids[analysis.edges["src"]], ids[analysis.edges["dst"]]
+        regions = analysis.regions | {"image_id": np.full(len(ids), image_id), "region_id": ids}
+        edges = analysis.edges | {"image_id": np.full(len(src), image_id), "src": src, "dst": dst}
+        found.append(Numbered(key | file | analysis.image, regions, edges, key | analysis.previews, bool(kept), count))
+    return found
+
+
+def write_images(connection: DuckDBPyConnection, images: Sequence[Numbered]) -> int:
+    """Gives the number of new regions."""
     if not images:
         return 0
-    revised = [kept.image_id for _, _, kept in images if kept]
-    count = sum(len(analysis.regions) - (len(kept.region_ids) if kept else 0) for _, analysis, kept in images)
-    image_ids, region_ids = map(itertools.count, take_ids(connection, len(images) - len(revised), count))
-    rows: dict[str, list[Row]] = {table: [] for table in IMAGE_TABLES}
-    for file, analysis, kept in images:
-        image_id, old_ids = kept or (next(image_ids), {})
-        ids = {region["label"]: old_ids.get(region["label"]) or next(region_ids) for region in analysis.regions}
-        key = {"image_id": image_id}
-        rows["images"].append(key | file | analysis.image)
-        rows["regions"] += [{**key, **region, "region_id": ids[region["label"]]} for region in analysis.regions]
-        rows["edges"] += [{**key, **edge, "src": ids[edge["src"]], "dst": ids[edge["dst"]]} for edge in analysis.edges]
-        rows["previews"].append(key | analysis.previews)
-    for table, schema in _SCHEMAS.items():
-        with as_new(connection, rows[table], schema) as new:
+    revised = [each.image["image_id"] for each in images if each.is_revised]
+    for place, (table, schema) in enumerate(_SCHEMAS.items()):
+        parts: list[Any] = [each[place] for each in images]
+        with as_new(connection, table_of(parts, schema) if table in ("regions", "edges") else parts, schema) as new:
             unstored = "true"
             if revised:
                 is_same, theirs = same_row(table, _KEYS[table]), among(f"{table}.image_id", revised)
@@ -83,10 +107,11 @@ def write_images(connection: DuckDBPyConnection, images: Sequence[tuple[Row, Ana
                     connection.execute(f"DELETE FROM {table} WHERE {obsolete}")
                 if table == "previews":
                     _forget_derived(connection, theirs)
-                update(connection, table, _KEYS[table], new)
+                frame = Layout.of(connection).name("tile_frame")
+                update(connection, table, _KEYS[table], pa.schema(each for each in new if each.name != frame))
                 unstored = f"NOT EXISTS (FROM {table} WHERE {theirs} AND {is_same})"
             connection.execute(f"INSERT INTO {table} BY NAME FROM _rq_new WHERE {unstored}")
-    return count
+    return sum(each.added for each in images)
 
 
 def _forget_derived(connection: DuckDBPyConnection, revised: str) -> None:

@@ -14,16 +14,24 @@ from ..udfs.imaging.samples import is_usual_fill
 from ..udfs.settings import MASK_CHOICES, Settings
 from ..wording import counted
 
-# The settings that only decide how samples become colours. A rescan may change them.
-READING = ("bands", "range", "fill")
+# The settings that only decide how samples are read and become colours. A rescan may change them.
+READING = ("bands", "band_names", "range", "fill")
 _IS_DEEP = "(stretch.low != 0 OR stretch.high != 255)"
 
 
 def stored_settings(connection: Executes, table: str = "ingest_settings") -> dict[str, Any]:
     rows = connection.execute(f"SELECT name, value FROM {table} ORDER BY name").fetchall()
     stored = {name: json.loads(value) for name, value in rows}
+    images = table.replace("ingest_settings", "images")
     if stored and "measured_range" not in stored:
-        stored |= _first_stretch(connection, table.replace("ingest_settings", "images"))
+        stored |= _first_stretch(connection, images)
+    # Up to version 0.2.0, every raster was cut by the segmenter.
+    if (
+        stored
+        and "min_area" not in stored
+        and connection.execute(f"FROM {images} WHERE tile_x IS NOT NULL LIMIT 1").fetchall()
+    ):
+        stored["min_area"] = 0.0
     return stored
 
 
@@ -40,7 +48,10 @@ def settings_in_effect(connection: DuckDBPyConnection, settings: Settings, image
     """The names of the settings that have shaped any of these images."""
     # A stretch from 0 to 255 marks 8-bit samples, unless that is the library's range.
     is_deep = "stretch IS NOT NULL" if (settings.range or settings.measured_range) == (0, 255) else _IS_DEEP
-    tests = {"true": {"segmenter", "granularity"}, "tile_x IS NOT NULL": {"bands", "tile_size", "fill"}}
+    tests = {
+        "true": {"segmenter", "granularity"},
+        "tile_x IS NOT NULL": {"bands", "band_names", "tile_size", "min_area", "fill"},
+    }
     tests[is_deep] = {"range", "fill"}
     held = (names for test, names in tests.items() if scalar(connection, f"SELECT EXISTS (FROM {images} WHERE {test})"))
     return set().union(*held)
@@ -53,6 +64,8 @@ def settle(connection: DuckDBPyConnection, asked: dict[str, Any], rescan: bool =
         stored = replace(stored, segmenter=Settings.segmenter, masks=None)  # Left by 0.1.0, when every file failed.
     settings = replace(stored, **{name: value for name, value in asked.items() if value is not None})
     in_effect = settings_in_effect(connection, stored)
+    if asked.get("segmenter") == Settings.segmenter and settings.min_area is None and "min_area" not in in_effect:
+        settings = replace(settings, min_area=0.0)  # One who names a segmenter wants it for rasters too.
     if conflict := settings.conflict(stored, in_effect - set(READING)):
         raise LibraryError(
             f"this library was made with {conflict}, and the two kinds of region do not compare. "
@@ -63,7 +76,9 @@ def settle(connection: DuckDBPyConnection, asked: dict[str, Any], rescan: bool =
             f"this library was made with {conflict}, and the same samples must give the same colours. "
             "Leave the option out to add to it, or ingest all its files again with --rescan"
         )
-    if "range" not in in_effect or (settings.bands, settings.fill) != (stored.bands, stored.fill):
+    if "range" not in in_effect or any(
+        getattr(settings, name) != getattr(stored, name) for name in ("bands", "band_names", "fill")
+    ):
         return replace(settings, measured_range=None)
     return settings
 

@@ -13,6 +13,7 @@ from starlette.responses import JSONResponse, Response
 from .. import ArgumentError, Library, RegionSQLError, weights
 from ..db.statements import scalar
 from ..storage.settings import stored_settings
+from ..udfs.cues import MEANING, SPECTRUM
 from ..udfs.functions import RELATIONS
 from ..udfs.values import Row
 from . import details, keeping, sandbox, scenes, searches
@@ -41,8 +42,12 @@ class Api:
         with self.access.library() as db:
             facts, identity = db.info(), _identity(db)
             tags = scalar(db, f"SELECT list(DISTINCT tag ORDER BY tag)[:500] FROM {db.source('region_tags')}")
+            is_held = {
+                MEANING.name: "model" in facts,
+                SPECTRUM.name: scalar(db, f"SELECT count({db.source('band_names')}) FROM images"),
+            }
         regions, images = (
-            {name: weight for name, weight in weights(table).items() if name != "meaning" or "model" in facts}
+            {name: weight for name, weight in weights(table).items() if is_held.get(name, True)}
             for table in ("regions", "images")
         )
         return {

@@ -15,8 +15,9 @@ from ..udfs.arrow import GRAPH, REGION
 from ..udfs.image_calls import checked_box
 from ..udfs.imaging.backdrop import on_backdrop
 from ..udfs.imaging.picture import Picture
-from ..udfs.imaging.reader import keep_box, read
+from ..udfs.imaging.reader import read
 from ..udfs.meaning.calls import embed_image
+from ..udfs.records import rows_of
 from ..udfs.settings import Settings
 from ..udfs.values import Box, Row
 from .scenes import PHOTO_SIDE, data_uri, jpeg, label_runs, region_facts
@@ -50,13 +51,10 @@ class Upload(NamedTuple):
         )
 
     def region(self, label: Any, box: Any, model: int | None) -> Row:
-        from ..udfs.analysis import cut_and_describe
+        from ..udfs.analysis import describe_part
 
         place = checked_box(box) if box else whole_number("label", label)
-        if isinstance(place, int):
-            found = self.regions[place]
-        else:
-            found = cut_and_describe(keep_box(self.picture, place), Settings("none"))[0].regions[0]
+        found = self.regions[place] if isinstance(place, int) else describe_part(self.picture, place)
         return pa.scalar(found, REGION).as_py() | ({} if model is None else {"meaning": self._embedding(model, place)})
 
 
@@ -74,21 +72,16 @@ class Uploads:
         except ImageError as error:
             raise ImageError(f"this file {error}") from None
         segmenter = library.segmenter.replace("masks", Settings.segmenter)
-        (regions, _, graph), labels = cut_and_describe(picture, Settings(segmenter, library.granularity))
+        (records, _, whole), labels = cut_and_describe(picture, Settings(segmenter, library.granularity))
+        regions, graph = rows_of(records), whole["graph"]
         flat = on_backdrop(shown.rgb, shown.valid)
-        keys = ("l", "u", "v", "share")
         scene = {
             "path": "Your image",
             "width": picture.width,
             "height": picture.height,
             "labels": label_runs(labels),
             "thumbnail": data_uri(jpeg(Image.fromarray(flat)), "jpeg"),
-            "regions": [
-                region_facts(
-                    each | {"shades": [dict(zip(keys, shade, strict=True)) for shade in each["adcs"]["shades"]]}
-                )
-                for each in regions
-            ],
+            "regions": [region_facts(each | {"shades": each["adcs"]["shades"]}) for each in regions],
         }
         key = hashlib.sha256(content).hexdigest()[:20]
         with self._lock:

@@ -48,7 +48,7 @@ CREATE MACRO _rq_any_region(library, id) AS (
 );
 
 CREATE MACRO _rq_any_object(library, id) AS (
-    SELECT CASE WHEN _rq_found.label >= $max_regions THEN _rq_found ELSE _rq_fail('no object has the id ' || id) END
+    SELECT CASE WHEN _rq_found.label >= $object_labels THEN _rq_found ELSE _rq_fail('no object has the id ' || id) END
     FROM (
         SELECT any_value(_rq_row) AS _rq_found
         FROM (SELECT _rq_t.region_id AS _rq_id, _rq_t AS _rq_row FROM query_table(_rq_objects_table(library)) AS _rq_t),
@@ -65,6 +65,15 @@ CREATE MACRO _rq_any_image(library, id) AS (
             (SELECT id AS _rq_asked WHERE id IS NOT NULL)
         WHERE _rq_id = _rq_asked
     )
+);
+
+-- A library of an older format has no such column, and there the path stands in.
+CREATE MACRO _rq_any_band_names(library, id) AS (
+    SELECT any_value(TRY_CAST(struct_extract(
+        _rq_t, coalesce(nullif(regexp_extract(typeof(_rq_t), '.*[( ]((?:regionsql_)?band_names) VARCHAR\[\]', 1), ''), 'path')
+    ) AS VARCHAR[]))
+    FROM query_table(_rq_table(library, 'images')) AS _rq_t, (SELECT id AS _rq_asked WHERE id IS NOT NULL)
+    WHERE _rq_t.image_id = _rq_asked
 );
 
 -- DuckDB applies a filter that holds a subquery after all the joins, which then carry every row's embedding. One that
@@ -93,4 +102,5 @@ CREATE MACRO _rq_any_phrase(library, text) AS CASE WHEN _rq_remembered_phrase(li
 CREATE MACRO _rq_use_this_library_first_region(library, id) AS _rq_any_region(library, CASE WHEN _rq_is_library(library) THEN id END);
 CREATE MACRO _rq_use_this_library_first_object(library, id) AS _rq_any_object(library, CASE WHEN _rq_is_library(library) THEN id END);
 CREATE MACRO _rq_use_this_library_first_image(library, id) AS _rq_any_image(library, CASE WHEN _rq_is_library(library) THEN id END);
+CREATE MACRO _rq_use_this_library_first_band_names(library, id) AS _rq_any_band_names(library, CASE WHEN _rq_is_library(library) THEN id END);
 CREATE MACRO _rq_use_this_library_first_phrase(library, text) AS _rq_any_phrase(library, CASE WHEN _rq_is_library(library) THEN text END);

@@ -57,7 +57,7 @@ CREATE TABLE $objects (
 COMMENT ON TABLE $objects IS 'A whole thing, with a mask of its own. It lies over the regions, and may overlap other objects.';
 COMMENT ON COLUMN $objects.region_id IS 'From the same sequence as the regions'', so whatever takes a region''s id takes this.';
 COMMENT ON COLUMN $objects.image_id IS 'The image that holds it. In a raster it may reach into other tiles, and its geometry then lies outside 0 to 1.';
-COMMENT ON COLUMN $objects.label IS 'Its number in the image, from $max_regions, so that no region has it.';
+COMMENT ON COLUMN $objects.label IS 'Its number in the image, from $object_labels, so that no region has it.';
 COMMENT ON COLUMN $objects.mask_value IS 'Its annotation''s id in COCO, its line in YOLO, or its place in a stack.';
 COMMENT ON COLUMN $objects.neighbors IS 'The labels of the regions and objects that it touches or overlaps.';
 COMMENT ON COLUMN $objects.nearby IS 'The labels of the regions and objects that it is near.';

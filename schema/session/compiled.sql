@@ -5,6 +5,7 @@ CREATE OR REPLACE TEMP MACRO _rq_adcs_dist(a, b) AS
     ${kernel}adcs_dist(a.shades::$shades_type, a.self::DOUBLE, b.shades::$shades_type, b.self::DOUBLE);
 CREATE OR REPLACE TEMP MACRO _rq_mcm_dist(a, b) AS ${kernel}mcm_dist(a.mcm::UTINYINT[], b.mcm::UTINYINT[]);
 CREATE OR REPLACE TEMP MACRO _rq_texture_dist(a, b) AS ${kernel}texture_dist(a.cues::UTINYINT[], b.cues::UTINYINT[]);
+CREATE OR REPLACE TEMP MACRO _rq_spectrum_dist(a, b) AS ${kernel}spectrum_dist(a::$spectrum_type, b::$spectrum_type);
 CREATE OR REPLACE TEMP MACRO _rq_graph_dist(a, b, color, texture, layout) AS
     ${kernel}graph_dist(a::$graph_type, b::$graph_type, color::DOUBLE, texture::DOUBLE, layout::DOUBLE);
 CREATE OR REPLACE TEMP MACRO graph_match(a, b, color := $graph_color, texture := $graph_texture, layout := $graph_layout) AS

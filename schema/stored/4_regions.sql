@@ -11,7 +11,7 @@ COMMENT ON MACRO _rq_apart IS 'Internal: the distance between two regions'' cent
 
 -- macros/cue_sql.py makes the parameters and the terms from the list of cues.
 CREATE MACRO region_dist(a, b, $weight_parameters) AS CASE WHEN a.area + b.area IS NOT NULL THEN $weighted_terms END;
-COMMENT ON MACRO region_dist IS 'The weighted sum of the differences between two region rows. Each is about 0.4 between unrelated regions, so equal weights have equal say. NULL if just one of them is embedded, unless meaning is 0.';
+COMMENT ON MACRO region_dist IS 'The weighted sum of the differences between two region rows. Each is about 0.4 between unrelated regions, so equal weights have equal say. NULL if just one of them is embedded, unless meaning is 0. Spectra that do not compare, as of a raster and a photo, count as 1 apart.';
 
 CREATE MACRO _rq_within(name, most, difference) AS CASE
     WHEN most IS NULL THEN true

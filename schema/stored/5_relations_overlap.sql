@@ -23,7 +23,7 @@ COMMENT ON MACRO _rq_iou IS 'Internal: iou, between two values of _rq_runs.';
 
 CREATE MACRO iou(a, b) AS CASE
     WHEN a.label + b.label IS NULL THEN NULL
-    WHEN least(a.label, b.label) < $max_regions OR NOT (_rq_may_be_object(a) AND _rq_may_be_object(b))
+    WHEN least(a.label, b.label) < $object_labels OR NOT (_rq_may_be_object(a) AND _rq_may_be_object(b))
         THEN _rq_fail('iou takes two whole rows of objects')
     WHEN _rq_surface(a) = _rq_surface(b)
         AND _rq_x(a, a.xmin) < _rq_x(b, b.xmax) AND _rq_x(b, b.xmin) < _rq_x(a, a.xmax)

@@ -52,13 +52,15 @@ COMMENT ON COLUMN $private._rq_region_fields._rq_sketch IS 'adcs.sketch';
 $field_comments
 
 CREATE VIEW $private._rq_image_fields AS
-SELECT _rq_t.image_id AS _rq_id, _rq_t.path AS _rq_path, _rq_t.graph AS _rq_graph, _rq_t.$scene_meaning AS _rq_meaning
+SELECT _rq_t.image_id AS _rq_id, _rq_t.path AS _rq_path, _rq_t.graph AS _rq_graph, _rq_t.$scene_meaning AS _rq_meaning,
+    _rq_t.$band_names AS _rq_band_names
 FROM main.images AS _rq_t;
-COMMENT ON VIEW $private._rq_image_fields IS 'Internal: what similar_images reads.';
+COMMENT ON VIEW $private._rq_image_fields IS 'Internal: what similar_images and band read.';
 COMMENT ON COLUMN $private._rq_image_fields._rq_id IS 'image_id';
 COMMENT ON COLUMN $private._rq_image_fields._rq_path IS 'path';
 COMMENT ON COLUMN $private._rq_image_fields._rq_graph IS 'graph';
 COMMENT ON COLUMN $private._rq_image_fields._rq_meaning IS 'scene_meaning';
+COMMENT ON COLUMN $private._rq_image_fields._rq_band_names IS 'band_names';
 
 CREATE VIEW $private._rq_phrases AS
 SELECT _rq_t.text AS _rq_text, _rq_t.vector AS _rq_vector, _rq_m.model AS _rq_tag
@@ -108,6 +110,12 @@ CREATE MACRO _rq_use_this_library_first_image(library, id) AS (
     ), $private._rq_alone
 );
 COMMENT ON MACRO _rq_use_this_library_first_image IS 'Internal: image.';
+
+CREATE MACRO _rq_use_this_library_first_band_names(library, id) AS (
+    SELECT CASE WHEN _rq_same_library(library, '$library_id') THEN any_value(_rq_band_names) END
+    FROM $private._rq_image_fields, (SELECT id AS _rq_asked WHERE id IS NOT NULL) WHERE _rq_id = _rq_asked
+);
+COMMENT ON MACRO _rq_use_this_library_first_band_names IS 'Internal: the band_names of an image.';
 
 CREATE MACRO _rq_adcs_from(cross_term, self_terms) AS list_transform(
     [(2 * cross_term - self_terms) / $gamut_diameter], lambda _rq_squared: CASE WHEN _rq_squared < 0 THEN 0 ELSE sqrt(_rq_squared) END

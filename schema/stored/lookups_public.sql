@@ -20,6 +20,9 @@ CREATE MACRO similar_images(
 FROM _rq_use_this_library_first_similar_images($library, id, k, color, texture, layout, candidates, meaning);
 COMMENT ON MACRO TABLE similar_images IS 'The k images nearest to an image by graph_dist, plus the weighted distance of scene_meaning once it is embedded, itself included, as (image_id, path, distance). With candidates, only that many of the best by appearance are ranked with layout.';
 
+CREATE MACRO band(region, name) AS _rq_band(_rq_spectrum_in(region), ${lookup}band_names($library, region.image_id), name);
+COMMENT ON MACRO band IS 'A region row''s mean in the band of this name, in any case. NULL where it has no spectrum. An unknown name is an error.';
+
 CREATE MACRO phrase(text) AS ${lookup}phrase($library, text);
 COMMENT ON MACRO phrase IS 'The embedding of some words. Python takes any. The stock shell takes those in the table phrases, in any case.';
 

@@ -11,6 +11,7 @@ from .base import Cue, EuclideanCue
 from .color import COLOR, SCENE_COLOR
 from .meaning import MEANING, SCENE_MEANING
 from .place import AREA, CENTROID
+from .spectrum import SPECTRUM
 from .texture import TEXTURE
 
 __all__ = [
@@ -19,13 +20,14 @@ __all__ = [
     "REGION_CUES",
     "SCENE_COLOR",
     "SCENE_MEANING",
+    "SPECTRUM",
     "Cue",
     "EuclideanCue",
     "default_weights",
     "weights",
 ]
 
-REGION_CUES: list[Cue] = [COLOR, TEXTURE, AREA, CENTROID, MEANING]
+REGION_CUES: list[Cue] = [COLOR, TEXTURE, AREA, CENTROID, MEANING, SPECTRUM]
 
 
 def default_weights() -> dict[str, float]:

@@ -41,8 +41,9 @@ class Cue(ABC):
     function: str | None = None
     # Whether it says how a region looks, and not where it lies.
     is_look: bool = True
-    # Whether a library, or a row, may be without it.
+    # Whether a library, or a row, may be without it; and whether it is for `embed` to make.
     is_optional: bool = False
+    needs_model: bool = False
     # None for a cue that has no points, and so cannot be sorted into blocks.
     grid: Grid | None = None
     segment_rows: int = SEGMENT_ROWS

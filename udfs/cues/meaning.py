@@ -43,7 +43,8 @@ def _given(batch: Batch) -> tuple[np.ndarray, set[int], np.ndarray, np.ndarray]:
 
 
 class Meaning(Cue):
-    name, title, weight, function, is_optional = "meaning", "meaning", 8.0, "meaning_dist", True
+    name, title, weight, function = "meaning", "meaning", 8.0, "meaning_dist"
+    is_optional = needs_model = True
     fields = {"meaning": arrow.MEANING}
     segment_rows = 260_000
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..tables import OBJECTS
-from ..values import MAX_REGIONS, Row
+from ..values import OBJECT_LABELS, Row
 from .base import Batch, Columns, Cue
 
 
@@ -26,7 +26,7 @@ class Named(Cue):
     fields = {"class": pa.string(), "score": pa.float64()}
 
     def distance_sql(self, a: Columns, b: Columns) -> str:
-        is_named = f"{a('label')} >= {MAX_REGIONS} AND {a('class')} IN {b('classes')}"
+        is_named = f"{a('label')} >= {OBJECT_LABELS} AND {a('class')} IN {b('classes')}"
         return f"if({is_named}, least(greatest(coalesce({a('score')}, 1), 0), 1), 0)"
 
     def load(self, batches: Iterable[Batch]) -> Classes:

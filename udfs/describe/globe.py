@@ -12,6 +12,7 @@ _WGS84 = CRS.from_epsg(4326)
 # Near a pole a short side spans many degrees. It is halved until it spans no more than this.
 _WIDEST_STEP = 0.5
 _HALVINGS = 24
+_RADIUS, _ECCENTRICITY = 6_378_137.0, 0.0818191908426
 
 
 class OffTheEarthError(Exception):
@@ -24,6 +25,13 @@ def to_degrees(points: np.ndarray, crs: CRS) -> np.ndarray:
     if not _exists(lon, lat).all():
         raise OffTheEarthError
     return np.column_stack([np.where(abs(lon) > 180, _wrapped(lon), lon), lat.clip(-90, 90)])
+
+
+def equal_area(points: np.ndarray) -> np.ndarray:
+    """Longitude and latitude to metres on a cylindrical projection that keeps the ellipsoid's areas."""
+    sine, e = np.sin(np.radians(points[:, 1])), _ECCENTRICITY
+    q = (1 - e * e) * (sine / (1 - (e * sine) ** 2) + np.arctanh(e * sine) / e)
+    return _RADIUS * np.column_stack([np.radians(points[:, 0]), q / 2])
 
 
 def is_on_earth(points: np.ndarray, crs: CRS) -> np.ndarray:

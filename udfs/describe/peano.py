@@ -2,6 +2,9 @@
 
 from itertools import permutations
 
+import numpy as np
+from numpy.typing import ArrayLike
+
 # The 12 paths through a 2×2 block, up to reversal. Its cells are 0 1 over 2 3, so motif 0 is the Z.
 MOTIFS = [path for path in permutations(range(4)) if path[0] < path[3]]
 
@@ -14,15 +17,16 @@ def z_index(x: int, y: int) -> int:
     return int(f"{x:b}", 4) + 2 * int(f"{y:b}", 4)
 
 
-_SPREAD = [z_index(x, 0) for x in range(1 << LEVELS)]
+_SPREAD = np.array([z_index(x, 0) for x in range(1 << LEVELS)], np.int32)
 
 
-def code_of(x: float, y: float) -> int:
-    """The index of the cell that holds a point, given in fractions of the image."""
-    side = 1 << LEVELS
-    return _SPREAD[min(max(int(x * side), 0), side - 1)] + 2 * _SPREAD[min(max(int(y * side), 0), side - 1)]
+def codes_of(x: ArrayLike, y: ArrayLike) -> np.ndarray:
+    """The indices of the cells that hold some points, given in fractions of the image."""
+    across, down = _SPREAD.take((np.array([x, y]) * (1 << LEVELS)).astype(np.intp), mode="clip")
+    return across + 2 * down
 
 
-def level_of(xmin: float, ymin: float, xmax: float, ymax: float) -> int:
-    """The depth of the smallest Z-tree block that holds a box. The tree halves y, then x, in turn."""
-    return 2 * LEVELS - (code_of(xmin, ymin) ^ code_of(xmax - 1e-9, ymax - 1e-9)).bit_length()
+def levels_of(xmin: ArrayLike, ymin: ArrayLike, xmax: ArrayLike, ymax: ArrayLike) -> np.ndarray:
+    """The depth of the smallest Z-tree block that holds each box. The tree halves y, then x, in turn."""
+    _, bits = np.frexp(codes_of(xmin, ymin) ^ codes_of(*np.array([xmax, ymax]) - 1e-9))
+    return 2 * LEVELS - bits

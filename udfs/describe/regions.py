@@ -1,28 +1,40 @@
-"""From a label map to the rows of `regions` and `edges`, and the image's graph."""
+"""From a label map to the rows of `regions` and `edges`, and the image's graph and shades."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from ..imaging.color import luv_to_rgb
-from ..values import MAX_NODES, TURNLESS_CUES, Row
+from ..records import Ragged, Records, rows_of
+from ..values import MAX_NODES, NEAR, TURNLESS_CUES, Row
 from ..weights import COLOR_STEPS
 from .geometry import GEOMETRY, measure
 from .neighbors import enclosures, nearby, shared_borders
-from .peano import code_of, level_of
-from .shades import by_region, self_term, shades_of
+from .peano import codes_of, levels_of
+from .scene import scenes
+from .shades import MOST_SHADES, Palettes, by_region, palettes, self_term
 from .sketch import sketch_of
 from .texture import textures
 
+# In a fine cut, a region has a shade for so many pixels, and at least a few.
+_PIXELS_A_SHADE, _FEW_SHADES = 24, 3
+
 
 class Description(NamedTuple):
-    regions: list[Row]
-    edges: list[Row]
-    graph: Row
+    """Edges name their regions by label. `whole` has the image's own columns."""
+
+    regions: Records
+    edges: Records
+    whole: Row
 
 
 def describe(
-    luv: np.ndarray, labels: np.ndarray, valid: np.ndarray, aspect: float, exact: np.ndarray | None = None
+    luv: np.ndarray,
+    labels: np.ndarray,
+    valid: np.ndarray,
+    aspect: float,
+    exact: np.ndarray | None = None,
+    is_fine: bool = False,
 ) -> Description:
     """Labels count from 0, largest first and with no gaps, and -1 is no region.
 
@@ -33,97 +45,74 @@ def describe(
     sizes = np.rint(geometry[:, 0] * labels.size).astype(np.int64)
     if exact is not None:
         geometry = measure(exact, count)
-    pixels = [part.reshape(3, -1) for part in np.split(by_region(luv, labels, sizes), 3 * np.cumsum(sizes)[:-1])]
-    shades = [shades_of(part) for part in pixels]
-    means = luv_to_rgb(np.array([part.sum(axis=1) for part in pixels]) / sizes[:, None])
-    texture = textures(luv, labels, valid, count)
-    sides = shared_borders(labels, count)
-    touching, near, inside = sides > 0, nearby(labels, count), enclosures(labels, _may_enclose(geometry))
-
-    regions, sketches = [], []
-    for label, (place, rounded) in enumerate(zip(geometry.tolist(), geometry.round(8).tolist(), strict=True)):
-        own = self_term(shades[label])
-        sketches.append(sketch_of(shades[label], own))
-        region = dict(zip(GEOMETRY, rounded, strict=True))
-        regions.append(
-            {
-                "label": label,
-                "mask_value": None,
-                **region,
-                "color": f"#{means[label].tobytes().hex()}",
-                "contrast": round(float(texture.contrast[label]), 4),
-                "directionality": round(float(texture.directionality[label]), 4),
-                "orientation": round(float(texture.orientation[label]), 1),
-                "peano": code_of(region["cx"], region["cy"]),
-                "peano_level": level_of(*place[3:7]),
-                "neighbors": touching[label].nonzero()[0].tolist(),
-                "nearby": (near[label] | touching[label]).nonzero()[0].tolist(),
-                "enclosed_by": inside[label].nonzero()[0].tolist(),
-                "adcs": {
-                    "shades": list(map(tuple, shades[label].tolist())),
-                    "self": own,
-                    "sketch": sketches[label].tolist(),
-                },
-                "texture": {"mcm": texture.mcm[label].tobytes(), "cues": texture.cues[label].tobytes()},
-            }
-        )
-
+    most = (sizes // _PIXELS_A_SHADE).clip(_FEW_SHADES, MOST_SHADES) if is_fine else np.full(count, MOST_SHADES)
+    *found, means = palettes(by_region(luv, labels, sizes), sizes, most)
+    colors, texture = Palettes(*found), textures(luv, labels, valid, count)
+    touching, sides = shared_borders(labels, count)
+    place = dict(zip(GEOMETRY, geometry.round(8).T, strict=True))
+    digits = luv_to_rgb(means).tobytes().hex()
+    regions = {
+        "label": np.arange(count, dtype=np.int32),
+        **place,
+        "color": np.array([f"#{digits[start : start + 6]}" for start in range(0, len(digits), 6)], object),
+        "contrast": texture.contrast[:count].round(4),
+        "directionality": texture.directionality[:count].round(4),
+        "orientation": texture.orientation[:count].round(1),
+        "peano": codes_of(place["cx"], place["cy"]),
+        "peano_level": levels_of(*geometry.T[3:7]),
+        "neighbors": touching,
+        "nearby": nearby(labels, count, max(round(NEAR * max(labels.shape)), 1)),
+        "enclosed_by": enclosures(labels, count),
+        "adcs": colors.adcs,
+        "texture": {"mcm": texture.mcm[:count], "cues": texture.cues[:count]},
+    }
     # Lengths are in fractions of the long side, so that both axes have one unit.
     centers = geometry[:, 1:3] * [min(aspect, 1), min(1 / aspect, 1)]
-    edges = _edges([region["peano"] for region in regions], centers, sides / max(labels.shape))
-    return Description(
-        regions, edges, _graph(geometry[:, 0], centers.round(4).tolist(), shades, sketches, texture.cues)
-    )
+    src, dst = touching.owners, touching.items
+    steps, codes = centers[dst] - centers[src], regions["peano"][dst] - regions["peano"][src]
+    edges = edges_between(src, dst, sides / max(labels.shape), steps, codes)
+    scene = Palettes(*scenes(colors.shades, colors.starts, place["area"].copy(), np.array([0, count])))
+    graph = _graph(geometry[:, 0], centers, colors, scene, texture.cues)
+    return Description(regions, edges, {"graph": graph, "scene_adcs": rows_of(scene.adcs)[0]})
 
 
-def _may_enclose(geometry: np.ndarray) -> np.ndarray:
-    """Only a region whose box holds another's, with room on every side."""
-    low, high = geometry[:, 3:5], geometry[:, 5:7]
-    return ((low[:, None] < low) & (high[:, None] > high)).all(axis=2).sum(axis=1) > 0
+def edges_between(
+    src: np.ndarray, dst: np.ndarray, borders: np.ndarray, steps: np.ndarray, codes: np.ndarray
+) -> Records:
+    """`steps` lead from one centroid to the other, and `codes` are the differences of their Peano indices."""
+    across, down = steps.round(9).T + 0.0
+    return {
+        "src": src,
+        "dst": dst,
+        "border": borders.round(6),
+        "distance": np.hypot(across, down).round(6),
+        "angle": np.degrees(np.arctan2(down, across)).round(3),
+        "peano_dist": np.abs(codes),
+    }
 
 
-def _edges(codes: list[int], centers: np.ndarray, borders: np.ndarray) -> list[Row]:
-    starts, ends = borders.nonzero()
-    across, down = (centers[ends] - centers[starts]).round(9).T + 0.0
-    lengths, angles = np.hypot(across, down).round(6), np.degrees(np.arctan2(down, across)).round(3)
-    columns = (each.tolist() for each in (starts, ends, borders[starts, ends].round(6), lengths, angles))
-    return [
-        {
-            "src": src,
-            "dst": dst,
-            "border": border,
-            "distance": length,
-            "angle": angle,
-            "peano_dist": abs(codes[dst] - codes[src]),
-        }
-        for src, dst, border, length, angle in zip(*columns, strict=True)
-    ]
+def _whole_sketch(areas: np.ndarray, colors: Palettes, scene: Palettes) -> np.ndarray:
+    """Of all the regions' shades together. Their self term takes every pair, so for very many the scene's stand in."""
+    if len(areas) > MAX_NODES:
+        return scene.sketches[0]
+    mixture = colors.shades.copy()
+    mixture[:, 3] *= (areas / areas.sum())[Ragged(colors.starts, mixture).owners]
+    return sketch_of(mixture, self_term(mixture))
 
 
-def _graph(
-    areas: np.ndarray,
-    centers: list[list[float]],
-    shades: list[np.ndarray],
-    sketches: list[np.ndarray],
-    cues: np.ndarray,
-) -> Row:
-    mixture = np.concatenate(shades)
-    mixture[:, 3] *= np.repeat(areas / areas.sum(), [len(each) for each in shades])
-    colors = np.rint(128 + COLOR_STEPS * np.array([*sketches, sketch_of(mixture, self_term(mixture))])).astype(np.uint8)
-    looks = [
-        {"color": color.tobytes(), "texture": cue[:TURNLESS_CUES].tobytes()}
-        for color, cue in zip(colors, cues, strict=True)
-    ]
+def _graph(areas: np.ndarray, centers: np.ndarray, colors: Palettes, scene: Palettes, cues: np.ndarray) -> Row:
     # By the root of its area, a subject is not drowned by its background.
     weights = np.sqrt(areas[:MAX_NODES])
+    sketches = np.vstack([colors.sketches[: len(weights)], _whole_sketch(areas, colors, scene)])
+    looks = [
+        {"color": color.tobytes(), "texture": cue[:TURNLESS_CUES].tobytes()}
+        for color, cue in zip(
+            np.rint(128 + COLOR_STEPS * sketches).astype(np.uint8), [*cues[: len(weights)], cues[-1]], strict=True
+        )
+    ]
+    places = zip((weights / weights.sum()).tolist(), centers[: len(weights)].round(4).tolist(), strict=True)
     nodes = [
-        {
-            "label": label,
-            "weight": weight,
-            "x": centers[label][0],
-            "y": centers[label][1],
-            **looks[label],
-        }
-        for label, weight in enumerate((weights / weights.sum()).tolist())
+        {"label": label, "weight": weight, "x": x, "y": y, **looks[label]}
+        for label, (weight, (x, y)) in enumerate(places)
     ]
     return {**looks[-1], "nodes": nodes}

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..compiled import kernel
-from ..values import SKETCH_SIZE, Row
-from .shades import reduce_colors, self_term
+from ..values import SKETCH_SIZE
+from .shades import MOST_SHADES, reduce_colors, self_term
 from .sketch import sketch_of
 
 
@@ -14,7 +14,7 @@ def scenes(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Region r has shades[offsets[r]:offsets[r + 1]], and image i the regions firsts[i]:firsts[i + 1].
 
-    Gives the images' shades, where each one's end, their self terms and their sketches.
+    Gives the images' `Palettes`.
     """
     count = len(firsts) - 1
     out, ends = np.empty_like(shades), np.zeros(count + 1, np.int64)
@@ -31,7 +31,7 @@ def scenes(
                     weights[shade] = own[shade, 3] * max(areas[region], 1e-9) / total
                     for axis in range(3):
                         colors[axis, shade] = own[shade, axis]
-            own = reduce_colors(colors, weights)
+            own = reduce_colors(colors, weights, MOST_SHADES)
         ends[image + 1], self_terms[image] = ends[image] + len(own), self_term(own)
         sketch = sketch_of(own, self_terms[image])
         for axis in range(SKETCH_SIZE):
@@ -40,14 +40,3 @@ def scenes(
             for axis in range(4):
                 out[ends[image] + shade, axis] = own[shade, axis]
     return out[: ends[count]], ends, self_terms, sketches
-
-
-def scene_adcs(regions: list[Row]) -> Row:
-    lists = [region["adcs"]["shades"] for region in regions]
-    shades, _, self_terms, sketches = scenes(
-        np.array([shade for own in lists for shade in own], np.float32),
-        np.cumsum([0, *map(len, lists)]),
-        np.array([region["area"] for region in regions]),
-        np.array([0, len(regions)]),
-    )
-    return {"shades": list(map(tuple, shades.tolist())), "self": self_terms[0], "sketch": sketches[0].tolist()}

@@ -1,13 +1,33 @@
 """The adaptive distribution of colour shades, ADCS (colour paper, section 4.1)."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..compiled import kernel
 from ..quantize.agglomeration import agglomerate, nearest
 from ..quantize.bins import color_bins
+from ..records import Ragged, Records
+from ..values import SKETCH_SIZE
+from .sketch import sketch_of
 
 # Shares are whole ten-thousandths and colours are whole tenths, which DuckDB stores in few bits.
 SHARE_STEPS = 10_000
+MOST_SHADES = 16
+
+
+class Palettes(NamedTuple):
+    """Value i has shades[starts[i]:starts[i + 1]], which are rows of (l, u, v, share)."""
+
+    shades: np.ndarray
+    starts: np.ndarray
+    self_terms: np.ndarray
+    sketches: np.ndarray
+
+    @property
+    def adcs(self) -> Records:
+        shades = Ragged(self.starts, dict(zip(("l", "u", "v", "share"), self.shades.T, strict=True)))
+        return {"shades": shades, "self": self.self_terms, "sketch": self.sketches.astype(np.float32)}
 
 
 @kernel
@@ -38,16 +58,33 @@ def by_region(luv: np.ndarray, labels: np.ndarray, sizes: np.ndarray) -> np.ndar
 
 
 @kernel
-def shades_of(colors: np.ndarray) -> np.ndarray:
-    """Rows of (l, u, v, share), commonest first, for one region's `colors`, (3, n)."""
-    bins, weights = color_bins(colors, 8.0)
-    return reduce_colors(bins, weights)
+def palettes(pixels: np.ndarray, sizes: np.ndarray, most: np.ndarray) -> tuple[np.ndarray, ...]:
+    """The `Palettes` of the regions that `by_region` has laid out, each of its `most` shades or fewer; and their mean colours."""
+    count, first = len(sizes), 0
+    shades, starts = np.empty((most.sum(), 4), np.float32), np.zeros(count + 1, np.int64)
+    self_terms, sketches, means = np.empty(count), np.empty((count, SKETCH_SIZE)), np.zeros((count, 3))
+    for region in range(count):
+        colors = pixels[first : first + 3 * sizes[region]].reshape(3, -1)
+        first += colors.size
+        bins, weights = color_bins(colors, 8.0)
+        own = reduce_colors(bins, weights, most[region])
+        starts[region + 1], self_terms[region] = starts[region] + len(own), self_term(own)
+        for axis, value in enumerate(sketch_of(own, self_terms[region])):
+            sketches[region, axis] = value
+        for shade in range(len(own)):
+            for axis in range(4):
+                shades[starts[region] + shade, axis] = own[shade, axis]
+        for axis in range(3):
+            for value in colors[axis]:
+                means[region, axis] += value
+            means[region, axis] /= sizes[region]
+    return shades[: starts[count]], starts, self_terms, sketches, means
 
 
 @kernel
-def reduce_colors(bins: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The shades of colours, (3, n), whose weights sum to 1."""
-    centers = agglomerate(bins, weights, most=16, competition=1.0, min_share=0.005, spacing=2.5, rounds=4)
+def reduce_colors(bins: np.ndarray, weights: np.ndarray, most: int) -> np.ndarray:
+    """Rows of (l, u, v, share), commonest first, for colours, (3, n), whose weights sum to 1."""
+    centers = agglomerate(bins, weights, most=most, competition=1.0, min_share=0.005, spacing=2.5, rounds=4)
     owners = nearest(bins, centers)
     # Each shade is the plain mean of its pixels: fuzzy prototypes lean towards each other.
     sums = np.zeros((len(centers), 4))

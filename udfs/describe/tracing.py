@@ -14,6 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..compiled import kernel
+from ..records import starts_of
 
 
 class Corners(NamedTuple):
@@ -36,10 +37,6 @@ class Shapes(NamedTuple):
     def sizes(self) -> np.ndarray:
         """How many points each shape has."""
         return np.diff(self.ring_starts[self.polygon_starts[self.shape_starts]])
-
-
-def starts_of(sizes: Sequence[int] | np.ndarray) -> np.ndarray:
-    return np.append(0, np.cumsum(sizes, dtype=np.int64))
 
 
 def corners_of(labels: np.ndarray, wanted: Sequence[int] | np.ndarray) -> Corners:

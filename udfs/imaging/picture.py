@@ -7,7 +7,8 @@ import numpy as np
 from PIL import Image
 
 from ..errors import ImageError
-from ..values import Scale, Window
+from ..settings import Settings
+from ..values import Samples, Scale, Window
 from .formats import NO_VALID_PIXEL
 
 # Images are analysed with this long side. A panorama keeps more, up to WORKING_PIXELS.
@@ -31,6 +32,9 @@ class Picture:
     scale: Scale | None = None
     # What had to be guessed in reading it.
     warning: str | None = None
+    # Of a raster: all its bands, often at a finer scale, and the `levels` of its survey.
+    samples: Samples | None = None
+    levels: np.ndarray | None = None
 
 
 def opaque(alpha: np.ndarray, full: int = 255) -> np.ndarray:
@@ -45,10 +49,10 @@ def valid_pixels(alpha: np.ndarray) -> np.ndarray:
     return opaque(alpha, alpha.max())
 
 
-def working_scale(width: int, height: int, tile_size: int | None = None) -> float:
+def working_scale(width: int, height: int, raster: Settings | None = None) -> float:
     """Of a photo, or of a raster. Its tiles all shrink by the same factor, whatever their size, so that textures compare."""
-    if tile_size:
-        return min(1, WORKING_SIDE / min(tile_size, max(width, height)))
+    if raster:
+        return 1 if raster.cuts_by_bands else min(1, WORKING_SIDE / min(raster.tile_size, max(width, height)))
     return min(1.0, max(WORKING_SIDE / max(width, height), (WORKING_PIXELS / (width * height)) ** 0.5))
 
 

@@ -1,5 +1,6 @@
 """Aerial and satellite rasters, read north-up and window by window through rasterio."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -10,13 +11,15 @@ from PIL import Image
 
 from ..errors import ImageError
 from ..settings import Settings
-from ..values import Collar, Look, Scale, Source, Survey, Window
+from ..values import Collar, Look, Samples, Scale, Source, Survey, Window
+from .bands import COLORS, levels_of, numbers_of, own_names
 from .collar import LEVELS, find_collar, in_collar, is_near
 from .color_space import in_srgb
 from .direction import Turn
+from .encode import stretch
 from .formats import NO_VALID_PIXEL
 from .infrared import is_true_alpha
-from .picture import Picture, opaque, resized, working_scale
+from .picture import WORKING_SIDE, Picture, opaque, resized, working_scale
 from .placing import placing_of
 from .raster_file import Opened, open_dataset
 from .samples import (
@@ -24,6 +27,7 @@ from .samples import (
     SAMPLE_SIDE,
     choose_scale,
     equal_to,
+    is_data,
     undeclared_fill,
     without_fill,
     without_zero_border,
@@ -31,6 +35,8 @@ from .samples import (
 )
 
 CACHE_MB = 200
+# The most samples of all bands that are read for one picture, and for a survey.
+_MOST_SAMPLES, _SURVEYED_SAMPLES = 2**26, 2**21
 
 
 @contextmanager
@@ -50,16 +56,32 @@ class Raster:
     def __init__(self, opened: Opened, settings: Settings, survey: Survey | None) -> None:
         self.dataset, self._form, self._facts = opened
         dataset = opened.dataset
+        self._settings = settings
         self._fills = [] if settings.fill is None else [settings.fill]
         self._meanings = [meaning.name for meaning in dataset.colorinterp]
         self.alpha = self._meanings.index("alpha") + 1 if "alpha" in self._meanings else None
         self._names_its_fill = bool(self._fills) or dataset.nodata is not None
         self._placing = placing_of(dataset)
         self.turn = Turn() if self._placing.to_map is None else self.turn_for(self._placing.to_map.ravel().tolist())
+        self._names, misnamed = own_names(dataset), None
+        if given := settings.band_names:
+            # Alpha needs no name.
+            if len(given) == dataset.count or (len(given) + 1 == self.alpha == dataset.count):
+                self._names[: len(given)] = given
+            else:
+                misnamed = f"band_names has {len(given)} names for its {dataset.count} bands, so they keep their own"
         self.survey = survey or self._survey(self._choose(settings.bands), settings)
-        if self._placing.warning:
-            warning = "; ".join(filter(None, [self.survey.scale.warning, self._placing.warning]))
-            self.survey = self.survey._replace(scale=self.survey.scale._replace(warning=warning))
+        for warning in (self._placing.warning, misnamed):
+            self.warn(warning)
+
+    def warn(self, warning: str | None) -> None:
+        warning = "; ".join(filter(None, [self.survey.scale.warning, warning])) or None
+        self.survey = self.survey._replace(scale=self.survey.scale._replace(warning=warning))
+
+    @property
+    def bands(self) -> list[int]:
+        """Those that measure something, from 1. True alpha does not."""
+        return [band for band in range(1, self.dataset.count + 1) if band != self.alpha or not self.survey.alpha_cuts]
 
     @property
     def width(self) -> int:
@@ -72,17 +94,14 @@ class Raster:
     def turn_for(self, transform: Sequence[float]) -> Turn:
         return Turn.to_north_up(transform, self._placing.crs.to_wkt() if self._placing.crs else "")
 
-    def _choose(self, bands: Sequence[int] | None) -> list[int]:
+    def _choose(self, bands: Sequence[int | str] | None) -> list[int]:
         if not self._form.is_light:
             return self._form.bands
         if bands:
-            if max(bands) > self.dataset.count:
-                raise ImageError(f"has no band {max(bands)}: it has {self.dataset.count}", lasting=False)
-            return list(bands)
-        # A description was typed by someone, while an interpretation is often only GDAL's default.
-        for names in ([(text or "").strip().lower() for text in self.dataset.descriptions], self._meanings):
-            if {"red", "green", "blue"} <= set(names):
-                return [names.index(name) + 1 for name in ("red", "green", "blue")]
+            return numbers_of(bands, self._names)
+        for names in (self._names, self._meanings):
+            if set(COLORS) <= set(map(str.casefold, names)):
+                return [list(map(str.casefold, names)).index(color) + 1 for color in COLORS]
         others = [band for band, meaning in enumerate(self._meanings, 1) if meaning != "alpha"] or [1]
         return others[:3] if len(others) >= 3 else others[:1]
 
@@ -155,27 +174,62 @@ class Raster:
             known &= ~((alpha == 0) & hidden)[..., None]
         return values, known
 
-    def picture(self, window: Window, size: tuple[int, int]) -> Picture | None:
-        """A window at (width, height), or None if it has no valid pixel."""
+    def _shown(self, window: Window, shape: tuple[int, int]) -> tuple[Image.Image, np.ndarray] | None:
+        """Its colours and which pixels are valid, or None if none is."""
         bands, low, high = self.survey.scale.look
-        # Beyond a few times the size wanted, a sample of the pixels serves.
-        shape = (min(window.height, 8 * size[1]), min(window.width, 8 * size[0]))
         alpha = self._alpha(bands, window, shape)
         values, known = self._samples(bands, window, shape, alpha, self.survey.alpha_cuts)
-        valid = known.any(axis=2)  # With nodata 0, pure red is still data.
+        valid = np.asarray(known.any(axis=2))  # With nodata 0, pure red is still data.
         if self._form.is_deep:
             valid &= ~undeclared_fill(values, low, high)
             if not self._names_its_fill and zero_is_fill(len(bands), low, high):
                 valid &= values.any(axis=2)
+        others = [band for band in self.bands if band not in bands and band != self.alpha]
+        if others and not valid.all():  # One date may have a gap where another has none.
+            is_blank = ~(known & is_data(values, self._names_its_fill) & (values != 0)).any(axis=2)
+            for some in np.array_split(others, math.ceil(len(others) * valid.size / _MOST_SAMPLES)):
+                more, is_known = self._samples(some.tolist(), window, shape, alpha, self.survey.alpha_cuts)
+                valid |= is_blank & (is_known & is_data(more, self._names_its_fill) & (more != 0)).any(axis=2)
         if not valid.any():
             return None
         color = self._colors(values, self.survey.scale.look, alpha)
         for collar in self.survey.collars:
             valid &= ~in_collar(collar, _as_bytes(color), window)
-        color = in_srgb(color, self._form.space if bands == self._form.bands else None)
-        color, cover = resized(color, None if valid.all() else Image.fromarray(valid).convert("L"), size)
+        return in_srgb(color, self._form.space if bands == self._form.bands else None), valid
+
+    def samples(self, window: Window, valid: np.ndarray, most: int = _MOST_SAMPLES) -> Samples:
+        """All the bands, at the places of `valid`, which covers the window evenly. Past `most` samples, at some of them."""
+        bands = self.bands
+        if (excess := len(bands) * valid.size / most) > 1:
+            valid = stretch(valid, Window(0, 0, *valid.shape[::-1]).scaled_size(excess**-0.5))
+        values, known = self._samples(bands, window, (valid.shape[0], valid.shape[1]), None, cuts=False)
+        values, known = np.moveaxis(values, 2, 0), np.moveaxis(known, 2, 0)
+        scales, offsets = (np.take(each, np.subtract(bands, 1)) for each in (self.dataset.scales, self.dataset.offsets))
+        return Samples(values, known & valid & is_data(values, self._names_its_fill), scales, offsets)
+
+    def picture(self, window: Window, size: tuple[int, int], with_samples: bool = False) -> Picture | None:
+        """A window at (width, height), or None if it has no valid pixel."""
+        # Beyond a few times the size wanted, a sample of the pixels serves.
+        if not (shown := self._shown(window, (min(window.height, 8 * size[1]), min(window.width, 8 * size[0])))):
+            return None
+        color, fine = shown
+        color, cover = resized(color, None if fine.all() else Image.fromarray(fine).convert("L"), size)
         valid = np.ones(size[::-1], bool) if cover is None else opaque(np.asarray(cover))
-        return Picture(np.array(color), valid, window.width, window.height) if valid.any() else None
+        if not valid.any():
+            return None
+        samples = self.samples(window, fine) if with_samples else None
+        return Picture(np.array(color), valid, window.width, window.height, samples=samples, levels=self.survey.levels)
+
+    def measure_levels(self) -> None:
+        """Add them to the survey, unless its samples are no amounts."""
+        if self._form.is_light and "palette" not in self._meanings:
+            side, whole = (
+                math.isqrt(_SURVEYED_SAMPLES // max(len(self.bands), 16)),
+                Window(0, 0, self.width, self.height),
+            )
+            shape = min(self.height, side), min(self.width, side)
+            _, valid = self._shown(whole, shape) or (None, np.zeros(shape, bool))
+            self.survey = self.survey._replace(levels=levels_of(self.samples(whole, valid)))
 
     def _colors(self, values: np.ndarray, look: Look, alpha: np.ndarray | None) -> Image.Image:
         if len(look.bands) == 1 and self._meanings[look.bands[0] - 1] == "palette":  # It may come from a side file.
@@ -184,11 +238,12 @@ class Raster:
             return Image.fromarray(table[values[..., 0], :3])
         return self._form.colors(values, (look.low, look.high), alpha)
 
-    def tile(self, window: Window, side: int) -> Picture | None:
-        return self.picture(window, window.scaled_size(working_scale(self.width, self.height, side)))
+    def tile(self, window: Window) -> Picture | None:
+        size = window.scaled_size(working_scale(self.width, self.height, self._settings))
+        return self.picture(window, size, with_samples=True)
 
     def overview(self, size: tuple[int, int]) -> Picture:
-        if picture := self.picture(Window(0, 0, self.width, self.height), size):
+        if picture := self.picture(Window(0, 0, self.width, self.height), size, with_samples=max(size) <= WORKING_SIDE):
             return replace(picture, scale=self.survey.scale)
         raise ImageError(NO_VALID_PIXEL)
 
@@ -202,4 +257,5 @@ class Raster:
             "crs": crs.to_string() if crs else None,
             "transform": None if to_map is None else (to_map @ from_tile).ravel().tolist(),
             "stretch": self.survey.scale.look._asdict(),
+            "band_names": [self._names[band - 1] for band in self.bands],
         }

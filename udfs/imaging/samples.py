@@ -16,7 +16,7 @@ MOST_CLIPPED = 0.1
 FEWEST_LEVELS = 17
 
 # What programs write where they have no data. Floats beyond _HUGE, such as their type's extremes, always are fill.
-_HUGE = 1e19
+_HUGE, _SURE_FILL = 1e19, -9999
 _USUAL_FILLS = (
     *(1 - 10**digits for digits in range(2, 10)), -99.9, -99.99, -999.9, -999.99, -999.25, -9999.9, -9999.99, -8888,
     -1e9, -1e10, -32768, -32767, -(2**31), 1 - 2**31, -(2**63),
@@ -49,6 +49,14 @@ def undeclared_fill(samples: np.ndarray, low: float, high: float) -> np.ndarray:
         found |= equal_to(samples, above).all(axis=-1)
     if samples.dtype.kind == "f":
         found |= ~(np.abs(samples) < np.float64(_HUGE)).all(axis=-1)
+    return found
+
+
+def is_data(samples: np.ndarray, is_declared: bool) -> np.ndarray:
+    """Sample by sample, with no range to go by. Where a file declares no fill, only the likes of −9999 are sure to be."""
+    found = np.abs(samples) < np.float64(_HUGE) if samples.dtype.kind == "f" else np.ones(samples.shape, bool)
+    if not is_declared and not samples.min() > _SURE_FILL:
+        found &= ~equal_to(samples, [fill for fill in _USUAL_FILLS if fill <= _SURE_FILL])
     return found
 
 

@@ -70,11 +70,11 @@ class Form(BandForm):
 
     def asked_bands(self, settings: Settings) -> list[int] | None:
         """A picture that lies among the rasters, and lacks their bands, keeps its colours."""
-        if not settings.bands or not self.is_light:
+        if not settings.band_numbers or not self.is_light:
             return None
-        if max(settings.bands) > self.count and self.is_many_band:
-            raise ImageError(f"has no band {max(settings.bands)}: it has {self.count}", lasting=False)
-        return list(settings.bands) if max(settings.bands) <= self.count else None
+        if max(settings.band_numbers) > self.count and self.is_many_band:
+            raise ImageError(f"has no band {max(settings.band_numbers)}: it has {self.count}", lasting=False)
+        return list(settings.band_numbers) if max(settings.band_numbers) <= self.count else None
 
     def natural_range(self, sample: np.ndarray) -> Range | None:
         """The range that a picture of this type has. Measurements, such as heights and counts, have none."""

@@ -5,10 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from ..describe.geometry import GEOMETRY
-from ..describe.peano import code_of, level_of
+from ..describe.peano import codes_of, levels_of
 from ..describe.regions import describe
 from ..imaging.luv import rgb_to_luv
 from ..imaging.picture import Picture
+from ..records import rows_of
 from ..values import Row, Window
 from .found import Found
 from .mask import Mask
@@ -34,7 +35,7 @@ def described(found: Found, image: Row, frame: Window, scale: float, read: Reade
     picture, held = read(window, size), mask.sampled(window, size)
     if (held & picture.valid).any():
         held &= picture.valid
-    [row] = describe(rgb_to_luv(picture.rgb), _as_labels(held), picture.valid | held, 1.0).regions
+    [row] = rows_of(describe(rgb_to_luv(picture.rgb), _as_labels(held), picture.valid | held, 1.0).regions)
     row |= _place(mask, image["width"], image["height"])
     if image["crs"]:
         row |= _on_ground(mask, row, image)
@@ -58,7 +59,7 @@ def _place(mask: Mask, width: int, height: int) -> Row:
     corners = mask.box.corners(Window(0, 0, width, height))
     fractions = (np.concatenate([centre, corners, spread]) / np.tile([width, height], 4)).tolist()
     rounded = [mask.area / (width * height), *(round(each, 8) for each in fractions)]
-    peano = {"peano": code_of(*rounded[1:3]), "peano_level": level_of(*fractions[2:6])}
+    peano = {"peano": int(codes_of(*rounded[1:3])), "peano_level": int(levels_of(*fractions[2:6]))}
     return dict(zip(GEOMETRY, rounded, strict=True)) | peano
 
 
@@ -68,10 +69,5 @@ def _on_ground(mask: Mask, row: Row, image: Row) -> Row:
     window = mask.box.grown(max(0, (_LEAST_TRACED - max(mask.width, mask.height)) // 2))
     held = mask.sampled(window, window.scaled_size(min(1, _MOST_TRACED / max(window[2:]))))
     to_map = np.reshape(image["transform"], (2, 3)) @ [[1, 0, window.x], [0, 1, window.y], [0, 0, 1]]
-    centre = {
-        "cx": (row["cx"] * image["width"] - window.x) / window.width,
-        "cy": (row["cy"] * image["height"] - window.y) / window.height,
-    }
-    found: Row = {"label": 0, **centre}
-    locate([found], _as_labels(held), window._asdict() | {"crs": image["crs"], "transform": to_map})
-    return {name: found.get(name) for name in ("lon", "lat", "area_m2", "outline")}
+    centre = (np.array([[row["cx"] * image["width"], row["cy"] * image["height"]]]) - window[:2]) / window[2:]
+    return rows_of(locate(_as_labels(held), centre, window._asdict() | {"crs": image["crs"], "transform": to_map}))[0]

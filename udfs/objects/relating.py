@@ -40,10 +40,19 @@ class _Runs:
         return np.bincount(owners, ends[1] - ends[0], self._count)
 
 
-def meetings(masks: Sequence[Mask], sizes: np.ndarray, reach: int) -> Iterator[Meetings]:
-    """For each of some masks at working size. `sizes` are their true areas, and `reach` is that of `near`."""
+def meetings(masks: Sequence[Mask], sizes: np.ndarray, reach: int, is_object: np.ndarray) -> Iterator[Meetings]:
+    """For each of some masks at working size. `sizes` are their true areas, and `reach` is that of `near`.
+
+    Of a region, all that matters is which objects it encloses.
+    """
     runs, areas = _Runs(masks), np.array([mask.area for mask in masks])
+    boxes, none = np.array([mask.box.corners() for mask in masks])[is_object], np.empty(0, np.int64)
     for place, mask in enumerate(masks):
+        low, high = np.split(mask.box.corners(), 2)
+        overlapping = ((boxes[:, :2] < high) & (boxes[:, 2:] > low)).all(axis=1)
+        if not is_object[place] and not (overlapping & (sizes[is_object] < sizes[place])).any():
+            yield Meetings(none, none, none)
+            continue
         close, wide = mask.box.grown(1), mask.box.grown(reach)
         pixels, is_other = mask.pixels(close), np.arange(len(masks)) != place
         beside = (

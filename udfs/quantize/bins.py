@@ -33,7 +33,9 @@ def color_bins(colors: np.ndarray, fineness: float) -> tuple[np.ndarray, np.ndar
         )
 
     # Open addressing. At this scale no set of colours fills much over half of the table.
-    slots = 1 << 15
+    slots = 16
+    while slots < min(2 * count, 1 << 15):
+        slots *= 2
     slot_keys, slot_bins = np.zeros(slots, np.uint32), np.empty(slots, np.uint16)
     sums, bins = np.empty((slots, 4)), 0
     for j in range(count):

@@ -1,0 +1,104 @@
+"""Kernel ridge regression from examples to classes, which learns how much each cue counts.
+
+A class's score is near 1 at its examples, and falls to 0 far from all of them. With the cues weighed as usual, the scores'
+sum says how familiar a region is. Which class that goes to is judged with the weights under which the examples best
+predict one another.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy.optimize import minimize
+
+# One matrix for each cue, with a row for each region.
+Blocks = Sequence[np.ndarray]
+
+_RIDGE = 0.1
+# To tell classes apart, the kernel starts this much flatter, and so gets a little more ridge.
+_FLATTER, _JUDGING_RIDGE = 0.25, 0.2
+# How far a weight's logarithm is expected to stray, and the most that it may.
+_PRIOR, _FURTHEST = 1.0, 5.0
+_MOST_TUNED_ON, _MOST_STEPS = 300, 25
+
+
+def _squared_distances(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    found = rows @ (-2 * others).T
+    found += np.einsum("ij,ij->i", rows, rows)[:, None]
+    found += np.einsum("ij,ij->i", others, others)
+    return found.clip(0, out=found)
+
+
+class _Ridge:
+    """The kernel is exp(−Σ sharpness × squared distance), over the cues."""
+
+    def __init__(self, examples: Blocks, targets: np.ndarray, sharpness: np.ndarray, ridges: np.ndarray) -> None:
+        self._scales = np.sqrt(sharpness).astype(np.float32)
+        self._examples = self._points(examples)
+        points = self._examples.astype(float)
+        inverse = np.linalg.inv(np.exp(-_squared_distances(points, points)) + np.diag(ridges))
+        factors = inverse @ targets
+        # Each example's scores from the others alone.
+        self.left_out = targets - factors / np.diag(inverse)[:, None]
+        self._factors = factors.astype(np.float32)
+
+    def _points(self, blocks: Blocks) -> np.ndarray:
+        return np.hstack([block * scale for block, scale in zip(blocks, self._scales, strict=True)])
+
+    def scores(self, blocks: Blocks) -> np.ndarray:
+        kernel = _squared_distances(self._points(blocks), self._examples)
+        return np.exp(np.negative(kernel, out=kernel), out=kernel) @ self._factors
+
+
+def _tuned(examples: Blocks, targets: np.ndarray, weights: np.ndarray, sharpness: float) -> np.ndarray:
+    """Each cue's sharpness, for the least squared error of the examples when each is left out in turn."""
+    some = np.random.default_rng(0).permutation(len(targets))[:_MOST_TUNED_ON]
+    distances = np.array([_squared_distances(*[block[some].astype(float)] * 2) for block in examples])
+    targets, ridges, classes = targets[some], _JUDGING_RIDGE / weights[some], targets[some].argmax(axis=1)
+    # No weights could predict the only example of a class.
+    counted = weights[some] * (np.bincount(classes)[classes] > 1)
+    count = np.count_nonzero(counted)
+
+    def error(logarithms: np.ndarray) -> tuple[float, np.ndarray]:
+        own = sharpness * np.exp(logarithms)
+        kernel = np.exp(-np.tensordot(own, distances, 1))
+        inverse = np.linalg.inv(kernel + np.diag(ridges))
+        factors, diagonal = inverse @ targets, np.diag(inverse)[:, None]
+        misses = factors / diagonal
+        squares, pulls = counted @ (misses**2).sum(axis=1) + 1e-9, counted[:, None] * misses / diagonal
+        by_kernel = (inverse * (pulls * misses).sum(axis=1)) @ inverse - inverse @ pulls @ factors.T
+        slopes = -own * np.tensordot(distances, by_kernel * kernel, 2) * count / squares
+        return (count * np.log(squares) + logarithms @ logarithms / _PRIOR**2) / 2, slopes + logarithms / _PRIOR**2
+
+    bounds = [(-_FURTHEST, _FURTHEST)] * len(examples)
+    best = minimize(error, np.zeros(len(examples)), jac=True, bounds=bounds, options={"maxiter": _MOST_STEPS})
+    return sharpness * np.exp(best.x)
+
+
+class Learner:
+    """`targets` has each example's shares of the classes, and `weights` how much it counts, up to 1.
+
+    `cue_weights` says what it has learnt: for each cue, a factor on its usual weight, the largest being 1.
+    """
+
+    def __init__(self, examples: Blocks, targets: np.ndarray, weights: np.ndarray, sharpness: float) -> None:
+        usual = np.full(len(examples), sharpness)
+        self._ridges = [_Ridge(examples, targets, usual, np.full(len(targets), _RIDGE))]
+        self.cue_weights = np.ones(len(examples))
+        if np.count_nonzero(targets.any(axis=0)) > 1 and np.bincount(targets.argmax(axis=1)).max() > 1:
+            tuned = _tuned(examples, targets, weights, _FLATTER * sharpness)
+            self._ridges.append(_Ridge(examples, targets, tuned, _JUDGING_RIDGE / weights))
+            self.cue_weights = np.sqrt(tuned / tuned.max())
+
+    def scores(self, blocks: Blocks) -> np.ndarray:
+        return _shared_out(*(each.scores(blocks) for each in self._ridges))
+
+    @property
+    def left_out(self) -> np.ndarray:
+        return _shared_out(*(each.left_out for each in self._ridges))
+
+
+def _shared_out(familiar: np.ndarray, judged: np.ndarray | None = None) -> np.ndarray:
+    if judged is None:
+        return familiar
+    shares = judged.clip(1e-9)
+    return shares * (familiar.sum(axis=1, keepdims=True) / shares.sum(axis=1, keepdims=True))
