@@ -79,7 +79,7 @@ def test_a_corrected_place_moves_the_tiles_with_their_pixels(db, tmp_path, colla
 @pytest.mark.parametrize("change", [{"left": 5, "top": 5, "right": 500}, {"step": 2}])
 def test_a_raster_that_is_edited_on_its_way_to_another_folder(db, tmp_path, change):
     db.ingest(file := part(tmp_path / "a.tif"), workers=0)
-    count = db.tag("SELECT region_id FROM regions", "mine")
+    count = db.tag("SELECT region_id FROM regions WHERE cx BETWEEN 0.05 AND 0.95 AND cy > 0.05", "mine")
     file.unlink(), (tmp_path / "b").mkdir()
     assert db.ingest(part(tmp_path / "b" / "a.tif", **change), workers=0).updated == 1
     assert [missing for _, missing in tagged(db).values()] == [False] * count

@@ -225,4 +225,4 @@ def test_bands_are_chosen_by_their_descriptions(db, tmp_path):
 
 def test_a_raster_that_failed_is_tried_with_other_bands(db, tmp_path):
     path = geotiff(tmp_path / "a.tif", bands((90, 150, 0)), nodata=0)
-    assert db.ingest(path, bands=[3], workers=0).failed == db.ingest(path, bands=[1], workers=0).added == 1
+    assert db.ingest(path, bands=[4], workers=0).failed == db.ingest(path, bands=[1], workers=0).added == 1

@@ -71,7 +71,8 @@ def analyze_as_cut(picture: Picture, settings: Settings, fresh: Analysis, cut: C
         if _is_uncropped(old, fresh_labels):
             return fresh
         if settings.cuts_by_bands and picture.samples:
-            least = np.bincount(fresh_labels[fresh_labels >= 0]).min()
+            # More than this, added to what is left of a small region, would make it another.
+            least = _LEAST_LEFT * np.bincount(fresh_labels[fresh_labels >= 0]).min()
         else:
             least = np.inf if settings.segmenter == "none" else MIN_AREA * labels.size
         labels = _completed(old, fresh_labels, least)
