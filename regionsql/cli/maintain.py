@@ -55,6 +55,7 @@ def ingest(
     image_column: Annotated[
         str | None, typer.Option(help="The column of a Parquet file that holds the images.")
     ] = None,
+    stack: Annotated[bool, typer.Option("--stack", help="Join the files as the bands of one raster.")] = False,
     bands: Annotated[str | None, typer.Option(help="A raster's bands for red, green and blue, such as 4,1,2.")] = None,
     tile_size: Annotated[int | None, typer.Option(help="The side of a raster's tiles, in pixels: 512.")] = None,
     range: Annotated[str | None, typer.Option(help="The deep samples that become black and white: 0,4095.")] = None,
@@ -80,6 +81,7 @@ def ingest(
             drawn_on=drawn_on,
             yolo_shapes=yolo_shapes,
             image_column=image_column,
+            stack=stack,
             bands=parse_bands(bands) if bands else None,
             tile_size=tile_size,
             range=parse_range(range) if range else None,

@@ -1,5 +1,6 @@
 """An image's own file, while it is still the one that was ingested; and a folder of such files, or of links."""
 
+import os
 import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -10,12 +11,15 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from ..db.ids import check_ids, only
 from ..errors import ImageError
+from ..format.layout import Layout
 from ..pixels.identity import is_unchanged
 from ..pixels.originals import original, stored_image
 from ..storage.blobs import is_blob
 from ..storage.named_rows import look_up, regions_or_image
 from ..udfs.imaging.picture import Picture
-from ..udfs.imaging.side_files import side_hash
+from ..udfs.imaging.side_files import parts_of, side_files, side_hash
+from ..udfs.imaging.sources import source_at
+from ..udfs.imaging.vrt import Vrt, is_vrt
 from ..udfs.names import text_to_path
 from ..udfs.tables import IMAGES
 
@@ -34,6 +38,12 @@ class Original(NamedTuple):
     content_hash: str
     side_hash: str | None
     missing: bool
+    band_files: list[str] | None
+    is_photo: bool
+
+    @property
+    def source(self) -> os.PathLike[str]:
+        return source_at(self.path, self.band_files, self.is_photo)
 
     @property
     def file(self) -> Path:
@@ -52,7 +62,7 @@ class Original(NamedTuple):
         trusted_time = None if by_content or self.missing else self.modified_ns
         try:
             is_same = is_unchanged(self.file, self.file_size, trusted_time, self.content_hash)
-            is_same &= side_hash(str(self.file)) == self.side_hash
+            is_same &= side_hash(self.source) == self.side_hash
         except OSError as error:
             raise ImageError(f"{self.path}: {error.strerror}") from None
         if not is_same:
@@ -67,15 +77,16 @@ class Original(NamedTuple):
         from ..udfs.settings import Settings
         from ..udfs.values import Look, Scale, Survey
 
-        with open_raster(self.file, Settings(), Survey(Scale(Look([1], 0, 1)), alpha_cuts=False)) as raster:
+        with open_raster(self.source, Settings(), Survey(Scale(Look([1], 0, 1)), alpha_cuts=False)) as raster:
             yield raster.dataset
 
 
 def originals(connection: DuckDBPyConnection, image_ids: Collection[int]) -> list[Original]:
     check_ids(connection, IMAGES, ids := sorted(image_ids))
     found = connection.execute(
-        f"""SELECT list(image_id ORDER BY image_id), {", ".join(Original._fields[1:])}
-        FROM {only(IMAGES, ids)} GROUP BY ALL ORDER BY 1"""
+        f"""SELECT list(image_id ORDER BY image_id), path, file_size, modified_ns, content_hash, side_hash, missing,
+            {Layout.of(connection).column("band_files")}, tile_x IS NULL
+        FROM {only(IMAGES, ids)} images GROUP BY ALL ORDER BY 1"""
     )
     return list(map(Original._make, found.fetchall()))
 
@@ -97,23 +108,26 @@ def _handed_over(
     image_ids = {each for _, each in look_up(connection, "image_id", {each for ids, _ in found for each in ids})}
     taken, seen = set[str](), set[Path]()
     for source in originals(connection, image_ids | {each for _, each in found if each is not None}):
-        if (file := source.verified(by_content)) in seen:
-            continue
-        seen.add(file)
-        files, stem = [file], file.stem
-        if source.side_hash:  # Without its world file, a raster has no place.
-            with source.dataset() as dataset:
-                files += map(Path, dataset.files[1:])
-        while taken.intersection((stem + each.name[len(file.stem) :]).casefold() for each in files):
-            stem += f"-{source.image_ids[0]}"
-        for each in files:
-            taken.add((name := stem + each.name[len(file.stem) :]).casefold())
-            yield each, name
+        for file in (source.verified(by_content), *parts_of(source.source)):
+            if file in seen:
+                continue
+            seen.add(file)
+            # Without its world file, a raster has no place.
+            files, stem = [file, *map(Path, side_files(str(file)))], file.stem
+            while taken.intersection((stem + each.name[len(file.stem) :]).casefold() for each in files):
+                stem += f"-{source.image_ids[0]}"
+            for each in files:
+                taken.add((name := stem + each.name[len(file.stem) :]).casefold())
+                yield each, name
 
 
 def write_copies(connection: DuckDBPyConnection, rows: DuckDBPyRelation, folder: Path) -> None:
-    for file, name in _handed_over(connection, rows, by_content=True):
-        shutil.copy2(file, folder / name)
+    names = dict(files := list(_handed_over(connection, rows, by_content=True)))
+    for file, name in files:
+        if is_vrt(file):  # Its copy draws on the copies of its sources.
+            (folder / name).write_bytes(Vrt(file).written(lambda source: names[source.file], is_relative=True))
+        else:
+            shutil.copy2(file, folder / name)
 
 
 def write_links(connection: DuckDBPyConnection, rows: DuckDBPyRelation, folder: Path) -> None:

@@ -4,7 +4,7 @@ import glob
 import os
 import stat
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cache
 from itertools import takewhile
@@ -15,15 +15,17 @@ import numpy as np
 from ..annotations.objects import Objects
 from ..pixels.identity import hash_file
 from ..storage.blobs import is_blob
+from ..udfs.imaging.drivers import ONLY_RASTERS, driver_of
 from ..udfs.imaging.formats import SUFFIXES, looks_like_image, missing_extra
-from ..udfs.imaging.side_files import side_hash
+from ..udfs.imaging.side_files import Exists, described_by, may_have_sides, side_hash
+from ..udfs.imaging.sources import source_at
 from ..udfs.names import path_to_text, text_to_path
 from ..udfs.settings import Settings
 from ..udfs.values import Source
 from .exclusions import Exclusions, between, is_housekeeping
 
-# GDAL's side files start as a TIFF does. Closing a database would drop our own lock on it.
-_NEVER_OPENED = frozenset({".ovr", ".msk", ".duckdb", ".db", ".wal"})
+# GDAL's side files start as a raster does. Closing a database would drop our own lock on it.
+_NEVER_OPENED = frozenset({".ovr", ".msk", ".aux", ".rrd", ".duckdb", ".db", ".wal"})
 _DATABASE_PAGE = 4096
 
 # What decides a file's rows: its hash, its mask's and its side files'.
@@ -44,6 +46,10 @@ class Entry:
     side_hash: str | None = None
     # Why a data set's row has no bytes to read.
     fault: str | None = None
+    # For the first file of a stack: the others, as that column of `images` has them.
+    band_files: tuple[str, ...] = ()
+    # Whether it stays a photo, though it has a place.
+    is_photo: bool = False
 
     @property
     def is_blob(self) -> bool:
@@ -51,7 +57,12 @@ class Entry:
 
     @property
     def source(self) -> Source:
-        return Path(text_to_path(self.path)) if self.blob is None else self.blob
+        return source_at(self.path, self.band_files, self.is_photo) if self.blob is None else self.blob
+
+    def read_as(self, band_files: tuple[str, ...] = (), is_photo: bool = False) -> None:
+        """That decides which other files count as part of it."""
+        self.band_files, self.is_photo = band_files, is_photo
+        self.side_hash = side_hash(source_at(self.path, band_files, is_photo))
 
     def stamp(self, settings: Settings) -> str:
         """Changes when the file does, or the way that it is read."""
@@ -69,12 +80,16 @@ class Entry:
 
 
 def resolve(sources: Iterable[str | os.PathLike[str]]) -> list[str]:
-    """Absolute paths that are the same from any directory. A pattern expands if no file has its name."""
+    """Absolute paths that are the same from any directory. A pattern expands if no file has its name.
+
+    A raster's header stands for its data file.
+    """
     paths: list[Path] = []
     for source in sources:
         path = Path(source).expanduser()
         matches = [] if os.path.lexists(path) else sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207
         paths += map(Path, matches) if matches else [path]
+    paths = [Path(data) if (data := described_by(str(path))) else path for path in paths]
     # A link to a file keeps its own name: its target may be a nameless object in some store.
     return [
         os.path.join(os.path.realpath(path.parent), path.name) if path.is_file() else os.path.realpath(path)  # noqa: PTH118
@@ -109,9 +124,10 @@ class Listing:
                 return False
         return True
 
-    def add(self, path: str, status: os.stat_result, exists: Callable[[str], bool] = os.path.exists) -> None:
-        text = path_to_text(path)
-        self.entries[text] = Entry(text, status.st_size, status.st_mtime_ns, side_hash=side_hash(path, exists))
+    def add(self, path: str, status: os.stat_result, exists: Exists | None = os.path.isfile) -> None:
+        """`exists` finds its side files, and is None where there are known to be none."""
+        text, sides = path_to_text(path), side_hash(path, exists) if exists else None
+        self.entries[text] = Entry(text, status.st_size, status.st_mtime_ns, side_hash=sides)
 
     def skip(self, path: str) -> None:
         suffix = path_to_text(Path(path).suffix.lower())
@@ -165,6 +181,7 @@ class _Walk:
         with os.scandir(folder) as found:
             children = sorted(found, key=lambda child: child.name)
         siblings = {child.path for child in children}
+        beside = siblings.__contains__ if may_have_sides(siblings) else None
         for child in children:
             try:
                 if child.name.startswith(".") or child.path in self._avoided:
@@ -177,8 +194,8 @@ class _Walk:
                     folders.append(os.path.realpath(child) if may_lead_away else child.path)
                     if folders[-1] != child.path:
                         listing.roots.add(path_to_text(folders[-1]))
-                elif child.is_file() and self._holds_image(child.path):
-                    listing.add(child.path, child.stat(), siblings.__contains__)
+                elif child.is_file() and self._holds_image(child.path, siblings.__contains__):
+                    listing.add(child.path, child.stat(), beside)
                 else:
                     listing.skip(child.name)
             except OSError as error:
@@ -188,7 +205,7 @@ class _Walk:
                     listing.skip(child.name)
         return folders
 
-    def _holds_image(self, path: str) -> bool:
+    def _holds_image(self, path: str, exists: Exists = os.path.isfile) -> bool:
         if _suffix(path) in SUFFIXES:
             return not missing_extra(_suffix(path)) or path_to_text(path) in self._known
         if path_to_text(path) in self._known:
@@ -196,7 +213,8 @@ class _Walk:
         if _suffix(path) in _NEVER_OPENED or _is_open_database(path):
             return False
         with Path(path).open("rb", buffering=0) as file:
-            return looks_like_image(file.read(32))
+            head = file.read(32)
+        return looks_like_image(head) or driver_of(head, path, exists) in ONLY_RASTERS
 
 
 def walk(

@@ -11,18 +11,29 @@ from .files import Entry
 from .folders import Folders, parent
 from .jobs import Done
 from .pending import Ingest, Pending
+from .placed_photos import keep_photos
 from .relocation import Relocation
 from .sources import list_sources
+from .stacks import files_to_stack, join, keep_stacks
 from .stored_files import StoredPaths, stored_near
 
 
 class PendingFiles(Pending):
-    def __init__(self, ingest: Ingest, paths: list[str | os.PathLike[str]], exclude: list[str] | None) -> None:
+    def __init__(
+        self, ingest: Ingest, paths: list[str | os.PathLike[str]], exclude: list[str] | None, stack: bool
+    ) -> None:
         super().__init__(ingest)
+        if files := files_to_stack(paths, exclude) if stack else []:
+            paths, exclude = [files[0]], None
         self._folders = Folders(self._connection)
         known = StoredPaths(self._connection)
         self._listing = list_sources(paths, known, self._listed_errors, self._folders, exclude, self._masks)
         self._stored |= stored_near(self._connection, self._listing)
+        if files:
+            self._warnings = join(self._listing, self._stored, files)
+        else:
+            keep_stacks(self._listing, self._stored)
+            self._warnings = keep_photos(self._connection, self._listing, self._stored)
         self._relocation = Relocation(
             self._connection, self._stored, self._listing, self._folders, self._writer, ingest.analyser.look_at
         )
@@ -59,6 +70,11 @@ class PendingFiles(Pending):
 
     def release(self) -> list[Entry]:
         return self._relocation.release()
+
+    def finish(self) -> None:
+        for path, warning in self._warnings.items():
+            if path not in self._report.errors:
+                self._report.warn(path, warning)
 
     def _mark_absences(self) -> None:
         listing = self._listing

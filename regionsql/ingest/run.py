@@ -6,6 +6,7 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
+from ..errors import ArgumentError
 from ..udfs.settings import Settings
 from ..work.progress import Progress
 from ..work.runners import running
@@ -33,6 +34,7 @@ def ingest_source(
     masks: Masks | None,
     exclude: list[str] | None,
     image_column: str | None,
+    stack: bool,
     rescan: bool,
     workers: int,
     scheduler: str | None,
@@ -43,7 +45,7 @@ def ingest_source(
     with writer.committing(), closing(progress), running(Analysing(settings), workers, scheduler) as runner:
         analyser = Analyser(runner, writer, KeptCuts(connection, stored, rescan), progress)
         ingest = Ingest(connection, masks, rescan, stored, writer, analyser, progress, report)
-        pending = _pending(ingest, source, exclude, image_column)
+        pending = _pending(ingest, source, exclude, image_column, stack)
         Storing(ingest, pending).run()
     if masks:
         writer.take_back([path for path in masks.outbid if path not in stored and path not in report.errors])
@@ -57,10 +59,12 @@ def ingest_source(
     return report
 
 
-def _pending(ingest: Ingest, source: Any, exclude: list[str] | None, image_column: str | None) -> Pending:
+def _pending(ingest: Ingest, source: Any, exclude: list[str] | None, image_column: str | None, stack: bool) -> Pending:
     if is_table(source):
+        if stack:
+            raise ArgumentError("stack joins files, not the blobs of a relation")
         return PendingBlobs(ingest, read_blobs(source, image_column))
     paths = listed(source)
-    if datasets := open_datasets(paths, image_column, ingest.report):
+    if not stack and (datasets := open_datasets(paths, image_column, ingest.report)):
         return PendingRows(ingest, datasets)
-    return PendingFiles(ingest, paths, exclude)
+    return PendingFiles(ingest, paths, exclude, stack)

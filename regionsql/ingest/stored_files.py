@@ -9,6 +9,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..db.statements import registered
+from ..format.layout import Layout
 from ..storage.aside import former_path
 from ..storage.blobs import is_blob
 from ..storage.rows import FILE
@@ -37,6 +38,7 @@ class Stored(NamedTuple):
     # Its images lie among these, so they are found without a scan.
     first_id: int
     last_id: int
+    band_files: tuple[str, ...] = ()
 
     @property
     def is_blob(self) -> bool:
@@ -60,23 +62,24 @@ class Stored(NamedTuple):
 
 def stored_files(connection: DuckDBPyConnection, chosen: str = "true", parameters: object = None) -> dict[str, Stored]:
     """By path. `chosen` is a condition on `images`, which holds for all of a file's images or for none."""
-    found = f"""SELECT {", ".join(FILE.names)}, tile_x IS NOT NULL, min(image_id), max(image_id) FROM images
+    found = f"""SELECT {", ".join(FILE.names)}, tile_x IS NOT NULL, min(image_id), max(image_id),
+        any_value({Layout.of(connection).column("band_files")}) FROM images
         WHERE {chosen} GROUP BY ALL ORDER BY min(image_id)"""
-    return {row[0]: Stored(*row[1:]) for row in connection.execute(found, parameters).fetchall()}
+    rows = connection.execute(found, parameters).fetchall()
+    return {row[0]: Stored._make((*row[1:-1], tuple(row[-1] or ()))) for row in rows}
 
 
 def stored_near(connection: DuckDBPyConnection, listing: Listing) -> dict[str, Stored]:
     """The files that a listing may bear on, so that a small ingest does not read the whole of a large library.
 
     Those are all that it covers, and all that a listed file may be a copy, a move or an edit of: by its size, by its name,
-    or since they are missing.
+    or since they are missing. And any stack may have a listed file among its bands.
     """
     sizes = [entry.file_size for entry in listing.entries.values()]
     stems = list(map(stem, listing.entries))
     listed = pa.table({"_rq_stem": pa.array(stems, pa.string()), "file_size": pa.array(sizes, pa.int64())})
-    chosen = (
-        f"starts_with(path, ?) OR missing OR file_size IN (SELECT file_size FROM _rq_listed) OR {_MAY_SHARE_A_STEM}"
-    )
+    chosen = f"""starts_with(path, ?) OR missing OR file_size IN (SELECT file_size FROM _rq_listed)
+        OR {_MAY_SHARE_A_STEM} OR {Layout.of(connection).column("band_files")} IS NOT NULL"""
     with registered(connection, "_rq_listed", listed):
         return stored_files(connection, chosen, [os.path.commonprefix(list(listing.roots))])  # noqa: RUF071
 

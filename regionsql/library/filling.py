@@ -53,6 +53,7 @@ class Filling(LibraryBase):
         drawn_on: str | None = None,
         yolo_shapes: str | None = None,
         image_column: str | None = None,
+        stack: bool = False,
         bands: Sequence[int] | None = None,
         tile_size: int | None = None,
         range: Sequence[float] | None = None,
@@ -68,7 +69,7 @@ class Filling(LibraryBase):
         `masks` is a folder of label images or YOLO files, a COCO file, or a dict of arrays by name. `classes` names
         their numbers. `ignore` is a value that is no region, and `instances` splits a value into its patches.
         `drawn_on`, `yolo_shapes` and `image_column` settle what a data set leaves open, and a message asks for them.
-        `bands`, `tile_size`, `range` and `fill` are for rasters.
+        `bands`, `tile_size`, `range` and `fill` are for rasters, and `stack` joins the files as the bands of one.
         `exclude` lists patterns of names to pass over. `rescan` reads unchanged files too.
         A setting that is left out is the one that the library was made with. `workers` defaults to
         every core, and 0 works in this process. `scheduler` is the address of a Dask cluster to use
@@ -106,6 +107,7 @@ class Filling(LibraryBase):
                 masks=found,
                 exclude=patterns,
                 image_column=image_column,
+                stack=stack,
                 rescan=rescan,
                 workers=count,
                 scheduler=scheduler,

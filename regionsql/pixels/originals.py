@@ -2,13 +2,13 @@
 
 import os
 from contextlib import suppress
-from pathlib import Path
 
 import numpy as np
 
 from ..db.ids import unknown_id
 from ..db.statements import Executes
 from ..errors import ImageError
+from ..format.layout import Layout
 from ..storage.blobs import is_blob
 from ..storage.settings import stored_settings
 from ..udfs.imaging.collar import LEVELS
@@ -18,7 +18,9 @@ from ..udfs.imaging.opening import reading_errors
 from ..udfs.imaging.picture import Picture
 from ..udfs.imaging.raster import open_raster
 from ..udfs.imaging.reader import read
-from ..udfs.names import text_to_path
+from ..udfs.imaging.side_files import parts_of, side_hash
+from ..udfs.imaging.sources import source_at
+from ..udfs.names import path_to_text
 from ..udfs.settings import Settings
 from ..udfs.tables import IMAGES
 from ..udfs.values import Collar, Look, Row, Scale, Survey, Window
@@ -38,6 +40,7 @@ def stored_image(connection: Executes, image_id: int, settings: Row | None = Non
                 "file_size",
                 "modified_ns",
                 "content_hash",
+                "side_hash",
                 "tile_x",
                 "tile_y",
                 "crs",
@@ -53,6 +56,9 @@ def stored_image(connection: Executes, image_id: int, settings: Row | None = Non
         if not found:
             raise unknown_id(IMAGES, image_id)
         row |= zip(columns, found[0], strict=True)
+    if row["tile_x"] is not None:
+        band_files = f"SELECT {Layout.of(connection).column('band_files')} FROM images WHERE image_id = ?"
+        [(row["band_files"],)] = connection.execute(band_files, [image_id]).fetchall()
     return row | {"settings": settings or stored_settings(connection) if row["stretch"] else {}}
 
 
@@ -62,18 +68,21 @@ def fitted(row: Row, side: int) -> tuple[int, int]:
 
 def stored_source(row: Row) -> os.PathLike[str]:
     """What to open for a stored image that is no blob."""
-    return Path(text_to_path(row["path"]))
+    return source_at(row["path"], row.get("band_files"), is_photo=row.get("tile_x", 0) is None)
 
 
 def original(row: Row, side: int) -> Picture:
     """The image from its file, with a long side of about `side` at most, if that is still the file that was analysed."""
     if is_blob(row["modified_ns"]):
         raise ImageError("was given as a blob")
-    path = Path(text_to_path(row["path"]))
+    path = stored_source(row)
     with reading_errors():
         # With no hash, or each tile that is drawn would read the whole of a raster.
         if not is_unchanged(path, row["file_size"], row["modified_ns"], None):
             raise ImageError("has changed since it was ingested")
+        if (parts := parts_of(path)) and side_hash(path) != row["side_hash"]:
+            gone = next((f": {path_to_text(each)} is missing" for each in parts if not each.exists()), "")
+            raise ImageError(f"has changed since it was ingested{gone}")
     if row["stretch"] is None:
         return read(path, side)
     look = Look(**row["stretch"])
@@ -95,7 +104,7 @@ def raster_size(row: Row, settings: Row) -> tuple[int, int] | None:
     return None
 
 
-def _original_tile(path: Path, row: Row, side: int, look: Look, settings: Settings) -> Picture:
+def _original_tile(path: os.PathLike[str], row: Row, side: int, look: Look, settings: Settings) -> Picture:
     window = Window(row["tile_x"], row["tile_y"], row["width"], row["height"])
     size = fitted(row, min(side, max(window.width, window.height)))
     labelled = decode_labels(row["label_map"], size) >= 0

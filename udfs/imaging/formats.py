@@ -18,11 +18,14 @@ SUFFIXES = frozenset({
 MAX_PIXELS = 300_000_000
 # A raster is never in memory whole.
 MAX_RASTER_PIXELS = 100_000_000_000
+MAX_BANDS = 1000
 
 TRUNCATED = "is truncated: some of its pixels are missing"
 NO_VALID_PIXEL = "has no valid pixel: all are transparent or nodata"
 
 TIFF_SIGNATURE = re.compile(rb"II[*+]\0|MM\0[*+]")
+VRT_START = re.compile(rb"<VRTDataset\b")
+ERDAS_START = b"EHFA_HEADER_TAG\0"
 # Canon's three, Olympus, Panasonic, Fujifilm, Minolta, Sigma and Phase One. The other makers' files start as any TIFF.
 RAW_SIGNATURE = re.compile(
     rb"II\*\0.{4}CR\x02|.{4}ftypcrx |II.{4}HEAPCCDR|IIR[OS]\x08\0|MMOR\0\0|IIU\0|FUJIFILMCCD|\0MRM|FOVb|II\*\0.{4}IIII",
@@ -67,9 +70,18 @@ def unknown_content(head: bytes) -> str:
         return "is empty"
     if looks_like_image(head):
         return "has a damaged header, or a pixel layout that is not supported"
+    if VRT_START.search(head):
+        return "is a VRT, which is read only from a file whose name ends in .vrt"
+    if head.startswith(b"ENVI"):
+        return "is an ENVI header with no data file beside it: name the data file, which has the header's name"
     if re.search(rb"<(!doctype html|html|head|body)", head, re.IGNORECASE):
         return "is a web page, not an image"
     return f"is not a {FORMAT_NAMES} image"
+
+
+def check_bands(count: int) -> None:
+    if count > MAX_BANDS:
+        raise ImageError(f"has {count:,} bands, over the limit of {MAX_BANDS:,}")
 
 
 def check_pixels(width: int, height: int, most: int) -> None:

@@ -2,6 +2,7 @@
 
 import io
 import mmap
+import os
 import threading
 import warnings
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ from PIL import Image, ImageFile, UnidentifiedImageError
 from ..errors import ArgumentError, ImageError
 from ..values import Source
 from .bmp import open_bmp
+from .drivers import driver_of
 from .formats import MAX_PIXELS, check_pixels, format_of, unknown_content
 from .gif import open_gif
 from .heif import open_heif
@@ -51,9 +53,18 @@ def binary_file(source: Source) -> BinaryIO:
     return path.open("rb")
 
 
-def format_at(source: Source) -> str | None:
+def head_of(source: Source) -> bytes:
     with reading_errors(), binary_file(source) as file:
-        return format_of(file.read(32))
+        return file.read(32)
+
+
+def format_at(source: Source) -> str | None:
+    return format_of(head_of(source))
+
+
+def driver_at(source: Source) -> str | None:
+    with reading_errors():
+        return driver_of(head_of(source), None if isinstance(source, bytes) else os.fspath(source))
 
 
 @contextmanager

@@ -18,8 +18,9 @@ class Placing(NamedTuple):
 
 
 def placing_of(dataset: Any) -> Placing:
+    """A stack may have a warning of its own."""
     if not dataset.transform.is_identity:
-        return Placing(np.reshape(dataset.transform[:6], (2, 3)), dataset.crs)
+        return Placing(np.reshape(dataset.transform[:6], (2, 3)), dataset.crs, getattr(dataset, "warning", None))
     points, crs = dataset.gcps
     if not points:
         return Placing(warning=f"it has only a sensor's model (RPC), {_WARP_IT}" if dataset.rpcs else None)

@@ -1,11 +1,10 @@
-"""Opening a TIFF or a JPEG 2000 with rasterio, and what its samples mean."""
+"""Opening a raster or a stack with rasterio, and what its samples mean."""
 
+import base64
 import os
-import tempfile
 import warnings
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,17 +13,25 @@ from tifffile import PHOTOMETRIC
 
 from ..errors import ImageError
 from ..values import Row, Source
-from . import jpeg_2000
+from . import envi, jpeg_2000
+from .acquisition import acquired_at
+from .amended import Amended, Mixed, crs_in, mask_flags
 from .band_form import BandForm
 from .color_space import named_space
-from .formats import MAX_PIXELS, MAX_RASTER_PIXELS
-from .opening import check_pixels, mapped, reading_errors
+from .formats import MAX_PIXELS, MAX_RASTER_PIXELS, check_pixels
+from .gdal_files import OPTIONS, GdalFiles, known_driver, naming
+from .opening import mapped, reading_errors
+from .side_files import prj_of
+from .sources import Stack
+from .stack_member import Member
+from .stacked import Stacked
 from .tiff_form import Form
-from .tiff_page import first_page, is_tiff
+from .tiff_page import first_page
+from .visible_bands import bands_of, visible_bands
 
 
 class Opened(NamedTuple):
-    """`dataset` is rasterio's. `facts` are the columns of `images` that all of its tiles share."""
+    """`dataset` is rasterio's, or reads as one. `facts` are the columns of `images` that all of its tiles share."""
 
     dataset: Any
     form: BandForm
@@ -40,49 +47,78 @@ def open_dataset(source: Source, cache_mb: int) -> Iterator[Opened]:
         raise ImageError(
             "is an aerial raster, which needs the geo extra: install regionsql[geo]", lasting=False
         ) from None
-    with reading_errors(), warnings.catch_warnings(action="ignore"), ExitStack() as stack:
-        # Workers already take every core.
-        stack.enter_context(rasterio.Env(GDAL_CACHEMAX=cache_mb * 2**20, GDAL_NUM_THREADS="1"))
-        if isinstance(source, bytes):
-            name, size = stack.enter_context(rasterio.MemoryFile(source)).name, len(source)
-        else:
-            path = Path(source).absolute()
-            if any("\udc80" <= letter <= "\udcff" for letter in os.fspath(path)):  # GDAL takes only UTF-8 names.
-                link = Path(stack.enter_context(tempfile.TemporaryDirectory()), "raster")
-                link.symlink_to(path)
-                path = link
-            name, size = os.fspath(path), path.stat().st_size
-        dataset, form = stack.enter_context((_tiff if is_tiff(source) else _jpeg_2000)(source, name))
-        _check_size(dataset, size)
-        yield Opened(dataset, form, {})
+    with reading_errors(), warnings.catch_warnings(action="ignore"), ExitStack() as held:
+        held.enter_context(rasterio.Env(GDAL_CACHEMAX=cache_mb * 2**20, **OPTIONS))
+        yield _stack(source, held) if isinstance(source, Stack) else _file(source, held)
+
+
+def _stack(stack: Stack, held: ExitStack) -> Opened:
+    members, opened = [], []
+    for file in stack.files:
+        with naming("band file", file):
+            opened.append(_file(file, held))
+            members.append(Member(file, opened[-1].dataset))
+    dataset = Stacked(members)
+    kind = np.dtype(dataset.dtypes[0])
+    form = BandForm(
+        kind, max(each.form.bits for each in opened) if kind == np.uint8 else 8 * kind.itemsize, dataset.visible
+    )
+    return Opened(dataset, form, opened[0].facts | {"band_files": list(stack.band_files)})
+
+
+def _file(source: Source, held: ExitStack) -> Opened:
+    driver, files = known_driver(source), GdalFiles(held)
+    if driver == "GTiff":
+        dataset, form = held.enter_context(_tiff(source, files))
+    else:
+        dataset, form = _jpeg_2000(source, files) if driver == "JP2OpenJPEG" else _other(source, driver, files)
+    _check_size(dataset, files.size)
+    if not dataset.crs and not isinstance(source, bytes) and (prj := prj_of(os.fspath(source))):
+        dataset = Amended(dataset, crs=crs_in(prj))
+    return Opened(dataset, form, {"taken_at": acquired_at(dataset)})
 
 
 @contextmanager
-def _tiff(source: Source, name: str) -> Iterator[tuple[Any, BandForm]]:
-    import rasterio
-
+def _tiff(source: Source, files: GdalFiles) -> Iterator[tuple[Any, BandForm]]:
     with first_page(source) as page:
         form = Form(page)
         # GDAL would convert inks and Lab in its own way, and only at 8 bits.
         raw = form.photometric in (PHOTOMETRIC.SEPARATED, PHOTOMETRIC.CIELAB, PHOTOMETRIC.ICCLAB)
-        with rasterio.open(f"GTIFF_RAW:{name}" if raw else name, driver="GTiff") as dataset:
-            if form.photometric == PHOTOMETRIC.YCBCR and dataset.colorinterp[0].name == "red":
-                form.photometric = PHOTOMETRIC.RGB
-            yield dataset, form
+        dataset = files.open(source, "GTiff", "GTIFF_RAW:" if raw else "")
+        if form.photometric == PHOTOMETRIC.YCBCR and dataset.colorinterp[0].name == "red":
+            form.photometric = PHOTOMETRIC.RGB
+        yield dataset, form
 
 
-@contextmanager
-def _jpeg_2000(source: Source, name: str) -> Iterator[tuple[Any, BandForm]]:
-    import rasterio
-
-    carrier = Image.new("1", (0, 0))
+def _jpeg_2000(source: Source, files: GdalFiles) -> tuple[Any, BandForm]:
     with mapped(source) as content:
         jpeg_2000.whole_codestream(content)
-        carrier.info.update(jpeg_2000.color_notes(content))
-    with rasterio.open(name, driver="JP2OpenJPEG") as dataset:
-        kind = np.dtype(dataset.dtypes[0])
-        bits = int(dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", 8 * kind.itemsize))
-        yield dataset, BandForm(kind, bits, [1, 2, 3] if dataset.count >= 3 else [1], named_space(carrier))
+        notes = jpeg_2000.color_notes(content)
+    dataset = files.open(source, "JP2OpenJPEG")
+    return dataset, _form(dataset, [1, 2, 3] if dataset.count >= 3 else [1], notes)
+
+
+def _other(source: Source, driver: str, files: GdalFiles) -> tuple[Any, BandForm]:
+    dataset = files.open(source, driver)
+    if odd := next((kind for kind in dataset.dtypes if kind.startswith("complex")), None):
+        raise ImageError(f"holds {odd} samples, which are not colours")
+    if len(set(dataset.dtypes)) > 1:
+        dataset = Mixed(dataset)
+    flags = [{flag.name for flag in each} for each in dataset.mask_flag_enums]
+    if {"nodata"} in flags and {"all_valid"} in flags:
+        dataset = Amended(dataset, mask_flag_enums=mask_flags([each != {"all_valid"} for each in flags]))
+    if driver == "ENVI":
+        dataset = Amended(dataset, descriptions=envi.band_names(dataset))
+    profile = dataset.tags(ns="COLOR_PROFILE").get("SOURCE_ICC_PROFILE")
+    notes = {"icc_profile": base64.b64decode(profile)} if profile else {}
+    return dataset, _form(dataset, visible_bands(bands_of(dataset)), notes)
+
+
+def _form(dataset: Any, bands: list[int], color_notes: dict[str, Any]) -> BandForm:
+    carrier, kind = Image.new("1", (0, 0)), np.dtype(dataset.dtypes[0])
+    carrier.info.update(color_notes.items())
+    bits = int(dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", 8 * kind.itemsize))
+    return BandForm(kind, bits, bands, named_space(carrier))
 
 
 def _check_size(dataset: Any, file_size: int) -> None:

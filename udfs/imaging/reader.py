@@ -11,15 +11,15 @@ from ..values import Box, Source
 from .camera_raw import open_camera_raw
 from .color_space import in_srgb, named_space
 from .deep import shrunk_samples
-from .formats import format_of
 from .heap import keep_freed_memory
 from .metadata import camera, gps, taken_at, upright
 from .modes import to_eight_bits
-from .opening import binary_file, open_image, pillow_guarded
+from .opening import binary_file, driver_at, open_image, pillow_guarded
 from .picture import Picture, resized, valid_pixels, working_size
 from .raster import open_raster
 from .raw_layout import is_camera_raw
 from .signals import SRGB, Signals, signalled_to_srgb
+from .sources import Stack
 from .tiff import read_tiff
 from .tiff_page import first_page
 from .tiling import is_raster, is_raster_page
@@ -35,15 +35,15 @@ def read(source: Source, side: int | None = None, settings: Settings | None = No
         return (max(1, round(width * scale)), max(1, round(height * scale))) if side else working_size(width, height)
 
     settings = settings or Settings()
-    with pillow_guarded(), binary_file(source) as file:
-        form = format_of(file.read(32))
-        if is_camera_raw(file):
-            preview, full_size = open_camera_raw(file)
-            return _shrink(preview, size_for(*full_size), full_size)
-        if form != "TIFF" and not (form == "JPEG2000" and is_raster(source, settings)):
-            image = open_image(file)
-            return _shrink(image, size_for(*image.size))
-    if form == "TIFF":
+    is_tiff = driver_at(source) == "GTiff" and not isinstance(source, Stack)
+    if is_tiff or not is_raster(source, settings):
+        with pillow_guarded(), binary_file(source) as file:
+            if is_camera_raw(file):
+                preview, full_size = open_camera_raw(file)
+                return _shrink(preview, size_for(*full_size), full_size)
+            if not is_tiff:
+                image = open_image(file)
+                return _shrink(image, size_for(*image.size))
         with first_page(source) as page:
             if not is_raster_page(page, source, settings):
                 return read_tiff(page, source, size_for, settings)

@@ -1,32 +1,157 @@
-"""The files beside a TIFF or a JPEG 2000 that say where it lies, or which of its pixels count."""
+"""The files that count as part of a raster: those beside it that say where it lies or what its samples mean, the
+sources of a VRT, and the band files of a stack. This module imports no decoder."""
 
 import hashlib
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
 
-_FOR_THE_SUFFIX = {
-    **dict.fromkeys(("tif", "tiff"), (".tfw", ".tifw", ".tiffw", ".wld", ".tab")),
-    "jp2": (".j2w", ".jp2w", ".wld", ".tab"),
-    "j2k": (".jkw", ".j2kw", ".wld", ".tab"),
+from ..errors import ImageError
+from .formats import SUFFIXES
+from .sources import Photo, Stack
+from .vrt import Vrt, is_vrt
+
+Exists = Callable[[str], bool]
+
+_FOR_PHOTOS = {
+    **dict.fromkeys((".jpg", ".jpeg", ".jpe", ".jfif"), (".jgw", ".jpgw", ".jpegw", ".wld")),
+    ".png": (".pgw", ".pngw", ".wld"),
 }
-_AFTER_THE_SUFFIX = (".aux.xml", ".msk")
+_WORLD_FILES = {
+    **dict.fromkeys((".tif", ".tiff"), (".tfw", ".tifw", ".tiffw", ".wld", ".tab")),
+    ".jp2": (".j2w", ".jp2w", ".wld", ".tab"),
+    ".j2k": (".jkw", ".j2kw", ".wld", ".tab"),
+    **_FOR_PHOTOS,
+}
+# Of files of bare samples, whose header may take the place of the suffix.
+_BARE_SUFFIXES = ("", ".img", ".dat", ".bsq", ".bil", ".bip", ".raw", ".bin", ".envi", ".flt")
+_AUX, _MASK, _HEADER, _PRJ = ".aux.xml", ".msk", ".hdr", ".prj"
+_ENDINGS = (*{each for endings in _WORLD_FILES.values() for each in endings}, _AUX, _MASK, _HEADER, ".vrt")
+
 # A GIS adds statistics to .aux.xml whenever it shows the raster. Those change nothing here.
-_MEANING = re.compile(rb"<(SRS|GeoTransform|NoDataValue|ColorInterp|ColorTable|Description)\b.*?</\1>", re.DOTALL)
+_PLACE = rb"GeoTransform|GCPList|SourceGCPs"
+_MEANING = re.compile(
+    rb"<(%s|SRS|NoDataValue|ColorInterp|ColorTable|Description|Scale|Offset)\b.*?</\1>" % _PLACE, re.DOTALL
+)
+_SIX_NUMBERS = re.compile(rb"(\s*[-+]?[\d.,]+([eE][-+]?\d+)?(\s|$)){6}")
+# By GDAL's driver. Radiance pictures and medical volumes have a .hdr too.
+_HEADERS = {"ENVI": re.compile(rb"\A\s*ENVI\b"), "EHdr": re.compile(rb"^\s*ncols\s+\d", re.IGNORECASE | re.MULTILINE)}
+_SAMPLES, _SAMPLE_BYTES = 16, 4096
 
 
-def side_hash(path: str, exists: Callable[[str], bool] = os.path.exists) -> str | None:
-    """A digest of what the side files say, or None if they say nothing."""
-    stem, _, suffix = path.rpartition(".")
-    if suffix.lower() not in _FOR_THE_SUFFIX:
+def may_have_sides(names: Iterable[str]) -> bool:
+    """Whether any file in a folder of these names may have a `side_hash`. A folder of photos is spared the search."""
+    return any(name.lower().endswith(_ENDINGS) for name in names)
+
+
+def _split(path: str) -> tuple[str, str]:
+    stem, suffix = os.path.splitext(path)  # noqa: PTH122
+    return stem, suffix.lower()
+
+
+def _found(base: str, endings: Iterable[str], exists: Exists) -> list[str]:
+    spellings = ((base + each, base + each.upper(), base + each.title()) for each in endings)
+    return [name for names in spellings if (name := next(filter(exists, names), None))]
+
+
+def header_of(path: str, exists: Exists = os.path.isfile) -> tuple[str, str] | None:
+    """For a file of bare samples: its header, and the driver of GDAL that reads the two."""
+    stem, suffix = _split(path)
+    if suffix in SUFFIXES:
         return None
-    digests = []
-    for base, endings in ((stem, _FOR_THE_SUFFIX[suffix.lower()]), (path, _AFTER_THE_SUFFIX)):
-        for ending in endings:
-            if name := next(filter(exists, (base + ending, base + ending.upper())), None):
-                content = Path(name).read_bytes()
-                if ending == ".aux.xml":
-                    content = b"".join(found[0] for found in _MEANING.finditer(content))
-                digests += [hashlib.sha256(content).digest()] if content else []
+    for base in (path, stem) if suffix in _BARE_SUFFIXES else (path,):
+        for header in _found(base, [_HEADER], exists):
+            with Path(header).open("rb") as file:
+                head = file.read(4096)
+            if driver := next((name for name, start in _HEADERS.items() if start.search(head)), None):
+                return header, driver
+    return None
+
+
+def described_by(path: str) -> str | None:
+    """For a header: its file of samples."""
+    stem, suffix = _split(path)
+    files = _found(stem, _BARE_SUFFIXES, os.path.isfile) if suffix == _HEADER else []
+    return next((file for file in files if header_of(file)), None)
+
+
+def _world_files(path: str, exists: Exists) -> list[str]:
+    stem, suffix = _split(path)
+    return _found(stem, _WORLD_FILES.get(suffix, ()), exists)
+
+
+def prj_of(path: str, exists: Exists = os.path.isfile) -> str | None:
+    """With no world file or header, a .prj is that of a shapefile of the same name."""
+    found = _found(_split(path)[0], [_PRJ], exists)
+    return found[0] if found and (_world_files(path, exists) or header_of(path, exists)) else None
+
+
+def is_placed_photo(path: str, exists: Exists = os.path.isfile) -> bool:
+    """Whether a JPEG or a PNG has a place, and the geo extra is there to read it."""
+    if _split(path)[1] not in _FOR_PHOTOS:
+        return False
+    has_place = any(_SIX_NUMBERS.match(Path(each).read_bytes()) for each in _world_files(path, exists)) or any(
+        re.search(rb"<(%s)\b" % _PLACE, Path(each).read_bytes()) for each in _found(path, [_AUX], exists)
+    )
+    return has_place and find_spec("rasterio") is not None
+
+
+def side_files(path: str, exists: Exists = os.path.isfile) -> list[str]:
+    """Those that lie beside a file, under its name."""
+    suffix, header = _split(path)[1], header_of(path, exists)
+    if not (is_placed_photo(path, exists) if suffix in _FOR_PHOTOS else header or suffix in (*_WORLD_FILES, ".img")):
+        return []
+    others = filter(None, [header and header[0], prj_of(path, exists)])
+    return [*_world_files(path, exists), *_found(path, (_AUX, _MASK), exists), *others]
+
+
+def parts_of(source: str | os.PathLike[str]) -> list[Path]:
+    """The other files that hold the pixels of a stack or a VRT, also through further VRTs. One that is refused has none."""
+    pending = source.files if isinstance(source, Stack) else [Path(source)]
+    found = dict.fromkeys(pending[1:])
+    while pending:
+        with suppress(ImageError, OSError):
+            if is_vrt(file := pending.pop()):
+                new = dict.fromkeys(each.file for each in Vrt(file).sources if each.file not in found)
+                found |= new
+                pending += new
+    return list(found)
+
+
+def side_hash(source: str | os.PathLike[str], exists: Exists = os.path.isfile) -> str | None:
+    """A digest of all that counts as part of a file, or None if nothing does."""
+    path = os.fspath(source)
+    if isinstance(source, Photo) and _split(path)[1] in _FOR_PHOTOS:
+        return None
+    digests = [*_said_beside(path, exists), *map(_fingerprint, parts_of(source))]
+    if isinstance(source, Stack):
+        digests.append("\0".join(source.band_files).encode())
     return hashlib.sha256(b"".join(digests)).hexdigest() if digests else None
+
+
+def _said_beside(path: str, exists: Exists) -> list[bytes]:
+    digests = []
+    for name in side_files(path, exists):
+        content = Path(name).read_bytes()
+        if name.lower().endswith(_AUX):
+            content = b"".join(found[0] for found in _MEANING.finditer(content))
+        digests += [hashlib.sha256(content).digest()] if content else []
+    return digests
+
+
+def _fingerprint(file: Path) -> bytes:
+    """Its size and time tell of a change without reading it all. Some of its bytes tell it from the same band of
+    another scene, which may have both."""
+    with suppress(OSError):
+        if file.is_file():
+            status = file.stat()
+            digest = hashlib.sha256(f"{status.st_size} {status.st_mtime_ns}".encode())
+            with file.open("rb", buffering=0) as content:
+                for start in range(0, status.st_size, max(status.st_size // _SAMPLES, _SAMPLE_BYTES)):
+                    content.seek(start)
+                    digest.update(content.read(_SAMPLE_BYTES))
+            return b"".join([digest.digest(), *_said_beside(os.fspath(file), os.path.isfile)])
+    return b"out of reach"

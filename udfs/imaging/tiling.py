@@ -12,8 +12,10 @@ from ..settings import Settings
 from ..values import Source
 from . import jpeg_2000
 from .direction import Turn
-from .opening import format_at, mapped
-from .side_files import side_hash
+from .drivers import ONLY_RASTERS
+from .opening import driver_at, mapped, reading_errors
+from .side_files import is_placed_photo, side_hash
+from .sources import Photo, Stack
 from .tiff_form import Form
 from .tiff_page import NODATA_TAG, first_page
 
@@ -22,12 +24,16 @@ _GEO_TAGS = (33550, 33922, 34264, 34735)
 
 
 def is_raster(source: Source, settings: Settings) -> bool:
-    form = format_at(source)
+    if isinstance(source, Stack) or (driver := driver_at(source)) in ONLY_RASTERS:
+        return True
+    if driver in ("JPEG", "PNG"):
+        with reading_errors():
+            return not isinstance(source, bytes | Photo) and is_placed_photo(os.fspath(source))
     with suppress(ImageError):  # The reader says what is wrong with a damaged file.
-        if form == "TIFF":
+        if driver == "GTiff":
             with first_page(source) as page:
                 return is_raster_page(page, source, settings)
-        if form == "JPEG2000":
+        if driver == "JP2OpenJPEG":
             return _is_raster_jpeg_2000(source, settings)
     return False
 
@@ -55,4 +61,4 @@ def _is_raster_jpeg_2000(source: Source, settings: Settings) -> bool:
 
 
 def _has_side_files(source: Source) -> bool:
-    return not isinstance(source, bytes) and side_hash(os.fspath(source)) is not None
+    return not isinstance(source, bytes) and side_hash(source) is not None
