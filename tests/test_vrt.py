@@ -203,3 +203,11 @@ def test_a_source_is_read_only_as_what_it_was_taken_for(tmp_path, url):
     (tmp_path / "a.vrt.ovr").write_text(service(url))
     assert np.array_equal(samples_of(file), samples)
     assert read(file, 2).valid.all()
+
+
+def test_an_erdas_side_file_may_not_belong_to_a_remote_file(tmp_path, url):
+    raster(tmp_path / "b.img", planes(), driver="HFA", options={"aux": "YES", "dependent_file": f"/vsicurl/{url}"})
+    (tmp_path / "b.img").rename(tmp_path / "a.aux")
+    raster(tmp_path / "b.tif", planes()).rename(tmp_path / "a.tif")
+    with pytest.raises(ImageError, match="not a local file"):
+        read(vrt(tmp_path / "a.vrt", band(LOCAL)), 2)

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import ImageError
 from ..names import path_to_text
 
 
@@ -48,14 +47,18 @@ def mask_flags(masked: Sequence[bool]) -> tuple[list[Any], ...]:
     return ([MaskFlags.nodata if any(masked) else MaskFlags.all_valid],) * len(masked)
 
 
-def crs_in(prj: str) -> Any:
+def with_crs_from(prj: str, dataset: Any) -> Amended:
+    try:
+        return Amended(dataset, crs=_crs_in(prj))
+    except ValueError:
+        return Amended(dataset, warning=f"{path_to_text(Path(prj).name)} is not WKT, so it has no coordinate system")
+
+
+def _crs_in(prj: str) -> Any:
+    """None of these readers takes an address to fetch, as GDAL's reader of any text does."""
     from rasterio.crs import CRS
 
     text = Path(prj).read_text("utf-8-sig", "replace").strip()
-    try:
-        # Neither reader takes an address to fetch, as GDAL's reader of any text does.
-        if text.upper().startswith("EPSG:"):
-            return CRS.from_epsg(text[len("EPSG:") :])
-        return CRS.from_proj4(text) if text.startswith("+") else CRS.from_wkt(text, morph_from_esri_dialect=True)
-    except ValueError:
-        raise ImageError(f"{path_to_text(Path(prj).name)} names no coordinate system that can be read") from None
+    if text.upper().startswith("EPSG:"):
+        return CRS.from_epsg(text[len("EPSG:") :])
+    return CRS.from_proj4(text) if text.startswith("+") else CRS.from_wkt(text, morph_from_esri_dialect=True)

@@ -62,6 +62,8 @@ class GdalFiles:
             check_bands(dataset.count)
             if elsewhere := dataset.get_tag_item("OVERVIEW_FILE", "OVERVIEWS"):
                 raise ImageError(f"says that its overviews are in {elsewhere:.200}, and only a .ovr beside it is read")
+            if (parent := dataset.get_tag_item("HFA_DEPENDENT_FILE", "HFA") or "").lower().startswith("/vsi"):
+                raise ImageError(f"says that it belongs to {parent:.200}, which is not a local file")
             if driver == "ENVI" and not isinstance(source, bytes):
                 check_length(dataset, Path(source))
             yield dataset

@@ -18,7 +18,7 @@ class Placing(NamedTuple):
 
 
 def placing_of(dataset: Any) -> Placing:
-    """A stack may have a warning of its own."""
+    """A dataset of our own making may have a `warning`."""
     if not dataset.transform.is_identity:
         return Placing(np.reshape(dataset.transform[:6], (2, 3)), dataset.crs, getattr(dataset, "warning", None))
     points, crs = dataset.gcps

@@ -15,7 +15,7 @@ from ..errors import ImageError
 from ..values import Row, Source
 from . import envi, jpeg_2000
 from .acquisition import acquired_at
-from .amended import Amended, Mixed, crs_in, mask_flags
+from .amended import Amended, Mixed, mask_flags, with_crs_from
 from .band_form import BandForm
 from .color_space import named_space
 from .formats import MAX_PIXELS, MAX_RASTER_PIXELS, check_pixels
@@ -74,7 +74,7 @@ def _file(source: Source, held: ExitStack) -> Opened:
         dataset, form = _jpeg_2000(source, files) if driver == "JP2OpenJPEG" else _other(source, driver, files)
     _check_size(dataset, files.size)
     if not dataset.crs and not isinstance(source, bytes) and (prj := prj_of(os.fspath(source))):
-        dataset = Amended(dataset, crs=crs_in(prj))
+        dataset = with_crs_from(prj, dataset)
     return Opened(dataset, form, {"taken_at": acquired_at(dataset)})
 
 
