@@ -205,11 +205,12 @@ def test_a_stack_is_drawn_embedded_searched_exported_and_merged(db, tmp_path):
 
     def detector(image):
         seen.append(np.asarray(image))
-        return [{"box": [0.25, 0.25, 0.5, 0.5], "class": "field"}]
+        return [{"box": [10, 10, 30, 30], "class": "field"}]
 
     assert not db.detect(detector).errors
     assert np.array_equal(seen[0], colors)
-    assert not db.embed(by_color).errors
+    db.embed(by_color)
+    assert column(db, "SELECT DISTINCT meaning IS NULL FROM regions") == [False]
     assert len(set(map(tuple, np.asarray(db.show(1).convert("RGB")).reshape(-1, 3))) & set(map(tuple, colors[5]))) > 1
     [cutout] = db.export(tmp_path / "cut", "FROM objects", format="cutouts").glob("**/*.png")
     assert cutout.stat().st_size

@@ -47,11 +47,12 @@ def mask_flags(masked: Sequence[bool]) -> tuple[list[Any], ...]:
     return ([MaskFlags.nodata if any(masked) else MaskFlags.all_valid],) * len(masked)
 
 
-def with_crs_from(prj: str, dataset: Any) -> Amended:
+def said_by_prj(prj: str) -> dict[str, Any]:
+    """The attributes for a dataset that has no coordinate system of its own."""
     try:
-        return Amended(dataset, crs=_crs_in(prj))
+        return {"crs": _crs_in(prj)}
     except ValueError:
-        return Amended(dataset, warning=f"{path_to_text(Path(prj).name)} is not WKT, so it has no coordinate system")
+        return {"warning": f"{path_to_text(Path(prj).name)} is not WKT, so it has no coordinate system"}
 
 
 def _crs_in(prj: str) -> Any:

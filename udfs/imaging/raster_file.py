@@ -15,7 +15,7 @@ from ..errors import ImageError
 from ..values import Row, Source
 from . import envi, jpeg_2000
 from .acquisition import acquired_at
-from .amended import Amended, Mixed, mask_flags, with_crs_from
+from .amended import Amended, Mixed, mask_flags, said_by_prj
 from .band_form import BandForm
 from .color_space import named_space
 from .formats import MAX_PIXELS, MAX_RASTER_PIXELS, check_pixels
@@ -68,13 +68,16 @@ def _stack(stack: Stack, held: ExitStack) -> Opened:
 
 def _file(source: Source, held: ExitStack) -> Opened:
     driver, files = known_driver(source), GdalFiles(held)
+    prj = None if isinstance(source, bytes) else prj_of(os.fspath(source))
+    # Before the file is opened, which clears the error that GDAL keeps from a bad one.
+    beside = said_by_prj(prj) if prj else {}
     if driver == "GTiff":
         dataset, form = held.enter_context(_tiff(source, files))
     else:
         dataset, form = _jpeg_2000(source, files) if driver == "JP2OpenJPEG" else _other(source, driver, files)
     _check_size(dataset, files.size)
-    if not dataset.crs and not isinstance(source, bytes) and (prj := prj_of(os.fspath(source))):
-        dataset = with_crs_from(prj, dataset)
+    if beside and not dataset.crs:
+        dataset = Amended(dataset, **beside)
     return Opened(dataset, form, {"taken_at": acquired_at(dataset)})
 
 
