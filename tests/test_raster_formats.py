@@ -148,7 +148,7 @@ def test_a_photo_is_a_raster_only_if_it_has_a_place(db, tmp_path):
     (tmp_path / "a.prj").write_text("EPSG:32632")
     (tmp_path / "c.PRJ").write_text("nonsense")
     report = db.ingest(tmp_path, workers=0)
-    assert (report.updated, db.execute(PLACES).fetchone()[2]) == (1, "EPSG:32632")
+    assert (report.updated, db.execute(PLACES).fetchone()[2]) == (2, "EPSG:32632")
     assert not report.errors
     assert "c.PRJ" in report.warnings[str(tmp_path / "c.jpeg")]
 
