@@ -35,7 +35,9 @@ def mosaic(files: list[Path], bands: list[int], path: Path, gain: int) -> Path:
     kind, layout = np.dtype("uint16" if gain > 1 else "uint8"), {"tiled": True, "compress": "deflate", "zlevel": 1}
     with rasterio.open(path, "w", "GTiff", SIDE, SIDE, len(bands), dtype=kind, **place, **layout) as out:
         for y, x in product(range(0, SIDE, side), repeat=2):
-            piece = np.rot90(pieces[random.integers(len(pieces))], random.integers(4), (1, 2))[:, : SIDE - y, : SIDE - x]
+            piece = np.rot90(pieces[random.integers(len(pieces))], random.integers(4), (1, 2))[
+                :, : SIDE - y, : SIDE - x
+            ]
             noisy = piece.astype(int) * gain + random.integers(0, gain + 1, piece.shape)
             window = (y, y + piece.shape[1]), (x, x + piece.shape[2])
             out.write(noisy.clip(1, np.iinfo(kind).max).astype(kind), window=window)
@@ -69,9 +71,14 @@ def six(data: Path, folder: Path, scratch: Path) -> None:
         theirs = seconds(lambda: counts.extend(pool.map(peer_on, [path] * CORES, shares, [least] * CORES)))
     print_table(
         [f"six bands of {SIDE:,} × {SIDE:,} pixels, on {CORES} cores", "seconds", "regions", "peak MB of a process"],
-        [["ingest", round(elapsed), f"{count:,}", max(parent, worker)], ["`felzenszwalb` alone", round(theirs), f"{sum(counts):,}", ""]],
+        [
+            ["ingest", round(elapsed), f"{count:,}", max(parent, worker)],
+            ["`felzenszwalb` alone", round(theirs), f"{sum(counts):,}", ""],
+        ],
     )
-    print(f"\nThe parent peaks at {parent} MB and a worker at {worker}. The library takes {library.stat().st_size // 10**6:,} MB.")
+    print(
+        f"\nThe parent peaks at {parent} MB and a worker at {worker}. The library takes {library.stat().st_size // 10**6:,} MB."
+    )
 
 
 def three(data: Path, folder: Path, scratch: Path) -> None:

@@ -10,9 +10,9 @@ from skimage import color, measure
 from regionsql.udfs.describe.regions import describe
 from regionsql.udfs.imaging.color import luv_to_rgb
 from regionsql.udfs.imaging.luv import rgb_to_luv
-from regionsql.udfs.records import rows_of
 from regionsql.udfs.quantize.agglomeration import agglomerate, memberships, nearest
 from regionsql.udfs.quantize.bins import color_bins
+from regionsql.udfs.records import rows_of
 from regionsql.udfs.segment import cells, fcm
 from regionsql.udfs.segment.grow import gradients
 from regionsql.udfs.segment.ldqc import embedding

@@ -57,6 +57,10 @@ def ingest(
     ] = None,
     stack: Annotated[bool, typer.Option("--stack", help="Join the files as the bands of one raster.")] = False,
     bands: Annotated[str | None, typer.Option(help="A raster's bands for red, green and blue, such as 4,1,2.")] = None,
+    band_names: Annotated[str | None, typer.Option(help="A name for each band, such as blue,green,red,nir.")] = None,
+    min_area: Annotated[
+        float | None, typer.Option(help="A raster's smallest region, in square metres. The default suits its pixels.")
+    ] = None,
     tile_size: Annotated[int | None, typer.Option(help="The side of a raster's tiles, in pixels: 512.")] = None,
     range: Annotated[str | None, typer.Option(help="The deep samples that become black and white: 0,4095.")] = None,
     fill: Annotated[float | None, typer.Option(help="A sample that stands for no data in rasters.")] = None,
@@ -83,6 +87,8 @@ def ingest(
             image_column=image_column,
             stack=stack,
             bands=parse_bands(bands) if bands else None,
+            band_names=band_names.split(",") if band_names else None,
+            min_area=min_area,
             tile_size=tile_size,
             range=parse_range(range) if range else None,
             fill=fill,

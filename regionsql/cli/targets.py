@@ -68,11 +68,10 @@ def add_conditions(texts: list[str], *groups: dict[str, "regionsql.Part"]) -> No
         parts[name] = replace(parts[name], where=f"({earlier}) AND ({condition})" if earlier else condition)
 
 
-def parse_bands(text: str) -> list[int]:
-    try:
-        return [int(part) for part in text.replace(",", " ").split()]
-    except ValueError:
-        raise ArgumentError(f"bands are numbers, such as 4,1,2, not {text!r}") from None
+def parse_bands(text: str) -> list[int | str]:
+    """Numbers or names. A name may hold spaces if commas part them."""
+    parts = [part.strip() for part in text.split("," if "," in text else None) if part.strip()]
+    return [int(part) if part.lstrip("-").isdecimal() else part for part in parts]
 
 
 def parse_range(text: str) -> list[float]:

@@ -10,6 +10,9 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from PIL import Image
 
 from ..annotations.objects import box
+from ..errors import ArgumentError
+from ..udfs.imaging.drivers import ONLY_RASTERS
+from ..udfs.imaging.opening import driver_at
 from ..udfs.names import text_to_path
 from .labelled import File, Label, Labelled, Wishes, short_names
 from .originals import Original, whole_picture
@@ -66,6 +69,11 @@ def _write_lines(stem: Path, lines: list[str]) -> None:
 
 def _add_image(connection: DuckDBPyConnection, file: File, stem: Path) -> None:
     original = file.source.verified()
+    if file.source.band_files or (file.is_raster and driver_at(original) in ONLY_RASTERS):
+        raise ArgumentError(
+            f"{file.source.path} is a stack, a VRT or another raster that no trainer reads: export coco or cutouts, "
+            "or ingest it as one GeoTIFF"
+        )
     if not file.is_raster and original.suffix.lower() not in _READ_AS_THEY_ARE:
         picture = whole_picture(connection, file.source.image_ids[0], original)
         Image.fromarray(picture.rgb).save(f"{stem}.jpg", quality=95)

@@ -168,14 +168,14 @@ def _tile_size(raster: "Raster", settings: Settings) -> int:
 
     if not settings.cuts_by_bands:
         return settings.tile_size
-    place = raster.place(Window(0, 0, raster.width, raster.height))
+    place = raster.place(raster.whole)
     grain = grain_of(settings, place, raster.width, raster.height, len(raster.bands))
     raster.warn(grain.warning)
     return grain.tile_size
 
 
 def _cells(job: Job, raster: "Raster") -> list[list[Cell]]:
-    whole, stored = Window(0, 0, raster.width, raster.height), job.stored.grid
+    whole, stored = raster.whole, job.stored.grid
     if stored:
         from .same_picture import lies_in_its_window
 

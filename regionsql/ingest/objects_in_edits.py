@@ -71,7 +71,7 @@ class ObjectsInEdits:
     def _placing(self, file: Row, cut: Cut, edit: "Edit", new: Analysis) -> Placing:
         own = Window(0, 0, new.image["width"], new.image["height"])
         to_old = _in_pixels(cut, edit, new)
-        size = None if new.image.get("tile_x") is None else self._raster_size(file)
+        size = None if new.image.get("tile_x") is None else self._raster_size(file | new.image)
         return Placing(to_old, own, Window(-new.image["tile_x"], -new.image["tile_y"], *size) if size else own)
 
     def _raster_size(self, file: Row) -> tuple[int, int] | None:

@@ -28,7 +28,8 @@ _REVISED = pa.schema(each for each in _SCHEMA if each.name not in (*RELATIONS.na
 def described(stage: Stage, found: Found) -> Row:
     from ..udfs.objects import describing
 
-    return describing.described(found, stage.row, stage.frame, stage.scale, stage.picture)
+    row = describing.described(found, stage.row, stage.frame, stage.scale, stage.picture)
+    return row | {"spectrum": stage.spectrum(found.mask)}
 
 
 def free_labels(connection: DuckDBPyConnection, image_ids: Sequence[int]) -> dict[int, "itertools.count[int]"]:

@@ -1,7 +1,8 @@
 """A stored image, read again from its file."""
 
 import os
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import numpy as np
 
@@ -16,14 +17,14 @@ from ..udfs.imaging.direction import Turn
 from ..udfs.imaging.encode import decode_labels
 from ..udfs.imaging.opening import reading_errors
 from ..udfs.imaging.picture import Picture
-from ..udfs.imaging.raster import open_raster
+from ..udfs.imaging.raster import Raster, open_raster
 from ..udfs.imaging.reader import read
 from ..udfs.imaging.side_files import parts_of, side_hash
 from ..udfs.imaging.sources import source_at
 from ..udfs.names import path_to_text
 from ..udfs.settings import Settings
 from ..udfs.tables import IMAGES
-from ..udfs.values import Collar, Look, Row, Scale, Survey, Window
+from ..udfs.values import Collar, Look, Row, Samples, Scale, Survey, Window
 from .identity import is_unchanged
 
 
@@ -57,8 +58,9 @@ def stored_image(connection: Executes, image_id: int, settings: Row | None = Non
             raise unknown_id(IMAGES, image_id)
         row |= zip(columns, found[0], strict=True)
     if row["tile_x"] is not None:
-        band_files = f"SELECT {Layout.of(connection).column('band_files')} FROM images WHERE image_id = ?"
-        [(row["band_files"],)] = connection.execute(band_files, [image_id]).fetchall()
+        bands = ", ".join(map(Layout.of(connection).column, ("band_files", "band_names")))
+        found = connection.execute(f"SELECT {bands} FROM images WHERE image_id = ?", [image_id]).fetchall()
+        [(row["band_files"], row["band_names"])] = found
     return row | {"settings": settings or stored_settings(connection) if row["stretch"] else {}}
 
 
@@ -71,8 +73,7 @@ def stored_source(row: Row) -> os.PathLike[str]:
     return source_at(row["path"], row.get("band_files"), is_photo=row.get("tile_x", 0) is None)
 
 
-def original(row: Row, side: int) -> Picture:
-    """The image from its file, with a long side of about `side` at most, if that is still the file that was analysed."""
+def _unchanged_source(row: Row) -> os.PathLike[str]:
     if is_blob(row["modified_ns"]):
         raise ImageError("was given as a blob")
     path = stored_source(row)
@@ -83,13 +84,35 @@ def original(row: Row, side: int) -> Picture:
         if (parts := parts_of(path)) and side_hash(path) != row["side_hash"]:
             gone = next((f": {path_to_text(each)} is missing" for each in parts if not each.exists()), "")
             raise ImageError(f"has changed since it was ingested{gone}")
+    return path
+
+
+def _reading(row: Row) -> Settings:
+    return Settings(**row["settings"] | {"range": (row["stretch"]["low"], row["stretch"]["high"])})
+
+
+def original(row: Row, side: int) -> Picture:
+    """The image from its file, with a long side of about `side` at most, if that is still the file that was analysed."""
     if row["stretch"] is None:
-        return read(path, side)
-    look = Look(**row["stretch"])
-    settings = Settings(**row["settings"] | {"range": (look.low, look.high)})
-    if row["tile_x"] is not None:
-        return _original_tile(path, row, side, look, settings)
-    return read(path, side, settings)
+        return read(_unchanged_source(row), side)
+    return read(_unchanged_source(row), side, _reading(row)) if row["tile_x"] is None else _original_tile(row, side)
+
+
+def original_samples(row: Row, valid: np.ndarray) -> Samples:
+    """The same for all the bands of a tile. `valid` says which of its pixels count."""
+    with _stored_raster(row) as raster:
+        # The names tell alpha from infrared, which saves sampling the whole raster.
+        raster.survey = raster.survey._replace(alpha_cuts=len(row["band_names"]) < raster.dataset.count)
+        return raster.samples(Window(row["tile_x"], row["tile_y"], row["width"], row["height"]), valid)
+
+
+@contextmanager
+def _stored_raster(row: Row) -> Iterator[Raster]:
+    survey = Survey(Scale(Look(**row["stretch"])), alpha_cuts=False)
+    with open_raster(_unchanged_source(row), _reading(row), survey) as raster:
+        if not row["transform"] or any(raster.turn_for(row["transform"])):
+            raster.turn = Turn()  # The version that cut this tile took the raster as it is stored.
+        yield raster
 
 
 def raster_size(row: Row, settings: Row) -> tuple[int, int] | None:
@@ -104,14 +127,13 @@ def raster_size(row: Row, settings: Row) -> tuple[int, int] | None:
     return None
 
 
-def _original_tile(path: os.PathLike[str], row: Row, side: int, look: Look, settings: Settings) -> Picture:
+def _original_tile(row: Row, side: int) -> Picture:
     window = Window(row["tile_x"], row["tile_y"], row["width"], row["height"])
     size = fitted(row, min(side, max(window.width, window.height)))
     labelled = decode_labels(row["label_map"], size) >= 0
     pictures: list[Picture] = []
-    with open_raster(path, settings, Survey(Scale(look), alpha_cuts=False)) as raster:
-        if not row["transform"] or any(raster.turn_for(row["transform"])):
-            raster.turn = Turn()  # The version that cut this tile took the raster as it is stored.
+    with _stored_raster(row) as raster:
+        look, settings = raster.survey.scale.look, raster.settings
         # The label map tells whether alpha or a collar cut this tile, which saves sampling the whole raster.
         surveys = [Survey(Scale(look), cuts) for cuts in ((True, False) if raster.alpha else (False,))]
         if not labelled.all() and settings.segmenter != "masks" and (look.low, look.high) == (0, 255):

@@ -1,5 +1,6 @@
 """The pixels that an image's objects lie on: a photo, or a tile with those around it in its raster."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import Self
 
@@ -14,16 +15,17 @@ from ..udfs.imaging.encode import STAND_IN_SIDE, decode_thumbnail
 from ..udfs.imaging.picture import Picture, working_scale
 from ..udfs.imaging.reader import read
 from ..udfs.objects.mask import Mask
+from ..udfs.records import rows_of
 from ..udfs.settings import Settings
-from ..udfs.values import Row, Window
+from ..udfs.values import Row, Samples, Window
 from .dataset_images import dataset_bytes
-from .originals import original, stored_image
+from .originals import original, original_samples, stored_image
 
 # A large photo is read at this size, and whole only for a window that would have under `_FEW_PIXELS` a side.
 _OVERVIEW_SIDE, _FEW_PIXELS = 1536, 160
 _FAR = 2**40
 # A net of roads may lie over all of a raster.
-_TILES_KEPT = 32
+_TILES_KEPT, _SAMPLES_KEPT = 32, 4
 
 
 def seen(row: Row, side: int) -> Picture:
@@ -80,6 +82,7 @@ class Stage:
             frame.width, frame.height, None if row["tile_x"] is None else Settings(**row["settings"])
         )
         self._read: dict[tuple[Window, int], Image.Image] = {}
+        self._samples: dict[Window, Samples] = {}
         # Whether a blob's thumbnail has stood in for more pixels.
         self.is_coarse = False
 
@@ -111,6 +114,36 @@ class Stage:
     def shrunk(self, window: Window, side: int) -> Picture:
         """With a long side of `side` at most."""
         return self.picture(window, window.scaled_size(min(1, side / max(window[2:]))))
+
+    def _samples_under(self, mask: Mask) -> Iterator[tuple[Samples, np.ndarray]]:
+        """For each tile that it meets: all the bands in a window, and which of those pixels it holds.
+
+        There are none in a photo, nor where the file is not to be had.
+        """
+        for place in filter(mask.box.meets, self._tiles) if self.row.get("band_names") else ():
+            row = self._tiles[place]
+            if is_blob(row["modified_ns"]) or is_aside(row["path"]):
+                return
+            if place not in self._samples:
+                if len(self._samples) == _SAMPLES_KEPT:
+                    del self._samples[next(iter(self._samples))]
+                valid = np.asarray(self._image(place, max(place[2:]), max(place[2:])).convert("RGBA"))[..., 3] > 127
+                self._samples[place] = original_samples(row, valid)
+            samples, part = self._samples[place], mask.box.within(place)
+            if samples.values.shape[1:] != (place.height, place.width):  # Too large a tile is only sampled.
+                part = place
+            else:
+                within = (slice(None), *part.slices(place))
+                samples = samples._replace(values=samples.values[within], known=samples.known[within])
+            yield samples, mask.pixels(part)
+
+    def spectrum(self, mask: Mask) -> Row | None:
+        from ..udfs.describe.spectrum import spectra
+
+        with suppress(*[ImageError] * self._lenient):
+            found = spectra(((samples, held.astype(np.int32) - 1) for samples, held in self._samples_under(mask)), 1)
+            return rows_of(found)[0] if found else None
+        return None
 
     def _image(self, place: Window, extent: int, wanted: int) -> Image.Image:
         """A tile, from which `extent` of its pixels in a row are to give `wanted`."""

@@ -129,17 +129,20 @@ def _nearby(labels: np.ndarray, count: int, reach: int, split: int) -> tuple[np.
         for run in range(starts[a], starts[a + 1]):
             top[a], bottom[a] = min(top[a], runs[run, 0]), runs[run, 0]
             left[a], right[a] = min(left[a], runs[run, 1]), max(right[a], runs[run, 2])
-    ones, twos, gaps = [i32(0)][:0], [i32(0)][:0], np.empty(count, i32)
+    pairs, found, close = np.empty((2, 64 * count), i32), 0, np.empty(count + 1, i32)
     for a in range(split or count):
-        first = split or a + 1
-        for b in range(np.uint64(first), np.uint64(count)):  # This loop vectorises, and rules out most pairs.
-            gaps[b] = max(left[a] - right[b], left[b] - right[a], top[a] - bottom[b], top[b] - bottom[a])
-        for b in range(first, count):
-            if gaps[b] <= reach and _come_near(runs, starts[a], starts[a + 1], starts[b], starts[b + 1], reach):
-                ones.append(i32(a))
-                twos.append(i32(b))
+        candidates = 0
+        for b in range(np.uint64(split or a + 1), np.uint64(count if starts[a] < starts[a + 1] else 0)):
+            close[candidates] = b
+            candidates += max(left[a] - right[b], left[b] - right[a], top[a] - bottom[b], top[b] - bottom[a]) <= reach
+        if found + candidates > pairs.shape[1]:
+            pairs = np.hstack((pairs, pairs))
+        for b in close[:candidates]:
+            pairs[0, found], pairs[1, found] = a, b
+            found += _come_near(runs, starts[a], starts[a + 1], starts[b], starts[b + 1], reach)
     # A region's lower neighbours come first, and both kinds are in order already.
-    return _by_owner(np.array(twos + ones), np.array(ones + twos), count)
+    ones, twos = pairs[0, :found], pairs[1, :found]
+    return _by_owner(np.concatenate((twos, ones)), np.concatenate((ones, twos)), count)
 
 
 @kernel

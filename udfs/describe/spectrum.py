@@ -11,7 +11,7 @@ from ..values import Samples
 from .neighbors import runs_by_label
 
 
-def spectra(parts: Iterable[tuple[Samples, np.ndarray]], count: int) -> Records:
+def spectra(parts: Iterable[tuple[Samples, np.ndarray]], count: int) -> Records | None:
     """For each of `count` labels, over some windows of one raster. Each has a label map, which is stretched to fit it."""
     moments = None
     for samples, labels in parts:
@@ -22,7 +22,8 @@ def spectra(parts: Iterable[tuple[Samples, np.ndarray]], count: int) -> Records:
         for band, own in enumerate(moments):
             # One type for all, so that one kernel serves. It holds all but the largest 64-bit integers exactly.
             _add(values[band].astype(np.float64, order="C"), np.array(known[band], order="C"), *runs, own)
-    assert moments is not None
+    if moments is None:
+        return None
     sizes, pivots, sums, squares = moments.T
     with np.errstate(invalid="ignore"):
         shifts = sums / sizes

@@ -8,8 +8,7 @@ import numpy as np
 from ..errors import ImageError
 from ..values import Samples
 from .samples import PERCENTILES
-
-COLORS = ("red", "green", "blue")
+from .visible_bands import COLORS
 
 
 def own_names(dataset: Any) -> list[str]:
@@ -36,11 +35,11 @@ def numbers_of(bands: Sequence[int | str], names: Sequence[str]) -> list[int]:
     return [known[band.casefold()] if isinstance(band, str) else band for band in bands]
 
 
-def levels_of(samples: Samples) -> np.ndarray:
-    """Each band's mean and deviation, as two rows. A few wild samples do not count."""
-    levels = np.tile([[0.0], [1.0]], len(samples.values))
-    for band, (values, known) in enumerate(zip(samples.values, samples.known, strict=True)):
-        if (own := values[known].astype(float)).size:
+def levels_of(values: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Each band's mean and deviation, as two rows, from (rows, columns, bands). A few wild samples do not count."""
+    levels = np.tile([[0.0], [1.0]], values.shape[2])
+    for band in range(values.shape[2]):
+        if (own := values[..., band][known[..., band]].astype(float)).size:
             usual = own.clip(*np.percentile(own, PERCENTILES))
             levels[:, band] = usual.mean(), (usual if np.ptp(usual) else own).std() if np.ptp(own) else 1
     return levels

@@ -56,7 +56,7 @@ def _is_raster_jpeg_2000(source: Source, settings: Settings) -> bool:
         if jpeg_2000.is_placed(content) or _has_side_files(source):
             return True
         count = jpeg_2000.band_count(content)
-    has_bands = count > 4 or (settings.bands and max(settings.bands) <= count)
+    has_bands = count > 4 or 0 < max(settings.band_numbers, default=0) <= count
     return bool(has_bands and find_spec("rasterio"))
 
 

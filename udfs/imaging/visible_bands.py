@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-_COLORS = ("red", "green", "blue")
+COLORS = ("red", "green", "blue")
 # In nanometres: the middle of each colour, and how far from it a band may lie.
 _WAVELENGTHS, _FARTHEST = (650, 550, 470), 60
 # No sensor sees below so many nanometres, so a smaller number is in micrometres.
@@ -30,15 +30,15 @@ def _nanometres(dataset: Any, band: int) -> float | None:
     return None
 
 
-def visible_bands(bands: Sequence[Band]) -> list[int]:
-    """Counted from 1. Where nothing tells, the first three, or the first. Of several dates, the first one's."""
+def visible_bands(bands: Sequence[Band], otherwise: list[int] | None = None) -> list[int]:
+    """Counted from 1. Where nothing tells, `otherwise`, the first three, or the first. Of several dates, the first one's."""
     for names in ([band.description.lower() for band in bands], [band.meaning for band in bands]):
-        if set(_COLORS) <= set(names):
-            return [names.index(name) + 1 for name in _COLORS]
+        if set(COLORS) <= set(names):
+            return [names.index(name) + 1 for name in COLORS]
     lengths = {number: band.nanometres for number, band in enumerate(bands, 1) if band.nanometres}
     if lengths:
         nearest = [min((abs(length - wanted), number) for number, length in lengths.items()) for wanted in _WAVELENGTHS]
-        if max(nearest)[0] <= _FARTHEST and len({number for _, number in nearest}) == len(_COLORS):
+        if max(nearest)[0] <= _FARTHEST and len({number for _, number in nearest}) == len(COLORS):
             return [number for _, number in nearest]
     others = [number for number, band in enumerate(bands, 1) if band.meaning != "alpha"] or [1]
-    return others[:3] if len(others) >= 3 else others[:1]
+    return otherwise or (others[:3] if len(others) >= 3 else others[:1])
