@@ -166,7 +166,7 @@ def test_scikit_images_segmenters(db, photo, segmenter):
     assert db.check() == [] and db.similar_images(photo)[0].distance < 1e-6
 
 
-@pytest.mark.parametrize(("name", "cause"), [("a.shp", "gdal_rasterize"), ("a_mask.png", "give its folder")])
+@pytest.mark.parametrize(("name", "cause"), [("a.shp", "add_objects"), ("a_mask.png", "give its folder")])
 def test_a_file_that_is_no_set_of_masks_is_named_as_what_it_is(db, tmp_path, name, cause):
     (tmp_path / name).write_bytes(b"\x89\xff\xfe\xfd")
     with pytest.raises(regionsql.ArgumentError, match=cause):

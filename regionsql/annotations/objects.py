@@ -28,11 +28,12 @@ class Shape:
     | fractions | the same, in fractions of the image |
     | runs | COCO's run lengths |
     | segment | nothing: the panoptic image holds the value |
+    | geometry | WKB, in the pixels of a raster as its tiles lie |
     """
 
     value: int
     name: str | None
-    form: Literal["pixels", "fractions", "runs", "segment"]
+    form: Literal["pixels", "fractions", "runs", "segment", "geometry"]
     data: Any = None
     # `images.mask_hash` is made from how the rest prints.
     facts: Facts = field(default_factory=Facts, repr=False)
@@ -55,6 +56,11 @@ class Objects(NamedTuple):
     panoptic: Path | None = None
     # False where the format does not say whether they follow EXIF's turn.
     are_upright: bool = True
+
+    @property
+    def are_from_map(self) -> bool:
+        """These were placed by their coordinates, so they fit a raster whatever its name and its edits."""
+        return bool(self.shapes) and self.shapes[0].form == "geometry"
 
 
 @dataclass(eq=False, slots=True)

@@ -49,7 +49,7 @@ def read_stack(masks: Any) -> Objects:
             mask = item.get("segmentation", item.get("mask"))
             facts = Facts(finite(item.get("score", item.get("predicted_iou"))))
             name = next(
-                (_name(item[key]) for key in ("class", "class_name", "label") if item.get(key) is not None),
+                (class_name(item[key]) for key in ("class", "class_name", "label") if item.get(key) is not None),
                 None,
             )
             if mask is None and item.get("box") is not None:
@@ -69,7 +69,7 @@ def read_stack(masks: Any) -> Objects:
     return Objects(shapes)
 
 
-def _name(label: Any) -> str:
+def class_name(label: Any) -> str:
     """Some models number their classes in floats."""
     return storable(f"{label}" if isinstance(label, str) else f"{label}".removesuffix(".0"))
 

@@ -3,17 +3,19 @@
 import os
 import time
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
 from ..annotations.coco import read_coco
+from ..annotations.map_sources import is_of_map, is_path
 from ..annotations.objects import Annotation, Objects, summary
 from ..annotations.pairing import Pairing
 from ..annotations.stacks import is_stack
 from ..annotations.text import is_yaml, read_names
 from ..db.statements import among
 from ..errors import ArgumentError, ImageError
+from ..ground.geo_extra import need_geo
 from ..ingest.annotation_sources import AnnotationSet, Source, checked_source, read_source
 from ..ingest.masks import Masks
 from ..ingest.report import Report
@@ -31,22 +33,33 @@ from .writer import ObjectReport
 MASKS, ADDED, RESULTS = "masks", "added", "results"
 
 
+class MapOptions(NamedTuple):
+    """How a map's shapes are read: the column of their class, their coordinate system, and their file's layer."""
+
+    by: str | None
+    crs: Any
+    shapes_layer: str | None
+
+
 def add_objects(
     connection: DuckDBPyConnection,
     given: Any,
     layer: Any,
     ids_from: Any,
+    reading: MapOptions,
     options: dict[str, Any],
     workers: int,
     progress: Progress,
 ) -> ObjectReport:
     """`options` are those of `Settings` that say how annotations are read."""
+    if is_of_map(given):
+        return _add_shapes(connection, given, layer, reading, options, workers, progress)
+    if any(each is not None for each in reading):
+        raise ArgumentError("by, crs and shapes_layer go with a vector file or geometries, and the source is neither")
     started, are_results = time.monotonic(), False
     if not isinstance(ids_from, str | os.PathLike | None):
         raise ArgumentError(f"ids_from is a layer's name or a COCO file, not {ids_from!r:.60}")
-    if isinstance(options["classes"], str | Path):
-        options = options | {"classes": read_names(Path(options["classes"]).expanduser())}
-    settings = Settings(**{name: value for name, value in options.items() if value is not None})
+    settings = _settings(options)
 
     def completed(content: Any) -> Any:
         nonlocal are_results
@@ -74,6 +87,34 @@ def add_objects(
         report.warn(path, f"{reason}. If they are for the picture as it is now, add them to another layer")
     report.seconds = time.monotonic() - started
     return report
+
+
+def _add_shapes(
+    connection: DuckDBPyConnection,
+    given: Any,
+    layer: Any,
+    reading: MapOptions,
+    options: dict[str, Any],
+    workers: int,
+    progress: Progress,
+) -> ObjectReport:
+    need_geo()
+    from ..annotations.features import read_features
+    from .from_maps import paired_by_place
+
+    started, settings = time.monotonic(), _settings(options)
+    usual = reading.shapes_layer or (path_to_text(Path(given).stem) if is_path(given) else ADDED)
+    job = Import(connection, layer_name(usual if layer is None else layer), settings, {}, restores=True)
+    features = read_features(given, reading.crs, reading.shapes_layer)
+    report = job.run(paired_by_place(connection, features, reading.by, settings.classes, job.report), workers, progress)
+    report.seconds = time.monotonic() - started
+    return report
+
+
+def _settings(options: dict[str, Any]) -> Settings:
+    if isinstance(options["classes"], str | Path):
+        options = options | {"classes": read_names(Path(options["classes"]).expanduser())}
+    return Settings(**{name: value for name, value in options.items() if value is not None})
 
 
 def _usual_layer(source: Source) -> str:

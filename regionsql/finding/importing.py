@@ -12,7 +12,7 @@ from duckdb import DuckDBPyConnection
 
 from ..annotations.frame import Frame
 from ..annotations.masks_of_shapes import found_in, turned
-from ..annotations.objects import Annotation
+from ..annotations.objects import Annotation, Objects
 from ..annotations.stacks import prepared_mask
 from ..db.transactions import transaction
 from ..errors import ArgumentError, ImageError
@@ -45,6 +45,8 @@ from .writer import ObjectReport, Writer
 
 # For fewer files than this, workers take longer to start than they save.
 _WORTH_WORKERS = 300
+# The same for a map's shapes, of which one raster may have any number.
+_SHAPES_WORTH_WORKERS = 3000
 
 
 class _Given(NamedTuple):
@@ -109,11 +111,12 @@ class Import:
             (job for each in pending for job in self._jobs(each)),
         )
         progress.begin(len(pending))
-        counted = set[str]()
+        counted, shapes = set[str](), sum(len(each.mask.shapes) for each in pending if _is_from_map(each.mask))
+        is_much = len(pending) >= _WORTH_WORKERS or shapes >= _SHAPES_WORTH_WORKERS
         with (
             writer.committing(),
             closing(progress),
-            running(_Describing(), workers * (len(pending) >= _WORTH_WORKERS), None) as runner,
+            running(_Describing(), workers * is_much, None) as runner,
         ):
             for job, outcome in runner.outcomes(jobs, writer.commit_if_due):
                 if isinstance(outcome, Failed):
@@ -135,13 +138,18 @@ class Import:
         by_path = {each.file.path: each.digests for each in readable}
         for given in readable:
             file, digests = given.file, given.digests
-            reason = self._imported.why_anothers(file, given.annotation, by_path)
-            if reason := reason or self._imported.why_outdated(file, digests, partial(self._drawn, given.mask, [])):
+            if reason := self._why_astray(given, by_path):
                 self.astray[file.path] = reason
             if reason or self._imported.has(file, digests):
                 self.report.unchanged += len(file.image_ids)
             else:
                 yield given
+
+    def _why_astray(self, given: _Given, by_path: Mapping[str, Digests]) -> str | None:
+        if _is_from_map(given.mask):
+            return None
+        reason = self._imported.why_anothers(given.file, given.annotation, by_path)
+        return reason or self._imported.why_outdated(given.file, given.digests, partial(self._drawn, given.mask, []))
 
     def _readable(self, paired: Mapping[str, Annotation]) -> Iterator[_Given]:
         files = """SELECT path, any_value(content_hash), list(image_id ORDER BY image_id),
@@ -163,7 +171,7 @@ class Import:
         row = stored_image(self._connection, first)
         places = tiles_of_file(self._connection, first, row)
         try:
-            by_image = _shared_out(self._drawn(given.mask, faults, row), places, faults)
+            by_image = _shared_out(self._drawn(given.mask, faults, row), places, faults, row["tile_x"] is not None)
         except ImageError as error:
             self.report.errors[path] = str(error)
             return
@@ -183,6 +191,10 @@ class Import:
 
     def _drawn(self, mask: Any, faults: list[str], row: Row) -> list[Found]:
         """On the image of this row."""
+        if _is_from_map(mask):
+            from ..annotations.burning import burnt
+
+            return [_moved(each, -(row["tile_x"] or 0), -(row["tile_y"] or 0)) for each in burnt(mask, faults)]
         with reading_errors():
             return (self._in_photo if row["tile_x"] is None else self._in_raster)(row, mask, faults)
 
@@ -208,11 +220,17 @@ class Import:
         ]
 
 
+def _is_from_map(mask: Any) -> bool:
+    return isinstance(mask, Objects) and mask.are_from_map
+
+
 def _moved(found: Found, x: int, y: int) -> Found:
     return found.with_mask(found.mask.moved(x, y), np.array([[1, 0, x], [0, 1, y], [0, 0, 1]]))
 
 
-def _shared_out(found: list[Found], places: dict[int, Window], faults: list[str]) -> dict[int, list[Found]]:
+def _shared_out(
+    found: list[Found], places: dict[int, Window], faults: list[str], is_raster: bool
+) -> dict[int, list[Found]]:
     """Each goes to the tile that holds most of it."""
     by_image, ids, boxes = defaultdict(list), list(places), np.array(list(places.values()))
     for each in found:
@@ -223,5 +241,6 @@ def _shared_out(found: list[Found], places: dict[int, Window], faults: list[str]
             continue
         by_image[home].append(_moved(each, -places[home].x, -places[home].y))
     if (most := max(map(len, by_image.values()), default=0)) > MAX_OBJECTS:
-        raise ImageError(f"has {most:,} objects, and a layer takes {MAX_OBJECTS:,} in an image")
+        advice = ". For a raster that is one tile: share them among layers, or use a smaller tile_size" * is_raster
+        raise ImageError(f"has {most:,} objects, and a layer takes {MAX_OBJECTS:,} in an image{advice}")
     return by_image

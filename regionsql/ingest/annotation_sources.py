@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from ..annotations.coco import read_coco
 from ..annotations.label_images import label_image, named_masks
+from ..annotations.map_sources import is_of_map
 from ..annotations.objects import Annotation
 from ..annotations.sam import read_sam, read_sam_json
 from ..annotations.spellings import stem
@@ -18,7 +19,8 @@ from ..udfs.settings import Settings
 from .files import walk
 
 Source = Path | Mapping[Any, Any]
-_MAPS = (".shp", ".gpkg", ".geojson", ".kml")
+# These may as well hold what is no map.
+_OF_ANYTHING = (".zip", ".csv", ".parquet")
 
 
 class AnnotationSet(NamedTuple):
@@ -49,10 +51,10 @@ def read_source(
     name = path_to_text(source)
     if not source.exists():
         raise ArgumentError(f"{argument} must be a folder or a COCO file, and {name} is not one")
-    if source.suffix.lower() in _MAPS:
+    if is_of_map(source) and source.suffix.lower() not in _OF_ANYTHING:
         raise ArgumentError(
             f"{name} holds a map's shapes, which {argument} does not read: "
-            "burn them into a label image on the raster's grid, as gdal_rasterize does"
+            "ingest the raster without them, and then give them to add-objects (in Python, add_objects)"
         )
     if source.is_file() and stem(source.name) != source.name:
         raise ArgumentError(f"{name} is one label image: give its folder as {argument}, and name it for its image")

@@ -135,7 +135,7 @@ class Filling(LibraryBase):
         model: Any = None,
         *,
         anything: bool = False,
-        where: str | None = None,
+        where: Any = None,
         layer: str | None = None,
         replace: bool = False,
         progress: bool | None = None,
@@ -180,6 +180,9 @@ class Filling(LibraryBase):
         source: Any,
         layer: str | None = None,
         *,
+        by: str | None = None,
+        crs: Any = None,
+        shapes_layer: str | None = None,
         ids_from: AnyPath | None = None,
         classes: AnyPath | Sequence[str] | Mapping[int, str] | None = None,
         drawn_on: str | None = None,
@@ -191,16 +194,18 @@ class Filling(LibraryBase):
 
         `source` is a COCO file or results list, a YOLO set, a folder of SAM's output or of label images, or a dict of
         stacks of masks by image name. The layer is named for it by default. `ids_from` is the COCO file, or the layer,
-        whose ids a results list uses. The other arguments are those of `ingest`.
+        whose ids a results list uses. `source` may also be any shapes that `regions_in` takes, with its `crs` and
+        `shapes_layer`, and `by` is then the column of their class. The other arguments are those of `ingest`.
         """
-        from ..finding.adding import add_objects
+        from ..finding.adding import MapOptions, add_objects
 
         options, count = {"classes": classes, "drawn_on": drawn_on, "yolo_shapes": yolo_shapes}, _worker_count(workers)
         with self._appending("add objects") as cursor:
-            report = add_objects(cursor, source, layer, ids_from, options, count, Progress(progress))
+            reading = MapOptions(by, crs, shapes_layer)
+            report = add_objects(cursor, source, layer, ids_from, reading, options, count, Progress(progress))
             return self._embedded_too(cursor, report, progress)
 
-    def remove_objects(self, layer: str, *, where: str | None = None, force: bool = False) -> "Removed":
+    def remove_objects(self, layer: str, *, where: Any = None, force: bool = False) -> "Removed":
         """Remove a layer, or those of its objects that meet a condition on `objects` and `images`, and give their ids.
 
         One that you have tagged or written on stays unless `force`. The list's `kept` gives those.

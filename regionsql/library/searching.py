@@ -9,6 +9,8 @@ from ..analyze.features import Rows
 from ..db.statements import scalar
 from ..draw.shades import Palette
 from ..errors import ArgumentError
+from ..ground.geo_extra import need_geo
+from ..objects.layers import known_layer
 from ..search import build
 from ..search.answers import answer, answer_batch, answer_composition
 from ..search.arguments import condition
@@ -29,7 +31,7 @@ class Searching(LibraryBase):
         *,
         unlike: Any = None,
         box: Sequence[float] | None = None,
-        where: str | None = None,
+        where: Any = None,
         per_image: int | None = None,
         max_area_diff: float | None = None,
         max_centroid_dist: float | None = None,
@@ -40,7 +42,8 @@ class Searching(LibraryBase):
         `query` is a region id; a colour, a list of colours or a dict of colours and shares; or an
         image's path or bytes, with `box` as (xmin, ymin, xmax, ymax) in fractions; or an adcs
         value, an embedding or a region fetched from SQL; or a `Text`; or a list of such examples.
-        `where` is an SQL condition on `regions` and `images`. `per_image` is the most that one image may give.
+        `where` is an SQL condition on `regions` and `images`, or rows with a region_id, as `regions_in` gives.
+        `per_image` is the most that one image may give.
         The list's regions and images are results marked right, and `unlike` holds the wrong ones.
         The weights are those of `region_dist`.
         """
@@ -55,7 +58,7 @@ class Searching(LibraryBase):
         layer: str | None = None,
         unlike: Any = None,
         box: Sequence[float] | None = None,
-        where: str | None = None,
+        where: Any = None,
         per_image: int | None = None,
         **weights: float | None,
     ) -> Results:
@@ -93,7 +96,7 @@ class Searching(LibraryBase):
         *,
         max_distance: float | None = None,
         other_images: bool = False,
-        where: str | None = None,
+        where: Any = None,
         per_image: int | None = None,
         **weights: float | None,
     ) -> Results:
@@ -112,7 +115,7 @@ class Searching(LibraryBase):
         k: int = 20,
         *,
         unlike: Any = None,
-        where: str | None = None,
+        where: Any = None,
         candidates: int | None = None,
         **weights: float | None,
     ) -> Results:
@@ -122,12 +125,13 @@ class Searching(LibraryBase):
         With `candidates`, that many are chosen by appearance alone and then ranked with `layout`.
         Colours, as in `similar_regions`, are compared with `scene_adcs`, and a `Text` with the whole image and its best
         region or object.
-        `where` is an SQL condition on `images`.
+        `where` is an SQL condition on `images`, or rows whose regions they must hold.
         """
         with self._searching() as session:
             examples = [image_example(session, self._stored_if_masked(each)) for each in several(query)]
             others = [image_example(session, self._stored_if_masked(each)) for each in unliked(unlike)]
-            return answer(session, build.image_search(session, examples, others, k, where, candidates, weights))
+            chosen = " AND ".join(condition(where, images_of=self._connection))
+            return answer(session, build.image_search(session, examples, others, k, chosen, candidates, weights))
 
     def _stored_if_masked(self, image: Any) -> Any:
         """Only the stored graph has the mask's regions."""
@@ -143,7 +147,7 @@ class Searching(LibraryBase):
         without: Any = (),
         relations: Sequence[str | tuple[Any, str, Any]] = (),
         k: int = 20,
-        where: str | None = None,
+        where: Any = None,
     ) -> Results:
         """The k images that best hold every wanted region, as (image_id, path, region_ids, distance).
 
@@ -152,6 +156,25 @@ class Searching(LibraryBase):
         """
         with self._searching() as session:
             return answer_composition(session, composition(session, want, without, relations, k, where))
+
+    def regions_in(
+        self, shapes: Any, *, crs: Any = None, layer: str | None = None, shapes_layer: str | None = None
+    ) -> Results:
+        """A row for each region and shape that meet, as (region_id, share) and the shapes' own columns.
+
+        `shapes` is a vector file, shapely geometries, WKT, GeoJSON or a GeoDataFrame. `crs` is for shapes that name none,
+        and `shapes_layer` for a file of several layers. `layer` gives that layer's objects in place of regions.
+        `share` is that of the region's area in a polygon, that of a line's length in the region, and 1 for a point.
+        """
+        need_geo()
+        from ..annotations.features import read_features
+        from ..ground.regions_in import regions_in
+
+        with self._searching():
+            if layer is not None:
+                known_layer(self._connection, layer)
+            rows = regions_in(self._connection, read_features(shapes, crs, shapes_layer), layer)
+        return Results(self._connection, rows, "", "shapes")
 
     def results(self, query: str, parameters: object = None) -> Results:
         """Any query's rows as `Results`, which draw themselves if they have a region_id or an image_id."""

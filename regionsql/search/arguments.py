@@ -5,7 +5,11 @@ from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
+from ..db.statements import Executes, among, scalar
 from ..errors import ArgumentError
+from ..format.layout import Layout
+from ..udfs.tables import IMAGES, REGIONS
+from .given_rows import ids_in
 
 
 def whole_number(name: str, value: Any, least: int = 0) -> int:
@@ -20,11 +24,19 @@ def amount(name: str, value: Any) -> float:
     return float(value)
 
 
-def condition(where: str | None) -> list[str]:
-    """A user's SQL condition, wrapped so that it joins with others."""
-    if where is not None and not isinstance(where, str):
-        raise ArgumentError(f"where must be an SQL condition, not {where!r}")
-    return [f"({where}\n)" if "--" in where else f"({where})"] if where and where.strip() else []
+def condition(where: Any, images_of: Executes | None = None) -> list[str]:
+    """A user's SQL condition, wrapped so that it joins with others, or one that picks the ids in some rows.
+
+    For a condition on `images`, give the library as `images_of`. Regions and objects then stand for the images that hold them.
+    """
+    if where is None or isinstance(where, str):
+        return [f"({where}\n)" if "--" in where else f"({where})"] if where and where.strip() else []
+    key, ids = ids_in(where)
+    if images_of is not None and key == REGIONS.key:
+        rows = Layout.of(images_of).regions_and_objects.rows
+        holding = f"SELECT list(DISTINCT image_id ORDER BY image_id) FROM {rows} WHERE {among(key, ids)}"
+        key, ids = IMAGES.key, scalar(images_of, holding) or []
+    return [f"({among(key, ids)})"]
 
 
 def chosen_weights(defaults: Mapping[str, float], chosen: Mapping[str, float | None]) -> dict[str, float]:

@@ -45,14 +45,14 @@ class Part:
 
     `query` and `box` are as in `similar_regions`; a region is compared by its look alone.
     `at` is the box of the frame where it should be. `within` is the largest distance that counts.
-    `where` is an SQL condition on its row, which goes by the name `regions`.
+    `where` is an SQL condition on its row, which goes by the name `regions`, or rows that name the regions that it may be.
     """
 
     query: Any
     box: Sequence[float] | None = None
     at: Sequence[float] | None = None
     within: float | None = None
-    where: str | None = None
+    where: Any = None
 
 
 def _one_color(query: Any, example: Example) -> str | None:
@@ -146,7 +146,7 @@ def _relation(relation: Any, names: list[str]) -> Relation:
     return Relation(names.index(a), kind, names.index(b))
 
 
-def composition(session: Session, want: Any, without: Any, relations: Any, k: int, where: str | None) -> Composition:
+def composition(session: Session, want: Any, without: Any, relations: Any, k: int, where: Any) -> Composition:
     present = _named(want, 1, "want")
     lacking = _named(without, len(present) + 1, "without")
     if not 1 <= len(present) <= MAX_WANTED or len(lacking) > MAX_ABSENT:
@@ -173,5 +173,5 @@ def composition(session: Session, want: Any, without: Any, relations: Any, k: in
         tuple(_slot(session, part, True) for part in lacking.values()),
         (*links, *same_kinds),
         whole_number("k", k),
-        Conditions(IMAGES, conditions) if (conditions := condition(where)) else None,
+        Conditions(IMAGES, conditions) if (conditions := condition(where, images_of=session.connection)) else None,
     )

@@ -1,0 +1,141 @@
+"""One layer of a vector file: through GDAL, or through Arrow for GeoParquet, which pyogrio's GDAL lacks."""
+
+import json
+import logging
+import warnings
+import zipfile
+from collections.abc import Collection
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pyogrio
+import shapely
+from pyogrio.errors import DataLayerError, DataSourceError
+
+from ..errors import ArgumentError, one_line
+from ..udfs.names import path_to_text
+from .map_sources import PARQUET_SUFFIXES, VECTOR_SUFFIXES
+from .offline import offline
+
+_CSV_OPTIONS = {
+    "X_POSSIBLE_NAMES": "lon,long,longitude,lng,x",
+    "Y_POSSIBLE_NAMES": "lat,latitude,y",
+    "AUTODETECT_TYPE": "YES",
+}
+_SHAPEFILE_PARTS = {".shx": "its index", ".dbf": "its columns"}
+
+
+class Content(NamedTuple):
+    """A geometry, or None, and a row of `columns` for each feature. `crs` is as the source names it, if it does."""
+
+    geometries: np.ndarray
+    columns: dict[str, Any]
+    crs: Any = None
+    # As in GeoJSON, which is in longitude and latitude unless it says otherwise.
+    assumes_degrees: bool = True
+
+
+def read_vector_file(path: Path, layer: str | None) -> Content:
+    name = path_to_text(path)
+    if not path.exists():
+        raise ArgumentError(f"{name} is not there. Shapes are a vector file, or geometries, WKT or GeoJSON")
+    try:
+        if path.suffix.lower() in PARQUET_SUFFIXES:
+            return _read_geoparquet(path, name)
+        with offline(), warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Measured|.*[Uu]nsupported proxy")
+            return _read_layer(*_chosen_layer(_datasets(path, name), layer, name), name)
+    except (DataSourceError, DataLayerError, zipfile.BadZipFile, pa.ArrowException, OSError, ValueError) as error:
+        if isinstance(error, ArgumentError):
+            raise
+        cause = one_line(error).partition("; It might help")[0]
+        cause = "it leads to the network, and only local files are read" if "offline://" in cause else cause
+        raise ArgumentError(f"{name} cannot be read as shapes: {cause}") from None
+
+
+def _datasets(path: Path, name: str) -> list[str]:
+    """What GDAL is to open. It would not look into the folders of an archive."""
+    if path.suffix.lower() != ".zip":
+        if path.suffix.lower() == ".shp":
+            _check_parts(path.name, [each.name for each in path.parent.iterdir()], name)
+        return [str(path)]
+    with zipfile.ZipFile(path) as archive:
+        members = [each for each in archive.namelist() if not each.startswith("__MACOSX/")]
+    places = {place for each in map(PurePosixPath, members) for place in (each, each.parent)}
+    found = sorted(str(each) for each in places if each.suffix.lower() in (*VECTOR_SUFFIXES, ".json"))
+    # Tables and notes often lie beside the shapes.
+    found = [each for each in found if not each.lower().endswith((".csv", ".json"))] or found
+    for each in found:
+        if each.lower().endswith(".shp"):
+            _check_parts(each, members, f"{each} in {name}")
+    return [f"/vsizip/{{{path}}}/{each}" for each in found]
+
+
+def _check_parts(shapefile: str, beside: Collection[str], name: str) -> None:
+    present = {each.lower() for each in beside}
+    for suffix, content in _SHAPEFILE_PARTS.items():
+        if (part := shapefile[: -len(suffix)] + suffix).lower() not in present:
+            raise ArgumentError(
+                f"{name} lacks {part}, which holds {content}: a shapefile is several files, so copy them all"
+            )
+
+
+def _chosen_layer(datasets: list[str], wanted: str | None, name: str) -> tuple[str, str]:
+    listed = [(dataset, str(layer)) for dataset in datasets for layer, kind in pyogrio.list_layers(dataset) if kind]
+    layers = {layer: (dataset, layer) for dataset, layer in listed}
+    if len(layers) < len(listed):
+        layers = {f"{dataset.partition('}/')[2]}:{layer}": (dataset, layer) for dataset, layer in listed}
+    if not layers:
+        raise ArgumentError(f"{name} holds no shapes")
+    if wanted is None and len(layers) == 1:
+        return listed[0]
+    if wanted not in layers:
+        lack = "has several layers" if wanted is None else f"has no layer {wanted!r:.60}"
+        raise ArgumentError(
+            f"{name} {lack}: choose one of {', '.join(map(repr, layers))} with --shapes-layer (in Python, shapes_layer=)"
+        )
+    return layers[wanted]
+
+
+def _read_layer(dataset: str, layer: str, name: str) -> Content:
+    options = {"layer": layer} | (_CSV_OPTIONS if dataset.lower().endswith(".csv") else {})
+    try:
+        facts, table = pyogrio.read_arrow(dataset, **options)
+        table.validate(full=True)
+    except (UnicodeDecodeError, pa.ArrowInvalid):
+        if not dataset.lower().endswith((".shp", ".shz")):
+            raise ArgumentError(f"{name} is not UTF-8: save it so") from None
+        logging.getLogger("regionsql").warning(
+            f"The text of {name} is not UTF-8, so it is read as Windows-1252. A .cpg file beside it can name another encoding."
+        )
+        facts, table = pyogrio.read_arrow(dataset, **(options := options | {"encoding": "cp1252"}))
+    # Arrow is given curves as they are, and this reader makes lines of them.
+    wkb = pyogrio.raw.read(dataset, columns=[], force_2d=True, **options)[2]
+    columns = {each: table[each] for each in facts["fields"] if each in table.column_names}
+    is_default = "json" in PurePosixPath(dataset).suffix.lower() and facts["crs"] in ("EPSG:4326", "EPSG:4979")
+    is_undefined = '["Undefined ' in (facts["crs"] or "")[:30]  # GeoPackage's way to say that it has none.
+    crs = None if is_default or is_undefined else facts["crs"]
+    return Content(shapely.from_wkb(wkb, on_invalid="fix"), columns, crs, is_default)
+
+
+def _read_geoparquet(path: Path, name: str) -> Content:
+    with path.open("rb") as file:
+        parquet = pq.ParquetFile(file)
+        try:
+            geo = json.loads(parquet.metadata.metadata[b"geo"])
+            facts = geo["columns"][column := geo["primary_column"]]
+        except (KeyError, TypeError):
+            raise ArgumentError(f"{name} is plain Parquet, with no shapes that GeoParquet's metadata names") from None
+        if str(facts.get("encoding")).upper() != "WKB":
+            raise ArgumentError(f"{name} has its shapes as {facts.get('encoding')}: save it with the encoding WKB")
+        table = parquet.read()
+    crs = facts.get("crs", "OGC:CRS84")
+    return Content(
+        shapely.from_wkb(table[column].to_numpy(), on_invalid="fix"),
+        {each: table[each] for each in table.column_names if each != column},
+        json.dumps(crs) if isinstance(crs, dict) else crs,
+        assumes_degrees=False,
+    )

@@ -1,0 +1,177 @@
+"""A map's shapes in the pixels of each raster that they meet."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from duckdb import DuckDBPyConnection
+from rasterio.crs import CRS
+from shapely.affinity import translate
+
+from ..annotations.crs import WGS84, bounds_in, is_in_degrees, mended, reprojected
+from ..annotations.features import Features
+from ..annotations.parts import LINE, POINT, parts_of
+from ..errors import ArgumentError
+from .surfaces import Tile
+
+# A straight side bends when it is reprojected, so none stays longer than this many pixels.
+_LONGEST_SIDE = 32
+# Shapes are cut off at this share of the rasters' extent beyond it. Far away, a map may have no place for them.
+_MARGIN = 0.05
+# Of a pixel. A corner that was on the grid is on it again, whatever arithmetic it has been through.
+DECIMALS = 6
+
+
+class PlacedRaster(NamedTuple):
+    """`tiles` has a row for each, as `Tile` has it. `to_map` leads from the raster's pixels to its map."""
+
+    path: str
+    tiles: np.ndarray
+    to_map: np.ndarray
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """As far as its tiles reach."""
+        width, height = (self.tiles[:, 1:3] + self.tiles[:, 3:]).max(axis=0).tolist()
+        return width, height
+
+    def boxes(self) -> np.ndarray:
+        _, xs, ys, widths, heights = self.tiles.T
+        return shapely.box(xs, ys, xs + widths, ys + heights)
+
+    def footprint(self) -> shapely.Polygon:
+        return _mapped(shapely.box(0, 0, *self.size), self.to_map)
+
+
+class Placed(NamedTuple):
+    """The parts of shapes that meet a raster's tiles, in its pixels, with the number of each one's feature.
+
+    `lengths` are those of whole lines, of which the far ends may have been cut off.
+    """
+
+    raster: PlacedRaster
+    parts: np.ndarray
+    numbers: np.ndarray
+    lengths: np.ndarray
+
+
+def placed(connection: DuckDBPyConnection, features: Features, images: str = "true") -> list[Placed]:
+    """On the rasters that meet a condition on `images`. It is an error if the shapes miss them all."""
+    if not (by_crs := _rasters(connection, images)):
+        raise ArgumentError("shapes have a place only on georeferenced rasters, and the library has none")
+    found = [
+        each for crs, rasters in by_crs.items() for each in _on_rasters(features, CRS.from_user_input(crs), rasters)
+    ]
+    if not found:
+        ours = [
+            _extent(np.array([each.footprint() for each in own]), CRS.from_user_input(crs))
+            for crs, own in by_crs.items()
+        ]
+        raise ArgumentError(
+            f"no shape of {features.title} meets a raster. The shapes span {_extent(features.geometries, features.crs)}, "
+            f"and the rasters {' and '.join(ours[:3])}{' and more' * (len(ours) > 3)}. Check the shapes' coordinate system"
+        )
+    return found
+
+
+def _rasters(connection: DuckDBPyConnection, images: str) -> dict[str, list[PlacedRaster]]:
+    rows = connection.execute(
+        f"""SELECT crs, path, arg_min(transform, image_id),
+            list([image_id, coalesce(tile_x, 0), coalesce(tile_y, 0), width, height] ORDER BY image_id)
+        FROM images WHERE crs IS NOT NULL AND transform IS NOT NULL AND {images} GROUP BY crs, path ORDER BY min(image_id)"""
+    ).fetchall()
+    by_crs = defaultdict(list)
+    for crs, path, transform, tiles in rows:
+        if np.linalg.det(to_map := Tile(*tiles[0]).from_surface(transform)):
+            by_crs[crs].append(PlacedRaster(path, np.array(tiles), to_map))
+    return by_crs
+
+
+def _extent(shapes: np.ndarray, crs: CRS) -> str:
+    bounds = shapely.total_bounds(shapes)
+    if (degrees := bounds_in(WGS84, crs, bounds)) is None:
+        return "x {0:.8g} to {2:.8g}, y {1:.8g} to {3:.8g} in {4!s:.40}".format(*bounds, crs)
+    return "longitude {0:.5f} to {2:.5f}, latitude {1:.5f} to {3:.5f}".format(*degrees)
+
+
+def _mapped(shapes: np.ndarray, matrix: np.ndarray) -> np.ndarray:
+    return shapely.transform(shapes, lambda points: points @ matrix[:2, :2].T + matrix[:2, 2])
+
+
+def _on_rasters(features: Features, crs: CRS, rasters: list[PlacedRaster]) -> Iterator[Placed]:
+    footprints = np.array([each.footprint() for each in rasters])
+    pixel = min(abs(np.linalg.det(each.to_map)) for each in rasters) ** 0.5
+    shapes, kept_shares = _on_map(features, crs, shapely.total_bounds(footprints), pixel)
+    parts, numbers = parts_of(shapes)
+    tree = shapely.STRtree(parts)
+    for raster, footprint in zip(rasters, footprints, strict=True):
+        near = np.sort(tree.query(footprint.buffer(pixel)))
+        in_pixels = _mapped(parts[near], np.linalg.inv(raster.to_map))
+        own, owners = parts_of(mended(shapely.transform(in_pixels, lambda points: points.round(DECIMALS))))
+        if (meets := _meet(own, raster.boxes())).any():
+            theirs = numbers[near][owners][meets]
+            yield Placed(raster, own[meets], theirs, shapely.length(own[meets]) / kept_shares[theirs])
+
+
+def _meet(parts: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """Which parts lie on any of the boxes. Only a point does so by touching."""
+    meets, is_point = np.zeros(len(parts), bool), shapely.get_dimensions(parts) == POINT
+    inner = shapely.buffer(boxes, -(10.0**-DECIMALS) / 2, join_style="mitre")
+    for chosen, tiles in ((is_point, boxes), (~is_point, inner)):
+        meets[np.flatnonzero(chosen)[shapely.STRtree(tiles).query(parts[chosen], "intersects")[0]]] = True
+    return meets
+
+
+def _on_map(features: Features, crs: CRS, bounds: np.ndarray, pixel: float) -> tuple[np.ndarray, np.ndarray]:
+    """Each feature's shape as far as it is near the bounds, and the share of its lines' length that this keeps."""
+    shapes, kept_shares = features.geometries, np.ones(len(features.geometries))
+    if (reach := bounds_in(features.crs, crs, bounds)) is not None:
+        shapes = _cut(shapes, reach, is_in_degrees(features.crs))
+        for place in np.flatnonzero(~shapely.equals_exact(shapes, features.geometries) & ~shapely.is_missing(shapes)):
+            kept, whole = (
+                _line_length(each[place : place + 1], features.crs) for each in (shapes, features.geometries)
+            )
+            kept_shares[place] = kept / whole if kept else 1
+    if features.crs == crs:
+        return shapes, kept_shares
+    own = shapely.total_bounds(shapes) if reach is None else reach
+    sides = np.hypot(*(bounds[2:] - bounds[:2])) / (_LONGEST_SIDE * pixel)
+    if (longest := np.hypot(*(own[2:] - own[:2])) / sides) > 0:
+        shapes = shapely.segmentize(shapes, longest)
+    shapes = reprojected(shapes, features.crs, crs)
+    if is_in_degrees(crs):  # A raster may count its longitudes on past 180.
+        middle = (bounds[0] + bounds[2]) / 2
+        shapes = shapely.transform(shapes, lambda points: points - np.rint((points[:, :1] - middle) / 360) * [360, 0])
+    return mended(shapes), kept_shares
+
+
+def _cut(shapes: np.ndarray, bounds: np.ndarray, are_degrees: bool) -> np.ndarray:
+    """What lies in and around the bounds, or None. In degrees, that is also what lies a lap to the east or the west."""
+    margin = _MARGIN * (bounds[2:] - bounds[:2])
+    if are_degrees:
+        margin[0] = min(margin[0], max(0, (360 - bounds[2] + bounds[0]) / 2))
+    box, found = shapely.box(*(bounds[:2] - margin), *(bounds[2:] + margin)), np.full(len(shapes), None)
+    tree = shapely.STRtree(shapes)
+    for lap in (0, 360, -360) if are_degrees else (0,):
+        near = tree.query(there := translate(box, lap))
+        pieces, is_beyond = shapes[near], ~shapely.covers(there, shapely.envelope(shapes[near]))
+        pieces[is_beyond] = shapely.intersection(pieces[is_beyond], there)
+        if lap:
+            pieces = _mapped(pieces, np.array([[1, 0, -lap], [0, 1, 0]]))
+            is_second = ~shapely.is_missing(found[near])
+            pieces[is_second] = shapely.union(pieces[is_second], found[near][is_second])
+        found[near] = pieces
+    return found
+
+
+def _line_length(shape: np.ndarray, crs: CRS) -> float:
+    """Of the lines in one shape, in any unit that is the same east and north."""
+    parts = parts_of(shape).geometries
+    lines = shapely.get_parts(parts[shapely.get_dimensions(parts) == LINE])
+    points, owners = shapely.get_coordinates(lines, return_index=True)
+    steps = np.diff(points, axis=0)
+    if is_in_degrees(crs):
+        steps[:, 0] *= np.cos(np.radians(points[1:, 1] - steps[:, 1] / 2))
+    return float(np.hypot(*steps.T)[owners[1:] == owners[:-1]].sum())
