@@ -41,7 +41,7 @@ def read_features(given: Any, crs: Any = None, layer: str | None = None) -> Feat
     elif layer is not None:
         raise ArgumentError("shapes_layer chooses a layer of a file, and these shapes are in none")
     else:
-        title, content = "what was given", _from_memory(given)
+        title, content = "the input", _from_memory(given)
     geometries = shapely.force_2d(content.geometries)
     points, owners = shapely.get_coordinates(geometries, return_index=True)
     geometries[owners[~np.isfinite(points).all(axis=1)]] = None

@@ -46,7 +46,7 @@ def read_vector_file(path: Path, layer: str | None) -> Content:
         if path.suffix.lower() in PARQUET_SUFFIXES:
             return _read_geoparquet(path, name)
         with offline(), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Measured|.*[Uu]nsupported proxy")
+            warnings.filterwarnings("ignore", "Measured|HTTP")
             return _read_layer(*_chosen_layer(_datasets(path, name), layer, name), name)
     except (DataSourceError, DataLayerError, zipfile.BadZipFile, pa.ArrowException, OSError, ValueError) as error:
         if isinstance(error, ArgumentError):
@@ -84,7 +84,12 @@ def _check_parts(shapefile: str, beside: Collection[str], name: str) -> None:
 
 
 def _chosen_layer(datasets: list[str], wanted: str | None, name: str) -> tuple[str, str]:
-    listed = [(dataset, str(layer)) for dataset in datasets for layer, kind in pyogrio.list_layers(dataset) if kind]
+    listed = [
+        (dataset, str(layer))
+        for dataset in datasets
+        for layer, kind in pyogrio.list_layers(dataset)
+        if kind or _is_csv(dataset)
+    ]
     layers = {layer: (dataset, layer) for dataset, layer in listed}
     if len(layers) < len(listed):
         layers = {f"{dataset.partition('}/')[2]}:{layer}": (dataset, layer) for dataset, layer in listed}
@@ -101,7 +106,7 @@ def _chosen_layer(datasets: list[str], wanted: str | None, name: str) -> tuple[s
 
 
 def _read_layer(dataset: str, layer: str, name: str) -> Content:
-    options = {"layer": layer} | (_CSV_OPTIONS if dataset.lower().endswith(".csv") else {})
+    options = {"layer": layer} | (_CSV_OPTIONS if _is_csv(dataset) else {})
     try:
         facts, table = pyogrio.read_arrow(dataset, **options)
         table.validate(full=True)
@@ -114,11 +119,25 @@ def _read_layer(dataset: str, layer: str, name: str) -> Content:
         facts, table = pyogrio.read_arrow(dataset, **(options := options | {"encoding": "cp1252"}))
     # Arrow is given curves as they are, and this reader makes lines of them.
     wkb = pyogrio.raw.read(dataset, columns=[], force_2d=True, **options)[2]
-    columns = {each: table[each] for each in facts["fields"] if each in table.column_names}
+    if wkb is None:
+        raise ArgumentError(f"{name} holds no shapes: a table needs the columns lon and lat, x and y, or WKT")
+    columns = {each.name: table[place] for place, each in enumerate(table.schema) if not _is_geometry(each)}
     is_default = "json" in PurePosixPath(dataset).suffix.lower() and facts["crs"] in ("EPSG:4326", "EPSG:4979")
     is_undefined = '["Undefined ' in (facts["crs"] or "")[:30]  # GeoPackage's way to say that it has none.
     crs = None if is_default or is_undefined else facts["crs"]
     return Content(shapely.from_wkb(wkb, on_invalid="fix"), columns, crs, is_default)
+
+
+def _is_geometry(field: pa.Field) -> bool:
+    extension = getattr(field.type, "extension_name", "").encode() or (field.metadata or {}).get(
+        b"ARROW:extension:name", b""
+    )
+    return extension.endswith(b".wkb")
+
+
+def _is_csv(dataset: str) -> bool:
+    """Its shapes show only once GDAL is told which columns may hold them."""
+    return dataset.lower().endswith(".csv")
 
 
 def _read_geoparquet(path: Path, name: str) -> Content:

@@ -11,7 +11,7 @@ import typer
 import regionsql
 
 from ..errors import RegionSQLError, one_line
-from . import demo, exchange, maintain, meaning, objects, query, search, shell, teach
+from . import demo, exchange, maintain, meaning, objects, query, search, shapes, shell, teach
 from .start_up import collect_garbage_seldom, keep_pandas_from_arrow
 from .terminal import printable
 
@@ -26,6 +26,7 @@ COMMANDS: list[Callable[..., None]] = [
     objects.remove_objects,
     query.sql,
     search.search,
+    shapes.regions_in,
     teach.tag,
     teach.classify,
     maintain.near_duplicates,

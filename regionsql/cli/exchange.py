@@ -8,8 +8,9 @@ import typer
 
 import regionsql
 
+from .area import Area
 from .maintain import building
-from .options import LibraryPath
+from .options import Crs, LibraryPath, ShapesCrs, ShapesLayer, Within
 from .terminal import printable
 
 
@@ -25,11 +26,21 @@ def export(
     ] = None,
     layer: Annotated[str | None, typer.Option(help="Write this layer's objects, in place of a query.")] = None,
     shapes: Annotated[str | None, typer.Option(help="For coco and yolo: outlines or boxes.")] = None,
+    crs: Crs = None,
+    within: Within = None,
+    shapes_crs: ShapesCrs = None,
+    shapes_layer: ShapesLayer = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file if there is one.")] = False,
 ) -> None:
     """Write the library as Parquet, or a query's regions and objects as shapes, labels or pictures."""
+    area = Area(within, shapes_crs, shapes_layer)
     with regionsql.connect(library, read_only=True) as db:
-        print(db.export(destination, query, format=form, layer=layer, shapes=shapes, overwrite=overwrite))
+        rows, where = (None, area.where(db)) if query is None else (area.rows(db, query), None)
+        print(
+            db.export(
+                destination, rows, format=form, layer=layer, shapes=shapes, crs=crs, where=where, overwrite=overwrite
+            )
+        )
 
 
 def dissolve(
@@ -40,13 +51,18 @@ def dissolve(
     query: Annotated[
         str, typer.Option("--query", "--sql", help="SQL for a region_id, and the columns that must be equal.")
     ],
+    crs: Crs = None,
+    within: Within = None,
+    shapes_crs: ShapesCrs = None,
+    shapes_layer: ShapesLayer = None,
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace the file if there is one.")] = False,
 ) -> None:
     """Join the regions that touch and have equal values, and write their outlines and areas."""
     with regionsql.connect(library, read_only=True) as db:
+        rows = Area(within, shapes_crs, shapes_layer).rows(db, query)
         # Files of shapes trace their own outlines.
-        patches = db.dissolve(query, outlines=destination.suffix.lower() == ".csv")
-        print(db.export(destination, patches, overwrite=overwrite))
+        patches = db.dissolve(rows, outlines=destination.suffix.lower() == ".csv")
+        print(db.export(destination, patches, crs=crs, overwrite=overwrite))
 
 
 def merge(

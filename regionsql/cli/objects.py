@@ -9,7 +9,8 @@ import typer
 import regionsql
 
 from ..errors import ArgumentError
-from .options import Classes, DrawnOn, LibraryPath, Quiet, Workers, YoloShapes
+from .area import Area
+from .options import Classes, DrawnOn, LibraryPath, Quiet, ShapesCrs, ShapesLayer, Within, Workers, YoloShapes
 from .output import going_on, print_problems
 from .targets import parse_box
 
@@ -30,12 +31,16 @@ def detect(
     model: Annotated[str | None, typer.Option(help="A detector's name on the Hugging Face hub, or a folder.")] = None,
     anything: Annotated[bool, typer.Option("--anything", help="Outline whatever stands out, with no class.")] = False,
     where: Annotated[str | None, typer.Option(help="An SQL condition on the images to look at.")] = None,
+    within: Within = None,
+    shapes_crs: ShapesCrs = None,
+    shapes_layer: ShapesLayer = None,
     layer: Layer = None,
     replace: Annotated[bool, typer.Option("--replace", help="Look again at the images that are done.")] = False,
     quiet: Quiet = False,
 ) -> None:
     """Find and outline the objects in the images that have not been looked at yet."""
     with regionsql.connect(library, create=False) as db, going_on("detect again, with no --replace,"):
+        where = Area(within, shapes_crs, shapes_layer).where(db, where, of_images=True)
         report = db.detect(model, anything=anything, where=where, layer=layer, replace=replace, progress=not quiet)
     _finish(report)
 
@@ -66,8 +71,13 @@ def outline(
 
 def add_objects(
     library: LibraryPath,
-    source: Annotated[Path, typer.Argument(help="A COCO file or results list, a YOLO set, or a folder of masks.")],
+    source: Annotated[
+        Path, typer.Argument(help="A COCO file or results list, a YOLO set, a folder of masks, or a vector file.")
+    ],
     layer: Layer = None,
+    by: Annotated[str | None, typer.Option(help="The column of a vector file that holds the class.")] = None,
+    shapes_crs: ShapesCrs = None,
+    shapes_layer: ShapesLayer = None,
     ids_from: Annotated[
         str | None, typer.Option(help="The COCO file, or the layer, whose ids the results use.")
     ] = None,
@@ -77,11 +87,14 @@ def add_objects(
     workers: Workers = None,
     quiet: Quiet = False,
 ) -> None:
-    """Add annotations or predictions to the images of a library."""
+    """Add annotations, predictions or parcels to the images of a library."""
     with regionsql.connect(library, create=False) as db, going_on("the same command"):
         report = db.add_objects(
             source,
             layer,
+            by=by,
+            crs=shapes_crs,
+            shapes_layer=shapes_layer,
             ids_from=ids_from,
             classes=classes,
             drawn_on=drawn_on,
@@ -96,10 +109,14 @@ def remove_objects(
     library: LibraryPath,
     layer: str,
     where: Annotated[str | None, typer.Option(help="An SQL condition: remove only these objects.")] = None,
+    within: Within = None,
+    shapes_crs: ShapesCrs = None,
+    shapes_layer: ShapesLayer = None,
     force: Annotated[
         bool, typer.Option("--force", help="Also remove those that you have tagged or written on.")
     ] = False,
 ) -> None:
     """Remove a layer of objects, or some of them."""
     with regionsql.connect(library, create=False) as db:
+        where = Area(within, shapes_crs, shapes_layer).where(db, where)
         print(db.remove_objects(layer, where=where, force=force), file=sys.stderr)

@@ -18,6 +18,15 @@ LibraryPath = Annotated[Path, typer.Argument(metavar="LIBRARY", help="The DuckDB
 OutputFormat = Annotated[
     Format | None, typer.Option("--format", help="The default is a table on a terminal, and CSV elsewhere.")
 ]
+Within = Annotated[Path | None, typer.Option(help="A vector file: only what its shapes meet counts.")]
+ShapesCrs = Annotated[
+    str | None, typer.Option(help="The coordinate system of a vector file that names none, such as EPSG:32631.")
+]
+ShapesLayer = Annotated[str | None, typer.Option(help="The layer to read, of a vector file that has several.")]
+Crs = Annotated[
+    str | None,
+    typer.Option(help="For shapes: raster, for the raster's own, or one such as EPSG:3857. The default is WGS 84."),
+]
 Quiet = Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")]
 Workers = Annotated[int | None, typer.Option(help="Processes to use. The default is every core.")]
 Classes = Annotated[Path | None, typer.Option(help="A file that names the masks' numbers, one a line, from 0.")]

@@ -10,7 +10,8 @@ import typer
 import regionsql
 
 from ..errors import ArgumentError
-from .options import LibraryPath, OutputFormat
+from .area import Area
+from .options import LibraryPath, OutputFormat, ShapesCrs, ShapesLayer
 from .output import print_rows
 from .query import png_path
 from .start_up import keep_blas_from_numba
@@ -49,6 +50,19 @@ def _refuse(kind: str, **options: Any) -> None:
             raise ArgumentError(f"--{name.replace('_', '-')} does not go with {kind}")
 
 
+def _file_and_number(texts: list[str]) -> tuple[Path | None, float | None]:
+    """`--within` may be given once as each."""
+    files, numbers = [], []
+    for text in texts:
+        try:
+            numbers.append(float(text))
+        except ValueError:
+            files.append(Path(text))
+    if len(files) > 1:
+        raise ArgumentError("--within takes one vector file")
+    return (files[0] if files else None), (numbers[-1] if numbers else None)
+
+
 @_with_weights
 def search(
     library: LibraryPath,
@@ -74,7 +88,15 @@ def search(
     ] = None,
     without: Annotated[list[str] | None, typer.Option(help="The same, for one that it must not have.")] = None,
     relation: Annotated[list[str] | None, typer.Option(help="Between two names, as in 'sky above field'.")] = None,
-    within: Annotated[float | None, typer.Option(help="How close a region must be to count for --without.")] = None,
+    within: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="FILE|NUMBER",
+            help="A vector file: only what its shapes meet counts. Or how close a region must be to count for --without.",
+        ),
+    ] = None,
+    shapes_crs: ShapesCrs = None,
+    shapes_layer: ShapesLayer = None,
     k: Annotated[int, typer.Option("-k", "--limit", help="How many results.")] = 20,
     where: Annotated[str | None, typer.Option(help="An SQL condition on the results.")] = None,
     part_where: Annotated[
@@ -92,12 +114,14 @@ def search(
     """Find regions or objects like a query, images like a scene, or images that hold several regions."""
     if [query is not None or text is not None, scene is not None, bool(want)].count(True) != 1:
         raise ArgumentError("give one of: a query or --text, --scene, or --want")
+    file, closeness = _file_and_number(within or [])
+    area = Area(file, shapes_crs, shapes_layer)
     of_regions, of_scenes = regionsql.weights(), regionsql.weights("images")
     looks: dict[str, Any] = {name: weights[name] for name in of_regions if name in of_scenes}
     for_scenes: dict[str, Any] = {name: weights[name] for name in of_scenes if name not in looks} | {
         "candidates": candidates
     }
-    for_compositions = {"without": without, "relation": relation, "within": within, "part_where": part_where}
+    for_compositions = {"without": without, "relation": relation, "within": closeness, "part_where": part_where}
     for_regions: dict[str, Any] = {name: weights[name] for name in of_regions if name not in looks}
     for_regions |= {
         "box": parse_box(box) if box else None,
@@ -107,6 +131,7 @@ def search(
     }
     with regionsql.connect(library, read_only=True) as db:
         keep_blas_from_numba()
+        where = where if want else area.where(db, where, of_images=scene is not None)
         given = (None if text is None else f"text:{text}", query, scene, *(like or ()))
         examples = [parse_target(each) for each in given if each is not None]
         liked = examples[0] if len(examples) == 1 else examples
@@ -128,8 +153,10 @@ def search(
         else:
             _refuse("--want", like=like, **looks, **for_regions, **for_scenes)
             wanted = parse_parts(want or [], 1)
-            absent = parse_parts(without or [], len(wanted) + 1, within)
+            absent = parse_parts(without or [], len(wanted) + 1, closeness)
             add_conditions(part_where or [], wanted, absent)
+            if inside := area.where(db):
+                add_conditions([f"{name}: {inside}" for name in wanted], wanted)
             results = db.compose(wanted, without=absent, relations=relation or [], k=k, where=where)
         if sheet:
             results.sheet().save(png_path(db, sheet), "PNG")

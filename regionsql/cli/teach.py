@@ -1,7 +1,8 @@
 """The commands that tag and classify."""
 
 import sys
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
@@ -9,7 +10,8 @@ import regionsql
 
 from ..errors import ArgumentError
 from ..wording import without_embedding
-from .options import LibraryPath, OutputFormat
+from .area import Area
+from .options import LibraryPath, OutputFormat, ShapesCrs, ShapesLayer, Within
 from .output import print_rows
 
 
@@ -20,14 +22,18 @@ def tag(
         list[int] | None, typer.Argument(help="Ids of regions or objects, or of images with --images.")
     ] = None,
     query: Annotated[str | None, typer.Option("--query", "--sql", help="SQL whose regions or images to tag.")] = None,
+    within: Within = None,
+    shapes_crs: ShapesCrs = None,
+    shapes_layer: ShapesLayer = None,
     images: Annotated[bool, typer.Option("--images", help="Tag whole images.")] = False,
     remove: Annotated[bool, typer.Option("--remove", help="Take the tag off.")] = False,
 ) -> None:
     """Tag regions, objects or whole images."""
-    if bool(ids) == bool(query):
-        raise ArgumentError("give either ids or --query")
+    if bool(ids) == bool(query or within):
+        raise ArgumentError("give either ids or --query. --within goes in place of ids, or with --query")
     with regionsql.connect(library, create=False) as db:
-        count = (db.untag if remove else db.tag)(ids or query, name, images=images)
+        rows = Area(within, shapes_crs, shapes_layer).rows(db, query or "SELECT region_id, image_id FROM regions")
+        count = (db.untag if remove else db.tag)(ids or rows, name, images=images)
     print(f"{count:,} {'untagged' if remove else 'tagged'}", file=sys.stderr)
 
 
@@ -53,14 +59,35 @@ def classify(
         list[str] | None,
         typer.Argument(help="Each as water=3,17,40, as 'water=text:a lake', or as a word. The default is the tags."),
     ] = None,
+    examples: Annotated[
+        Path | None, typer.Option(help="A vector file of training shapes, in place of classes.")
+    ] = None,
+    by: Annotated[str | None, typer.Option(help="The column of --examples that holds the class.")] = None,
+    examples_layer: Annotated[
+        str | None, typer.Option(help="The layer of --examples, where --shapes-layer is that of --within.")
+    ] = None,
     layer: Annotated[str | None, typer.Option(help="Classify the objects of this layer.")] = None,
     where: Annotated[str | None, typer.Option(help="An SQL condition on the regions to classify.")] = None,
+    within: Within = None,
+    shapes_crs: ShapesCrs = None,
+    shapes_layer: ShapesLayer = None,
     save_as: Annotated[str | None, typer.Option(help="Save the answer as this table, and print no rows.")] = None,
     form: OutputFormat = None,
 ) -> None:
     """Give every region or object a class, from a few examples of each."""
+    if examples and classes:
+        raise ArgumentError("give either classes or --examples")
+    if not examples and (by or examples_layer):
+        raise ArgumentError("--by and --examples-layer go with --examples")
     with regionsql.connect(library, read_only=save_as is None, create=False) as db:
-        found = db.classify(_examples(classes) if classes else None, layer=layer, where=where, save_as=save_as)
+        if within or not examples:
+            where = Area(within, shapes_crs, shapes_layer).where(db, where)
+        options: dict[str, Any] = {"layer": layer, "where": where, "save_as": save_as}
+        given: Any = _examples(classes) if classes else None
+        if examples:
+            of_file = examples_layer if within else examples_layer or shapes_layer
+            given, options["by"] = db.regions_in(examples, crs=shapes_crs, layer=layer, shapes_layer=of_file), by
+        found = db.classify(given, **options)
         if save_as is None:
             print_rows(db.from_arrow(found.to_arrow_table()), form)
     if found.accuracy is not None:

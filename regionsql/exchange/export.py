@@ -12,6 +12,7 @@ from ..finding.adding import MASKS
 from ..format.layout import Layout
 from ..objects.layers import known_layer, layers
 from ..storage.aside import IS_ASIDE
+from ..udfs.tables import REGIONS
 from . import coco, gallery, geotiff, originals, pictures, shapes, yolo
 from .folder import write_tables
 from .labelled import Wishes
@@ -19,10 +20,12 @@ from .parquet import write_parquet
 from .staging import staged
 from .tabular import write_csv, write_json
 
-_OF_REGIONS = {
+_OF_SHAPES = {
     "geojson": shapes.write_geojson,
     "geoparquet": shapes.write_geoparquet,
     "geopackage": shapes.write_geopackage,
+}
+_OF_REGIONS = {
     "geotiff": geotiff.write_geotiff,
     "masks": pictures.write_masks,
     "cutouts": pictures.write_cutouts,
@@ -31,7 +34,7 @@ _OF_REGIONS = {
     "gallery": gallery.write_gallery,
 }
 _OF_LABELS = {"coco": coco.write_coco, "yolo": yolo.write_yolo}
-FORMATS = ("parquet", "csv", "json", *_OF_REGIONS, *_OF_LABELS)
+FORMATS = ("parquet", "csv", "json", *_OF_SHAPES, *_OF_REGIONS, *_OF_LABELS)
 _FOLDERS = ("masks", "cutouts", "copies", "links", "yolo")
 _OF_FILES = ("cutouts", "copies", "links", *_OF_LABELS)
 _BY_SUFFIX = {
@@ -71,9 +74,11 @@ def export(
     form: str | None,
     overwrite: bool,
     wishes: Wishes,
+    where: list[str],
 ) -> None:
-    """With no rows, no layer and no other format, the whole library as Parquet.
+    """With no rows, no layer, no condition and no other format, the whole library as Parquet.
 
+    `where` holds conditions on the regions or objects to write and on their images, and goes with no `rows`.
     `rows` are read bit by bit while `connection` looks regions up, so they must belong to another connection.
     """
     form = form or _BY_SUFFIX.get(path.suffix.lower())
@@ -81,16 +86,19 @@ def export(
     is_parquet = form == "parquet" or (form is None and path.suffix.lower() not in _OTHER_FORMATS)
     if rows is not None:
         _export_rows(connection, path, rows, form, overwrite, wishes)
-    elif is_parquet and wishes.layer is None:
+    elif is_parquet and wishes.layer is None and not where:
+        _check_crs(wishes, "parquet")
         with staged(path, is_folder=True) as draft:
             write_tables(connection, draft, own_connections=2)  # The library's, and this cursor.
     else:
         if form in _OF_LABELS and wishes.layer is None:
             layer = _only_layer(connection)
             # After an ingest with masks, programs count on a mask in each annotation, also where it was a box.
-            wishes = Wishes(layer, wishes.shapes or ("outlines" if (form, layer) == ("coco", MASKS) else None))
+            wishes = wishes._replace(
+                layer=layer, shapes=wishes.shapes or ("outlines" if (form, layer) == ("coco", MASKS) else None)
+            )
         with connection.cursor() as reader, interruptible(reader):
-            rows = reader.sql(_everything(Layout.of(connection), form, wishes.layer))
+            rows = reader.sql(_everything(Layout.of(connection), form, wishes.layer, where))
             _export_rows(connection, path, rows, form, overwrite, wishes)
 
 
@@ -105,6 +113,11 @@ def _check(connection: DuckDBPyConnection, wishes: Wishes, form: str | None, has
         known_layer(connection, wishes.layer)
 
 
+def _check_crs(wishes: Wishes, form: str | None) -> None:
+    if wishes.crs is not None and form not in _OF_SHAPES and (form, wishes.crs) != ("geotiff", "raster"):
+        raise ArgumentError(f"only the formats {', '.join(_OF_SHAPES)} take a crs. A GeoTIFF is in its raster's")
+
+
 def _only_layer(connection: DuckDBPyConnection) -> str | None:
     """None in a library with no objects."""
     filled = scalar(connection, f"SELECT list(DISTINCT layer) FROM {Layout.of(connection).objects.rows}") or []
@@ -117,7 +130,7 @@ def _only_layer(connection: DuckDBPyConnection) -> str | None:
     return next(iter(filled), None)
 
 
-def _everything(layout: Layout, form: str | None, layer: str | None) -> str:
+def _everything(layout: Layout, form: str | None, layer: str | None, where: list[str]) -> str:
     """SQL for the objects of a layer, or else for the regions."""
     columns, rows = _COLUMNS.get(form or "", _USUAL_COLUMNS), "regions"
     if layer is not None:
@@ -125,7 +138,10 @@ def _everything(layout: Layout, form: str | None, layer: str | None) -> str:
         shown = f" AND image_id NOT IN (SELECT image_id FROM images WHERE {IS_ASIDE})" * (form in _OF_FILES)
         rows = f"(FROM {layout.objects.rows} WHERE layer = {literal(layer)}{shown})"
         columns += f", {layout.name('class')} AS class, score, iscrowd" * (form not in _COLUMNS)
-    return f"SELECT {columns} FROM {rows} JOIN (SELECT image_id, path FROM images) images USING (image_id) ORDER BY region_id"
+    table = layout.objects if layer is not None else REGIONS
+    meeting = f"SELECT region_id FROM {table.source} JOIN images USING (image_id) WHERE {' AND '.join(where)}"
+    chosen = f" WHERE region_id IN ({meeting})" if where else ""
+    return f"""SELECT {columns} FROM {rows} JOIN (SELECT image_id, path FROM images) images USING (image_id){chosen} ORDER BY region_id"""
 
 
 def _export_rows(
@@ -148,6 +164,7 @@ def _export_rows(
             f"the format must be one of {', '.join(FORMATS)}"
             + (f", not {form!r}" if form else ": the suffix names none, so give the format")
         )
+    _check_crs(wishes, form)
     if len(names) != len(rows.columns):
         raise ArgumentError("two columns of the query have one name: give one an alias")
 
@@ -161,6 +178,8 @@ def _export_rows(
         elif form == "json":
             with draft.open("w", encoding="utf-8") as file:
                 write_json(rows, file)
+        elif form in _OF_SHAPES:
+            _OF_SHAPES[form](connection, rows, draft, wishes.crs)
         elif form in _OF_LABELS:
             _OF_LABELS[form](connection, rows, draft, wishes)
         else:

@@ -5,7 +5,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
@@ -35,6 +35,7 @@ class Wishes(NamedTuple):
 
     layer: str | None = None
     shapes: str | None = None
+    crs: Any = None
 
 
 class Label(NamedTuple):

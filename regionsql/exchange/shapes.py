@@ -1,4 +1,4 @@
-"""A query's rows as GeoJSON, GeoParquet and GeoPackage, one feature a row. All are in longitude and latitude, as outlines are."""
+"""A query's rows as GeoJSON, GeoParquet and GeoPackage, one feature a row."""
 
 import io
 import json
@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -15,12 +15,16 @@ from duckdb.sqltypes import DuckDBPyType
 
 from ..db.statements import identifier, literal
 from ..errors import ArgumentError
+from ..format.layout import Layout
 from ..ground.geo_extra import need_geo
 from ..storage.named_rows import region_ids
 from ..udfs.tables import TABLES
 from .columns import named_columns, our_columns
 from .parquet import ROW_GROUP, read_parquet, write_parquet
 from .tabular import json_objects, streamed
+
+if TYPE_CHECKING:
+    from .projection import Projection
 
 _GEOMETRY = {"encoding": "WKB", "geometry_types": ["MultiPolygon"], "orientation": "counterclockwise"}
 _GEOPACKAGE_TYPES = {
@@ -30,24 +34,28 @@ _GEOPACKAGE_TYPES = {
     **dict.fromkeys(("float", "double", "decimal"), "DOUBLE"),
     **{kind: kind for kind in ("boolean", "date", "timestamp", "blob")},
 }
-_METADATA = {"version": "1.1.0", "primary_column": "geometry", "columns": {"geometry": _GEOMETRY}}
+_BATCH = 8192
 _SHAPES = pa.schema([("geometry", pa.binary())])
 _AS_GEOJSON = "coalesce(st_asgeojson(st_geomfromwkb(geometry))::VARCHAR, 'null')"
 
 
+def _projection(connection: DuckDBPyConnection, crs: Any) -> "Projection":
+    need_geo()
+    from .projection import Projection
+
+    return Projection(connection, crs)
+
+
 def _with_outlines(
-    connection: DuckDBPyConnection, rows: Iterable[tuple[Any, ...]]
+    projection: "Projection", rows: Iterable[tuple[Any, ...]]
 ) -> Iterator[list[tuple[Any, bytes | None]]]:
     """Batches of (value, geometry) for rows of (value, region ids).
 
     A row with no georeferenced region has no geometry, and it is an error if no row has one.
     """
-    need_geo()
-    from ..ground.outlines import joined
-
     rows, any_row, located = iter(rows), False, False
-    while batch := list(islice(rows, 2048)):
-        outlines = joined(connection, [ids for _, ids in batch])
+    while batch := list(islice(rows, _BATCH)):
+        outlines = projection.outlines([ids for _, ids in batch])
         any_row, located = True, located or any(outlines)
         yield [(value, outline) for (value, _), outline in zip(batch, outlines, strict=True)]
     if any_row and not located:
@@ -80,20 +88,34 @@ def _unused(name: str, columns: Iterable[str]) -> str:
     return name
 
 
-def write_geojson(connection: DuckDBPyConnection, rows: DuckDBPyRelation, path: Path) -> None:
+def write_geojson(connection: DuckDBPyConnection, rows: DuckDBPyRelation, path: Path, crs: Any) -> None:
+    projection = _projection(connection, crs)
     objects = json_objects(rows, list(_properties(connection, rows)), region_ids(rows))
     with closing(objects), path.open("w", encoding="utf-8") as file:
         file.write('{"type": "FeatureCollection", "features": [')
         comma = ""
-        for batch in _with_outlines(connection, objects):
+        for batch in _with_outlines(projection, objects):
             geometries = connection.from_arrow(_geometries(batch)).project(_AS_GEOJSON).fetchall()
             for (properties, _), (geometry,) in zip(batch, geometries, strict=True):
                 file.write(f'{comma}\n{{"type": "Feature", "properties": {properties}, "geometry": {geometry}}}')
                 comma = ","
-        file.write("\n]}\n")
+        file.write(f"\n]{'' if projection.is_usual else _crs_member(projection.crs)}}}\n")
 
 
-def write_geoparquet(connection: DuckDBPyConnection, rows: DuckDBPyRelation, path: Path) -> None:
+def _crs_member(crs: Any) -> str:
+    """As GeoJSON had it before 2016. GDAL still reads it, and takes WKT for a system that has no code."""
+    code = crs.to_authority(confidence_threshold=100)
+    name = "urn:ogc:def:crs:{}::{}".format(*code) if code else crs.to_wkt()
+    return ', "crs": ' + json.dumps({"type": "name", "properties": {"name": name}})
+
+
+def write_geoparquet(connection: DuckDBPyConnection, rows: DuckDBPyRelation, path: Path, crs: Any) -> None:
+    _write_geoparquet(connection, rows, path, _projection(connection, crs))
+
+
+def _write_geoparquet(
+    connection: DuckDBPyConnection, rows: DuckDBPyRelation, path: Path, projection: "Projection"
+) -> None:
     """The properties and the shapes are written apart and then joined, so that no value passes through Python."""
     properties, shapes = path.with_name("properties"), path.with_name("shapes")
     ids = region_ids(rows)
@@ -107,13 +129,15 @@ def write_geoparquet(connection: DuckDBPyConnection, rows: DuckDBPyRelation, pat
         pq.ParquetWriter(shapes, _SHAPES, compression="none", use_dictionary=False) as writer,
     ):
         for batch in _with_outlines(
-            connection, streamed(reader.sql(f"SELECT NULL, {ids} FROM {read_parquet(properties)}"))
+            projection, streamed(reader.sql(f"SELECT NULL, {ids} FROM {read_parquet(properties)}"))
         ):
             writer.write_table(_geometries(batch))
+    column = _GEOMETRY | ({} if projection.is_usual else {"crs": projection.crs.to_dict(projjson=True)})
+    metadata = {"version": "1.1.0", "primary_column": "geometry", "columns": {"geometry": column}}
     connection.execute(
         f"""COPY (FROM {read_parquet(properties)} POSITIONAL JOIN {read_parquet(shapes)}) TO {literal(str(path))} (
             FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE {ROW_GROUP},
-            GEOPARQUET_VERSION 'NONE', KV_METADATA {{geo: {literal(json.dumps(_METADATA))}}})"""
+            GEOPARQUET_VERSION 'NONE', KV_METADATA {{geo: {literal(json.dumps(metadata))}}})"""
     )
 
 
@@ -132,12 +156,12 @@ def _plain_column(stored: DuckDBPyRelation, name: str, kind: DuckDBPyType) -> st
     return f"{column}::{plain} AS {column}"
 
 
-def write_geopackage(connection: DuckDBPyConnection, rows: DuckDBPyRelation, path: Path) -> None:
+def write_geopackage(connection: DuckDBPyConnection, rows: DuckDBPyRelation, path: Path, crs: Any) -> None:
     """It has only plain types, so lists and the like become text. GDAL would take a column `fid` for its own."""
-    need_geo()
+    projection = _projection(connection, crs)
     from pyogrio import write_arrow
 
-    write_geoparquet(connection, rows, both := path.with_name("both"))
+    _write_geoparquet(connection, rows, both := path.with_name("both"), projection)
     stored = connection.sql(f"FROM {read_parquet(both)}")
     columns = [_plain_column(stored, name, kind) for name, kind in zip(stored.columns[:-1], stored.types, strict=False)]
     table = (
@@ -145,7 +169,14 @@ def write_geopackage(connection: DuckDBPyConnection, rows: DuckDBPyRelation, pat
         .to_arrow_table()
         .append_column("geometry", pq.read_table(both, columns=["geometry"])[0])
     )
-    options = {"geometry_name": "geometry", "geometry_type": "MultiPolygon", "crs": "EPSG:4326", "driver": "GPKG"}
+    options = {"geometry_name": "geometry", "geometry_type": "MultiPolygon", "driver": "GPKG"}
     names = {"FID": _unused("feature_number", stored.columns), "GEOMETRY_NAME": "geometry"}
-    write_arrow(table, memory := io.BytesIO(), layer="regions", layer_options=names, **options)
+    layer = "objects" if _are_objects(connection, stored) else "regions"
+    write_arrow(table, memory := io.BytesIO(), layer=layer, crs=projection.crs.to_wkt(), layer_options=names, **options)
     path.write_bytes(memory.getbuffer())
+
+
+def _are_objects(connection: DuckDBPyConnection, rows: DuckDBPyRelation) -> bool:
+    ids = rows.project(f"unnest({region_ids(rows)}) AS _rq_id")
+    objects = connection.sql(f"SELECT region_id AS _rq_id FROM {Layout.of(connection).objects.rows}")
+    return bool(ids.limit(1).fetchall()) and not ids.join(objects, "_rq_id", "anti").limit(1).fetchall()

@@ -1,23 +1,10 @@
 """The corners of regions and objects in the pixels of their surface, from which their polygons are traced."""
 
-from collections.abc import Sequence
-
 import numpy as np
-from duckdb import DuckDBPyConnection
 
-from ..db.statements import among
-from ..errors import LibraryError
 from ..udfs.describe.tracing import Corners, corners_of, starts_of
 from ..udfs.objects.mask import Mask
 from .surfaces import Tile
-
-
-def label_maps(connection: DuckDBPyConnection, image_ids: Sequence[int] | np.ndarray) -> dict[int, bytes]:
-    found = f"SELECT image_id, label_map FROM previews WHERE {among('image_id', image_ids)}"
-    maps = dict(connection.execute(found).fetchall())
-    if absent := set(image_ids) - maps.keys():
-        raise LibraryError(f"image {min(absent)} has no label map to trace: check the library")
-    return maps
 
 
 def corners_on_surface(labels: np.ndarray, wanted: np.ndarray, tile: Tile) -> Corners:

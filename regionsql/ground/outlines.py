@@ -3,26 +3,29 @@
 They are joined in pixels, where borders and seams meet exactly. Their stored outlines would leave slivers.
 """
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 import shapely
 from duckdb import DuckDBPyConnection
 from rasterio.crs import CRS
 
 from ..db.statements import among
-from ..errors import LibraryError
-from ..storage.named_rows import look_up
 from ..udfs.describe.globe import to_globe
 from ..udfs.describe.outlines import LONGEST_SIDE, multipolygons
-from ..udfs.describe.tracing import Corners, Shapes, all_corners, corners_of, starts_of, trace, with_short_sides
+from ..udfs.describe.tracing import Corners, Shapes, all_corners, starts_of, trace, with_short_sides
 from ..udfs.imaging.encode import decode_labels
 from ..udfs.imaging.picture import WORKING_SIDE
-from ..udfs.objects.mask import Mask
+from .columns import Places, columns_of, grouped, label_maps
+from .corners import corners_of_mask, corners_on_surface
 from .masks import Masks
-from .patches import Member, members
+from .patches import members
+from .surfaces import Tile
+
+Groups = Sequence[Sequence[int]]
 
 
 class _Image(NamedTuple):
@@ -30,110 +33,151 @@ class _Image(NamedTuple):
     height: int
     crs: str | None
     transform: list[float] | None
-    label_map: bytes
 
 
-# Members on one surface. The first one's image places them on the map.
-_Patch = list[Member]
+class _Patches(NamedTuple):
+    """Patch i is places[starts[i]:starts[i + 1]], which lie on one surface. The first one's image places them on the map."""
+
+    places: Places
+    starts: np.ndarray
+    # The group that each is of.
+    owners: np.ndarray
+
+    @classmethod
+    def of(cls, places: Places, owners: np.ndarray) -> "_Patches":
+        """`owners` has the group of each place."""
+        order = np.lexsort((places.surface, owners))
+        places, owners = places.at(order), owners[order]
+        starts = np.flatnonzero(np.append(True, (np.diff(owners) != 0) | (np.diff(places.surface) != 0)))
+        return cls(places, np.append(starts, len(owners)), owners[starts])
+
+    @property
+    def firsts(self) -> Places:
+        return self.places.at(self.starts[:-1])
+
+    def ids(self, patch: int) -> np.ndarray:
+        return self.places.region_id[self.starts[patch] : self.starts[patch + 1]]
+
+    def chosen(self, is_chosen: np.ndarray) -> "_Patches":
+        sizes = np.diff(self.starts)
+        return _Patches(self.places.at(is_chosen.repeat(sizes)), starts_of(sizes[is_chosen]), self.owners[is_chosen])
 
 
-def joined(
-    connection: DuckDBPyConnection, groups: Sequence[Sequence[int]], of_photos: bool = False
-) -> list[bytes | None]:
+def joined(connection: DuckDBPyConnection, groups: Groups, of_photos: bool = False) -> list[bytes | None]:
     """For each group, WKB in longitude and latitude. Regions with no place give none, or their pixels if `of_photos`."""
-    found = members(connection, {each for ids in groups for each in ids})
-    stored: dict[int, bytes | None] = dict(look_up(connection, "outline", found))
-    outlines: list[bytes | None] = [None] * len(groups)
-    patches: dict[tuple[int, int], _Patch] = defaultdict(list)
-    for place, ids in enumerate(groups):
-        own = [each for each in ids if of_photos or stored[each]]
-        if len(own) == 1 and stored[own[0]] is not None:
-            outlines[place] = stored[own[0]]
-        else:
-            for each in own:
-                patches[place, found[each].surface].append(found[each])
-    if patches:
-        by_group = defaultdict(list)
-        for (place, _), shape in zip(patches, _shapes(connection, list(patches.values()), stored), strict=True):
-            by_group[place].append(shape)
-        wholes = [shapes[0] if len(shapes) == 1 else _union(shapes) for shapes in by_group.values()]
-        for place, outline in zip(by_group, shapely.to_wkb(wholes), strict=True):
-            outlines[place] = outline
-    return outlines
+    ids, owners = _flat(groups)
+    outlines = np.full(len(groups), None)
+    is_alone = np.bincount(owners)[owners] == 1
+    stored = columns_of(connection, ids[is_alone], "outline")[0]
+    outlines[owners[is_alone]] = stored.to_numpy()
+    is_left = ~is_alone
+    if of_photos:
+        is_left[is_alone] = pc.is_null(stored).to_numpy()
+    elif is_left.any():
+        is_left[~is_alone] = columns_of(connection, ids[~is_alone], "outline IS NOT NULL")[0].to_numpy()
+    if is_left.any():
+        patches = _Patches.of(Places.of(connection, ids[is_left]), owners[is_left])
+        _fill(outlines, patches.owners, _on_globe(connection, patches))
+    return outlines.tolist()
 
 
-def _shapes(connection: DuckDBPyConnection, patches: list[_Patch], stored: dict[int, bytes | None]) -> np.ndarray:
-    images = _images(connection, {region.image_id for patch in patches for region in patch})
-    by_crs = defaultdict(list)
-    for place, patch in enumerate(patches):
-        by_crs[images[patch[0].image_id].crs].append(place)
-    shapes = np.empty(len(patches), object)
-    for crs, places in by_crs.items():
-        own = [patches[place] for place in places]
-        pixels = _traced(own, images, Masks(connection))
+def on_own_grid(connection: DuckDBPyConnection, groups: Groups) -> tuple[list[bytes | None], set[str]]:
+    """For each group, WKB in its raster's coordinates, with every corner on its grid. Then the systems that those are in."""
+    ids, owners = _flat(groups)
+    outlines, places = np.full(len(groups), None), Places.of(connection, ids)
+    images = _images(connection, places)
+    if (is_placed := np.isin(places.image_id, [key for key, image in images.items() if image.crs])).any():
+        patches = _Patches.of(places.at(is_placed), owners[is_placed])
+        pixels = _traced(connection, patches, images, at_full_size=True)
+        _fill(outlines, patches.owners, shapely.orient_polygons(_on_map(pixels, patches.firsts, images)))
+    return outlines.tolist(), {image.crs for image in images.values() if image.crs}
+
+
+def _flat(groups: Groups) -> tuple[np.ndarray, np.ndarray]:
+    """All the ids, and the group of each."""
+    return np.fromiter(chain.from_iterable(groups), np.int64), np.arange(len(groups)).repeat(list(map(len, groups)))
+
+
+def _fill(outlines: np.ndarray, owners: np.ndarray, shapes: np.ndarray) -> None:
+    """A group that lies on several surfaces has a shape on each."""
+    is_only = np.bincount(owners)[owners] == 1
+    outlines[owners[is_only]] = shapely.to_wkb(shapes[is_only])
+    for owner, own in grouped(owners[~is_only]).items():
+        outlines[owner] = union(shapes[~is_only][own]).wkb
+
+
+def _on_globe(connection: DuckDBPyConnection, patches: _Patches) -> np.ndarray:
+    images, firsts = _images(connection, patches.places), patches.firsts
+    shapes = np.empty(len(patches.owners), object)
+    for crs in {image.crs for image in images.values()}:
+        is_own = np.isin(firsts.image_id, [key for key, image in images.items() if image.crs == crs])
+        own = firsts.at(is_own)
+        pixels = _traced(connection, patches.chosen(is_own), images)
         if crs:
-            shapes[places] = to_globe(multipolygons(_on_map(pixels, own, images)), CRS.from_user_input(crs))
+            sides = _of_images(own, {key: max(image.width, image.height) for key, image in images.items()})
+            fine = with_short_sides(pixels, sides * LONGEST_SIDE / WORKING_SIDE)
+            shapes[is_own] = to_globe(_on_map(fine, own, images), CRS.from_user_input(crs))
         else:
-            for place, patch, shape in zip(places, own, multipolygons(pixels), strict=True):
-                shapes[place] = None if stored[patch[0].region_id] else shape
+            has_none = columns_of(connection, own.region_id, "outline IS NULL")[0].to_numpy()
+            shapes[np.flatnonzero(is_own)[has_none]] = multipolygons(pixels)[has_none]
     # These cannot be traced again: they reach off the Earth, or the user has set their outlines.
-    for place in np.flatnonzero(shapely.is_missing(shapes)).tolist():
-        parts = shapely.from_wkb([outline for each in patches[place] if (outline := stored[each.region_id])])
-        shapes[place] = _union(shapely.make_valid(parts, method="structure", keep_collapsed=False))
+    for patch in np.flatnonzero(shapely.is_missing(shapes)).tolist():
+        parts = shapely.from_wkb(columns_of(connection, patches.ids(patch), "outline")[0].drop_null().to_numpy())
+        shapes[patch] = union(shapely.make_valid(parts, method="structure", keep_collapsed=False))
     return shapes
 
 
-def _images(connection: DuckDBPyConnection, ids: set[int]) -> dict[int, _Image]:
-    theirs = among("image_id", sorted(ids))
+def _images(connection: DuckDBPyConnection, places: Places) -> dict[int, _Image]:
+    theirs = among("image_id", np.unique(places.image_id))
     rows = connection.execute(f"SELECT image_id, width, height, crs, transform FROM images WHERE {theirs}").fetchall()
-    maps = dict(connection.execute(f"SELECT image_id, label_map FROM previews WHERE {theirs}").fetchall())
-    images = {image_id: _Image._make([*rest, maps[image_id]]) for image_id, *rest in rows if image_id in maps}
-    if absent := ids - images.keys():
-        raise LibraryError(f"image {min(absent)} has no label map to trace: check the library")
-    return images
+    return {image_id: _Image(*rest) for image_id, *rest in rows}
 
 
-def _traced(patches: list[_Patch], images: dict[int, _Image], masks: Masks) -> Shapes:
+def _of_images(places: Places, by_image: dict[int, Any]) -> np.ndarray:
+    """For each place, the value of its image."""
+    image_ids, which = np.unique(places.image_id, return_inverse=True)
+    return np.array([by_image[each] for each in image_ids.tolist()])[which]
+
+
+def _traced(
+    connection: DuckDBPyConnection, patches: _Patches, images: dict[int, _Image], at_full_size: bool = False
+) -> Shapes:
     """In the pixels of their surfaces. Corners add up only where nothing overlaps, so a patch with objects is one mask."""
-    merged = {place: masks.of(patch) for place, patch in enumerate(patches) if any(each.box for each in patch)}
-    by_image: dict[int, dict[int, Member]] = defaultdict(dict)
-    for place, patch in enumerate(patches):
-        for region in () if place in merged else patch:
-            by_image[region.image_id][region.region_id] = region
-    corners = [_corners(images[image_id], list(own.values())) for image_id, own in by_image.items()]
-    numbers = {region_id: n for n, region_id in enumerate(each for own in by_image.values() for each in own)}
-    of_masks = {place: [n] for n, place in enumerate(merged, len(numbers))}
-    parts = [of_masks.get(place) or [numbers[each.region_id] for each in patch] for place, patch in enumerate(patches)]
-    everything = all_corners([*corners, *map(_corners_of_mask, merged.values())])
-    return trace(everything, np.array([n for own in parts for n in own]), starts_of(list(map(len, parts))))
+    places, sizes = patches.places, np.diff(patches.starts)
+    is_merged = np.logical_or.reduceat(places.is_object, patches.starts[:-1])
+    is_plain = ~is_merged.repeat(sizes)
+    # For each place, which of the corners below are its own. A merged patch has its mask's in its first place.
+    numbers, corners, count = np.full(len(is_plain), -1), list[Corners](), 0
+    plain = np.flatnonzero(is_plain)
+    for rows, labels, tile in _tiles(connection, places.at(plain), images, at_full_size):
+        wanted, which = np.unique(places.label[plain[rows]], return_inverse=True)
+        corners.append(corners_on_surface(labels, wanted, tile))
+        numbers[plain[rows]], count = count + which, count + len(wanted)
+    if merged := np.flatnonzero(is_merged).tolist():
+        known, masks = members(connection, set(places.region_id[~is_plain].tolist())), Masks(connection)
+        corners += [corners_of_mask(masks.of(known[each] for each in patches.ids(patch).tolist())) for patch in merged]
+        numbers[patches.starts[merged]] = count + np.arange(len(merged))
+    return trace(all_corners(corners), numbers[numbers >= 0], starts_of(np.where(is_merged, 1, sizes)))
 
 
-def _corners_of_mask(mask: Mask) -> Corners:
-    """Each run is a rectangle, and the corners that two share cancel."""
-    stride = mask.width + 1
-    places, which = np.unique(np.concatenate([mask.edges, mask.edges + stride]), return_inverse=True)
-    upper = np.tile([1, -1], len(mask.edges) // 2)
-    weights = np.bincount(which, np.concatenate([upper, -upper])).astype(np.int8)
-    rows, columns = np.divmod(places[weights != 0], stride)
-    points = np.column_stack([columns + mask.x, rows + mask.y]).astype(float)
-    return Corners(starts_of([len(points)]), points, weights[weights != 0])
+def _tiles(
+    connection: DuckDBPyConnection, places: Places, images: dict[int, _Image], at_full_size: bool
+) -> Iterator[tuple[np.ndarray, np.ndarray, Tile]]:
+    """For each image: the rows of its places, its label map, and where it lies on its surface."""
+    by_image = grouped(places.image_id)
+    maps = label_maps(connection, list(by_image))
+    for image_id, rows in by_image.items():
+        size = images[image_id].width, images[image_id].height
+        tile = Tile(image_id, places.x[rows[0]], places.y[rows[0]], *size)
+        yield rows, decode_labels(maps[image_id], size if at_full_size else None), tile
 
 
-def _corners(image: _Image, regions: list[Member]) -> Corners:
-    labels = decode_labels(image.label_map)
-    corners = corners_of(labels, [region.label for region in regions])
-    # Dividing last puts the far edge exactly on the seam.
-    points = corners.points * (image.width, image.height) / labels.shape[::-1] + (regions[0].x, regions[0].y)
-    return corners._replace(points=points)
+def _on_map(pixels: Shapes, firsts: Places, images: dict[int, _Image]) -> np.ndarray:
+    x, y = (pixels.points - np.column_stack([firsts.x, firsts.y]).repeat(pixels.sizes, axis=0)).T
+    transforms = _of_images(firsts, {key: image.transform for key, image in images.items()})
+    a, b, c, d, e, f = transforms.T.repeat(pixels.sizes, axis=1)
+    return multipolygons(pixels._replace(points=np.column_stack([a * x + b * y + c, d * x + e * y + f])))
 
 
-def _on_map(pixels: Shapes, patches: list[_Patch], images: dict[int, _Image]) -> Shapes:
-    tiles = [images[patch[0].image_id] for patch in patches]
-    fine = with_short_sides(pixels, np.array([max(t.width, t.height) * LONGEST_SIDE / WORKING_SIDE for t in tiles]))
-    x, y = (fine.points - np.repeat([(patch[0].x, patch[0].y) for patch in patches], fine.sizes, axis=0)).T
-    a, b, c, d, e, f = np.repeat(np.array([tile.transform for tile in tiles]).T, fine.sizes, axis=1)
-    return fine._replace(points=np.column_stack([a * x + b * y + c, d * x + e * y + f]))
-
-
-def _union(shapes: Sequence[Any]) -> shapely.MultiPolygon:
+def union(shapes: Sequence[Any] | np.ndarray) -> shapely.MultiPolygon:
     return shapely.orient_polygons(shapely.MultiPolygon(list(shapely.get_parts(shapely.union_all(shapes)))))

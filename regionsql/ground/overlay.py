@@ -8,13 +8,14 @@ import shapely
 from duckdb import DuckDBPyConnection
 
 from ..annotations.parts import LINE, POINT, POLYGON, parts_of
-from ..db.statements import among, literal
+from ..db.statements import among
 from ..format.layout import Layout
-from ..storage.stored_objects import stored_objects
+from ..storage.stored_objects import in_images, stored_objects
 from ..udfs.describe.outlines import multipolygons
 from ..udfs.describe.tracing import Corners, all_corners, trace
 from ..udfs.imaging.encode import decode_labels
-from .corners import corners_of_mask, corners_on_surface, label_maps
+from .columns import grouped, label_maps
+from .corners import corners_of_mask, corners_on_surface
 from .placing import DECIMALS, Placed
 from .surfaces import Tile
 
@@ -35,12 +36,13 @@ class Shares(NamedTuple):
     shares: np.ndarray
 
 
-def shares_on(connection: DuckDBPyConnection, placed: Placed, layer: str | None) -> Shares:
-    found = _of_regions(connection, placed) if layer is None else _of_objects(connection, placed, layer)
+def shares_on(connection: DuckDBPyConnection, placed: Placed, objects: str | None) -> Shares:
+    """Of the regions, or of the objects that meet a condition."""
+    found = _of_regions(connection, placed) if objects is None else _of_objects(connection, placed, objects)
     none = Shares(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
     ids, parts, shares = map(np.concatenate, zip(none, *found, strict=True))
     is_kept, on_border = shares > 0, np.flatnonzero(shares == _ON_BORDER)
-    if layer is None:  # As on the raster's far edge, or beside pixels with no data.
+    if objects is None:  # As on the raster's far edge, or beside pixels with no data.
         homeless = on_border[~np.isin(parts[on_border], parts[is_kept])]
         is_kept[homeless[np.unique(parts[homeless], return_index=True)[1]]] = True
     return Shares(ids[is_kept], parts[is_kept], np.abs(shares[is_kept]).clip(max=1))
@@ -49,27 +51,26 @@ def shares_on(connection: DuckDBPyConnection, placed: Placed, layer: str | None)
 def _of_regions(connection: DuckDBPyConnection, placed: Placed) -> Iterator[Shares]:
     boxes = placed.raster.boxes()
     parts, tiles = shapely.STRtree(boxes).query(placed.parts, "intersects")
-    order = np.argsort(tiles, kind="stable")
-    met, starts = np.unique(tiles[order], return_index=True)
-    by_tile = list(zip(met, np.split(parts[order], starts[1:]), strict=True))
+    by_tile = list(grouped(tiles).items())
     shapely.prepare(placed.parts)
-    for start in range(0, len(by_tile), _AT_ONCE):
-        image_ids = placed.raster.tiles[met[start : start + _AT_ONCE], 0]
+    for batch in (by_tile[start : start + _AT_ONCE] for start in range(0, len(by_tile), _AT_ONCE)):
+        image_ids = placed.raster.tiles[[place for place, _ in batch], 0].tolist()
         maps = label_maps(connection, image_ids)
-        regions = connection.execute(
-            f"SELECT image_id, region_id, label FROM regions WHERE {among('image_id', image_ids)} ORDER BY image_id"
-        ).fetchnumpy()
-        for place, near in by_tile[start : start + _AT_ONCE]:
-            tile = Tile(*placed.raster.tiles[place].tolist())
-            own = slice(*np.searchsorted(regions["image_id"], [tile.image_id, tile.image_id + 1]))
+        found = f"SELECT image_id, region_id, label FROM regions WHERE {in_images(image_ids)}"
+        regions = connection.execute(found).fetchnumpy()
+        by_image = grouped(regions["image_id"])
+        for place, pairs in batch:
+            tile, near = Tile(*placed.raster.tiles[place].tolist()), parts[pairs]
+            if (own := by_image.get(tile.image_id)) is None:
+                continue
             ids, covers = regions["region_id"][own], shapely.covers(placed.parts[near], boxes[place])
             yield from (Shares(ids, np.full(len(ids), part), np.ones(len(ids))) for part in near[covers])
-            if len(ids) and not covers.all():
+            if not covers.all():
                 corners = corners_on_surface(decode_labels(maps[tile.image_id]), regions["label"][own], tile)
                 yield _shares(ids, _polygons(corners), placed, near[~covers], boxes[place])
 
 
-def _of_objects(connection: DuckDBPyConnection, placed: Placed, layer: str) -> Iterator[Shares]:
+def _of_objects(connection: DuckDBPyConnection, placed: Placed, chosen: str) -> Iterator[Shares]:
     """An object may reach far from its own tile, so they are chosen by their boxes."""
     corners = {image_id: (x, y) for image_id, x, y, *_ in placed.raster.tiles.tolist()}
     ids, *box = (
@@ -79,7 +80,7 @@ def _of_objects(connection: DuckDBPyConnection, placed: Placed, layer: str) -> I
             FROM {Layout.of(connection).objects.rows} JOIN (
                 SELECT image_id, coalesce(tile_x, 0) AS _rq_x, coalesce(tile_y, 0) AS _rq_y FROM images
                 WHERE {among("image_id", list(corners))}
-            ) USING (image_id) WHERE layer = {literal(layer)} ORDER BY image_id, region_id"""
+            ) USING (image_id) WHERE {chosen} ORDER BY image_id, region_id"""
         )
         .fetchnumpy()
         .values()
@@ -87,7 +88,7 @@ def _of_objects(connection: DuckDBPyConnection, placed: Placed, layer: str) -> I
     near = ids[np.unique(shapely.STRtree(shapely.box(*box)).query(placed.parts, "intersects")[1])]
     tree, batch = shapely.STRtree(placed.parts), 16 * _AT_ONCE
     for start in range(0, len(near), batch):
-        rows = list(stored_objects(connection, among("region_id", near[start : start + batch])))
+        rows = stored_objects(connection, among("region_id", near[start : start + batch]))
         masks = (row["mask"].moved(*corners[row["image_id"]]) for row in rows)
         polygons = _polygons(all_corners(list(map(corners_of_mask, masks))))
         box = shapely.box(*shapely.total_bounds(polygons))

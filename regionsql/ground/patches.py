@@ -8,9 +8,9 @@ from typing import NamedTuple
 from duckdb import DuckDBPyConnection
 
 from ..db.statements import among
-from ..format.layout import Layout
 from ..storage.named_rows import look_up
 from ..udfs.values import Window
+from .columns import place_sql
 from .surfaces import Tile
 
 
@@ -52,8 +52,7 @@ class Patch(NamedTuple):
 
 
 def members(connection: DuckDBPyConnection, ids: Collection[int]) -> dict[int, Member]:
-    frame = Layout.of(connection).column("tile_frame")
-    place = f"image_id, label, coalesce(({frame}).id, image_id), coalesce(({frame}).x, 0), coalesce(({frame}).y, 0)"
+    place = place_sql(connection)
     own_box = "[object_mask.x, object_mask.y, object_mask.width, object_mask.height]"
     found = look_up(connection, f"({place}, NULL)", ids, of_objects=f"({place}, {own_box})")
     return {

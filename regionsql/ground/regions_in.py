@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Iterable
+from itertools import product
 
 import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..annotations.features import Features
+from ..db.statements import literal
 from ..storage.named_rows import KEYS
 from .overlay import shares_on
 from .placing import placed
@@ -16,11 +18,14 @@ from .placing import placed
 _TAKEN = (*KEYS, "share")
 
 
-def regions_in(connection: DuckDBPyConnection, features: Features, layer: str | None) -> pa.Table:
-    """In the order of the shapes, and then of the ids."""
+def regions_in(
+    connection: DuckDBPyConnection, features: Features, layer: str | None, and_objects: bool = False
+) -> pa.Table:
+    """In the order of the shapes, and then of the ids. `and_objects` adds those of every layer."""
     on_rasters, found = placed(connection, features), []
-    for each in on_rasters:
-        ids, parts, shares = shares_on(connection, each, layer)
+    kinds = [None if layer is None else f"layer = {literal(layer)}", *["true"] * and_objects]
+    for each, objects in product(on_rasters, kinds):
+        ids, parts, shares = shares_on(connection, each, objects)
         found.append((each.numbers[parts], ids, shares))
     numbers, ids, shares = map(np.concatenate, zip(*found, strict=True))
     # Where several parts of one shape meet a region, the largest share stands.

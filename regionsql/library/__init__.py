@@ -12,7 +12,7 @@ from ..errors import ArgumentError
 from ..format.additions import added_tables
 from ..objects.layers import known_layer
 from ..opening.files import open_library
-from ..search.arguments import whole_number
+from ..search.arguments import condition, whole_number
 from ..storage.retiring import NO_ERROR
 from ..storage.settings import stored_settings
 from ..udfs.names import text_to_path
@@ -70,6 +70,8 @@ class Library(Filling, Searching, Analyzing):
         format: str | None = None,
         layer: str | None = None,
         shapes: str | None = None,
+        crs: Any = None,
+        where: Any = None,
         overwrite: bool = False,
     ) -> Path:
         """Write the whole library as a folder of Parquet files, or write a query's rows or a layer's objects.
@@ -77,6 +79,8 @@ class Library(Filling, Searching, Analyzing):
         `query` is SQL, a relation or a search's results. `format` is "parquet", "csv", "json", "geojson", "geoparquet",
         "geopackage", "geotiff", "coco", "yolo", "masks", "cutouts", "copies", "links" or "gallery". By default it follows
         the suffix. For COCO and YOLO, `shapes` is "outlines" or "boxes". By default, only what came as a box is one.
+        Shapes are in WGS 84, unless `crs` is another system, or "raster" for the raster's own. With no query, `where`
+        chooses among the regions or the layer's objects, as in a search.
         """
         from ..exchange.export import export
         from ..exchange.labelled import Wishes
@@ -84,10 +88,12 @@ class Library(Filling, Searching, Analyzing):
         path = Path(destination).expanduser().absolute()
         if path.exists() and self.path and path.samefile(self.path):
             raise ArgumentError(f"{path} is the library itself")
+        if query is not None and where is not None:
+            raise ArgumentError("give a query or where, not both: a query can choose by itself")
+        conditions = condition(where)
         with self._own_cursor() as cursor, interruptible(self._connection, cursor):
-            export(
-                cursor, path, None if query is None else self._relation(query), format, overwrite, Wishes(layer, shapes)
-            )
+            rows = None if query is None else self._relation(query)
+            export(cursor, path, rows, format, overwrite, Wishes(layer, shapes, crs), conditions)
         return path
 
     def check(self) -> list[str]:

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+
 from ..db.statements import Executes, among, scalar
 from ..errors import ArgumentError
 from ..format.layout import Layout
@@ -35,7 +37,7 @@ def condition(where: Any, images_of: Executes | None = None) -> list[str]:
     if images_of is not None and key == REGIONS.key:
         rows = Layout.of(images_of).regions_and_objects.rows
         holding = f"SELECT list(DISTINCT image_id ORDER BY image_id) FROM {rows} WHERE {among(key, ids)}"
-        key, ids = IMAGES.key, scalar(images_of, holding) or []
+        key, ids = IMAGES.key, np.array(scalar(images_of, holding) or [])
     return [f"({among(key, ids)})"]
 
 
