@@ -1,17 +1,19 @@
 """A map's shapes in: `regions_in`, its rows as a filter, and parcels as objects."""
 
 import json
+import lzma
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyogrio
 import pytest
 import rasterio
 import shapely
-from helpers import BLUE, GREEN, RED, bands, column, one
+from helpers import BLUE, GREEN, RED, ROOT, bands, column, one
 from rasterio import Affine
 from rasterio.features import rasterize
 from rasterio.warp import transform
@@ -175,6 +177,13 @@ def test_a_zipped_shapefile_in_any_encoding(survey, tmp_path, encoding, has_cpg)
             if has_cpg or part.suffix != ".cpg":
                 archive.write(part, f"folder/{part.name}")
     assert survey.regions_in(tmp_path / "b.zip")[0].forêt == "pâturé"
+
+
+@pytest.mark.parametrize("name", ["a.shp", "a.gpkg", "a.geojson"])
+def test_a_folder_of_any_name(survey, tmp_path, name):
+    (plain := tmp_path / "plain").mkdir()
+    write(plain / name, [Point(1, 1)], n=[7])
+    assert survey.regions_in(plain.rename(tmp_path / "été #2 & 50%!") / name)[0].n == 7
 
 
 def test_tables_and_curves(survey, tmp_path):
@@ -349,6 +358,20 @@ def test_a_large_shape_is_drawn_in_bands(own_survey, monkeypatch):
     monkeypatch.setattr("regionsql.annotations.burning._BAND_PIXELS", 500)
     own_survey.add_objects(on_map(shape := Point(64.1, 30.2).buffer(50)), crs=UTM)
     assert (masks(own_survey, "added")[0] == rasterize([shape], (64, 128))).all()
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_old_library_is_read_as_it_is(tmp_path, version):
+    (path := tmp_path / "old.duckdb").write_bytes(
+        lzma.decompress((ROOT / f"tests/formats/{version}.duckdb.xz").read_bytes())
+    )
+    with duckdb.connect(path) as plain:
+        plain.execute("UPDATE images SET crs = ?, transform = ? WHERE image_id = 1", [UTM, GRID[:6]])
+    with regionsql.connect(path, read_only=True) as db:
+        own = one(db, "SELECT region_id FROM regions WHERE image_id = 1 AND label = ?", [int(db.labels(1)[2, 3])])
+        found = db.regions_in(on_map(Point(3.5, 2.5)), crs=UTM)
+        assert found.fetchall() == [(own, 1)]
+        assert len(db.similar_images(1, where=found)) == 1
 
 
 def test_the_command_line(own_survey, tmp_path, capsys):

@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Collection
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
+from urllib.parse import quote
 
 import numpy as np
 import pyarrow as pa
@@ -61,7 +62,8 @@ def _datasets(path: Path, name: str) -> list[str]:
     if path.suffix.lower() != ".zip":
         if path.suffix.lower() == ".shp":
             _check_parts(path.name, [each.name for each in path.parent.iterdir()], name)
-        return [str(path)]
+        # pyogrio would take what comes before a "!" for an archive.
+        return [f"/vsicached?file={quote(str(path))}" if "!" in str(path) else str(path)]
     with zipfile.ZipFile(path) as archive:
         members = [each for each in archive.namelist() if not each.startswith("__MACOSX/")]
     places = {place for each in map(PurePosixPath, members) for place in (each, each.parent)}

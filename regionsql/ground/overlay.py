@@ -123,9 +123,10 @@ def _shares(ids: np.ndarray, polygons: np.ndarray, placed: Placed, near: np.ndar
 
 
 def _lengths_inside(lines: np.ndarray, regions: np.ndarray) -> np.ndarray:
-    held = shapely.intersection(lines, regions)
-    along_border = shapely.intersection(lines, shapely.boundary(regions))
-    return (shapely.length(held) - shapely.length(along_border)).round(DECIMALS).clip(min=0)
+    held, along_border = (
+        shapely.length(shapely.intersection(lines, each)) for each in (regions, shapely.boundary(regions))
+    )
+    return np.where(held - along_border > _NUDGE, held - along_border, 0)
 
 
 def _shares_covered(shapes: np.ndarray, regions: np.ndarray, thinnest: np.ndarray) -> np.ndarray:
