@@ -360,6 +360,15 @@ def test_a_large_shape_is_drawn_in_bands(own_survey, monkeypatch):
     assert (masks(own_survey, "added")[0] == rasterize([shape], (64, 128))).all()
 
 
+def test_too_many_parcels_in_a_tile(own_survey, monkeypatch):
+    monkeypatch.setattr("regionsql.finding.importing.MAX_OBJECTS", 2)
+    points = [on_map(Point(x, 1)) for x in (1, 2, 70, 3)]
+    assert own_survey.add_objects(points[:3], crs=UTM).added == 3
+    [reason] = own_survey.add_objects(points, crs=UTM).errors.values()
+    assert "smaller tile_size" in reason
+    assert one(own_survey, "SELECT count(*) FROM objects") == 3
+
+
 @pytest.mark.parametrize("version", [1, 2])
 def test_an_old_library_is_read_as_it_is(tmp_path, version):
     (path := tmp_path / "old.duckdb").write_bytes(

@@ -241,6 +241,6 @@ def _shared_out(
             continue
         by_image[home].append(_moved(each, -places[home].x, -places[home].y))
     if (most := max(map(len, by_image.values()), default=0)) > MAX_OBJECTS:
-        advice = ". For a raster that is one tile: share them among layers, or use a smaller tile_size" * is_raster
+        advice = ", or in a tile: share them among layers, or ingest with a smaller tile_size" * is_raster
         raise ImageError(f"has {most:,} objects, and a layer takes {MAX_OBJECTS:,} in an image{advice}")
     return by_image
