@@ -46,7 +46,7 @@ class Analyzing(LibraryBase):
         *,
         by: str | None = None,
         layer: str | None = None,
-        where: str | None = None,
+        where: Any = None,
         save_as: str | None = None,
     ) -> "Classes":
         """(region_id, class, confidence) for every region, or every object of a layer, from examples by class.
@@ -86,7 +86,7 @@ class Analyzing(LibraryBase):
                 save(cursor, found, save_as)
         return found
 
-    def features(self, where: str | None = None, *, layer: str | None = None) -> Features:
+    def features(self, where: Any = None, *, layer: str | None = None) -> Features:
         """The ids of the regions, or of a layer's objects, and a scaled float32 matrix with a row for each."""
         with self._searching() as session:
             rows = Rows(REGIONS, []) if layer is None else self._objects_in(layer)
@@ -103,7 +103,7 @@ class Analyzing(LibraryBase):
         with self._own_cursor() as cursor, interruptible(self._connection, cursor):
             return Results(self._connection, dissolve(cursor, self._relation(query), outlines), "", "dissolve")
 
-    def near_duplicates(self, *, where: str | None = None, max_distance: float | None = None) -> Results:
+    def near_duplicates(self, *, where: Any = None, max_distance: float | None = None) -> Results:
         """Groups of copies of one photo, as (group_id, image_id, path, distance), each with the one to keep first.
 
         The others show nothing that the first lacks. The distance is to the first, and is 0 only for an identical file.
@@ -113,4 +113,6 @@ class Analyzing(LibraryBase):
 
         most = 1 if max_distance is None else amount("max_distance", max_distance)
         with self._own_cursor() as cursor, interruptible(cursor), plain_errors():
-            return Results(self._connection, near_duplicates(cursor, condition(where), most), "", "thumbnails")
+            return Results(
+                self._connection, near_duplicates(cursor, condition(where, images_of=cursor), most), "", "thumbnails"
+            )

@@ -156,7 +156,15 @@ class Filling(LibraryBase):
         from ..finding.detect import detect
 
         with self._appending("detect") as cursor, plain_errors():
-            report = detect(cursor, model, anything, condition(where), layer, replace, Progress(progress, "images"))
+            report = detect(
+                cursor,
+                model,
+                anything,
+                condition(where, images_of=cursor),
+                layer,
+                replace,
+                Progress(progress, "images"),
+            )
             return self._embedded_too(cursor, report, progress)
 
     def outline(

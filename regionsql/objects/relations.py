@@ -151,27 +151,21 @@ def _related(
     scale = working_scale(width, height, settings if sites[0].is_tile else None)
     parts = [part for site in sites for part in _parts(site.tile, objects, regions, scale)]
     reach = max(1, round(NEAR * max(width, height) * scale))
-    is_object = np.array([part.label >= OBJECT_LABELS for part in parts])
-    found = list(meetings([part.mask for part in parts], np.array([part.area for part in parts]), reach, is_object))
-    enclosing = defaultdict(list)
-    for place, each in enumerate(found):
-        for other in each.enclosed.tolist():
-            enclosing[other].append(place)
-
     ids, images, labels = (np.array(each) for each in list(zip(*parts, strict=True))[:3])
     tiles = {site.tile.image_id: site.tile for site in affected}
-    for place, part in enumerate(parts):
-        if is_object[place] and part.image_id in tiles:
-            lists = [*found[place], np.array(enclosing[place], int)]
-            touching, nearby, encloses, enclosed = (np.sort(labels[at[images[at] == part.image_id]]) for at in lists)
-            across = [np.sort(ids[at[images[at] != part.image_id]]) for at in lists]
-            frame = tiles[part.image_id]._asdict() | {"id": surface, "touching": across[0], "nearby": across[1]}
-            yield {
-                "region_id": part.region_id,
-                **dict(zip(_LISTS, (touching, nearby, enclosed), strict=True)),
-                "object_links": {"encloses": encloses, "encloses_across": across[2], "enclosed_across": across[3]},
-                "tile_frame": frame if surface else None,
-            }
+    wanted = (labels >= OBJECT_LABELS) & np.isin(images, list(tiles))
+    found = meetings([part.mask for part in parts], np.array([part.area for part in parts]), reach, wanted)
+    for place, lists in found.items():
+        part = parts[place]
+        touching, nearby, encloses, enclosed = (np.sort(labels[at[images[at] == part.image_id]]) for at in lists)
+        across = [np.sort(ids[at[images[at] != part.image_id]]) for at in lists]
+        frame = tiles[part.image_id]._asdict() | {"id": surface, "touching": across[0], "nearby": across[1]}
+        yield {
+            "region_id": part.region_id,
+            **dict(zip(_LISTS, (touching, nearby, enclosed), strict=True)),
+            "object_links": {"encloses": encloses, "encloses_across": across[2], "enclosed_across": across[3]},
+            "tile_frame": frame if surface else None,
+        }
 
 
 def _parts(tile: Tile, objects: dict[int, list[Row]], regions: dict[int, tuple], scale: float) -> Iterator[_Part]:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -107,7 +108,7 @@ def batch(
     k: int,
     max_distance: float | None,
     other_images: bool,
-    where: str | None,
+    where: Any,
     per_image: int | None,
     chosen: Weights,
 ) -> Batch:
