@@ -9,6 +9,7 @@ given a little noise, so that no two tiles are alike.
 import subprocess
 import sys
 import tempfile
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 from itertools import product
 from pathlib import Path
@@ -47,6 +48,7 @@ def mosaic(files: list[Path], bands: list[int], path: Path, gain: int) -> Path:
 def peer_on(path: Path, tiles: list[tuple[int, int, int, int]], least: int) -> int:
     """It reads, standardises and cuts, and keeps nothing. Its scale gives about as many regions as ingest does."""
     count = 0
+    warnings.filterwarnings("ignore", "Got image with third dimension")
     with rasterio.open(path) as raster:
         for x, y, width, height in tiles:
             samples = np.moveaxis(raster.read(window=((y, y + height), (x, x + width))), 0, 2).astype(float)

@@ -15,6 +15,8 @@ from .statements import connection_count, file_of, in_transaction, scalar, setti
 Found = TypeVar("Found")
 
 _MEMORY_LIMIT = "SELECT current_setting('memory_limit')"
+# What a row takes in the index of its key, which cannot be set aside on disk.
+_KEY_BYTES = 16
 _changing_limit = threading.Lock()
 # By file: a limit that is lowered now, as it reads back, or None until that is known.
 _lowered: dict[str, str | None] = {}
@@ -99,12 +101,31 @@ def drop_cached_blocks(connection: DuckDBPyConnection, own_connections: int) -> 
         pass
 
 
-def in_little_memory(connection: DuckDBPyConnection, scan: Callable[[], Found], own_connections: int = 1) -> Found:
-    """Run a scan of a whole file without keeping its blocks. If its rows are too large for that, it is run again."""
-    limit = scalar(connection, "SELECT 64 * current_setting('threads') || 'MB'")
+def in_little_memory(
+    connection: DuckDBPyConnection, scan: Callable[[], Found], own_connections: int = 1, mb: tuple[int, int] = (0, 64)
+) -> Found:
+    """Run a scan of a whole file without keeping its blocks. If its rows are too large for that, it is run again.
+
+    It gets so many `mb`, and so many more for each thread.
+    """
+    limit = scalar(connection, f"SELECT {mb[0]} + {mb[1]} * current_setting('threads') || 'MB'")
     with _low_memory_limit(connection, own_connections, limit) as is_lowered:
         if is_lowered:
             # DuckDB may also have no disk to set rows aside on.
             with suppress(duckdb.OutOfMemoryException, duckdb.IOException):
                 return scan()
     return scan()
+
+
+def in_bulk(connection: DuckDBPyConnection, write: Callable[[], None], rows: int, own_connections: int) -> None:
+    """Run a transaction that adds about so many rows, each row group going to the file as soon as it is full.
+
+    Its rows must be NULL in the same structs, for the reason that `unstored_until_commit` gives.
+    """
+    with (
+        setting(connection, "enable_optimistic_write", True),
+        setting(connection, "write_buffer_row_group_count", 1),
+        # To look for repeats in outlines takes a third of the time, and saves an eighth of the room.
+        setting(connection, "disabled_compression_methods", "dictionary,dict_fsst,fsst"),
+    ):
+        in_little_memory(connection, write, own_connections, mb=(32 + rows * _KEY_BYTES // 10**6, 8))

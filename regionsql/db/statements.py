@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
+_LARGE_BYTES = 100_000
 # A condition on the rows of DuckDB's catalog functions.
 IN_MAIN = "database_name = current_database() AND schema_name = 'main'"
 
@@ -37,12 +38,25 @@ def setting(connection: DuckDBPyConnection, name: str, value: object) -> Iterato
                 connection.execute(f"SET {name} = {literal(before)}")
 
 
+class _Lent:
+    """A table that can be taken back. DuckDB holds on to what was registered until the transaction ends."""
+
+    def __init__(self, table: pa.Table) -> None:
+        self.table = table
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self.table.__arrow_c_stream__(requested_schema)
+
+
 @contextmanager
 def registered(connection: DuckDBPyConnection, name: str, table: pa.Table) -> Iterator[None]:
-    connection.register(name, table)
+    lent = _Lent(table) if table.nbytes > _LARGE_BYTES else None
+    connection.register(name, lent or table)
     try:
         yield
     finally:
+        if lent:
+            lent.table = table.schema.empty_table()
         with suppress(duckdb.Error):  # An aborted transaction takes the view with it.
             connection.unregister(name)
 

@@ -36,7 +36,7 @@ class Side:
         # A user may have deleted a region, which then meets nothing.
         places = np.full(max(labels.max(), regions["label"].max()) + 2, -1, np.int32)
         places[regions["label"]] = np.arange(self.count)
-        self._places: np.ndarray = places[labels]
+        self._places: np.ndarray = places.astype(np.min_scalar_type(-self.count))[labels]
         self._near: list[_Links] = []
         self._touching: list[_Links] = []
 
@@ -68,7 +68,7 @@ class Side:
         for axis, (places, start, size) in enumerate(((ys, *self.tile[2::2]), (xs, *self.tile[1::2]))):
             spans.append(slice(*np.searchsorted(places, [start, start + size])))
             picked = picked.take(((places[spans[-1]] - start) / size * picked.shape[axis]).astype(np.intp), axis)
-        strip[spans[0], spans[1]] = np.where(picked >= 0, picked + first, -1)
+        strip[spans[0], spans[1]] = np.where(picked >= 0, picked + np.int32(first), -1)
 
     def _lists(self, links: list[_Links]) -> Ragged:
         none = np.empty(0, np.int64)
@@ -96,18 +96,22 @@ class Side:
 
 
 class Seams:
-    """Takes the tiles of a surface from the top down, and gives each back once no later one can meet it."""
+    """Takes the tiles of a surface from the top down, and gives each back once no later one can meet it.
 
-    def __init__(self, longest_side: int = 0) -> None:
+    Give the longest side among them, or none for those of one raster, which come in rows and from the left.
+    """
+
+    def __init__(self, longest_side: int | None = None) -> None:
         self.waiting: list[Side] = []
-        self._longest_side = longest_side
+        self._longest_side, self._is_in_rows = longest_side or 0, longest_side is None
 
     def add(self, new: Side) -> list[Side]:
         self._longest_side = max(self._longest_side, *new.tile[3:])
         tiles = np.array([side.tile for side in self.waiting]).reshape(-1, len(new.tile))
         for place in np.flatnonzero(are_near(tiles, new.tile)):
             self.waiting[place].meet(new)
-        is_past = new.tile.y - (tiles[:, 2] + tiles[:, 4]) >= NEAR * self._longest_side
+        (left_by, above_by), reach = (new.tile[1:3] - tiles[:, 1:3] - tiles[:, 3:]).T, NEAR * self._longest_side
+        is_past = (above_by >= reach) | (self._is_in_rows & (above_by >= 0) & (left_by >= reach))
         count = int(np.append(is_past, False).argmin())
         done, self.waiting = self.waiting[:count], [*self.waiting[count:], new]
         return done

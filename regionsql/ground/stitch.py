@@ -8,6 +8,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..db.foreign_keys import foreign_keys_aside
+from ..db.housekeeping import in_little_memory
 from ..db.statements import among, registered, scalar, upsert
 from ..db.transactions import transaction
 from ..db.turns import turn
@@ -32,14 +33,13 @@ def stitch(connection: DuckDBPyConnection) -> list[int]:
         return []
     column, found = Layout.of(connection).name("tile_frame"), surfaces(connection)
     frames = {tile.image_id: [surface, *tile[1:]] for surface, tiles in found.items() for tile in tiles}
-    stored = connection.execute(
-        f"""SELECT image_id, nullif([id, x, y, width, height], [NULL, NULL, NULL, NULL, NULL]), listed = coalesce(held, 0)
+    listed = f"""SELECT image_id, nullif([id, x, y, width, height], [NULL, NULL, NULL, NULL, NULL]), listed = coalesce(held, 0)
         FROM (
             SELECT image_id, {column}.id, {column}.x, {column}.y, {column}.width, {column}.height,
                 sum(len(neighbors) + coalesce(len({column}.touching), 0)) AS listed
             FROM regions SEMI JOIN (FROM images WHERE tile_x IS NOT NULL) USING (image_id) GROUP BY 1, 2, 3, 4, 5, 6
         ) LEFT JOIN (SELECT image_id, count(*) AS held FROM edges WHERE {TOUCHING} GROUP BY 1) USING (image_id)"""
-    ).fetchall()
+    stored = in_little_memory(connection, lambda: connection.execute(listed).fetchall(), own_connections=2, mb=(32, 8))
     stale = {
         image_id for image_id, frame, has_edges in stored if frame != frames.get(image_id) or (frame and not has_edges)
     }

@@ -25,7 +25,8 @@ if TYPE_CHECKING:
     from ..udfs.imaging.raster import Raster
 
 # A large raster is shared out in runs of so many tiles. A run lies in one row, as its strips do.
-TILES_A_JOB = 64
+# A tile that is cut on all its bands has far more regions.
+TILES_A_JOB, FINE_TILES_A_JOB = 64, 10
 # A raster of no more tiles than this is one job.
 TILES_ALONE = 16
 
@@ -200,7 +201,8 @@ def _analyze_raster(job: Job, source: Source) -> Done | Measured:
         # A blob or a mask would have to travel with every run, so those stay in one job.
         counts = [len(rows) * len(rows[0]), *(held.grid.size for held in (job.stored, job.restored) if held.grid)]
         if max(counts) > TILES_ALONE and mask is None and not isinstance(source, bytes):
-            runs = (row[start : start + TILES_A_JOB] for row in rows for start in range(0, len(row), TILES_A_JOB))
+            most = FINE_TILES_A_JOB if settings.cuts_by_bands else TILES_A_JOB
+            runs = (row[start : start + most] for row in rows for start in range(0, len(row), most))
             return Done("", [], tuple(Tiles(raster.survey, run) for run in runs), warning)
         drawn = None if mask is None else draw(mask, raster.dataset.width, raster.dataset.height, settings)
         if images := _tiles(job, raster, [cell for row in rows for cell in row], drawn.values if drawn else None):

@@ -1,6 +1,7 @@
 """Having what is pending analysed, and handing the outcomes to the writer."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from ..errors import ImageError
 from ..work.jobs import Failed
@@ -45,7 +46,8 @@ class Storing:
                 self._writer.warn(entry.path, outcome.warning)
             try:
                 if outcome.rest:
-                    self._writer.add_in_parts(entry, self._analyser.tiles(entry, outcome.rest))
+                    tiles = sum(len(run.cells) for run in outcome.rest)
+                    self._writer.add_in_parts(entry, partial(self._analyser.tiles, entry, outcome.rest), tiles)
                 else:
                     self._writer.add(entry, outcome.images)
             except ImageError as error:

@@ -7,7 +7,7 @@ import duckdb
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from ..db.housekeeping import drop_cached_blocks
+from ..db.housekeeping import drop_cached_blocks, in_bulk
 from ..db.statements import registered, scalar, upsert
 from ..db.transactions import transaction
 from ..db.turns import turn
@@ -32,6 +32,7 @@ from .stored_files import Stored
 # A crash costs at most this much finished work.
 BATCH_SECONDS = 1.0
 BATCH_IMAGES = 512
+_REGIONS_A_TILE = 1000
 _REPLACED = "shows another picture now"
 
 
@@ -68,11 +69,15 @@ class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
     def add(self, entry: Entry, images: list[Analysis]) -> None:
         self._batch.append((entry, images))
 
-    def add_in_parts(self, entry: Entry, parts: Iterable[list[Analysis]]) -> None:
-        """Store a large raster as its tiles arrive, in one transaction. If `parts` raises, nothing changes."""
+    def add_in_parts(self, entry: Entry, parts: Callable[[], Iterable[list[Analysis]]], tiles: int) -> None:
+        """Store a large raster as its tiles arrive, in one transaction. If its parts raise, nothing changes."""
+
+        def store() -> None:
+            self._store([entry], ([(_file_row(entry), tile) for tile in part] for part in parts()))
+
         self.commit()
         try:
-            self._store([entry], ([(_file_row(entry), tile) for tile in part] for part in parts))
+            in_bulk(self._connection, store, tiles * _REGIONS_A_TILE, own_connections=2)
         except duckdb.ConstraintException as error:
             raise ImageError(refusal(error), lasting=False) from None
 

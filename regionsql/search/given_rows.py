@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from duckdb import DuckDBPyRelation
 
 from ..db.statements import identifier
 from ..errors import ArgumentError
 from ..storage.named_rows import KEYS
+from ..udfs.arrow import whole
 from ..udfs.tables import IMAGES, REGIONS
 
 
@@ -26,9 +26,9 @@ def ids_in(rows: Any) -> tuple[str, np.ndarray]:
         raise ArgumentError("the rows given as where must have a region_id, region_ids or image_id")
     try:
         ids = _column(rows, names[key])
-        ids = pc.list_flatten(ids) if key == "region_ids" else ids
+        ids = whole(ids).flatten() if key == "region_ids" else ids
         return IMAGES.key if key == IMAGES.key else REGIONS.key, np.unique(ids.drop_null().cast(pa.int64()).to_numpy())
-    except pa.ArrowException:
+    except (pa.ArrowException, AttributeError):
         raise ArgumentError(f"the {key} of the rows given as where must hold whole numbers") from None
 
 

@@ -17,7 +17,7 @@ def encode_labels(labels: np.ndarray) -> bytes:
     """A grey PNG of label + 1, with 16 bits where 8 are too few."""
     buffer = io.BytesIO()
     depth = np.uint8 if labels.max() < 255 else np.uint16
-    Image.fromarray((labels + 1).astype(depth)).save(buffer, "PNG", compress_level=3)
+    Image.fromarray((labels + 1).astype(depth)).save(buffer, "PNG", compress_level=3 if depth == np.uint8 else 1)
     return buffer.getvalue()
 
 
