@@ -112,7 +112,8 @@ def in_little_memory(
     with _low_memory_limit(connection, own_connections, limit) as is_lowered:
         if is_lowered:
             # DuckDB may also have no disk to set rows aside on.
-            with suppress(duckdb.OutOfMemoryException, duckdb.IOException):
+            # A commit that runs out says only that it has failed.
+            with suppress(duckdb.OutOfMemoryException, duckdb.IOException, duckdb.TransactionException):
                 return scan()
     return scan()
 
@@ -127,5 +128,7 @@ def in_bulk(connection: DuckDBPyConnection, write: Callable[[], None], rows: int
         setting(connection, "write_buffer_row_group_count", 1),
         # To look for repeats in outlines takes a third of the time, and saves an eighth of the room.
         setting(connection, "disabled_compression_methods", "dictionary,dict_fsst,fsst"),
+        # A checkpoint that ran out of memory would end the connection, so none starts under the low limit.
+        setting(connection, "checkpoint_threshold", "1TB"),
     ):
-        in_little_memory(connection, write, own_connections, mb=(32 + rows * _KEY_BYTES // 10**6, 8))
+        in_little_memory(connection, write, own_connections, mb=(96 + rows * _KEY_BYTES // 10**6, 16))

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..udfs.describe.neighbors import nearby, shared_borders
-from ..udfs.describe.regions import edges_between
+from ..udfs.describe.edges import edges_between
 from ..udfs.imaging.encode import decode_labels
 from ..udfs.records import Ragged, Records
 from ..udfs.values import NEAR
@@ -13,6 +12,8 @@ from .surfaces import Tile, are_near
 
 # What a seam reads of a region.
 COLUMNS = ("region_id", "label", "cx", "cy", "peano")
+# Past any column of a strip.
+_NOWHERE = 10_000
 
 
 class _Links(NamedTuple):
@@ -23,6 +24,55 @@ class _Links(NamedTuple):
     theirs: np.ndarray
     # In the surface's pixels. None for those that are only near.
     borders: np.ndarray | None = None
+
+
+class _Fringe(NamedTuple):
+    """The places of a tile's regions in the cells of a strip, or -1, from this row and column of it on."""
+
+    places: np.ndarray
+    top: int
+    left: int
+
+    def columns(self, rows: int, is_leftmost: bool) -> tuple[np.ndarray, np.ndarray]:
+        """Its regions, and for each and each row of the strip the column of its leftmost or its rightmost cell."""
+        height, width = self.places.shape
+        found = np.flatnonzero(np.bincount(self.places.ravel() + np.intp(1))[1:])
+        numbers = np.full(found.max(initial=0) + 2, len(found))  # The last is for -1.
+        numbers[found] = np.arange(len(found))
+        columns = np.full((len(found) + 1, rows), _NOWHERE if is_leftmost else -_NOWHERE, np.int16)
+        cells = numbers[self.places.T] * rows + np.arange(self.top, self.top + height)
+        (np.minimum if is_leftmost else np.maximum).at(
+            columns.reshape(-1), cells.ravel(), np.arange(self.left, self.left + width, dtype=np.int16).repeat(height)
+        )
+        return found, columns[:-1]
+
+
+def _near(left: _Fringe, right: _Fringe, reach: int) -> tuple[np.ndarray, np.ndarray]:
+    rows = max(each.top + len(each.places) for each in (left, right))
+    (own, rightmost), (theirs, leftmost), done = left.columns(rows, False), right.columns(rows, True), 0
+    while done < reach:  # Each row takes in those within reach, in steps that double.
+        shift, before = min(done + 1, reach - done), leftmost.copy()
+        np.minimum(leftmost[:, shift:], before[:, :-shift], out=leftmost[:, shift:])
+        np.minimum(leftmost[:, :-shift], before[:, shift:], out=leftmost[:, :-shift])
+        done += shift
+    # For each row that a region of the left has cells in: which of the right's it comes near there.
+    owners, lines = np.nonzero(rightmost > -_NOWHERE)
+    is_near = leftmost.T.copy()[lines] <= (rightmost[owners, lines] + reach)[:, None]
+    pairs = np.nonzero(np.logical_or.reduceat(is_near, np.searchsorted(owners, np.arange(len(own)))))
+    return own[pairs[0]], theirs[pairs[1]]
+
+
+def _touching(left: _Fringe, right: _Fringe) -> tuple[np.ndarray, ...]:
+    """With the number of cells along which they do."""
+    top, bottom = max(left.top, right.top), min(each.top + len(each.places) for each in (left, right))
+    is_shared = (
+        bottom > top and left.left + left.places.shape[1] == right.left and left.places.size and right.places.size
+    )
+    if not is_shared:
+        return (np.empty(0, np.intp),) * 3
+    own, theirs = (each.places[top - each.top : bottom - each.top, edge] for each, edge in ((left, -1), (right, 0)))
+    pairs, cells = np.unique((own.astype(np.int64) << 32 | theirs)[np.minimum(own, theirs) >= 0], return_counts=True)
+    return *np.divmod(pairs, 2**32), cells
 
 
 class Side:
@@ -50,25 +100,24 @@ class Side:
             + step * (np.arange(-reach, (min(a_start + a_size, b_start + b_size) - start) / step + reach) + 0.5)
             for a_start, a_size, b_start, b_size in ((a.x, a.width, b.x, b.width), (a.y, a.height, b.y, b.height))
         )
-        both, split, count = np.full((len(ys), len(xs)), -1, np.int32), self.count, self.count + other.count
-        self._paint(both, xs, ys, 0)
-        other._paint(both, xs, ys, split)
-        (touching, sides), near = shared_borders(both, count), nearby(both, count, reach, split)
-        own, theirs = near.owners[: near.starts[split]], near.items[: near.starts[split]] - split
-        self._near.append(_Links(own, other, theirs))
-        other._near.append(_Links(theirs, self, own))
-        crosses = (touching.owners < split) & (touching.items >= split)
-        own, theirs, borders = touching.owners[crosses], touching.items[crosses] - split, step * sides[crosses]
-        self._touching.append(_Links(own, other, theirs, borders))
-        other._touching.append(_Links(theirs, self, own, borders))
+        is_beside = a.x + a.width <= b.x or b.x + b.width <= a.x
+        first, second = (self, other) if (a.x < b.x if is_beside else a.y < b.y) else (other, self)
+        left, right = (side._fringe(xs, ys, is_beside) for side in (first, second))
+        own, theirs = _near(left, right, reach)
+        first._near.append(_Links(own, second, theirs))
+        second._near.append(_Links(theirs, first, own))
+        own, theirs, cells = _touching(left, right)
+        first._touching.append(_Links(own, second, theirs, step * cells))
+        second._touching.append(_Links(theirs, first, own, step * cells))
 
-    def _paint(self, strip: np.ndarray, xs: np.ndarray, ys: np.ndarray, first: int) -> None:
-        """Its regions, counted from `first`, at some places of the surface."""
-        spans, picked = [], self._places
+    def _fringe(self, xs: np.ndarray, ys: np.ndarray, is_beside: bool) -> "_Fringe":
+        """Its part of a strip, turned so that the seam runs down."""
+        firsts, picked = [], self._places
         for axis, (places, start, size) in enumerate(((ys, *self.tile[2::2]), (xs, *self.tile[1::2]))):
-            spans.append(slice(*np.searchsorted(places, [start, start + size])))
-            picked = picked.take(((places[spans[-1]] - start) / size * picked.shape[axis]).astype(np.intp), axis)
-        strip[spans[0], spans[1]] = np.where(picked >= 0, picked + np.int32(first), -1)
+            first, last = np.searchsorted(places, [start, start + size]).tolist()
+            picked = picked.take(((places[first:last] - start) / size * picked.shape[axis]).astype(np.intp), axis)
+            firsts.append(first)
+        return _Fringe(picked, *firsts) if is_beside else _Fringe(picked.T, *firsts[::-1])
 
     def _lists(self, links: list[_Links]) -> Ragged:
         none = np.empty(0, np.int64)

@@ -15,12 +15,9 @@ def shared_borders(labels: np.ndarray, count: int) -> tuple[Ragged, np.ndarray]:
     return Ragged(starts, others), sides
 
 
-def nearby(labels: np.ndarray, count: int, reach: int, split: int = 0) -> Ragged:
-    """The regions that come within `reach` pixels of each other on both axes.
-
-    With `split`, only the pairs of a label below it and one that is not.
-    """
-    return Ragged(*_nearby(labels, count, reach, split))
+def nearby(labels: np.ndarray, count: int, reach: int) -> Ragged:
+    """The regions that come within `reach` pixels of each other on both axes."""
+    return Ragged(*_nearby(labels, count, reach))
 
 
 def enclosures(labels: np.ndarray, count: int) -> Ragged:
@@ -120,7 +117,7 @@ def _come_near(runs: np.ndarray, start: int, stop: int, first: int, last: int, r
 
 
 @kernel
-def _nearby(labels: np.ndarray, count: int, reach: int, split: int) -> tuple[np.ndarray, np.ndarray]:
+def _nearby(labels: np.ndarray, count: int, reach: int) -> tuple[np.ndarray, np.ndarray]:
     starts, runs = runs_by_label(labels, count)
     far = 1 << 29
     left, top = np.full(count, far, i32), np.full(count, far, i32)
@@ -130,9 +127,9 @@ def _nearby(labels: np.ndarray, count: int, reach: int, split: int) -> tuple[np.
             top[a], bottom[a] = min(top[a], runs[run, 0]), runs[run, 0]
             left[a], right[a] = min(left[a], runs[run, 1]), max(right[a], runs[run, 2])
     pairs, found, close = np.empty((2, 64 * count), i32), 0, np.empty(count + 1, i32)
-    for a in range(split or count):
+    for a in range(count):
         candidates = 0
-        for b in range(np.uint64(split or a + 1), np.uint64(count if starts[a] < starts[a + 1] else 0)):
+        for b in range(np.uint64(a + 1), np.uint64(count)):
             close[candidates] = b
             candidates += max(left[a] - right[b], left[b] - right[a], top[a] - bottom[b], top[b] - bottom[a]) <= reach
         if found + candidates > pairs.shape[1]:

@@ -8,6 +8,7 @@ from ..imaging.color import luv_to_rgb
 from ..records import Ragged, Records, rows_of
 from ..values import MAX_NODES, NEAR, TURNLESS_CUES, Row
 from ..weights import COLOR_STEPS
+from .edges import edges_between
 from .geometry import GEOMETRY, measure
 from .neighbors import enclosures, nearby, shared_borders
 from .peano import codes_of, levels_of
@@ -17,7 +18,7 @@ from .sketch import sketch_of
 from .texture import textures
 
 # In a fine cut, a region has a shade for so many pixels, and at least a few.
-_PIXELS_A_SHADE, _FEW_SHADES = 24, 3
+_PIXELS_A_SHADE, _FEW_SHADES = 32, 3
 
 
 class Description(NamedTuple):
@@ -74,21 +75,6 @@ def describe(
     scene = Palettes(*scenes(colors.shades, colors.starts, place["area"].copy(), np.array([0, count])))
     graph = _graph(geometry[:, 0], centers, colors, scene, texture.cues)
     return Description(regions, edges, {"graph": graph, "scene_adcs": rows_of(scene.adcs)[0]})
-
-
-def edges_between(
-    src: np.ndarray, dst: np.ndarray, borders: np.ndarray, steps: np.ndarray, codes: np.ndarray
-) -> Records:
-    """`steps` lead from one centroid to the other, and `codes` are the differences of their Peano indices."""
-    across, down = steps.round(9).T + 0.0
-    return {
-        "src": src,
-        "dst": dst,
-        "border": borders.round(6),
-        "distance": np.hypot(across, down).round(6),
-        "angle": np.degrees(np.arctan2(down, across)).round(3),
-        "peano_dist": np.abs(codes),
-    }
 
 
 def _whole_sketch(areas: np.ndarray, colors: Palettes, scene: Palettes) -> np.ndarray:
