@@ -78,7 +78,7 @@ def hectares(data: Path, scratch: Path) -> None:
     scenes = [scenes[each] for each in np.random.default_rng(0).permutation(len(scenes))]
     file = write_mosaic([file for _, file in scenes], scratch / "mosaic.tif")
     with regionsql.connect() as db:
-        db.ingest(file, progress=False)
+        db.ingest(file, min_area=0, progress=False)
         within = db.sql(
             f"""SELECT (tile_y + cy * height)::INT // {SCENE} * {ACROSS} + (tile_x + cx * width)::INT // {SCENE}, arg_max(region_id, area)
             FROM regions JOIN images USING (image_id)

@@ -45,7 +45,7 @@ def generate(data: Path, path: Path) -> list[shapely.Polygon]:
 
 def main(data: Path, folder: Path) -> None:
     ponds = generate(data, folder / "large.tif")
-    elapsed, parent, worker = watch("ingest", folder / "a.duckdb", folder / "large.tif")
+    elapsed, parent, worker = watch("ingest", folder / "a.duckdb", folder / "large.tif", "--min-area", 0)
     with regionsql.connect(folder / "a.duckdb", read_only=True) as db:
         tiles = db.info()["images"]
         for name in ("touches", "near", "inside", "above"):

@@ -6,6 +6,8 @@ from itertools import product
 import numpy as np
 import skimage.data
 from helpers import save
+from scenes_from_above import fields
+from test_rasters import geotiff
 
 LAND = ("agricultural", "forest", "harbor", "parkinglot", "denseresidential", "chaparral")
 TINTS = np.random.default_rng(0).permutation(list(product((20, 128, 235), repeat=3)))
@@ -46,6 +48,11 @@ def make(folder):
     for name, kinds, count, side in (("ucmerced", LAND, 6, 256), ("vistex", "abcd", 4, 128)):
         for (kind, title), number in product(enumerate(kinds), range(count)):
             save(picture(np.full((side, side), kind), random), folder / name / title / f"{number}.jpg")
+
+    for name, count, names in (("change", 6, ("2000TM", "2003TM")), ("naip", 4, ("a.tif", "b.tif"))):
+        (place := folder / "aerial" / name).mkdir(parents=True)
+        for seed, each in enumerate(names):
+            geotiff(place / each, (fields(bands=count, seed=seed)[0] // 20).astype(np.uint8))
 
     square = {
         "category_id": 1,

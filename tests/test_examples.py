@@ -54,24 +54,41 @@ def test_headline_room(tmp_path):
     assert Image.open(tmp_path / "sheet.png").width > 200
 
 
-def test_water_beside_woodland(tmp_path):
+def test_land_cover(tmp_path):
+    import rasterio
+    from scenes_from_above import fields
+    from test_rasters import NORTH_UP, geotiff
+
+    samples, land = fields(kinds=3)
+    files = [geotiff(tmp_path / f"b{band}.tif", samples[..., band]) for band in range(5)]
+    plots = [
+        {
+            "type": "Feature",
+            "properties": {"kind": int(land[y, x]) + 1},
+            "geometry": {"type": "Point", "coordinates": NORTH_UP * (x + 0.5, y + 0.5)},
+        }
+        for x in range(10, 190, 20)
+        for y in range(10, 150, 20)
+    ]
+    crs = {"type": "name", "properties": {"name": "EPSG:32631"}}
+    (shapes := tmp_path / "plots.geojson").write_text(
+        json.dumps({"type": "FeatureCollection", "crs": crs, "features": plots})
+    )
+    example("land_cover", tmp_path / "a.duckdb", shapes, "kind", tmp_path / "map.tif", *files)
+    with rasterio.open(tmp_path / "map.tif") as cover:
+        assert np.mean(cover.read(1) == land + 1) > 0.9
+
+
+def test_change_between_dates(tmp_path):
+    from scenes_from_above import fields
     from test_rasters import geotiff
 
-    wood = (
-        (np.array(GREEN) * np.random.default_rng(0).uniform(0.5, 1.5, (256, 256, 1)))
-        .astype(np.uint8)
-        .repeat(2, 0)
-        .repeat(2, 1)
-    )
-    pixels, murky = np.hstack([wood, bands((200, 180, 130), size=(512, 1024))]), (70, 60, 50)
-    pixels[100:300, 512:612] = pixels[100:300, 1200:1400] = murky  # The first one's shore is a seam.
-    with regionsql.connect(tmp_path / "a.duckdb") as db:
-        db.ingest(geotiff(tmp_path / "a.tif", pixels), workers=0)
-        db.tag(db.similar_regions("#463c32", 2), "water"), db.tag("FROM regions WHERE image_id = 1", "woodland")
-    assert example("water_beside_woodland", tmp_path / "a.duckdb", tmp_path / "w.geojson") == [
-        "1 found, 8.0 hectares in all"
-    ]
-    assert len(json.loads((tmp_path / "w.geojson").read_text())["features"]) == 1
+    before = fields()[0]
+    after = before + np.uint16(300)  # Haze.
+    after[50:75, 50:90] = 9000
+    dates = geotiff(tmp_path / "before.tif", before), geotiff(tmp_path / "after.tif", after)
+    [line] = example("change_between_dates", tmp_path / "a.duckdb", *dates, tmp_path / "map.tif", "40")
+    assert line == "1 patches have changed, 0.4 hectares in all"
 
 
 def test_same_weave(tmp_path):

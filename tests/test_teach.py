@@ -114,3 +114,34 @@ def test_the_commands(fields):
         == 6
     )
     assert cli("tag", fields.path, "water", "--remove", "--query", "FROM regions").stderr == "3 untagged\n"
+
+
+def test_examples_from_rows(fields):
+    blue, green, red = (of_color(fields, name) for name in ("blue", "green", "red"))
+    rows = [(blue[0], 7.0, 1), (blue[1], 7.0, 0.9), (green[0], 2.0, 1), (green[1], 2.0, 0.8), (red[0], None, 1)]
+    rows += [(green[1], 7.0, 0.1), (green[2], 7.0, 0.01)]  # A shape has grazed these.
+    fields.execute("CREATE TABLE plots (region_id BIGINT, cover DOUBLE, share DOUBLE, note VARCHAR)")
+    fields.executemany("INSERT INTO plots VALUES (?, ?, ?, 'x')", rows)
+    expected = dict.fromkeys(blue, "7") | dict.fromkeys(green, "2") | dict.fromkeys(red)
+    for examples, by in (("FROM plots", "COVER"), (fields.sql("SELECT * EXCLUDE (note) FROM plots"), None)):
+        assert {row.region_id: row.class_ for row in fields.classify(examples, by=by)} == expected
+    for examples, by, cause in (
+        ("FROM plots", None, "say with by which column holds the class: they have cover, note"),
+        ("FROM plots", "kind", "no column 'kind'"),
+        ("FROM plots WHERE cover IS NULL", "cover", "no example has a value"),
+        ("SELECT region_id, cover FROM plots", None, "both"),
+        ({"a": [1]}, "cover", "must be rows"),
+    ):
+        with pytest.raises(ArgumentError, match=cause):
+            fields.classify(examples, by=by)
+
+
+def test_the_learner_drops_a_cue_that_is_noise():
+    from regionsql.analyze.learner import Learner
+
+    random = np.random.default_rng(0)
+    classes = random.integers(3, size=260)
+    blocks = [np.eye(3)[classes] + random.normal(0, 0.2, (260, 3)), random.normal(0, 2, (260, 8))]
+    learner = Learner([each[:60] for each in blocks], np.eye(3)[classes[:60]], np.ones(60), 0.015)
+    assert learner.cue_weights[0] == 1 and learner.cue_weights[1] < 0.15
+    assert np.mean(learner.scores([each[60:] for each in blocks]).argmax(axis=1) == classes[60:]) > 0.95

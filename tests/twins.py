@@ -162,3 +162,15 @@ def graph_match(a, b, color, texture, layout):
     pairs = min(options, key=lambda pairs: sum(look(x, y, color, texture) for x, y in pairs))
     edges = [sum(abs(_shift(*p) - _shift(*q)) for q in pairs) / max(len(pairs) - 1, 1) for p in pairs]
     return np.mean([look(*pair, color, texture) + layout * edge for pair, edge in zip(pairs, edges, strict=True)])
+
+
+def spectrum_distance(a, b):
+    if a is None or b is None or len(a["mean"]) != len(b["mean"]):
+        return None
+    points = zip(zip(a["mean"], a["std"], strict=True), zip(b["mean"], b["std"], strict=True), strict=True)
+    shares = [
+        math.dist(x, y) ** 2 / (math.hypot(*x, *y) ** 2 or 1)
+        for x, y in points
+        if all(each is not None and math.isfinite(each) for each in (*x, *y))
+    ]
+    return 2.5 * math.sqrt(sum(shares) / len(shares)) if shares else None

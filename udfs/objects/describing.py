@@ -41,7 +41,13 @@ def described(found: Found, image: Row, frame: Window, scale: float, read: Reade
         row |= _on_ground(mask, row, image)
     given = found.given or {}
     as_given = {"by_hand": False, "name": found.name} | given.get("as_given", {})
-    own = {"class": found.name, "score": found.score, "iscrowd": False, "object_mask": mask.as_row()}
+    own = {
+        "class": found.name,
+        "score": found.score,
+        "mask_value": None,
+        "iscrowd": False,
+        "object_mask": mask.as_row(),
+    }
     return row | own | given | {"as_given": as_given}
 
 

@@ -2,7 +2,7 @@
 
 Ward's cost of a merge is what it adds to the squared differences between pixels and their regions' means. In each round
 a region joins its cheapest neighbour if it is under that round's size, or if the cost is slight. The size grows slowly
-to the least that is wanted, which gives nearly the regions of a merge in strict order, and needs no heap.
+to the least that is wanted, so that cheap merges mostly come first, with no heap.
 """
 
 import numpy as np

@@ -1,0 +1,199 @@
+"""The spectrum: its values, its distance on every engine, and the searches that use it."""
+
+import duckdb
+import numpy as np
+import pytest
+import rasterio
+import shapely
+import twins
+from helpers import BLUE, GREEN, bands, cli, column, equals_the_scan, one, save, scan
+from scenes_from_above import fields, id_map
+from test_rasters import geotiff
+from test_rewrite import agree
+
+import regionsql
+from regionsql import ArgumentError, LibraryError
+from regionsql.db.statements import literal
+
+NAMES = ["blue", "green", "red", "nir", "swir"]
+
+
+def assert_as_numpy(db, samples):
+    """`samples` is a masked array in the raster's own units."""
+    ids = id_map(db, samples.shape[:2])
+    rows = db.execute("SELECT region_id, spectrum FROM regions").fetchall()
+    assert len(rows) > 1
+    for region_id, spectrum in rows:
+        own = samples[ids == region_id].astype(float)
+        for name, expected in (("mean", own.mean(axis=0)), ("std", own.std(axis=0))):
+            assert spectrum[name] == pytest.approx(expected.tolist(), abs=1e-6)
+
+
+@pytest.mark.parametrize("options", [{}, {"min_area": 0}, {"segmenter": "slic"}, {"tile_size": 64}])
+@pytest.mark.parametrize(("kind", "offset"), [("uint16", 0), ("float64", 1e9), ("int16", -2000)])
+def test_it_is_numpys(db, tmp_path, kind, offset, options):
+    samples = (fields((100, 300))[0] + np.float64(offset)).astype(kind)
+    db.ingest(geotiff(tmp_path / "a.tif", samples), workers=0, **options)
+    assert_as_numpy(db, np.ma.array(samples))
+
+
+@pytest.mark.parametrize(("nodata", "gap"), [(-1, -1), (np.nan, np.nan), (None, np.nan), (None, -9999)])
+def test_each_band_has_its_own_gaps_scale_and_offset(db, tmp_path, nodata, gap):
+    samples, gaps = fields()[0].astype("float32"), np.zeros((150, 190, 5), bool)
+    gaps[:60, :, 4] = gaps[100:, :50, :3] = gaps[:, 170:] = gaps[::7, ::5, 3] = True
+    path = geotiff(tmp_path / "a.tif", np.where(gaps, np.float32(gap), samples), nodata=nodata)
+    with rasterio.open(path, "r+") as file:
+        file.scales, file.offsets = (2e-5, 1, 1, -3, 1), (-0.2, 0, 0, 7, 0)
+    db.ingest(path, workers=0)
+    assert_as_numpy(db, np.ma.array(samples * np.array([2e-5, 1, 1, -3, 1]) + [-0.2, 0, 0, 7, 0], mask=gaps))
+    assert ((id_map(db, gaps.shape[:2]) > 0) == ~gaps.all(axis=2)).all()
+    assert one(db, "SELECT count(*) FROM regions WHERE spectrum.mean[5] IS NULL")
+
+
+def test_alpha_is_no_band_and_infrared_is(db, tmp_path):
+    colors = (fields(bands=4, noise=200)[0] // 20).astype(np.uint8)
+    geotiff(tmp_path / "infrared.tif", colors, meanings=["red", "green", "blue", "alpha"])
+    colors[..., 3] = np.where(np.arange(190) < 30, 0, 255)
+    geotiff(tmp_path / "alpha.tif", colors, meanings=["red", "green", "blue", "alpha"])
+    db.ingest(tmp_path, workers=0)
+    found = "SELECT DISTINCT band_names, len(spectrum.mean) FROM images JOIN regions USING (image_id) ORDER BY 2"
+    assert db.execute(found).fetchall() == [(["red", "green", "blue"], 3), (["red", "green", "blue", "band_4"], 4)]
+
+
+def test_three_hundred_bands(db, tmp_path):
+    samples = fields((40, 50), bands=300)[0]
+    db.ingest(geotiff(tmp_path / "a.tif", samples), workers=0)
+    assert_as_numpy(db, np.ma.array(samples))
+
+
+def test_an_object_has_that_of_its_own_pixels_in_every_tile(db, tmp_path):
+    samples, mask = fields()[0], np.hypot(*np.mgrid[-70:80, -60:130]) < 40
+    db.ingest(geotiff(tmp_path / "a.tif", samples), tile_size=64, workers=0)
+    db.add_objects({"a": [{"mask": mask}]}, workers=0)
+    spectrum = one(db, "SELECT spectrum FROM objects")
+    assert spectrum["mean"] == pytest.approx(samples[mask].mean(axis=0))
+    assert spectrum["std"] == pytest.approx(samples[mask].std(axis=0))
+
+
+def test_a_rescan_gives_an_older_library_spectra_and_keeps_its_cut(db, tmp_path):
+    db.ingest(path := geotiff(tmp_path / "a.tif", samples := fields()[0]), min_area=0, workers=0)
+    db.execute("""UPDATE regions SET spectrum = NULL; UPDATE images SET band_names = NULL;
+        DELETE FROM ingest_settings WHERE name IN ('min_area', 'band_names')""")
+    before = db.execute(listed := "SELECT region_id, area FROM regions ORDER BY 1").fetchall()
+    with pytest.raises(ArgumentError, match="rescan"):
+        db.similar_regions(1, spectrum=1)
+    with pytest.raises(LibraryError, match=r"min_area=0\.0, not 100"):
+        db.ingest(path, min_area=100, rescan=True)
+    db.ingest(path, rescan=True, workers=0)
+    assert db.execute(listed).fetchall() == before
+    assert_as_numpy(db, np.ma.array(samples))
+
+
+def random_spectrum(random):
+    if random.random() < 0.1:
+        return None
+    values = random.choice([0, 1, -3.5, 80, 95, 1e4, 1e-5, None, float("nan")], (2, random.choice([1, 3, 3, 3])))
+    return dict(zip(("mean", "std"), values.tolist(), strict=True))
+
+
+def test_the_distance(engine):
+    random = np.random.default_rng(0)
+    pairs = [(random_spectrum(random), random_spectrum(random)) for _ in range(150)]
+    kind = "STRUCT(mean DOUBLE[], std DOUBLE[])"
+    rows = ", ".join(f"({literal(a)}::{kind}, {literal(b)}::{kind})" for a, b in pairs)
+    found = column(engine, f"SELECT spectrum_dist(a, b) FROM (VALUES {rows}) t(a, b)")
+    assert found == pytest.approx([twins.spectrum_distance(a, b) for a, b in pairs])
+    with pytest.raises((duckdb.Error, ArgumentError), match="an entry for each band"):
+        one(engine, "SELECT spectrum_dist({mean: [1, 2], std: [1]}, {mean: [1, 2], std: [1, 1]})")
+
+
+@pytest.fixture(scope="module")
+def mixed_file(tmp_path_factory):
+    """Two rasters of five bands, one of four, and a photo."""
+    folder = tmp_path_factory.mktemp("mixed")
+    for name, seed, count in (("a", 0, 5), ("b", 1, 5), ("c", 2, 4)):
+        geotiff(folder / f"{name}.tif", fields(seed=seed, bands=count)[0])
+    save(bands(BLUE, GREEN, noise=5), folder / "d.png")
+    with regionsql.connect(folder / "a.duckdb") as db:
+        report = db.ingest(folder, band_names=NAMES, workers=0)
+    assert list(report.warnings.values()) == ["band_names has 5 names for its 4 bands, so they keep their own"]
+    return folder / "a.duckdb"
+
+
+@pytest.fixture
+def mixed(mixed_file):
+    with regionsql.connect(mixed_file, read_only=True) as db:
+        yield db
+
+
+@pytest.mark.parametrize("weights", [{}, {"spectrum": 0}, {"color": 0, "texture": 0, "area": 0, "centroid": 0}])
+def test_searches_equal_the_scan_and_the_stored_macro(mixed, mixed_file, tmp_path, weights):
+    queries = column(mixed, "SELECT min(region_id) FROM regions GROUP BY image_id")
+    for query in (*queries, mixed_file.with_name("b.tif"), mixed_file.with_name("d.png")):
+        if str(query).endswith("png") and weights.get("color") == 0:
+            continue
+        found = mixed.similar_regions(query, 500, **weights)
+        assert "scan" not in found.route
+        equals_the_scan(mixed, found)
+    named = "".join(f", {name} := {value}" for name, value in weights.items())
+    (copy := tmp_path / "copy.duckdb").write_bytes(mixed_file.read_bytes())
+    with duckdb.connect(copy) as plain:
+        for query in queries:
+            stored = column(plain, f"SELECT distance FROM similar_regions({query}, k := 30{named})")
+            assert stored == pytest.approx(
+                [row.distance for row in mixed.similar_regions(query, 30, **weights)], abs=1e-6
+            )
+
+
+@pytest.mark.parametrize(
+    "distance",
+    [
+        "region_dist(r, region(3))",
+        "region_dist(r, region(3), spectrum := 9)",
+        "spectrum_dist(spectrum, region(3).spectrum)",
+        "spectrum_dist(spectrum, {mean: [900, 900, 900, 900], std: [0, 0, 0, 0]}) + adcs_dist(adcs, palette('red'))",
+        "region_dist(r, (SELECT t FROM (SELECT adcs, texture, area, cx, cy FROM regions WHERE region_id = 3) t))",
+    ],
+)
+def test_typed_searches_use_the_index(mixed, distance):
+    sql = f"SELECT region_id, round({distance}, 9) FROM regions r ORDER BY {distance}, region_id LIMIT "
+    assert mixed.explain(f"{sql}5").rewritten
+    agree(mixed, f"{sql}5"), agree(mixed, f"{sql}400")
+
+
+def test_a_raster_counts_against_photos_in_a_typed_search(photos, mixed_file):
+    sql = f"SELECT round(region_dist(r, region_of('{mixed_file.with_name('a.tif')}')), 6) d FROM regions r ORDER BY d LIMIT 3"
+    assert photos.execute(sql).fetchall() == scan(photos).execute(sql).fetchall()
+
+
+def test_a_band_that_is_not_shown_decides_the_search_and_the_classes(db, tmp_path):
+    samples, land = fields(kinds=3, noise=40)
+    samples[..., :4] = np.random.default_rng(1).normal(1000, 40, (150, 190, 4))
+    db.ingest(geotiff(tmp_path / "a.tif", samples), workers=0)
+    ids = id_map(db, land.shape)
+    kinds = {each: np.bincount(land[ids == each]).argmax() for each in np.unique(ids).tolist()}
+    assert {kinds[row.region_id] for row in db.similar_regions(1, 5, texture=0, centroid=0)} == {kinds[1]}
+    examples = [(each, kind) for each, kind in kinds.items() if each % 4 == 0]
+    found = db.classify(f"FROM (VALUES {str([(a, int(b)) for a, b in examples])[1:-1]}) t(region_id, kind)")
+    assert np.mean([row.class_ == str(kinds[row.region_id]) for row in found]) > 0.95
+    assert found.weights["spectrum"] > found.weights["texture"] and "centroid" not in found.weights
+    assert db.features().matrix.shape == (len(kinds), 53 + 2 * 5)
+
+
+def test_bands_by_name(mixed, mixed_file, tmp_path):
+    own = "FROM regions r JOIN images USING (image_id) WHERE len(band_names) IS DISTINCT FROM 4"
+    assert one(mixed, f"SELECT bool_and(band(r, 'NIR') IS NOT DISTINCT FROM spectrum.mean[4]) {own}")
+    assert column(mixed, "SELECT stretch.bands FROM images ORDER BY image_id")[:3] == [[3, 2, 1], [3, 2, 1], [1, 2, 3]]
+    with pytest.raises(duckdb.Error, match='no band named "nri": it has blue, green, red, nir, swir'):
+        one(mixed, f"SELECT sum(band(r, 'nri')) {own}")
+    arguments = ["--band-names", ",".join(NAMES), "--bands", "nir,red,green", "--min-area", "900", "--workers", "0"]
+    assert cli("ingest", tmp_path / "b.duckdb", mixed_file.with_name("a.tif"), *arguments).returncode == 0
+    with duckdb.connect(tmp_path / "b.duckdb") as plain:
+        assert one(plain, "SELECT stretch.bands FROM images") == [4, 3, 2]
+        assert one(plain, "SELECT bool_and(band(r, 'red') = spectrum.mean[3] AND area_m2 >= 900) FROM regions r")
+
+
+def test_an_outline_as_a_geometry(mixed):
+    row = "SELECT typeof(g), st_astext(g), outline FROM (SELECT outline, outline_geometry(outline) g FROM regions) LIMIT 1"
+    [(kind, text, outline)] = mixed.execute(row).fetchall()
+    assert kind == "GEOMETRY('OGC:CRS84')" and shapely.from_wkt(text).equals_exact(shapely.from_wkb(outline), 1e-12)
