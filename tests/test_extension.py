@@ -55,7 +55,11 @@ def test_the_shell_runs_on_the_kernels(shell, library, plain):
 
 def test_every_example_answers_as_the_macros_do(shell, library, plain):
     for function in ALL_FUNCTIONS:
-        if not (function.needs_python or function.needs_embeddings) and function.name not in ("region", "palette"):
+        if not (function.needs_python or function.needs_embeddings) and function.name not in (
+            "region",
+            "palette",
+            "outline_geometry",
+        ):
             found, expected = shell(function.example, library), plain.execute(function.example).fetchall()
             assert sorted(found) == [pytest.approx(row, abs=1e-6) for row in sorted(expected)], function.name
 

@@ -56,7 +56,9 @@ def test_the_stock_shell_ranks_as_python_does(shell, photos, photo_library):
 
 def test_every_example_runs_in_the_stock_shell(shell, photo_library):
     for function in ALL_FUNCTIONS:
-        if not (function.needs_python or function.needs_embeddings):
+        if not (
+            function.needs_python or function.needs_embeddings or function.name == "outline_geometry"
+        ):  # Not in 1.4.
             assert stock_shell(photo_library, function.example, shell), function.name
 
 

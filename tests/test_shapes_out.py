@@ -50,7 +50,7 @@ def test_duckdb_reads_the_system(survey, tmp_path):
 def test_corners_lie_on_the_grid(db, tmp_path):
     pixels = bands(GREEN, size=(300, 411))
     pixels[disc((300, 411), (150, 200), 90)] = BLUE
-    db.ingest(geotiff(tmp_path / "a.tif", pixels, GRID), workers=0)
+    db.ingest(geotiff(tmp_path / "a.tif", pixels, GRID), min_area=10_000, workers=0)
     _, shapes = read(db.export(tmp_path / "a.gpkg", "SELECT region_id FROM regions ORDER BY label", crs="raster"))
     assert not (shapely.get_coordinates(shapes) % 10).any()
     assert shapely.area(shapes).tolist() == (100 * np.bincount(db.labels(1).ravel())).tolist()
