@@ -26,7 +26,7 @@ DAMAGE = {
     "images with an edge to no region of theirs": "UPDATE edges SET dst = 60 WHERE src = 1",
     "images with an edge that has no converse, or is stored twice": "DELETE FROM edges WHERE src = 1",
     "regions whose neighbours are not their edges": "DELETE FROM edges WHERE image_id = 1",
-    "objects with the id of a region": "UPDATE objects SET region_id = label - 999",
+    "objects with the id of a region": "UPDATE objects SET region_id = label - 99999",
     "images whose objects share a label, or have a region's": "UPDATE objects SET label = 100000",
     "objects with a malformed mask": "UPDATE objects SET object_mask = struct_update(object_mask, edges := object_mask.edges[2:])",
     "objects whose geometry is not their mask's": "UPDATE objects SET area = area / 2",
