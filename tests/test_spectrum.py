@@ -6,7 +6,7 @@ import pytest
 import rasterio
 import shapely
 import twins
-from helpers import BLUE, GREEN, bands, cli, column, equals_the_scan, one, save, scan
+from helpers import BLUE, GREEN, STOCK_SHELL, bands, cli, column, equals_the_scan, one, run, save, scan
 from scenes_from_above import fields, id_map
 from test_rasters import geotiff
 from test_rewrite import agree
@@ -197,3 +197,11 @@ def test_an_outline_as_a_geometry(mixed):
     row = "SELECT typeof(g), st_astext(g), outline FROM (SELECT outline, outline_geometry(outline) g FROM regions) LIMIT 1"
     [(kind, text, outline)] = mixed.execute(row).fetchall()
     assert kind == "GEOMETRY('OGC:CRS84')" and shapely.from_wkt(text).equals_exact(shapely.from_wkb(outline), 1e-12)
+
+
+def test_the_extensions_region_dist_is_the_stored_one(extension, mixed_file, tmp_path):
+    (copy := tmp_path / "copy.duckdb").write_bytes(mixed_file.read_bytes())
+    sql = "SELECT sum(region_dist(a, b)) FROM regions a, regions b WHERE a.label < 2 AND b.label < 3"
+    found = run(STOCK_SHELL, "-unsigned", "-init", extension, "-readonly", copy, "-c", ".mode csv", "-c", sql).stdout
+    with duckdb.connect(copy) as plain:
+        assert float(found.split()[-1]) == pytest.approx(one(plain, sql), abs=1e-3)

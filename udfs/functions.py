@@ -70,11 +70,13 @@ _PLACED_MASK = pa.struct(
 )
 _WEIGHTS = ", ".join(f"{cue.name} := " for cue in REGION_CUES)
 
-# The cues that the kernel of `region_dist` adds up beside meaning, in its order; and a row as it reads it.
+# The cues that the kernel of `region_dist` adds up beside meaning and the spectrum, in its order; and a row as it reads it.
 SUMMED_CUES = (COLOR, TEXTURE, AREA, CENTROID)
 SUMMED_ROW = row_type({path: kind for cue in SUMMED_CUES for path, kind in cue.fields.items()})
-_SUMMED_WEIGHTS = pa.struct([*((cue.name, _DOUBLE) for cue in SUMMED_CUES), ("meaning", _DOUBLE)])
-_SUM = pa.struct(dict.fromkeys(("total", "color", "texture", "meaning"), _DOUBLE))
+_SUMMED_WEIGHTS = pa.struct(
+    [*((cue.name, _DOUBLE) for cue in SUMMED_CUES), ("meaning", _DOUBLE), ("spectrum", _DOUBLE)]
+)
+_SUM = pa.struct(dict.fromkeys(("total", "color", "texture", "meaning", "spectrum"), _DOUBLE))
 
 RELATIONS = ("above", "below", "left_of", "right_of", "touches", "inside", "near")
 
@@ -202,7 +204,13 @@ FUNCTIONS = {
         Function(
             f"region_dist(a, b, {_WEIGHTS})",
             "SELECT region_id FROM regions r ORDER BY region_dist(r, region(1), centroid := 1) LIMIT 3",
-            (Kernel("region.region_dist", (SUMMED_ROW, SUMMED_ROW, MEANING, MEANING, _DOUBLE, _SUMMED_WEIGHTS), _SUM),),
+            (
+                Kernel(
+                    "region.region_dist",
+                    (SUMMED_ROW, SUMMED_ROW, MEANING, MEANING, _DOUBLE, SPECTRUM, SPECTRUM, _SUMMED_WEIGHTS),
+                    _SUM,
+                ),
+            ),
         ),
         Function(
             f"similar_regions(id, k := 20, {_WEIGHTS}, max_area_diff := , max_centroid_dist := )",

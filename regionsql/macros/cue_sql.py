@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from ..udfs.arrow import sql_type
-from ..udfs.cues import COLOR, MEANING, Cue
+from ..udfs.cues import COLOR, MEANING, SPECTRUM, Cue
 from ..udfs.functions import SUMMED_CUES, SUMMED_ROW
 
 
@@ -59,7 +59,7 @@ def kernel_constants(cues: Sequence[Cue]) -> dict[str, str]:
     """For `schema/attached/region_dist.sql`."""
     fields = {path: cue for cue in SUMMED_CUES for path in cue.fields}
     weighed = {path: f"CASE WHEN {cue.name} != 0 THEN a.{path} END" for path, cue in fields.items()}
-    others = [cue for cue in cues if cue not in (*SUMMED_CUES, MEANING)]
+    others = [cue for cue in cues if cue not in (*SUMMED_CUES, MEANING, SPECTRUM)]
     return {
         "summed_type": sql_type(SUMMED_ROW),
         "weighed_fields": _struct(weighed | {"area": "a.area"}),  # Its area tells whether a row is NULL.

@@ -8,5 +8,8 @@ CREATE OR REPLACE TEMP MACRO region_dist(a, b, $weight_parameters) AS (${kernel}
     CASE WHEN meaning != 0 THEN _rq_meaning_in(a, 'meaning', 'area') END,
     CASE WHEN meaning != 0 THEN _rq_meaning_in(b, 'meaning', 'area') END,
     0,
-    {$checked_weights, meaning: _rq_weighted('meaning', meaning, _rq_may_be_embedded(a, b)::INTEGER)}
+    CASE WHEN spectrum != 0 THEN _rq_spectrum_in(a) END,
+    CASE WHEN spectrum != 0 THEN _rq_spectrum_in(b) END,
+    {$checked_weights, meaning: _rq_weighted('meaning', meaning, _rq_may_be_embedded(a, b)::INTEGER),
+        spectrum: _rq_weighted('spectrum', spectrum, (contains(typeof(a), 'spectrum STRUCT(mean ') AND contains(typeof(b), 'spectrum STRUCT(mean '))::INTEGER)}
 )).total$other_terms;

@@ -15,12 +15,17 @@ _NONE, _MALFORMED = -1, -2
 def _bands(spectra: Structs, row: int) -> tuple[int, int, int]:
     """Where its means and its deviations start, and how many there are."""
     means, deviations = spectra.fields
-    if not (is_valid(spectra.valid, row) and is_valid(means.valid, row)):
+    if not is_given(spectra, row):
         return 0, 0, _NONE
     if not is_valid(deviations.valid, row):
         return 0, 0, _MALFORMED
     (i, stop), (j, end) = span(means, row, len(means.items.data)), span(deviations, row, len(deviations.items.data))
     return i, j, stop - i if stop - i == end - j else _MALFORMED
+
+
+@lean_kernel
+def is_given(spectra: Structs, row: int) -> bool:
+    return is_valid(spectra.valid, row) and is_valid(spectra.fields[0].valid, row)
 
 
 @lean_kernel
