@@ -32,6 +32,7 @@ class Carried(NamedTuple):
 
     labels: np.ndarray
     is_new: np.ndarray
+    has_remains: bool  # Of regions that a crop has mostly taken.
 
 
 def carried(label_map: bytes, thumbnail: bytes, edit: Edit, shape: tuple[int, ...]) -> Carried | None:
@@ -51,10 +52,11 @@ def carried(label_map: bytes, thumbnail: bytes, edit: Edit, shape: tuple[int, ..
     count = old.max() + 2
     left = np.bincount(labels.ravel() + 1, minlength=count) / labels.size * abs(np.linalg.det(edit.to_old))
     is_gone = left < _LEAST_LEFT * np.bincount(old.ravel() + 1) / old.size
+    has_remains = bool(left[1:][is_gone[1:]].any())
     small = stretch(labels, edit.off_color.shape)
     is_gone[1:] |= np.array([edit.has_repainted(small == label) for label in range(count - 1)], bool)
     is_new |= is_gone[labels + 1] & (labels >= 0)
-    return Carried(np.where(is_new, -1, labels), is_new)
+    return Carried(np.where(is_new, -1, labels), is_new, has_remains)
 
 
 def analyze_as_cut(picture: Picture, settings: Settings, fresh: Analysis, cut: Cut) -> Analysis:
@@ -86,6 +88,8 @@ def analyze_as_cut(picture: Picture, settings: Settings, fresh: Analysis, cut: C
 
 def _is_uncropped(old: Carried, fresh: np.ndarray) -> bool:
     """Whether the fresh regions are the old ones with what a crop took from them, as when a file is restored."""
+    if old.has_remains:
+        return False
     ratios = _overlap_ratios(old, fresh).max(axis=0)
     areas = np.bincount(old.labels[old.labels >= 0])
     # One region alone would say so of any new ground.
