@@ -11,7 +11,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from growth import SHIFT, grown, with_objects
+from growth import SHIFT, grown, with_objects, with_spectra
 from harness import MILLION, SHELL, best_seconds, data_folder, print_table, seconds, shell_times, sized
 
 import regionsql
@@ -31,6 +31,7 @@ WORK = {
     "mcm_dist": "SELECT avg(mcm_dist(texture, region(5).texture)) FROM regions",
     "peano_index": "SELECT max(peano_index((cx * 999)::INT, (cy * 999)::INT)) FROM regions",
     **{name: f"SELECT count(*) {PAIRS} WHERE {name}(a, b)" for name in RELATIONS},
+    "outline_geometry": "SELECT count(outline_geometry(outline)) FROM regions",
     "graph_dist": "SELECT avg(graph_dist(graph, image(5).graph)) FROM images",
     "region_dist": "SELECT avg(region_dist(r, region(5))) FROM regions r",
     "similar_regions": "FROM similar_regions(5)",
@@ -39,6 +40,12 @@ WORK = {
 ON_OBJECTS = {
     "object": f"SELECT object({SHIFT + 5}).area",
     "iou": "SELECT avg(iou(a, b)) FROM objects a JOIN objects b USING (image_id) WHERE a.region_id < b.region_id",
+}
+ON_SPECTRA = {
+    "spectrum_dist": "SELECT avg(spectrum_dist(spectrum, region(5).spectrum)) FROM regions",
+    "band": "SELECT avg((band(r, 'nir') - band(r, 'red')) / (band(r, 'nir') + band(r, 'red'))) FROM regions r",
+    "region_dist, with spectra": "SELECT avg(region_dist(r, region(5))) FROM regions r",
+    "similar_regions, with spectra": "FROM similar_regions(5)",
 }
 ON_KERNELS = {"graph_match": "SELECT avg(graph_match(graph, image(5).graph).score) FROM images"}
 ON_PYTHON = {
@@ -77,7 +84,7 @@ def function_times(path: Path, work: dict[str, str]) -> list[list[str]]:
         times = [python[name], command("sql", path, sql)]
         if name in native:
             times.append(native[name])
-        if name in WORK | ON_OBJECTS:
+        if name in WORK | ON_OBJECTS | ON_SPECTRA:
             stock = [SHELL, "-readonly", path, sql]
             times.append(seconds(lambda stock=stock: subprocess.run(stock, capture_output=True, check=True)))
         rows.append([name, *(f"{1000 * each:.0f}" for each in times)])
@@ -87,8 +94,10 @@ def function_times(path: Path, work: dict[str, str]) -> list[list[str]]:
 def measure(data: Path, folder: Path, size: int, scratch: Path) -> None:
     path, photo = grown(data, folder, size), min((data / "vistex").glob("*/*"))
     work = WORK | ON_KERNELS | {name: sql.format(photo=photo) for name, sql in ON_PYTHON.items()}
-    assert {function.name for function in ALL_FUNCTIONS if not function.needs_embeddings} <= {*work, *ON_OBJECTS}
+    names = {function.name for function in ALL_FUNCTIONS if not function.needs_embeddings}
+    assert names <= {*work, *ON_OBJECTS, *ON_SPECTRA}
     rows = function_times(path, work) + function_times(with_objects(data, folder, size), ON_OBJECTS)
+    rows += function_times(with_spectra(data, folder, size), ON_SPECTRA)
     print_table([f"{size:,} regions, ms", "Python", "`regionsql sql`", "shell and extension", "shell"], rows)
     places = {"library": shutil.copy(path, scratch), "scratch": scratch, "photo": photo}
     times = {name: command(*(word.format(**places) for word in words)) for name, words in COMMANDS.items()}

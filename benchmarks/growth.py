@@ -15,7 +15,7 @@ import regionsql
 from regionsql.format.additions import added_columns
 from regionsql.udfs.arrow import ADCS, GRAPH, MEANING, matrix, signatures
 from regionsql.udfs.describe.recount import self_terms_and_sketches
-from regionsql.udfs.values import CUES, SKETCH_SIZE, TURNLESS_CUES
+from regionsql.udfs.values import CUES, OBJECT_LABELS, SKETCH_SIZE, TURNLESS_CUES
 from regionsql.udfs.weights import COLOR_STEPS
 
 SOURCES, QUERIES = ("corel", "ucmerced", "msrc/images"), "bsds/images"
@@ -24,11 +24,13 @@ EDGES = """INSERT INTO edges SELECT image_id, a.region_id, b.region_id, 1, 0, 0,
     JOIN regions b USING (image_id, label)"""
 # An object's id is its region's plus this.
 SHIFT = 10**8
-COPIES = f"""INSERT INTO objects BY NAME SELECT * REPLACE (region_id + {SHIFT} AS region_id, label + 1000 AS label),
+COPIES = f"""INSERT INTO objects BY NAME SELECT * REPLACE (region_id + {SHIFT} AS region_id, label + {OBJECT_LABELS} AS label),
     'grown' AS layer, 0.9 AS score, false AS iscrowd,
     {{x: 0, y: 0, width: 60, height: 60, pixels: 3600, edges: flatten([[61 * n, 61 * n + 60] FOR n IN range(60)])}} AS object_mask,
     {{encloses: [], encloses_across: [], enclosed_across: []}} AS object_links, {{by_hand: false}} AS as_given FROM regions;
     INSERT INTO object_layers VALUES ('grown', 1, NULL, []); UPDATE regionsql_library SET next_region_id = {2 * SHIFT}"""
+SPECTRA = """UPDATE images SET band_names = ['blue', 'green', 'red', 'nir', 'swir1', 'swir2'];
+    UPDATE regions SET spectrum = {mean: [abs(x) FOR x IN adcs.sketch[:6]], std: [x / 20 FOR x IN texture.cues[:6]]}"""
 
 
 def _lists(rows: np.ndarray) -> pa.Array:
@@ -142,6 +144,14 @@ def with_objects(data: Path, folder: Path, size: int) -> Path:
     if not (library := folder / f"{size}-objects.duckdb").exists():
         with regionsql.connect(shutil.copy(grown(data, folder, size), library)) as db:
             db.execute(COPIES)
+    return library
+
+
+def with_spectra(data: Path, folder: Path, size: int) -> Path:
+    """A grown library in which each region has a spectrum of six bands, made from its colour and texture."""
+    if not (library := folder / f"{size}-spectra.duckdb").exists():
+        with regionsql.connect(shutil.copy(grown(data, folder, size), library)) as db:
+            db.execute(SPECTRA)
     return library
 
 

@@ -98,7 +98,7 @@ def test_a_redefinition_counts_for_every_cursor_and_process(editable, change, sq
 
 def test_a_new_default_is_a_redefinition(editable):
     body = one(editable, "SELECT macro_definition FROM duckdb_functions() WHERE function_name = 'region_dist'")
-    weights = "color := 0, texture := 0, area := 1, centroid := 0, meaning := 0"
+    weights = "color := 0, texture := 0, area := 1, centroid := 0, meaning := 0, spectrum := 0"
     before = column(editable, BY_ALL)
     editable.execute(f"CREATE OR REPLACE MACRO region_dist(a, b, {weights}) AS {body}")
     assert column(editable, BY_ALL) == as_typed(editable, BY_ALL) != before
