@@ -39,10 +39,15 @@ _WEIGHTS = {
 }
 
 
-def _points(cells: Tensor) -> np.ndarray:
-    """One for each cluster of cells that look alike, so a small thing has its own, and the sky few."""
+def _points(cells: Tensor, apart: float) -> np.ndarray:
+    """One for each cluster of cells that look alike, so a small thing has its own, and the sky few.
+
+    The picture's width counts as `apart` times the spread of its looks.
+    """
     height, width, _ = cells.shape
     cells = cells.flatten(0, 1).float().cpu()
+    places = torch.cartesian_prod(torch.linspace(0, 1, height), torch.linspace(0, 1, width))
+    cells = torch.cat([cells, apart * cells.std(0).norm() * places], 1)
     distances = torch.cdist(cells, cells).numpy()
     seeds, gaps = [0], distances[0]
     while len(seeds) < _POINTS:
@@ -107,7 +112,7 @@ def _chosen(candidates: list[_Candidate], most: int, large_enough: float) -> lis
 
 
 class Anything(Finder):
-    side, _most = SIDE, MOST_MASKS
+    side, _most, _apart = SIDE, MOST_MASKS, 0
     # A speck is seldom a thing. Beyond this share of the picture size counts no more, or fields would crowd out houses.
     _large_enough = 0.003
 
@@ -124,7 +129,7 @@ class Anything(Finder):
         # A collar of no data, or a calm sea.
         if max(each.max() for each in steps) < _LEAST_CONTRAST:
             return
-        for answer in self._sam.ask(seen, _points(seen.coarse)[:, None], [Role.INSIDE]):
+        for answer in self._sam.ask(seen, _points(seen.coarse, self._apart)[:, None], [Role.INSIDE]):
             for reading, sketch in enumerate(answer.sketches()[1:]):
                 if sketch.quality < _LEAST_QUALITY or np.count_nonzero(sketch.logits > 0) < _LEAST_LOGITS:
                     continue
@@ -141,6 +146,6 @@ class Anything(Finder):
 
 
 class _FromAbove(Anything):
-    """There things are many, and a pool is a dozen pixels across."""
+    """There things are many and alike, so each needs a point of its own, and a pool is a dozen pixels across."""
 
-    raster_side, _most, _large_enough = 288, 100, 0.0007
+    raster_side, _most, _apart, _large_enough = 288, 200, 6, 0.0007
