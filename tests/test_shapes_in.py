@@ -265,11 +265,12 @@ def test_no_file_leads_to_the_network(survey, tmp_path, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}/a.geojson"
-        for prefix in ("", "/vsicurl/", "/vsicurl_streaming/", "WFS:"):
+        for prefix in ("", "/vsicurl/", "/vsicurl_streaming/", "WFS:", "/vsicurl?proxy=&amp;url="):
             with pytest.raises(ArgumentError):
                 survey.regions_in(vrt(prefix + address))
-        with pytest.raises(ArgumentError, match="no coordinate system"):
-            survey.regions_in({"type": "Point", "coordinates": [1, 2], "crs": {"properties": {"name": address}}})
+        for name in (address, f"ESRI::{address}", f"ESRI::/vsicurl/{address}"):
+            with pytest.raises(ArgumentError, match="no coordinate system"):
+                survey.regions_in({"type": "Point", "coordinates": [1, 2], "crs": {"properties": {"name": name}}})
         server.shutdown()
     assert asked == []
     assert shares(survey, vrt(write(tmp_path / "a.shp", [Point(1, 1)], n=[1]))) == {1: 1}

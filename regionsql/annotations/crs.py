@@ -12,8 +12,9 @@ from rasterio.crs import CRS
 from ..errors import ArgumentError
 
 WGS84 = CRS.from_epsg(4326)
-# GDAL would fetch these. It knows OGC's own addresses by heart.
-_REMOTE = re.compile(r"\s*(/vsi|\w+://(?!(www\.)?opengis\.net/def/crs/))", re.IGNORECASE)
+# GDAL would fetch these, also after a prefix such as ESRI::. It knows OGC's own addresses by heart, and those within the
+# brackets of WKT or JSON are only remarks.
+_REMOTE = re.compile(r"[^\[{]*(/vsi|://(?!(www\.)?opengis\.net/def/crs/))", re.IGNORECASE)
 
 
 def checked_crs(given: Any) -> CRS:
