@@ -194,6 +194,39 @@ def test_tables_and_curves(survey, tmp_path):
     assert shares(survey, tmp_path / "b.csv", crs=UTM) == pytest.approx({1: np.pi * 100 / 2048}, rel=0.01)
 
 
+@pytest.mark.parametrize(
+    ("text", "crs", "region"),
+    [
+        ("x,lat,lon,y\n500015,45.153,3.015,4999985", UTM, 1),
+        ("x,lat,lon,y\n500015,45.153,3.015,4999985", None, 3),
+        ("Easting;Northing\n500015,5;4999985,5", UTM, 1),
+        ("x,y,geometry\n0,0,POINT (500015 4999985)", UTM, 1),
+        ("x,y,WKT\n0,0,POINT (500015 4999985)", UTM, 1),
+    ],
+)
+def test_the_columns_that_place_a_table(survey, tmp_path, text, crs, region):
+    (tmp_path / "a.csv").write_text(f"{text}\n")
+    assert shares(survey, tmp_path / "a.csv", crs=crs) == {region: 1}
+
+
+def test_a_late_value_of_another_type_is_kept(survey, tmp_path):
+    (tmp_path / "a.csv").write_text("x,y,plot,note\n" + f"0,0,1,{'a' * 1000}\n" * 1100 + "500015,4999985,12a,\n")
+    assert survey.regions_in(tmp_path / "a.csv", crs=UTM)[0].plot == "12a"
+
+
+def test_empty_layers_are_no_choice(survey, tmp_path):
+    (tmp_path / "a.gpx").write_text('<?xml version="1.0"?><gpx version="1.1"><wpt lat="45.153" lon="3.015"/></gpx>')
+    assert shares(survey, tmp_path / "a.gpx") == {3: 1}
+
+
+def test_geojson_with_sorted_keys_is_no_coco(own_survey, tmp_path):
+    shape = on_map(Point(20, 20).buffer(9, quad_segs=60), "EPSG:4326").__geo_interface__
+    whole = {"type": "FeatureCollection", "features": [{"type": "Feature", "properties": {}, "geometry": shape}]}
+    for name, content in (("a.json", whole), ("b.json", shape)):
+        (tmp_path / name).write_text(json.dumps(content, sort_keys=True))
+        assert own_survey.add_objects(tmp_path / name).added == 1
+
+
 def test_what_a_file_lacks(survey, tmp_path):
     path = write(tmp_path / "a.shp", [Point(1, 1)], n=[1])
     path.with_suffix(".prj").unlink()
@@ -223,6 +256,7 @@ def test_what_a_file_lacks(survey, tmp_path):
         (7, {}, "is none"),
         ([], {}, "holds no shapes"),
         ("absent.shp", {}, "is not there"),
+        pytest.param("POLYGON ((" + "3 45," * 500, {}, "is not there", id="cut-off WKT"),
         ("POINT (3 45)", {"layer": "trees"}, "no layer of objects"),
     ],
 )

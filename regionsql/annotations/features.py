@@ -35,9 +35,10 @@ class Features(NamedTuple):
 
 def read_features(given: Any, crs: Any = None, layer: str | None = None) -> Features:
     """`crs` is for shapes that name none, and `layer` for a file that has several."""
+    named = None if crs is None else checked_crs(crs)
     if is_path(given):
         path = Path(given).expanduser().absolute()
-        title, content = path_to_text(path), read_vector_file(path, layer)
+        title, content = path_to_text(path), read_vector_file(path, layer, bool(named and named.is_projected))
     elif layer is not None:
         raise ArgumentError("shapes_layer chooses a layer of a file, and these shapes are in none")
     else:
@@ -48,18 +49,18 @@ def read_features(given: Any, crs: Any = None, layer: str | None = None) -> Feat
     geometries[shapely.is_empty(geometries)] = None
     if shapely.is_missing(geometries).all():
         raise ArgumentError(f"{title} holds no shapes")
-    system = _system(content, crs, title)
+    system = _system(content, named, title)
     if is_in_degrees(system):
         _check_degrees(geometries, title)
         geometries = _over_antimeridian(geometries)
     return Features(mended(geometries), content.columns, system, title)
 
 
-def _system(content: Content, wanted: Any, title: str) -> CRS:
-    given = None if wanted is None else checked_crs(wanted)
+def _system(content: Content, given: CRS | None, title: str) -> CRS:
     if content.crs is None:
         if given is None and not content.assumes_degrees:
-            raise ArgumentError(f"{title} has no coordinate system, which a shapefile keeps in its .prj: {_NAME_IT}")
+            kept_in = ", which a shapefile keeps in its .prj" * title.lower().endswith((".shp", ".shz", ".zip"))
+            raise ArgumentError(f"{title} has no coordinate system{kept_in}: {_NAME_IT}")
         return given or WGS84
     own = checked_crs(content.crs)
     if given and given != own:

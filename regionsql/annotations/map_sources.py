@@ -15,6 +15,8 @@ _KINDS = "(?:Multi)?(?:Point|LineString|Polygon)|GeometryCollection"
 _WKT = re.compile(rf"\s*(?:{_KINDS})\s*(?:Z|M|ZM)?\s*(?:\(.*\)|EMPTY)\s*", re.IGNORECASE | re.DOTALL)
 _JSON_OF_SHAPES = re.compile(
     rf'"type"\s*:\s*"(?:Feature|FeatureCollection|Topology)"|"esriGeometry|^\W*"type"\s*:\s*"(?:{_KINDS})"'
+    # With sorted keys, "type" comes after all the coordinates.
+    r'|"features"\s*:\s*\[\s*\{\s*"(?:geometry|bbox)"|^\W*"coordinates"\s*:\s*\['
 )
 _HEAD_BYTES = 4096
 

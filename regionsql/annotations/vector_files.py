@@ -2,6 +2,7 @@
 
 import json
 import logging
+import os
 import warnings
 import zipfile
 from collections.abc import Collection
@@ -21,11 +22,10 @@ from ..udfs.names import path_to_text
 from .map_sources import PARQUET_SUFFIXES, VECTOR_SUFFIXES
 from .offline import offline
 
-_CSV_OPTIONS = {
-    "X_POSSIBLE_NAMES": "lon,long,longitude,lng,x",
-    "Y_POSSIBLE_NAMES": "lat,latitude,y",
-    "AUTODETECT_TYPE": "YES",
-}
+# The columns that may hold a table's shapes.
+_WKT_COLUMNS = ("wkt", "geometry", "geom", "the_geom")
+_DEGREE_COLUMNS = [(x, y) for x in ("lon", "long", "longitude", "lng") for y in ("lat", "latitude")]
+_PLANE_COLUMNS = [("x", "y"), ("easting", "northing")]
 _SHAPEFILE_PARTS = {".shx": "its index", ".dbf": "its columns"}
 
 
@@ -39,16 +39,18 @@ class Content(NamedTuple):
     assumes_degrees: bool = True
 
 
-def read_vector_file(path: Path, layer: str | None) -> Content:
+def read_vector_file(path: Path, layer: str | None, is_projected: bool) -> Content:
+    """`is_projected` says that the user has named such a system, which tells between a table's two pairs of coordinates."""
     name = path_to_text(path)
-    if not path.exists():
-        raise ArgumentError(f"{name} is not there. Shapes are a vector file, or geometries, WKT or GeoJSON")
+    # Path's own test raises if text that is nearly WKT is too long for a name.
+    if not os.path.exists(path):  # noqa: PTH110
+        raise ArgumentError(f"{name:.300} is not there. Shapes are a vector file, or geometries, WKT or GeoJSON")
     try:
         if path.suffix.lower() in PARQUET_SUFFIXES:
             return _read_geoparquet(path, name)
         with offline(), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Measured|HTTP")
-            return _read_layer(*_chosen_layer(_datasets(path, name), layer, name), name)
+            return _read_layer(*_chosen_layer(_datasets(path, name), layer, name), name, is_projected)
     except (DataSourceError, DataLayerError, zipfile.BadZipFile, pa.ArrowException, OSError, ValueError) as error:
         if isinstance(error, ArgumentError):
             raise
@@ -92,11 +94,14 @@ def _chosen_layer(datasets: list[str], wanted: str | None, name: str) -> tuple[s
         for layer, kind in pyogrio.list_layers(dataset)
         if kind or _is_csv(dataset)
     ]
+    if wanted is None and len(listed) > 1:  # GPX lists five, whichever it fills.
+        listed = [each for each in listed if _has_features(*each)]
     layers = {layer: (dataset, layer) for dataset, layer in listed}
     if len(layers) < len(listed):
         layers = {f"{dataset.partition('}/')[2]}:{layer}": (dataset, layer) for dataset, layer in listed}
     if not layers:
-        raise ArgumentError(f"{name} holds no shapes")
+        advice = ". A VRT's sources must be vector files on this machine" * name.lower().endswith(".vrt")
+        raise ArgumentError(f"{name} holds no shapes{advice}")
     if wanted is None and len(layers) == 1:
         return listed[0]
     if wanted not in layers:
@@ -107,9 +112,27 @@ def _chosen_layer(datasets: list[str], wanted: str | None, name: str) -> tuple[s
     return layers[wanted]
 
 
-def _read_layer(dataset: str, layer: str, name: str) -> Content:
-    options = {"layer": layer} | (_CSV_OPTIONS if _is_csv(dataset) else {})
+def _has_features(dataset: str, layer: str) -> bool:
+    return bool(len(pyogrio.raw.read(dataset, layer=layer, columns=[], max_features=1, return_fids=True)[1]))
+
+
+def _csv_options(dataset: str, name: str, is_projected: bool) -> dict[str, str]:
+    """Given every name, GDAL would pair an x with a latitude. It would also blank the late values that do not fit the early ones."""
+    own = {each.lower() for each in pyogrio.read_info(dataset)["fields"]}
+    options = {"AUTODETECT_TYPE": "YES", "AUTODETECT_SIZE_LIMIT": "0"}
+    if column := next(filter(own.__contains__, _WKT_COLUMNS), None):
+        return options | {"GEOM_POSSIBLE_NAMES": column}
+    for x, y in _PLANE_COLUMNS + _DEGREE_COLUMNS if is_projected else _DEGREE_COLUMNS + _PLANE_COLUMNS:
+        if {x, y} <= own:
+            return options | {"X_POSSIBLE_NAMES": x, "Y_POSSIBLE_NAMES": y}
+    raise ArgumentError(f"{name} holds no shapes: a table needs the columns lon and lat, x and y, or WKT")
+
+
+def _read_layer(dataset: str, layer: str, name: str, is_projected: bool) -> Content:
+    options = {"layer": layer}
     try:
+        if _is_csv(dataset):
+            options |= _csv_options(dataset, name, is_projected)
         facts, table = pyogrio.read_arrow(dataset, **options)
         table.validate(full=True)
     except (UnicodeDecodeError, pa.ArrowInvalid):
@@ -121,13 +144,12 @@ def _read_layer(dataset: str, layer: str, name: str) -> Content:
         facts, table = pyogrio.read_arrow(dataset, **(options := options | {"encoding": "cp1252"}))
     # Arrow is given curves as they are, and this reader makes lines of them.
     wkb = pyogrio.raw.read(dataset, columns=[], force_2d=True, **options)[2]
-    if wkb is None:
-        raise ArgumentError(f"{name} holds no shapes: a table needs the columns lon and lat, x and y, or WKT")
     columns = {each.name: table[place] for place, each in enumerate(table.schema) if not _is_geometry(each)}
     is_default = "json" in PurePosixPath(dataset).suffix.lower() and facts["crs"] in ("EPSG:4326", "EPSG:4979")
     is_undefined = '["Undefined ' in (facts["crs"] or "")[:30]  # GeoPackage's way to say that it has none.
     crs = None if is_default or is_undefined else facts["crs"]
-    return Content(shapely.from_wkb(wkb, on_invalid="fix"), columns, crs, is_default)
+    names_degrees = (options.get("X_POSSIBLE_NAMES"), options.get("Y_POSSIBLE_NAMES")) in _DEGREE_COLUMNS
+    return Content(shapely.from_wkb(wkb, on_invalid="fix"), columns, crs, is_default or names_degrees)
 
 
 def _is_geometry(field: pa.Field) -> bool:
