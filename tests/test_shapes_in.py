@@ -323,6 +323,20 @@ def test_over_the_antimeridian(db, tmp_path, crs, grid):
     assert shares(db, Point(-179.999, north / 2)) == {4: 1}
 
 
+def test_a_national_grid_on_a_map_of_the_world(db, tmp_path):
+    world = Affine(360 / 128, 0, -180, 0, -180 / 64, 90)
+    db.ingest(geotiff(tmp_path / "a.tif", quilt(), world, "EPSG:4326"), tile_size=64, workers=0)
+    assert shares(db, Point(450_000, 250_000), crs="EPSG:27700") == {1: 1}
+
+
+def test_rasters_of_one_system_on_several_continents(db, tmp_path):
+    for x, y in ((-1, 52), (-100, 40), (140, -30), (100, 60), (-60, -20)):
+        grid = Affine(1e-6, 0, x, 0, -1e-6, y)
+        db.ingest(geotiff(tmp_path / f"{x}.tif", quilt(), grid, "EPSG:4326"), tile_size=64, workers=0)
+    for shape, crs in ((box(0, 0, 7e5, 7e5), "EPSG:27700"), (box(-10, 45, 10, 60), "EPSG:4258")):
+        assert db.regions_in(shape, crs=crs).fetchall() == [(n, 1) for n in range(1, 5)]
+
+
 def test_rows_are_a_filter(survey):
     aoi, own = survey.regions_in(on_map(box(70, 1, 80, 60)), crs=UTM), ids(survey)
     east = {own[3], own[4]}

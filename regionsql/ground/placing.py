@@ -1,7 +1,6 @@
 """A map's shapes in the pixels of each raster that they meet."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +17,11 @@ from .surfaces import Tile
 
 # A straight side bends when it is reprojected, so none stays longer than this many pixels.
 _LONGEST_SIDE = 32
-# Shapes are cut off at this share of the rasters' extent beyond it. Far away, a map may have no place for them.
+# Shapes are cut off at this share of a raster's extent beyond it. Far away, a map may have no place for them.
 _MARGIN = 0.05
+# So many places across a raster, and as many down, tell where it lies in another system.
+_PROBES = 17
+_EARTH_RADIUS = 6_371_000
 # Of a pixel. A corner that was on the grid is on it again, whatever arithmetic it has been through.
 DECIMALS = 6
 
@@ -61,9 +63,10 @@ def placed(connection: DuckDBPyConnection, features: Features, images: str = "tr
     """On the rasters that meet a condition on `images`. It is an error if the shapes miss them all."""
     if not (by_crs := _rasters(connection, images)):
         raise ArgumentError("shapes have a place only on georeferenced rasters, and the library has none")
-    found = [
-        each for crs, rasters in by_crs.items() for each in _on_rasters(features, CRS.from_user_input(crs), rasters)
-    ]
+    tree, found = shapely.STRtree(features.geometries), list[Placed]()
+    for name, rasters in by_crs.items():
+        crs = CRS.from_user_input(name)
+        found += filter(None, (_on_raster(features, tree, each, crs) for each in rasters))
     if not found:
         ours = [
             _extent(np.array([each.footprint() for each in own]), CRS.from_user_input(crs))
@@ -100,19 +103,36 @@ def _mapped(shapes: np.ndarray, matrix: np.ndarray) -> np.ndarray:
     return shapely.transform(shapes, lambda points: points @ matrix[:2, :2].T + matrix[:2, 2])
 
 
-def _on_rasters(features: Features, crs: CRS, rasters: list[PlacedRaster]) -> Iterator[Placed]:
-    footprints = np.array([each.footprint() for each in rasters])
-    pixel = min(abs(np.linalg.det(each.to_map)) for each in rasters) ** 0.5
-    shapes, kept_shares = _on_map(features, crs, shapely.total_bounds(footprints), pixel)
-    parts, numbers = parts_of(shapes)
-    tree = shapely.STRtree(parts)
-    for raster, footprint in zip(rasters, footprints, strict=True):
-        near = np.sort(tree.query(footprint.buffer(pixel)))
-        in_pixels = _mapped(parts[near], np.linalg.inv(raster.to_map))
-        own, owners = parts_of(mended(shapely.transform(in_pixels, lambda points: points.round(DECIMALS))))
-        if (meets := _meet(own, raster.boxes())).any():
-            theirs = numbers[near][owners][meets]
-            yield Placed(raster, own[meets], theirs, shapely.length(own[meets]) / kept_shares[theirs])
+def _on_raster(features: Features, tree: shapely.STRtree, raster: PlacedRaster, crs: CRS) -> Placed | None:
+    """Each raster has its own cut of the shapes, since those of one system may lie continents apart."""
+    bounds = shapely.bounds(raster.footprint())
+    if (reach := _reach(bounds, crs, features.crs)) is None:
+        return None
+    numbers, shapes = _cut(tree, reach, is_in_degrees(features.crs))
+    if not len(numbers):
+        return None
+    kept_shares = _kept_shares(shapes, features.geometries[numbers], features.crs)
+    if features.crs != crs:
+        shapes = _on_map(shapes, features.crs, raster, crs)
+    in_pixels = _mapped(shapes, np.linalg.inv(raster.to_map))
+    own, owners = parts_of(mended(shapely.transform(in_pixels, lambda points: points.round(DECIMALS))))
+    if not (meets := _meet(own, raster.boxes())).any():
+        return None
+    return Placed(raster, own[meets], numbers[owners[meets]], shapely.length(own[meets]) / kept_shares[owners[meets]])
+
+
+def _reach(bounds: np.ndarray, crs: CRS, target: CRS) -> np.ndarray | None:
+    """The bounds in another system, or None if they have no place there."""
+    reach = bounds_in(target, crs, bounds)
+    if target == crs or (reach is not None and is_in_degrees(target)):
+        return reach
+    # The rim of a world map says nothing of where its inside lies in a country's grid.
+    inside = np.meshgrid(*np.linspace(bounds[:2], bounds[2:], _PROBES).T)
+    probes = [
+        *reprojected(shapely.points(*inside).ravel(), crs, target),
+        None if reach is None else shapely.box(*reach),
+    ]
+    return found if np.isfinite(found := shapely.total_bounds(probes)).all() else None
 
 
 def _meet(parts: np.ndarray, boxes: np.ndarray) -> np.ndarray:
@@ -124,46 +144,54 @@ def _meet(parts: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     return meets
 
 
-def _on_map(features: Features, crs: CRS, bounds: np.ndarray, pixel: float) -> tuple[np.ndarray, np.ndarray]:
-    """Each feature's shape as far as it is near the bounds, and the share of its lines' length that this keeps."""
-    shapes, kept_shares = features.geometries, np.ones(len(features.geometries))
-    if (reach := bounds_in(features.crs, crs, bounds)) is not None:
-        shapes = _cut(shapes, reach, is_in_degrees(features.crs))
-        for place in np.flatnonzero(~shapely.equals_exact(shapes, features.geometries) & ~shapely.is_missing(shapes)):
-            kept, whole = (
-                _line_length(each[place : place + 1], features.crs) for each in (shapes, features.geometries)
-            )
-            kept_shares[place] = kept / whole if kept else 1
-    if features.crs == crs:
-        return shapes, kept_shares
-    own = shapely.total_bounds(shapes) if reach is None else reach
-    sides = np.hypot(*(bounds[2:] - bounds[:2])) / (_LONGEST_SIDE * pixel)
-    if (longest := np.hypot(*(own[2:] - own[:2])) / sides) > 0:
-        shapes = shapely.segmentize(shapes, longest)
-    shapes = reprojected(shapes, features.crs, crs)
+def _kept_shares(cut: np.ndarray, wholes: np.ndarray, crs: CRS) -> np.ndarray:
+    """Of the length of each shape's lines."""
+    shares = np.ones(len(cut))
+    is_mixed = shapely.get_type_id(wholes) == shapely.GeometryType.GEOMETRYCOLLECTION
+    for place in np.flatnonzero(
+        (is_mixed | (shapely.get_dimensions(wholes) == LINE)) & ~shapely.equals_exact(cut, wholes)
+    ):
+        if kept := _line_length(cut[place : place + 1], crs):
+            shares[place] = kept / _line_length(wholes[place : place + 1], crs)
+    return shares
+
+
+def _on_map(shapes: np.ndarray, source: CRS, raster: PlacedRaster, crs: CRS) -> np.ndarray:
+    pixel = abs(np.linalg.det(raster.to_map)) ** 0.5 * _unit_in_metres(crs)
+    shapes = reprojected(shapely.segmentize(shapes, _LONGEST_SIDE * pixel / _unit_in_metres(source)), source, crs)
     if is_in_degrees(crs):  # A raster may count its longitudes on past 180.
-        middle = (bounds[0] + bounds[2]) / 2
+        middle = raster.footprint().centroid.x
         shapes = shapely.transform(shapes, lambda points: points - np.rint((points[:, :1] - middle) / 360) * [360, 0])
-    return mended(shapes), kept_shares
+    return shapes
 
 
-def _cut(shapes: np.ndarray, bounds: np.ndarray, are_degrees: bool) -> np.ndarray:
-    """What lies in and around the bounds, or None. In degrees, that is also what lies a lap to the east or the west."""
+def _unit_in_metres(crs: CRS) -> float:
+    """That of an angle along a meridian."""
+    return float(crs.units_factor[1] * (_EARTH_RADIUS if crs.is_geographic else 1))
+
+
+def _cut(tree: shapely.STRtree, bounds: np.ndarray, are_degrees: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The places of the shapes in and around the bounds, and what lies there of each.
+
+    In degrees, that is also what lies a lap to the east or the west.
+    """
     margin = _MARGIN * (bounds[2:] - bounds[:2])
     if are_degrees:
         margin[0] = min(margin[0], max(0, (360 - bounds[2] + bounds[0]) / 2))
-    box, found = shapely.box(*(bounds[:2] - margin), *(bounds[2:] + margin)), np.full(len(shapes), None)
-    tree = shapely.STRtree(shapes)
-    for lap in (0, 360, -360) if are_degrees else (0,):
-        near = tree.query(there := translate(box, lap))
-        pieces, is_beyond = shapes[near], ~shapely.covers(there, shapely.envelope(shapes[near]))
+    box = shapely.box(*(bounds[:2] - margin), *(bounds[2:] + margin))
+    laps = {lap: tree.query(translate(box, lap)) for lap in ((0, 360, -360) if are_degrees else (0,))}
+    numbers = np.unique(np.concatenate(list(laps.values())))
+    found = np.full(len(numbers), None)
+    for lap, near in laps.items():
+        there, pieces, places = translate(box, lap), tree.geometries[near], np.searchsorted(numbers, near)
+        is_beyond = ~shapely.covers(there, shapely.envelope(pieces))
         pieces[is_beyond] = shapely.intersection(pieces[is_beyond], there)
         if lap:
             pieces = _mapped(pieces, np.array([[1, 0, -lap], [0, 1, 0]]))
-            is_second = ~shapely.is_missing(found[near])
-            pieces[is_second] = shapely.union(pieces[is_second], found[near][is_second])
-        found[near] = pieces
-    return found
+            is_second = ~shapely.is_missing(found[places])
+            pieces[is_second] = shapely.union(pieces[is_second], found[places][is_second])
+        found[places] = pieces
+    return numbers, found
 
 
 def _line_length(shape: np.ndarray, crs: CRS) -> float:
