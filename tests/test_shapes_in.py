@@ -403,6 +403,24 @@ def test_parcels_become_objects(own_survey, tmp_path):
     assert pyogrio.list_layers(db.export(tmp_path / "out.gpkg", layer="parcels"))[0][0] == "objects"
 
 
+def test_a_changed_file_leaves_nothing_on_a_raster_that_it_no_longer_meets(own_survey, tmp_path):
+    db = own_survey
+    for x in (1000, 2000):
+        db.ingest(geotiff(tmp_path / f"{x}.tif", quilt(), GRID * Affine.translation(x, 0)), tile_size=64, workers=0)
+    plots = {"west": box(1, 1, 9, 9), "sold": box(1001, 1, 1009, 9), "noted": box(1071, 1, 1079, 9)}
+    path = write(tmp_path / "old.geojson", plots.values(), label=list(plots))
+    db.add_objects(path, "plots")
+    db.add_objects(path := path.rename(tmp_path / "a.geojson"), "plots")
+    db.add_objects(write(tmp_path / "b.geojson", [box(2001, 1, 2009, 9)], label=["other file"]), "plots")
+    db.tag("FROM objects WHERE class = 'noted'", "mine")
+    path.unlink()
+    report = db.add_objects(write(path, [plots["west"]], label=["west"]), "plots")
+    assert (report.removed, report.kept, report.errors) == (1, 1, {})
+    assert column(db, "SELECT class FROM objects ORDER BY 1") == ["noted", "other file", "west"]
+    assert db.add_objects(path, "plots").images == 0
+    assert db.check() == []
+
+
 def test_a_large_shape_is_drawn_in_bands(own_survey, monkeypatch):
     monkeypatch.setattr("regionsql.annotations.burning._BAND_PIXELS", 500)
     own_survey.add_objects(on_map(shape := Point(64.1, 30.2).buffer(50)), crs=UTM)
@@ -414,7 +432,7 @@ def test_too_many_parcels_in_a_tile(own_survey, monkeypatch):
     points = [on_map(Point(x, 1)) for x in (1, 2, 70, 3)]
     assert own_survey.add_objects(points[:3], crs=UTM).added == 3
     [reason] = own_survey.add_objects(points, crs=UTM).errors.values()
-    assert "smaller tile_size" in reason
+    assert "tile_size below 64" in reason
     assert one(own_survey, "SELECT count(*) FROM objects") == 3
 
 

@@ -21,7 +21,7 @@ def burnt(objects: Objects, faults: list[str]) -> list[Found]:
     """`faults` gains those that are left out."""
     assert objects.size
     frame, found = Window(0, 0, *objects.size), []
-    parts = parts_of(shapely.from_wkb([each.data for each in objects.shapes]))
+    parts = parts_of(shapely.from_wkb(np.array([each.data for each in objects.shapes], object)))
     starts = np.searchsorted(parts.owners, np.arange(len(objects.shapes) + 1))
     with rasterio.Env():  # Or each shape would start one.
         for shape, start, end in zip(objects.shapes, starts, starts[1:], strict=False):

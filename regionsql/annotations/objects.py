@@ -56,11 +56,8 @@ class Objects(NamedTuple):
     panoptic: Path | None = None
     # False where the format does not say whether they follow EXIF's turn.
     are_upright: bool = True
-
-    @property
-    def are_from_map(self) -> bool:
-        """These were placed by their coordinates, so they fit a raster whatever its name and its edits."""
-        return bool(self.shapes) and self.shapes[0].form == "geometry"
+    # These were placed by their coordinates, so they fit a raster whatever its name and its edits.
+    are_from_map: bool = False
 
 
 @dataclass(eq=False, slots=True)

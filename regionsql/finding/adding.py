@@ -104,7 +104,8 @@ def _add_shapes(
 
     started, settings = time.monotonic(), _settings(options)
     usual = reading.shapes_layer or (path_to_text(Path(given).stem) if is_path(given) else ADDED)
-    job = Import(connection, layer_name(usual if layer is None else layer), settings, {}, restores=True)
+    origin = repr((Path(given).expanduser().resolve().as_posix(), reading.shapes_layer)) if is_path(given) else None
+    job = Import(connection, layer_name(usual if layer is None else layer), settings, {}, restores=True, origin=origin)
     features = read_features(given, reading.crs, reading.shapes_layer)
     report = job.run(paired_by_place(connection, features, reading.by, settings.classes, job.report), workers, progress)
     report.seconds = time.monotonic() - started

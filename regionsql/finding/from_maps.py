@@ -43,9 +43,8 @@ def _objects(on_raster: Placed, names: list[str | None], classes: Sequence[str] 
         on_raster.parts if len(numbers) == len(owners) else shapely.geometrycollections(on_raster.parts, indices=owners)
     )
     shapes = zip(numbers.tolist(), shapely.to_wkb(wholes), strict=True)
-    return Objects(
-        [Shape(number, names[number], "geometry", wkb).named(classes) for number, wkb in shapes], on_raster.raster.size
-    )
+    named = [Shape(number, names[number], "geometry", wkb).named(classes) for number, wkb in shapes]
+    return Objects(named, on_raster.raster.size, are_from_map=True)
 
 
 def _class_names(features: Features, by: str | None) -> list[str | None]:

@@ -1,10 +1,11 @@
 """Storing annotations as the objects of a layer, for the images that they have been paired with."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..annotations.frame import Frame
 from ..annotations.masks_of_shapes import found_in, turned
 from ..annotations.objects import Annotation, Objects
 from ..annotations.stacks import prepared_mask
+from ..db.statements import among
 from ..db.transactions import transaction
 from ..errors import ArgumentError, ImageError
 from ..objects.layers import (
@@ -22,6 +24,8 @@ from ..objects.layers import (
     drop_renamed_categories,
     layers,
     record,
+    sources,
+    words_of,
 )
 from ..objects.replacing import Sighting
 from ..objects.rows import described
@@ -47,6 +51,8 @@ from .writer import ObjectReport, Writer
 _WORTH_WORKERS = 300
 # The same for a map's shapes, of which one raster may have any number.
 _SHAPES_WORTH_WORKERS = 3000
+# The word of `layer_images.source` that tells which vector file a raster's objects are from.
+_ORIGIN = "map"
 
 
 class _Given(NamedTuple):
@@ -82,6 +88,7 @@ class Import:
     """`orientations` says how EXIF turned those blobs of which that is known.
 
     One that `restores` brings back what the user has removed, even from annotations that have not changed.
+    `origin` names the vector file that they are from. A raster that had objects from it, and now gets none, loses them.
     """
 
     def __init__(
@@ -92,6 +99,7 @@ class Import:
         orientations: Mapping[str, int],
         *,
         restores: bool,
+        origin: str | None = None,
     ) -> None:
         self._connection, self._settings, self._orientations = connection, settings, orientations
         # By path, why a file's annotations no longer lead to where their objects are. Those are left alone.
@@ -100,10 +108,13 @@ class Import:
         if self._layer.detector:
             raise ArgumentError(f"the layer {layer!r} is filled by detect: give these objects another layer")
         self._imported, self.report = Imported(connection, layer, restores), ObjectReport(layer=layer)
+        self._origin = origin and hashlib.sha256(origin.encode()).hexdigest()[:16]
+        recorded = sources(connection, layer) if origin else {}
+        self._from_origin = {key for key, source in recorded.items() if words_of(source).get(_ORIGIN) == self._origin}
 
     def run(self, paired: Mapping[str, Annotation], workers: int, progress: Progress) -> ObjectReport:
         """`paired` is by path."""
-        pending, layer = list(self._pending(paired)), self._layer
+        pending, layer = list(self._pending({**self._emptied(), **paired})), self._layer
         for categories in {id(each.categories): each.categories for each in paired.values()}.values():
             layer = layer.with_categories(categories)
         writer, jobs = (
@@ -132,6 +143,14 @@ class Import:
                 drop_renamed_categories(self._connection, layer)
         return self.report
 
+    def _emptied(self) -> dict[str, Annotation]:
+        """No shapes, for each raster that has been given those of the origin."""
+        theirs = f"SELECT DISTINCT path FROM images WHERE {among('image_id', list(self._from_origin))} AND NOT missing"
+        none = Objects([], (0, 0), are_from_map=True)
+        return {
+            path: Annotation(path, [PurePath(path)], none) for (path,) in self._connection.execute(theirs).fetchall()
+        }
+
     def _pending(self, paired: Mapping[str, Annotation]) -> Iterator[_Given]:
         """Those that their files have not got yet."""
         readable = list(self._readable(paired))
@@ -140,7 +159,8 @@ class Import:
             file, digests = given.file, given.digests
             if reason := self._why_astray(given, by_path):
                 self.astray[file.path] = reason
-            if reason or self._imported.has(file, digests):
+            has_origin = not self._origin or self._from_origin.issuperset(file.image_ids)
+            if reason or (has_origin and self._imported.has(file, digests)):
                 self.report.unchanged += len(file.image_ids)
             else:
                 yield given
@@ -178,6 +198,7 @@ class Import:
         if faults:
             self.report.warnings[path] = annotation.left_out(faults)
         source, is_put_back = given.digests.source(given.file), self._imported.is_put_back(given.file, given.digests)
+        source += f" {_ORIGIN}={self._origin}" if self._origin else ""
         given_name = None if annotation.given_id is None or annotation.title == path else annotation.title
         for image_id in places:
             own = by_image[image_id]
@@ -241,6 +262,7 @@ def _shared_out(
             continue
         by_image[home].append(_moved(each, -places[home].x, -places[home].y))
     if (most := max(map(len, by_image.values()), default=0)) > MAX_OBJECTS:
-        advice = ", or in a tile: share them among layers, or ingest with a smaller tile_size" * is_raster
+        side = boxes[:, 2:].max()  # A fine cut has smaller tiles than the setting says.
+        advice = f", or in a tile: share them among layers, or ingest with a tile_size below {side}" * is_raster
         raise ImageError(f"has {most:,} objects, and a layer takes {MAX_OBJECTS:,} in an image{advice}")
     return by_image
