@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import duckdb
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pyogrio
 import pytest
 import rasterio
@@ -419,6 +420,16 @@ def test_a_changed_file_leaves_nothing_on_a_raster_that_it_no_longer_meets(own_s
     assert column(db, "SELECT class FROM objects ORDER BY 1") == ["noted", "other file", "west"]
     assert db.add_objects(path, "plots").images == 0
     assert db.check() == []
+
+
+def test_blanks_and_nan_are_no_class(own_survey, tmp_path):
+    for number, (labels, expected) in enumerate([([2.0, np.nan], ["2", None]), ([" oak ", " "], ["oak", None])]):
+        columns = {"class": ["", " "], "label": labels}
+        table = pa.table(columns | {"geometry": [on_map(Point(x, 1), "EPSG:4326").wkb for x in (1, 5)]})
+        geo = {"primary_column": "geometry", "columns": {"geometry": {"encoding": "WKB"}}}
+        pq.write_table(table.replace_schema_metadata({"geo": json.dumps(geo)}), path := tmp_path / f"{number}.parquet")
+        own_survey.add_objects(path)
+        assert column(own_survey, f"SELECT class FROM objects WHERE layer = '{number}' ORDER BY mask_value") == expected
 
 
 def test_a_large_shape_is_drawn_in_bands(own_survey, monkeypatch):

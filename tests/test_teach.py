@@ -123,7 +123,11 @@ def test_examples_from_rows(fields):
     fields.execute("CREATE TABLE plots (region_id BIGINT, cover DOUBLE, share DOUBLE, note VARCHAR)")
     fields.executemany("INSERT INTO plots VALUES (?, ?, ?, 'x')", rows)
     expected = dict.fromkeys(blue, "7") | dict.fromkeys(green, "2") | dict.fromkeys(red)
-    for examples, by in (("FROM plots", "COVER"), (fields.sql("SELECT * EXCLUDE (note) FROM plots"), None)):
+    for examples, by in (
+        ("FROM plots", "COVER"),
+        (fields.sql("SELECT * EXCLUDE (note) FROM plots"), None),
+        ("SELECT *, ' ' AS class, coalesce(cover, 'NaN') AS label FROM plots", None),
+    ):
         assert {row.region_id: row.class_ for row in fields.classify(examples, by=by)} == expected
     for examples, by, cause in (
         ("FROM plots", None, "say with by which column holds the class: they have cover, note"),
@@ -131,6 +135,7 @@ def test_examples_from_rows(fields):
         ("FROM plots WHERE cover IS NULL", "cover", "no example has a value"),
         ("SELECT region_id, cover FROM plots", None, "both"),
         ({"a": [1]}, "cover", "must be rows"),
+        ("SELECT 1 AS region_id, range AS name FROM range(1001)", None, "name has 1,001 different values"),
     ):
         with pytest.raises(ArgumentError, match=cause):
             fields.classify(examples, by=by)

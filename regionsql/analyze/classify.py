@@ -19,11 +19,10 @@ from ..udfs.cues import SPECTRUM
 from ..udfs.cues.place import CENTROID
 from ..udfs.tables import REGIONS
 from .by_words import WordScores
-from .examples import Given
+from .examples import MAX_EXAMPLES, Given
 from .features import Describer, Rows, embeddings_in
 from .learner import Learner
 
-MAX_EXAMPLES = 1000
 TO_LABEL = 20
 # How many regions are sampled for their mean distance, and the least that this is taken to be.
 _SAMPLE, _LEAST_SPREAD = 500, 0.3

@@ -8,12 +8,13 @@ from duckdb import DuckDBPyRelation
 from ..db.statements import identifier
 from ..errors import ArgumentError
 from ..search.text import Text
-from ..storage.named_rows import region_ids
+from ..storage.named_rows import CLASS_COLUMNS, KEYS, region_ids
 from ..udfs.tables import REGIONS
 from .chosen import Chosen
 
-_USUAL_COLUMNS = ("class", "label", "tag", "name")
-_NO_CLASSES = ("region_id", "region_ids", "image_id", "share")
+_NO_CLASSES = (*KEYS, "share")
+# The learner takes one of each class at least, and its work grows with the cube of their number.
+MAX_EXAMPLES = 1000
 
 
 class Given(NamedTuple):
@@ -24,24 +25,38 @@ class Given(NamedTuple):
     shares: Mapping[int, float] | None = None
 
 
+def _label(rows: DuckDBPyRelation, name: str) -> str:
+    """SQL for a column as text. Whole numbers are written as such, so that a map of the classes has those values."""
+    column = identifier(name)
+    if rows.types[rows.columns.index(name)].id in ("float", "double", "decimal"):
+        column = f"if(isnan({column}), NULL, {column})"
+        if not _has_any(rows, f"{column} IS DISTINCT FROM TRY_CAST({column} AS BIGINT)"):
+            return f"{column}::BIGINT::VARCHAR"
+    return f"nullif(trim({column}::VARCHAR), '')"
+
+
+def _has_any(rows: DuckDBPyRelation, condition: str) -> bool:
+    return bool(rows.filter(condition).limit(1).fetchall())
+
+
 def _class_column(rows: DuckDBPyRelation, by: Any) -> str:
     columns = {name.lower(): name for name in rows.columns if name.lower() not in _NO_CLASSES}
-    wanted = [*_USUAL_COLUMNS, *(columns if len(columns) == 1 else ())] if by is None else [str(by).lower()]
-    if found := next(filter(None, map(columns.get, wanted)), None):
+    if by is not None:
+        found = columns.get(str(by).lower())
+    elif len(columns) == 1:
+        [found] = columns.values()
+    else:
+        usual = filter(None, map(columns.get, CLASS_COLUMNS))
+        found = next((name for name in usual if _has_any(rows, f"{_label(rows, name)} IS NOT NULL")), None)
+    if found:
         return found
     asked = "say with by which column holds the class" if by is None else f"the examples have no column {by!r}"
     raise ArgumentError(f"{asked}: they have {', '.join(columns.values()) or 'none but their ids'}")
 
 
 def by_class(rows: DuckDBPyRelation, by: Any) -> dict[str, Given]:
-    """A row with no class is no example. Whole numbers are written as such, so that a map of the classes has those values."""
-    name = _class_column(rows, by)
-    column, kind = identifier(name), rows.types[rows.columns.index(name)].id
-    is_number = kind in ("float", "double", "decimal")
-    if is_number and not rows.filter(f"{column} IS DISTINCT FROM TRY_CAST({column} AS BIGINT)").limit(1).fetchall():
-        label = f"{column}::BIGINT::VARCHAR"
-    else:
-        label = f"nullif(trim({column}::VARCHAR), '')"
+    """A row with no class is no example."""
+    label = _label(rows, name := _class_column(rows, by))
     has_shares = "share" in map(str.lower, rows.columns)
     each = rows.project(
         f"{label} AS name, unnest({region_ids(rows)}) AS id, {'share' if has_shares else 1}::DOUBLE AS part"
@@ -54,6 +69,11 @@ def by_class(rows: DuckDBPyRelation, by: Any) -> dict[str, Given]:
         found.setdefault(own, {})[region_id] = share
     if not found:
         raise ArgumentError(f"no example has a value in the column {name}")
+    if len(found) > MAX_EXAMPLES:
+        raise ArgumentError(
+            f"the column {name} has {len(found):,} different values, and classify takes {MAX_EXAMPLES:,} classes at most: "
+            "say with by which column holds the class"
+        )
     return {
         own: Given(Chosen(REGIONS, list(shares)), (), shares if has_shares else None) for own, shares in found.items()
     }

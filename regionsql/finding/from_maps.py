@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import PurePath
 
 import numpy as np
+import pyarrow as pa
 import shapely
 from duckdb import DuckDBPyConnection
 
@@ -12,9 +13,8 @@ from ..annotations.objects import Annotation, Objects, Shape
 from ..annotations.stacks import class_name
 from ..errors import ArgumentError
 from ..ground.placing import Placed, placed
+from ..storage.named_rows import CLASS_COLUMNS
 from .writer import ObjectReport
-
-_CLASS_COLUMNS = ("class", "label", "name")
 
 
 def paired_by_place(
@@ -49,12 +49,16 @@ def _objects(on_raster: Placed, names: list[str | None], classes: Sequence[str] 
 
 def _class_names(features: Features, by: str | None) -> list[str | None]:
     columns = {name.lower(): column for name, column in features.columns.items()} | features.columns
-    if by is None:
-        # KML gives every feature a name, filled or not.
-        filled = (name for name in _CLASS_COLUMNS if name in columns and columns[name].null_count < len(columns[name]))
-        if (by := next(filled, None)) is None:
-            return [None] * len(features.geometries)
+    if by is None:  # KML gives every feature a name, filled or not.
+        usual = (_as_names(columns[name]) for name in CLASS_COLUMNS if name in columns)
+        return next(filter(any, usual), [None] * len(features.geometries))
     if (column := columns.get(by, columns.get(str(by).lower()))) is None:
         others = f"Its columns are {', '.join(features.columns)}" if features.columns else "It has none"
         raise ArgumentError(f"{features.title} has no column {by!r:.60}. {others}")
-    return [None if each in (None, "") else class_name(each) for each in column.to_pylist()]
+    return _as_names(column)
+
+
+def _as_names(column: pa.Array | pa.ChunkedArray) -> list[str | None]:
+    """NaN is no class, and nor is blank text."""
+    values = zip(column.to_pylist(), column.is_null(nan_is_null=True).to_pylist(), strict=True)
+    return [None if is_null else class_name(each).strip() or None for each, is_null in values]

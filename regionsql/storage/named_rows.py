@@ -15,6 +15,8 @@ from ..udfs.tables import REGIONS, Table
 KEYS = ("region_id", "region_ids", "image_id")
 # Columns that say how sure a row's class is. The first, as classify gives it, goes before a detector's.
 SCORES = ("confidence", "score")
+# Where the class of a shape or of an example is sought, if the user names no column. The first that is filled holds it.
+CLASS_COLUMNS = ("class", "label", "tag", "name")
 
 
 def region_ids(rows: DuckDBPyRelation) -> str:
