@@ -15,8 +15,7 @@ from ..db.statements import identifier
 from ..db.types import INTEGERS
 from ..errors import ArgumentError
 from ..format.layout import Layout
-from ..ground.columns import columns_of
-from ..storage.named_rows import KEYS, SCORES, region_ids
+from ..storage.named_rows import KEYS, SCORES, columns_of, region_ids
 from .columns import our_columns
 from .tabular import is_nested
 

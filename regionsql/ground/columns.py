@@ -4,32 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple, Self
 
 import numpy as np
-import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
-from ..db.ids import only, unknown_id
 from ..errors import LibraryError
 from ..format.layout import Layout
+from ..storage.named_rows import Ids, columns_of
 from ..storage.stored_objects import in_images
-from ..udfs.tables import REGIONS, Table
-
-Ids = Sequence[int] | np.ndarray
-
-
-def columns_of(connection: DuckDBPyConnection, ids: Ids, columns: str, of_objects: str | None = None) -> pa.Table:
-    """A row for each id, in their order. The SQL is as for `look_up`."""
-
-    def fetched(table: Table, sql: str, wanted: np.ndarray) -> pa.Table:
-        return connection.sql(f"SELECT region_id, {sql} FROM {only(table, wanted)} AS regions").to_arrow_table()
-
-    found = fetched(REGIONS, columns, ids := np.asarray(ids, np.int64))
-    if len(others := ids[~np.isin(ids, found[0].to_numpy())]):
-        objects = fetched(Layout.of(connection).objects, of_objects or columns, others)
-        if len(absent := np.setdiff1d(others, objects[0].to_numpy())):
-            raise unknown_id(REGIONS, int(absent[0]))
-        found = pa.concat_tables([found, objects.rename_columns(found.column_names).cast(found.schema)])
-    order = np.argsort(known := found[0].to_numpy())
-    return found.remove_column(0).take(order[np.searchsorted(known, ids, sorter=order)])
 
 
 def place_sql(connection: DuckDBPyConnection) -> str:

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from ..udfs.describe.tracing import Corners, corners_of, starts_of
+from ..udfs.describe.tracing import Corners, corners_of
 from ..udfs.objects.mask import Mask
+from ..udfs.records import starts_of
 from .surfaces import Tile
 
 

@@ -14,12 +14,14 @@ from duckdb import DuckDBPyConnection
 from rasterio.crs import CRS
 
 from ..db.statements import among
+from ..storage.named_rows import columns_of
 from ..udfs.describe.globe import to_globe
 from ..udfs.describe.outlines import LONGEST_SIDE, multipolygons
-from ..udfs.describe.tracing import Corners, Shapes, all_corners, starts_of, trace, with_short_sides
+from ..udfs.describe.tracing import Corners, Shapes, all_corners, trace, with_short_sides
 from ..udfs.imaging.encode import decode_labels
 from ..udfs.imaging.picture import WORKING_SIDE
-from .columns import Places, columns_of, grouped, label_maps
+from ..udfs.records import starts_of
+from .columns import Places, grouped, label_maps
 from .corners import corners_of_mask, corners_on_surface
 from .masks import Masks
 from .patches import members

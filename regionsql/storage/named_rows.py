@@ -1,9 +1,11 @@
 """The regions, objects and images that a query's rows name."""
 
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Callable, Collection, Sequence
+from itertools import chain
+from typing import Any, TypeVar
 
 import numpy as np
+import pyarrow as pa
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from ..db.ids import only, unknown_id
@@ -11,6 +13,9 @@ from ..db.types import INTEGERS, items_of
 from ..errors import ArgumentError
 from ..format.layout import Layout
 from ..udfs.tables import REGIONS, Table
+
+Ids = Sequence[int] | np.ndarray
+_Rows = TypeVar("_Rows")
 
 KEYS = ("region_id", "region_ids", "image_id")
 # Columns that say how sure a row's class is. The first, as classify gives it, goes before a detector's.
@@ -48,6 +53,28 @@ def by_row(rows: DuckDBPyRelation, *values: str) -> list[tuple[Any, ...]]:
     return found
 
 
+def _in_either_table(
+    connection: DuckDBPyConnection,
+    ids: np.ndarray,
+    columns: str,
+    of_objects: str | None,
+    fetch: Callable[[str], tuple[Ids, _Rows]],
+) -> list[_Rows]:
+    """The rows of the regions, and then those of any objects. `fetch` runs a query, and also gives its first column."""
+
+    def fetched(table: Table, sql: str, wanted: np.ndarray) -> tuple[np.ndarray, _Rows]:
+        found, rows = fetch(f"SELECT region_id, {sql} FROM {only(table, wanted)} AS regions")
+        return np.setdiff1d(wanted, found), rows
+
+    others, regions = fetched(REGIONS, columns, ids)
+    if not len(others):
+        return [regions]
+    absent, objects = fetched(Layout.of(connection).objects, of_objects or columns, others)
+    if len(absent):
+        raise unknown_id(REGIONS, int(absent[0]))
+    return [regions, objects]
+
+
 def look_up(
     connection: DuckDBPyConnection, value: str, ids: Collection[int], of_objects: str | None = None
 ) -> list[tuple[int, Any]]:
@@ -56,13 +83,23 @@ def look_up(
     In the SQL, either goes by the name `regions`. `of_objects` takes the place of `value` for an object.
     """
 
-    def fetched(table: Table, sql: str, wanted: Collection[int]) -> list[tuple[int, Any]]:
-        rows = only(table, np.array(sorted(wanted)))
-        return connection.execute(f"SELECT region_id, {sql} FROM {rows} AS regions").fetchall()
+    def fetch(query: str) -> tuple[Ids, list[tuple[int, Any]]]:
+        rows = connection.execute(query).fetchall()
+        return [region_id for region_id, _ in rows], rows
 
-    found = fetched(REGIONS, value, ids)
-    if others := set(ids).difference(region_id for region_id, _ in found):
-        found += (objects := fetched(Layout.of(connection).objects, of_objects or value, others))
-        if absent := others.difference(region_id for region_id, _ in objects):
-            raise unknown_id(REGIONS, min(absent))
-    return found
+    return list(chain(*_in_either_table(connection, np.fromiter(ids, np.int64), value, of_objects, fetch)))
+
+
+def columns_of(connection: DuckDBPyConnection, ids: Ids, columns: str, of_objects: str | None = None) -> pa.Table:
+    """As `look_up`, for any number of ids and columns: a row for each id, in their order."""
+
+    def fetch(query: str) -> tuple[Ids, pa.Table]:
+        rows = connection.sql(query).to_arrow_table()
+        return rows[0].to_numpy(), rows
+
+    regions, *objects = _in_either_table(connection, ids := np.asarray(ids, np.int64), columns, of_objects, fetch)
+    found = pa.concat_tables(
+        [regions, *(each.rename_columns(regions.column_names).cast(regions.schema) for each in objects)]
+    )
+    order = np.argsort(known := found[0].to_numpy())
+    return found.remove_column(0).take(order[np.searchsorted(known, ids, sorter=order)])
