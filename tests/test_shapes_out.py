@@ -89,3 +89,10 @@ def test_a_geotiff_spans_the_rasters_of_its_rows(db, tmp_path):
         with rasterio.open(db.export(tmp_path / "c.tif", where=where, overwrite=True)) as raster:
             assert (raster.transform, raster.shape) == (GRID * Affine.translation(x, 0), (64, width))
             assert raster.read(1).all()
+
+
+def test_yolo_refuses_a_stack(db, tmp_path):
+    db.ingest([geotiff(tmp_path / f"b{n}.tif", quilt()[..., n], GRID) for n in range(3)], stack=True, workers=0)
+    with pytest.raises(ArgumentError, match="no trainer reads"):
+        db.export(tmp_path / "set", format="yolo")
+    assert not (tmp_path / "set").exists()
