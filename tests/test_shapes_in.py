@@ -220,6 +220,17 @@ def test_empty_layers_are_no_choice(survey, tmp_path):
     assert shares(survey, tmp_path / "a.gpx") == {3: 1}
 
 
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_ids_that_repeat_or_fall_keep_their_rows(survey, tmp_path):
+    features = [
+        {"type": "Feature", "properties": {"id": n}, "geometry": on_map(Point(at), "EPSG:4326").__geo_interface__}
+        for n, at in ((7, (70, 1)), (7, (1, 60)), (3, (1, 1)))
+    ]
+    (tmp_path / "a.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    own = ids(survey)
+    assert survey.regions_in(tmp_path / "a.geojson").fetchall() == [(own[3], 1, 7), (own[2], 1, 7), (own[1], 1, 3)]
+
+
 def test_geojson_with_sorted_keys_is_no_coco(own_survey, tmp_path):
     shape = on_map(Point(20, 20).buffer(9, quad_segs=60), "EPSG:4326").__geo_interface__
     whole = {"type": "FeatureCollection", "features": [{"type": "Feature", "properties": {}, "geometry": shape}]}

@@ -49,7 +49,7 @@ def read_vector_file(path: Path, layer: str | None, is_projected: bool) -> Conte
         if path.suffix.lower() in PARQUET_SUFFIXES:
             return _read_geoparquet(path, name)
         with offline(), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Measured|HTTP")
+            warnings.filterwarnings("ignore", "Measured|HTTP|Several features with id")
             return _read_layer(*_chosen_layer(_datasets(path, name), layer, name), name, is_projected)
     except (DataSourceError, DataLayerError, zipfile.BadZipFile, pa.ArrowException, OSError, ValueError) as error:
         if isinstance(error, ArgumentError):
