@@ -9,6 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import duckdb
 import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pyogrio
 import pytest
 import rasterio
@@ -194,6 +195,50 @@ def test_tables_and_curves(survey, tmp_path):
     assert shares(survey, tmp_path / "b.csv", crs=UTM) == pytest.approx({1: np.pi * 100 / 2048}, rel=0.01)
 
 
+@pytest.mark.parametrize(
+    ("text", "crs", "region"),
+    [
+        ("x,lat,lon,y\n500015,45.153,3.015,4999985", UTM, 1),
+        ("x,lat,lon,y\n500015,45.153,3.015,4999985", None, 3),
+        ("Easting;Northing\n500015,5;4999985,5", UTM, 1),
+        ("x,y,geometry\n0,0,POINT (500015 4999985)", UTM, 1),
+        ("x,y,WKT\n0,0,POINT (500015 4999985)", UTM, 1),
+    ],
+)
+def test_the_columns_that_place_a_table(survey, tmp_path, text, crs, region):
+    (tmp_path / "a.csv").write_text(f"{text}\n")
+    assert shares(survey, tmp_path / "a.csv", crs=crs) == {region: 1}
+
+
+def test_a_late_value_of_another_type_is_kept(survey, tmp_path):
+    (tmp_path / "a.csv").write_text("x,y,plot,note\n" + f"0,0,1,{'a' * 1000}\n" * 1100 + "500015,4999985,12a,\n")
+    assert survey.regions_in(tmp_path / "a.csv", crs=UTM)[0].plot == "12a"
+
+
+def test_empty_layers_are_no_choice(survey, tmp_path):
+    (tmp_path / "a.gpx").write_text('<?xml version="1.0"?><gpx version="1.1"><wpt lat="45.153" lon="3.015"/></gpx>')
+    assert shares(survey, tmp_path / "a.gpx") == {3: 1}
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_ids_that_repeat_or_fall_keep_their_rows(survey, tmp_path):
+    features = [
+        {"type": "Feature", "properties": {"id": n}, "geometry": on_map(Point(at), "EPSG:4326").__geo_interface__}
+        for n, at in ((7, (70, 1)), (7, (1, 60)), (3, (1, 1)))
+    ]
+    (tmp_path / "a.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    own = ids(survey)
+    assert survey.regions_in(tmp_path / "a.geojson").fetchall() == [(own[3], 1, 7), (own[2], 1, 7), (own[1], 1, 3)]
+
+
+def test_geojson_with_sorted_keys_is_no_coco(own_survey, tmp_path):
+    shape = on_map(Point(20, 20).buffer(9, quad_segs=60), "EPSG:4326").__geo_interface__
+    whole = {"type": "FeatureCollection", "features": [{"type": "Feature", "properties": {}, "geometry": shape}]}
+    for name, content in (("a.json", whole), ("b.json", shape)):
+        (tmp_path / name).write_text(json.dumps(content, sort_keys=True))
+        assert own_survey.add_objects(tmp_path / name).added == 1
+
+
 def test_what_a_file_lacks(survey, tmp_path):
     path = write(tmp_path / "a.shp", [Point(1, 1)], n=[1])
     path.with_suffix(".prj").unlink()
@@ -223,6 +268,7 @@ def test_what_a_file_lacks(survey, tmp_path):
         (7, {}, "is none"),
         ([], {}, "holds no shapes"),
         ("absent.shp", {}, "is not there"),
+        pytest.param("POLYGON ((" + "3 45," * 500, {}, "is not there", id="cut-off WKT"),
         ("POINT (3 45)", {"layer": "trees"}, "no layer of objects"),
     ],
 )
@@ -265,11 +311,12 @@ def test_no_file_leads_to_the_network(survey, tmp_path, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}/a.geojson"
-        for prefix in ("", "/vsicurl/", "/vsicurl_streaming/", "WFS:"):
+        for prefix in ("", "/vsicurl/", "/vsicurl_streaming/", "WFS:", "/vsicurl?proxy=&amp;url="):
             with pytest.raises(ArgumentError):
                 survey.regions_in(vrt(prefix + address))
-        with pytest.raises(ArgumentError, match="no coordinate system"):
-            survey.regions_in({"type": "Point", "coordinates": [1, 2], "crs": {"properties": {"name": address}}})
+        for name in (address, f"ESRI::{address}", f"ESRI::/vsicurl/{address}"):
+            with pytest.raises(ArgumentError, match="no coordinate system"):
+                survey.regions_in({"type": "Point", "coordinates": [1, 2], "crs": {"properties": {"name": name}}})
         server.shutdown()
     assert asked == []
     assert shares(survey, vrt(write(tmp_path / "a.shp", [Point(1, 1)], n=[1]))) == {1: 1}
@@ -286,6 +333,20 @@ def test_over_the_antimeridian(db, tmp_path, crs, grid):
     for shape in (split, box(179, north, 181, 1), box(179, north, -179, 1), box(-180, north, 180, 1)):
         assert shares(db, shape) == {1: 1, 3: 1}
     assert shares(db, Point(-179.999, north / 2)) == {4: 1}
+
+
+def test_a_national_grid_on_a_map_of_the_world(db, tmp_path):
+    world = Affine(360 / 128, 0, -180, 0, -180 / 64, 90)
+    db.ingest(geotiff(tmp_path / "a.tif", quilt(), world, "EPSG:4326"), tile_size=64, workers=0)
+    assert shares(db, Point(450_000, 250_000), crs="EPSG:27700") == {1: 1}
+
+
+def test_rasters_of_one_system_on_several_continents(db, tmp_path):
+    for x, y in ((-1, 52), (-100, 40), (140, -30), (100, 60), (-60, -20)):
+        grid = Affine(1e-6, 0, x, 0, -1e-6, y)
+        db.ingest(geotiff(tmp_path / f"{x}.tif", quilt(), grid, "EPSG:4326"), tile_size=64, workers=0)
+    for shape, crs in ((box(0, 0, 7e5, 7e5), "EPSG:27700"), (box(-10, 45, 10, 60), "EPSG:4258")):
+        assert db.regions_in(shape, crs=crs).fetchall() == [(n, 1) for n in range(1, 5)]
 
 
 def test_rows_are_a_filter(survey):
@@ -354,6 +415,34 @@ def test_parcels_become_objects(own_survey, tmp_path):
     assert pyogrio.list_layers(db.export(tmp_path / "out.gpkg", layer="parcels"))[0][0] == "objects"
 
 
+def test_a_changed_file_leaves_nothing_on_a_raster_that_it_no_longer_meets(own_survey, tmp_path):
+    db = own_survey
+    for x in (1000, 2000):
+        db.ingest(geotiff(tmp_path / f"{x}.tif", quilt(), GRID * Affine.translation(x, 0)), tile_size=64, workers=0)
+    plots = {"west": box(1, 1, 9, 9), "sold": box(1001, 1, 1009, 9), "noted": box(1071, 1, 1079, 9)}
+    path = write(tmp_path / "old.geojson", plots.values(), label=list(plots))
+    db.add_objects(path, "plots")
+    db.add_objects(path := path.rename(tmp_path / "a.geojson"), "plots")
+    db.add_objects(write(tmp_path / "b.geojson", [box(2001, 1, 2009, 9)], label=["other file"]), "plots")
+    db.tag("FROM objects WHERE class = 'noted'", "mine")
+    path.unlink()
+    report = db.add_objects(write(path, [plots["west"]], label=["west"]), "plots")
+    assert (report.removed, report.kept, report.errors) == (1, 1, {})
+    assert column(db, "SELECT class FROM objects ORDER BY 1") == ["noted", "other file", "west"]
+    assert db.add_objects(path, "plots").images == 0
+    assert db.check() == []
+
+
+def test_blanks_and_nan_are_no_class(own_survey, tmp_path):
+    for number, (labels, expected) in enumerate([([2.0, np.nan], ["2", None]), ([" oak ", " "], ["oak", None])]):
+        columns = {"class": ["", " "], "label": labels}
+        table = pa.table(columns | {"geometry": [on_map(Point(x, 1), "EPSG:4326").wkb for x in (1, 5)]})
+        geo = {"primary_column": "geometry", "columns": {"geometry": {"encoding": "WKB"}}}
+        pq.write_table(table.replace_schema_metadata({"geo": json.dumps(geo)}), path := tmp_path / f"{number}.parquet")
+        own_survey.add_objects(path)
+        assert column(own_survey, f"SELECT class FROM objects WHERE layer = '{number}' ORDER BY mask_value") == expected
+
+
 def test_a_large_shape_is_drawn_in_bands(own_survey, monkeypatch):
     monkeypatch.setattr("regionsql.annotations.burning._BAND_PIXELS", 500)
     own_survey.add_objects(on_map(shape := Point(64.1, 30.2).buffer(50)), crs=UTM)
@@ -365,7 +454,7 @@ def test_too_many_parcels_in_a_tile(own_survey, monkeypatch):
     points = [on_map(Point(x, 1)) for x in (1, 2, 70, 3)]
     assert own_survey.add_objects(points[:3], crs=UTM).added == 3
     [reason] = own_survey.add_objects(points, crs=UTM).errors.values()
-    assert "smaller tile_size" in reason
+    assert "tile_size below 64" in reason
     assert one(own_survey, "SELECT count(*) FROM objects") == 3
 
 
