@@ -56,6 +56,8 @@ INVARIANTS = {
         FROM (SELECT image_id, unnest(graph.nodes).label AS label FROM images) ANTI JOIN regions USING (image_id, label)""",
     "images with an edge to no region of theirs": """SELECT DISTINCT image_id FROM (
         SELECT image_id, unnest([src, dst]) AS region_id FROM edges) ANTI JOIN regions USING (image_id, region_id)""",
+    "images with an edge to a region that is gone": f"""SELECT DISTINCT image_id
+        FROM (FROM main.edges WHERE {TOUCHING}) e ANTI JOIN regions r ON r.region_id = e.dst""",
     "images with an edge that has no converse, or is stored twice": """SELECT DISTINCT image_id FROM edges
         GROUP BY image_id, least(src, dst), greatest(src, dst) HAVING count(*) != 2 OR count(DISTINCT src) != 2""",
     "regions whose neighbours are not their edges": """SELECT region_id FROM regions LEFT JOIN (

@@ -43,6 +43,7 @@ def stitch(connection: DuckDBPyConnection) -> list[int]:
     stale = {
         image_id for image_id, frame, has_edges in stored if frame != frames.get(image_id) or (frame and not has_edges)
     }
+    stale |= _with_lost_neighbours(connection, column, frames)
     if done := sorted(stale - frames.keys()):
         with transaction(connection), foreign_keys_aside(connection):
             _retire_seams(connection, done)
@@ -54,6 +55,17 @@ def stitch(connection: DuckDBPyConnection) -> list[int]:
                 _store(connection, column, surface, sides)
         done += [tile.image_id for tile in changed]
     return done
+
+
+def _with_lost_neighbours(connection: DuckDBPyConnection, column: str, frames: dict[int, list[int]]) -> set[int]:
+    """The tiles that list a region which is gone, or has left their surface."""
+    linked = f"""SELECT DISTINCT own, image_id FROM (
+        SELECT DISTINCT image_id AS own, unnest({column}.touching || {column}.nearby) AS region_id FROM regions
+    ) LEFT JOIN regions USING (region_id)"""
+    pairs = in_little_memory(connection, lambda: connection.execute(linked).fetchall(), own_connections=2, mb=(32, 8))
+    return {
+        own for own, other in pairs if own in frames and (other not in frames or frames[other][0] != frames[own][0])
+    }
 
 
 def _around(some: list[Tile], tiles: list[Tile]) -> list[Tile]:
