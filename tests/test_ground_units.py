@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import shapely
 import twins
-from helpers import column, one, random_labels
+from helpers import BLUE, RED, bands, column, one, random_labels, save
 from rasterio import Affine
 from scenes_from_above import fields, id_map
 from scipy import ndimage
@@ -16,8 +16,10 @@ from regionsql import ArgumentError
 from regionsql.ground.seams import Side
 from regionsql.udfs.describe import neighbors, outlines
 from regionsql.udfs.describe.chart import Chart
+from regionsql.udfs.grain import grain_of, least_pixels
 from regionsql.udfs.records import rows_of
 from regionsql.udfs.segment.bands import cut_bands
+from regionsql.udfs.settings import Settings
 
 seeds = pytest.mark.parametrize("seed", range(6))
 
@@ -151,6 +153,46 @@ def test_a_sheet_that_joins_a_mosaic_redoes_only_its_neighbours(db, tmp_path, mo
     monkeypatch.setattr(Side, "finished", lambda side, surface: done.append(side.tile.x) or finished(side, surface))
     db.ingest(geotiff(tmp_path / "b.tif", fields((64, 64))[0], NORTH_UP * Affine.translation(320, 0)), workers=0)
     assert (done, one(db, "SELECT count(DISTINCT tile_frame.id) FROM regions"), db.check()) == ([256, 320], 1, [])
+
+
+@pytest.mark.parametrize("options", [{"min_area": 0}, {"segmenter": "slic"}])
+def test_so_it_is_in_a_tile_that_is_shrunk_for_a_segmenter(db, tmp_path, options):
+    samples, (ys, xs) = fields((400, 1000))[0], np.indices((400, 1000))
+    valid = (xs + ys < 480) | (xs == 490) | ((xs == 700) & (ys % 2 == 0))
+    db.ingest(geotiff(tmp_path / "a.tif", samples * valid[..., None], nodata=0), workers=0, **options)
+    assert ((id_map(db, valid.shape) > 0) == valid).all() and db.check() == []
+    assert one(db, "SELECT sum(area_m2) FROM regions") == pytest.approx(4 * valid.sum(), rel=1e-3)
+
+
+def test_a_sheet_that_leaves_a_mosaic_leaves_no_link(db, tmp_path):
+    for at in range(3):
+        geotiff(tmp_path / f"{at}.tif", fields((64, 64), seed=at)[0], NORTH_UP * Affine.translation(64 * at, 0))
+    geotiff(tmp_path / "under.tif", fields((64, 192))[0], NORTH_UP * Affine.translation(0, 64))
+    db.ingest(tmp_path, workers=0)
+    (tmp_path / "1.tif").unlink()
+    db.prune()
+    linked = column(
+        db, "SELECT dst FROM edges UNION SELECT unnest(tile_frame.touching || tile_frame.nearby) FROM regions"
+    )
+    assert set(linked) == set(column(db, "SELECT region_id FROM regions")) and db.check() == []
+
+
+def test_tiles_of_a_world_map_are_sized_by_its_largest_pixels():
+    place = {"crs": "EPSG:4326", "transform": [0.1, 0, -180, 0, -0.1, 90]}
+    settings, equator = Settings(min_area=2e8), place | {"transform": [0.1, 0, 0, 0, -0.1, 3]}
+    side = grain_of(settings, place, 3600, 1800, 3).tile_size
+    assert (side, least_pixels(settings, equator, side, side), least_pixels(settings, equator, 512, 512)) == (64, 2, 16)
+
+
+@pytest.mark.parametrize("options", [{}, {"min_area": 100}, {"min_area": 0}, {"granularity": 2}])
+def test_a_raster_as_a_query_is_cut_as_it_is_stored(db, tmp_path, options):
+    db.ingest(file := geotiff(tmp_path / "a.tif", fields()[0]), workers=0, **options)
+    assert db.similar_images(file)[0].distance == pytest.approx(0, abs=1e-3)
+
+
+def test_a_segmenter_that_is_named_for_photos_leaves_later_rasters_alone(db, tmp_path):
+    db.ingest(save(bands(RED, BLUE), tmp_path / "a.png"), segmenter="ldqc", workers=0)
+    assert db.ingest(geotiff(tmp_path / "a.tif", fields()[0]), workers=0).regions > 20
 
 
 @pytest.mark.parametrize(

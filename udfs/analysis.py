@@ -9,14 +9,14 @@ from .imaging.bands import standardized
 from .imaging.encode import encode_labels, encode_thumbnail
 from .imaging.luv import rgb_to_luv
 from .imaging.picture import Picture
-from .imaging.raster import Raster
+from .imaging.raster import Raster, open_raster
 from .imaging.reader import keep_box
 from .records import Records, rows_of
 from .segment.masks import check_size, from_mask
 from .segment.pipeline import segment
-from .segment.strays import with_every_pixel
+from .segment.strays import at_full_size, with_every_pixel
 from .settings import Settings
-from .values import Analysis, Box, Row, Window
+from .values import Analysis, Box, Row, Source, Window
 
 
 def _cut(picture: Picture, luv: np.ndarray, settings: Settings, place: Row) -> np.ndarray:
@@ -61,6 +61,8 @@ def cut_and_describe(
         more["mask_value"] = np.array(values, object)
     elif labels is None:
         labels = _cut(picture, luv, settings, place or {})
+    if mask is None and picture.samples and "tile_x" in (place or {}):
+        exact = at_full_size(labels, np.asarray(picture.samples.known.any(axis=0)))
     found = describe(luv, labels, picture.valid, picture.width / picture.height, exact, _is_fine(settings, place or {}))
     labels = labels if exact is None else exact
     if picture.samples:
@@ -74,6 +76,20 @@ def describe_part(picture: Picture, box: Box) -> Row:
     """A box as one region."""
     part = replace(keep_box(picture, box), samples=picture.samples)
     return rows_of(cut_and_describe(part, Settings("none"))[0].regions)[0]
+
+
+def describe_as_tile(source: Source, settings: Settings) -> Description | None:
+    """A raster that ingest would store as one tile, as it would cut it on its bands. None for a larger one."""
+    from .grain import grain_of
+
+    with open_raster(source, settings) as raster:
+        place = raster.place(raster.whole)
+        grain = grain_of(settings, place, raster.width, raster.height, len(raster.bands))
+        if 2 * max(raster.width, raster.height) >= 3 * grain.tile_size:
+            return None
+        raster.measure_levels()
+        picture = raster.tile(raster.whole)
+    return cut_and_describe(picture, settings, place=place)[0] if picture else None
 
 
 def analyze(

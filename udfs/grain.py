@@ -13,6 +13,7 @@ _LEAST_AT_A_METRE, _POWER = 128, -1 / 3
 _LEAST_RANGE, _LEAST_UNPLACED = (32, 400), 64
 # A tile has room for at most so many of the least regions, and so many samples in all its bands.
 _MOST_REGIONS, _MOST_SAMPLES, _FEWEST_BANDS = 4096, 2**24, 8
+_MOST_IN_ANY_TILE = 4 * _MOST_REGIONS
 # Even the half tiles at a raster's edges hold the least region.
 _FEWEST_REGIONS = 4
 _SMALLEST_TILE = 32
@@ -27,8 +28,12 @@ class Grain(NamedTuple):
 
 
 def least_pixels(settings: Settings, place: Row, width: int, height: int) -> int:
-    """For a window that has these columns of `images`."""
-    areas = _pixel_areas(place, width, height)
+    """For a tile that has these columns of `images`. One that was kept from a finer cut may be too large for `min_area`."""
+    least = _least(settings, _pixel_areas(place, width, height))
+    return max(least, math.ceil(width * height / _MOST_IN_ANY_TILE))
+
+
+def _least(settings: Settings, areas: np.ndarray | None) -> int:
     if settings.min_area and areas is not None:
         # Towards a pole, pixels of degrees shrink to nothing.
         return math.ceil(settings.min_area / max(areas.min(), np.median(areas) / 4) - 1e-9)
@@ -38,14 +43,16 @@ def least_pixels(settings: Settings, place: Row, width: int, height: int) -> int
 
 def grain_of(settings: Settings, place: Row, width: int, height: int, bands: int) -> Grain:
     """For a whole raster."""
-    least, side = least_pixels(settings, place, width, height), settings.tile_size
+    areas, side = _pixel_areas(place, width, height), settings.tile_size
+    # On a map of the world, the tiles with the largest pixels have the most regions.
+    least = _least(settings, None if areas is None else areas.max(keepdims=True))
     largest = math.isqrt(_MOST_SAMPLES // max(bands, _FEWEST_BANDS))
     while side * side < _FEWEST_REGIONS * least and side < max(width, height) and 2 * side <= largest:
         side *= 2
     while side > _SMALLEST_TILE and (side * side > _MOST_REGIONS * least or side > largest):
         side = max(side // 2, _SMALLEST_TILE)
     warning = None
-    if settings.min_area and _pixel_areas(place, width, height) is None:
+    if settings.min_area and areas is None:
         warning = f"its pixels have no size on the ground, so its least region is {least} pixels and not min_area"
     elif settings.min_area and 2 * least > min(side, width) * min(side, height):
         warning = f"min_area is {least:,} of its pixels, so each of its tiles is one region"

@@ -64,12 +64,16 @@ def describe_box(source: Source, reading: Settings, box: Sequence[float]) -> Row
 
 
 def describe_image(source: Source, reading: Settings, segmenter: str, granularity: float) -> "Description":
-    from .analysis import cut_and_describe
+    from .analysis import cut_and_describe, describe_as_tile
     from .imaging.reader import read
+    from .imaging.tiling import is_raster
 
     if segmenter == "masks":
         raise ArgumentError("masks are for ingest: here the segmenter is ldqc, fcm, felzenszwalb, slic or none")
     settings = replace(reading, segmenter=segmenter, granularity=granularity)
+    is_cut_by_bands = segmenter == reading.segmenter and reading.cuts_by_bands and is_raster(source, settings)
+    if is_cut_by_bands and (found := describe_as_tile(source, settings)):
+        return found
     return cut_and_describe(read(source, settings=settings), settings)[0]
 
 
