@@ -6,7 +6,7 @@ import pytest
 import rasterio
 import shapely
 import twins
-from helpers import BLUE, GREEN, STOCK_SHELL, bands, cli, column, equals_the_scan, one, run, save, scan
+from helpers import BLUE, GREEN, RED, STOCK_SHELL, bands, cli, column, equals_the_scan, one, run, save, scan
 from scenes_from_above import fields, id_map
 from test_rasters import geotiff
 from test_rewrite import agree
@@ -191,6 +191,47 @@ def test_bands_by_name(mixed, mixed_file, tmp_path):
     with duckdb.connect(tmp_path / "b.duckdb") as plain:
         assert one(plain, "SELECT stretch.bands FROM images") == [4, 3, 2]
         assert one(plain, "SELECT bool_and(band(r, 'red') = spectrum.mean[3] AND area_m2 >= 900) FROM regions r")
+
+
+def test_a_list_of_names_for_each_number_of_bands(db, tmp_path):
+    four, five = (geotiff(tmp_path / f"{count}.tif", fields(bands=count)[0]) for count in (4, 5))
+    db.ingest(four, band_names=list("abcd"), range=(0, 4095), workers=0)
+    db.ingest(five, band_names=list("vwxyz"), workers=0)
+    assert not db.ingest(geotiff(tmp_path / "more.tif", fields(bands=4, seed=1)[0]), workers=0).warnings
+    names = "SELECT array_to_string(band_names, '') FROM images ORDER BY image_id"
+    assert column(db, names) == ["abcd", "vwxyz", "abcd"]
+    with pytest.raises(LibraryError, match="band_names"):
+        db.ingest(five, band_names=list("klmno"), workers=0)
+    db.ingest(five, band_names=list("klmno"), rescan=True, workers=0)
+    assert column(db, names) == ["abcd", "klmno", "abcd"]
+
+    for name, letters in (("same", "abcd"), ("other", "dcba")):
+        with regionsql.connect(tmp_path / f"{name}.duckdb") as source:
+            source.ingest(
+                geotiff(tmp_path / f"{name}.tif", fields(bands=4)[0]),
+                band_names=list(letters),
+                range=(0, 4095),
+                workers=0,
+            )
+    assert db.merge(tmp_path / "same.duckdb").added == 1
+    with pytest.raises(LibraryError, match="band_names"):
+        db.merge(tmp_path / "other.duckdb")
+
+
+def test_spectra_that_do_not_compare_are_named(db, tmp_path):
+    for name, order in (("a", ("red", "green", "blue", "nir")), ("b", ("Blue", "Green", "Red", "NIR"))):
+        with rasterio.open(geotiff(tmp_path / f"{name}.tif", fields(bands=4)[0]), "r+") as raster:
+            raster.descriptions = order
+    [warning] = db.ingest(tmp_path, workers=0).warnings.values()
+    assert warning.startswith(f"has blue as band 1, and {tmp_path / 'a.tif'} as band 3")
+    db.execute("UPDATE images SET band_names = NULL; UPDATE regions SET spectrum = NULL")
+    [warning] = db.ingest(geotiff(tmp_path / "c.tif", fields(bands=4)[0]), workers=0).warnings.values()
+    assert "2 rasters in all" in warning and "--rescan" in warning
+
+
+def test_a_photo_has_no_spectrum_to_weigh(mixed, tmp_path):
+    with pytest.raises(ArgumentError, match="no spectrum"):
+        mixed.similar_regions(save(bands(RED), tmp_path / "red.png"), spectrum=5)
 
 
 def test_an_outline_as_a_geometry(mixed):

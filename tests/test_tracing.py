@@ -6,7 +6,8 @@ import shapely
 from helpers import random_labels
 
 from regionsql.udfs.describe.outlines import multipolygons
-from regionsql.udfs.describe.tracing import all_corners, corners_of, starts_of, trace, with_short_sides
+from regionsql.udfs.describe.tracing import all_corners, corners_of, trace, with_short_sides
+from regionsql.udfs.records import starts_of
 
 
 def pixels(mask, scale=1, left=0, top=0):

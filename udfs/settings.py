@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -34,6 +34,8 @@ class Settings:
     bands: tuple[int | str, ...] | None = None
     band_names: tuple[str, ...] | None = None
     tile_size: int = 512
+    # The names that were given earlier, for rasters with other numbers of bands.
+    other_band_names: tuple[tuple[str, ...], ...] | None = None
     # The smallest region, in square metres. None suits each raster's pixels, and 0 has the segmenter cut tiles as photos.
     min_area: float | None = None
     # The samples that become black and white: as the user gave them, or as the first deep raster suggested.
@@ -55,6 +57,8 @@ class Settings:
             object.__setattr__(self, "bands", _checked_bands(self.bands))
         if self.band_names is not None:
             object.__setattr__(self, "band_names", _checked_band_names(self.band_names))
+        if self.other_band_names is not None:
+            object.__setattr__(self, "other_band_names", tuple(map(_checked_band_names, self.other_band_names)))
         if self.min_area is not None:
             if not _is_finite(self.min_area) or self.min_area < 0:
                 raise ArgumentError(f"min_area must be a number of square metres, 0 or more, not {self.min_area!r}")
@@ -83,6 +87,15 @@ class Settings:
     def cuts_by_bands(self) -> bool:
         """Whether rasters are cut on all their bands and in ground units, and not by the segmenter."""
         return self.segmenter == "ldqc" if self.min_area is None else self.min_area > 0 and self.segmenter != "masks"
+
+    @property
+    def names_by_count(self) -> dict[int, tuple[str, ...]]:
+        return {len(names): names for names in (self.band_names, *(self.other_band_names or ())) if names}
+
+    def with_band_names(self, lists: Mapping[int, tuple[str, ...]], first: int) -> "Settings":
+        """`band_names` is then the list for `first` bands, if there is one."""
+        others = tuple(lists[count] for count in sorted(lists) if count != first)
+        return replace(self, band_names=lists.get(first), other_band_names=others or None)
 
     @property
     def band_numbers(self) -> list[int]:

@@ -70,7 +70,9 @@ class Analyzing(LibraryBase):
             examples = tags.tagged_regions(self._connection, self._session.layout)
         if isinstance(examples, Mapping) and by is not None:
             raise ArgumentError("by names a column, so the examples must be rows or SQL")
-        if not (isinstance(examples, Mapping | str) or hasattr(examples, "to_arrow_table")):
+        if not (
+            isinstance(examples, Mapping | str) or hasattr(examples, "to_arrow_table") or hasattr(examples, "columns")
+        ):
             raise ArgumentError(
                 f"examples are a dict of region ids by class, rows with a region_id, or a list of words, not {examples!r:.60}"
             )

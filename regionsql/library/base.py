@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
+import pyarrow as pa
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from ..analyze.features import Rows
@@ -48,10 +49,14 @@ class LibraryBase(Connection):
         return Rows(self._session.contents.objects, [f"objects.layer = {literal(layer)}"])
 
     def _relation(self, query: Any, parameters: object = None) -> DuckDBPyRelation:
-        """SQL, a relation or a search's results."""
+        """SQL, a relation, a search's results or a data frame."""
         end_result(self._connection)
         rows: Any = self.rows(query, parameters) if isinstance(query, str) else query
+        if hasattr(rows, "iloc"):
+            return self._connection.from_df(rows)
         if not hasattr(rows, "to_arrow_table"):
+            if hasattr(rows, "__arrow_c_stream__"):
+                return self._connection.from_arrow(pa.table(rows))
             raise ArgumentError(f"the query must give rows, and {query!r:.60} does not")
         return rows if isinstance(rows, DuckDBPyRelation) else self._connection.from_arrow(rows.to_arrow_table())
 

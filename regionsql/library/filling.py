@@ -81,6 +81,7 @@ class Filling(LibraryBase):
         from ..ingest.exclusions import checked_patterns
         from ..ingest.masks import with_masks
         from ..ingest.run import ingest_source
+        from ..ingest.unlike_spectra import warn_of_unlike_spectra
 
         count = _worker_count(workers)
         patterns = None if exclude is None else checked_patterns(exclude)
@@ -119,6 +120,7 @@ class Filling(LibraryBase):
                 progress=Progress(progress),
             )
             _restitch(cursor)
+            warn_of_unlike_spectra(cursor, report)
             if found:
                 from ..finding.adding import keep_uncarved
 

@@ -10,7 +10,7 @@ from ..db.statements import identifier, scalar
 from ..errors import LibraryError
 from ..format.layout import Layout, stored_format
 from ..storage.models import recorded_model
-from ..storage.settings import stored_settings
+from ..storage.settings import READING, stored_settings
 from ..udfs.native.names import PREFIX as NATIVE
 from ..udfs.settings import Settings
 from . import scripts
@@ -75,15 +75,17 @@ def _add_python_macros(connection: DuckDBPyConnection, layout: Layout) -> None:
 
 
 def _reading(connection: DuckDBPyConnection) -> str:
-    """SQL for how the library reads samples, as JSON. It looks at each query, since an ingest may fix the range."""
+    """SQL for how the library reads and cuts rasters, as JSON. It looks at each query, since an ingest may fix the range."""
     # A library whose settings are damaged must still open, for `check` to say so.
     with suppress(duckdb.CatalogException, duckdb.BinderException, LibraryError, TypeError, ValueError):
         if stored_format(connection):
             database = identifier(scalar(connection, "SELECT current_database()"))
-            # A library of version 0.1.0 has no row for its range. In JSON, a later entry overrides this one.
-            first = json.dumps(Settings(**stored_settings(connection)).measured_range)
+            # An older library has no row for these. In JSON, a later entry overrides an earlier one.
+            stored = Settings(**stored_settings(connection))
+            first = f'"measured_range": {json.dumps(stored.measured_range)}, "min_area": {json.dumps(stored.min_area)}'
+            names = (*READING, "other_band_names", "measured_range", "segmenter", "min_area", "tile_size")
             return f"""(
-                SELECT concat('{{"measured_range": {first}', string_agg(', "' || name || '": ' || value, ''), '}}')
-                FROM {database}.main.ingest_settings WHERE name IN ('bands', 'band_names', 'range', 'measured_range', 'fill')
+                SELECT concat('{{{first}', string_agg(', "' || name || '": ' || value, ''), '}}')
+                FROM {database}.main.ingest_settings WHERE name IN {names}
             )"""
     return "'{}'"

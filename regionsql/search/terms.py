@@ -62,6 +62,8 @@ def region_terms(session: Session, example: Example, chosen: Weights, by_look: b
     if chosen.get(SPECTRUM.name) and not session.has_spectra:
         raise ArgumentError("no region here has a spectrum: only rasters give one, and older rows get it from a rescan")
     has_spectrum = session.has_spectra if isinstance(example.value, int) else bool(example.value.get(SPECTRUM.name))
+    if chosen.get(SPECTRUM.name) and not has_spectrum:
+        raise ArgumentError("this example has no spectrum: only a raster gives one")
     unheld = {} if has_spectrum and session.has_spectra else {SPECTRUM.name: 0.0}
     found = chosen_weights(defaults | _meaning_default(session, example, chosen, MEANING), {**chosen, **unheld})
     # Where neither side has a cue, its weight changes nothing.

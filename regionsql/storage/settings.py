@@ -10,6 +10,7 @@ from duckdb import DuckDBPyConnection
 
 from ..db.statements import Executes, scalar, upsert
 from ..errors import LibraryError
+from ..format.layout import Layout
 from ..udfs.imaging.samples import is_usual_fill
 from ..udfs.settings import MASK_CHOICES, Settings
 from ..wording import counted
@@ -57,13 +58,26 @@ def settings_in_effect(connection: DuckDBPyConnection, settings: Settings, image
     return set().union(*held)
 
 
+def _stored_beside(connection: DuckDBPyConnection, band_names: Any) -> Settings:
+    """The stored settings, with the `band_names` of rasters that have as many bands as these. Where none has, with these."""
+    stored = Settings(**stored_settings(connection))
+    if not (names := Settings(band_names=band_names).band_names):
+        return stored
+    own = Layout.of(connection).column("band_names")
+    alike = f"SELECT EXISTS (FROM images WHERE tile_x IS NOT NULL AND coalesce(len({own}) = {len(names)}, true))"
+    new = {} if scalar(connection, alike) else {len(names): names}
+    return stored.with_band_names(stored.names_by_count | new, len(names))
+
+
 def settle(connection: DuckDBPyConnection, asked: dict[str, Any], rescan: bool = False) -> Settings:
     """The stored settings plus those asked for, which may differ only while they have shaped no image."""
-    stored = Settings(**stored_settings(connection))
+    stored = _stored_beside(connection, asked.get("band_names"))
     if stored.segmenter == "masks" and not scalar(connection, "SELECT EXISTS (FROM images)"):
         stored = replace(stored, segmenter=Settings.segmenter, masks=None)  # Left by 0.1.0, when every file failed.
-    settings = replace(stored, **{name: value for name, value in asked.items() if value is not None})
     in_effect = settings_in_effect(connection, stored)
+    if stored.min_area == 0 and "min_area" not in in_effect:
+        stored = replace(stored, min_area=None)  # It came with a segmenter that was named for photos.
+    settings = replace(stored, **{name: value for name, value in asked.items() if value is not None})
     if asked.get("segmenter") == Settings.segmenter and settings.min_area is None and "min_area" not in in_effect:
         settings = replace(settings, min_area=0.0)  # One who names a segmenter wants it for rasters too.
     if conflict := settings.conflict(stored, in_effect - set(READING)):
@@ -85,9 +99,12 @@ def settle(connection: DuckDBPyConnection, asked: dict[str, Any], rescan: bool =
 
 def refuse_partial_change(connection: DuckDBPyConnection, settings: Settings, listed: Container[str]) -> None:
     """A rescan that reads samples in a new way must reach every file that the old way shaped."""
-    stored = Settings(**stored_settings(connection))
+    stored = _stored_beside(connection, settings.band_names)
     if changed := [name for name in READING if getattr(settings, name) != getattr(stored, name)]:
         shaped = _IS_DEEP if changed == ["range"] else "stretch IS NOT NULL"
+        if changed == ["band_names"]:
+            count = len(settings.band_names or ())
+            shaped += f" AND coalesce(len({Layout.of(connection).column('band_names')}) = {count}, true)"
         rows = connection.execute(
             f"SELECT DISTINCT path FROM images WHERE {shaped} AND NOT missing ORDER BY 1"
         ).fetchall()
@@ -104,6 +121,10 @@ def merged_settings(connection: DuckDBPyConnection, prefix: str, source: object)
     here, there = settings_in_effect(connection, ours), settings_in_effect(connection, theirs, f"{prefix}images")
     if not here:
         return replace(theirs, masks=None, earlier_masks=None)
+    lists = ours.names_by_count | theirs.names_by_count
+    differing = [count for count, names in ours.names_by_count.items() if names != lists[count]]
+    first = [*differing, *lists, 0][0]
+    ours, theirs = (each.with_band_names(lists | each.names_by_count, first) for each in (ours, theirs))
     if conflict := ours.conflict(theirs, here & there):
         raise LibraryError(f"{source} was made with {conflict}: rebuild one of the two with the other's settings")
     if "range" in there and not ("range" in here and ours.measured_range):
@@ -114,7 +135,7 @@ def merged_settings(connection: DuckDBPyConnection, prefix: str, source: object)
 def store_settings(connection: DuckDBPyConnection, settings: Settings) -> None:
     """Call this inside a transaction."""
     # Version 0.2.0 reads this format too, and fails on a setting that it does not know.
-    newer = (*MASK_CHOICES, "earlier_masks")
+    newer = (*MASK_CHOICES, "earlier_masks", "other_band_names")
     rows = {name: json.dumps(value) for name, value in asdict(settings).items() if value or name not in newer}
     connection.execute("DELETE FROM ingest_settings WHERE name NOT IN ?", [list(rows)])
     upsert(connection, "ingest_settings", pa.table({"name": list(rows), "value": list(rows.values())}), "name")

@@ -41,13 +41,13 @@ class Raster(RasterBands):
     def __init__(self, opened: Opened, settings: Settings, survey: Survey | None) -> None:
         super().__init__(opened, settings)
         self._facts, self._names, count = opened.facts, own_names(self.dataset), self.dataset.count
-        given, described = settings.band_names or (), [(text or "").strip() for text in self.dataset.descriptions]
-        if fits := len(given) == count or len(given) + 1 == self.alpha == count:  # Alpha needs no name.
-            self._names[: len(given)] = described[: len(given)] = given
+        described, lists = [(text or "").strip() for text in self.dataset.descriptions], settings.names_by_count
+        given = lists.get(count) or lists.get(count - (self.alpha == count), ())  # Alpha needs no name.
+        self._names[: len(given)] = described[: len(given)] = given
         self.survey = survey or survey_of(self, self._chosen(described))
         self.warn(self.placing.warning)
-        if given and not fits:
-            self.warn(f"band_names has {len(given)} names for its {count} bands, so they keep their own")
+        if settings.band_names and not given:
+            self.warn(f"band_names has {len(settings.band_names)} names for its {count} bands, so they keep their own")
 
     def warn(self, warning: str | None) -> None:
         warning = "; ".join(filter(None, [self.survey.scale.warning, warning])) or None
@@ -110,6 +110,8 @@ class Raster(RasterBands):
         color, fine = shown
         color, cover = resized(color, None if fine.all() else Image.fromarray(fine).convert("L"), size)
         valid = np.ones(size[::-1], bool) if cover is None else opaque(np.asarray(cover))
+        if with_samples and not valid.any():  # A sliver along the edge of a scene.
+            valid = np.asarray(cover) > 0
         if not valid.any():
             return None
         samples = self.samples(window, fine) if with_samples else None
