@@ -141,12 +141,36 @@ def test_examples_from_rows(fields):
             fields.classify(examples, by=by)
 
 
+def test_the_learner_drops_a_cue_that_tells_only_the_site():
+    from regionsql.analyze.learner import Learner, Taught
+
+    random, sites = np.random.default_rng(0), np.arange(120) // 10
+    targets = np.eye(3)[sites % 3]
+    blocks = [targets + random.normal(0, 0.4, (120, 3)), random.normal(0, 1, (12, 8))[sites]]
+    by_site, alone = (Learner(blocks, Taught(targets, np.ones(120), each), 0.2) for each in (sites, np.arange(120)))
+    assert by_site.cue_weights[1] < 0.3 and alone.cue_weights[1] == 1
+
+
+def test_a_site_that_is_left_out_is_scored_as_by_a_fit_without_it():
+    from regionsql.analyze.learner import Taught, _Ridge
+
+    random, sites = np.random.default_rng(0), np.arange(24) // 4
+    points, taught = random.normal(size=(24, 3)), Taught(np.eye(2)[sites % 2], np.ones(24), sites)
+
+    def fit(rows):
+        return _Ridge([points[rows]], Taught._make(each[rows] for each in taught), [0.3], np.full(rows.sum(), 0.1))
+
+    assert np.allclose(fit(sites >= 0).left_out[sites == 2], fit(sites != 2).scores([points[sites == 2]]), atol=1e-4)
+
+
 def test_the_learner_drops_a_cue_that_is_noise():
-    from regionsql.analyze.learner import Learner
+    from regionsql.analyze.learner import Learner, Taught
 
     random = np.random.default_rng(0)
     classes = random.integers(3, size=260)
     blocks = [np.eye(3)[classes] + random.normal(0, 0.2, (260, 3)), random.normal(0, 2, (260, 8))]
-    learner = Learner([each[:60] for each in blocks], np.eye(3)[classes[:60]], np.ones(60), 0.015)
+    learner = Learner(
+        [each[:60] for each in blocks], Taught(np.eye(3)[classes[:60]], np.ones(60), np.arange(60)), 0.015
+    )
     assert learner.cue_weights[0] == 1 and learner.cue_weights[1] < 0.15
     assert np.mean(learner.scores([each[60:] for each in blocks]).argmax(axis=1) == classes[60:]) > 0.95

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import pdist, squareform
 
 from ..db.ids import check_ids, only
@@ -21,7 +23,7 @@ from ..udfs.tables import REGIONS
 from .by_words import WordScores
 from .examples import MAX_EXAMPLES, Given
 from .features import Describer, Rows, embeddings_in
-from .learner import Learner
+from .learner import Learner, Taught
 
 TO_LABEL = 20
 # How many regions are sampled for their mean distance, and the least that this is taken to be.
@@ -34,8 +36,9 @@ Examples = Mapping[str, Given]
 class Classes(Results):
     """(region_id, class, confidence).
 
-    `accuracy` is the share of the examples that the others get right, or None with words or with fewer than two. `to_label` holds the ids
-    of the regions that it is least sure of. `weights` has what it learnt for each cue: a factor on its usual weight, of 1 at most.
+    `accuracy` is the share of the examples that the others get right, where those that touch are left out together, or None with
+    words or with fewer than two. `to_label` holds the ids of the regions that it is least sure of. `weights` has what it learnt for each
+    cue: a factor on its usual weight, of 1 at most.
     """
 
     accuracy: float | None
@@ -91,6 +94,16 @@ def _for_training(known: _Known) -> tuple[np.ndarray, np.ndarray]:
     return places, weights[places]
 
 
+def _sites(session: Session, known: _Known) -> np.ndarray:
+    """A number for each patch of examples that touch and are of one class."""
+    touching = f"SELECT src, dst FROM edges WHERE {among('src', known.ids)} AND {among('dst', known.ids)}"
+    src, dst = (np.searchsorted(known.ids, each) for each in session.connection.execute(touching).fetchnumpy().values())
+    classes = known.shares.argmax(axis=1)
+    links = coo_array((classes[src] == classes[dst], (src, dst)), shape=(len(classes),) * 2).tocsr()
+    links.eliminate_zeros()
+    return connected_components(links, directed=False)[1]
+
+
 def _learnt(session: Session, describer: Describer, rows: Rows, known: _Known) -> tuple[Learner, list[str], np.ndarray]:
     """With the names of the cues that it reads, and the classes of the examples that it was given."""
     places, weights = _for_training(known)
@@ -107,7 +120,8 @@ def _learnt(session: Session, describer: Describer, rows: Rows, known: _Known) -
     # Embeddings keep classes well apart.
     sharpness = (2 if session.embedded else 1) / max(float(spread), _LEAST_SPREAD) ** 2
     targets = known.shares[places] / known.shares[places].sum(axis=1, keepdims=True)
-    return Learner([blocks[name] for name in cues], targets, weights, sharpness), cues, targets.argmax(axis=1)
+    taught = Taught(targets, weights, _sites(session, known)[places])
+    return Learner([blocks[name] for name in cues], taught, sharpness), cues, targets.argmax(axis=1)
 
 
 def _least_familiarity(session: Session, classes: int) -> float:

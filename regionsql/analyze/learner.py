@@ -2,10 +2,12 @@
 
 A class's score is near 1 at its examples, and falls to 0 far from all of them. With the cues weighed as usual, the scores'
 sum says how familiar a region is. Which class that goes to is judged with the weights under which the examples best
-predict one another.
+predict one another. Examples that were drawn together, as by one polygon, are left out together, or any cue that tells
+where a region lies would seem to tell its class.
 """
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
@@ -28,17 +30,41 @@ def _squared_distances(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
     return found.clip(0, out=found)
 
 
+class Taught(NamedTuple):
+    """For each example: its shares of the classes, how much it counts, up to 1, and the site that it is from."""
+
+    targets: np.ndarray
+    weights: np.ndarray
+    sites: np.ndarray
+
+    @property
+    def has_other_sites(self) -> np.ndarray:
+        """Whether each example's class is shown somewhere else too."""
+        classes = self.targets.argmax(axis=1)
+        return ((classes[:, None] == classes) & (self.sites[:, None] != self.sites)).any(axis=1)
+
+
+def _by_site(inverse: np.ndarray, sites: np.ndarray) -> np.ndarray:
+    """Times a kernel's factors, this gives how far the examples of each site are missed from the other sites alone."""
+    found = np.diag(1 / np.diag(inverse))
+    for site in np.flatnonzero(np.bincount(sites) > 1):
+        own = np.ix_(*[np.flatnonzero(sites == site)] * 2)
+        found[own] = np.linalg.inv(inverse[own])
+    return found
+
+
 class _Ridge:
     """The kernel is exp(−Σ sharpness × squared distance), over the cues."""
 
-    def __init__(self, examples: Blocks, targets: np.ndarray, sharpness: np.ndarray, ridges: np.ndarray) -> None:
+    def __init__(self, examples: Blocks, taught: Taught, sharpness: np.ndarray, ridges: np.ndarray) -> None:
         self._scales = np.sqrt(sharpness).astype(np.float32)
         self._examples = self._points(examples)
         points = self._examples.astype(float)
         inverse = np.linalg.inv(np.exp(-_squared_distances(points, points)) + np.diag(ridges))
-        factors = inverse @ targets
-        # Each example's scores from the others alone.
-        self.left_out = targets - factors / np.diag(inverse)[:, None]
+        factors = inverse @ taught.targets
+        # Each example's scores from the other sites alone or, if its class has none, from the other examples.
+        sites = np.where(taught.has_other_sites, taught.sites, taught.sites.max() + 1 + np.arange(len(points)))
+        self.left_out = taught.targets - _by_site(inverse, sites) @ factors
         self._factors = factors.astype(np.float32)
 
     def _points(self, blocks: Blocks) -> np.ndarray:
@@ -49,23 +75,23 @@ class _Ridge:
         return np.exp(np.negative(kernel, out=kernel), out=kernel) @ self._factors
 
 
-def _tuned(examples: Blocks, targets: np.ndarray, weights: np.ndarray, sharpness: float) -> np.ndarray:
-    """Each cue's sharpness, for the least squared error of the examples when each is left out in turn."""
-    some = np.random.default_rng(0).permutation(len(targets))[:_MOST_TUNED_ON]
+def _tuned(examples: Blocks, taught: Taught, sharpness: float) -> np.ndarray:
+    """Each cue's sharpness, for the least squared error of the examples when each site is left out in turn."""
+    some = np.random.default_rng(0).permutation(len(taught.sites))[:_MOST_TUNED_ON]
     distances = np.array([_squared_distances(*[block[some].astype(float)] * 2) for block in examples])
-    targets, ridges, classes = targets[some], _JUDGING_RIDGE / weights[some], targets[some].argmax(axis=1)
-    # No weights could predict the only example of a class.
-    counted = weights[some] * (np.bincount(classes)[classes] > 1)
+    targets, weights, sites = taught = Taught._make(each[some] for each in taught)
+    # No weights could predict the only site of a class.
+    ridges, counted = _JUDGING_RIDGE / weights, weights * taught.has_other_sites
     count = np.count_nonzero(counted)
 
     def error(logarithms: np.ndarray) -> tuple[float, np.ndarray]:
         own = sharpness * np.exp(logarithms)
         kernel = np.exp(-np.tensordot(own, distances, 1))
         inverse = np.linalg.inv(kernel + np.diag(ridges))
-        factors, diagonal = inverse @ targets, np.diag(inverse)[:, None]
-        misses = factors / diagonal
-        squares, pulls = counted @ (misses**2).sum(axis=1) + 1e-9, counted[:, None] * misses / diagonal
-        by_kernel = (inverse * (pulls * misses).sum(axis=1)) @ inverse - inverse @ pulls @ factors.T
+        factors, by_site = inverse @ targets, _by_site(inverse, sites)
+        misses = by_site @ factors
+        squares, pulls = counted @ (misses**2).sum(axis=1) + 1e-9, by_site @ (counted[:, None] * misses)
+        by_kernel = inverse @ ((pulls @ misses.T * (sites[:, None] == sites)) @ inverse - pulls @ factors.T)
         slopes = -own * np.tensordot(distances, by_kernel * kernel, 2) * count / squares
         return (count * np.log(squares) + logarithms @ logarithms / _PRIOR**2) / 2, slopes + logarithms / _PRIOR**2
 
@@ -75,18 +101,15 @@ def _tuned(examples: Blocks, targets: np.ndarray, weights: np.ndarray, sharpness
 
 
 class Learner:
-    """`targets` has each example's shares of the classes, and `weights` how much it counts, up to 1.
+    """`cue_weights` says what it has learnt: for each cue, a factor on its usual weight, the largest being 1."""
 
-    `cue_weights` says what it has learnt: for each cue, a factor on its usual weight, the largest being 1.
-    """
-
-    def __init__(self, examples: Blocks, targets: np.ndarray, weights: np.ndarray, sharpness: float) -> None:
+    def __init__(self, examples: Blocks, taught: Taught, sharpness: float) -> None:
         usual = np.full(len(examples), sharpness)
-        self._ridges = [_Ridge(examples, targets, usual, np.full(len(targets), _RIDGE))]
+        self._ridges = [_Ridge(examples, taught, usual, np.full(len(taught.sites), _RIDGE))]
         self.cue_weights = np.ones(len(examples))
-        if np.count_nonzero(targets.any(axis=0)) > 1 and np.bincount(targets.argmax(axis=1)).max() > 1:
-            tuned = _tuned(examples, targets, weights, _FLATTER * sharpness)
-            self._ridges.append(_Ridge(examples, targets, tuned, _JUDGING_RIDGE / weights))
+        if np.count_nonzero(taught.targets.any(axis=0)) > 1 and taught.has_other_sites.any():
+            tuned = _tuned(examples, taught, _FLATTER * sharpness)
+            self._ridges.append(_Ridge(examples, taught, tuned, _JUDGING_RIDGE / taught.weights))
             self.cue_weights = np.sqrt(tuned / tuned.max())
 
     def scores(self, blocks: Blocks) -> np.ndarray:
