@@ -211,3 +211,20 @@ def test_an_erdas_side_file_may_not_belong_to_a_remote_file(tmp_path, url):
     raster(tmp_path / "b.tif", planes()).rename(tmp_path / "a.tif")
     with pytest.raises(ImageError, match="not a local file"):
         read(vrt(tmp_path / "a.vrt", band(LOCAL)), 2)
+
+
+@pytest.mark.parametrize("named", [".ige", ".rrd", ".rde"])
+def test_nor_may_its_pixels_or_overviews_be_in_one(tmp_path, url, named):
+    stem, samples = "x" * 120, planes(shape=(400, 400))
+    file = raster(tmp_path / f"{stem}.img", samples, driver="HFA", options={"use_spill": "YES"})
+    with rasterio.Env(HFA_USE_RRD="YES", USE_SPILL="YES"), rasterio.open(file, "r+") as dataset:
+        dataset.build_overviews([4])
+    assert np.array_equal(samples_of(file), samples)
+    assert read(file, 8).valid.all()
+    holder, name = file.with_suffix(".rrd") if named == ".rde" else file, f"{stem}{named}".encode()
+    climbing = f"{'../' * (len(tmp_path.parts) - 1)}vsicurl/{url}".encode().ljust(len(name), b"y")
+    assert name in holder.read_bytes()
+    holder.write_bytes(holder.read_bytes().replace(name, climbing))
+    for each in (file, vrt(tmp_path / "a.vrt", band(source(file.name))), holder.read_bytes()):
+        with pytest.raises(ImageError, match="not a local file"):
+            read(each, 8)

@@ -13,7 +13,8 @@ from ..errors import ImageError
 from ..names import path_to_text
 from ..values import Source
 from .envi import check_length
-from .formats import ERDAS_START, TRUNCATED, check_bands
+from .erdas import check_names, is_erdas
+from .formats import TRUNCATED, check_bands
 from .opening import driver_at, head_of, reading_errors
 from .side_files import side_files
 from .vrt import Vrt, VrtSource
@@ -62,13 +63,13 @@ class GdalFiles:
             check_bands(dataset.count)
             if elsewhere := dataset.get_tag_item("OVERVIEW_FILE", "OVERVIEWS"):
                 raise ImageError(f"says that its overviews are in {elsewhere:.200}, and only a .ovr beside it is read")
-            if (parent := dataset.get_tag_item("HFA_DEPENDENT_FILE", "HFA") or "").lower().startswith("/vsi"):
-                raise ImageError(f"says that it belongs to {parent:.200}, which is not a local file")
             if driver == "ENVI" and not isinstance(source, bytes):
                 check_length(dataset, Path(source))
             yield dataset
 
     def _name(self, source: Source, driver: str) -> str:
+        if driver == "HFA":
+            check_names(source)
         if isinstance(source, bytes):
             self.size += len(source)
             return self._in_memory(source)
@@ -129,7 +130,7 @@ class GdalFiles:
             for file in filter(Path.is_file, map(path.with_name, names - {path.name})):
                 head = head_of(file)
                 # GDAL leaves a .aux alone unless it starts as Erdas's do.
-                if head and (ending != ".aux" or head.upper().startswith(ERDAS_START.rstrip(b"\0"))):
+                if head and (ending != ".aux" or is_erdas(head)):
                     with naming("side file", file):
                         if (driver := driver_at(file)) not in ("GTiff", "HFA"):
                             raise ImageError("is not a TIFF, as overviews and masks must be")
