@@ -1,4 +1,5 @@
 import shutil
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
@@ -52,6 +53,12 @@ def test_what_gdal_writes_reads_as_in_gdal(tmp_path):
     (tmp_path / "a.raw").write_bytes(planes().tobytes()[:-1])
     with pytest.raises(ImageError, match=r"a\.raw: is truncated"):
         read(tmp_path / "bare.vrt")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such names")
+def test_a_source_may_have_a_time_in_its_name(tmp_path):
+    file = raster(tmp_path / "20200506T10:30.tif", planes())
+    assert np.array_equal(samples_of(vrt(tmp_path / "a.vrt", band(source(file.name)))), planes())
 
 
 def test_the_sources_are_part_of_a_vrt(db, tmp_path):

@@ -47,8 +47,10 @@ _UNUSED = frozenset({"histograms", "gdalrasterattributetable", "categorynames"})
 # Other domains may name files: overviews, sources, and arrays of positions.
 _DOMAINS = ("", "IMAGERY", "IMAGE_STRUCTURE")
 _REMOTE = re.compile(r"://|/vsi", re.IGNORECASE)
-# A driver's prefix, a virtual file system, another machine's share, or a description in place of a name.
-_NO_PLAIN_PATH = re.compile(r"\w{2,}:|/vsi|[/\\]{2}|<", re.IGNORECASE)
+# A virtual file system, another machine's share, or a description in place of a name.
+_NO_PLAIN_PATH = re.compile(r"/vsi|[/\\]{2}|<", re.IGNORECASE)
+# That of a driver or an address, unless a file has this name, as one with a time in it may. GDAL gets its folder before it.
+_PREFIX = re.compile(r"\w{2,}:")
 # Closing a database would drop our own lock on it.
 _DATABASES = (".duckdb", ".db", ".wal")
 
@@ -113,9 +115,11 @@ class Vrt:
 
     def _file(self, name: str) -> Path:
         """A relative name counts from the VRT's folder, since ingest must not depend on where it is run."""
-        file = self._folder / name.strip()
-        if _NO_PLAIN_PATH.match(name.strip()) or os.path.normpath(file).startswith("/vsi") or file.suffix in _DATABASES:
-            raise _not_local(name.strip())
+        file = self._folder / (name := name.strip())
+        if _NO_PLAIN_PATH.match(name) or os.path.normpath(file).startswith("/vsi") or file.suffix in _DATABASES:
+            raise _not_local(name)
+        if _PREFIX.match(name) and not os.path.isfile(file):  # noqa: PTH113
+            raise _not_local(name)
         return file
 
     def _bare_length(self, band: Element) -> int | None:
