@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 
+from regionsql.udfs.imaging.raster import open_raster
 from regionsql.udfs.imaging.raster_file import open_dataset
+from regionsql.udfs.settings import Settings
 
 rasterio = pytest.importorskip("rasterio")
 Affine = rasterio.Affine
@@ -72,3 +74,9 @@ def opened(file):
 def samples_of(file):
     with opened(file) as (dataset, _, _):
         return dataset.read()
+
+
+def known_of(file):
+    """Which samples count in a spectrum."""
+    with open_raster(file, Settings()) as whole:
+        return whole.tile(whole.whole).samples.known

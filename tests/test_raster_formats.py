@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from helpers import BLUE, GREEN, RED, bands, column, one, save
 from PIL import Image
-from raster_files import NORTH, UTM, WEST, band, envi, grid, opened, planes, raster, rasterio, samples_of, source, vrt
+from raster_files import NORTH, UTM, WEST, band, envi, grid, known_of, opened, planes, raster, rasterio, samples_of, source, vrt
 
 from regionsql import ImageError
 from regionsql.ingest.files import walk
@@ -117,6 +117,15 @@ def test_other_formats_have_their_place_nodata_and_scale(tmp_path, name, driver)
         )
         assert np.array_equal(dataset.read(), samples)
         assert np.array_equal(dataset.read_masks() > 0, samples != nodata)
+
+
+def test_one_band_of_a_tiff_may_have_nodata(tmp_path):
+    samples = planes(3) | 8
+    samples[:2, :5] = 7
+    said = '<PAMDataset><PAMRasterBand band="2"><NoDataValue>7</NoDataValue></PAMRasterBand></PAMDataset>'
+    file = raster(tmp_path / "a.tif", samples)
+    (tmp_path / "a.tif.aux.xml").write_text(said)
+    assert (~known_of(file)).sum(axis=(1, 2)).tolist() == [0, 300, 0]
 
 
 def test_a_photo_is_a_raster_only_if_it_has_a_place(db, tmp_path):

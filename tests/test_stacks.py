@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import cli, column, one, save
-from raster_files import UTM, Affine, envi, grid, opened, planes, raster, rasterio, samples_of
+from raster_files import UTM, Affine, envi, grid, known_of, opened, planes, raster, rasterio, samples_of
 from toy_model import by_color
 
 import regionsql
@@ -58,6 +58,19 @@ def test_files_on_the_grid_are_read_exactly_with_their_own_nodata(tmp_path):
         assert np.array_equal(dataset.read(), expected)
         assert np.array_equal(dataset.read_masks() > 0, known)
         assert np.array_equal(dataset.read([5, 1, 3], window=((4, 9), (6, 20))), expected[[4, 0, 2], 4:9, 6:20])
+
+
+@pytest.mark.parametrize(("gap", "nodata"), [(-9999, None), (-9999, -9999), (np.nan, None), (np.nan, np.nan)])
+@pytest.mark.parametrize("dates", [2, 3, 4])
+def test_a_gap_in_one_date_is_a_gap_in_that_band_alone(tmp_path, dates, gap, nodata):
+    samples = planes(dates, kind="float32")
+    samples[0, 30:], samples[1, :5], samples[:, 12, 13] = -1, gap, -1
+    samples[1, 12, 13] = gap
+    files = [
+        raster(tmp_path / f"{date}.tif", each[None], nodata=nodata if date == 1 else -1)
+        for date, each in enumerate(samples)
+    ]
+    assert np.array_equal(known_of(stack(*files)), samples > 0)
 
 
 def test_a_coarser_file_is_resampled_to_the_finest(tmp_path):

@@ -6,7 +6,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import numpy as np
 import pytest
 from helpers import column
-from raster_files import UTM, band, envi, grid, opened, planes, raster, rasterio, samples_of, source, vrt
+from raster_files import UTM, band, envi, grid, known_of, opened, planes, raster, rasterio, samples_of, source, vrt
 
 from regionsql import ImageError
 from regionsql.udfs.imaging.reader import read
@@ -25,7 +25,7 @@ def test_bands_of_mixed_types_keep_their_samples_nodata_and_scale(tmp_path):
         assert np.array_equal(dataset.read(), both := np.vstack([first, second]))
         assert np.array_equal(dataset.read([2, 1], out_shape=(2, 4, 6)), both[::-1, 5::10, 5::10])
         assert np.array_equal(dataset.read_masks([1, 2]) > 0, both != -9999)
-        assert [flags[0].name for flags in dataset.mask_flag_enums] == ["nodata", "nodata"]
+    assert np.array_equal(known_of(file), both != -9999)
 
 
 def test_what_gdal_writes_reads_as_in_gdal(tmp_path):

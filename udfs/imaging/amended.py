@@ -40,13 +40,6 @@ class Mixed(Amended):
         return np.stack([read(band, **options) for band in indexes or self.indexes])
 
 
-def mask_flags(masked: Sequence[bool]) -> tuple[list[Any], ...]:
-    """The same for all bands, so that one without a mask does not hide that others have one."""
-    from rasterio.enums import MaskFlags
-
-    return ([MaskFlags.nodata if any(masked) else MaskFlags.all_valid],) * len(masked)
-
-
 def said_by_prj(prj: str) -> dict[str, Any]:
     """The attributes for a dataset that has no coordinate system of its own."""
     try:

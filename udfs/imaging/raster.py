@@ -21,7 +21,7 @@ from .formats import NO_VALID_PIXEL
 from .picture import WORKING_SIDE, Picture, opaque, resized, working_scale
 from .raster_bands import RasterBands, Shape, as_bytes
 from .raster_file import Opened, open_dataset
-from .samples import is_data, undeclared_fill, zero_is_fill
+from .samples import undeclared_fill, zero_is_fill
 from .surveying import sampled, survey_of
 from .visible_bands import Band, visible_bands
 
@@ -74,15 +74,15 @@ class Raster(RasterBands):
         values, known = self.read_known(bands, window, shape, alpha, self.survey.alpha_cuts)
         valid = np.asarray(known.any(axis=2))  # With nodata 0, pure red is still data.
         if self.form.is_deep:
-            valid &= ~undeclared_fill(values, low, high)
+            valid &= ~self._is_fill(values, known)
             if not self.names_its_fill and zero_is_fill(len(bands), low, high):
                 valid &= values.any(axis=2)
         others = [band for band in self.bands if band not in bands and band != self.alpha]
         if others and not valid.all():  # One date may have a gap where another has none.
-            is_blank = ~self._has_values(values, known)
+            is_blank = ~self._has_values(bands, values, known)
             for some in np.array_split(others, math.ceil(len(others) * valid.size / _MOST_SAMPLES)):
                 more = self.read_known(some.tolist(), window, shape, alpha, self.survey.alpha_cuts)
-                valid |= is_blank & self._has_values(*more)
+                valid |= is_blank & self._has_values(some.tolist(), *more)
         if not valid.any():
             return None
         color = self.colors(values, self.survey.scale.look, alpha)
@@ -90,17 +90,27 @@ class Raster(RasterBands):
             valid &= ~in_collar(collar, as_bytes(color), window)
         return in_srgb(color, self.form.space if bands == self.form.bands else None), valid
 
-    def _has_values(self, values: np.ndarray, known: np.ndarray) -> np.ndarray:
-        return np.asarray((known & is_data(values, self.names_its_fill) & (values != 0)).any(axis=2))
+    def _is_fill(self, values: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """For the bands that show. Where all bands count, a gap in one of them does not cost the pixel."""
+        bands, low, high = self.survey.scale.look
+        found = undeclared_fill(values, low, high)
+        if self.settings.cuts_by_bands and found.any():
+            rest = np.where(known & self.is_data(bands, values), values, 0)
+            found &= undeclared_fill(rest, low, high) | ~rest.any(axis=2)
+        return found
+
+    def _has_values(self, bands: list[int], values: np.ndarray, known: np.ndarray) -> np.ndarray:
+        return np.asarray((known & self.is_data(bands, values) & (values != 0)).any(axis=2))
 
     def samples(self, window: Window, valid: np.ndarray) -> Samples:
         """All the bands at the places of `valid`, which covers the window evenly; or at some of them, if too many."""
         bands = self.bands
         if (excess := len(bands) * valid.size / _MOST_SAMPLES) > 1:
             valid = stretch(valid, Window(0, 0, *valid.shape[::-1]).scaled_size(excess**-0.5))
-        values, known = (np.moveaxis(each, 2, 0) for each in self.read_known(bands, window, (len(valid), len(valid.T))))
+        values, known = self.read_known(bands, window, (len(valid), len(valid.T)))
+        values, known = (np.moveaxis(each, 2, 0) for each in (values, known & self.is_data(bands, values)))
         scales, offsets = (np.take(each, np.subtract(bands, 1)) for each in (self.dataset.scales, self.dataset.offsets))
-        return Samples(values, known & valid & is_data(values, self.names_its_fill), scales, offsets)
+        return Samples(values, known & valid, scales, offsets)
 
     def picture(self, window: Window, size: tuple[int, int], with_samples: bool = False) -> Picture | None:
         """A window at (width, height), or None if it has no valid pixel."""

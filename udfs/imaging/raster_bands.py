@@ -11,7 +11,7 @@ from ..values import Look, Window
 from .direction import Turn
 from .placing import placing_of
 from .raster_file import Opened
-from .samples import equal_to
+from .samples import equal_to, is_data
 
 # Rows and columns.
 Shape = tuple[int, int]
@@ -68,13 +68,19 @@ class RasterBands:
         """The samples, and which of them are data."""
         values = self.read(bands, window, shape)
         known = ~equal_to(values, self.fills) if self.fills else np.ones_like(values, bool)
-        if not any(self.mask_flags[band - 1] & {"all_valid", "alpha"} for band in bands):
-            known &= self.read(bands, window, shape, self.dataset.read_masks) > 0
+        if masked := [at for at, band in enumerate(bands) if not self.mask_flags[band - 1] & {"all_valid", "alpha"}]:
+            masks = self.read([bands[at] for at in masked], window, shape, self.dataset.read_masks)
+            known[..., masked if len(masked) < len(bands) else slice(None)] &= masks > 0
         if alpha is not None:
             # Infrared is 0 on water too, but water is neither pure black nor pure white.
             hidden = cuts or (values == 0).all(axis=2) | (values == self.form.full_range[1]).all(axis=2)
             known &= ~((alpha == 0) & hidden)[..., None]
         return values, known
+
+    def is_data(self, bands: list[int], values: np.ndarray) -> np.ndarray:
+        """By their values alone. One band may declare its fill where another does not."""
+        nodata = self.dataset.nodatavals
+        return is_data(values, np.array([bool(self.fills) or nodata[band - 1] is not None for band in bands]))
 
     def colors(self, values: np.ndarray, look: Look, alpha: np.ndarray | None) -> Image.Image:
         if len(look.bands) == 1 and self.meanings[look.bands[0] - 1] == "palette":  # It may come from a side file.

@@ -15,7 +15,7 @@ from ..errors import ImageError
 from ..values import Row, Source
 from . import envi, jpeg_2000
 from .acquisition import acquired_at
-from .amended import Amended, Mixed, mask_flags, said_by_prj
+from .amended import Amended, Mixed, said_by_prj
 from .band_form import BandForm
 from .color_space import named_space
 from .formats import MAX_PIXELS, MAX_RASTER_PIXELS, check_pixels
@@ -107,9 +107,6 @@ def _other(source: Source, driver: str, files: GdalFiles) -> tuple[Any, BandForm
         raise ImageError(f"holds {odd} samples, which are not colours")
     if len(set(dataset.dtypes)) > 1:
         dataset = Mixed(dataset)
-    flags = [{flag.name for flag in each} for each in dataset.mask_flag_enums]
-    if {"nodata"} in flags and {"all_valid"} in flags:
-        dataset = Amended(dataset, mask_flag_enums=mask_flags([each != {"all_valid"} for each in flags]))
     if driver == "ENVI":
         dataset = Amended(dataset, descriptions=envi.band_names(dataset))
     profile = dataset.tags(ns="COLOR_PROFILE").get("SOURCE_ICC_PROFILE")

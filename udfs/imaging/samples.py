@@ -52,11 +52,11 @@ def undeclared_fill(samples: np.ndarray, low: float, high: float) -> np.ndarray:
     return found
 
 
-def is_data(samples: np.ndarray, is_declared: bool) -> np.ndarray:
-    """Sample by sample, with no range to go by. Where a file declares no fill, only the likes of −9999 are sure to be."""
-    found = np.abs(samples) < np.float64(_HUGE) if samples.dtype.kind == "f" else np.ones(samples.shape, bool)
-    if not is_declared and not samples.min() > _SURE_FILL:
-        found &= ~equal_to(samples, [fill for fill in _USUAL_FILLS if fill <= _SURE_FILL])
+def is_data(samples: np.ndarray, is_declared: np.ndarray) -> np.ndarray:
+    """For each of (rows, columns, bands), with no range to go by. Where a band declares no fill, only the likes of −9999 are sure to be."""
+    found = np.abs(samples) < np.float64(_HUGE) if samples.dtype.kind == "f" else np.ones_like(samples, bool)
+    if not is_declared.all() and not samples.min() > _SURE_FILL:
+        found &= is_declared | ~equal_to(samples, [fill for fill in _USUAL_FILLS if fill <= _SURE_FILL])
     return found
 
 

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ..values import Window
-from .amended import mask_flags
 from .formats import check_bands
 from .gdal_files import naming
 from .resampling import Resampling
@@ -28,7 +27,7 @@ class Stacked:
 
     def __init__(self, members: Sequence[Member]) -> None:
         from rasterio import Affine
-        from rasterio.enums import ColorInterp
+        from rasterio.enums import ColorInterp, MaskFlags
 
         self._bands = [(member, band) for member in members for band in member.indexes]
         self.count = len(self._bands)
@@ -44,8 +43,9 @@ class Stacked:
         self.visible = visible_bands([band for member in members for band in member.bands])
         self.nodata = self.nodatavals[self.visible[0] - 1]
         self.colorinterp = (ColorInterp.undefined,) * self.count
-        self.mask_flag_enums = mask_flags(
-            [member.is_masked or not self._resamplings[member].is_exact for member, _ in self._bands]
+        self.mask_flag_enums = tuple(
+            [MaskFlags.all_valid if self._resamplings[member].is_exact and not member.is_masked else MaskFlags.nodata]
+            for member, _ in self._bands
         )
 
     def _of_each(self, attribute: str) -> tuple[Any, ...]:
