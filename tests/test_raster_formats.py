@@ -119,6 +119,11 @@ def test_other_formats_have_their_place_nodata_and_scale(tmp_path, name, driver)
         assert np.array_equal(dataset.read_masks() > 0, samples != nodata)
 
 
+def test_no_two_bands_have_one_name(db, tmp_path):
+    db.ingest(raster(tmp_path / "a.tif", planes(4, kind="int16"), descriptions=["band_2", None, "a", "A"]), workers=0)
+    assert one(db, "SELECT band_names FROM images") == ["band_2", "band_2_2", "a_3", "A_4"]
+
+
 def test_one_band_of_a_tiff_may_have_nodata(tmp_path):
     samples = planes(3) | 8
     samples[:2, :5] = 7

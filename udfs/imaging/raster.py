@@ -13,7 +13,8 @@ from PIL import Image
 from ..errors import ImageError
 from ..settings import Settings
 from ..values import Samples, Source, Survey, Window
-from .bands import levels_of, numbers_of, own_names
+from .band_names import numbers_of, own_names
+from .bands import levels_of
 from .collar import in_collar
 from .color_space import in_srgb
 from .encode import stretch
@@ -26,8 +27,10 @@ from .surveying import sampled, survey_of
 from .visible_bands import Band, visible_bands
 
 CACHE_MB = 200
-# The most samples of all bands that are read for one picture; and for the levels, with at least so many bands counted.
-_MOST_SAMPLES, _SURVEYED_SAMPLES, _FEWEST_BANDS = 2**26, 2**21, 16
+# The most samples of all bands that are read at once.
+_MOST_READ = 2**26
+# The bands' levels are measured on at most so many pixels, and so many samples.
+_SURVEYED_PIXELS, _SURVEYED_SAMPLES = 2**17, 2**21
 
 
 @contextmanager
@@ -80,7 +83,7 @@ class Raster(RasterBands):
         others = [band for band in self.bands if band not in bands and band != self.alpha]
         if others and not valid.all():  # One date may have a gap where another has none.
             is_blank = ~self._has_values(bands, values, known)
-            for some in np.array_split(others, math.ceil(len(others) * valid.size / _MOST_SAMPLES)):
+            for some in np.array_split(others, math.ceil(len(others) * valid.size / _MOST_READ)):
                 more = self.read_known(some.tolist(), window, shape, alpha, self.survey.alpha_cuts)
                 valid |= is_blank & self._has_values(some.tolist(), *more)
         if not valid.any():
@@ -105,7 +108,7 @@ class Raster(RasterBands):
     def samples(self, window: Window, valid: np.ndarray) -> Samples:
         """All the bands at the places of `valid`, which covers the window evenly; or at some of them, if too many."""
         bands = self.bands
-        if (excess := len(bands) * valid.size / _MOST_SAMPLES) > 1:
+        if (excess := len(bands) * valid.size / _MOST_READ) > 1:
             valid = stretch(valid, Window(0, 0, *valid.shape[::-1]).scaled_size(excess**-0.5))
         values, known = self.read_known(bands, window, (len(valid), len(valid.T)))
         values, known = (np.moveaxis(each, 2, 0) for each in (values, known & self.is_data(bands, values)))
@@ -133,7 +136,7 @@ class Raster(RasterBands):
             return tuple(np.moveaxis(each, 0, 2) for each in self.samples(window, valid)[:2])
 
         if self.form.is_light and "palette" not in self.meanings:
-            side = math.isqrt(_SURVEYED_SAMPLES // max(len(self.bands), _FEWEST_BANDS))
+            side = math.isqrt(min(_SURVEYED_PIXELS, _SURVEYED_SAMPLES // len(self.bands)))
             self.survey = self.survey._replace(levels=levels_of(*sampled(self, side, read)))
 
     def tile(self, window: Window) -> Picture | None:

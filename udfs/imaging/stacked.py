@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..values import Window
+from .band_names import stack_names
 from .formats import check_bands
 from .gdal_files import naming
 from .resampling import Resampling
 from .stack_grid import shared_grid
 from .stack_member import Member
-from .stack_names import stack_names
 from .visible_bands import visible_bands
 
 Bands = int | Sequence[int] | None

@@ -1,0 +1,76 @@
+"""A name for each band of a raster or a stack, that no other has."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from ..errors import ImageError
+from ..names import path_to_text
+from .visible_bands import COLORS, Band
+
+# What programs call a band when they know nothing of it.
+_SAYS_NOTHING = re.compile(r"((band|layer|channel)[ _]?\d*|gr[ae]y|undefined)?", re.IGNORECASE)
+_SHORT = re.compile(r"[\w-]{1,16}")
+
+
+def own_names(dataset: Any) -> list[str]:
+    """A description was typed by someone, while an interpretation is often only GDAL's default."""
+    described = [" ".join((text or "").split()) for text in dataset.descriptions]
+    meanings = [
+        each.name if each.name in (*COLORS, "nir") and not any(described) else "" for each in dataset.colorinterp
+    ]
+    names = [text or meaning for text, meaning in zip(described, meanings, strict=True)]
+    folded = Counter(name.casefold() for name in names)
+    return _distinct(
+        name if name and folded[name.casefold()] == 1 else f"{name or 'band'}_{number}"
+        for number, name in enumerate(names, 1)
+    )
+
+
+def numbers_of(bands: Sequence[int | str], names: Sequence[str]) -> list[int]:
+    """From 1, for bands that are given by number or by name."""
+    known = {name.casefold(): number for number, name in enumerate(names, 1)}
+    for band in bands:
+        if band.casefold() not in known if isinstance(band, str) else band > len(names):
+            has = ", ".join(names[:20]) if isinstance(band, str) else len(names)
+            raise ImageError(f"has no band {band!r}: it has {has}", lasting=False)
+    return [known[band.casefold()] if isinstance(band, str) else band for band in bands]
+
+
+def stack_names(files: Sequence[Path], bands: Sequence[Sequence[Band]]) -> tuple[str, ...]:
+    """`bands` are those of each file."""
+    stems, described = (
+        Counter(file.stem for file in files),
+        Counter(own[0].description for own in bands if len(own) == 1),
+    )
+    names: list[str] = []
+    for file, own in zip(files, bands, strict=True):
+        # Dates often lie in folders of their own, under the same names.
+        stem = path_to_text(file.stem if stems[file.stem] == 1 else f"{file.parent.name}_{file.stem}")
+        if len(own) > 1:
+            names += [f"{stem}_{ending}" for ending in _endings(own)]
+        else:
+            text = own[0].description
+            names.append(text if described[text] == 1 and not _SAYS_NOTHING.fullmatch(text) else stem)
+    return tuple(_distinct(names))
+
+
+def _endings(bands: Sequence[Band]) -> list[str]:
+    def short_name(band: Band) -> str | None:
+        if _SHORT.fullmatch(band.description) and not _SAYS_NOTHING.fullmatch(band.description):
+            return band.description
+        return band.meaning if band.meaning in COLORS else None
+
+    return [short_name(band) or str(number) for number, band in enumerate(bands, 1)]
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    taken: dict[str, str] = {}
+    for number, name in enumerate(names, 1):
+        free = name
+        while free.casefold() in taken:
+            free += f"_{number}"
+        taken[free.casefold()] = free
+    return list(taken.values())
