@@ -147,6 +147,14 @@ def test_files_with_no_place_stack_if_they_have_one_size(db, tmp_path):
         samples_of(stack(files[0], save(planes(shape=(9, 9))[0], tmp_path / "small.png")))
 
 
+def test_a_doubt_about_the_place_of_a_file_is_told(db, tmp_path):
+    for name in "ab":
+        save(planes()[0], tmp_path / f"{name}.png")
+        (tmp_path / f"{name}.pgw").write_text("10\n0\n0\n-10\n5\n5\n")
+    (tmp_path / "b.prj").write_text("nonsense")
+    assert "b.png: b.prj is not WKT" in db.ingest(tmp_path, stack=True, workers=0).warnings[str(tmp_path / "a.png")]
+
+
 def test_the_order_of_the_files(db, scene):
     def names(*sources, exclude=None):
         return [Path(file).stem for file in files_to_stack(sources, exclude)]

@@ -19,11 +19,12 @@ class Placing(NamedTuple):
 
 def placing_of(dataset: Any) -> Placing:
     """A dataset of our own making may have a `warning`."""
+    warning = getattr(dataset, "warning", None)
     if not dataset.transform.is_identity:
-        return Placing(np.reshape(dataset.transform[:6], (2, 3)), dataset.crs, getattr(dataset, "warning", None))
+        return Placing(np.reshape(dataset.transform[:6], (2, 3)), dataset.crs, warning)
     points, crs = dataset.gcps
     if not points:
-        return Placing(warning=f"it has only a sensor's model (RPC), {_WARP_IT}" if dataset.rpcs else None)
+        return Placing(warning=f"it has only a sensor's model (RPC), {_WARP_IT}" if dataset.rpcs else warning)
     pixels, places = np.array([(p.col, p.row, 1) for p in points]), np.array([(p.x, p.y) for p in points])
     fit, _, rank, _ = np.linalg.lstsq(pixels, places)
     if rank == 3 and np.linalg.det(fit[:2]):

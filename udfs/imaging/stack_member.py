@@ -23,7 +23,8 @@ class Member:
 
     def __init__(self, file: Path, dataset: Any) -> None:
         self.file, self.dataset = file, dataset
-        to_map, crs, _ = placing_of(dataset)
+        to_map, crs, warning = placing_of(dataset)
+        self.warning = warning and f"{path_to_text(file.name)}: {warning}"
         square = None if to_map is None else np.vstack([to_map, (0, 0, 1)])
         self.frame = Frame(path_to_text(file), dataset.width, dataset.height, square, crs or None)
         bands = dict(enumerate(bands_of(dataset), 1))

@@ -32,7 +32,8 @@ class Stacked:
         self._bands = [(member, band) for member in members for band in member.indexes]
         self.count = len(self._bands)
         check_bands(self.count)
-        grid, self.warning = shared_grid([member.frame for member in members])
+        grid, warning = shared_grid([member.frame for member in members])
+        self.warning = "; ".join(filter(None, [*(member.warning for member in members), warning])) or None
         self._resamplings = {member: Resampling(grid, member.frame) for member in members}
         self.width, self.height, self.shape, self.crs = grid.width, grid.height, (grid.height, grid.width), grid.crs
         self.transform = Affine.identity() if grid.to_map is None else Affine(*grid.to_map[:2].ravel().tolist())
