@@ -2,6 +2,7 @@ import gzip
 import os
 import sys
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,10 @@ from raster_files import NORTH, UTM, WEST, band, envi, grid, known_of, opened, p
 from regionsql import ImageError
 from regionsql.ingest.files import walk
 from regionsql.udfs.imaging.formats import MAX_BANDS
+from regionsql.udfs.imaging.raster import open_raster
 from regionsql.udfs.imaging.reader import read
+from regionsql.udfs.settings import Settings
+from regionsql.udfs.values import Window
 
 WORLD = f"10\n0\n0\n-10\n{WEST + 5}\n{NORTH - 5}\n"
 PLACES = "SELECT parse_filename(path), tile_x, crs, transform FROM images ORDER BY path"
@@ -122,6 +126,17 @@ def test_other_formats_have_their_place_nodata_and_scale(tmp_path, name, driver)
 def test_no_two_bands_have_one_name(db, tmp_path):
     db.ingest(raster(tmp_path / "a.tif", planes(4, kind="int16"), descriptions=["band_2", None, "a", "A"]), workers=0)
     assert one(db, "SELECT band_names FROM images") == ["band_2", "band_2_2", "a_3", "A_4"]
+
+
+@pytest.mark.parametrize("is_tiled", [False, True])
+def test_the_cache_holds_the_strips_under_a_row_of_tiles(tmp_path, monkeypatch, is_tiled):
+    monkeypatch.setattr("regionsql.udfs.imaging.raster.CACHE_MB", 1)
+    samples, cache = planes(8, (64, 3000), "uint16"), partial(rasterio.env.get_gdal_config, "GDAL_CACHEMAX")
+    file, before = raster(tmp_path / "a.tif", samples, options={"compress": "deflate", "tiled": is_tiled}), cache()
+    with open_raster(file, Settings()) as wide:
+        assert np.array_equal(wide.tile(Window(64, 0, 64, 64)).samples.values, samples[:, :, 64:128])
+        assert cache() == 2**20 if is_tiled else samples.nbytes < cache() < 2 * samples.nbytes
+    assert cache() == before
 
 
 def test_one_band_of_a_tiff_may_have_nodata(tmp_path):

@@ -21,7 +21,7 @@ from .encode import stretch
 from .formats import NO_VALID_PIXEL
 from .picture import WORKING_SIDE, Picture, opaque, resized, working_scale
 from .raster_bands import RasterBands, Shape, as_bytes
-from .raster_file import Opened, open_dataset
+from .raster_file import Opened, make_room_for_strips, open_dataset
 from .samples import undeclared_fill, zero_is_fill
 from .surveying import sampled, survey_of
 from .visible_bands import Band, visible_bands
@@ -140,6 +140,7 @@ class Raster(RasterBands):
             self.survey = self.survey._replace(levels=levels_of(*sampled(self, side, read)))
 
     def tile(self, window: Window) -> Picture | None:
+        make_room_for_strips(self.dataset, window.height)
         size = window.scaled_size(working_scale(self.width, self.height, self.settings))
         return self.picture(window, size, with_samples=True)
 

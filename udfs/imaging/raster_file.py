@@ -30,6 +30,11 @@ from .tiff_page import first_page
 from .visible_bands import bands_of, visible_bands
 
 
+# These drivers read a window of bare samples with no decoding.
+_BARE = ("ENVI", "EHdr")
+_LARGEST_CACHE = 2**30
+
+
 class Opened(NamedTuple):
     """`dataset` is rasterio's, or reads as one. `facts` are the columns of `images` that all of its tiles share."""
 
@@ -119,6 +124,28 @@ def _form(dataset: Any, bands: list[int], color_notes: dict[str, Any]) -> BandFo
     carrier.info.update(color_notes.items())
     bits = int(dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", 8 * kind.itemsize))
     return BandForm(kind, bits, bands, named_space(carrier))
+
+
+def make_room_for_strips(dataset: Any, rows: int) -> None:
+    """Widen GDAL's cache, until the dataset's context ends, to the strips under so many rows.
+
+    Strips that do not fit are decoded again for every band of every tile.
+    """
+    from rasterio.env import get_gdal_config, set_gdal_config
+
+    files = [member.dataset for member in dataset.members] if isinstance(dataset, Stacked) else [dataset]
+    striped = (each for each in files if each.block_shapes[0][1] >= each.width and each.driver not in _BARE)
+    needed = sum(
+        min(rows + each.block_shapes[0][0], each.height) * each.width * each.count * _sample_bytes(each)
+        for each in striped
+    )
+    if get_gdal_config("GDAL_CACHEMAX") < (wanted := needed * 5 // 4) <= _LARGEST_CACHE:
+        set_gdal_config("GDAL_CACHEMAX", wanted)
+
+
+def _sample_bytes(dataset: Any) -> int:
+    """With the byte of its mask."""
+    return np.dtype(dataset.dtypes[0]).itemsize + (dataset.nodata is not None)
 
 
 def _check_size(dataset: Any, file_size: int) -> None:

@@ -29,6 +29,7 @@ class Stacked:
         from rasterio import Affine
         from rasterio.enums import ColorInterp, MaskFlags
 
+        self.members = members
         self._bands = [(member, band) for member in members for band in member.indexes]
         self.count = len(self._bands)
         check_bands(self.count)
