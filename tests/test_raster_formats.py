@@ -9,7 +9,22 @@ import numpy as np
 import pytest
 from helpers import BLUE, GREEN, RED, bands, column, one, save
 from PIL import Image
-from raster_files import NORTH, UTM, WEST, band, envi, grid, known_of, opened, planes, raster, rasterio, samples_of, source, vrt
+from raster_files import (
+    NORTH,
+    UTM,
+    WEST,
+    band,
+    envi,
+    grid,
+    known_of,
+    opened,
+    planes,
+    raster,
+    rasterio,
+    samples_of,
+    source,
+    vrt,
+)
 
 from regionsql import ImageError
 from regionsql.ingest.files import walk

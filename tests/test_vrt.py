@@ -1,6 +1,8 @@
+import os
 import shutil
 import sys
 import threading
+from contextlib import ExitStack, closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
@@ -9,6 +11,10 @@ from helpers import column
 from raster_files import UTM, band, envi, grid, known_of, opened, planes, raster, rasterio, samples_of, source, vrt
 
 from regionsql import ImageError
+from regionsql.pixels.originals import original, stored_image
+from regionsql.udfs.imaging import raster_file
+from regionsql.udfs.imaging.gdal_files import GdalFiles
+from regionsql.udfs.imaging.kept_open import KeptOpen
 from regionsql.udfs.imaging.reader import read
 
 
@@ -78,6 +84,35 @@ def test_the_sources_are_part_of_a_vrt(db, tmp_path):
     assert db.ingest(tmp_path, workers=0).errors[str(file)].endswith(f"its source {tif} is missing")
     assert column(db, "SELECT missing FROM images") == [False, False]
     assert np.array_equal(samples_of(copies / "a.vrt"), planes())
+
+
+def test_a_large_mosaic_is_not_opened_again_for_each_of_its_tiles(db, tmp_path, monkeypatch):
+    from rasterio.shutil import copy
+
+    opens, original_open = [], GdalFiles.open
+    monkeypatch.setattr(raster_file, "_MOST_REOPENED", 0)
+    monkeypatch.setattr(GdalFiles, "open", lambda *given: opens.append(given) or original_open(*given))
+    file = tmp_path / "a.vrt"
+    with closing(raster_file.kept_open):
+        for seed in range(2):
+            samples = planes(shape=(192, 192), seed=seed)
+            copy(raster(tmp_path / "a.tif", samples), file, "VRT")
+            os.utime(file, (1, 1))
+            opens.clear()
+            db.ingest(file, tile_size=32, workers=0)
+            tiles = db.execute("SELECT image_id, tile_x, tile_y FROM images").fetchall()
+            for image_id, x, y in tiles:
+                shown = original(stored_image(db, image_id), 32)
+                assert np.array_equal(shown.rgb[..., 0], samples[0, y : y + 32, x : x + 32])
+            assert (len(tiles), len(opens)) == (36, 2)
+
+
+def test_what_is_kept_open_is_closed_after_a_while():
+    kept, held, closed = KeptOpen(seconds=0.01), ExitStack(), threading.Event()
+    held.callback(closed.set)
+    kept.keep("key", "thing", held)
+    assert closed.wait(30)
+    assert kept.take("key") is None
 
 
 @pytest.mark.parametrize(

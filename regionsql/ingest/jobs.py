@@ -188,10 +188,12 @@ def _analyze_raster(job: Job, source: Source) -> Done | Measured:
     from ..annotations.drawing import draw
     from ..udfs.imaging.raster import open_raster
 
-    settings, mask = job.settings, job.entry.mask
-    with open_raster(source, settings, job.tiles.survey if job.tiles else None) as raster:
-        if job.tiles:
+    entry, settings, mask = job.entry, job.settings, job.entry.mask
+    if job.tiles:
+        version = entry.file_size, entry.modified_ns, entry.side_hash
+        with open_raster(source, settings, job.tiles.survey, version) as raster:
             return Done("", _tiles(job, raster, job.tiles.cells, None))
+    with open_raster(source, settings) as raster:
         look, is_own, _ = raster.survey.scale
         if is_own:
             return Measured((look.low, look.high))

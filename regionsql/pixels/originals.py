@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import numpy as np
 
@@ -18,9 +19,11 @@ from ..udfs.imaging.encode import decode_labels
 from ..udfs.imaging.opening import reading_errors
 from ..udfs.imaging.picture import Picture
 from ..udfs.imaging.raster import Raster, open_raster
+from ..udfs.imaging.raster_file import Version, kept_open
 from ..udfs.imaging.reader import read
 from ..udfs.imaging.side_files import parts_of, side_hash
 from ..udfs.imaging.sources import source_at
+from ..udfs.imaging.vrt import is_vrt
 from ..udfs.names import path_to_text
 from ..udfs.settings import Settings
 from ..udfs.tables import IMAGES
@@ -73,6 +76,10 @@ def stored_source(row: Row) -> os.PathLike[str]:
     return source_at(row["path"], row.get("band_files"), is_photo=row.get("tile_x", 0) is None)
 
 
+def _version(row: Row) -> Version:
+    return row["file_size"], row["modified_ns"], row["side_hash"]
+
+
 def _unchanged_source(row: Row) -> os.PathLike[str]:
     if is_blob(row["modified_ns"]):
         raise ImageError("was given as a blob")
@@ -81,6 +88,9 @@ def _unchanged_source(row: Row) -> os.PathLike[str]:
         # With no hash, or each tile that is drawn would read the whole of a raster.
         if not is_unchanged(path, row["file_size"], row["modified_ns"], None):
             raise ImageError("has changed since it was ingested")
+        # A mosaic may have thousands of sources. They were checked when it was opened.
+        if kept_open.holds((path, _version(row))) and is_vrt(Path(path)):
+            return path
         if (parts := parts_of(path)) and side_hash(path) != row["side_hash"]:
             gone = next((f": {path_to_text(each)} is missing" for each in parts if not each.exists()), "")
             raise ImageError(f"has changed since it was ingested{gone}")
@@ -109,7 +119,7 @@ def original_samples(row: Row, valid: np.ndarray) -> Samples:
 @contextmanager
 def _stored_raster(row: Row) -> Iterator[Raster]:
     survey = Survey(Scale(Look(**row["stretch"])), alpha_cuts=False)
-    with open_raster(_unchanged_source(row), _reading(row), survey) as raster:
+    with open_raster(_unchanged_source(row), _reading(row), survey, _version(row)) as raster:
         if not row["transform"] or any(raster.turn_for(row["transform"])):
             raster.turn = Turn()  # The version that cut this tile took the raster as it is stored.
         yield raster

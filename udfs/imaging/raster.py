@@ -21,7 +21,7 @@ from .encode import stretch
 from .formats import NO_VALID_PIXEL
 from .picture import WORKING_SIDE, Picture, opaque, resized, working_scale
 from .raster_bands import RasterBands, Shape, as_bytes
-from .raster_file import Opened, make_room_for_strips, open_dataset
+from .raster_file import Opened, Version, make_room_for_strips, open_dataset
 from .samples import undeclared_fill, zero_is_fill
 from .surveying import sampled, survey_of
 from .visible_bands import Band, visible_bands
@@ -34,9 +34,11 @@ _SURVEYED_PIXELS, _SURVEYED_SAMPLES = 2**17, 2**21
 
 
 @contextmanager
-def open_raster(source: Source, settings: Settings, survey: Survey | None = None) -> Iterator["Raster"]:
-    """`survey` saves sampling the raster again."""
-    with open_dataset(source, CACHE_MB) as opened:
+def open_raster(
+    source: Source, settings: Settings, survey: Survey | None = None, version: Version | None = None
+) -> Iterator["Raster"]:
+    """`survey` saves sampling the raster again, and `version` may save opening it again."""
+    with open_dataset(source, CACHE_MB, version) as opened:
         yield Raster(opened, settings, survey)
 
 

@@ -20,6 +20,7 @@ from .band_form import BandForm
 from .color_space import named_space
 from .formats import MAX_PIXELS, MAX_RASTER_PIXELS, check_pixels
 from .gdal_files import OPTIONS, GdalFiles, known_driver, naming
+from .kept_open import KeptOpen
 from .opening import mapped, reading_errors
 from .side_files import prj_of
 from .sources import Stack
@@ -29,10 +30,14 @@ from .tiff_form import Form
 from .tiff_page import first_page
 from .visible_bands import bands_of, visible_bands
 
-
 # These drivers read a window of bare samples with no decoding.
 _BARE = ("ENVI", "EHdr")
 _LARGEST_CACHE = 2**30
+# In pixels.
+_MOST_REOPENED = 4096**2
+
+# A file's size, time and `side_hash`.
+Version = tuple[int, int | None, str | None]
 
 
 class Opened(NamedTuple):
@@ -43,18 +48,41 @@ class Opened(NamedTuple):
     facts: Row
 
 
+kept_open = KeptOpen[Opened](seconds=10)
+
+
 @contextmanager
-def open_dataset(source: Source, cache_mb: int) -> Iterator[Opened]:
-    """Any failure, also while the dataset is in use, is an ImageError."""
+def open_dataset(source: Source, cache_mb: int, version: Version | None = None) -> Iterator[Opened]:
+    """Any failure, also while the dataset is in use, is an ImageError.
+
+    A caller that comes back for each part of a file gives its `version`. One that is slow to start on then stays open.
+    """
     try:
         import rasterio
     except ImportError:
         raise ImageError(
             "is an aerial raster, which needs the geo extra: install regionsql[geo]", lasting=False
         ) from None
-    with reading_errors(), warnings.catch_warnings(action="ignore"), ExitStack() as held:
-        held.enter_context(rasterio.Env(GDAL_CACHEMAX=cache_mb * 2**20, **OPTIONS))
-        yield _stack(source, held) if isinstance(source, Stack) else _file(source, held)
+    with (
+        reading_errors(),
+        warnings.catch_warnings(action="ignore"),
+        rasterio.Env(GDAL_CACHEMAX=cache_mb * 2**20, **OPTIONS),
+    ):
+        opened, held = kept_open.take((source, version)) or (None, ExitStack())
+        with held:
+            opened = opened or (_stack(source, held) if isinstance(source, Stack) else _file(source, held))
+            yield opened
+            if version and any(map(_is_slow_to_start, _files_of(opened.dataset))):
+                kept_open.keep((source, version), opened, held)
+
+
+def _files_of(dataset: Any) -> list[Any]:
+    return [member.dataset for member in dataset.members] if isinstance(dataset, Stacked) else [dataset]
+
+
+def _is_slow_to_start(dataset: Any) -> bool:
+    """A JPEG or a PNG is decoded from its top, and a VRT has all its sources checked."""
+    return dataset.driver in ("JPEG", "PNG", "VRT") and dataset.width * dataset.height > _MOST_REOPENED
 
 
 def _stack(stack: Stack, held: ExitStack) -> Opened:
@@ -133,8 +161,9 @@ def make_room_for_strips(dataset: Any, rows: int) -> None:
     """
     from rasterio.env import get_gdal_config, set_gdal_config
 
-    files = [member.dataset for member in dataset.members] if isinstance(dataset, Stacked) else [dataset]
-    striped = (each for each in files if each.block_shapes[0][1] >= each.width and each.driver not in _BARE)
+    striped = (
+        each for each in _files_of(dataset) if each.block_shapes[0][1] >= each.width and each.driver not in _BARE
+    )
     needed = sum(
         min(rows + each.block_shapes[0][0], each.height) * each.width * each.count * _sample_bytes(each)
         for each in striped
