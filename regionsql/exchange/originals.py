@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -108,6 +109,7 @@ def _handed_over(
     image_ids = {each for _, each in look_up(connection, "image_id", {each for ids, _ in found for each in ids})}
     taken, seen = set[str](), set[Path]()
     for source in originals(connection, image_ids | {each for _, each in found if each is not None}):
+        clashes = Counter[str]()
         for file in (source.verified(by_content), *parts_of(source.source)):
             if file in seen:
                 continue
@@ -115,7 +117,9 @@ def _handed_over(
             # Without its world file, a raster has no place.
             files, stem = [file, *map(Path, side_files(str(file)))], file.stem
             while taken.intersection((stem + each.name[len(file.stem) :]).casefold() for each in files):
-                stem += f"-{source.image_ids[0]}"
+                # The sources of a mosaic may all have one name.
+                clashes[file.stem] += 1
+                stem = f"{file.stem}-{source.image_ids[0]}" + f"-{clashes[file.stem]}" * (clashes[file.stem] > 1)
             for each in files:
                 taken.add((name := stem + each.name[len(file.stem) :]).casefold())
                 yield each, name
