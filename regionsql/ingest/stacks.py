@@ -13,7 +13,7 @@ from ..udfs.names import path_to_text, text_to_path
 from ..udfs.settings import Settings
 from .changes import is_gone
 from .exclusions import Exclusions
-from .files import Entry, Listing, pattern_folders, resolve, walk
+from .files import Listing, pattern_folders, resolve, walk
 from .stored_files import Stored
 
 
@@ -83,17 +83,21 @@ def keep_stacks(listing: Listing, stored: Mapping[str, Stored]) -> None:
     stacks = {path: row for path, row in stored.items() if row.band_files and not is_aside(path)}
     if not stacks:
         return
-    by_size: dict[int, list[str]] = defaultdict(list)
+    parts: set[str] = set()
+    by_size: dict[int, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for path, row in stacks.items():
-        by_size[row.file_size].append(path)
-        if path not in listing.entries and not listing.entries.keys().isdisjoint(_others(path, row.band_files)):
+        parts.update(others := _others(path, row.band_files))
+        by_size[row.file_size][row.content_hash].append(path)
+        if path not in listing.entries and not listing.entries.keys().isdisjoint(others):
             _list_too(listing, path)
     for entry in listing.entries.values():
-        origins = [entry.path] if entry.path in stored else by_size.get(entry.file_size, [])
-        if origin := next(
-            (each for each in origins if each in stacks and _is_its_first(entry, each, stacks[each])), None
-        ):
-            entry.read_as(stacks[origin].band_files)
+        if entry.path in stacks:
+            entry.read_as(stacks[entry.path].band_files)
+        # Band files often have the size of their first, and are not to be read at every ingest.
+        elif entry.file_size in by_size and entry.path not in stored and entry.path not in parts:
+            origins = by_size[entry.file_size].get(content[0], []) if (content := entry.content()) else []
+            if origin := next((each for each in origins if _is_its_first(entry.path, each, stacks[each])), None):
+                entry.read_as(stacks[origin].band_files)
 
     firsts = {path: row.band_files for path, row in stacks.items()}
     firsts |= {path: entry.band_files for path, entry in listing.entries.items() if entry.band_files}
@@ -117,9 +121,7 @@ def _list_too(listing: Listing, path: str) -> None:
         listing.add(os.fspath(file), file.stat())
 
 
-def _is_its_first(entry: Entry, path: str, row: Stored) -> bool:
-    """Whether a file is the first of the stack that is stored at a path: there, moved, or in a copy of all its files."""
-    if entry.path == path:
-        return True
-    is_whole = not any(map(is_gone, _others(entry.path, row.band_files)))
-    return (is_whole or is_gone(path)) and entry.content() is not None and entry.content_hash == row.content_hash
+def _is_its_first(path: str, origin: str, row: Stored) -> bool:
+    """Whether a file with the bytes of a stack's first is that one: moved, or in a copy of all its files."""
+    others = _others(path, row.band_files)
+    return path not in others and (is_gone(origin) or not any(map(is_gone, others)))
