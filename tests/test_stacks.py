@@ -207,6 +207,54 @@ def test_a_stack_stays_one_through_later_ingests_and_moves(db, scene):
     assert db.prune(force=True) == [str(copy / "B2.tif")]
 
 
+def test_a_detector_looks_again_when_any_band_file_changes(db, scene):
+    def detector(image):
+        seen.append(np.asarray(image))
+        return [{"box": [10, 10, 30, 30], "class": "field"}]
+
+    seen, samples = [], planes(shape=(500, 500))
+    for number in (2, 3, 10):
+        raster(scene / f"B{number}.tif", samples)
+    db.ingest(scene, stack=True, workers=0)
+    db.detect(detector)
+    before = db.execute("SELECT region_id, thumbnail FROM objects JOIN previews USING (image_id)").fetchall()
+    samples[0, 203, 203] ^= 1  # Too little to show in a thumbnail.
+    raster(scene / "B3.tif", samples)
+    assert db.ingest(scene, workers=0).updated == 1
+    assert db.execute("SELECT region_id, thumbnail FROM objects JOIN previews USING (image_id)").fetchall() == before
+    assert [each[203, 203, 1] ^ samples[0, 203, 203] for each in seen[::4]] == [1, 0]
+
+
+@pytest.mark.parametrize("tile_size", [32, 512])
+def test_tags_and_objects_follow_a_stack_that_is_moved_with_new_times(db, scene, tile_size):
+    for number in (2, 3, 10):
+        raster(scene / f"B{number}.tif", planes(shape=(160, 160), seed=number))
+    db.ingest(scene, stack=True, tile_size=tile_size, workers=0)
+    db.detect(lambda image: [{"box": [10, 10, 30, 30], "class": "field"}])
+    db.tag("SELECT max(region_id) AS region_id FROM regions", "field")
+    held = """SELECT region_id, image_id, missing FROM
+        (SELECT region_id, image_id FROM objects UNION SELECT region_id, image_id FROM region_tags)
+        JOIN images USING (image_id) ORDER BY ALL"""
+    before = db.execute(held).fetchall()
+    copy = shutil.copytree(scene, scene.with_name("moved"), copy_function=shutil.copy)
+    shutil.rmtree(scene)
+    db.ingest(copy, workers=0)
+    assert (db.execute(held).fetchall(), db.execute(STACKS).fetchall()) == (before, SCENE)
+
+
+def test_an_unchanged_stack_is_not_read(db, scene, monkeypatch):
+    db.ingest(scene, stack=True, workers=0)
+    monkeypatch.setattr("regionsql.ingest.files.hash_file", lambda path: pytest.fail(f"{path} was read"))
+    assert db.ingest(scene).unchanged == 1
+
+
+def test_a_band_with_the_bytes_of_the_first_is_no_copy_of_the_stack(db, scene):
+    shutil.copy(scene / "B2.tif", scene / "B10.tif")
+    db.ingest(scene, stack=True, workers=0)
+    assert (db.ingest(scene).unchanged, db.ingest(scene.rename(scene.with_name("moved"))).moved) == (1, 1)
+    assert db.execute(STACKS).fetchall() == SCENE
+
+
 def test_a_stack_replaces_the_one_with_its_first_file(db, scene):
     first, second, third = (scene / f"B{number}.tif" for number in (2, 3, 10))
     db.ingest([first, second], stack=True, workers=0)

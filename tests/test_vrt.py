@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
-from helpers import column
+from helpers import column, one
 from raster_files import UTM, band, envi, grid, known_of, opened, planes, raster, rasterio, samples_of, source, vrt
 
 from regionsql import ImageError
@@ -84,6 +84,28 @@ def test_the_sources_are_part_of_a_vrt(db, tmp_path):
     assert db.ingest(tmp_path, workers=0).errors[str(file)].endswith(f"its source {tif} is missing")
     assert column(db, "SELECT missing FROM images") == [False, False]
     assert np.array_equal(samples_of(copies / "a.vrt"), planes())
+
+
+def test_tags_do_not_pass_to_another_picture_in_the_same_vrt(db, tmp_path):
+    def shows(seed):
+        raster(tmp_path / "a.tif", planes(shape=(200, 200), seed=seed))
+        db.ingest(file, workers=0)
+        return db.execute("SELECT region_id, missing FROM region_tags JOIN images USING (image_id)").fetchall()
+
+    file = vrt(tmp_path / "a.vrt", band(source("a.tif")))
+    file.write_text(file.read_text().replace('"60"', '"200"').replace('"40"', '"200"'))
+    shows(0)
+    db.detect(lambda image: [{"box": [10, 10, 30, 30], "class": "field"}])
+    db.tag(f"SELECT {(field := one(db, 'SELECT region_id FROM objects'))} AS region_id", "mine")
+    assert [shows(0), shows(1), shows(2), shows(0)] == [[(field, is_aside)] for is_aside in (False, True, True, False)]
+
+
+def test_a_copy_of_a_mosaic_has_all_the_sources_of_one_name(db, tmp_path):
+    files = [raster(tmp_path / f"{each}" / "a.tif", planes(seed=each)) for each in range(140)]
+    mosaic = vrt(tmp_path / "a.vrt", *(band(source(file.relative_to(tmp_path).as_posix())) for file in files))
+    db.ingest(mosaic, workers=0)
+    copies = db.export(tmp_path / "copies", "FROM images", format="copies")
+    assert np.array_equal(samples_of(copies / "a.vrt"), samples_of(mosaic))
 
 
 def test_a_large_mosaic_is_not_opened_again_for_each_of_its_tiles(db, tmp_path, monkeypatch):

@@ -18,6 +18,7 @@ from ..work.jobs import Failed, Work
 from .cuts import Cut, corner_of
 from .files import Entry
 from .grid import Cell, Grid, cells_of
+from .sameness import holds_no_pixels
 
 if TYPE_CHECKING:
     from ..annotations.drawing import Drawn
@@ -135,8 +136,10 @@ def _analyze(job: Job, source: Source) -> Done | Measured:
 
 
 def _as_cut(job: Job, fresh: Analysis, picture: Callable[[], "Picture | None"]) -> Analysis:
-    cut = job.restored.cuts.get(corner_of(fresh)) or job.stored.cuts.get(fresh.former)
-    if cut and (pixels := picture()):
+    restored = job.restored.cuts.get(corner_of(fresh))
+    if restored and holds_no_pixels(job.entry.path):  # Then its bytes do not tell that the picture is back.
+        restored = restored._replace(is_same_file=False)
+    if (cut := restored or job.stored.cuts.get(fresh.former)) and (pixels := picture()):
         from .same_cut import analyze_as_cut
 
         return analyze_as_cut(pixels, job.settings, fresh, cut)._replace(former=fresh.former)

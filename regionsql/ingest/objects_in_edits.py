@@ -18,6 +18,7 @@ from ..storage.stored_objects import GIVEN, in_images, stored_objects
 from ..udfs.objects.mask import Mask
 from ..udfs.values import PHOTO, Analysis, Row, Window
 from .cuts import Cut
+from .sameness import Hashes
 
 if TYPE_CHECKING:
     from ..udfs.likeness.edits import Edit
@@ -41,6 +42,7 @@ class ObjectsInEdits:
 
     def __init__(self, connection: DuckDBPyConnection) -> None:
         self._connection, self._covered = connection, set[int]()
+        self._hashes: dict[int, Hashes] = {}
         # Where more of a thing may show now, and where else the pixels have changed.
         self._widened, self._retouched = set[int](), set[int]()
         self._moves: dict[int, list[Move]] = defaultdict(list)
@@ -48,8 +50,9 @@ class ObjectsInEdits:
         self._sizes: dict[str, tuple[int, int] | None] = {}
         self._kept_tiles: dict[str, list[_KeptTile]] = defaultdict(list)
 
-    def begin(self, image_ids: list[int]) -> None:
-        layout, chosen = Layout.of(self._connection), in_images(image_ids)
+    def begin(self, hashes: dict[int, Hashes]) -> None:
+        """`hashes` are those of the stored images, by id."""
+        self._hashes, layout, chosen = hashes, Layout.of(self._connection), in_images(list(hashes))
         both = (f"SELECT image_id FROM {layout.name(table)} WHERE {chosen}" for table in ("objects", "layer_images"))
         self._covered = set(scalar(self._connection, f"SELECT list(image_id) FROM ({' UNION '.join(both)})") or ())
 
@@ -89,7 +92,7 @@ class ObjectsInEdits:
         if cut.image_id in self._covered:
             rows.delete(self._connection, list(lost))
             self._moves[cut.image_id] += moves
-            is_new_raster = cut.corner != PHOTO and cut.content_hash != file["content_hash"]
+            is_new_raster = cut.corner != PHOTO and not self._hashes[cut.image_id].has_same_pixels(file | new.image)
             if is_new_raster or cut.thumbnail != new.previews["thumbnail"]:
                 is_wider = cut.corner != PHOTO or np.abs((edit.to_old @ _CORNERS)[:2] - 0.5).max() > 0.5 + _SAME_FRAME
                 (self._widened if is_wider else self._retouched).add(cut.image_id)

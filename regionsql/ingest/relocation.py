@@ -15,6 +15,7 @@ from . import former
 from .changes import find_moves, find_relinked, is_gone
 from .files import Entry, Listing
 from .folders import Folders, Reach
+from .sameness import Hashes
 from .stored_cuts import cuts_of_file, with_previews
 from .stored_files import Stored, StoredPaths, stem, stored_files
 from .writer import Writer
@@ -114,7 +115,8 @@ class Relocation:
         stored, shows = cuts_of_file(self._connection, path, self._stored[path]), surely_shows if surely else edit_of
         pairs = [(cut, image) for image in images if (cut := stored.get(image.former))]
         cuts = with_previews(self._connection, (cut for cut, _ in pairs))
-        is_same_file = entry.content_hash == self._stored[path].content_hash
+        hashes = Hashes(self._stored[path].content_hash, self._stored[path].side_hash)
+        is_same_file = hashes.is_same_file(entry.path, entry.content_hash, entry.side_hash)
         return any(shows(cuts[cut.image_id]._replace(is_same_file=is_same_file), image) for cut, image in pairs)
 
     def note_vanished(self, changed: list[Entry]) -> None:

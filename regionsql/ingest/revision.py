@@ -14,12 +14,14 @@ from ..db.statements import scalar
 from ..format.layout import Layout
 from ..storage.aside import path_aside, set_images_aside, set_regions_aside
 from ..storage.rows import Kept, delete_images, numbered, update_metadata, write_images
+from ..storage.stored_objects import in_images
 from ..storage.writings import Writings, writings
 from ..udfs.values import Analysis, Row
 from .cuts import Cut
 from .framing import Framing
 from .objects_in_edits import ObjectsInEdits
 from .returns import Returns
+from .sameness import Hashes
 from .stored_cuts import region_ids, stored_images, with_previews
 
 # The FILE columns of a file, and one of its images.
@@ -35,7 +37,7 @@ class Revision:
         self._connection, self._stored = connection, stored_images(connection, paths)
         self._objects = ObjectsInEdits(connection)
         self.returns = Returns(connection, list(aside), self._objects)
-        self._written = Writings({}, set(), set())
+        self._written, self._hashes = Writings({}, set(), set()), dict[int, Hashes]()
         # By path: where its rows were set aside; and the paths that kept no image's id.
         self.aside: dict[str, str] = {}
         self.replaced = set(paths)
@@ -47,7 +49,8 @@ class Revision:
             yield
             return
         self._written = writings(self._connection, image_ids)
-        self._objects.begin(image_ids)
+        self._hashes = _stored_hashes(self._connection, image_ids)
+        self._objects.begin(self._hashes)
         with foreign_keys_aside(self._connection):
             yield
 
@@ -87,7 +90,8 @@ class Revision:
         from .same_cut import overlaps
         from .same_picture import edit_of
 
-        cut = cut._replace(is_same_file=cut.content_hash == file["content_hash"])
+        is_same_file = self._hashes[cut.image_id].is_same_file(file["path"], file["content_hash"], file["side_hash"])
+        cut = cut._replace(is_same_file=is_same_file)
         if (edit := edit_of(cut, new)) is None:
             return None
         if (found := overlaps(cut.label_map, cut.thumbnail, edit, new.previews["label_map"])) is None:
@@ -133,3 +137,8 @@ def _only_metadata(file: Row, new: Analysis, cut: Cut) -> bool:
     is_plain_photo = file["mask_hash"] is None and new.image.get("tile_x") is None
     has_same_size = (cut.width, cut.height) == (new.image["width"], new.image["height"])
     return is_plain_photo and has_same_size and cut.thumbnail == new.previews["thumbnail"]
+
+
+def _stored_hashes(connection: DuckDBPyConnection, image_ids: list[int]) -> dict[int, Hashes]:
+    found = connection.execute(f"SELECT image_id, content_hash, side_hash FROM images WHERE {in_images(image_ids)}")
+    return {image_id: Hashes(*rest) for image_id, *rest in found.fetchall()}

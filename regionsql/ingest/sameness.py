@@ -1,0 +1,26 @@
+"""Whether a file has the pixels that were stored for it. Those of a stack or a VRT lie in other files too."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from ..udfs.values import Row
+
+
+class Hashes(NamedTuple):
+    """These columns of a stored image."""
+
+    content_hash: str
+    side_hash: str | None
+
+    def is_same_file(self, path: str, content_hash: str | None, side_hash: str | None) -> bool:
+        """Whether it is that picture, however it is read now. A stack's first file vouches for it, and a VRT does not."""
+        return self.content_hash == content_hash and (self.side_hash == side_hash or not holds_no_pixels(path))
+
+    def has_same_pixels(self, file: Row) -> bool:
+        """By the columns of a new image."""
+        has_parts = file.get("band_files") or holds_no_pixels(file["path"])
+        return self.content_hash == file["content_hash"] and (self.side_hash == file["side_hash"] or not has_parts)
+
+
+def holds_no_pixels(path: str) -> bool:
+    return Path(path).suffix.lower() == ".vrt"
