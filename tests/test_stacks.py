@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import cli, column, one, save
-from raster_files import UTM, Affine, envi, grid, opened, planes, raster, rasterio, samples_of
+from raster_files import UTM, Affine, envi, grid, known_of, opened, planes, raster, rasterio, samples_of
 from toy_model import by_color
 
 import regionsql
@@ -58,6 +58,19 @@ def test_files_on_the_grid_are_read_exactly_with_their_own_nodata(tmp_path):
         assert np.array_equal(dataset.read(), expected)
         assert np.array_equal(dataset.read_masks() > 0, known)
         assert np.array_equal(dataset.read([5, 1, 3], window=((4, 9), (6, 20))), expected[[4, 0, 2], 4:9, 6:20])
+
+
+@pytest.mark.parametrize(("gap", "nodata"), [(-9999, None), (-9999, -9999), (np.nan, None), (np.nan, np.nan)])
+@pytest.mark.parametrize("dates", [2, 3, 4])
+def test_a_gap_in_one_date_is_a_gap_in_that_band_alone(tmp_path, dates, gap, nodata):
+    samples = planes(dates, kind="float32")
+    samples[0, 30:], samples[1, :5], samples[:, 12, 13] = -1, gap, -1
+    samples[1, 12, 13] = gap
+    files = [
+        raster(tmp_path / f"{date}.tif", each[None], nodata=nodata if date == 1 else -1)
+        for date, each in enumerate(samples)
+    ]
+    assert np.array_equal(known_of(stack(*files)), samples > 0)
 
 
 def test_a_coarser_file_is_resampled_to_the_finest(tmp_path):
@@ -134,6 +147,14 @@ def test_files_with_no_place_stack_if_they_have_one_size(db, tmp_path):
         samples_of(stack(files[0], save(planes(shape=(9, 9))[0], tmp_path / "small.png")))
 
 
+def test_a_doubt_about_the_place_of_a_file_is_told(db, tmp_path):
+    for name in "ab":
+        save(planes()[0], tmp_path / f"{name}.png")
+        (tmp_path / f"{name}.pgw").write_text("10\n0\n0\n-10\n5\n5\n")
+    (tmp_path / "b.prj").write_text("nonsense")
+    assert "b.png: b.prj is not WKT" in db.ingest(tmp_path, stack=True, workers=0).warnings[str(tmp_path / "a.png")]
+
+
 def test_the_order_of_the_files(db, scene):
     def names(*sources, exclude=None):
         return [Path(file).stem for file in files_to_stack(sources, exclude)]
@@ -184,6 +205,54 @@ def test_a_stack_stays_one_through_later_ingests_and_moves(db, scene):
     assert (report.added, report.missing) == (0, 1)
     assert "first file of a stack" in report.errors[str(copy / "B2.tif")]
     assert db.prune(force=True) == [str(copy / "B2.tif")]
+
+
+def test_a_detector_looks_again_when_any_band_file_changes(db, scene):
+    def detector(image):
+        seen.append(np.asarray(image))
+        return [{"box": [10, 10, 30, 30], "class": "field"}]
+
+    seen, samples = [], planes(shape=(500, 500))
+    for number in (2, 3, 10):
+        raster(scene / f"B{number}.tif", samples)
+    db.ingest(scene, stack=True, workers=0)
+    db.detect(detector)
+    before = db.execute("SELECT region_id, thumbnail FROM objects JOIN previews USING (image_id)").fetchall()
+    samples[0, 203, 203] ^= 1  # Too little to show in a thumbnail.
+    raster(scene / "B3.tif", samples)
+    assert db.ingest(scene, workers=0).updated == 1
+    assert db.execute("SELECT region_id, thumbnail FROM objects JOIN previews USING (image_id)").fetchall() == before
+    assert [each[203, 203, 1] ^ samples[0, 203, 203] for each in seen[::4]] == [1, 0]
+
+
+@pytest.mark.parametrize("tile_size", [32, 512])
+def test_tags_and_objects_follow_a_stack_that_is_moved_with_new_times(db, scene, tile_size):
+    for number in (2, 3, 10):
+        raster(scene / f"B{number}.tif", planes(shape=(160, 160), seed=number))
+    db.ingest(scene, stack=True, tile_size=tile_size, workers=0)
+    db.detect(lambda image: [{"box": [10, 10, 30, 30], "class": "field"}])
+    db.tag("SELECT max(region_id) AS region_id FROM regions", "field")
+    held = """SELECT region_id, image_id, missing FROM
+        (SELECT region_id, image_id FROM objects UNION SELECT region_id, image_id FROM region_tags)
+        JOIN images USING (image_id) ORDER BY ALL"""
+    before = db.execute(held).fetchall()
+    copy = shutil.copytree(scene, scene.with_name("moved"), copy_function=shutil.copy)
+    shutil.rmtree(scene)
+    db.ingest(copy, workers=0)
+    assert (db.execute(held).fetchall(), db.execute(STACKS).fetchall()) == (before, SCENE)
+
+
+def test_an_unchanged_stack_is_not_read(db, scene, monkeypatch):
+    db.ingest(scene, stack=True, workers=0)
+    monkeypatch.setattr("regionsql.ingest.files.hash_file", lambda path: pytest.fail(f"{path} was read"))
+    assert db.ingest(scene).unchanged == 1
+
+
+def test_a_band_with_the_bytes_of_the_first_is_no_copy_of_the_stack(db, scene):
+    shutil.copy(scene / "B2.tif", scene / "B10.tif")
+    db.ingest(scene, stack=True, workers=0)
+    assert (db.ingest(scene).unchanged, db.ingest(scene.rename(scene.with_name("moved"))).moved) == (1, 1)
+    assert db.execute(STACKS).fetchall() == SCENE
 
 
 def test_a_stack_replaces_the_one_with_its_first_file(db, scene):

@@ -1,13 +1,20 @@
+import os
 import shutil
+import sys
 import threading
+from contextlib import ExitStack, closing
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
-from helpers import column
-from raster_files import UTM, band, envi, grid, opened, planes, raster, rasterio, samples_of, source, vrt
+from helpers import column, one
+from raster_files import UTM, band, envi, grid, known_of, opened, planes, raster, rasterio, samples_of, source, vrt
 
 from regionsql import ImageError
+from regionsql.pixels.originals import original, stored_image
+from regionsql.udfs.imaging import raster_file
+from regionsql.udfs.imaging.gdal_files import GdalFiles
+from regionsql.udfs.imaging.kept_open import KeptOpen
 from regionsql.udfs.imaging.reader import read
 
 
@@ -24,7 +31,7 @@ def test_bands_of_mixed_types_keep_their_samples_nodata_and_scale(tmp_path):
         assert np.array_equal(dataset.read(), both := np.vstack([first, second]))
         assert np.array_equal(dataset.read([2, 1], out_shape=(2, 4, 6)), both[::-1, 5::10, 5::10])
         assert np.array_equal(dataset.read_masks([1, 2]) > 0, both != -9999)
-        assert [flags[0].name for flags in dataset.mask_flag_enums] == ["nodata", "nodata"]
+    assert np.array_equal(known_of(file), both != -9999)
 
 
 def test_what_gdal_writes_reads_as_in_gdal(tmp_path):
@@ -54,6 +61,12 @@ def test_what_gdal_writes_reads_as_in_gdal(tmp_path):
         read(tmp_path / "bare.vrt")
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows has no such names")
+def test_a_source_may_have_a_time_in_its_name(tmp_path):
+    file = raster(tmp_path / "20200506T10:30.tif", planes())
+    assert np.array_equal(samples_of(vrt(tmp_path / "a.vrt", band(source(file.name)))), planes())
+
+
 def test_the_sources_are_part_of_a_vrt(db, tmp_path):
     for seed, scene in enumerate(("one", "two")):
         raster(tmp_path / scene / "in" / "a.tif", planes(seed=seed))
@@ -71,6 +84,57 @@ def test_the_sources_are_part_of_a_vrt(db, tmp_path):
     assert db.ingest(tmp_path, workers=0).errors[str(file)].endswith(f"its source {tif} is missing")
     assert column(db, "SELECT missing FROM images") == [False, False]
     assert np.array_equal(samples_of(copies / "a.vrt"), planes())
+
+
+def test_tags_do_not_pass_to_another_picture_in_the_same_vrt(db, tmp_path):
+    def shows(seed):
+        raster(tmp_path / "a.tif", planes(shape=(200, 200), seed=seed))
+        db.ingest(file, workers=0)
+        return db.execute("SELECT region_id, missing FROM region_tags JOIN images USING (image_id)").fetchall()
+
+    file = vrt(tmp_path / "a.vrt", band(source("a.tif")))
+    file.write_text(file.read_text().replace('"60"', '"200"').replace('"40"', '"200"'))
+    shows(0)
+    db.detect(lambda image: [{"box": [10, 10, 30, 30], "class": "field"}])
+    db.tag(f"SELECT {(field := one(db, 'SELECT region_id FROM objects'))} AS region_id", "mine")
+    assert [shows(0), shows(1), shows(2), shows(0)] == [[(field, is_aside)] for is_aside in (False, True, True, False)]
+
+
+def test_a_copy_of_a_mosaic_has_all_the_sources_of_one_name(db, tmp_path):
+    files = [raster(tmp_path / f"{each}" / "a.tif", planes(seed=each)) for each in range(140)]
+    mosaic = vrt(tmp_path / "a.vrt", *(band(source(file.relative_to(tmp_path).as_posix())) for file in files))
+    db.ingest(mosaic, workers=0)
+    copies = db.export(tmp_path / "copies", "FROM images", format="copies")
+    assert np.array_equal(samples_of(copies / "a.vrt"), samples_of(mosaic))
+
+
+def test_a_large_mosaic_is_not_opened_again_for_each_of_its_tiles(db, tmp_path, monkeypatch):
+    from rasterio.shutil import copy
+
+    opens, original_open = [], GdalFiles.open
+    monkeypatch.setattr(raster_file, "_MOST_REOPENED", 0)
+    monkeypatch.setattr(GdalFiles, "open", lambda *given: opens.append(given) or original_open(*given))
+    file = tmp_path / "a.vrt"
+    with closing(raster_file.kept_open):
+        for seed in range(2):
+            samples = planes(shape=(192, 192), seed=seed)
+            copy(raster(tmp_path / "a.tif", samples), file, "VRT")
+            os.utime(file, (1, 1))
+            opens.clear()
+            db.ingest(file, tile_size=32, workers=0)
+            tiles = db.execute("SELECT image_id, tile_x, tile_y FROM images").fetchall()
+            for image_id, x, y in tiles:
+                shown = original(stored_image(db, image_id), 32)
+                assert np.array_equal(shown.rgb[..., 0], samples[0, y : y + 32, x : x + 32])
+            assert (len(tiles), len(opens)) == (36, 2)
+
+
+def test_what_is_kept_open_is_closed_after_a_while():
+    kept, held, closed = KeptOpen(seconds=0.01), ExitStack(), threading.Event()
+    held.callback(closed.set)
+    kept.keep("key", "thing", held)
+    assert closed.wait(30)
+    assert kept.take("key") is None
 
 
 @pytest.mark.parametrize(
@@ -211,3 +275,20 @@ def test_an_erdas_side_file_may_not_belong_to_a_remote_file(tmp_path, url):
     raster(tmp_path / "b.tif", planes()).rename(tmp_path / "a.tif")
     with pytest.raises(ImageError, match="not a local file"):
         read(vrt(tmp_path / "a.vrt", band(LOCAL)), 2)
+
+
+@pytest.mark.parametrize("named", [".ige", ".rrd", ".rde"])
+def test_nor_may_its_pixels_or_overviews_be_in_one(tmp_path, url, named):
+    stem, samples = "x" * 120, planes(shape=(400, 400))
+    file = raster(tmp_path / f"{stem}.img", samples, driver="HFA", options={"use_spill": "YES"})
+    with rasterio.Env(HFA_USE_RRD="YES", USE_SPILL="YES"), rasterio.open(file, "r+") as dataset:
+        dataset.build_overviews([4])
+    assert np.array_equal(samples_of(file), samples)
+    assert read(file, 8).valid.all()
+    holder, name = file.with_suffix(".rrd") if named == ".rde" else file, f"{stem}{named}".encode()
+    climbing = f"{'../' * (len(tmp_path.parts) - 1)}vsicurl/{url}".encode().ljust(len(name), b"y")
+    assert name in holder.read_bytes()
+    holder.write_bytes(holder.read_bytes().replace(name, climbing))
+    for each in (file, vrt(tmp_path / "a.vrt", band(source(file.name))), holder.read_bytes()):
+        with pytest.raises(ImageError, match="not a local file"):
+            read(each, 8)

@@ -18,6 +18,7 @@ from ..work.jobs import Failed, Work
 from .cuts import Cut, corner_of
 from .files import Entry
 from .grid import Cell, Grid, cells_of
+from .sameness import holds_no_pixels
 
 if TYPE_CHECKING:
     from ..annotations.drawing import Drawn
@@ -135,8 +136,10 @@ def _analyze(job: Job, source: Source) -> Done | Measured:
 
 
 def _as_cut(job: Job, fresh: Analysis, picture: Callable[[], "Picture | None"]) -> Analysis:
-    cut = job.restored.cuts.get(corner_of(fresh)) or job.stored.cuts.get(fresh.former)
-    if cut and (pixels := picture()):
+    restored = job.restored.cuts.get(corner_of(fresh))
+    if restored and holds_no_pixels(job.entry.path):  # Then its bytes do not tell that the picture is back.
+        restored = restored._replace(is_same_file=False)
+    if (cut := restored or job.stored.cuts.get(fresh.former)) and (pixels := picture()):
         from .same_cut import analyze_as_cut
 
         return analyze_as_cut(pixels, job.settings, fresh, cut)._replace(former=fresh.former)
@@ -188,10 +191,12 @@ def _analyze_raster(job: Job, source: Source) -> Done | Measured:
     from ..annotations.drawing import draw
     from ..udfs.imaging.raster import open_raster
 
-    settings, mask = job.settings, job.entry.mask
-    with open_raster(source, settings, job.tiles.survey if job.tiles else None) as raster:
-        if job.tiles:
+    entry, settings, mask = job.entry, job.settings, job.entry.mask
+    if job.tiles:
+        version = entry.file_size, entry.modified_ns, entry.side_hash
+        with open_raster(source, settings, job.tiles.survey, version) as raster:
             return Done("", _tiles(job, raster, job.tiles.cells, None))
+    with open_raster(source, settings) as raster:
         look, is_own, _ = raster.survey.scale
         if is_own:
             return Measured((look.low, look.high))

@@ -13,27 +13,32 @@ from PIL import Image
 from ..errors import ImageError
 from ..settings import Settings
 from ..values import Samples, Source, Survey, Window
-from .bands import levels_of, numbers_of, own_names
+from .band_names import numbers_of, own_names
+from .bands import levels_of
 from .collar import in_collar
 from .color_space import in_srgb
 from .encode import stretch
 from .formats import NO_VALID_PIXEL
 from .picture import WORKING_SIDE, Picture, opaque, resized, working_scale
 from .raster_bands import RasterBands, Shape, as_bytes
-from .raster_file import Opened, open_dataset
-from .samples import is_data, undeclared_fill, zero_is_fill
+from .raster_file import Opened, Version, make_room_for_strips, open_dataset
+from .samples import undeclared_fill, zero_is_fill
 from .surveying import sampled, survey_of
 from .visible_bands import Band, visible_bands
 
 CACHE_MB = 200
-# The most samples of all bands that are read for one picture; and for the levels, with at least so many bands counted.
-_MOST_SAMPLES, _SURVEYED_SAMPLES, _FEWEST_BANDS = 2**26, 2**21, 16
+# The most samples of all bands that are read at once.
+_MOST_READ = 2**26
+# The bands' levels are measured on at most so many pixels, and so many samples.
+_SURVEYED_PIXELS, _SURVEYED_SAMPLES = 2**17, 2**21
 
 
 @contextmanager
-def open_raster(source: Source, settings: Settings, survey: Survey | None = None) -> Iterator["Raster"]:
-    """`survey` saves sampling the raster again."""
-    with open_dataset(source, CACHE_MB) as opened:
+def open_raster(
+    source: Source, settings: Settings, survey: Survey | None = None, version: Version | None = None
+) -> Iterator["Raster"]:
+    """`survey` saves sampling the raster again, and `version` may save opening it again."""
+    with open_dataset(source, CACHE_MB, version) as opened:
         yield Raster(opened, settings, survey)
 
 
@@ -74,15 +79,15 @@ class Raster(RasterBands):
         values, known = self.read_known(bands, window, shape, alpha, self.survey.alpha_cuts)
         valid = np.asarray(known.any(axis=2))  # With nodata 0, pure red is still data.
         if self.form.is_deep:
-            valid &= ~undeclared_fill(values, low, high)
+            valid &= ~self._is_fill(values, known)
             if not self.names_its_fill and zero_is_fill(len(bands), low, high):
                 valid &= values.any(axis=2)
         others = [band for band in self.bands if band not in bands and band != self.alpha]
         if others and not valid.all():  # One date may have a gap where another has none.
-            is_blank = ~self._has_values(values, known)
-            for some in np.array_split(others, math.ceil(len(others) * valid.size / _MOST_SAMPLES)):
+            is_blank = ~self._has_values(bands, values, known)
+            for some in np.array_split(others, math.ceil(len(others) * valid.size / _MOST_READ)):
                 more = self.read_known(some.tolist(), window, shape, alpha, self.survey.alpha_cuts)
-                valid |= is_blank & self._has_values(*more)
+                valid |= is_blank & self._has_values(some.tolist(), *more)
         if not valid.any():
             return None
         color = self.colors(values, self.survey.scale.look, alpha)
@@ -90,17 +95,27 @@ class Raster(RasterBands):
             valid &= ~in_collar(collar, as_bytes(color), window)
         return in_srgb(color, self.form.space if bands == self.form.bands else None), valid
 
-    def _has_values(self, values: np.ndarray, known: np.ndarray) -> np.ndarray:
-        return np.asarray((known & is_data(values, self.names_its_fill) & (values != 0)).any(axis=2))
+    def _is_fill(self, values: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """For the bands that show. Where all bands count, a gap in one of them does not cost the pixel."""
+        bands, low, high = self.survey.scale.look
+        found = undeclared_fill(values, low, high)
+        if self.settings.cuts_by_bands and found.any():
+            rest = np.where(known & self.is_data(bands, values), values, 0)
+            found &= undeclared_fill(rest, low, high) | ~rest.any(axis=2)
+        return found
+
+    def _has_values(self, bands: list[int], values: np.ndarray, known: np.ndarray) -> np.ndarray:
+        return np.asarray((known & self.is_data(bands, values) & (values != 0)).any(axis=2))
 
     def samples(self, window: Window, valid: np.ndarray) -> Samples:
         """All the bands at the places of `valid`, which covers the window evenly; or at some of them, if too many."""
         bands = self.bands
-        if (excess := len(bands) * valid.size / _MOST_SAMPLES) > 1:
+        if (excess := len(bands) * valid.size / _MOST_READ) > 1:
             valid = stretch(valid, Window(0, 0, *valid.shape[::-1]).scaled_size(excess**-0.5))
-        values, known = (np.moveaxis(each, 2, 0) for each in self.read_known(bands, window, (len(valid), len(valid.T))))
+        values, known = self.read_known(bands, window, (len(valid), len(valid.T)))
+        values, known = (np.moveaxis(each, 2, 0) for each in (values, known & self.is_data(bands, values)))
         scales, offsets = (np.take(each, np.subtract(bands, 1)) for each in (self.dataset.scales, self.dataset.offsets))
-        return Samples(values, known & valid & is_data(values, self.names_its_fill), scales, offsets)
+        return Samples(values, known & valid, scales, offsets)
 
     def picture(self, window: Window, size: tuple[int, int], with_samples: bool = False) -> Picture | None:
         """A window at (width, height), or None if it has no valid pixel."""
@@ -125,10 +140,11 @@ class Raster(RasterBands):
             return tuple(np.moveaxis(each, 0, 2) for each in self.samples(window, valid)[:2])
 
         if self.form.is_light and "palette" not in self.meanings:
-            side = math.isqrt(_SURVEYED_SAMPLES // max(len(self.bands), _FEWEST_BANDS))
+            side = math.isqrt(min(_SURVEYED_PIXELS, _SURVEYED_SAMPLES // len(self.bands)))
             self.survey = self.survey._replace(levels=levels_of(*sampled(self, side, read)))
 
     def tile(self, window: Window) -> Picture | None:
+        make_room_for_strips(self.dataset, window.height)
         size = window.scaled_size(working_scale(self.width, self.height, self.settings))
         return self.picture(window, size, with_samples=True)
 

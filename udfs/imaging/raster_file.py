@@ -15,11 +15,12 @@ from ..errors import ImageError
 from ..values import Row, Source
 from . import envi, jpeg_2000
 from .acquisition import acquired_at
-from .amended import Amended, Mixed, mask_flags, said_by_prj
+from .amended import Amended, Mixed, said_by_prj
 from .band_form import BandForm
 from .color_space import named_space
 from .formats import MAX_PIXELS, MAX_RASTER_PIXELS, check_pixels
 from .gdal_files import OPTIONS, GdalFiles, known_driver, naming
+from .kept_open import KeptOpen
 from .opening import mapped, reading_errors
 from .side_files import prj_of
 from .sources import Stack
@@ -28,6 +29,15 @@ from .stacked import Stacked
 from .tiff_form import Form
 from .tiff_page import first_page
 from .visible_bands import bands_of, visible_bands
+
+# These drivers read a window of bare samples with no decoding.
+_BARE = ("ENVI", "EHdr")
+_LARGEST_CACHE = 2**30
+# In pixels.
+_MOST_REOPENED = 4096**2
+
+# A file's size, time and `side_hash`.
+Version = tuple[int, int | None, str | None]
 
 
 class Opened(NamedTuple):
@@ -38,18 +48,41 @@ class Opened(NamedTuple):
     facts: Row
 
 
+kept_open = KeptOpen[Opened](seconds=10)
+
+
 @contextmanager
-def open_dataset(source: Source, cache_mb: int) -> Iterator[Opened]:
-    """Any failure, also while the dataset is in use, is an ImageError."""
+def open_dataset(source: Source, cache_mb: int, version: Version | None = None) -> Iterator[Opened]:
+    """Any failure, also while the dataset is in use, is an ImageError.
+
+    A caller that comes back for each part of a file gives its `version`. One that is slow to start on then stays open.
+    """
     try:
         import rasterio
     except ImportError:
         raise ImageError(
             "is an aerial raster, which needs the geo extra: install regionsql[geo]", lasting=False
         ) from None
-    with reading_errors(), warnings.catch_warnings(action="ignore"), ExitStack() as held:
-        held.enter_context(rasterio.Env(GDAL_CACHEMAX=cache_mb * 2**20, **OPTIONS))
-        yield _stack(source, held) if isinstance(source, Stack) else _file(source, held)
+    with (
+        reading_errors(),
+        warnings.catch_warnings(action="ignore"),
+        rasterio.Env(GDAL_CACHEMAX=cache_mb * 2**20, **OPTIONS),
+    ):
+        opened, held = kept_open.take((source, version)) or (None, ExitStack())
+        with held:
+            opened = opened or (_stack(source, held) if isinstance(source, Stack) else _file(source, held))
+            yield opened
+            if version and any(map(_is_slow_to_start, _files_of(opened.dataset))):
+                kept_open.keep((source, version), opened, held)
+
+
+def _files_of(dataset: Any) -> list[Any]:
+    return [member.dataset for member in dataset.members] if isinstance(dataset, Stacked) else [dataset]
+
+
+def _is_slow_to_start(dataset: Any) -> bool:
+    """A JPEG or a PNG is decoded from its top, and a VRT has all its sources checked."""
+    return dataset.driver in ("JPEG", "PNG", "VRT") and dataset.width * dataset.height > _MOST_REOPENED
 
 
 def _stack(stack: Stack, held: ExitStack) -> Opened:
@@ -107,9 +140,6 @@ def _other(source: Source, driver: str, files: GdalFiles) -> tuple[Any, BandForm
         raise ImageError(f"holds {odd} samples, which are not colours")
     if len(set(dataset.dtypes)) > 1:
         dataset = Mixed(dataset)
-    flags = [{flag.name for flag in each} for each in dataset.mask_flag_enums]
-    if {"nodata"} in flags and {"all_valid"} in flags:
-        dataset = Amended(dataset, mask_flag_enums=mask_flags([each != {"all_valid"} for each in flags]))
     if driver == "ENVI":
         dataset = Amended(dataset, descriptions=envi.band_names(dataset))
     profile = dataset.tags(ns="COLOR_PROFILE").get("SOURCE_ICC_PROFILE")
@@ -122,6 +152,29 @@ def _form(dataset: Any, bands: list[int], color_notes: dict[str, Any]) -> BandFo
     carrier.info.update(color_notes.items())
     bits = int(dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", 8 * kind.itemsize))
     return BandForm(kind, bits, bands, named_space(carrier))
+
+
+def make_room_for_strips(dataset: Any, rows: int) -> None:
+    """Widen GDAL's cache, until the dataset's context ends, to the strips under so many rows.
+
+    Strips that do not fit are decoded again for every band of every tile.
+    """
+    from rasterio.env import get_gdal_config, set_gdal_config
+
+    striped = (
+        each for each in _files_of(dataset) if each.block_shapes[0][1] >= each.width and each.driver not in _BARE
+    )
+    needed = sum(
+        min(rows + each.block_shapes[0][0], each.height) * each.width * each.count * _sample_bytes(each)
+        for each in striped
+    )
+    if get_gdal_config("GDAL_CACHEMAX") < (wanted := needed * 5 // 4) <= _LARGEST_CACHE:
+        set_gdal_config("GDAL_CACHEMAX", wanted)
+
+
+def _sample_bytes(dataset: Any) -> int:
+    """With the byte of its mask."""
+    return np.dtype(dataset.dtypes[0]).itemsize + (dataset.nodata is not None)
 
 
 def _check_size(dataset: Any, file_size: int) -> None:

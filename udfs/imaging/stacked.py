@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from ..values import Window
-from .amended import mask_flags
+from .band_names import stack_names
 from .formats import check_bands
 from .gdal_files import naming
 from .resampling import Resampling
 from .stack_grid import shared_grid
 from .stack_member import Member
-from .stack_names import stack_names
 from .visible_bands import visible_bands
 
 Bands = int | Sequence[int] | None
@@ -28,12 +27,14 @@ class Stacked:
 
     def __init__(self, members: Sequence[Member]) -> None:
         from rasterio import Affine
-        from rasterio.enums import ColorInterp
+        from rasterio.enums import ColorInterp, MaskFlags
 
+        self.members = members
         self._bands = [(member, band) for member in members for band in member.indexes]
         self.count = len(self._bands)
         check_bands(self.count)
-        grid, self.warning = shared_grid([member.frame for member in members])
+        grid, warning = shared_grid([member.frame for member in members])
+        self.warning = "; ".join(filter(None, [*(member.warning for member in members), warning])) or None
         self._resamplings = {member: Resampling(grid, member.frame) for member in members}
         self.width, self.height, self.shape, self.crs = grid.width, grid.height, (grid.height, grid.width), grid.crs
         self.transform = Affine.identity() if grid.to_map is None else Affine(*grid.to_map[:2].ravel().tolist())
@@ -44,8 +45,9 @@ class Stacked:
         self.visible = visible_bands([band for member in members for band in member.bands])
         self.nodata = self.nodatavals[self.visible[0] - 1]
         self.colorinterp = (ColorInterp.undefined,) * self.count
-        self.mask_flag_enums = mask_flags(
-            [member.is_masked or not self._resamplings[member].is_exact for member, _ in self._bands]
+        self.mask_flag_enums = tuple(
+            [MaskFlags.all_valid if self._resamplings[member].is_exact and not member.is_masked else MaskFlags.nodata]
+            for member, _ in self._bands
         )
 
     def _of_each(self, attribute: str) -> tuple[Any, ...]:
