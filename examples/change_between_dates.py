@@ -37,9 +37,8 @@ def main(library: str, before: str, after: str, destination: str, min_area: str 
         db.execute(CHANGE, [db.image_id(before)])
         db.export(destination, "FROM change", overwrite=True)
         patches = db.dissolve(f"SELECT region_id FROM change WHERE change > {CHANGED}", outlines=False)
-        print(
-            f"{len(patches):,} patches have changed, {sum(row.area_m2 for row in patches) / 10_000:,.1f} hectares in all"
-        )
+        hectares = sum(row.area_m2 for row in patches) / 10_000
+        print(f"changed: {hectares:,.1f} hectares, in {len(patches):,} {'patch' if len(patches) == 1 else 'patches'}")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,7 @@
 python examples/pools_and_trees.py LIBRARY MAP.gpkg RASTER ...
 
 A model outlines whatever stands out, and each thing's spectrum says what it is. It ran on NAIP tiles of California, at 60 cm and
-in 8 bits. It finds about half of what is there: docs/benchmarks.md has the counts.
+in 8 bits. It misses many, small trees most of all: docs/benchmarks.md has the counts.
 """
 
 import sys

@@ -4,10 +4,11 @@ import json
 from itertools import product
 
 import numpy as np
+import shapely
 import skimage.data
 from helpers import save
-from scenes_from_above import fields
-from test_rasters import geotiff
+from scenes_from_above import fields, garden, shapes_file
+from test_rasters import NORTH_UP, geotiff
 
 LAND = ("agricultural", "forest", "harbor", "parkinglot", "denseresidential", "chaparral")
 TINTS = np.random.default_rng(0).permutation(list(product((20, 128, 235), repeat=3)))
@@ -25,6 +26,31 @@ def layout(above, left, right, random):
     classes, horizon = np.full((HEIGHT, WIDTH), above, np.uint8), random.integers(35, 70)
     classes[horizon:] = np.where(np.arange(WIDTH) < random.integers(50, 110), left, right)
     return classes
+
+
+def land_cover(folder):
+    samples, land = fields(bands=6, kinds=3)
+    for band, number in enumerate("123457"):
+        geotiff(folder / f"lsat7_2000_{number}0.tif", samples[..., band])
+    geotiff(folder / "strata.tif", land.astype(np.uint8) + 1)
+    geotiff(folder / "landsat96_labelled_pixels.tif", np.zeros(land.shape, np.uint8), nodata=0)
+    places = list(product(range(10, 190, 30), range(10, 150, 30)))
+    plots, kinds = [shapely.Point(NORTH_UP * at).buffer(4) for at in places], [land[y, x] + 1 for x, y in places]
+    shapes_file(folder / "landsat96_polygons.shp", plots, id=kinds, label=[f"kind {each}" for each in kinds])
+
+
+def change(folder):
+    before, other = ((fields(bands=6, seed=seed)[0] // 20).astype(np.uint8) for seed in (0, 1))
+    changed = np.indices(before.shape[:2])[1] < 30
+    geotiff(folder / "2000TM", before)
+    geotiff(folder / "2003TM", np.where(changed[..., None], other, before))
+    for name, mask in {"change": changed, "unchanged": ~changed}.items():
+        save(mask.astype(np.uint8) * 255, folder / f"{name}.bmp")
+
+
+def naip(folder):
+    geotiff(folder / "a.tif", garden(), photometric="RGB", alpha="UNSPECIFIED")
+    shapes_file(folder / "a_trees.geojson", [shapely.Point(NORTH_UP * (42, 28))])
 
 
 def make(folder):
@@ -49,10 +75,9 @@ def make(folder):
         for (kind, title), number in product(enumerate(kinds), range(count)):
             save(picture(np.full((side, side), kind), random), folder / name / title / f"{number}.jpg")
 
-    for name, count, names in (("change", 6, ("2000TM", "2003TM")), ("naip", 4, ("a.tif", "b.tif"))):
+    for name, make_set in {"landcover": land_cover, "change": change, "naip": naip}.items():
         (place := folder / "aerial" / name).mkdir(parents=True)
-        for seed, each in enumerate(names):
-            geotiff(place / each, (fields(bands=count, seed=seed)[0] // 20).astype(np.uint8))
+        make_set(place)
 
     square = {
         "category_id": 1,

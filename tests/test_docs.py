@@ -6,6 +6,7 @@ import shlex
 import shutil
 
 import pytest
+import stand_in_data
 import typer
 from helpers import BLUE, GREEN, ROOT, bands
 from test_rasters import geotiff
@@ -30,6 +31,8 @@ def demo_folder(photo_library, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(photo_library.parent / "photos", "photos")
     geotiff(tmp_path / "survey.tif", bands(BLUE, GREEN, size=(600, 600)))
+    (scene := tmp_path / "nc" / "pyspatialml" / "datasets").mkdir(parents=True)
+    stand_in_data.land_cover(scene)
     with regionsql.connect("demo.duckdb") as db:
         db.ingest("photos", workers=0)
 

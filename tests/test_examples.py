@@ -88,7 +88,7 @@ def test_change_between_dates(tmp_path):
     after[50:75, 50:90] = 9000
     dates = geotiff(tmp_path / "before.tif", before), geotiff(tmp_path / "after.tif", after)
     [line] = example("change_between_dates", tmp_path / "a.duckdb", *dates, tmp_path / "map.tif", "40")
-    assert line == "1 patches have changed, 0.4 hectares in all"
+    assert line == "changed: 0.4 hectares, in 1 patch"
 
 
 def test_same_weave(tmp_path):

@@ -84,6 +84,17 @@ def test_audit_subjects(embedded_file):
     )
 
 
+def test_pools_and_trees(tmp_path):
+    import pyogrio
+    from scenes_from_above import garden
+    from test_rasters import geotiff
+
+    file = geotiff(tmp_path / "a.tif", garden(), photometric="RGB", alpha="UNSPECIFIED")
+    example("pools_and_trees", tmp_path / "a.duckdb", tmp_path / "map.gpkg", file)
+    things = pyogrio.read_arrow(tmp_path / "map.gpkg")[1].sort_by("kind").to_pydict()
+    assert things["kind"] == ["pool", "tree"] and things["area_m2"] == pytest.approx([216, 276], rel=0.2)
+
+
 def test_grey_shapes_on_transparency(db, tmp_path):
     star = [
         (100 + (90, 36)[n % 2] * np.sin(n * np.pi / 5), 100 - (90, 36)[n % 2] * np.cos(n * np.pi / 5))
