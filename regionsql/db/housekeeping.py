@@ -102,13 +102,14 @@ def drop_cached_blocks(connection: DuckDBPyConnection, own_connections: int) -> 
 
 
 def in_little_memory(
-    connection: DuckDBPyConnection, scan: Callable[[], Found], own_connections: int = 1, mb: tuple[int, int] = (0, 64)
+    connection: DuckDBPyConnection,
+    scan: Callable[[], Found],
+    own_connections: int = 1,
+    mb: int = 0,
+    mb_a_thread: int = 64,
 ) -> Found:
-    """Run a scan of a whole file without keeping its blocks. If its rows are too large for that, it is run again.
-
-    It gets so many `mb`, and so many more for each thread.
-    """
-    limit = scalar(connection, f"SELECT {mb[0]} + {mb[1]} * current_setting('threads') || 'MB'")
+    """Run a scan of a whole file without keeping its blocks. If its rows are too large for that, it is run again."""
+    limit = scalar(connection, f"SELECT {mb} + {mb_a_thread} * current_setting('threads') || 'MB'")
     with _low_memory_limit(connection, own_connections, limit) as is_lowered:
         if is_lowered:
             # DuckDB may also have no disk to set rows aside on.
@@ -131,4 +132,4 @@ def in_bulk(connection: DuckDBPyConnection, write: Callable[[], None], rows: int
         # A checkpoint that ran out of memory would end the connection, so none starts under the low limit.
         setting(connection, "checkpoint_threshold", "1TB"),
     ):
-        in_little_memory(connection, write, own_connections, mb=(96 + rows * _KEY_BYTES // 10**6, 16))
+        in_little_memory(connection, write, own_connections, mb=96 + rows * _KEY_BYTES // 10**6, mb_a_thread=16)

@@ -39,7 +39,7 @@ def stitch(connection: DuckDBPyConnection) -> list[int]:
                 sum(len(neighbors) + coalesce(len({column}.touching), 0)) AS listed
             FROM regions SEMI JOIN (FROM images WHERE tile_x IS NOT NULL) USING (image_id) GROUP BY 1, 2, 3, 4, 5, 6
         ) LEFT JOIN (SELECT image_id, count(*) AS held FROM edges WHERE {TOUCHING} GROUP BY 1) USING (image_id)"""
-    stored = in_little_memory(connection, lambda: connection.execute(listed).fetchall(), own_connections=2, mb=(32, 8))
+    stored = _scanned(connection, listed)
     stale = {
         image_id for image_id, frame, has_edges in stored if frame != frames.get(image_id) or (frame and not has_edges)
     }
@@ -57,12 +57,18 @@ def stitch(connection: DuckDBPyConnection) -> list[int]:
     return done
 
 
+def _scanned(connection: DuckDBPyConnection, query: str) -> list[tuple]:
+    return in_little_memory(
+        connection, lambda: connection.execute(query).fetchall(), own_connections=2, mb=32, mb_a_thread=8
+    )
+
+
 def _with_lost_neighbours(connection: DuckDBPyConnection, column: str, frames: dict[int, list[int]]) -> set[int]:
     """The tiles that list a region which is gone, or has left their surface."""
     linked = f"""SELECT DISTINCT own, image_id FROM (
         SELECT DISTINCT image_id AS own, unnest({column}.touching || {column}.nearby) AS region_id FROM regions
     ) LEFT JOIN regions USING (region_id)"""
-    pairs = in_little_memory(connection, lambda: connection.execute(linked).fetchall(), own_connections=2, mb=(32, 8))
+    pairs = _scanned(connection, linked)
     return {
         own for own, other in pairs if own in frames and (other not in frames or frames[other][0] != frames[own][0])
     }
