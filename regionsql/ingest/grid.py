@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..udfs.imaging.crs_names import is_same_system
 from ..udfs.imaging.transforms import pixel_map
 from ..udfs.values import Corner, Row, Window
 from .cuts import Cut
@@ -60,9 +61,10 @@ class Grid(NamedTuple):
             to_tile = [[1, 0, -tile.window.x], [0, 1, -tile.window.y], [0, 0, 1]]
             between = pixel_map(tile.transform, place["transform"]) @ to_tile
         # With the same pixels, another place is a correction.
-        if (place["crs"] != tile.crs or not np.allclose(between, np.eye(3), atol=1e-3)) and is_unmoved(tile):
+        has_its_crs = is_same_system(tile.crs, place["crs"])
+        if (not has_its_crs or not np.allclose(between, np.eye(3), atol=1e-3)) and is_unmoved(tile):
             between = np.eye(3)
-        elif place["crs"] != tile.crs:
+        elif not has_its_crs:
             return None
         (across, x_skew, left), (y_skew, down, top) = between[:2]
         is_turned = max(abs(x_skew), abs(y_skew)) > 1e-6

@@ -4,6 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from ..udfs.imaging.crs_names import is_same_system
 from ..udfs.imaging.raster import Raster
 from ..udfs.imaging.transforms import pixel_map
 from ..udfs.likeness.edits import UNCHANGED, Edit, find_edit
@@ -73,7 +74,7 @@ def _edit_between(old: bytes, new: bytes, expected: tuple[float, ...]) -> Edit |
 
 def _by_ground(cut: Cut, new: Row) -> tuple[float, ...]:
     """The map to a stored tile that their places give, if they have such and share ground."""
-    if not (cut.transform and new.get("transform")) or cut.crs != new["crs"]:
+    if not (cut.transform and new.get("transform")) or not is_same_system(cut.crs, new["crs"]):
         return ()
     in_pixels = pixel_map(new["transform"], cut.transform)
     to_old = in_pixels * (new["width"], new["height"], 1) / [[cut.width], [cut.height], [1]]

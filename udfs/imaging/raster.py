@@ -17,6 +17,7 @@ from .band_names import numbers_of, own_names
 from .bands import levels_of
 from .collar import in_collar
 from .color_space import in_srgb
+from .crs_names import crs_name
 from .encode import stretch
 from .formats import NO_VALID_PIXEL
 from .picture import WORKING_SIDE, Picture, opaque, resized, working_scale
@@ -169,5 +170,7 @@ class Raster(RasterBands):
 
     @cached_property
     def _crs_name(self) -> str:
-        """GDAL searches its database for it."""
-        return self.placing.crs.to_string()
+        to_map, crs, _ = self.placing
+        assert to_map is not None
+        width, height = self.dataset.width, self.dataset.height
+        return crs_name(crs, *to_map @ [[0, width, 0, width], [0, 0, height, height], [1, 1, 1, 1]])
