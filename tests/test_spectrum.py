@@ -246,3 +246,14 @@ def test_the_extensions_region_dist_is_the_stored_one(extension, mixed_file, tmp
     found = run(STOCK_SHELL, "-unsigned", "-init", extension, "-readonly", copy, "-c", ".mode csv", "-c", sql).stdout
     with duckdb.connect(copy) as plain:
         assert float(found.split()[-1]) == pytest.approx(one(plain, sql), abs=1e-3)
+
+
+def test_remembered_names_yield_to_a_file_that_has_them_in_another_order(db, tmp_path):
+    samples = fields(bands=4)[0]
+    db.ingest(geotiff(tmp_path / "a.tif", samples), band_names="red,green,blue,nir", workers=0)
+    with rasterio.open(path := geotiff(tmp_path / "b.tif", samples[..., [2, 1, 0, 3]]), "r+") as raster:
+        raster.descriptions = "Blue", "Green", "Red", "NIR"
+    assert "has red as band 1 and the file as band 3" in db.ingest(path, workers=0).warnings[str(path)]
+    reds = column(db, "SELECT sum(area * band(r, 'red')) FROM regions r GROUP BY image_id")
+    assert reds == pytest.approx([samples[..., 0].mean()] * 2, rel=1e-4)
+    assert column(db, "SELECT stretch.bands FROM images ORDER BY image_id") == [[1, 2, 3], [3, 2, 1]]

@@ -29,6 +29,16 @@ def own_names(dataset: Any) -> list[str]:
     )
 
 
+def misplaced(given: Sequence[str], described: Sequence[str]) -> str | None:
+    """Why names that were given do not suit a file, if it has any of them at another place."""
+    own = [text.casefold() for text in described]
+    for at, name in enumerate(given):
+        if name.casefold() in own and own[at] != name.casefold():
+            theirs = own.index(name.casefold()) + 1
+            return f"band_names has {name} as band {at + 1} and the file as band {theirs}, so its bands keep their own names"
+    return None
+
+
 def numbers_of(bands: Sequence[int | str], names: Sequence[str]) -> list[int]:
     """From 1, for bands that are given by number or by name."""
     known = {name.casefold(): number for number, name in enumerate(names, 1)}

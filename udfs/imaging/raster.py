@@ -13,7 +13,7 @@ from PIL import Image
 from ..errors import ImageError
 from ..settings import Settings
 from ..values import Samples, Source, Survey, Window
-from .band_names import numbers_of, own_names
+from .band_names import misplaced, numbers_of, own_names
 from .bands import levels_of
 from .collar import in_collar
 from .color_space import in_srgb
@@ -49,9 +49,11 @@ class Raster(RasterBands):
         self._facts, self._names, count = opened.facts, own_names(self.dataset), self.dataset.count
         described, lists = [(text or "").strip() for text in self.dataset.descriptions], settings.names_by_count
         given = lists.get(count) or lists.get(count - (self.alpha == count), ())  # Alpha needs no name.
-        self._names[: len(given)] = described[: len(given)] = given
+        if not (clash := misplaced(given, described)):
+            self._names[: len(given)] = described[: len(given)] = given
         self.survey = survey or survey_of(self, self._chosen(described))
         self.warn(self.placing.warning)
+        self.warn(clash)
         if settings.band_names and not given:
             self.warn(f"band_names has {len(settings.band_names)} names for its {count} bands, so they keep their own")
 
