@@ -257,3 +257,29 @@ def test_remembered_names_yield_to_a_file_that_has_them_in_another_order(db, tmp
     reds = column(db, "SELECT sum(area * band(r, 'red')) FROM regions r GROUP BY image_id")
     assert reds == pytest.approx([samples[..., 0].mean()] * 2, rel=1e-4)
     assert column(db, "SELECT stretch.bands FROM images ORDER BY image_id") == [[1, 2, 3], [3, 2, 1]]
+
+
+@pytest.mark.parametrize("options", [{}, {"min_area": 0}, {"tile_size": 32}])
+@pytest.mark.parametrize("has_collar", [False, True])
+def test_undeclared_zeros_are_fill_band_by_band(db, tmp_path, options, has_collar):
+    samples, gaps = fields(bands=6)[0] + np.uint16(500), np.zeros((150, 190, 6), bool)
+    gaps[:60, :, 3] = gaps[120:, :40, 1] = True
+    if has_collar:  # Then a band may come closer to zero, as infrared does on water.
+        gaps[:, 170:], samples[100:, :, 3] = True, 100
+    samples[gaps], samples[..., 4], samples[..., 5] = 0, 0, np.where(gaps[..., 5], 0, np.arange(190) // 50)
+    files = [geotiff(tmp_path / f"B{band}.tif", samples[..., band]) for band in range(6)]
+    assert not db.ingest(files, stack=True, bands=[1, 2, 3], workers=0, **options).warnings
+    expected = np.ma.array(samples, mask=gaps)
+    assert_as_numpy(db, expected)
+    db.add_objects([shapely.box(500_020, 4_999_840, 500_060, 4_999_900)], layer="parcels", crs="EPSG:32631")
+    assert one(db, "SELECT spectrum.mean FROM objects") == pytest.approx(
+        expected[50:80, 10:30].mean(axis=(0, 1)).tolist()
+    )
+
+
+def test_zeros_in_a_band_that_comes_near_zero_count_and_are_named(db, tmp_path):
+    samples = fields(bands=4)[0]
+    samples[..., 3] = np.maximum(np.arange(190) - 40, 0)
+    [warning] = db.ingest(geotiff(tmp_path / "a.tif", samples), workers=0).warnings.values()
+    assert "band_4" in warning and "--fill 0" in warning
+    assert_as_numpy(db, np.ma.array(samples))

@@ -202,14 +202,14 @@ def _analyze_raster(job: Job, source: Source) -> Done | Measured:
             return Measured((look.low, look.high))
         if settings.cuts_by_bands:
             raster.measure_levels()
-        rows, warning = _cells(job, raster), raster.survey.scale.warning
+        rows = _cells(job, raster)
         # A blob or a mask would have to travel with every run, so those stay in one job.
         counts = [len(rows) * len(rows[0]), *(held.grid.size for held in (job.stored, job.restored) if held.grid)]
         if max(counts) > TILES_ALONE and mask is None and not isinstance(source, bytes):
             most = FINE_TILES_A_JOB if settings.cuts_by_bands else TILES_A_JOB
             runs = (row[start : start + most] for row in rows for start in range(0, len(row), most))
-            return Done("", [], tuple(Tiles(raster.survey, run) for run in runs), warning)
+            return Done("", [], tuple(Tiles(raster.survey, run) for run in runs), raster.survey.scale.warning)
         drawn = None if mask is None else draw(mask, raster.dataset.width, raster.dataset.height, settings)
         if images := _tiles(job, raster, [cell for row in rows for cell in row], drawn.values if drawn else None):
-            return _named(images, drawn, settings, warning)
+            return _named(images, drawn, settings, raster.survey.scale.warning)
     raise ImageError(NO_VALID_PIXEL)
