@@ -301,3 +301,33 @@ def test_the_command_shares_a_large_stack_among_workers(tmp_path):
     assert done.returncode == 0, done.stderr
     with regionsql.connect(tmp_path / "a.duckdb") as db:
         assert column(db, "SELECT band_files FROM images") == [["1.tif", "2.tif"]] * 18
+
+
+LANDSAT = "LC08_L2SP_016035_{}_20200820_02_T1_{}".format
+
+
+@pytest.mark.parametrize(
+    ("stems", "names"),
+    [
+        ([LANDSAT(20200501, each) for each in ("SR_B4", "SR_B5")], "B4 B5"),
+        ([LANDSAT(20200501, each) for each in ("QA_PIXEL", "SR_B4", "ST_B10")], "QA_PIXEL B4 B10"),
+        ([LANDSAT(day, "SR_B4") for day in (20200501, 20210601)], "20200501_B4 20210601_B4"),
+        (["T17SQV_20200501T155819_B04_10m", "T17SQV_20200501T155819_B8A_20m"], "B04 B8A"),
+        (["farm-red", "farm-red-edge", "farm-nir"], "red red_edge nir"),
+        (["2020/B4", "2021/B4", "2021/B8"], "2020_B4 2021_B4 B8"),
+        (["band_1", "band_2"], "band_1 band_2"),
+        (["red", "red_edge"], "red red_edge"),
+    ],
+)
+def test_names_drop_what_the_files_share(tmp_path, stems, names):
+    with opened(stack(*(raster(tmp_path / f"{stem}.TIF", planes()) for stem in stems))) as (dataset, _, _):
+        assert list(dataset.descriptions) == names.split()
+
+
+def test_bands_that_show_by_chance_are_named(db, tmp_path):
+    for seed, band in enumerate(("QA_PIXEL", "QA_RADSAT", "SR_B2", "SR_B3", "SR_B4")):
+        raster(tmp_path / f"{LANDSAT(20200501, band)}.TIF", planes(seed=seed))
+    [warning] = db.ingest(tmp_path, stack=True, workers=0).warnings.values()
+    assert warning.startswith("QA_PIXEL, QA_RADSAT, B2 show as red, green and blue")
+    assert not db.ingest(tmp_path, stack=True, bands=["B4", "B3", "B2"], rescan=True, workers=0).warnings
+    assert one(db, "SELECT stretch.bands FROM images") == [5, 4, 3]

@@ -13,6 +13,10 @@ from .visible_bands import COLORS, Band
 # What programs call a band when they know nothing of it.
 _SAYS_NOTHING = re.compile(r"((band|layer|channel)[ _]?\d*|gr[ae]y|undefined)?", re.IGNORECASE)
 _SHORT = re.compile(r"[\w-]{1,16}")
+# As Landsat and Sentinel have it in their files' names.
+_BAND_WORD = re.compile(r"B\d{1,2}A?", re.IGNORECASE)
+# A hyphen in a date is none.
+_WORD_BREAK = re.compile(r"[_. ]+|(?<!\d)-|-(?!\d)")
 
 
 def own_names(dataset: Any) -> list[str]:
@@ -51,20 +55,34 @@ def numbers_of(bands: Sequence[int | str], names: Sequence[str]) -> list[int]:
 
 def stack_names(files: Sequence[Path], bands: Sequence[Sequence[Band]]) -> tuple[str, ...]:
     """`bands` are those of each file."""
-    stems, described = (
-        Counter(file.stem for file in files),
-        Counter(own[0].description for own in bands if len(own) == 1),
-    )
+    taken = Counter(file.stem for file in files)
+    # Dates often lie in folders of their own, under the same names.
+    stems = [path_to_text(file.stem if taken[file.stem] == 1 else f"{file.parent.name}_{file.stem}") for file in files]
+    described = Counter(own[0].description for own in bands if len(own) == 1)
     names: list[str] = []
-    for file, own in zip(files, bands, strict=True):
-        # Dates often lie in folders of their own, under the same names.
-        stem = path_to_text(file.stem if stems[file.stem] == 1 else f"{file.parent.name}_{file.stem}")
+    for stem, own in zip(_shortened(stems), bands, strict=True):
         if len(own) > 1:
             names += [f"{stem}_{ending}" for ending in _endings(own)]
         else:
             text = own[0].description
             names.append(text if described[text] == 1 and not _SAYS_NOTHING.fullmatch(text) else stem)
     return tuple(_distinct(names))
+
+
+def _shortened(stems: list[str]) -> list[str]:
+    """Each one's word for its band, such as B4, if those all differ. Otherwise that and the words that not all share."""
+    words = [list(filter(None, _WORD_BREAK.split(stem))) for stem in stems]
+    own = [next(filter(_BAND_WORD.fullmatch, reversed(each)), None) for each in words]
+    shared = set(words[0]).intersection(*words) if len(stems) > 1 else set()
+    rests = [
+        [word for word in each if word not in shared or word == band] for each, band in zip(words, own, strict=True)
+    ]
+    short = [stem if rest == each else "_".join(rest) for stem, rest, each in zip(stems, rests, words, strict=True)]
+    if max(Counter(filter(None, own)).values(), default=0) == 1:
+        short = [band or name for band, name in zip(own, short, strict=True)]
+    # A bare number would be taken for a band's place.
+    is_usable = len(set(short)) == len(short) and all(name and not name.isdecimal() for name in short)
+    return short if is_usable else stems
 
 
 def _endings(bands: Sequence[Band]) -> list[str]:

@@ -24,8 +24,9 @@ from .picture import WORKING_SIDE, Picture, opaque, resized, working_scale
 from .raster_bands import RasterBands, Shape, as_bytes
 from .raster_file import Opened, Version, make_room_for_strips, open_dataset
 from .samples import undeclared_fill, zero_is_fill
+from .stacked import Stacked
 from .surveying import sampled, survey_of
-from .visible_bands import Band, visible_bands
+from .visible_bands import COLORS, Band, visible_bands
 from .zero_fill import judge_zeros
 
 CACHE_MB = 200
@@ -67,6 +68,18 @@ class Raster(RasterBands):
         self.warn(clash)
         if settings.band_names and not given:
             self.warn(f"band_names has {len(settings.band_names)} names for its {count} bands, so they keep their own")
+        if not survey:
+            self.warn(self._guessed_colors())
+
+    def _guessed_colors(self) -> str | None:
+        """The first files of a scene may hold anything, such as Landsat's flags of quality."""
+        dataset = self.dataset
+        if self.settings.bands or not isinstance(dataset, Stacked) or dataset.has_true_colors:
+            return None
+        shown = [self._names[band - 1] for band in self.survey.scale.look.bands]
+        if len(dataset.members) <= len(COLORS) or tuple(map(str.lower, shown)) == COLORS:
+            return None
+        return f"{', '.join(shown)} show as red, green and blue, since they come first: choose others with --rescan --bands"
 
     def warn(self, warning: str | None) -> None:
         warning = "; ".join(filter(None, [self.survey.scale.warning, warning])) or None

@@ -14,7 +14,7 @@ from .gdal_files import naming
 from .resampling import Resampling
 from .stack_grid import shared_grid
 from .stack_member import Member
-from .visible_bands import visible_bands
+from .visible_bands import true_colors, visible_bands
 
 Bands = int | Sequence[int] | None
 Shape = Sequence[int] | None
@@ -42,7 +42,8 @@ class Stacked:
         self.dtypes = (np.result_type(*set(self._of_each("dtypes"))).name,) * self.count
         self.scales, self.offsets, self.nodatavals = map(self._of_each, ("scales", "offsets", "nodatavals"))
         self.descriptions = stack_names([member.file for member in members], [member.bands for member in members])
-        self.visible = visible_bands([band for member in members for band in member.bands])
+        own = [band for member in members for band in member.bands]
+        self.visible, self.has_true_colors = visible_bands(own), bool(true_colors(own))
         self.nodata = self.nodatavals[self.visible[0] - 1]
         self.colorinterp = (ColorInterp.undefined,) * self.count
         self.mask_flag_enums = tuple(

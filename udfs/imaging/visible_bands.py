@@ -30,8 +30,8 @@ def _nanometres(dataset: Any, band: int) -> float | None:
     return None
 
 
-def visible_bands(bands: Sequence[Band], otherwise: list[int] | None = None) -> list[int]:
-    """Counted from 1. Where nothing tells, `otherwise`, the first three, or the first. Of several dates, the first one's."""
+def true_colors(bands: Sequence[Band]) -> list[int] | None:
+    """Counted from 1, if their names, meanings or wavelengths tell. Of several dates, the first one's."""
     for names in ([band.description.lower() for band in bands], [band.meaning for band in bands]):
         if set(COLORS) <= set(names):
             return [names.index(name) + 1 for name in COLORS]
@@ -40,5 +40,10 @@ def visible_bands(bands: Sequence[Band], otherwise: list[int] | None = None) -> 
         nearest = [min((abs(length - wanted), number) for number, length in lengths.items()) for wanted in _WAVELENGTHS]
         if max(nearest)[0] <= _FARTHEST and len({number for _, number in nearest}) == len(COLORS):
             return [number for _, number in nearest]
+    return None
+
+
+def visible_bands(bands: Sequence[Band], otherwise: list[int] | None = None) -> list[int]:
+    """Where nothing tells the true colours, `otherwise`, the first three, or the first."""
     others = [number for number, band in enumerate(bands, 1) if band.meaning != "alpha"] or [1]
-    return otherwise or (others[:3] if len(others) >= 3 else others[:1])
+    return true_colors(bands) or otherwise or (others[:3] if len(others) >= 3 else others[:1])
