@@ -331,3 +331,11 @@ def test_bands_that_show_by_chance_are_named(db, tmp_path):
     assert warning.startswith("QA_PIXEL, QA_RADSAT, B2 show as red, green and blue")
     assert not db.ingest(tmp_path, stack=True, bands=["B4", "B3", "B2"], rescan=True, workers=0).warnings
     assert one(db, "SELECT stretch.bands FROM images") == [5, 4, 3]
+
+
+def test_a_first_file_that_is_renamed_has_moved(db, scene):
+    db.ingest(scene, stack=True, workers=0)
+    (scene / "B2.tif").rename(scene / "blue.tif")
+    report = db.ingest(scene, workers=0)
+    assert (report.moved, report.errors, column(db, "SELECT path FROM ingest_errors")) == (1, {}, [])
+    assert db.execute(STACKS).fetchall() == [("blue.tif", ["B3.tif", "B10.tif"])]

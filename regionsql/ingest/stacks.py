@@ -90,6 +90,7 @@ def keep_stacks(listing: Listing, stored: Mapping[str, Stored]) -> None:
         by_size[row.file_size][row.content_hash].append(path)
         if path not in listing.entries and not listing.entries.keys().isdisjoint(others):
             _list_too(listing, path)
+    found_again: set[str] = set()
     for entry in listing.entries.values():
         if entry.path in stacks:
             entry.read_as(stacks[entry.path].band_files)
@@ -98,6 +99,7 @@ def keep_stacks(listing: Listing, stored: Mapping[str, Stored]) -> None:
             origins = by_size[entry.file_size].get(content[0], []) if (content := entry.content()) else []
             if origin := next((each for each in origins if _is_its_first(entry.path, each, stacks[each])), None):
                 entry.read_as(stacks[origin].band_files)
+                found_again.add(origin)
 
     firsts = {path: row.band_files for path, row in stacks.items()}
     firsts |= {path: entry.band_files for path, entry in listing.entries.items() if entry.band_files}
@@ -106,7 +108,7 @@ def keep_stacks(listing: Listing, stored: Mapping[str, Stored]) -> None:
         left_out = [each for each in _others(first, band_files) if each not in stored and each not in firsts]
         if count := sum(listing.entries.pop(each, None) is not None for each in left_out):
             listing.skipped["band files of a stack"] += count
-            if is_gone(first):
+            if first not in found_again and is_gone(first):
                 listing.unreadable[first] = (
                     "is missing, and is the first file of a stack: restore it, or prune the stack"
                 )
