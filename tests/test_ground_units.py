@@ -216,3 +216,16 @@ def test_a_chart_gives_what_reprojecting_each_corner_does(monkeypatch, crs, tran
     assert bool(charts[0]) == fits and fast["area_m2"] == pytest.approx(slow["area_m2"], rel=1e-6)
     assert fast["lon"] == pytest.approx(slow["lon"], abs=2e-9) and fast["lat"] == pytest.approx(slow["lat"], abs=2e-9)
     assert shapely.equals_exact(*(shapely.from_wkb(each["outline"]) for each in (fast, slow)), 1e-11).all()
+
+
+@pytest.mark.parametrize(("min_area", "warns"), [(7.9, True), (8.1, False)])
+def test_a_min_area_under_two_pixels_is_told(db, tmp_path, min_area, warns):
+    report = db.ingest(geotiff(tmp_path / "a.tif", fields((40, 40))[0]), min_area=min_area, workers=0)
+    assert ["under 2 of its pixels" in each for each in report.warnings.values()] == [True] * warns
+
+
+@pytest.mark.parametrize(("options", "warns"), [({"min_area": 0}, True), ({}, False), ({"segmenter": "none"}, False)])
+def test_a_scene_that_is_hardly_cut_as_a_photo_is_told(db, tmp_path, options, warns):
+    scene = geotiff(tmp_path / "a.tif", bands(RED, BLUE, size=(300, 300)), NORTH_UP * Affine.scale(15))
+    report = db.ingest(scene, workers=0, **options)
+    assert [each.startswith("has only 2 regions") for each in report.warnings.values()] == [True] * warns

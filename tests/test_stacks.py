@@ -339,3 +339,11 @@ def test_a_first_file_that_is_renamed_has_moved(db, scene):
     report = db.ingest(scene, workers=0)
     assert (report.moved, report.errors, column(db, "SELECT path FROM ingest_errors")) == (1, {}, [])
     assert db.execute(STACKS).fetchall() == [("blue.tif", ["B3.tif", "B10.tif"])]
+
+
+def test_band_files_that_are_not_stacked_are_told_of_it(db, scene, tmp_path):
+    [(path, warning)] = db.ingest(scene, workers=0).warnings.items()
+    assert Path(path).name == "B10.tif" and "one of 3 files" in warning and "--stack" in warning
+    for sheet in range(3):
+        raster(tmp_path / "sheets" / f"{sheet}.tif", planes(seed=sheet), grid(east=600 * sheet))
+    assert not db.ingest(tmp_path / "sheets", workers=0).warnings

@@ -17,6 +17,8 @@ _MOST_IN_ANY_TILE = 4 * _MOST_REGIONS
 # Even the half tiles at a raster's edges hold the least region.
 _FEWEST_REGIONS = 4
 _SMALLEST_TILE = 32
+# A `min_area` of fewer pixels was likely meant for a finer raster.
+_FEWEST_PIXELS = 2
 
 
 class Grain(NamedTuple):
@@ -56,6 +58,11 @@ def grain_of(settings: Settings, place: Row, width: int, height: int, bands: int
         warning = f"its pixels have no size on the ground, so its least region is {least} pixels and not min_area"
     elif settings.min_area and 2 * least > min(side, width) * min(side, height):
         warning = f"min_area is {least:,} of its pixels, so each of its tiles is one region"
+    elif settings.min_area and areas is not None and settings.min_area < _FEWEST_PIXELS * np.median(areas):
+        warning = (
+            f"min_area is under {_FEWEST_PIXELS} of its pixels of {np.median(areas):,.4g} m², so its regions are specks: "
+            "give it a library of its own, with a larger min_area or none"
+        )
     return Grain(least, side, warning)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from duckdb import DuckDBPyConnection
 
+from ..db.statements import scalar
 from ..errors import ArgumentError
 from ..udfs.settings import Settings
 from ..work.progress import Progress
@@ -23,6 +24,7 @@ from .report import Report
 from .sources import listed
 from .stored_files import Stored, stored_files
 from .storing import Storing
+from .surprises import warn_of_surprises
 from .writer import Writer
 
 
@@ -41,6 +43,7 @@ def ingest_source(
     progress: Progress,
 ) -> Report:
     started, report, stored = time.monotonic(), Report(), dict[str, Stored]()
+    last_id = scalar(connection, "SELECT coalesce(max(image_id), 0) FROM images")
     writer = Writer(connection, settings, stored, report, rescan)
     with writer.committing(), closing(progress), running(Analysing(settings), workers, scheduler) as runner:
         analyser = Analyser(runner, writer, KeptCuts(connection, stored, rescan), progress)
@@ -53,6 +56,7 @@ def ingest_source(
     if report.succeeded:
         writer.keep_settings()
         pending.finish()
+        warn_of_surprises(connection, writer.settings, last_id, report)
     if masks:
         masks.add_findings(report, stored_files(connection))
     report.seconds = time.monotonic() - started

@@ -103,7 +103,7 @@ def choose_scale(bands: list[int], sample: np.ndarray, settings: Settings, natur
     if chosen:
         # A picture of low contrast is only that, unless it is also nearly black.
         is_lit = chosen is natural and high > chosen[1] * FEWEST_LEVELS / 255
-        return Scale(Look(bands, *chosen), warning=None if is_lit else _misfit(sample, own, chosen))
+        return Scale(Look(bands, *chosen), warning=None if is_lit else _misfit(bands, sample, own, chosen))
     if low == high:
         low, high = low - max(abs(low), 1), high + max(abs(high), 1)
     return Scale(Look(bands, low, high), is_own=True)
@@ -122,7 +122,7 @@ def _is_blanked(sample: np.ndarray, own: Range, shared: Range) -> bool:
 def _scale_of_other_units(bands: list[int], sample: np.ndarray, own: Range, shared: Range) -> Scale:
     """For a file that the library's range would blank. In like units, a range of its own would falsify its colours."""
     if 1 / 255 < (own[1] - own[0]) / (shared[1] - shared[0]) < 10:
-        raise ImageError(f"does not fit this library: {_misfit(sample, own, shared)}", lasting=False)
+        raise ImageError(f"does not fit this library: {_misfit(bands, sample, own, shared)}", lasting=False)
     warning = (
         f"its samples are on another scale than the library's {shared[0]:.7g} to {shared[1]:.7g}, so it has a range of "
         f"its own, {own[0]:.7g} to {own[1]:.7g}, and its colours do not compare with other files'"
@@ -130,7 +130,7 @@ def _scale_of_other_units(bands: list[int], sample: np.ndarray, own: Range, shar
     return Scale(Look(bands, *own), warning=warning)
 
 
-def _misfit(sample: np.ndarray, own: Range, chosen: Range) -> str | None:
+def _misfit(bands: list[int], sample: np.ndarray, own: Range, chosen: Range) -> str | None:
     low, high = chosen
     clipped = _clipped(sample, low, high)
     levels = 255 * (own[1] - own[0]) / (high - low)
@@ -140,9 +140,14 @@ def _misfit(sample: np.ndarray, own: Range, chosen: Range) -> str | None:
         fault, better = f"squeezes its samples into {int(levels) + 1} of 256 levels", own
     else:
         return None
+    give = (
+        "If it is one band of a scene, join the scene's files with --stack. Otherwise give"
+        if len(bands) == 1
+        else "Give"
+    )
     return (
         f"the range {low:.7g} to {high:.7g} {fault}. "
-        f"Give the file a library of its own, or ingest all of this one's files with --rescan --range={better[0]:.7g},{better[1]:.7g}"
+        f"{give} the file a library of its own, or ingest all of this one's files with --rescan --range={better[0]:.7g},{better[1]:.7g}"
     )
 
 
