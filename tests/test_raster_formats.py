@@ -263,3 +263,21 @@ def test_the_date_that_gdal_finds_for_imagery(tmp_path):
         file.update_tags(ns="IMAGERY", ACQUISITIONDATETIME="2018-07-08 09:10:11")
     with opened(tmp_path / "a.tif") as (_, _, facts):
         assert facts["taken_at"] == datetime(2018, 7, 8, 9, 10, 11)
+
+
+def test_an_ascii_grid_is_found_with_its_place_and_nodata(db, tmp_path):
+    heights = planes(kind="float32") + 0.5
+    heights[0, :10] = -1
+    raster(tmp_path / "dem.asc", heights, driver="AAIGrid", nodata=-1)
+    (tmp_path / "key.asc").write_text("-----BEGIN PGP SIGNATURE-----")
+    report = db.ingest(tmp_path, workers=0)
+    assert (report.added, report.errors, one(db, "SELECT crs FROM images")) == (1, {}, UTM)
+    mean = one(db, "SELECT weighted_avg(spectrum.mean[1], area) FROM regions")
+    assert mean == pytest.approx(heights[0, 10:].mean(), rel=1e-4)
+    (tmp_path / "dem.prj").write_text(rasterio.CRS.from_epsg(32632).to_wkt(version="WKT1_ESRI"))
+    assert (db.ingest(tmp_path, workers=0).updated, one(db, "SELECT crs FROM images")) == (1, "EPSG:32632")
+
+
+def test_a_raster_geopackage_is_refused_with_the_way_to_convert_it(db, tmp_path):
+    [reason] = db.ingest(raster(tmp_path / "a.gpkg", planes(3), driver="GPKG"), workers=0).errors.values()
+    assert "gdal_translate" in reason

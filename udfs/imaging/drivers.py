@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
-from .formats import ERDAS_START, format_of
-from .side_files import Exists, header_of
+from .formats import ASCII_GRID_START, ERDAS_START, format_of
+from .side_files import ASCII_GRID, Exists, header_of
 from .vrt import is_vrt
 
 _FOR_THE_FORMAT: dict[str | None, str] = {
@@ -18,7 +18,7 @@ _FOR_THE_FORMAT: dict[str | None, str] = {
     "PPM": "PNM",
 }
 # No photo comes in these.
-ONLY_RASTERS = ("VRT", "ENVI", "EHdr", "HFA")
+ONLY_RASTERS = ("VRT", "ENVI", "EHdr", "HFA", "AAIGrid")
 
 
 def driver_of(head: bytes, path: str | None = None, exists: Exists = os.path.isfile) -> str | None:
@@ -29,6 +29,8 @@ def driver_of(head: bytes, path: str | None = None, exists: Exists = os.path.isf
     # ENVI writes headers for TIFFs too. But bare samples may start as another format does by chance.
     if path is None or driver in ("GTiff", "JP2OpenJPEG", "PNG"):
         return driver
+    if path.lower().endswith(ASCII_GRID) and ASCII_GRID_START.match(head):
+        return "AAIGrid"
     if header := header_of(path, exists):
         return header[1]
     return driver or ("VRT" if is_vrt(Path(path)) else None)

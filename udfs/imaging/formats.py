@@ -25,6 +25,11 @@ NO_VALID_PIXEL = "has no valid pixel: all are transparent or nodata"
 
 TIFF_SIGNATURE = re.compile(rb"II[*+]\0|MM\0[*+]")
 VRT_START = re.compile(rb"<VRTDataset\b")
+ASCII_GRID_START = re.compile(rb"\s*ncols\s+\d", re.IGNORECASE)
+# GeoPackage, netCDF, HDF 5 and 4, GRIB, NITF and Surfer.
+_OTHER_RASTER = re.compile(
+    rb"SQLite format 3\0.{52}GP|CDF[\x01\x02\x05]|\x89HDF|\x0e\x03\x13\x01|GRIB|NITF0|DS(AA|BB|RB)", re.DOTALL
+)
 ERDAS_START = b"EHFA_HEADER_TAG\0"
 # Canon's three, Olympus, Panasonic, Fujifilm, Minolta, Sigma and Phase One. The other makers' files start as any TIFF.
 RAW_SIGNATURE = re.compile(
@@ -74,6 +79,10 @@ def unknown_content(head: bytes) -> str:
         return "is a VRT, which is read only from a file whose name ends in .vrt"
     if head.startswith(b"ENVI"):
         return "is an ENVI header with no data file beside it: name the data file, which has the header's name"
+    if ASCII_GRID_START.match(head):
+        return "is an ASCII grid, which is read only from a file whose name ends in .asc"
+    if _OTHER_RASTER.match(head):
+        return "is in one of GDAL's formats that are not read: convert a raster with gdal_translate -co TILED=YES FILE out.tif"
     if re.search(rb"<(!doctype html|html|head|body)", head, re.IGNORECASE):
         return "is a web page, not an image"
     return f"is not a {FORMAT_NAMES} image"

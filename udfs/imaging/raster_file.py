@@ -81,8 +81,8 @@ def _files_of(dataset: Any) -> list[Any]:
 
 
 def _is_slow_to_start(dataset: Any) -> bool:
-    """A JPEG or a PNG is decoded from its top, and a VRT has all its sources checked."""
-    return dataset.driver in ("JPEG", "PNG", "VRT") and dataset.width * dataset.height > _MOST_REOPENED
+    """A JPEG, a PNG or an ASCII grid is decoded from its top, and a VRT has all its sources checked."""
+    return dataset.driver in ("JPEG", "PNG", "AAIGrid", "VRT") and dataset.width * dataset.height > _MOST_REOPENED
 
 
 def _stack(stack: Stack, held: ExitStack) -> Opened:

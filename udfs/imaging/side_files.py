@@ -28,8 +28,9 @@ _WORLD_FILES = {
 }
 # Of files of bare samples, whose header may take the place of the suffix.
 _BARE_SUFFIXES = ("", ".img", ".dat", ".bsq", ".bil", ".bip", ".raw", ".bin", ".envi", ".flt")
+ASCII_GRID = ".asc"
 _AUX, _MASK, _HEADER, _PRJ = ".aux.xml", ".msk", ".hdr", ".prj"
-_ENDINGS = (*{each for endings in _WORLD_FILES.values() for each in endings}, _AUX, _MASK, _HEADER, ".vrt")
+_ENDINGS = (*{each for endings in _WORLD_FILES.values() for each in endings}, _AUX, _MASK, _HEADER, ".vrt", ASCII_GRID)
 
 # A GIS adds statistics to .aux.xml whenever it shows the raster. Those change nothing here.
 _PLACE = rb"GeoTransform|GCPList|SourceGCPs"
@@ -85,8 +86,11 @@ def _world_files(path: str, exists: Exists) -> list[str]:
 
 def prj_of(path: str, exists: Exists = os.path.isfile) -> str | None:
     """With no world file or header, a .prj is that of a shapefile of the same name."""
-    found = _found(_split(path)[0], [_PRJ], exists)
-    return found[0] if found and (_world_files(path, exists) or header_of(path, exists)) else None
+    stem, suffix = _split(path)
+    found = _found(stem, [_PRJ], exists)
+    return (
+        found[0] if found and (suffix == ASCII_GRID or _world_files(path, exists) or header_of(path, exists)) else None
+    )
 
 
 def is_placed_photo(path: str, exists: Exists = os.path.isfile) -> bool:
@@ -102,7 +106,11 @@ def is_placed_photo(path: str, exists: Exists = os.path.isfile) -> bool:
 def side_files(path: str, exists: Exists = os.path.isfile) -> list[str]:
     """Those that lie beside a file, under its name."""
     suffix, header = _split(path)[1], header_of(path, exists)
-    if not (is_placed_photo(path, exists) if suffix in _FOR_PHOTOS else header or suffix in (*_WORLD_FILES, ".img")):
+    if not (
+        is_placed_photo(path, exists)
+        if suffix in _FOR_PHOTOS
+        else header or suffix in (*_WORLD_FILES, ".img", ASCII_GRID)
+    ):
         return []
     others = filter(None, [header and header[0], prj_of(path, exists)])
     return [*_world_files(path, exists), *_found(path, (_AUX, _MASK), exists), *others]
