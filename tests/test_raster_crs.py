@@ -47,8 +47,8 @@ def test_sheets_with_no_code_form_a_mosaic(db, tmp_path):
     for east in (0, 600):
         raster(tmp_path / f"{east}.tif", planes(seed=east), grid(east=east), NO_DATUM)
     db.ingest(tmp_path, workers=0)
-    across = """SELECT count(*) FROM edges JOIN regions a ON a.region_id = edges.a
-        JOIN regions b ON b.region_id = edges.b WHERE a.image_id != b.image_id"""
+    across = """SELECT count(*) FROM edges JOIN regions a ON a.region_id = edges.src
+        JOIN regions b ON b.region_id = edges.dst WHERE a.image_id != b.image_id"""
     assert one(db, across)
 
 
@@ -60,7 +60,8 @@ def test_a_raster_that_was_stored_with_the_nearest_code_keeps_its_tags(db, tmp_p
         earlier.setattr("regionsql.udfs.imaging.raster.crs_name", lambda crs, x, y: crs.to_string())
         db.ingest(file, tile_size=64, workers=0)
     db.tag("SELECT region_id FROM regions JOIN images USING (image_id) WHERE tile_x = 128", "field")
-    tagged = "SELECT region_id FROM region_tags JOIN regions USING (region_id) JOIN images USING (image_id) WHERE NOT missing ORDER BY 1"
+    tagged = """SELECT region_id FROM regions JOIN images USING (image_id) SEMI JOIN region_tags USING (region_id)
+        WHERE NOT missing ORDER BY 1"""
     before = column(db, tagged)
     db.ingest(raster(file, samples[..., trim:], grid(east=10 * trim), NO_DATUM), rescan=True, workers=0)
     assert column(db, tagged) == before

@@ -1,11 +1,11 @@
 """Aerial and satellite rasters, window by window: as pictures, and as the samples of all their bands."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from PIL import Image
@@ -42,11 +42,11 @@ def open_raster(
 ) -> Iterator["Raster"]:
     """`survey` saves sampling the raster again, and `version` may save opening it again."""
     with open_dataset(source, CACHE_MB, version) as opened:
-        yield Raster(opened, settings, survey, _zero_verdicts(source, version) if version else {})
+        yield Raster(opened, settings, survey, _zero_verdicts(cast(Hashable, source), version) if version else {})
 
 
 @lru_cache(64)
-def _zero_verdicts(source: Source, version: Version) -> dict[int, bool]:
+def _zero_verdicts(source: Hashable, version: Version) -> dict[int, bool]:
     """They outlast an opening, since each object's spectrum is read by itself."""
     return {}
 
