@@ -1,5 +1,7 @@
 """What a user wrote on a raster stays on its ground when the file is trimmed, extended, resampled, replaced or restored."""
 
+import json
+import os
 import shutil
 
 import numpy as np
@@ -7,10 +9,12 @@ import pytest
 import shapely
 from edits import photo
 from helpers import column, one
+from raster_files import band, raster, source
 from rasterio import Affine
 from test_rasters import NORTH_UP, geotiff
 
 import regionsql
+from regionsql.ingest import jobs
 from regionsql.ingest.cuts import Cut
 from regionsql.ingest.grid import Grid, cells_of
 from regionsql.udfs.values import Window
@@ -155,3 +159,51 @@ def test_tiles_cover_a_raster_once(seed):
     formers = [cell.former for cell in cells if min(cell.former) >= 0]
     assert (cover == 1).all() and sum(each.window.width * each.window.height for each in cells) == cover.size
     assert len(set(formers)) == len(formers)
+
+
+def vrt_of(file, side):
+    layers = "".join(band(source(file.name, number)) for number in (1, 2, 3))
+    place = "<SRS>EPSG:32631</SRS><GeoTransform>500000, 2, 0, 5000000, 0, -2</GeoTransform>"
+    (path := file.with_suffix(".vrt")).write_text(
+        f'<VRTDataset rasterXSize="{side}" rasterYSize="{side}">{place}{layers}</VRTDataset>'
+    )
+    return path
+
+
+def test_a_vrt_gets_back_the_cut_that_its_source_had(db, tmp_path, monkeypatch):
+    file, restored = tmp_path / "a.tif", []
+    path = vrt_of(file, 200)
+
+    def show(number):
+        raster(file, np.moveaxis(np.array(photo(("astronaut", "coffee", "chelsea")[number]))[:200, :200], 2, 0))
+        os.utime(file, ns=(number, number))
+        db.ingest(path, workers=0)
+
+    for number in range(3):
+        show(number)
+        db.tag("SELECT region_id FROM regions JOIN images USING (image_id) WHERE NOT missing", str(number))
+    second = one(db, f"SELECT DISTINCT regions.image_id {TAGGED} WHERE tag = '1'")
+    as_cut = jobs._as_cut
+    monkeypatch.setattr(
+        jobs, "_as_cut", lambda job, *rest: restored.extend(job.restored.cuts.values()) or as_cut(job, *rest)
+    )
+    show(1)
+    assert {cut.image_id for cut in restored} == {second}
+    assert column(db, f"SELECT DISTINCT tag {TAGGED} WHERE NOT missing") == ["1"]
+
+
+def test_old_annotations_do_not_undo_a_move_of_a_vrts_source(db, tmp_path):
+    path = vrt_of(part(tmp_path / "a.tif", right=400, bottom=400), 400)
+    db.ingest(path, workers=0)
+    coco = {
+        "images": [{"id": 1, "file_name": "a.vrt", "width": 400, "height": 400}],
+        "categories": [{"id": 1, "name": "face"}],
+        "annotations": [{"id": 1, "image_id": 1, "category_id": 1, "bbox": [180, 80, 90, 100]}],
+    }
+    (notes := tmp_path / "faces.json").write_text(json.dumps(coco))
+    db.add_objects(notes, workers=0)
+    part(tmp_path / "a.tif", left=20, right=420, bottom=400)
+    db.ingest(path, workers=0)
+    assert one(db, "SELECT xmin * 400 FROM objects") == pytest.approx(160, abs=1)
+    assert "has been edited since" in db.add_objects(notes, workers=0).warnings[str(path)]
+    assert one(db, "SELECT xmin * 400 FROM objects") == pytest.approx(160, abs=1)

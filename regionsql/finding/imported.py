@@ -9,6 +9,8 @@ from ..annotations.objects import Annotation
 from ..db.statements import scalar
 from ..format.layout import Layout
 from ..objects.layers import MOVED_FROM, THINNED, Words, sources, words_of
+from ..pixels.identity import pixels_hash
+from ..pixels.originals import stored_image
 from ..udfs.objects.found import Found
 from ..udfs.values import Row
 from .digests import Digests, File, folder_digest, name_digest, size_in
@@ -56,7 +58,7 @@ class Imported:
         for words in self._words(file.image_ids):
             if not digests.are_much_like(words):
                 continue
-            if words.get(MOVED_FROM, file.content_hash) != file.content_hash or size_in(words) != file.size:
+            if (MOVED_FROM in words and words[MOVED_FROM] != self._pixels_hash(file)) or size_in(words) != file.size:
                 if are_in_place(self._connection, self._layer, file, digests, words, draw):
                     return None
                 reason = "has been edited since it got these annotations"
@@ -78,6 +80,9 @@ class Imported:
         """Whether these very annotations come again to objects that edits have moved."""
         tiles = self._words(file.image_ids)
         return all(map(digests.are_those_of, tiles)) and any(MOVED_FROM in words for words in tiles)
+
+    def _pixels_hash(self, file: File) -> str:
+        return pixels_hash(stored_image(self._connection, file.image_ids[0]))
 
     def _is_cleared(self, image_ids: list[int]) -> bool:
         return self._filled.isdisjoint(image_ids) and any(THINNED in words for words in self._words(image_ids))

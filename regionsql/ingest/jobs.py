@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..errors import ImageError
-from ..pixels.identity import hash_file
+from ..pixels.identity import hash_file, holds_no_pixels
 from ..udfs.imaging.formats import NO_VALID_PIXEL
 from ..udfs.settings import Settings
 from ..udfs.values import Analysis, Corner, Source, Survey, Window
@@ -18,7 +18,6 @@ from ..work.jobs import Failed, Work
 from .cuts import Cut, corner_of
 from .files import Entry
 from .grid import Cell, Grid, cells_of
-from .sameness import holds_no_pixels
 
 if TYPE_CHECKING:
     from ..annotations.drawing import Drawn

@@ -65,18 +65,20 @@ class KeptCuts:
         return Grid.of([cut.window for cut in cuts.values()], witness)
 
     def _aside_like(self, entry: Entry) -> str | None:
-        """The path of what was set aside from a file of the same bytes."""
+        """The path of what was set aside from a file of the same bytes. Stacks or VRTs may differ in their parts alone."""
         by_content = self._aside.get(entry.file_size)
-        path = by_content.get(entry.content_hash) if by_content and entry.content() else None
-        return path if path in self._stored else None
+        paths = by_content.get(entry.content_hash, []) if by_content and entry.content() else []
+        paths = [path for path in paths if path in self._stored]
+        # Parts that were restored with new times have another hash, so any may be the one.
+        return min(paths, key=lambda path: self._stored[path].side_hash != entry.side_hash, default=None)
 
     @cached_property
-    def _aside(self) -> dict[int, dict[str | None, str]]:
+    def _aside(self) -> dict[int, dict[str | None, list[str]]]:
         """Paths by size, so that other files need no hash yet, and by content."""
-        found: dict[int, dict[str | None, str]] = defaultdict(dict)
+        found: dict[int, dict[str | None, list[str]]] = defaultdict(dict)
         for path, row in self._stored.items():
             if row.missing and is_aside(path):
-                found[row.file_size].setdefault(row.content_hash, path)
+                found[row.file_size].setdefault(row.content_hash, []).append(path)
         return found
 
     @cached_property

@@ -98,7 +98,8 @@ class ObjectsInEdits:
                 (self._widened if is_wider else self._retouched).add(cut.image_id)
             is_shifted = cut.corner != PHOTO and cut.corner != (new.image["tile_x"], new.image["tile_y"])
             if is_shifted or any(move.mask is not move.row["mask"] for move in moves):
-                mark(self._connection, in_images([cut.image_id]), MOVED_FROM, cut.content_hash)
+                before = self._hashes[cut.image_id].of_pixels(file | new.image)
+                mark(self._connection, in_images([cut.image_id]), MOVED_FROM, before)
             if not np.allclose(to_old := _in_files(cut, edit, new), np.eye(3)):
                 record_move(self._connection, cut.image_id, to_old)
 

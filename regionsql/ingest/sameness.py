@@ -1,8 +1,8 @@
 """Whether a file has the pixels that were stored for it. Those of a stack or a VRT lie in other files too."""
 
-from pathlib import Path
 from typing import NamedTuple
 
+from ..pixels.identity import holds_no_pixels, pixels_hash
 from ..udfs.values import Row
 
 
@@ -18,9 +18,8 @@ class Hashes(NamedTuple):
 
     def has_same_pixels(self, file: Row) -> bool:
         """By the columns of a new image."""
-        has_parts = file.get("band_files") or holds_no_pixels(file["path"])
-        return self.content_hash == file["content_hash"] and (self.side_hash == file["side_hash"] or not has_parts)
+        return self.of_pixels(file) == pixels_hash(file)
 
-
-def holds_no_pixels(path: str) -> bool:
-    return Path(path).suffix.lower() == ".vrt"
+    def of_pixels(self, file: Row) -> str:
+        """For a file that is read as this new one is."""
+        return pixels_hash(file | self._asdict())

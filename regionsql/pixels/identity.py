@@ -4,6 +4,8 @@ import hashlib
 import os
 from pathlib import Path
 
+from ..udfs.values import Row
+
 
 def hash_file(path: str | os.PathLike[str]) -> str:
     with Path(path).open("rb") as file:
@@ -16,3 +18,13 @@ def is_unchanged(path: str | os.PathLike[str], size: int, modified_ns: int | Non
     if status.st_size != size:
         return False
     return status.st_mtime_ns == modified_ns or (content_hash is not None and hash_file(path) == content_hash)
+
+
+def holds_no_pixels(path: str) -> bool:
+    return Path(path).suffix.lower() == ".vrt"
+
+
+def pixels_hash(image: Row) -> str:
+    """By these columns of `images`. The pixels of a stack or a VRT lie in other files too."""
+    has_parts = image.get("band_files") or holds_no_pixels(image["path"])
+    return f"{image['content_hash']}+{image['side_hash']}" if has_parts else image["content_hash"]
