@@ -347,3 +347,22 @@ def test_band_files_that_are_not_stacked_are_told_of_it(db, scene, tmp_path):
     for sheet in range(3):
         raster(tmp_path / "sheets" / f"{sheet}.tif", planes(seed=sheet), grid(east=600 * sheet))
     assert not db.ingest(tmp_path / "sheets", workers=0).warnings
+
+
+@pytest.mark.parametrize("shown", [[1, 2, 3], [4, 3, 1], [2, 3, 4]])
+@pytest.mark.parametrize(("kind", "nodata"), [("int16", -32768), ("uint8", 0), ("float32", None)])
+def test_a_sparse_band_that_shows_costs_no_pixel(db, tmp_path, shown, kind, nodata):
+    samples = planes(4, kind=kind)
+    samples[0, 4:] = np.nan if nodata is None else nodata
+    files = [raster(tmp_path / f"B{number}.tif", each[None], nodata=nodata) for number, each in enumerate(samples)]
+    db.ingest(files, stack=True, bands=shown, workers=0)
+    assert one(db, "SELECT sum(area) FROM regions") == pytest.approx(1)
+
+
+@pytest.mark.parametrize(("kind", "gap", "nodata"), [("uint16", 0, 0), ("uint16", 65535, 65535), ("f4", np.nan, None)])
+def test_a_gap_in_a_band_that_shows_does_not_tint_the_ground(db, tmp_path, kind, gap, nodata):
+    samples = np.full((3, 40, 60), 2000, kind)
+    samples[1, :20] = gap
+    db.ingest(raster(tmp_path / "a.tif", samples, nodata=nodata), range=(0, 4000), workers=0)
+    assert column(db, "SELECT DISTINCT color_name(color) FROM regions") == ["gray"]
+    assert one(db, "SELECT sum(area) FROM regions") == pytest.approx(1)

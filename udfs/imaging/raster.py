@@ -23,7 +23,7 @@ from .formats import NO_VALID_PIXEL
 from .picture import WORKING_SIDE, Picture, opaque, resized, working_scale
 from .raster_bands import RasterBands, Shape, as_bytes
 from .raster_file import Opened, Version, make_room_for_strips, open_dataset
-from .samples import undeclared_fill, zero_is_fill
+from .samples import undeclared_fill, with_gaps_filled, zero_is_fill
 from .stacked import Stacked
 from .surveying import sampled, survey_of
 from .visible_bands import COLORS, Band, visible_bands
@@ -117,6 +117,8 @@ class Raster(RasterBands):
                 valid |= is_blank & self._has_values(some.tolist(), *more)
         if not valid.any():
             return None
+        if self.form.is_deep and self.settings.cuts_by_bands and len(bands) > 1:
+            values = with_gaps_filled(values, known & self.is_data(bands, values))
         color = self.colors(values, self.survey.scale.look, alpha)
         for collar in self.survey.collars:
             valid &= ~in_collar(collar, as_bytes(color), window)

@@ -60,6 +60,18 @@ def is_data(samples: np.ndarray, is_declared: np.ndarray) -> np.ndarray:
     return found
 
 
+def with_gaps_filled(samples: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """A gap in (rows, columns, bands) takes the mean of its pixel's other bands, so that it does not tint the ground."""
+    if known.all():
+        return samples
+    planes, are_known = np.moveaxis(samples, 2, 0).copy(), np.moveaxis(known, 2, 0)
+    counts = are_known.sum(axis=0, dtype=np.uint8)
+    partly = (counts > 0) & (counts < len(planes))
+    own, is_known = planes[:, partly], are_known[:, partly]
+    planes[:, partly] = np.where(is_known, own, np.where(is_known, own, 0).sum(axis=0, dtype=float) / counts[partly])
+    return np.moveaxis(planes, 0, 2)
+
+
 def without_fill(pixels: np.ndarray) -> np.ndarray:
     """The samples of (pixels, bands) that are data, judged by those that cannot be fill."""
     if not pixels.size:
