@@ -1,11 +1,11 @@
 """Aerial and satellite rasters, window by window: as pictures, and as the samples of all their bands."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, lru_cache
+from typing import Any, cast
 
 import numpy as np
 from PIL import Image
@@ -13,18 +13,21 @@ from PIL import Image
 from ..errors import ImageError
 from ..settings import Settings
 from ..values import Samples, Source, Survey, Window
-from .band_names import numbers_of, own_names
+from .band_names import misplaced, numbers_of, own_names
 from .bands import levels_of
 from .collar import in_collar
 from .color_space import in_srgb
+from .crs_names import crs_name
 from .encode import stretch
 from .formats import NO_VALID_PIXEL
 from .picture import WORKING_SIDE, Picture, opaque, resized, working_scale
 from .raster_bands import RasterBands, Shape, as_bytes
 from .raster_file import Opened, Version, make_room_for_strips, open_dataset
-from .samples import undeclared_fill, zero_is_fill
+from .samples import undeclared_fill, with_gaps_filled, zero_is_fill
+from .stacked import Stacked
 from .surveying import sampled, survey_of
-from .visible_bands import Band, visible_bands
+from .visible_bands import COLORS, Band, visible_bands
+from .zero_fill import judge_zeros
 
 CACHE_MB = 200
 # The most samples of all bands that are read at once.
@@ -39,20 +42,44 @@ def open_raster(
 ) -> Iterator["Raster"]:
     """`survey` saves sampling the raster again, and `version` may save opening it again."""
     with open_dataset(source, CACHE_MB, version) as opened:
-        yield Raster(opened, settings, survey)
+        yield Raster(opened, settings, survey, _zero_verdicts(cast(Hashable, source), version) if version else {})
+
+
+@lru_cache(64)
+def _zero_verdicts(source: Hashable, version: Version) -> dict[int, bool]:
+    """They outlast an opening, since each object's spectrum is read by itself."""
+    return {}
 
 
 class Raster(RasterBands):
-    def __init__(self, opened: Opened, settings: Settings, survey: Survey | None) -> None:
+    def __init__(
+        self, opened: Opened, settings: Settings, survey: Survey | None, zero_verdicts: dict[int, bool]
+    ) -> None:
+        """`zero_verdicts` says by band whether zero is fill. It is filled in when a zero is first met."""
         super().__init__(opened, settings)
+        self._zero_verdicts = zero_verdicts
         self._facts, self._names, count = opened.facts, own_names(self.dataset), self.dataset.count
         described, lists = [(text or "").strip() for text in self.dataset.descriptions], settings.names_by_count
         given = lists.get(count) or lists.get(count - (self.alpha == count), ())  # Alpha needs no name.
-        self._names[: len(given)] = described[: len(given)] = given
+        if not (clash := misplaced(given, described)):
+            self._names[: len(given)] = described[: len(given)] = given
         self.survey = survey or survey_of(self, self._chosen(described))
         self.warn(self.placing.warning)
+        self.warn(clash)
         if settings.band_names and not given:
             self.warn(f"band_names has {len(settings.band_names)} names for its {count} bands, so they keep their own")
+        if not survey:
+            self.warn(self._guessed_colors())
+
+    def _guessed_colors(self) -> str | None:
+        """The first files of a scene may hold anything, such as Landsat's flags of quality."""
+        dataset = self.dataset
+        if self.settings.bands or not isinstance(dataset, Stacked) or dataset.has_true_colors:
+            return None
+        shown = [self._names[band - 1] for band in self.survey.scale.look.bands]
+        if len(dataset.members) <= len(COLORS) or tuple(map(str.lower, shown)) == COLORS:
+            return None
+        return f"{', '.join(shown)} show as red, green and blue, since they come first: choose others with --rescan --bands"
 
     def warn(self, warning: str | None) -> None:
         warning = "; ".join(filter(None, [self.survey.scale.warning, warning])) or None
@@ -90,6 +117,8 @@ class Raster(RasterBands):
                 valid |= is_blank & self._has_values(some.tolist(), *more)
         if not valid.any():
             return None
+        if self.form.is_deep and self.settings.cuts_by_bands and len(bands) > 1:
+            values = with_gaps_filled(values, known & self.is_data(bands, values))
         color = self.colors(values, self.survey.scale.look, alpha)
         for collar in self.survey.collars:
             valid &= ~in_collar(collar, as_bytes(color), window)
@@ -115,7 +144,37 @@ class Raster(RasterBands):
         values, known = self.read_known(bands, window, (len(valid), len(valid.T)))
         values, known = (np.moveaxis(each, 2, 0) for each in (values, known & self.is_data(bands, values)))
         scales, offsets = (np.take(each, np.subtract(bands, 1)) for each in (self.dataset.scales, self.dataset.offsets))
-        return Samples(values, known & valid, scales, offsets)
+        return Samples(values, self._without_zero_fill(values, known & valid), scales, offsets)
+
+    def _without_zero_fill(self, values: np.ndarray, known: np.ndarray) -> np.ndarray:
+        """For all of `bands`. Where there is only one, its fill is in no region."""
+        if self.form.is_deep and not self.fills and len(values) > 1:
+            nodata = self.dataset.nodatavals
+            for band, own, is_known in zip(self.bands, values, known, strict=True):
+                if nodata[band - 1] is None and (zeros := is_known & (own == 0)).any() and self._zero_is_fill(band):
+                    is_known &= ~zeros
+        return known
+
+    def _zero_is_fill(self, band: int) -> bool:
+        def read(window: Window, shape: Shape) -> tuple[np.ndarray, ...]:
+            values, known = self.read_known(bands, window, shape)
+            known &= self.is_data(bands, values)
+            return values, known, known & (values != 0)
+
+        if band not in self._zero_verdicts:
+            bands, nodata = self.bands, self.dataset.nodatavals
+            values, known, _ = (each.reshape(-1, len(bands)) for each in sampled(self, self._surveyed_side, read))
+            zeros = judge_zeros(bands, values, known)
+            self._zero_verdicts.update({each: each in zeros.fill for each in bands})
+            if names := [self._names[each - 1] for each in zeros.doubtful if nodata[each - 1] is None]:
+                self.warn(
+                    f"the many zeros of {', '.join(names[:5])} count as data: if they are gaps, add --rescan --fill 0"
+                )
+        return self._zero_verdicts[band]
+
+    @property
+    def _surveyed_side(self) -> int:
+        return math.isqrt(min(_SURVEYED_PIXELS, _SURVEYED_SAMPLES // len(self.bands)))
 
     def picture(self, window: Window, size: tuple[int, int], with_samples: bool = False) -> Picture | None:
         """A window at (width, height), or None if it has no valid pixel."""
@@ -140,8 +199,8 @@ class Raster(RasterBands):
             return tuple(np.moveaxis(each, 0, 2) for each in self.samples(window, valid)[:2])
 
         if self.form.is_light and "palette" not in self.meanings:
-            side = math.isqrt(min(_SURVEYED_PIXELS, _SURVEYED_SAMPLES // len(self.bands)))
-            self.survey = self.survey._replace(levels=levels_of(*sampled(self, side, read)))
+            levels = levels_of(*sampled(self, self._surveyed_side, read))  # This may add a warning to the survey.
+            self.survey = self.survey._replace(levels=levels)
 
     def tile(self, window: Window) -> Picture | None:
         make_room_for_strips(self.dataset, window.height)
@@ -169,5 +228,7 @@ class Raster(RasterBands):
 
     @cached_property
     def _crs_name(self) -> str:
-        """GDAL searches its database for it."""
-        return self.placing.crs.to_string()
+        to_map, crs, _ = self.placing
+        assert to_map is not None
+        width, height = self.dataset.width, self.dataset.height
+        return crs_name(crs, *to_map @ [[0, width, 0, width], [0, 0, height, height], [1, 1, 1, 1]])
