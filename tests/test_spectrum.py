@@ -180,6 +180,19 @@ def test_a_band_that_is_not_shown_decides_the_search_and_the_classes(db, tmp_pat
     assert db.features().matrix.shape == (len(kinds), 53 + 2 * 5)
 
 
+def test_classify_tells_of_rows_with_other_bands(mixed, mixed_file, caplog):
+    def having(bands):
+        return column(mixed, f"SELECT region_id FROM regions WHERE coalesce(len(spectrum.mean), 0) = {bands}")
+
+    five, four, none = map(having, (5, 4, 0))
+    mixed.classify({"a": five[:1]}, where="len(spectrum.mean) = 5")
+    mixed.classify({"a": five[:1], "b": [four[0], none[0]]})
+    assert "do not compare" not in caplog.text
+    mixed.classify({"a": five[:1]})
+    told = f"{len(four + none)} rows have 4 bands or no spectrum, and the examples have 5 bands."
+    assert told in caplog.text and told in cli("classify", mixed_file, f"a={five[0]}").stderr
+
+
 def test_bands_by_name(mixed, mixed_file, tmp_path):
     own = "FROM regions r JOIN images USING (image_id) WHERE len(band_names) IS DISTINCT FROM 4"
     assert one(mixed, f"SELECT bool_and(band(r, 'NIR') IS NOT DISTINCT FROM spectrum.mean[4]) {own}")

@@ -1,10 +1,13 @@
 """A class for every region or object, from a few examples of each. Words add their own scores to the `Learner`'s."""
 
+import logging
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
@@ -20,6 +23,7 @@ from ..udfs.arrow import numbers
 from ..udfs.cues import SPECTRUM
 from ..udfs.cues.place import CENTROID
 from ..udfs.tables import REGIONS
+from ..wording import counted
 from .by_words import WordScores
 from .examples import MAX_EXAMPLES, Given
 from .features import Describer, Rows, embeddings_in
@@ -138,6 +142,31 @@ def _like_examples(session: Session, ids: list[int]) -> Rows:
     return Rows(REGIONS, [])
 
 
+def _band_counts(batch: pa.RecordBatch) -> list[int]:
+    """For each row. One with no spectrum has 0."""
+    return pc.list_value_length(batch["spectrum"].field("mean")).fill_null(0).to_pylist()
+
+
+def _warn_of_other_bands(session: Session, known: _Known, rows_by_bands: Counter[int]) -> None:
+    """Their spectra do not compare with any example's, so they are like none."""
+
+    def in_words(counts: list[int]) -> str:
+        *others, last = [count for count in counts if count] or [0]
+        bands = [*map(str, others), counted(last, "band")] if last else []
+        return " or ".join(bands + ["no spectrum"] * (0 in counts))
+
+    parts = session.contents.parts
+    theirs = f"""SELECT list(DISTINCT coalesce(len({session.layout.column("spectrum", parts)}.mean), 0))
+        FROM {parts.source} WHERE {among(f"{parts}.region_id", known.ids)}"""
+    taught = sorted(scalar(session.connection, theirs))
+    if others := sorted(rows_by_bands.keys() - taught):
+        count = counted(sum(rows_by_bands[each] for each in others), "row", ("has", "have"))
+        logging.getLogger("regionsql").warning(
+            f"{count} {in_words(others)}, and the examples have {in_words(taught)}. "
+            "Those do not compare, so give examples from the other images too."
+        )
+
+
 def classify(session: Session, examples: Examples, rows: Rows | None, conditions: list[str]) -> Classes:
     known, describer = _known(session, examples), Describer(session)
     rows, least = rows or _like_examples(session, known.ids.tolist()), _least_familiarity(session, len(examples))
@@ -145,7 +174,11 @@ def classify(session: Session, examples: Examples, rows: Rows | None, conditions
     words = [each.words for each in examples.values()]
     by_words = WordScores(session, words) if any(words) else None
 
+    rows_by_bands = Counter[int]()
+
     def scores(blocks: dict[str, np.ndarray], batch: pa.RecordBatch) -> np.ndarray:
+        if SPECTRUM.name in cues:
+            rows_by_bands.update(_band_counts(batch))
         total = learner.scores([blocks[name] for name in cues]) if learner else np.zeros((len(batch), len(examples)))
         if by_words:  # They speak where the examples do not.
             unsure = (1 - total.sum(axis=1, keepdims=True)).clip(0, 1)
@@ -153,6 +186,8 @@ def classify(session: Session, examples: Examples, rows: Rows | None, conditions
         return total
 
     parts = [(ids, *_judge(scores(*rest), least)) for ids, *rest in describer.in_batches(rows.meeting(*conditions))]
+    if rows_by_bands:
+        _warn_of_other_bands(session, known, rows_by_bands)
     columns = [np.concatenate(each) for each in zip(*parts, strict=True)] or [np.empty(0, np.int64)] * 4
     order = np.argsort(columns[0])
     ids, classes, confidences, margins = (each[order] for each in columns)
