@@ -49,7 +49,7 @@ SQL = {
     "motif": "Which of the 12 curves, from 0.",
     "depth": "The grid has 2 to this power cells on each side.",
     "text": "Some words.",
-    "name": "One of its image's `band_names`.",
+    "name": "One of its image's `band_names`, or a band's number, from 1.",
     "outline": "The column `outline`.",
     "region": "A row of `regions` or `objects`, by its table's name or alias.",
     "source": "An image's path, or its bytes as a blob.",

@@ -36,7 +36,7 @@ MACRO_DIGESTS = {
     4: "50de3af662bf363c",
     5: "ec3c9424b0eb0086",
     6: "c533162ec4c2507b",
-    7: "37e055b9a70229e4",
+    7: "8d45185f4e8fb158",
 }
 
 
@@ -183,6 +183,12 @@ def test_a_released_macro_is_not_taken_for_the_users(version, tmp_path):
     """If it is, its comment belongs in schema/stored/former_comments.txt."""
     with duckdb.connect(unpacked(version, tmp_path)) as connection:
         assert replaced_macros(connection) == set()
+
+
+@pytest.mark.parametrize("version", RELEASED)
+def test_an_older_library_has_no_bands(version, tmp_path):
+    with regionsql.connect(unpacked(version, tmp_path), read_only=True) as old:
+        assert one(old, "SELECT count(band(r, 'nir')) + count(band(r, 4)) FROM regions r") == 0
 
 
 def test_format_2_is_searched_by_the_index_when_read_only(tmp_path):

@@ -1,12 +1,15 @@
 """The spectrum: its values, its distance on every engine, and the searches that use it."""
 
+import lzma
+import os
+
 import duckdb
 import numpy as np
 import pytest
 import rasterio
 import shapely
 import twins
-from helpers import BLUE, GREEN, RED, STOCK_SHELL, bands, cli, column, equals_the_scan, one, run, save, scan
+from helpers import BLUE, GREEN, RED, ROOT, STOCK_SHELL, bands, cli, column, equals_the_scan, one, run, save, scan
 from scenes_from_above import fields, id_map
 from test_rasters import geotiff
 from test_rewrite import agree
@@ -197,13 +200,55 @@ def test_bands_by_name(mixed, mixed_file, tmp_path):
     own = "FROM regions r JOIN images USING (image_id) WHERE len(band_names) IS DISTINCT FROM 4"
     assert one(mixed, f"SELECT bool_and(band(r, 'NIR') IS NOT DISTINCT FROM spectrum.mean[4]) {own}")
     assert column(mixed, "SELECT stretch.bands FROM images ORDER BY image_id")[:3] == [[3, 2, 1], [3, 2, 1], [1, 2, 3]]
-    with pytest.raises(duckdb.Error, match='no band named "nri": it has blue, green, red, nir, swir'):
-        one(mixed, f"SELECT sum(band(r, 'nri')) {own}")
     arguments = ["--band-names", ",".join(NAMES), "--bands", "nir,red,green", "--min-area", "900", "--workers", "0"]
     assert cli("ingest", tmp_path / "b.duckdb", mixed_file.with_name("a.tif"), *arguments).returncode == 0
     with duckdb.connect(tmp_path / "b.duckdb") as plain:
         assert one(plain, "SELECT stretch.bands FROM images") == [4, 3, 2]
         assert one(plain, "SELECT bool_and(band(r, 'red') = spectrum.mean[3] AND area_m2 >= 900) FROM regions r")
+
+
+RIGHT_BANDS = """SELECT bool_and(band(r, 'swir') IS NOT DISTINCT FROM spectrum.mean[5]
+        AND band(r, 5) IS NOT DISTINCT FROM spectrum.mean[5] AND band(r, n) IS NOT DISTINCT FROM spectrum.mean[n])
+    AND count(band(r, 'swir')) BETWEEN 1 AND count(spectrum.mean) - 1 AND count(band(r, NULL)) = 0
+    AND any_value(band(region(1), 'red') = region(1).spectrum.mean[3]) FROM regions r, range(1, 3) t(n)"""
+WRONG_BANDS = {
+    "band(r, 'nri')": 'no raster has a band named "nri": they have blue, green, red, nir, swir, band_1, band_2',
+    "band(r, 6)": "no raster has a band 6: their numbers go from 1 to 5",
+    "band(r, -1)": "no raster has a band -1",
+    "band({area: r.area, spectrum: r.spectrum}, 'red')": "no names for its bands",
+}
+
+
+def test_a_band_that_only_some_rasters_have(mixed, mixed_file):
+    assert one(mixed, RIGHT_BANDS)
+    for call, cause in WRONG_BANDS.items():
+        with pytest.raises(duckdb.Error, match=cause):
+            one(mixed, f"SELECT sum({call}) FROM regions r")
+    query = f"region_of('{mixed_file.with_name('a.tif')}')"
+    assert one(mixed, f"SELECT band({query}, 2) = {query}.spectrum.mean[2]")
+    with pytest.raises(duckdb.Error, match="as from region_of"):
+        one(mixed, f"SELECT band({query}, 'red')")
+
+
+@pytest.mark.parametrize("way", ["stock", "1.4", "extension", "attached"])
+def test_bands_in_the_shells(request, mixed_file, tmp_path, way):
+    if not (shell := os.environ.get("DUCKDB_14") if way == "1.4" else STOCK_SHELL):
+        pytest.skip("DUCKDB_14 names no shell")
+    (copy := tmp_path / "copy.duckdb").write_bytes(mixed_file.read_bytes())
+    start = [] if way in ("stock", "1.4") else ["-unsigned", "-init", request.getfixturevalue("extension")]
+    start += ["-c", f"ATTACH '{copy}' AS lib (READ_ONLY)"] if way == "attached" else ["-readonly", copy]
+
+    def answer(sql):
+        sql = sql.replace("FROM regions", "FROM lib.regions") if way == "attached" else sql
+        return run(shell, *start, "-c", ".mode csv", "-c", sql)
+
+    assert answer(RIGHT_BANDS).stdout.split()[-1] == "true"
+    for call, cause in WRONG_BANDS.items():
+        assert cause in answer(f"SELECT sum({call}) FROM regions r").stderr
+    if way == "attached":
+        assert answer(RIGHT_BANDS.replace("band(", "lib.band(")).stdout.split()[-1] == "true"
+        copy.write_bytes(lzma.decompress((ROOT / "tests/formats/2.duckdb.xz").read_bytes()))
+        assert answer("SELECT count(band(r, 'nir')) + count(band(r, 4)) FROM regions r").stdout.split()[-1] == "0"
 
 
 def test_a_list_of_names_for_each_number_of_bands(db, tmp_path):

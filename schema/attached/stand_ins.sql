@@ -9,6 +9,7 @@ CREATE MACRO _rq_any_region(library, id) AS NULL;
 CREATE MACRO _rq_any_object(library, id) AS NULL;
 CREATE MACRO _rq_any_phrase(library, text) AS NULL;
 CREATE MACRO _rq_any_band_names(library, id) AS NULL::VARCHAR[];
+CREATE MACRO _rq_any_why_no_band(library, name) AS NULL::VARCHAR;
 CREATE MACRO _rq_any_image(library, id) AS NULL;
 CREATE MACRO _rq_use_this_library_first_similar_regions(library, id, k, $weight_names, max_area_diff, max_centroid_dist) AS TABLE SELECT 1;
 CREATE MACRO _rq_use_this_library_first_similar_images(library, id, k, color, texture, layout, candidates, meaning) AS TABLE SELECT 1;

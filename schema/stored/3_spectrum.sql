@@ -28,10 +28,37 @@ CREATE MACRO _rq_spectrum_term(a, b) AS list_transform([{a: a, b: b}], lambda _r
 END)[1];
 COMMENT ON MACRO _rq_spectrum_term IS 'Internal: what region_dist weighs, between two of _rq_spectrum_field.';
 
-CREATE MACRO _rq_band(spectrum, band_names, name) AS list_transform([{names: band_names, means: spectrum.mean}], lambda _rq_t: CASE
-    WHEN _rq_t.means IS NULL OR name IS NULL THEN NULL
-    WHEN NOT list_contains(list_transform(_rq_t.names, lambda _rq_n: lower(_rq_n)), lower(name))
-        THEN _rq_fail('a raster has no band named "' || name || '": it has ' || array_to_string(_rq_t.names[:20], ', '))
-    ELSE _rq_t.means[list_position(list_transform(_rq_t.names, lambda _rq_n: lower(_rq_n)), lower(name))]
+-- What region_of gives has no such field, and the area stands in so that the call binds.
+CREATE MACRO _rq_image_in(region) AS CASE WHEN regexp_matches(typeof(region), '[( ]image_id ') THEN
+    struct_extract(region, coalesce(nullif(regexp_extract(typeof(region), '[( ](image_id) ', 1), ''), 'area'))::BIGINT
+END;
+COMMENT ON MACRO _rq_image_in IS 'Internal: the image_id in a row, or NULL.';
+
+CREATE MACRO _rq_is_whole(given) AS regexp_matches(typeof(given), '^U?(INTEGER|[A-Z]+INT)$$');
+COMMENT ON MACRO _rq_is_whole IS 'Internal: whether a value has one of the types of whole numbers.';
+
+CREATE MACRO _rq_band_place(band_names, name) AS CASE
+    WHEN NOT _rq_is_whole(name) THEN list_position(list_transform(band_names, lambda _rq_n: lower(_rq_n)), lower(name::VARCHAR))
+    WHEN TRY_CAST(name AS INTEGER) > 0 THEN TRY_CAST(name AS INTEGER)
+END;
+COMMENT ON MACRO _rq_band_place IS 'Internal: the place of a band, from its number or from its name among these.';
+
+CREATE MACRO _rq_why_no_band(all_names, most, name) AS CASE
+    WHEN most IS NULL OR name IS NULL THEN NULL
+    WHEN _rq_is_whole(name) AND coalesce(_rq_band_place(all_names, name) > most, true)
+        THEN 'no raster has a band ' || name || ': their numbers go from 1 to ' || most
+    WHEN _rq_band_place(all_names, name) IS NULL THEN 'no raster has a band named "' || name || '": they have '
+        || array_to_string(list_filter(all_names, lambda _rq_n, _rq_i: list_position(all_names, _rq_n) = _rq_i)[:20], ', ')
+        || CASE WHEN list_unique(all_names) > 20 THEN ' and more' ELSE '' END
+END;
+COMMENT ON MACRO _rq_why_no_band IS 'Internal: a message if no raster has this band, from the names of all and the most that one has.';
+
+CREATE MACRO _rq_band(spectrum, image_id, band_names, why_not, name) AS list_transform(
+    [{means: spectrum.mean, image: image_id, place: _rq_band_place(band_names, name), fault: why_not, asked: name}], lambda _rq_t: CASE
+    WHEN _rq_t.means IS NULL OR _rq_t.asked IS NULL THEN NULL
+    WHEN _rq_t.place <= len(_rq_t.means) THEN _rq_t.means[_rq_t.place]
+    WHEN _rq_t.image IS NULL AND NOT _rq_is_whole(_rq_t.asked)
+        THEN _rq_fail('a row with no image_id, as from region_of, has no names for its bands: give the number of one, from 1')
+    ELSE _rq_fail(_rq_t.fault)
 END)[1];
-COMMENT ON MACRO _rq_band IS 'Internal: band, given the names.';
+COMMENT ON MACRO _rq_band IS 'Internal: band, given the names in the row''s image and _rq_why_no_band.';

@@ -117,6 +117,15 @@ CREATE MACRO _rq_use_this_library_first_band_names(library, id) AS (
 );
 COMMENT ON MACRO _rq_use_this_library_first_band_names IS 'Internal: the band_names of an image.';
 
+CREATE MACRO _rq_use_this_library_first_why_no_band(library, name) AS (
+    SELECT CASE WHEN _rq_same_library(library, '$library_id') THEN _rq_why_no_band(_rq_all, _rq_most, name) END
+    FROM (
+        SELECT flatten(list(_rq_band_names ORDER BY _rq_first)) AS _rq_all, max(len(_rq_band_names)) AS _rq_most
+        FROM (SELECT _rq_band_names, min(_rq_id) AS _rq_first FROM $private._rq_image_fields GROUP BY 1)
+    )
+);
+COMMENT ON MACRO _rq_use_this_library_first_why_no_band IS 'Internal: _rq_why_no_band, for the library''s rasters.';
+
 CREATE MACRO _rq_adcs_from(cross_term, self_terms) AS list_transform(
     [(2 * cross_term - self_terms) / $gamut_diameter], lambda _rq_squared: CASE WHEN _rq_squared < 0 THEN 0 ELSE sqrt(_rq_squared) END
 )[1];
