@@ -433,6 +433,18 @@ def test_a_changed_file_leaves_nothing_on_a_raster_that_it_no_longer_meets(own_s
     assert db.check() == []
 
 
+def test_a_parcel_on_nodata_is_no_object(db, tmp_path, monkeypatch):
+    monkeypatch.setattr("regionsql.finding.importing._CHECKED_SIDE", 8)
+    (pixels := quilt())[:, 40:] = 0
+    db.ingest(geotiff(tmp_path / "a.tif", pixels, GRID, nodata=0), tile_size=64, workers=0)
+    in_the_gap = shapely.union(box(41, 1, 60, 9), Point(50.5, 50.5))
+    shapes = [box(1, 1, 9, 9), box(45, 5, 55, 15), box(39, 20, 60, 30), in_the_gap]
+    report = db.add_objects(write(tmp_path / "plots.gpkg", shapes), workers=0)
+    assert column(db, "SELECT mask_value FROM objects WHERE spectrum.mean[1] > 0 ORDER BY 1") == [0, 2]
+    [warning] = report.warnings.values()
+    assert report.added == 2 and warning.endswith("2 shapes lie where the raster has no data, such as number 1")
+
+
 def test_blanks_and_nan_are_no_class(own_survey, tmp_path):
     for number, (labels, expected) in enumerate([([2.0, np.nan], ["2", None]), ([" oak ", " "], ["oak", None])]):
         columns = {"class": ["", " "], "label": labels}

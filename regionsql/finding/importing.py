@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import closing
 from functools import partial
+from itertools import compress, product
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
 
@@ -38,8 +39,10 @@ from ..udfs.imaging.opening import reading_errors
 from ..udfs.imaging.raster import open_raster
 from ..udfs.names import text_to_path
 from ..udfs.objects.found import Found
+from ..udfs.objects.mask import Mask
 from ..udfs.settings import Settings
 from ..udfs.values import MAX_OBJECTS, Row, Window
+from ..wording import counted
 from ..work.jobs import Failed, Work
 from ..work.progress import Progress
 from ..work.runners import running
@@ -53,6 +56,8 @@ _WORTH_WORKERS = 300
 _SHAPES_WORTH_WORKERS = 3000
 # The word of `layer_images.source` that tells which vector file a raster's objects are from.
 _ORIGIN = "map"
+# In pixels. A larger shape is searched for data in parts.
+_CHECKED_SIDE = 512
 
 
 class _Given(NamedTuple):
@@ -73,15 +78,31 @@ class _Job(NamedTuple):
     is_put_back: bool
 
 
-class _Describing(Work[_Job, list[Row] | Failed]):
+class _Describing(Work[_Job, list[Row | None] | Failed]):
+    """None stands for a shape that has no data under it."""
+
     def prepare(self) -> None:
         pass
 
-    def perform(self, job: _Job) -> list[Row] | Failed:
+    def perform(self, job: _Job) -> list[Row | None] | Failed:
         try:
-            return [described(job.stage, each) for each in job.found if job.stage]
+            return [
+                described(job.stage, each) if _has_data(job.stage, each.mask) else None
+                for each in job.found
+                if job.stage
+            ]
         except ImageError as error:
             return Failed(str(error))
+
+
+def _has_data(stage: Stage, mask: Mask) -> bool:
+    """Whether any of its pixels on a raster is valid. What is marked in a photo is kept, however clear it is there."""
+    if stage.row["tile_x"] is None:
+        return True
+    left, top, right, bottom = mask.box.corners().tolist()
+    corners = product(range(top, bottom, _CHECKED_SIDE), range(left, right, _CHECKED_SIDE))
+    parts = filter(None, (mask.within(Window(x, y, _CHECKED_SIDE, _CHECKED_SIDE)) for y, x in corners))
+    return any(stage.picture(part.box, part.box[2:]).valid[part.pixels(part.box)].any() for part in parts)
 
 
 class Import:
@@ -104,6 +125,9 @@ class Import:
         self._connection, self._settings, self._orientations = connection, settings, orientations
         # By path, why a file's annotations no longer lead to where their objects are. Those are left alone.
         self.astray: dict[str, str] = {}
+        # By path: what could not be drawn, and the shapes that have no data under them.
+        self._faults: dict[str, list[str]] = defaultdict(list)
+        self._on_no_data: dict[str, list[Found]] = defaultdict(list)
         self._layer = layers(connection).get(layer) or Layer(layer)
         if self._layer.detector:
             raise ArgumentError(f"the layer {layer!r} is filled by detect: give these objects another layer")
@@ -122,7 +146,7 @@ class Import:
             (job for each in pending for job in self._jobs(each)),
         )
         progress.begin(len(pending))
-        counted, shapes = set[str](), sum(len(each.mask.shapes) for each in pending if _is_from_map(each.mask))
+        begun, shapes = set[str](), sum(len(each.mask.shapes) for each in pending if _is_from_map(each.mask))
         is_much = len(pending) >= _WORTH_WORKERS or shapes >= _SHAPES_WORTH_WORKERS
         with (
             writer.committing(),
@@ -133,15 +157,31 @@ class Import:
                 if isinstance(outcome, Failed):
                     self.report.errors[job.path] = outcome.reason
                 else:
-                    writer.add(Sighting(job.image, outcome, is_put_back=job.is_put_back))
-                progress.advance(job.path not in counted)
-                counted.add(job.path)
+                    self._on_no_data[job.path] += compress(job.found, (row is None for row in outcome))
+                    writer.add(Sighting(job.image, list(filter(None, outcome)), is_put_back=job.is_put_back))
+                progress.advance(job.path not in begun)
+                begun.add(job.path)
                 writer.commit_if_due()
+        for given in pending:
+            self._tell_left_out(given)
         if self.report.images or (self.report.unchanged and layer.categories != self._layer.categories):
             with transaction(self._connection):
                 record(self._connection, layer)
                 drop_renamed_categories(self._connection, layer)
         return self.report
+
+    def _tell_left_out(self, given: _Given) -> None:
+        faults = self._faults[path := given.file.path]
+        if blank := self._on_no_data[path]:
+            first = (
+                f"number {min(each.given['mask_value'] for each in blank if each.given)}"
+                if _is_from_map(given.mask)
+                else blank[0].name
+            )
+            lying = f"{counted(len(blank), 'shape', ('lies', 'lie'))} where the raster has no data"
+            faults = [f"{lying}, such as {first}" if first else lying, *faults]
+        if faults and path not in self.report.errors:
+            self.report.warnings[path] = given.annotation.left_out(faults)
 
     def _emptied(self) -> dict[str, Annotation]:
         """No shapes, for each raster that has been given those of the origin."""
@@ -187,16 +227,15 @@ class Import:
 
     def _jobs(self, given: _Given) -> Iterator[_Job]:
         """One for each of a file's images."""
-        (path, _, (first, *_), _), annotation, faults = given.file, given.annotation, list[str]()
+        (path, _, (first, *_), _), annotation = given.file, given.annotation
         row = stored_image(self._connection, first)
         places = tiles_of_file(self._connection, first, row)
         try:
-            by_image = _shared_out(self._drawn(given.mask, faults, row), places, faults, row["tile_x"] is not None)
+            drawn = self._drawn(given.mask, self._faults[path], row)
+            by_image = _shared_out(drawn, places, self._on_no_data[path], row["tile_x"] is not None)
         except ImageError as error:
             self.report.errors[path] = str(error)
             return
-        if faults:
-            self.report.warnings[path] = annotation.left_out(faults)
         source, is_put_back = given.digests.source(given.file), self._imported.is_put_back(given.file, given.digests)
         source += f" {_ORIGIN}={self._origin}" if self._origin else ""
         given_name = None if annotation.given_id is None or annotation.title == path else annotation.title
@@ -250,15 +289,15 @@ def _moved(found: Found, x: int, y: int) -> Found:
 
 
 def _shared_out(
-    found: list[Found], places: dict[int, Window], faults: list[str], is_raster: bool
+    found: list[Found], places: dict[int, Window], homeless: list[Found], is_raster: bool
 ) -> dict[int, list[Found]]:
-    """Each goes to the tile that holds most of it."""
+    """Each goes to the tile that holds most of it. `homeless` gains those that lie on none."""
     by_image, ids, boxes = defaultdict(list), list(places), np.array(list(places.values()))
     for each in found:
         low, high = np.split(each.mask.box.corners(), 2)
         meeting = np.flatnonzero(((boxes[:, :2] < high) & (boxes[:, :2] + boxes[:, 2:] > low)).all(axis=1))
         if (home := holding_most(each.mask, {ids[at]: places[ids[at]] for at in meeting})) is None:
-            faults.append(f"{each.name or 'an object'} lies where the raster has no data")
+            homeless.append(each)
             continue
         by_image[home].append(_moved(each, -places[home].x, -places[home].y))
     if (most := max(map(len, by_image.values()), default=0)) > MAX_OBJECTS:
