@@ -484,6 +484,15 @@ def test_an_old_library_is_read_as_it_is(tmp_path, version):
         assert len(db.similar_images(1, where=found)) == 1
 
 
+@pytest.mark.parametrize("columns", [{}, {"name": [""]}])
+def test_shapes_with_no_columns_are_one_class(survey, tmp_path, capsys, columns):
+    file, own = write(tmp_path / "trees.geojson", [Point(5, 5)], "EPSG:4326", **columns), ids(survey)
+    assert not app(["classify", str(survey.path), "--examples", str(file)], standalone_mode=False)
+    assert f"{own[1]},trees,1" in capsys.readouterr().out
+    found = survey.classify(survey.regions_in(on_map(Point(5, 5)), crs=UTM))
+    assert {row.region_id: row.class_ for row in found if row.class_} == {own[1]: "example"}
+
+
 def test_the_command_line(own_survey, tmp_path, capsys):
     own, library = ids(own_survey), own_survey.path
     own_survey.close()

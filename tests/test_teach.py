@@ -130,7 +130,7 @@ def test_examples_from_rows(fields):
     ):
         assert {row.region_id: row.class_ for row in fields.classify(examples, by=by)} == expected
     for examples, by, cause in (
-        ("FROM plots", None, "say with by which column holds the class: they have cover, note"),
+        ("FROM plots", None, r"the class with --by \(in Python, by=\): they have cover, note"),
         ("FROM plots", "kind", "no column 'kind'"),
         ("FROM plots WHERE cover IS NULL", "cover", "no example has a value"),
         ("SELECT region_id, cover FROM plots", None, "both"),

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyRelation
 
-from ..db.statements import identifier
+from ..db.statements import identifier, literal
 from ..errors import ArgumentError
 from ..search.text import Text
 from ..storage.named_rows import CLASS_COLUMNS, KEYS, region_ids
@@ -13,6 +13,9 @@ from ..udfs.tables import REGIONS
 from .chosen import Chosen
 
 _NO_CLASSES = (*KEYS, "share")
+_SAY_WHICH = "say which column holds the class with --by (in Python, by=)"
+# The class of rows that have nothing but their ids.
+_ONLY_CLASS = "example"
 # The learner takes one of each class at least, and its work grows with the cube of their number.
 MAX_EXAMPLES = 1000
 
@@ -39,8 +42,21 @@ def _has_any(rows: DuckDBPyRelation, condition: str) -> bool:
     return bool(rows.filter(condition).limit(1).fetchall())
 
 
+def _own_columns(rows: DuckDBPyRelation) -> dict[str, str]:
+    return {name.lower(): name for name in rows.columns if name.lower() not in _NO_CLASSES}
+
+
+def named_if_bare(rows: DuckDBPyRelation, name: str) -> DuckDBPyRelation:
+    """Rows with no value that could be a class are all of the class `name`."""
+    own = _own_columns(rows).values()
+    if any(_has_any(rows, f"{_label(rows, each)} IS NOT NULL") for each in own):
+        return rows
+    kept = [identifier(each) for each in rows.columns if each not in own]
+    return rows.project(f"{', '.join(kept)}, {literal(name)} AS class")
+
+
 def _class_column(rows: DuckDBPyRelation, by: Any) -> str:
-    columns = {name.lower(): name for name in rows.columns if name.lower() not in _NO_CLASSES}
+    columns = _own_columns(rows)
     if by is not None:
         found = columns.get(str(by).lower())
     elif len(columns) == 1:
@@ -50,12 +66,14 @@ def _class_column(rows: DuckDBPyRelation, by: Any) -> str:
         found = next((name for name in usual if _has_any(rows, f"{_label(rows, name)} IS NOT NULL")), None)
     if found:
         return found
-    asked = "say with by which column holds the class" if by is None else f"the examples have no column {by!r}"
+    asked = _SAY_WHICH if by is None else f"the examples have no column {by!r}"
     raise ArgumentError(f"{asked}: they have {', '.join(columns.values()) or 'none but their ids'}")
 
 
 def by_class(rows: DuckDBPyRelation, by: Any) -> dict[str, Given]:
     """A row with no class is no example."""
+    if by is None and not _own_columns(rows):
+        rows = named_if_bare(rows, _ONLY_CLASS)
     label = _label(rows, name := _class_column(rows, by))
     has_shares = "share" in map(str.lower, rows.columns)
     each = rows.project(
@@ -72,7 +90,7 @@ def by_class(rows: DuckDBPyRelation, by: Any) -> dict[str, Given]:
     if len(found) > MAX_EXAMPLES:
         raise ArgumentError(
             f"the column {name} has {len(found):,} different values, and classify takes {MAX_EXAMPLES:,} classes at most: "
-            "say with by which column holds the class"
+            f"{_SAY_WHICH}"
         )
     return {
         own: Given(Chosen(REGIONS, list(shares)), (), shares if has_shares else None) for own, shares in found.items()

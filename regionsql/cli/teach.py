@@ -62,7 +62,9 @@ def classify(
     examples: Annotated[
         Path | None, typer.Option(help="A vector file of training shapes, in place of classes.")
     ] = None,
-    by: Annotated[str | None, typer.Option(help="The column of --examples that holds the class.")] = None,
+    by: Annotated[
+        str | None, typer.Option(help="The column of --examples that holds the class, if it has any.")
+    ] = None,
     examples_layer: Annotated[
         str | None, typer.Option(help="The layer of --examples, where --shapes-layer is that of --within.")
     ] = None,
@@ -75,6 +77,9 @@ def classify(
     form: OutputFormat = None,
 ) -> None:
     """Give every region or object a class, from a few examples of each."""
+    from ..analyze.examples import named_if_bare
+    from ..udfs.names import path_to_text
+
     if examples and classes:
         raise ArgumentError("give either classes or --examples")
     if not examples and (by or examples_layer):
@@ -87,6 +92,8 @@ def classify(
         if examples:
             of_file = examples_layer if within else examples_layer or shapes_layer
             given, options["by"] = db.regions_in(examples, crs=shapes_crs, layer=layer, shapes_layer=of_file), by
+            if by is None:
+                given = named_if_bare(db.from_arrow(given.to_arrow_table()), of_file or path_to_text(examples.stem))
         found = db.classify(given, **options)
         if save_as is None:
             print_rows(db.from_arrow(found.to_arrow_table()), form)
