@@ -14,7 +14,7 @@ import pyogrio
 import pytest
 import rasterio
 import shapely
-from helpers import BLUE, GREEN, RED, ROOT, bands, column, one
+from helpers import BLUE, GREEN, RED, ROOT, bands, column, one, save
 from rasterio import Affine
 from rasterio.features import rasterize
 from rasterio.warp import transform
@@ -282,6 +282,18 @@ def test_shapes_that_miss(survey, db, caplog):
     assert "2 of the 3 shapes" in caplog.text
     with pytest.raises(ArgumentError, match="the library has none"):
         db.regions_in("POINT (3 45)")
+
+
+def test_a_world_file_needs_its_prj(db, tmp_path):
+    file = save(quilt(), tmp_path / "scan.png")
+    file.with_suffix(".pgw").write_text("10\n0\n0\n-10\n500005\n4999995\n")
+    db.ingest(file, workers=0)
+    for call in (db.regions_in, db.add_objects):
+        with pytest.raises(ArgumentError, match=r"scan\.png has coordinates but no coordinate system.* scan\.prj"):
+            call(on_map(Point(5, 5)), crs=UTM)
+    file.with_suffix(".prj").write_text(rasterio.CRS.from_user_input(UTM).to_wkt())
+    db.ingest(file, workers=0)
+    assert len(db.regions_in(on_map(Point(5, 5)), crs=UTM)) == 1
 
 
 def test_layers_of_a_file(survey, tmp_path):

@@ -1,6 +1,7 @@
 """A map's shapes in the pixels of each raster that they meet."""
 
 from collections import defaultdict
+from pathlib import PurePath
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from ..annotations.crs import WGS84, bounds_in, is_in_degrees, mended, reproject
 from ..annotations.features import Features
 from ..annotations.parts import LINE, POINT, parts_of
 from ..errors import ArgumentError
+from ..wording import counted
 from .surfaces import Tile
 
 # A straight side bends when it is reprojected, so none stays longer than this many pixels.
@@ -62,7 +64,8 @@ class Placed(NamedTuple):
 def placed(connection: DuckDBPyConnection, features: Features, images: str = "true") -> list[Placed]:
     """On the rasters that meet a condition on `images`. It is an error if the shapes miss them all."""
     if not (by_crs := _rasters(connection, images)):
-        raise ArgumentError("shapes have a place only on georeferenced rasters, and the library has none")
+        cause = _without_crs(connection, images) or "the library has none"
+        raise ArgumentError(f"shapes have a place only on georeferenced rasters, and {cause}")
     tree, found = shapely.STRtree(features.geometries), list[Placed]()
     for name, rasters in by_crs.items():
         crs = CRS.from_user_input(name)
@@ -72,11 +75,27 @@ def placed(connection: DuckDBPyConnection, features: Features, images: str = "tr
             _extent(np.array([each.footprint() for each in own]), CRS.from_user_input(crs))
             for crs, own in by_crs.items()
         ]
+        lack = _without_crs(connection, images)
         raise ArgumentError(
             f"no shape of {features.title} meets a raster. The shapes span {_extent(features.geometries, features.crs)}, "
             f"and the rasters {' and '.join(ours[:3])}{' and more' * (len(ours) > 3)}. Check the shapes' coordinate system"
+            + (f". Also, {lack}" if lack else "")
         )
     return found
+
+
+def _without_crs(connection: DuckDBPyConnection, images: str) -> str | None:
+    """Words for the rasters that have coordinates, as from a world file, but no system for them."""
+    [(path, count)] = connection.execute(
+        f"SELECT min(path), count(DISTINCT path) FROM images WHERE crs IS NULL AND transform IS NOT NULL AND {images}"
+    ).fetchall()
+    if not count:
+        return None
+    others = f". The same goes for {counted(count - 1, 'other raster')}" if count > 1 else ""
+    return (
+        f"{path} has coordinates but no coordinate system: put its WKT in {PurePath(path).stem}.prj beside it, "
+        f"and ingest it again{others}"
+    )
 
 
 def _rasters(connection: DuckDBPyConnection, images: str) -> dict[str, list[PlacedRaster]]:
