@@ -105,6 +105,30 @@ def test_shares(survey, shape, expected, crs):
     assert shares(survey, given, crs=crs) == pytest.approx(expected, abs=5e-4)
 
 
+def test_a_tin_is_the_ground_under_its_faces(survey, tmp_path):
+    a, b, c, d = (f"{x} {y} 7" for x, y in on_map(box(0, 0, 32, 32)).exterior.coords[:4])
+    faces = f"((({a},{b},{c},{a})),(({a},{c},{d},{a})))"
+    for text, share in (
+        (f"TIN Z {faces}", 0.5),
+        (f"POLYHEDRALSURFACE Z {faces}", 0.5),
+        (f"TRIANGLE Z (({a},{b},{c},{a}))", 0.25),
+        (f"GEOMETRYCOLLECTION Z (LINESTRING Z EMPTY, TIN Z {faces})", 0.5),
+    ):
+        (file := tmp_path / "a.csv").write_text(f'id,WKT\n1,"{text}"\n')
+        for given in (text, file, pyogrio.read_arrow(file)[1].columns[-1][0].as_py()):
+            assert shares(survey, given, crs=UTM) == {1: share}
+
+
+def test_an_srid_names_the_system(survey):
+    point = on_map(Point(70, 5))
+    for given in (
+        f"SRID=32631;{point}",
+        [f"srid=4326; {on_map(Point(70, 5), 'EPSG:4326')}"],
+        shapely.to_wkb(shapely.set_srid(point, 32631), include_srid=True),
+    ):
+        assert shares(survey, given) == {3: 1}
+
+
 def test_a_plot_far_smaller_than_a_pixel_is_no_sliver(survey):
     [row] = survey.regions_in(on_map(box(5, 5, 5.002, 5.002)), crs=UTM)
     assert row.share == pytest.approx(0.002**2 / 2048, rel=1e-2)
@@ -265,6 +289,8 @@ def test_what_a_file_lacks(survey, tmp_path):
         (on_map(box(128, 0, 140, 9)), {"crs": UTM}, "meets a raster"),
         ("POINT (3 45)", {"crs": "EPSG:0"}, "no coordinate system"),
         ("POINT (3)", {}, "is none"),
+        (["SRID=4326;POINT (3 45)", "SRID=32631;POINT (3 45)"], {}, "several coordinate systems"),
+        ("CIRCULARSTRING (3 45, 4 46, 5 45)", {}, "curves are read only from a vector file"),
         (7, {}, "is none"),
         ([], {}, "holds no shapes"),
         ("absent.shp", {}, "is not there"),

@@ -18,6 +18,7 @@ from ..udfs.names import path_to_text
 from .crs import WGS84, checked_crs, is_in_degrees, mended
 from .map_sources import is_geojson_text, is_path
 from .vector_files import Content, read_vector_file
+from .well_known import as_polygons, from_wkt
 
 _NAME_IT = "name it with --shapes-crs (in Python, crs=)"
 # In degrees. A shape that stays so near the antimeridian, and is no taller, is taken to cross it and not to span the world.
@@ -92,13 +93,26 @@ def _from_memory(given: Any) -> Content:
     try:
         whole = json.loads(given) if is_geojson_text(given) else given
         found = list(_features(whole))
+    except NotImplementedError:
+        raise ArgumentError(
+            "curves are read only from a vector file: save them in one, or make lines of them"
+        ) from None
     except (ShapelyError, ValueError, TypeError, KeyError, IndexError, AttributeError) as error:
         raise ArgumentError(
             f"shapes are a vector file, or geometries, WKT or GeoJSON, and {given!r:.60} is none: {one_line(error)}"
         ) from None
     names = dict.fromkeys(name for _, properties in found for name in properties)
     columns = {str(name): _column([properties.get(name) for _, properties in found]) for name in names}
-    return Content(np.fromiter((each for each, _ in found), object), columns, _named_crs(whole))
+    geometries = np.fromiter((each for each, _ in found), object)
+    return Content(geometries, columns, _named_crs(whole) or _crs_by_srid(geometries))
+
+
+def _crs_by_srid(geometries: np.ndarray) -> str | None:
+    """That of EWKT or EWKB."""
+    codes = [f"EPSG:{each}" for each in np.unique(shapely.get_srid(geometries)) if each > 0]
+    if len(codes) > 1:
+        raise ArgumentError(f"the shapes are in several coordinate systems, {' and '.join(codes[:2])}: give each apart")
+    return codes[0] if codes else None
 
 
 def _named_crs(given: Any) -> Any:
@@ -110,8 +124,10 @@ def _named_crs(given: Any) -> Any:
 def _features(given: Any) -> Iterable[tuple[shapely.Geometry | None, Mapping[Any, Any]]]:
     if given is None or isinstance(given, shapely.Geometry):
         return [(given, {})]
-    if isinstance(given, str | bytes):
-        return [((shapely.from_wkt if isinstance(given, str) else shapely.from_wkb)(given, on_invalid="raise"), {})]
+    if isinstance(given, str):
+        return [(from_wkt(given), {})]
+    if isinstance(given, bytes):
+        return [(shapely.from_wkb(as_polygons(given), on_invalid="raise"), {})]
     given = getattr(given, "__geo_interface__", given)
     if not isinstance(given, Mapping):
         return [feature for each in given for feature in _features(each)]

@@ -12,7 +12,11 @@ VECTOR_SUFFIXES = (
     *(".kml", ".kmz", ".gml", ".gpx", ".tab", ".mif", ".dxf", ".dgn", ".gmt", ".jml", ".vrt", ".csv"),
 )
 _KINDS = "(?:Multi)?(?:Point|LineString|Polygon)|GeometryCollection"
-_WKT = re.compile(rf"\s*(?:{_KINDS})\s*(?:Z|M|ZM)?\s*(?:\(.*\)|EMPTY)\s*", re.IGNORECASE | re.DOTALL)
+_ONLY_IN_WKT = "TIN|Triangle|PolyhedralSurface|CircularString|(?:Compound|Multi)Curve|CurvePolygon|MultiSurface"
+_WKT = re.compile(
+    rf"\s*(?:SRID\s*=\s*\d+\s*;\s*)?(?:{_KINDS}|{_ONLY_IN_WKT})\s*(?:Z|M|ZM)?\s*(?:\(.*\)|EMPTY)\s*",
+    re.IGNORECASE | re.DOTALL,
+)
 _JSON_OF_SHAPES = re.compile(
     rf'"type"\s*:\s*"(?:Feature|FeatureCollection|Topology)"|"esriGeometry|^\W*"type"\s*:\s*"(?:{_KINDS})"'
     # With sorted keys, "type" comes after all the coordinates.

@@ -14,13 +14,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pyogrio
-import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
 from ..errors import ArgumentError, one_line
 from ..udfs.names import path_to_text
 from .map_sources import PARQUET_SUFFIXES, VECTOR_SUFFIXES
 from .offline import offline
+from .well_known import from_wkb
 
 # The columns that may hold a table's shapes.
 _WKT_COLUMNS = ("wkt", "geometry", "geom", "the_geom")
@@ -149,7 +149,7 @@ def _read_layer(dataset: str, layer: str, name: str, is_projected: bool) -> Cont
     is_undefined = '["Undefined ' in (facts["crs"] or "")[:30]  # GeoPackage's way to say that it has none.
     crs = None if is_default or is_undefined else facts["crs"]
     names_degrees = (options.get("X_POSSIBLE_NAMES"), options.get("Y_POSSIBLE_NAMES")) in _DEGREE_COLUMNS
-    return Content(shapely.from_wkb(wkb, on_invalid="fix"), columns, crs, is_default or names_degrees)
+    return Content(from_wkb(wkb), columns, crs, is_default or names_degrees)
 
 
 def _is_geometry(field: pa.Field) -> bool:
@@ -177,7 +177,7 @@ def _read_geoparquet(path: Path, name: str) -> Content:
         table = parquet.read()
     crs = facts.get("crs", "OGC:CRS84")
     return Content(
-        shapely.from_wkb(table[column].to_numpy(), on_invalid="fix"),
+        from_wkb(table[column].to_numpy()),
         {each: table[each] for each in table.column_names if each != column},
         json.dumps(crs) if isinstance(crs, dict) else crs,
         assumes_degrees=False,
