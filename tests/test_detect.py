@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from helpers import BLUE, GREEN, RED, ROOT, bands, column, disc, encoded, one, run, save
+from rasterio import Affine
 from scipy import ndimage
 from scipy.spatial import KDTree
 from test_rasters import geotiff
@@ -164,6 +165,15 @@ def test_a_thing_that_crosses_tiles_is_one_object(db, tmp_path, monkeypatch, see
     before = masks(db).keys()
     db.detect(replace=True)
     assert (masks(db).keys(), sizes(db), db.check()) == (before, sorted(each.sum() for each in things), [])
+
+
+def test_the_margin_is_a_quarter_of_a_tile_that_a_fine_cut_has_halved(db, tmp_path):
+    pixels, looks = bands(GREEN, size=(128, 420)), []
+    pixels[40:60, 100:300] = RED
+    db.ingest(geotiff(tmp_path / "a.tif", pixels, Affine(10, 0, 500_000, 0, -10, 5_000_000)), min_area=400, workers=0)
+    assert column(db, "SELECT width FROM images ORDER BY tile_x") == [128, 128, 164]
+    db.detect(lambda image: looks.append(image.width) or by_color(image))
+    assert (looks, sizes(db), db.check()) == ([128 + 32, 128 + 64, 164 + 32], [20 * 200], [])
 
 
 def sizes(db):

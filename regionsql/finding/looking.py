@@ -7,7 +7,7 @@ from typing import NamedTuple
 from duckdb import DuckDBPyConnection
 
 from ..errors import ImageError, RegionSQLError, one_line
-from ..objects.joining import window_around
+from ..objects.joining import tile_side, window_around
 from ..objects.rows import described
 from ..pixels.dataset_images import source_of
 from ..pixels.originals import stored_image
@@ -31,7 +31,7 @@ class Look(NamedTuple):
     def at(cls, connection: DuckDBPyConnection, image_ids: list[int]) -> "Look":
         row = stored_image(connection, image_ids[0])
         own = Window(0, 0, row["width"], row["height"])
-        window = own if row["tile_x"] is None else window_around(own, row["settings"]["tile_size"])
+        window = own if row["tile_x"] is None else window_around(own, tile_side(connection, row))
         stage = Stage.of(connection, image_ids[0], window)
         return cls(image_ids, stage, window.within(stage.frame))
 

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from duckdb import DuckDBPyConnection
 
+from ..db.statements import scalar
 from ..pixels.originals import stored_image
 from ..pixels.stage import tiles_of_file
 from ..udfs.objects.mask import Mask
@@ -23,6 +24,15 @@ from .succession import Run, Succession
 
 # The share of a tile's side that is looked at beyond each of its edges.
 _MARGIN = 0.25
+
+
+def tile_side(connection: DuckDBPyConnection, image: Row) -> int:
+    """The same for all the tiles of its file. A fine cut halves the setting, and a tile at an edge is under twice the rest."""
+    largest = scalar(connection, "SELECT max(greatest(width, height)) FROM images WHERE path = ?", [image["path"]])
+    side = image["settings"]["tile_size"]
+    while side > largest:
+        side //= 2
+    return side
 
 
 def window_around(tile: Window, tile_size: int) -> Window:
@@ -110,6 +120,6 @@ class Joining:
 
     def _seen_before(self, image_id: int, image: Row, window: Window) -> list[Window]:
         """The windows of the other looks that count, where they meet this one."""
-        side = image["settings"]["tile_size"]
+        side = tile_side(self._connection, image)
         places = tiles_of_file(self._connection, image_id, image, window_around(window, side))
         return [window_around(place, side) for each, place in places.items() if each in self._seen]
