@@ -140,6 +140,23 @@ def test_a_raster_is_shown_whole(context, db, tmp_path):
         assert len(json.loads(download(page, "geojson"))["features"]) == 1
 
 
+def test_a_small_region_of_a_raster(context, db, tmp_path):
+    pixels = bands(GREEN, size=(256, 256))
+    pixels[20:36, 20:36] = pixels[200:216, 200:216] = BLUE
+    db.ingest(geotiff(tmp_path / "a.tif", pixels), workers=0)
+    pond, other = column(db, "SELECT region_id FROM regions WHERE area < 0.01")
+    db.close()
+    with serving(db.path) as url:
+        (page := context.new_page()).goto(f"{url}#region?id={pond}")
+        expect(page.get_by_text("0.4% of a.tif")).to_be_visible()
+        chips = page.locator(".legend .chip")
+        expect(chips).to_have_count(5)
+        colors = set(chips.evaluate_all("all => all.map(chip => getComputedStyle(chip).backgroundColor)"))
+        assert len(colors - {"rgba(0, 0, 0, 0)"}) == 5
+        page.locator(".card button").first.click()
+        expect(page.locator("#viewer .region").first).to_have_text(f"0.4%region {other}")
+
+
 def test_marks_refine_a_search(page, address, library):
     page.goto(f"{address}#region?id=9")
     shows(page, first := like(library, 9))

@@ -22,6 +22,8 @@ export const row = (...children) => h("div", { class: "row" }, children);
 export const hint = (text) => h("p", { class: "hint" }, text);
 export const button = (text, onclick, attributes = {}) => h("button", { type: "button", onclick, ...attributes }, text);
 export const percent = (fraction) => `${100 * fraction}%`;
+// For reading. A region of a raster may be far less than a hundredth of its tile.
+export const shareText = (share) => `${share < 0.01 ? Number((100 * share).toPrecision(1)) : Math.round(100 * share)}%`;
 export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 
 export function boxStyle([xmin, ymin, xmax, ymax]) {

@@ -1,6 +1,6 @@
 // A picture whose regions can be pointed at and chosen, by mouse or by keyboard.
 
-import { announce, h, isShortcut, percent } from "./dom.js";
+import { announce, h, isShortcut, percent, shareText } from "./dom.js";
 import { LabelMap } from "./outline.js";
 
 const TINTS = ["#ffd166", "#7fdcff", "#ff9ec7", "#9ef0a8", "#ffb27a", "#c9b6ff"];
@@ -47,7 +47,7 @@ export function picture(scene, { matched = [], marks = [], onpoint, onchoose, is
     if (isShortcut(event) || event.target !== element) return;
     if (step) {
       point(regions.at((regions.indexOf(current) + step) % regions.length));
-      announce(`Region ${current.label + 1} of ${regions.length}, ${Math.round(100 * current.area)}% of the image`);
+      announce(`Region ${current.label + 1} of ${regions.length}, ${shareText(current.area)} of the image`);
     } else if ((event.key === "Enter" || event.key === " ") && current) onchoose(current);
     else return;
     event.preventDefault();

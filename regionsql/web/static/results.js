@@ -1,6 +1,6 @@
 // Drawing an answer: its SQL, and its rows as pictures or as a table.
 
-import { button, copyButton, counted, fill, h, hint, notice, row, shadeStrip } from "./dom.js";
+import { button, copyButton, counted, fill, h, hint, notice, row, shadeStrip, shareText } from "./dom.js";
 import { MOST_PAIRS, distinctNames, matchedRegions, picture } from "./picture.js";
 import { checkbox, markButtons } from "./selection.js";
 import { address, go, readState } from "./state.js";
@@ -56,7 +56,7 @@ function card(reply, place, title) {
 
   function show(region) {
     fill(strip, shadeStrip((region ?? regions[0])?.shades ?? scene.regions.map(({ color, area }) => [color, area])));
-    fill(pointed, region ? `Region ${region.id} · ${Math.round(100 * region.area)}%` : undrawn);
+    fill(pointed, region ? `Region ${region.id} · ${shareText(region.area)}` : undrawn);
   }
   show();
 

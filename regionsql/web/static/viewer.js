@@ -1,6 +1,6 @@
 // The large view of a result: the original, or its whole raster, with pan and zoom, and all that is known of it.
 
-import { boxStyle, button, clamp, copyButton, fill, h, hint, isShortcut, keepingFocus, row, section, shadeStrip } from "./dom.js";
+import { boxStyle, button, clamp, copyButton, fill, h, hint, isShortcut, keepingFocus, row, section, shadeStrip, shareText } from "./dom.js";
 import { fileName, matchedRegions, picture, still } from "./picture.js";
 import { go, request } from "./state.js";
 
@@ -81,9 +81,10 @@ function factList({ facts, surface, tags }) {
 }
 
 function regionList(scene, matched, { subjects, tags }, point) {
-  return scene.regions.map((region) => {
+  // A tile has hundreds, so the result's own come first.
+  return [...new Set([...matched, ...scene.regions])].map((region) => {
     const own = tags.filter(([id]) => id === region.id).map(([, tag]) => `#${tag}`);
-    const text = [`${Math.round(100 * region.area)}%`, subjects[region.id], ...own].filter(Boolean).join(" · ");
+    const text = [shareText(region.area), subjects[region.id], ...own].filter(Boolean).join(" · ");
     const [enter, leave] = [() => point?.(region), () => point?.(undefined)];
     const attributes = { class: `region ${matched.includes(region) ? "chosen" : ""}`, title: "Find regions like this", onpointerenter: enter, onfocus: enter, onpointerleave: leave };
     return button([h("span", { class: "row" }, h("span", { class: "grow" }, text), h("span", { class: "hint" }, `region ${region.id}`)), shadeStrip(region.shades)], () => go({ view: "region", id: region.id }), attributes);

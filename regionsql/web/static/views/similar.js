@@ -1,6 +1,6 @@
 // Searches by example: a region, or a whole scene.
 
-import { button, fill, h, hint, row, section, shadeStrip } from "../dom.js";
+import { button, fill, h, hint, row, section, shadeStrip, shareText } from "../dom.js";
 import { MOST_PAIRS, fileName, picture } from "../picture.js";
 import { CUE_NAMES, searchFor } from "../results.js";
 import { address, info } from "../state.js";
@@ -49,7 +49,7 @@ export function region(state, page) {
     return [
       subjectPicture(shown, { matched: [chosen.label], onchoose: searchFor }),
       shadeStrip(chosen.shades),
-      h("p", { class: "hint name" }, `${Math.round(100 * area)}% of ${fileName(shown)}`),
+      h("p", { class: "hint name" }, `${shareText(area)} of ${fileName(shown)}`),
       row(viewButton(shown, [id]), h("a", { class: "button", href: address({ view: "scene", id: shown.id }) }, "Similar scenes"), addButton(() => ({ region: id, color, cx, cy, area }))),
     ];
   });
