@@ -61,7 +61,7 @@ def _with_lost_neighbours(connection: DuckDBPyConnection, column: str, frames: d
     """The tiles that list a region which is gone, or has left their surface."""
     linked = f"""SELECT DISTINCT own, image_id FROM (
         SELECT DISTINCT image_id AS own, unnest({column}.touching || {column}.nearby) AS region_id FROM regions
-    ) LEFT JOIN regions USING (region_id)"""
+    ) LEFT JOIN (SELECT region_id, image_id FROM regions) USING (region_id)"""
     pairs = in_little_memory(connection, lambda: connection.execute(linked).fetchall(), own_connections=2, mb=(32, 8))
     return {
         own for own, other in pairs if own in frames and (other not in frames or frames[other][0] != frames[own][0])
