@@ -14,7 +14,7 @@ import pyogrio
 import pytest
 import rasterio
 import shapely
-from helpers import BLUE, GREEN, RED, ROOT, bands, column, one
+from helpers import BLUE, GREEN, RED, ROOT, bands, column, one, save
 from rasterio import Affine
 from rasterio.features import rasterize
 from rasterio.warp import transform
@@ -103,6 +103,30 @@ def shares(db, shapes, **options):
 def test_shares(survey, shape, expected, crs):
     given = on_map(shapely.segmentize(shape, 8) if shape.is_valid else shape, crs)
     assert shares(survey, given, crs=crs) == pytest.approx(expected, abs=5e-4)
+
+
+def test_a_tin_is_the_ground_under_its_faces(survey, tmp_path):
+    a, b, c, d = (f"{x} {y} 7" for x, y in on_map(box(0, 0, 32, 32)).exterior.coords[:4])
+    faces = f"((({a},{b},{c},{a})),(({a},{c},{d},{a})))"
+    for text, share in (
+        (f"TIN Z {faces}", 0.5),
+        (f"POLYHEDRALSURFACE Z {faces}", 0.5),
+        (f"TRIANGLE Z (({a},{b},{c},{a}))", 0.25),
+        (f"GEOMETRYCOLLECTION Z (LINESTRING Z EMPTY, TIN Z {faces})", 0.5),
+    ):
+        (file := tmp_path / "a.csv").write_text(f'id,WKT\n1,"{text}"\n')
+        for given in (text, file, pyogrio.read_arrow(file)[1].columns[-1][0].as_py()):
+            assert shares(survey, given, crs=UTM) == {1: share}
+
+
+def test_an_srid_names_the_system(survey):
+    point = on_map(Point(70, 5))
+    for given in (
+        f"SRID=32631;{point}",
+        [f"srid=4326; {on_map(Point(70, 5), 'EPSG:4326')}"],
+        shapely.to_wkb(shapely.set_srid(point, 32631), include_srid=True),
+    ):
+        assert shares(survey, given) == {3: 1}
 
 
 def test_a_plot_far_smaller_than_a_pixel_is_no_sliver(survey):
@@ -265,6 +289,8 @@ def test_what_a_file_lacks(survey, tmp_path):
         (on_map(box(128, 0, 140, 9)), {"crs": UTM}, "meets a raster"),
         ("POINT (3 45)", {"crs": "EPSG:0"}, "no coordinate system"),
         ("POINT (3)", {}, "is none"),
+        (["SRID=4326;POINT (3 45)", "SRID=32631;POINT (3 45)"], {}, "several coordinate systems"),
+        ("CIRCULARSTRING (3 45, 4 46, 5 45)", {}, "curves are read only from a vector file"),
         (7, {}, "is none"),
         ([], {}, "holds no shapes"),
         ("absent.shp", {}, "is not there"),
@@ -282,6 +308,18 @@ def test_shapes_that_miss(survey, db, caplog):
     assert "2 of the 3 shapes" in caplog.text
     with pytest.raises(ArgumentError, match="the library has none"):
         db.regions_in("POINT (3 45)")
+
+
+def test_a_world_file_needs_its_prj(db, tmp_path):
+    file = save(quilt(), tmp_path / "scan.png")
+    file.with_suffix(".pgw").write_text("10\n0\n0\n-10\n500005\n4999995\n")
+    db.ingest(file, workers=0)
+    for call in (db.regions_in, db.add_objects):
+        with pytest.raises(ArgumentError, match=r"scan\.png has coordinates but no coordinate system.* scan\.prj"):
+            call(on_map(Point(5, 5)), crs=UTM)
+    file.with_suffix(".prj").write_text(rasterio.CRS.from_user_input(UTM).to_wkt())
+    db.ingest(file, workers=0)
+    assert len(db.regions_in(on_map(Point(5, 5)), crs=UTM)) == 1
 
 
 def test_layers_of_a_file(survey, tmp_path):
@@ -433,6 +471,18 @@ def test_a_changed_file_leaves_nothing_on_a_raster_that_it_no_longer_meets(own_s
     assert db.check() == []
 
 
+def test_a_parcel_on_nodata_is_no_object(db, tmp_path, monkeypatch):
+    monkeypatch.setattr("regionsql.finding.importing._CHECKED_SIDE", 8)
+    (pixels := quilt())[:, 40:] = 0
+    db.ingest(geotiff(tmp_path / "a.tif", pixels, GRID, nodata=0), tile_size=64, workers=0)
+    in_the_gap = shapely.union(box(41, 1, 60, 9), Point(50.5, 50.5))
+    shapes = [box(1, 1, 9, 9), box(45, 5, 55, 15), box(39, 20, 60, 30), in_the_gap]
+    report = db.add_objects(write(tmp_path / "plots.gpkg", shapes), workers=0)
+    assert column(db, "SELECT mask_value FROM objects WHERE spectrum.mean[1] > 0 ORDER BY 1") == [0, 2]
+    [warning] = report.warnings.values()
+    assert report.added == 2 and warning.endswith("2 shapes lie where the raster has no data, such as number 1")
+
+
 def test_blanks_and_nan_are_no_class(own_survey, tmp_path):
     for number, (labels, expected) in enumerate([([2.0, np.nan], ["2", None]), ([" oak ", " "], ["oak", None])]):
         columns = {"class": ["", " "], "label": labels}
@@ -470,6 +520,15 @@ def test_an_old_library_is_read_as_it_is(tmp_path, version):
         found = db.regions_in(on_map(Point(3.5, 2.5)), crs=UTM)
         assert found.fetchall() == [(own, 1)]
         assert len(db.similar_images(1, where=found)) == 1
+
+
+@pytest.mark.parametrize("columns", [{}, {"name": [""]}])
+def test_shapes_with_no_columns_are_one_class(survey, tmp_path, capsys, columns):
+    file, own = write(tmp_path / "trees.geojson", [Point(5, 5)], "EPSG:4326", **columns), ids(survey)
+    assert not app(["classify", str(survey.path), "--examples", str(file)], standalone_mode=False)
+    assert f"{own[1]},trees,1" in capsys.readouterr().out
+    found = survey.classify(survey.regions_in(on_map(Point(5, 5)), crs=UTM))
+    assert {row.region_id: row.class_ for row in found if row.class_} == {own[1]: "example"}
 
 
 def test_the_command_line(own_survey, tmp_path, capsys):
