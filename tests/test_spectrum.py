@@ -212,7 +212,7 @@ RIGHT_BANDS = """SELECT bool_and(band(r, 'swir') IS NOT DISTINCT FROM spectrum.m
     AND count(band(r, 'swir')) BETWEEN 1 AND count(spectrum.mean) - 1 AND count(band(r, NULL)) = 0
     AND any_value(band(region(1), 'red') = region(1).spectrum.mean[3]) FROM regions r, range(1, 3) t(n)"""
 WRONG_BANDS = {
-    "band(r, 'nri')": 'no raster has a band named "nri": they have blue, green, red, nir, swir, band_1, band_2',
+    "band(r, 'nri')": 'no raster has a band named "nri": they have band_1, band_2, band_3, band_4, blue, green',
     "band(r, 6)": "no raster has a band 6: their numbers go from 1 to 5",
     "band(r, -1)": "no raster has a band -1",
     "band({area: r.area, spectrum: r.spectrum}, 'red')": "no names for its bands",
@@ -285,6 +285,16 @@ def test_spectra_that_do_not_compare_are_named(db, tmp_path):
     db.execute("UPDATE images SET band_names = NULL; UPDATE regions SET spectrum = NULL")
     [warning] = db.ingest(geotiff(tmp_path / "c.tif", fields(bands=4)[0]), workers=0).warnings.values()
     assert "2 rasters in all" in warning and "--rescan" in warning
+
+
+def test_each_raster_has_a_band_where_it_names_it(db, tmp_path):
+    for at, names in enumerate(["abcd", "abcd", "vwxyb", "bacd", "efgh", "abcd", "bwxyz"]):
+        file = geotiff(tmp_path / f"{at}.tif", fields((40, 40), bands=len(names), seed=at)[0])
+        with rasterio.open(file, "r+") as raster:
+            raster.descriptions = tuple(names)
+    db.ingest(tmp_path, workers=0)
+    same = "band(r, 'B') IS NOT DISTINCT FROM spectrum.mean[list_position(band_names, 'b')]"
+    assert one(db, f"SELECT count(DISTINCT path) = 7 AND bool_and({same}) FROM regions r JOIN images USING (image_id)")
 
 
 def test_a_photo_has_no_spectrum_to_weigh(mixed, tmp_path):

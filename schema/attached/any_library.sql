@@ -72,21 +72,16 @@ CREATE MACRO _rq_band_names_in(image) AS TRY_CAST(struct_extract(
     image, coalesce(nullif(regexp_extract(typeof(image), '.*[( ]((?:regionsql_)?band_names) VARCHAR\[\]', 1), ''), 'path')
 ) AS VARCHAR[]);
 
-CREATE MACRO _rq_any_why_no_band(library, name) AS (
-    SELECT _rq_why_no_band(_rq_all, _rq_most, name)
+CREATE MACRO _rq_any_band_places(library, name) AS (
+    SELECT _rq_band_places(_rq_runs, _rq_asked)
     FROM (
-        SELECT flatten(list(_rq_names ORDER BY _rq_first)) AS _rq_all, max(len(_rq_names)) AS _rq_most
+        SELECT list({first: _rq_id, names: _rq_names} ORDER BY len(_rq_names), _rq_id) AS _rq_runs
         FROM (
-            SELECT _rq_band_names_in(_rq_t) AS _rq_names, min(_rq_t.image_id) AS _rq_first
-            FROM query_table(_rq_table(library, 'images')) AS _rq_t GROUP BY 1
+            FROM (SELECT _rq_t.image_id AS _rq_id, _rq_band_names_in(_rq_t) AS _rq_names FROM query_table(_rq_table(library, 'images')) AS _rq_t)
+            WHERE _rq_names IS NOT NULL
+            QUALIFY _rq_names IS DISTINCT FROM lag(_rq_names) OVER (PARTITION BY len(_rq_names) ORDER BY _rq_id)
         )
-    )
-);
-
-CREATE MACRO _rq_any_band_names(library, id) AS (
-    SELECT any_value(_rq_band_names_in(_rq_t))
-    FROM query_table(_rq_table(library, 'images')) AS _rq_t, (SELECT id AS _rq_asked WHERE id IS NOT NULL)
-    WHERE _rq_t.image_id = _rq_asked
+    ), (SELECT name AS _rq_asked)
 );
 
 -- DuckDB applies a filter that holds a subquery after all the joins, which then carry every row's embedding. One that
@@ -115,6 +110,5 @@ CREATE MACRO _rq_any_phrase(library, text) AS CASE WHEN _rq_remembered_phrase(li
 CREATE MACRO _rq_use_this_library_first_region(library, id) AS _rq_any_region(library, CASE WHEN _rq_is_library(library) THEN id END);
 CREATE MACRO _rq_use_this_library_first_object(library, id) AS _rq_any_object(library, CASE WHEN _rq_is_library(library) THEN id END);
 CREATE MACRO _rq_use_this_library_first_image(library, id) AS _rq_any_image(library, CASE WHEN _rq_is_library(library) THEN id END);
-CREATE MACRO _rq_use_this_library_first_band_names(library, id) AS _rq_any_band_names(library, CASE WHEN _rq_is_library(library) THEN id END);
-CREATE MACRO _rq_use_this_library_first_why_no_band(library, name) AS _rq_any_why_no_band(library, CASE WHEN _rq_is_library(library) THEN name END);
+CREATE MACRO _rq_use_this_library_first_band_places(library, name) AS _rq_any_band_places(library, CASE WHEN _rq_is_library(library) THEN name END);
 CREATE MACRO _rq_use_this_library_first_phrase(library, text) AS _rq_any_phrase(library, CASE WHEN _rq_is_library(library) THEN text END);

@@ -10,7 +10,7 @@ END)[1];
 COMMENT ON MACRO _rq_spectrum_dist IS 'Internal: spectrum_dist.';
 
 CREATE MACRO spectrum_dist(a, b) AS _rq_spectrum_dist(a, b);
-COMMENT ON MACRO spectrum_dist IS 'The distance between two spectra. Each band differs by a share of its own level, so units do not matter. Unrelated regions are about 0.4 apart. NULL if they have other numbers of bands, or no band with data in both.';
+COMMENT ON MACRO spectrum_dist IS 'The distance between two spectra. Each band differs by a share of its own level, so units do not matter. Unrelated regions are 0.4 to 0.7 apart. NULL if they have other numbers of bands, or no band with data in both.';
 
 -- As in _rq_meaning_in, a row need not have the field. Then this is its area.
 CREATE MACRO _rq_spectrum_field(region) AS struct_extract(
@@ -53,12 +53,27 @@ CREATE MACRO _rq_why_no_band(all_names, most, name) AS CASE
 END;
 COMMENT ON MACRO _rq_why_no_band IS 'Internal: a message if no raster has this band, from the names of all and the most that one has.';
 
-CREATE MACRO _rq_band(spectrum, image_id, band_names, why_not, name) AS list_transform(
-    [{means: spectrum.mean, image: image_id, place: _rq_band_place(band_names, name), fault: why_not, asked: name}], lambda _rq_t: CASE
+-- A subquery that names a row is joined on all its columns. So band looks its name up once, and takes the place for each row from that.
+-- A run is the tiles of one number of bands, from its first on, that have the same names. Runs come by that number and then by their first.
+CREATE MACRO _rq_band_places(runs, name) AS {
+    fault: _rq_why_no_band(flatten(list_transform(runs, lambda _rq_r: _rq_r.names)), len(runs[-1].names), name),
+    runs: list_transform(
+        [list_transform(runs, lambda _rq_r: {bands: len(_rq_r.names), first: _rq_r.first, place: _rq_band_place(_rq_r.names, name)})],
+        lambda _rq_all: list_filter(_rq_all, lambda _rq_r, _rq_i: _rq_i = 1
+            OR _rq_r.bands != _rq_all[_rq_i - 1].bands OR _rq_r.place IS DISTINCT FROM _rq_all[_rq_i - 1].place)
+    )[1]
+};
+COMMENT ON MACRO _rq_band_places IS 'Internal: the place of a band in each run of tiles, and _rq_why_no_band.';
+
+CREATE MACRO _rq_band(spectrum, image_id, places, name) AS list_transform(
+    [{means: spectrum.mean, image: image_id, found: places, asked: name}], lambda _rq_t: CASE
     WHEN _rq_t.means IS NULL OR _rq_t.asked IS NULL THEN NULL
-    WHEN _rq_t.place <= len(_rq_t.means) THEN _rq_t.means[_rq_t.place]
-    WHEN _rq_t.image IS NULL AND NOT _rq_is_whole(_rq_t.asked)
+    WHEN _rq_is_whole(_rq_t.asked) THEN coalesce(_rq_t.means[_rq_band_place([], _rq_t.asked)], CASE
+        WHEN coalesce(_rq_band_place([], _rq_t.asked) > len(_rq_t.means), true) THEN _rq_fail(_rq_t.found.fault)
+    END)
+    WHEN _rq_t.image IS NULL
         THEN _rq_fail('a row with no image_id, as from region_of, has no names for its bands: give the number of one, from 1')
-    ELSE _rq_fail(_rq_t.fault)
+    WHEN _rq_t.found.fault IS NOT NULL THEN _rq_fail(_rq_t.found.fault)
+    ELSE _rq_t.means[list_filter(_rq_t.found.runs, lambda _rq_r: _rq_r.bands = len(_rq_t.means) AND _rq_r.first <= _rq_t.image)[-1].place]
 END)[1];
-COMMENT ON MACRO _rq_band IS 'Internal: band, given the names in the row''s image and _rq_why_no_band.';
+COMMENT ON MACRO _rq_band IS 'Internal: band, given _rq_band_places.';

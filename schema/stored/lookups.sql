@@ -111,20 +111,17 @@ CREATE MACRO _rq_use_this_library_first_image(library, id) AS (
 );
 COMMENT ON MACRO _rq_use_this_library_first_image IS 'Internal: image.';
 
-CREATE MACRO _rq_use_this_library_first_band_names(library, id) AS (
-    SELECT CASE WHEN _rq_same_library(library, '$library_id') THEN any_value(_rq_band_names) END
-    FROM $private._rq_image_fields, (SELECT id AS _rq_asked WHERE id IS NOT NULL) WHERE _rq_id = _rq_asked
-);
-COMMENT ON MACRO _rq_use_this_library_first_band_names IS 'Internal: the band_names of an image.';
-
-CREATE MACRO _rq_use_this_library_first_why_no_band(library, name) AS (
-    SELECT CASE WHEN _rq_same_library(library, '$library_id') THEN _rq_why_no_band(_rq_all, _rq_most, name) END
+CREATE MACRO _rq_use_this_library_first_band_places(library, name) AS (
+    SELECT CASE WHEN _rq_same_library(library, '$library_id') THEN _rq_band_places(_rq_runs, _rq_asked) END
     FROM (
-        SELECT flatten(list(_rq_band_names ORDER BY _rq_first)) AS _rq_all, max(len(_rq_band_names)) AS _rq_most
-        FROM (SELECT _rq_band_names, min(_rq_id) AS _rq_first FROM $private._rq_image_fields GROUP BY 1)
-    )
+        SELECT list({first: _rq_id, names: _rq_band_names} ORDER BY len(_rq_band_names), _rq_id) AS _rq_runs
+        FROM (
+            SELECT _rq_id, _rq_band_names FROM $private._rq_image_fields WHERE _rq_band_names IS NOT NULL
+            QUALIFY _rq_band_names IS DISTINCT FROM lag(_rq_band_names) OVER (PARTITION BY len(_rq_band_names) ORDER BY _rq_id)
+        )
+    ), (SELECT name AS _rq_asked)
 );
-COMMENT ON MACRO _rq_use_this_library_first_why_no_band IS 'Internal: _rq_why_no_band, for the library''s rasters.';
+COMMENT ON MACRO _rq_use_this_library_first_band_places IS 'Internal: _rq_band_places, for the library''s rasters.';
 
 CREATE MACRO _rq_adcs_from(cross_term, self_terms) AS list_transform(
     [(2 * cross_term - self_terms) / $gamut_diameter], lambda _rq_squared: CASE WHEN _rq_squared < 0 THEN 0 ELSE sqrt(_rq_squared) END

@@ -20,9 +20,7 @@ CREATE MACRO similar_images(
 FROM _rq_use_this_library_first_similar_images($library, id, k, color, texture, layout, candidates, meaning);
 COMMENT ON MACRO TABLE similar_images IS 'The k images nearest to an image by graph_dist, plus the weighted distance of scene_meaning once it is embedded, itself included, as (image_id, path, distance). With candidates, only that many of the best by appearance are ranked with layout.';
 
-CREATE MACRO band(region, name) AS _rq_band(
-    _rq_spectrum_in(region), _rq_image_in(region), ${lookup}band_names($library, _rq_image_in(region)), ${lookup}why_no_band($library, name), name
-);
+CREATE MACRO band(region, name) AS _rq_band(_rq_spectrum_in(region), _rq_image_in(region), ${lookup}band_places($library, name), name);
 COMMENT ON MACRO band IS 'A region row''s mean in the band of this name, in any case, or of this number, from 1. NULL where it has no spectrum or its raster has no such band. A band that none of the library''s rasters has is an error. What region_of gives has its bands by number only.';
 
 CREATE MACRO phrase(text) AS ${lookup}phrase($library, text);
