@@ -11,6 +11,7 @@ import sys
 import tempfile
 import warnings
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -46,7 +47,7 @@ def mosaic(files: list[Path], bands: list[int], path: Path, gain: int) -> Path:
 
 
 def peer_on(path: Path, tiles: list[tuple[int, int, int, int]], least: int) -> int:
-    """It reads, standardises and cuts, and keeps nothing. Its scale gives about as many regions as ingest does."""
+    """It reads, standardises and cuts, and keeps nothing."""
     count = 0
     warnings.filterwarnings("ignore", "Got image with third dimension")
     with rasterio.open(path) as raster:
@@ -57,29 +58,37 @@ def peer_on(path: Path, tiles: list[tuple[int, int, int, int]], least: int) -> i
     return count
 
 
+def peer(path: Path, library: Path) -> tuple[float, int]:
+    """Its seconds and its regions, on the tiles and with the least region that a library has."""
+    with regionsql.connect(library, read_only=True) as db:
+        tiles = db.execute("SELECT tile_x, tile_y, width, height FROM images").fetchall()
+        least = "SELECT round(min(area * width * height))::INTEGER FROM regions JOIN images USING (image_id)"
+        work = partial(peer_on, path, least=db.execute(least).fetchall()[0][0])
+    counts: list[int] = []
+    with ProcessPoolExecutor(CORES) as pool:
+        return seconds(lambda: counts.extend(pool.map(work, [tiles[start::CORES] for start in range(CORES)]))), sum(
+            counts
+        )
+
+
 def six(data: Path, folder: Path, scratch: Path) -> None:
     dates = [data / "aerial" / "change" / name for name in ("2000TM", "2003TM")]
     path, library = mosaic(dates, list(range(1, 7)), folder / f"six-{SIDE}.tif", gain=40), scratch / "six.duckdb"
     watch("ingest", scratch / "warm.duckdb", dates[0])
-    elapsed, parent, worker = watch("ingest", library, path, cores=CORES)
+    turns = []
+    for _ in range(TURNS):
+        library.unlink(missing_ok=True)
+        turns.append((*watch("ingest", library, path, cores=CORES), *peer(path, library)))
+    ours, parent, worker, theirs, counts = np.transpose(turns)
     with regionsql.connect(library, read_only=True) as db:
-        tiles = db.execute("SELECT tile_x, tile_y, width, height FROM images").fetchall()
-        [(count, least)] = db.execute(
-            "SELECT count(*), round(min(area * width * height))::INTEGER FROM regions JOIN images USING (image_id)"
-        ).fetchall()
-    counts: list[int] = []
-    with ProcessPoolExecutor(CORES) as pool:
-        shares = [tiles[start::CORES] for start in range(CORES)]
-        theirs = seconds(lambda: counts.extend(pool.map(peer_on, [path] * CORES, shares, [least] * CORES)))
+        count = db.info()["regions"]
     print_table(
-        [f"six bands of {SIDE:,} × {SIDE:,} pixels, on {CORES} cores", "seconds", "regions", "peak MB of a process"],
-        [
-            ["ingest", round(elapsed), f"{count:,}", max(parent, worker)],
-            ["`felzenszwalb` alone", round(theirs), f"{sum(counts):,}", ""],
-        ],
+        [f"six bands of {SIDE:,} × {SIDE:,} pixels, on {CORES} cores", "seconds in each turn", "regions"],
+        [["ingest", ours.round(1), f"{count:,}"], ["`felzenszwalb` alone", theirs.round(1), f"{counts[0]:,.0f}"]],
     )
+    size = library.stat().st_size // 10**6
     print(
-        f"\nThe parent peaks at {parent} MB and a worker at {worker}. The library takes {library.stat().st_size // 10**6:,} MB."
+        f"\nThe parent peaks at {parent.max():.0f} MB and a worker at {worker.max():.0f}. The library takes {size:,} MB."
     )
 
 

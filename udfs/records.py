@@ -24,8 +24,9 @@ class Ragged(NamedTuple):
 
     @classmethod
     def grouped(cls, owners: np.ndarray, items: np.ndarray, count: int) -> "Ragged":
-        """Each of `count` rows has its items in order."""
-        return cls(starts_of(np.bincount(owners, minlength=count)), items[np.lexsort((items, owners))])
+        """Each of `count` rows has its items, which are ids or labels, in order."""
+        order = np.argsort(owners * (np.int64(items.max(initial=0)) + 1) + items)  # Many times as fast as lexsort.
+        return cls(starts_of(np.bincount(owners, minlength=count)), items[order])
 
     @property
     def owners(self) -> np.ndarray:

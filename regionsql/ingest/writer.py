@@ -18,6 +18,7 @@ from ..storage.refusals import change_what_can, refusal
 from ..storage.retiring import retire_errors
 from ..storage.rows import FILE, IMAGE_TABLES
 from ..storage.settings import store_settings, stored_settings
+from ..udfs.imaging.heap import keep_freed_memory
 from ..udfs.settings import Settings
 from ..udfs.values import Analysis, Row
 from ..work.batches import BatchWriter
@@ -76,6 +77,7 @@ class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
             self._store([entry], ([(_file_row(entry), tile) for tile in part] for part in parts()))
 
         self.commit()
+        keep_freed_memory()
         try:
             in_bulk(self._connection, store, tiles * _REGIONS_A_TILE, own_connections=2)
         except duckdb.ConstraintException as error:

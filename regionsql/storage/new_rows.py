@@ -21,10 +21,12 @@ def table_of(parts: Sequence[Records], schema: pa.Schema) -> pa.Table:
 
 
 @contextmanager
-def as_new(connection: DuckDBPyConnection, rows: list[Row] | pa.Table, schema: pa.Schema) -> Iterator[pa.Schema]:
+def as_new(
+    connection: DuckDBPyConnection, rows: list[Row] | pa.Table, schema: pa.Schema, layout: Layout | None = None
+) -> Iterator[pa.Schema]:
     """Under this library's names for their columns."""
     table = pa.Table.from_struct_array(pa.array(rows, pa.struct(schema))) if isinstance(rows, list) else rows
-    table = table.rename_columns(list(map(Layout.of(connection).name, schema.names)))
+    table = table.rename_columns(list(map((layout or Layout.of(connection)).name, schema.names)))
     with registered(connection, "_rq_new", table):
         yield table.schema
 

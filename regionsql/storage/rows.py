@@ -94,9 +94,12 @@ def write_images(connection: DuckDBPyConnection, images: Sequence[Numbered]) -> 
     if not images:
         return 0
     revised = [each.image["image_id"] for each in images if each.is_revised]
+    layout = Layout.of(connection)
     for place, (table, schema) in enumerate(_SCHEMAS.items()):
         parts: list[Any] = [each[place] for each in images]
-        with as_new(connection, table_of(parts, schema) if table in ("regions", "edges") else parts, schema) as new:
+        with as_new(
+            connection, table_of(parts, schema) if table in ("regions", "edges") else parts, schema, layout
+        ) as new:
             unstored = "true"
             if revised:
                 is_same, theirs = same_row(table, _KEYS[table]), among(f"{table}.image_id", revised)
@@ -107,7 +110,7 @@ def write_images(connection: DuckDBPyConnection, images: Sequence[Numbered]) -> 
                     connection.execute(f"DELETE FROM {table} WHERE {obsolete}")
                 if table == "previews":
                     _forget_derived(connection, theirs)
-                frame = Layout.of(connection).name("tile_frame")
+                frame = layout.name("tile_frame")
                 update(connection, table, _KEYS[table], pa.schema(each for each in new if each.name != frame))
                 unstored = f"NOT EXISTS (FROM {table} WHERE {theirs} AND {is_same})"
             connection.execute(f"INSERT INTO {table} BY NAME FROM _rq_new WHERE {unstored}")

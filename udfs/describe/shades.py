@@ -66,7 +66,7 @@ def palettes(pixels: np.ndarray, sizes: np.ndarray, most: np.ndarray) -> tuple[n
     for region in range(count):
         colors = pixels[first : first + 3 * sizes[region]].reshape(3, -1)
         first += colors.size
-        bins, weights = color_bins(colors, 8.0 if most[region] == MOST_SHADES else 3.0)
+        bins, weights = color_bins(colors, 8.0 if most[region] == MOST_SHADES else 2.0)
         own = reduce_colors(bins, weights, most[region])
         starts[region + 1], self_terms[region] = starts[region] + len(own), self_term(own)
         for axis, value in enumerate(sketch_of(own, self_terms[region])):
@@ -84,7 +84,7 @@ def palettes(pixels: np.ndarray, sizes: np.ndarray, most: np.ndarray) -> tuple[n
 @kernel
 def reduce_colors(bins: np.ndarray, weights: np.ndarray, most: int) -> np.ndarray:
     """Rows of (l, u, v, share), commonest first, for colours, (3, n), whose weights sum to 1."""
-    rounds = 4 if most == MOST_SHADES else 1  # A few shades have little to compete for.
+    rounds = 4 if most == MOST_SHADES else 0  # A few shades have little to compete for.
     centers = agglomerate(bins, weights, most=most, competition=1.0, min_share=0.005, spacing=2.5, rounds=rounds)
     owners = nearest(bins, centers)
     # Each shade is the plain mean of its pixels: fuzzy prototypes lean towards each other.

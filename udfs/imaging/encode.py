@@ -1,6 +1,8 @@
 """Label maps and thumbnails, as the library stores them."""
 
 import io
+import zlib
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -17,7 +19,8 @@ def encode_labels(labels: np.ndarray) -> bytes:
     """A grey PNG of label + 1, with 16 bits where 8 are too few."""
     buffer = io.BytesIO()
     depth = np.uint8 if labels.max() < 255 else np.uint16
-    Image.fromarray((labels + 1).astype(depth)).save(buffer, "PNG", compress_level=3 if depth == np.uint8 else 1)
+    options: dict[str, Any] = {"compress_level": 3} if depth == np.uint8 else {"compress_type": zlib.Z_RLE}
+    Image.fromarray((labels + 1).astype(depth)).save(buffer, "PNG", **options)
     return buffer.getvalue()
 
 

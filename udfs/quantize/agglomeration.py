@@ -209,7 +209,7 @@ def agglomerate(
 def nearest(points: np.ndarray, centers: np.ndarray) -> np.ndarray:
     """For each of `points`, (dimensions, n), the index of the closest of at most 256 `centers`."""
     dimensions, count = points.shape
-    owners, block = np.full(count, np.iinfo(np.int32).max, np.int32), 1024
+    owners, block = np.full(count, np.iinfo(np.int32).max, np.int32), min(max(count, 1), 1024)
     squared, part = np.empty(block, f32), np.zeros((dimensions, block), f32)
     # Floats that are not negative sort as their bits do. With the index in the lowest bits, the
     # search is one integer minimum, which vectorises.
