@@ -1,11 +1,11 @@
 """Aerial and satellite rasters, window by window: as pictures, and as the samples of all their bands."""
 
 import math
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property, lru_cache
-from typing import Any, cast
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -27,7 +27,7 @@ from .samples import undeclared_fill, with_gaps_filled, zero_is_fill
 from .stacked import Stacked
 from .surveying import sampled, survey_of
 from .visible_bands import COLORS, Band, visible_bands
-from .zero_fill import judge_zeros
+from .zero_fill import may_be_fill
 
 CACHE_MB = 200
 # The most samples of all bands that are read at once.
@@ -42,22 +42,12 @@ def open_raster(
 ) -> Iterator["Raster"]:
     """`survey` saves sampling the raster again, and `version` may save opening it again."""
     with open_dataset(source, CACHE_MB, version) as opened:
-        yield Raster(opened, settings, survey, _zero_verdicts(cast(Hashable, source), version) if version else {})
-
-
-@lru_cache(64)
-def _zero_verdicts(source: Hashable, version: Version) -> dict[int, bool]:
-    """They outlast an opening, since each object's spectrum is read by itself."""
-    return {}
+        yield Raster(opened, settings, survey)
 
 
 class Raster(RasterBands):
-    def __init__(
-        self, opened: Opened, settings: Settings, survey: Survey | None, zero_verdicts: dict[int, bool]
-    ) -> None:
-        """`zero_verdicts` says by band whether zero is fill. It is filled in when a zero is first met."""
+    def __init__(self, opened: Opened, settings: Settings, survey: Survey | None) -> None:
         super().__init__(opened, settings)
-        self._zero_verdicts = zero_verdicts
         self._facts, self._names, count = opened.facts, own_names(self.dataset), self.dataset.count
         described, lists = [(text or "").strip() for text in self.dataset.descriptions], settings.names_by_count
         given = lists.get(count) or lists.get(count - (self.alpha == count), ())  # Alpha needs no name.
@@ -66,8 +56,6 @@ class Raster(RasterBands):
         self.survey = survey or survey_of(self, self._chosen(described))
         self.warn(self.placing.warning)
         self.warn(clash)
-        if settings.band_names and not given:
-            self.warn(f"band_names has {len(settings.band_names)} names for its {count} bands, so they keep their own")
         if not survey:
             self.warn(self._guessed_colors())
 
@@ -144,37 +132,7 @@ class Raster(RasterBands):
         values, known = self.read_known(bands, window, (len(valid), len(valid.T)))
         values, known = (np.moveaxis(each, 2, 0) for each in (values, known & self.is_data(bands, values)))
         scales, offsets = (np.take(each, np.subtract(bands, 1)) for each in (self.dataset.scales, self.dataset.offsets))
-        return Samples(values, self._without_zero_fill(values, known & valid), scales, offsets)
-
-    def _without_zero_fill(self, values: np.ndarray, known: np.ndarray) -> np.ndarray:
-        """For all of `bands`. Where there is only one, its fill is in no region."""
-        if self.form.is_deep and not self.fills and len(values) > 1:
-            nodata = self.dataset.nodatavals
-            for band, own, is_known in zip(self.bands, values, known, strict=True):
-                if nodata[band - 1] is None and (zeros := is_known & (own == 0)).any() and self._zero_is_fill(band):
-                    is_known &= ~zeros
-        return known
-
-    def _zero_is_fill(self, band: int) -> bool:
-        def read(window: Window, shape: Shape) -> tuple[np.ndarray, ...]:
-            values, known = self.read_known(bands, window, shape)
-            known &= self.is_data(bands, values)
-            return values, known, known & (values != 0)
-
-        if band not in self._zero_verdicts:
-            bands, nodata = self.bands, self.dataset.nodatavals
-            values, known, _ = (each.reshape(-1, len(bands)) for each in sampled(self, self._surveyed_side, read))
-            zeros = judge_zeros(bands, values, known)
-            self._zero_verdicts.update({each: each in zeros.fill for each in bands})
-            if names := [self._names[each - 1] for each in zeros.doubtful if nodata[each - 1] is None]:
-                self.warn(
-                    f"the many zeros of {', '.join(names[:5])} count as data: if they are gaps, add --rescan --fill 0"
-                )
-        return self._zero_verdicts[band]
-
-    @property
-    def _surveyed_side(self) -> int:
-        return math.isqrt(min(_SURVEYED_PIXELS, _SURVEYED_SAMPLES // len(self.bands)))
+        return Samples(values, known & valid, scales, offsets)
 
     def picture(self, window: Window, size: tuple[int, int], with_samples: bool = False) -> Picture | None:
         """A window at (width, height), or None if it has no valid pixel."""
@@ -199,8 +157,25 @@ class Raster(RasterBands):
             return tuple(np.moveaxis(each, 0, 2) for each in self.samples(window, valid)[:2])
 
         if self.form.is_light and "palette" not in self.meanings:
-            levels = levels_of(*sampled(self, self._surveyed_side, read))  # This may add a warning to the survey.
-            self.survey = self.survey._replace(levels=levels)
+            side = math.isqrt(min(_SURVEYED_PIXELS, _SURVEYED_SAMPLES // len(self.bands)))
+            values, known = sampled(self, side, read)
+            self.survey = self.survey._replace(levels=levels_of(values, known))
+            self.warn(self._doubtful_zeros(values, known))
+
+    def _doubtful_zeros(self, values: np.ndarray, known: np.ndarray) -> str | None:
+        if not self.form.is_deep or self.fills or len(self.bands) == 1:
+            return None
+        nodata = self.dataset.nodatavals
+        names = [
+            self._names[band - 1]
+            for at, band in enumerate(self.bands)
+            if nodata[band - 1] is None and may_be_fill(values[..., at][known[..., at]])
+        ]
+        return (
+            f"the many zeros of {', '.join(names[:5])} count as data: if they are gaps, add --rescan --fill 0"
+            if names
+            else None
+        )
 
     def tile(self, window: Window) -> Picture | None:
         make_room_for_strips(self.dataset, window.height)
