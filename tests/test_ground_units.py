@@ -164,6 +164,16 @@ def test_so_it_is_in_a_tile_that_is_shrunk_for_a_segmenter(db, tmp_path, options
     assert one(db, "SELECT sum(area_m2) FROM regions") == pytest.approx(4 * valid.sum(), rel=1e-3)
 
 
+def test_tags_stay_on_a_shrunken_tile_whose_edge_of_nodata_moves(db, tmp_path):
+    samples = fields((400, 400))[0]
+    for edge, options in ((97, {}), (61, {}), (61, {"rescan": True})):
+        file = geotiff(tmp_path / "a.tif", samples * (np.arange(400) >= edge)[:, None], nodata=0)
+        assert not db.ingest(file, min_area=0, workers=0, **options).errors
+        db.tag([1], "mine")
+        assert ((id_map(db, (400, 400)) > 0) == (np.arange(400) >= edge)).all()
+    assert (db.info()["missing"], db.check()) == (0, [])
+
+
 def test_a_sheet_that_leaves_a_mosaic_leaves_no_link(db, tmp_path):
     for at in range(3):
         geotiff(tmp_path / f"{at}.tif", fields((64, 64), seed=at)[0], NORTH_UP * Affine.translation(64 * at, 0))

@@ -69,7 +69,7 @@ def analyze_as_cut(picture: Picture, settings: Settings, fresh: Analysis, cut: C
         return fresh
     labels = old.labels
     if old.is_new.any():
-        fresh_labels = decode_labels(fresh.previews["label_map"])
+        fresh_labels = decode_labels(fresh.previews["label_map"], picture.valid.shape[::-1])
         if _is_uncropped(old, fresh_labels):
             return fresh
         if settings.cuts_by_bands and picture.samples:
