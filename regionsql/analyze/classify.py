@@ -125,6 +125,8 @@ def _learnt(session: Session, describer: Describer, rows: Rows, known: _Known) -
     sharpness = (2 if session.embedded else 1) / max(float(spread), _LEAST_SPREAD) ** 2
     targets = known.shares[places] / known.shares[places].sum(axis=1, keepdims=True)
     taught = Taught(targets, weights, _sites(session, known)[places])
+    if not session.embedded:  # No other cue tells a site so well, so one site a class is still worth learning from.
+        taught = taught.with_lone_sites_split()
     return Learner([blocks[name] for name in cues], taught, sharpness), cues, targets.argmax(axis=1)
 
 

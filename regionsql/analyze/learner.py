@@ -43,6 +43,11 @@ class Taught(NamedTuple):
         classes = self.targets.argmax(axis=1)
         return ((classes[:, None] == classes) & (self.sites[:, None] != self.sites)).any(axis=1)
 
+    def with_lone_sites_split(self) -> "Taught":
+        """Each example of a class that has one site becomes a site."""
+        own = self.sites.max() + 1 + np.arange(len(self.sites))
+        return self._replace(sites=np.where(self.has_other_sites, self.sites, own))
+
 
 def _by_site(inverse: np.ndarray, sites: np.ndarray) -> np.ndarray:
     """Times a kernel's factors, this gives how far the examples of each site are missed from the other sites alone."""
@@ -63,8 +68,7 @@ class _Ridge:
         inverse = np.linalg.inv(np.exp(-_squared_distances(points, points)) + np.diag(ridges))
         factors = inverse @ taught.targets
         # Each example's scores from the other sites alone or, if its class has none, from the other examples.
-        sites = np.where(taught.has_other_sites, taught.sites, taught.sites.max() + 1 + np.arange(len(points)))
-        self.left_out = taught.targets - _by_site(inverse, sites) @ factors
+        self.left_out = taught.targets - _by_site(inverse, taught.with_lone_sites_split().sites) @ factors
         self._factors = factors.astype(np.float32)
 
     def _points(self, blocks: Blocks) -> np.ndarray:
