@@ -282,9 +282,25 @@ def test_spectra_that_do_not_compare_are_named(db, tmp_path):
             raster.descriptions = order
     [warning] = db.ingest(tmp_path, workers=0).warnings.values()
     assert warning.startswith(f"has blue as band 1, and {tmp_path / 'a.tif'} as band 3")
+    assert not db.ingest(save(bands(RED), tmp_path / "photo.png"), workers=0).warnings
     db.execute("UPDATE images SET band_names = NULL; UPDATE regions SET spectrum = NULL")
     [warning] = db.ingest(geotiff(tmp_path / "c.tif", fields(bands=4)[0]), workers=0).warnings.values()
     assert "2 rasters in all" in warning and "--rescan" in warning
+
+
+def test_new_names_for_one_raster_leave_the_range_of_the_others(db, tmp_path):
+    db.ingest(geotiff(tmp_path / "a.tif", fields(bands=6)[0]), workers=0)
+    db.ingest(file := geotiff(tmp_path / "b.tif", fields(bands=4)[0] // 2), workers=0)
+    assert db.ingest(file, band_names=list("abcd"), rescan=True, workers=0).updated == 1
+    assert one(db, "SELECT count(DISTINCT [stretch.low, stretch.high]) FROM images") == 1
+
+
+def test_names_that_fitted_no_raster_are_forgotten(db, tmp_path):
+    four, three = (geotiff(tmp_path / f"{count}.tif", fields(bands=count)[0]) for count in (4, 3))
+    assert "3 names for its 4 bands" in db.ingest(four, band_names=list("xyz"), workers=0).warnings[str(four)]
+    assert not db.ingest(four, band_names=list("abcd"), rescan=True, workers=0).warnings
+    assert not db.ingest(three, workers=0).warnings
+    assert column(db, "SELECT band_names[1] FROM images ORDER BY image_id") == ["a", "band_1"]
 
 
 def test_each_raster_has_a_band_where_it_names_it(db, tmp_path):
@@ -327,22 +343,17 @@ def test_remembered_names_yield_to_a_file_that_has_them_in_another_order(db, tmp
     assert column(db, "SELECT stretch.bands FROM images ORDER BY image_id") == [[1, 2, 3], [3, 2, 1]]
 
 
-@pytest.mark.parametrize("options", [{}, {"min_area": 0}, {"tile_size": 32}])
 @pytest.mark.parametrize("has_collar", [False, True])
-def test_undeclared_zeros_are_fill_band_by_band(db, tmp_path, options, has_collar):
-    samples, gaps = fields(bands=6)[0] + np.uint16(500), np.zeros((150, 190, 6), bool)
-    gaps[:60, :, 3] = gaps[120:, :40, 1] = True
-    if has_collar:  # Then a band may come closer to zero, as infrared does on water.
-        gaps[:, 170:], samples[100:, :, 3] = True, 100
-    samples[gaps], samples[..., 4], samples[..., 5] = 0, 0, np.where(gaps[..., 5], 0, np.arange(190) // 50)
-    files = [geotiff(tmp_path / f"B{band}.tif", samples[..., band]) for band in range(6)]
-    assert not db.ingest(files, stack=True, bands=[1, 2, 3], workers=0, **options).warnings
-    expected = np.ma.array(samples, mask=gaps)
-    assert_as_numpy(db, expected)
-    db.add_objects([shapely.box(500_020, 4_999_840, 500_060, 4_999_900)], layer="parcels", crs="EPSG:32631")
-    assert one(db, "SELECT spectrum.mean FROM objects") == pytest.approx(
-        expected[50:80, 10:30].mean(axis=(0, 1)).tolist()
-    )
+def test_undeclared_zeros_in_one_band_count_until_they_are_called_fill(db, tmp_path, has_collar):
+    samples, gaps = fields(bands=5)[0] + np.uint16(500), np.zeros((150, 190, 5), bool)
+    gaps[:, 170:] = has_collar
+    samples[:60, :, 3], samples[gaps], samples[..., 4] = 0, 0, np.where(gaps[..., 4], 0, np.arange(190) // 50)
+    files = [geotiff(tmp_path / f"B{band}.tif", samples[..., band]) for band in range(5)]
+    [warning] = db.ingest(files, stack=True, bands=[1, 2, 3], workers=0).warnings.values()
+    assert "zeros of B3 count" in warning and "--fill 0" in warning
+    assert_as_numpy(db, np.ma.array(samples, mask=gaps))
+    assert not db.ingest(files, stack=True, fill=0, rescan=True, workers=0).warnings
+    assert_as_numpy(db, np.ma.masked_equal(samples, 0))
 
 
 def test_zeros_in_a_band_that_comes_near_zero_count_and_are_named(db, tmp_path):

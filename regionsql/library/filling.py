@@ -106,6 +106,7 @@ class Filling(LibraryBase):
                 },
                 rescan,
             )
+            first_id = scalar(cursor, "SELECT next_image_id FROM regionsql_library")
             report = ingest_source(
                 cursor,
                 source,
@@ -120,7 +121,7 @@ class Filling(LibraryBase):
                 progress=Progress(progress),
             )
             _restitch(cursor)
-            warn_of_unlike_spectra(cursor, report)
+            warn_of_unlike_spectra(cursor, report, first_id, band_names and settings.band_names)
             if found:
                 from ..finding.adding import keep_uncarved
 

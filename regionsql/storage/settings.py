@@ -58,15 +58,26 @@ def settings_in_effect(connection: DuckDBPyConnection, settings: Settings, image
     return set().union(*held)
 
 
+def _has_tile(connection: DuckDBPyConnection, condition: str, *parameters: object) -> bool:
+    """In the condition, _rq_names are a tile's band names."""
+    tiles = f"SELECT {Layout.of(connection).column('band_names')} AS _rq_names, stretch FROM images WHERE tile_x IS NOT NULL"
+    return scalar(connection, f"SELECT EXISTS (FROM ({tiles}) WHERE {condition})", list(parameters))
+
+
 def _stored_beside(connection: DuckDBPyConnection, band_names: Any) -> Settings:
-    """The stored settings, with the `band_names` of rasters that have as many bands as these. Where none has, with these."""
-    stored = Settings(**stored_settings(connection))
-    if not (names := Settings(band_names=band_names).band_names):
-        return stored
-    own = Layout.of(connection).column("band_names")
-    alike = f"SELECT EXISTS (FROM images WHERE tile_x IS NOT NULL AND coalesce(len({own}) = {len(names)}, true))"
-    new = {} if scalar(connection, alike) else {len(names): names}
-    return stored.with_band_names(stored.names_by_count | new, len(names))
+    """The stored settings, with the `band_names` of rasters that have as many bands as these. Where none has, with these.
+
+    A list that has named no raster was a mistake, and is forgotten.
+    """
+    stored, names = Settings(**stored_settings(connection)), Settings(band_names=band_names).band_names
+    lists = {
+        count: own
+        for count, own in stored.names_by_count.items()
+        if _has_tile(connection, f"_rq_names[:{count}] = ?", list(own))
+    }
+    if names and not _has_tile(connection, f"coalesce(len(_rq_names) = {len(names)}, true)"):
+        lists[len(names)] = names
+    return stored.with_band_names(lists, len(names or stored.band_names or ()))
 
 
 def settle(connection: DuckDBPyConnection, asked: dict[str, Any], rescan: bool = False) -> Settings:
@@ -90,9 +101,13 @@ def settle(connection: DuckDBPyConnection, asked: dict[str, Any], rescan: bool =
             f"this library was made with {conflict}, and the same samples must give the same colours. "
             "Leave the option out to add to it, or ingest all its files again with --rescan"
         )
-    if "range" not in in_effect or any(
-        getattr(settings, name) != getattr(stored, name) for name in ("bands", "band_names", "fill")
+    changed = {name for name in ("bands", "band_names", "fill") if getattr(settings, name) != getattr(stored, name)}
+    # Rasters with another number of bands are not read again for new names, so their range must stay.
+    if changed == {"band_names"} and _has_tile(
+        connection, f"{_IS_DEEP} AND len(_rq_names) != {len(settings.band_names or ())}"
     ):
+        changed.clear()
+    if "range" not in in_effect or changed:
         return replace(settings, measured_range=None)
     return settings
 
