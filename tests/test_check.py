@@ -24,6 +24,7 @@ DAMAGE = {
     "images with a malformed graph": "UPDATE images SET graph = struct_update(graph, nodes := graph.nodes[2:])",
     "images whose graph names a region that is gone": "DELETE FROM regions WHERE region_id = 2",
     "images with an edge to no region of theirs": "UPDATE edges SET dst = 60 WHERE src = 1",
+    "images with an edge to a region that is gone": "UPDATE edges SET dst = 99999 WHERE src = 1",
     "images with an edge that has no converse, or is stored twice": "DELETE FROM edges WHERE src = 1",
     "regions whose neighbours are not their edges": "DELETE FROM edges WHERE image_id = 1",
     "objects with the id of a region": "UPDATE objects SET region_id = label - 99999",
