@@ -142,35 +142,66 @@ def test_examples_from_rows(fields):
 
 
 def test_the_learner_drops_a_cue_that_tells_only_the_site():
-    from regionsql.analyze.learner import Learner, Taught
+    from regionsql.analyze.learner import BY_LOOKS, Learner, Taught
 
     random, sites = np.random.default_rng(0), np.arange(120) // 10
     targets = np.eye(3)[sites % 3]
     blocks = [targets + random.normal(0, 0.4, (120, 3)), random.normal(0, 1, (12, 8))[sites]]
-    by_site, alone = (Learner(blocks, Taught(targets, np.ones(120), each), 0.2) for each in (sites, np.arange(120)))
+    by_site, alone = (
+        Learner(blocks, Taught(targets, np.ones(120), each), blocks, BY_LOOKS) for each in (sites, np.arange(120))
+    )
     assert by_site.cue_weights[1] < 0.3 and alone.cue_weights[1] == 1
 
 
 def test_a_site_that_is_left_out_is_scored_as_by_a_fit_without_it():
-    from regionsql.analyze.learner import Taught, _Ridge
+    from regionsql.analyze.learner import _Ridge
 
     random, sites = np.random.default_rng(0), np.arange(24) // 4
-    points, taught = random.normal(size=(24, 3)), Taught(np.eye(2)[sites % 2], np.ones(24), sites)
+    points, targets = random.normal(size=(24, 3)), np.eye(2)[sites % 2]
 
     def fit(rows):
-        return _Ridge([points[rows]], Taught._make(each[rows] for each in taught), [0.3], np.full(rows.sum(), 0.1))
+        return _Ridge([points[rows]], targets[rows], sites[rows], [0.3], np.full(rows.sum(), 0.1))
 
     assert np.allclose(fit(sites >= 0).left_out[sites == 2], fit(sites != 2).scores([points[sites == 2]]), atol=1e-4)
 
 
 def test_the_learner_drops_a_cue_that_is_noise():
-    from regionsql.analyze.learner import Learner, Taught
+    from regionsql.analyze.learner import BY_LOOKS, Learner, Taught
 
     random = np.random.default_rng(0)
     classes = random.integers(3, size=260)
     blocks = [np.eye(3)[classes] + random.normal(0, 0.2, (260, 3)), random.normal(0, 2, (260, 8))]
-    learner = Learner(
-        [each[:60] for each in blocks], Taught(np.eye(3)[classes[:60]], np.ones(60), np.arange(60)), 0.015
-    )
+    taught = Taught(np.eye(3)[classes[:60]], np.ones(60), np.arange(60))
+    learner = Learner([each[:60] for each in blocks], taught, [each[60:] for each in blocks], BY_LOOKS)
     assert learner.cue_weights[0] == 1 and learner.cue_weights[1] < 0.15
     assert np.mean(learner.scores([each[60:] for each in blocks]).argmax(axis=1) == classes[60:]) > 0.95
+
+
+@pytest.mark.parametrize("share", [0.03, 0.2, 0.8])
+@pytest.mark.parametrize("count", [8, 25, 100])
+def test_one_class_alone_takes_about_its_share_however_many_examples_it_has(share, count):
+    from regionsql.analyze.learner import BY_LOOKS, FAMILIAR, OTHERS, Learner, Taught
+
+    random = np.random.default_rng(0)
+    classes = random.choice(6, 5000, p=[share, *[(1 - share) / 5] * 5])
+    points = (4 * np.eye(8)[classes] + random.normal(0, 0.8, (5000, 8))).astype(np.float32)
+    taught = Taught(np.ones((count, 1)), np.ones(count), np.arange(count))
+    learner = Learner([points[classes == 0][:count]], taught, [points[-OTHERS:]], BY_LOOKS)
+    is_found, is_true = learner.scores([points])[:, 0] > FAMILIAR, classes == 0
+    assert np.mean(is_found[is_true]) > 0.6 and np.mean(is_true[is_found]) > 0.8
+
+
+@pytest.mark.parametrize("count", [2, 3, 5])
+@pytest.mark.parametrize("copies", [1, 2])
+def test_one_example_in_a_tiny_library_takes_its_own_colour_alone(db, tmp_path, count, copies):
+    colors = [BLUE, GREEN, RED, (230, 220, 60), (250, 250, 250)][:count]
+    for seed in range(copies):
+        save(bands(*np.roll(colors, seed, axis=0), noise=2, seed=seed), tmp_path / "in" / f"{seed}.png")
+    db.ingest(tmp_path / "in", workers=0)
+    for own in column(db, "SELECT list(region_id ORDER BY region_id) FROM regions GROUP BY color_name(color)"):
+        assert [row.region_id for row in db.classify({"it": own[0]}) if row.class_] == own
+
+
+def test_a_library_of_nothing_but_examples(fields):
+    found = fields.classify({"all": column(fields, "SELECT region_id FROM regions")})
+    assert {row.class_ for row in found} == {"all"}

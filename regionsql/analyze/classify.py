@@ -1,17 +1,14 @@
 """A class for every region or object, from a few examples of each. Words add their own scores to the `Learner`'s."""
 
 import logging
-from collections import Counter
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from duckdb import DuckDBPyConnection
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial.distance import pdist, squareform
 
 from ..db.ids import check_ids, only
 from ..db.statements import IN_MAIN, among, identifier, literal, registered, scalar
@@ -27,11 +24,9 @@ from ..wording import counted
 from .by_words import WordScores
 from .examples import MAX_EXAMPLES, Given
 from .features import Describer, Rows, embeddings_in
-from .learner import Learner, Taught
+from .learner import BY_LOOKS, EMBEDDED, FAMILIAR, OTHERS, Learner, Taught
 
 TO_LABEL = 20
-# How many regions are sampled for their mean distance, and the least that this is taken to be.
-_SAMPLE, _LEAST_SPREAD = 500, 0.3
 _COMMENT = "The answer of classify."
 
 Examples = Mapping[str, Given]
@@ -58,10 +53,10 @@ class _Verdicts(NamedTuple):
     margins: np.ndarray
 
 
-def _judge(scores: np.ndarray, least: float) -> _Verdicts:
+def _judge(scores: np.ndarray) -> _Verdicts:
     familiarity, ordered = scores.sum(axis=1), np.sort(np.pad(scores, ((0, 0), (1, 0))), axis=1)
-    margins = np.minimum(ordered[:, -1] - ordered[:, -2], np.abs(familiarity - least))
-    return _Verdicts(np.where(familiarity > least, scores.argmax(axis=1), -1), ordered[:, -1].clip(0, 1), margins)
+    margins = np.minimum(ordered[:, -1] - ordered[:, -2], np.abs(familiarity - FAMILIAR))
+    return _Verdicts(np.where(familiarity > FAMILIAR, scores.argmax(axis=1), -1), ordered[:, -1].clip(0, 1), margins)
 
 
 class _Known(NamedTuple):
@@ -108,6 +103,14 @@ def _sites(session: Session, known: _Known) -> np.ndarray:
     return connected_components(links, directed=False)[1]
 
 
+def _others(session: Session, describer: Describer, rows: Rows, known: _Known) -> dict[str, np.ndarray]:
+    """A sample of the rows that are no examples, which is the same each time."""
+    key = f"{rows.table}.region_id"
+    others = describer.source(rows.meeting(f"NOT ({among(key, known.ids)})"))
+    ids = scalar(session.connection, f"SELECT min_by({key}, hash({key}), {OTHERS}) {others}")
+    return describer.whole(Rows(rows.table, [among(key, ids or [])]))[1]
+
+
 def _learnt(session: Session, describer: Describer, rows: Rows, known: _Known) -> tuple[Learner, list[str], np.ndarray]:
     """With the names of the cues that it reads, and the classes of the examples that it was given."""
     places, weights = _for_training(known)
@@ -116,23 +119,14 @@ def _learnt(session: Session, describer: Describer, rows: Rows, known: _Known) -
         raise ArgumentError(f"region {lacking[0]} has no embedding yet: run embed")
     # Where a region lies in its tile says nothing, but would seem to: examples are drawn in clusters.
     cues = [name for name in blocks if name != CENTROID.name or SPECTRUM.name not in blocks]
-    count = scalar(
-        session.connection, f"SELECT count(*) FROM {rows.table.source} WHERE {' AND '.join(['true', *rows.conditions])}"
-    )
-    _, sample = describer.whole(rows.meeting(f"hash({rows.table}.region_id) % {count // _SAMPLE + 1} = 0"))
-    spread = squareform(pdist(np.hstack([sample[name] for name in cues]))).mean() if sample else 0
-    # Embeddings keep classes well apart.
-    sharpness = (2 if session.embedded else 1) / max(float(spread), _LEAST_SPREAD) ** 2
     targets = known.shares[places] / known.shares[places].sum(axis=1, keepdims=True)
     taught = Taught(targets, weights, _sites(session, known)[places])
     if not session.embedded:  # No other cue tells a site so well, so one site a class is still worth learning from.
         taught = taught.with_lone_sites_split()
-    return Learner([blocks[name] for name in cues], taught, sharpness), cues, targets.argmax(axis=1)
-
-
-def _least_familiarity(session: Session, classes: int) -> float:
-    """That earns a class. By looks alone, the more classes are given, the less is left for none."""
-    return 0.4 if session.embedded else max(0.83 - 0.03 * classes, 0.5)
+    others = _others(session, describer, rows, known) or {name: blocks[name][:0] for name in cues}
+    temper = EMBEDDED if session.embedded else BY_LOOKS
+    learner = Learner([blocks[name] for name in cues], taught, [others[name] for name in cues], temper)
+    return learner, cues, taught.classes
 
 
 def _like_examples(session: Session, ids: list[int]) -> Rows:
@@ -144,13 +138,13 @@ def _like_examples(session: Session, ids: list[int]) -> Rows:
     return Rows(REGIONS, [])
 
 
-def _band_counts(batch: pa.RecordBatch) -> list[int]:
-    """For each row. One with no spectrum has 0."""
-    return pc.list_value_length(batch["spectrum"].field("mean")).fill_null(0).to_pylist()
+def _warn_of_other_bands(session: Session, describer: Describer, known: _Known, rows: Rows) -> None:
+    """Their spectra do not compare with any example's."""
 
-
-def _warn_of_other_bands(session: Session, known: _Known, rows_by_bands: Counter[int]) -> None:
-    """Their spectra do not compare with any example's, so they are like none."""
+    def by_bands(some: Rows) -> dict[int, int]:
+        bands = f"coalesce(len({session.layout.column('spectrum', some.table)}.mean), 0)"
+        counts = f"SELECT {bands}, count(*) {describer.source(some)} GROUP BY 1"
+        return dict(session.connection.execute(counts).fetchall())
 
     def in_words(counts: list[int]) -> str:
         *others, last = [count for count in counts if count] or [0]
@@ -158,9 +152,7 @@ def _warn_of_other_bands(session: Session, known: _Known, rows_by_bands: Counter
         return " or ".join(bands + ["no spectrum"] * (0 in counts))
 
     parts = session.contents.parts
-    theirs = f"""SELECT list(DISTINCT coalesce(len({session.layout.column("spectrum", parts)}.mean), 0))
-        FROM {parts.source} WHERE {among(f"{parts}.region_id", known.ids)}"""
-    taught = sorted(scalar(session.connection, theirs))
+    taught, rows_by_bands = sorted(by_bands(Rows(parts, [among(f"{parts}.region_id", known.ids)]))), by_bands(rows)
     if others := sorted(rows_by_bands.keys() - taught):
         count = counted(sum(rows_by_bands[each] for each in others), "row", ("has", "have"))
         logging.getLogger("regionsql").warning(
@@ -171,25 +163,22 @@ def _warn_of_other_bands(session: Session, known: _Known, rows_by_bands: Counter
 
 def classify(session: Session, examples: Examples, rows: Rows | None, conditions: list[str]) -> Classes:
     known, describer = _known(session, examples), Describer(session)
-    rows, least = rows or _like_examples(session, known.ids.tolist()), _least_familiarity(session, len(examples))
+    rows = rows or _like_examples(session, known.ids.tolist())
     learner, cues, truth = _learnt(session, describer, rows, known) if known.ids.size else (None, [], np.empty(0))
     words = [each.words for each in examples.values()]
     by_words = WordScores(session, words) if any(words) else None
 
-    rows_by_bands = Counter[int]()
-
     def scores(blocks: dict[str, np.ndarray], batch: pa.RecordBatch) -> np.ndarray:
-        if SPECTRUM.name in cues:
-            rows_by_bands.update(_band_counts(batch))
         total = learner.scores([blocks[name] for name in cues]) if learner else np.zeros((len(batch), len(examples)))
         if by_words:  # They speak where the examples do not.
             unsure = (1 - total.sum(axis=1, keepdims=True)).clip(0, 1)
             total += unsure * by_words.of(embeddings_in(batch), numbers(batch["best"]))
         return total
 
-    parts = [(ids, *_judge(scores(*rest), least)) for ids, *rest in describer.in_batches(rows.meeting(*conditions))]
-    if rows_by_bands:
-        _warn_of_other_bands(session, known, rows_by_bands)
+    rows = rows.meeting(*conditions)
+    parts = [(ids, *_judge(scores(*rest))) for ids, *rest in describer.in_batches(rows)]
+    if SPECTRUM.name in cues and describer.has_unlike_spectra:
+        _warn_of_other_bands(session, describer, known, rows)
     columns = [np.concatenate(each) for each in zip(*parts, strict=True)] or [np.empty(0, np.int64)] * 4
     order = np.argsort(columns[0])
     ids, classes, confidences, margins = (each[order] for each in columns)
@@ -210,7 +199,7 @@ def classify(session: Session, examples: Examples, rows: Rows | None, conditions
     found.weights = dict(zip(cues, learner.cue_weights.round(2).tolist(), strict=True)) if learner else {}
     found.accuracy = None
     if learner and len(truth) > 1 and not by_words:
-        found.accuracy = float((_judge(learner.left_out, least).classes == truth).mean())
+        found.accuracy = float((_judge(learner.left_out).classes == truth).mean())
     return found
 
 

@@ -69,6 +69,18 @@ class Describer:
     def __init__(self, session: Session) -> None:
         self._session, self._bands = session, BandScales.of(session)
 
+    @property
+    def has_unlike_spectra(self) -> bool:
+        return bool(self._bands and self._bands.has_others)
+
+    def source(self, rows: Rows) -> str:
+        """SQL, from FROM on, for those of the rows that it describes."""
+        session, table, conditions = self._session, rows.table, ["true", *rows.conditions]
+        if session.embedded:
+            conditions.append(f"{session.layout.column('meaning', table)}.model IS NOT NULL")
+        source = f"{table.source} JOIN images USING (image_id)" if rows.conditions else table.source
+        return f"FROM {source} WHERE {' AND '.join(conditions)}"
+
     def _described(self, batch: pa.RecordBatch) -> Described:
         blocks = {COLOR.name: _sketches(batch)}
         for cue, columns in ((TEXTURE, ["cues"]), (AREA, ["area"]), (CENTROID, ["cx", "cy"])):
@@ -81,21 +93,17 @@ class Describer:
         return Described(numbers(batch["region_id"]), blocks, batch)
 
     def in_batches(self, rows: Rows, ending: str = "") -> Iterator[Described]:
-        session, table, conditions = self._session, rows.table, ["true", *rows.conditions]
+        session, table = self._session, rows.table
         names = ("region_id", "adcs.shades", "adcs.self", "texture.cues", "area", "cx", "cy")
         columns = [f"{table}.{name}" for name in names]
         if session.embedded:
             meaning = session.layout.column("meaning", table)
-            conditions.append(f"{meaning}.model IS NOT NULL")
             columns += [f"{meaning}.vector", f"{meaning}.best"]
         if self._bands:
             spectrum = session.layout.column("spectrum", table)
             columns.append(f"{{mean: {spectrum}.mean, std: {spectrum}.std}} AS spectrum")
-        source = f"{table.source} JOIN images USING (image_id)" if rows.conditions else table.source
         end_result(session.connection)
-        found = session.connection.sql(
-            f"SELECT {', '.join(columns)} FROM {source} WHERE {' AND '.join(conditions)} {ending}"
-        )
+        found = session.connection.sql(f"SELECT {', '.join(columns)} {self.source(rows)} {ending}")
         with found.to_arrow_reader(_ROWS) as reader:
             yield from map(self._described, filter(len, reader))
 
