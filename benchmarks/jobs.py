@@ -9,6 +9,7 @@ import json
 import sys
 import tempfile
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -84,29 +85,26 @@ def hectares(data: Path, scratch: Path) -> None:
             FROM regions JOIN images USING (image_id)
             WHERE (xmax < 0.52 OR xmin > 0.48) AND (ymax < 0.52 OR ymin > 0.48) GROUP BY 1 ORDER BY 1"""
         ).fetchall()
-        examples = {name: [each for scene, each in within if scenes[scene][0] == name][:3] for name in LAND}
-        found = []
-        for _ in range(2):
-            for given in (examples, *({name: examples[name]} for name in LAND)):
-                db.register("cover", db.classify(given).to_arrow_table())
-                found.append(Counter[str]())
-                for row in db.dissolve("SELECT region_id, class FROM cover", outlines=False):
-                    found[-1][row.class_] += row.area_m2 / 10_000
-            db.embed(progress=False)
-    rows = [
-        [
-            name,
-            *(
-                f"{each:.1f}"
-                for each in (
-                    EACH * (SCENE * PIXEL) ** 2 / 10_000,
-                    *(found[at][name] for at in (0, place, 7, 7 + place)),
-                )
-            ),
-        ]
-        for place, name in enumerate(LAND, 1)
-    ]
-    print_table(["hectares", "true", "all six taught", "this alone", "embedded: all six", "this alone"], rows)
+        examples = {name: [each for scene, each in within if scenes[scene][0] == name] for name in LAND}
+
+        def found(names: Sequence[str], count: int) -> Counter[str]:
+            db.register("cover", db.classify({name: examples[name][:count] for name in names}).to_arrow_table())
+            total = Counter[str]()
+            for row in db.dissolve("SELECT region_id, class FROM cover", outlines=False):
+                total[row.class_] += row.area_m2 / 10_000
+            return total
+
+        def columns() -> list[list[float]]:
+            together = found(LAND, 3)
+            alone = [[found([name], count)[name] for name in LAND] for count in (3, 10)]
+            return [[together[name] for name in LAND], *alone]
+
+        plain = columns()
+        db.embed(progress=False)
+        areas = np.transpose([[EACH * (SCENE * PIXEL) ** 2 / 10_000] * len(LAND), *plain, *columns()])
+    heads = ["all six taught", "this alone", "alone, from ten"]
+    rows = [[name, *(f"{each:.1f}" for each in own)] for name, own in zip(LAND, areas, strict=True)]
+    print_table(["hectares", "true", *heads, *(f"embedded: {each}" for each in heads)], rows)
 
 
 if __name__ == "__main__":

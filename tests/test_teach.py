@@ -37,6 +37,14 @@ def test_every_way_to_point_at_things(fields):
     assert (fields.untag([1, 2], "sky"), fields.untag(1), fields.untag(6, images=True)) == (2, 2, 1)
 
 
+@pytest.mark.parametrize("module", ["pandas", "polars", "pyarrow"])
+def test_a_data_frame_or_its_column_can_be_tagged(fields, module):
+    module, ids = pytest.importorskip(module), {"region_id": [2, 5]}
+    frame = module.table(ids) if hasattr(module, "table") else module.DataFrame(ids)
+    assert fields.tag(frame, "frame") == fields.tag(np.asarray(frame["region_id"]), "column") == 2
+    assert column(fields, "SELECT DISTINCT region_id FROM region_tags ORDER BY 1") == [2, 5]
+
+
 @pytest.mark.parametrize(
     ("what", "tag", "cause"),
     [([1, 999], "a", "id 999"), (1, " ", "a tag is"), ([1.5], "a", "an id"), ("SELECT 1", "a", "must have")],

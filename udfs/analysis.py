@@ -61,7 +61,12 @@ def cut_and_describe(
         more["mask_value"] = np.array(values, object)
     elif labels is None:
         labels = _cut(picture, luv, settings, place or {})
-    if mask is None and picture.samples and "tile_x" in (place or {}):
+    if (
+        mask is None
+        and picture.samples
+        and "tile_x" in (place or {})
+        and labels.shape != picture.samples.known.shape[1:]
+    ):
         exact = at_full_size(labels, np.asarray(picture.samples.known.any(axis=0)))
     found = describe(luv, labels, picture.valid, picture.width / picture.height, exact, _is_fine(settings, place or {}))
     labels = labels if exact is None else exact
@@ -80,12 +85,12 @@ def describe_part(picture: Picture, box: Box) -> Row:
 
 def describe_as_tile(source: Source, settings: Settings) -> Description | None:
     """A raster that ingest would store as one tile, as it would cut it on its bands. None for a larger one."""
-    from .grain import grain_of
+    from .grain import grain_of, is_a_tile
 
     with open_raster(source, settings) as raster:
         place = raster.place(raster.whole)
         grain = grain_of(settings, place, raster.width, raster.height, len(raster.bands))
-        if 2 * max(raster.width, raster.height) >= 3 * grain.tile_size:
+        if is_a_tile(max(raster.width, raster.height) - grain.tile_size, grain.tile_size):
             return None
         raster.measure_levels()
         picture = raster.tile(raster.whole)

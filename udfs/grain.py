@@ -29,6 +29,11 @@ class Grain(NamedTuple):
     warning: str | None = None
 
 
+def is_a_tile(strip: int, side: int) -> bool:
+    """A strip of less than half a tile joins its neighbour."""
+    return 2 * strip >= side
+
+
 def least_pixels(settings: Settings, place: Row, width: int, height: int) -> int:
     """For a tile that has these columns of `images`. One that was kept from a finer cut may be too large for `min_area`."""
     least = _least(settings, _pixel_areas(place, width, height))

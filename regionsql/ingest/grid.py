@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..udfs.grain import is_a_tile
 from ..udfs.imaging.crs_names import is_same_system
 from ..udfs.imaging.transforms import pixel_map
 from ..udfs.values import Corner, Row, Window
@@ -83,11 +84,11 @@ def _moved(spans: list[_Span], scale: float, offset: float, length: int) -> list
 
 
 def _spans(length: int, side: int, fixed: list[_Span], stored: list[_Span]) -> list[_Span]:
-    """What lies beside the `fixed` ones is cut into whole tiles. A strip of less than half a tile joins its neighbour."""
+    """What lies beside the `fixed` ones is cut into whole tiles."""
     least = min(side, max((each.end - each.start for each in fixed), default=side))
 
     def beside(start: int, end: int) -> list[int]:
-        return [at for at in range(start, end, side) if 2 * (end - at) >= (least if at == start else side)]
+        return [at for at in range(start, end, side) if is_a_tile(end - at, least if at == start else side)]
 
     def former(start: int, end: int) -> int:
         within = (each.former for each in stored if start <= (each.start + each.end) / 2 < end)

@@ -10,6 +10,7 @@ from ..db.errors import plain_errors
 from ..db.interrupts import interruptible
 from ..errors import ArgumentError
 from ..search.arguments import amount, condition
+from ..search.given_rows import is_query
 from ..search.results import Results
 from ..search.text import Text
 from ..udfs.tables import REGIONS
@@ -36,9 +37,8 @@ class Analyzing(LibraryBase):
             return tags.remove(cursor, wanted, tag)
 
     def _chosen(self, what: Any, images: bool = False) -> Chosen:
-        has_rows = isinstance(what, str) or hasattr(what, "to_arrow_table")
         with self._searching():
-            return chosen(self._relation(what) if has_rows else what, images)
+            return chosen(self._relation(what) if is_query(what) else what, images)
 
     def classify(
         self,
@@ -70,9 +70,7 @@ class Analyzing(LibraryBase):
             examples = tags.tagged_regions(self._connection, self._session.layout)
         if isinstance(examples, Mapping) and by is not None:
             raise ArgumentError("by names a column, so the examples must be rows or SQL")
-        if not (
-            isinstance(examples, Mapping | str) or hasattr(examples, "to_arrow_table") or hasattr(examples, "columns")
-        ):
+        if not (isinstance(examples, Mapping) or is_query(examples)):
             raise ArgumentError(
                 f"examples are a dict of region ids by class, rows with a region_id, or a list of words, not {examples!r:.60}"
             )

@@ -1,4 +1,4 @@
-"""The ids in rows that a user gives as a filter."""
+"""Rows that a user gives, and the ids in those that are a filter."""
 
 from typing import Any
 
@@ -11,6 +11,11 @@ from ..errors import ArgumentError
 from ..storage.named_rows import KEYS
 from ..udfs.arrow import whole
 from ..udfs.tables import IMAGES, REGIONS
+
+
+def is_query(given: Any) -> bool:
+    """SQL, a relation, a search's results or a data frame. One column of a frame is not."""
+    return isinstance(given, str) or hasattr(given, "to_arrow_table") or hasattr(given, "columns")
 
 
 def ids_in(rows: Any) -> tuple[str, np.ndarray]:

@@ -15,7 +15,7 @@ def _filled(labels: np.ndarray, valid: np.ndarray) -> np.ndarray:
 
 def at_full_size(labels: np.ndarray, valid: np.ndarray) -> np.ndarray | None:
     """The labels of a shrunken tile on just its `valid` pixels. None where stretching gives that, or a region would vanish."""
-    if labels.shape == valid.shape or (valid.all() and labels.min() >= 0):
+    if valid.all() and labels.min() >= 0:
         return None
     exact = np.where(valid, _filled(stretch(labels, valid.shape[::-1]), valid), -1)
     return exact if np.bincount(exact.ravel() + 1, minlength=labels.max() + 2)[1:].all() else None
