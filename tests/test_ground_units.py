@@ -169,7 +169,7 @@ def test_tags_stay_on_a_shrunken_tile_whose_edge_of_nodata_moves(db, tmp_path):
     for edge, options in ((97, {}), (61, {}), (61, {"rescan": True})):
         file = geotiff(tmp_path / "a.tif", samples * (np.arange(400) >= edge)[:, None], nodata=0)
         assert not db.ingest(file, min_area=0, workers=0, **options).errors
-        db.tag([1], "mine")
+        assert db.tag([1], "mine") == (edge == 97)  # After the first turn, it has the tag already.
         assert ((id_map(db, (400, 400)) > 0) == (np.arange(400) >= edge)).all()
     assert (db.info()["missing"], db.check()) == (0, [])
 

@@ -196,6 +196,19 @@ def test_classify_tells_of_rows_with_other_bands(mixed, mixed_file, caplog):
     assert told in caplog.text and told in cli("classify", mixed_file, f"a={five[0]}").stderr
 
 
+def test_rasters_of_another_kind_change_no_class_and_get_none(editable, tmp_path):
+    db, answers = editable, {}
+    for kind in (0, 4, 5):
+        if kind:
+            db.ingest(geotiff(tmp_path / f"{kind}.tif", fields(bands=kind)[0]), workers=0)
+        own = column(db, f"SELECT region_id FROM regions WHERE coalesce(len(spectrum.mean), 0) = {kind} ORDER BY 1")
+        answers[tuple(own[:3])] = [row for row in db.classify({"it": own[:3]}).fetchall() if row[1]]
+        assert {row[0] for row in answers[tuple(own[:3])]} < set(own)
+    for examples, answer in answers.items():
+        found = [row for row in db.classify({"it": list(examples)}).fetchall() if row[1]]
+        assert found == [pytest.approx(row, abs=1e-3) for row in answer]
+
+
 def test_bands_by_name(mixed, mixed_file, tmp_path):
     own = "FROM regions r JOIN images USING (image_id) WHERE len(band_names) IS DISTINCT FROM 4"
     assert one(mixed, f"SELECT bool_and(band(r, 'NIR') IS NOT DISTINCT FROM spectrum.mean[4]) {own}")
@@ -295,6 +308,32 @@ def test_new_names_for_one_raster_leave_the_range_of_the_others(db, tmp_path):
     assert one(db, "SELECT count(DISTINCT [stretch.low, stretch.high]) FROM images") == 1
 
 
+def described(path, names):
+    with rasterio.open(geotiff(path, fields(bands=len(names))[0]), "r+") as raster:
+        raster.descriptions = names
+    return path
+
+
+def test_names_that_a_file_overruled_may_be_given_again(db, tmp_path):
+    file, asked = described(tmp_path / "a.tif", ["blue", "green", "red", "nir"]), ["red", "green", "blue", "nir"]
+    assert db.ingest(file, band_names=asked, workers=0).warnings
+    assert not db.ingest(file, band_names=asked, workers=0).errors
+
+
+def test_names_wait_for_the_first_raster(db, tmp_path):
+    db.ingest(save(bands(BLUE, RED), tmp_path / "a.png"), band_names=list("abcd"), workers=0)
+    db.ingest(geotiff(tmp_path / "a.tif", fields(bands=4)[0]), workers=0)
+    assert one(db, "SELECT max(band_names) FROM images") == list("abcd")
+
+
+@pytest.mark.parametrize("rewritten", ["a.tif", "b.tif"])
+def test_a_file_that_is_rewritten_in_another_order_is_told_of(db, tmp_path, rewritten):
+    for name in ("a.tif", "b.tif"):
+        db.ingest(described(tmp_path / name, ["blue", "green", "red", "nir"]), workers=0)
+    report = db.ingest(file := described(tmp_path / rewritten, ["red", "green", "blue", "nir"]), workers=0)
+    assert "has red as band 1" in report.warnings[str(file)]
+
+
 def test_names_that_fitted_no_raster_are_forgotten(db, tmp_path):
     four, three = (geotiff(tmp_path / f"{count}.tif", fields(bands=count)[0]) for count in (4, 3))
     assert "3 names for its 4 bands" in db.ingest(four, band_names=list("xyz"), workers=0).warnings[str(four)]
@@ -356,9 +395,11 @@ def test_undeclared_zeros_in_one_band_count_until_they_are_called_fill(db, tmp_p
     assert_as_numpy(db, np.ma.masked_equal(samples, 0))
 
 
-def test_zeros_in_a_band_that_comes_near_zero_count_and_are_named(db, tmp_path):
-    samples = fields(bands=4)[0]
+@pytest.mark.parametrize("lowest", [0, -3])
+def test_zeros_in_a_band_that_comes_near_zero_count_and_are_named(db, tmp_path, lowest):
+    samples = fields(bands=4)[0].astype("int16")
     samples[..., 3] = np.maximum(np.arange(190) - 40, 0)
+    samples[0, :20, 3] = lowest
     [warning] = db.ingest(geotiff(tmp_path / "a.tif", samples), workers=0).warnings.values()
     assert "band_4" in warning and "--fill 0" in warning
     assert_as_numpy(db, np.ma.array(samples))

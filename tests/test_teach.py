@@ -7,6 +7,9 @@ from PIL import Image, PngImagePlugin
 
 import regionsql
 from regionsql import ArgumentError
+from regionsql.analyze.familiarity import FAMILIAR, OTHERS
+from regionsql.analyze.learner import BY_LOOKS, Learner
+from regionsql.analyze.ridge import Kernel, Taught, fit
 
 TAGS = """SELECT parse_filename(path), label, tag
     FROM region_tags JOIN images USING (image_id) LEFT JOIN regions USING (region_id) ORDER BY ALL"""
@@ -47,7 +50,13 @@ def test_a_data_frame_or_its_column_can_be_tagged(fields, module):
 
 @pytest.mark.parametrize(
     ("what", "tag", "cause"),
-    [([1, 999], "a", "id 999"), (1, " ", "a tag is"), ([1.5], "a", "an id"), ("SELECT 1", "a", "must have")],
+    [
+        ([1, 999], "a", "id 999"),
+        (1, " ", "a tag is"),
+        ([1.5], "a", "an id"),
+        ("SELECT 1", "a", "must have"),
+        ("SELECT 1.5 AS region_id", "a", "integer type"),
+    ],
 )
 def test_a_mistake_writes_nothing(fields, what, tag, cause):
     with pytest.raises(ArgumentError, match=cause):
@@ -150,53 +159,84 @@ def test_examples_from_rows(fields):
 
 
 def test_the_learner_drops_a_cue_that_tells_only_the_site():
-    from regionsql.analyze.learner import BY_LOOKS, Learner, Taught
-
     random, sites = np.random.default_rng(0), np.arange(120) // 10
     targets = np.eye(3)[sites % 3]
-    blocks = [targets + random.normal(0, 0.4, (120, 3)), random.normal(0, 1, (12, 8))[sites]]
+    blocks = {"class": targets + random.normal(0, 0.4, (120, 3)), "site": random.normal(0, 1, (12, 8))[sites]}
     by_site, alone = (
         Learner(blocks, Taught(targets, np.ones(120), each), blocks, BY_LOOKS) for each in (sites, np.arange(120))
     )
-    assert by_site.cue_weights[1] < 0.3 and alone.cue_weights[1] == 1
+    assert by_site.cue_weights["site"] < 0.3 and alone.cue_weights["site"] == 1
 
 
 def test_a_site_that_is_left_out_is_scored_as_by_a_fit_without_it():
-    from regionsql.analyze.learner import _Ridge
-
     random, sites = np.random.default_rng(0), np.arange(24) // 4
     points, targets = random.normal(size=(24, 3)), np.eye(2)[sites % 2]
 
-    def fit(rows):
-        return _Ridge([points[rows]], targets[rows], sites[rows], [0.3], np.full(rows.sum(), 0.1))
+    def fitted(rows):
+        kernel = Kernel({"cue": points[rows]}, {"cue": 0.3})
+        return kernel, fit(kernel, targets[rows], sites[rows], np.full(rows.sum(), 0.1))
 
-    assert np.allclose(fit(sites >= 0).left_out[sites == 2], fit(sites != 2).scores([points[sites == 2]]), atol=1e-4)
+    (_, whole), (kernel, rest) = fitted(sites >= 0), fitted(sites != 2)
+    assert np.allclose(whole.left_out[sites == 2], kernel.of({"cue": points[sites == 2]}) @ rest.factors, atol=1e-4)
+
+
+def scores_from(blocks, examples, classes):
+    """Of all the rows, of which the last ones are the others."""
+    taught = Taught(np.eye(max(classes) + 1)[classes], np.ones(len(examples)), np.arange(len(examples)))
+    some = [{name: block[rows] for name, block in blocks.items()} for rows in (examples, slice(-OTHERS, None))]
+    learner = Learner(some[0], taught, some[1], BY_LOOKS)
+    return learner.scores(blocks), learner
+
+
+def clusters(shares, noise):
+    random = np.random.default_rng(0)
+    classes = random.choice(len(shares), 5000, p=shares)
+    return classes, {"class": 4 * np.eye(8)[classes] + random.normal(0, noise, (5000, 8))}
 
 
 def test_the_learner_drops_a_cue_that_is_noise():
-    from regionsql.analyze.learner import BY_LOOKS, Learner, Taught
-
-    random = np.random.default_rng(0)
-    classes = random.integers(3, size=260)
-    blocks = [np.eye(3)[classes] + random.normal(0, 0.2, (260, 3)), random.normal(0, 2, (260, 8))]
-    taught = Taught(np.eye(3)[classes[:60]], np.ones(60), np.arange(60))
-    learner = Learner([each[:60] for each in blocks], taught, [each[60:] for each in blocks], BY_LOOKS)
-    assert learner.cue_weights[0] == 1 and learner.cue_weights[1] < 0.15
-    assert np.mean(learner.scores([each[60:] for each in blocks]).argmax(axis=1) == classes[60:]) > 0.95
+    classes, blocks = clusters([1 / 3] * 3, 0.8)
+    blocks["noise"] = np.random.default_rng(1).normal(0, 8, (5000, 8))
+    scores, learner = scores_from(blocks, np.arange(60), classes[:60])
+    assert learner.cue_weights["class"] == 1 and learner.cue_weights["noise"] < 0.15
+    assert np.mean(scores.argmax(axis=1) == classes) > 0.95
 
 
 @pytest.mark.parametrize("share", [0.03, 0.2, 0.8])
 @pytest.mark.parametrize("count", [8, 25, 100])
 def test_one_class_alone_takes_about_its_share_however_many_examples_it_has(share, count):
-    from regionsql.analyze.learner import BY_LOOKS, FAMILIAR, OTHERS, Learner, Taught
+    classes, blocks = clusters([share, *[(1 - share) / 5] * 5], 0.8)
+    is_found = scores_from(blocks, np.flatnonzero(classes == 0)[:count], [0] * count)[0][:, 0] > FAMILIAR
+    assert np.mean(is_found[classes == 0]) > 0.6 and np.mean(classes[is_found] == 0) > 0.8
 
-    random = np.random.default_rng(0)
-    classes = random.choice(6, 5000, p=[share, *[(1 - share) / 5] * 5])
-    points = (4 * np.eye(8)[classes] + random.normal(0, 0.8, (5000, 8))).astype(np.float32)
-    taught = Taught(np.ones((count, 1)), np.ones(count), np.arange(count))
-    learner = Learner([points[classes == 0][:count]], taught, [points[-OTHERS:]], BY_LOOKS)
-    is_found, is_true = learner.scores([points])[:, 0] > FAMILIAR, classes == 0
-    assert np.mean(is_found[is_true]) > 0.6 and np.mean(is_true[is_found]) > 0.8
+
+@pytest.mark.parametrize("shares", [[0.3, 0.3, 0.4], [0.01, 0.6, 0.39]])
+@pytest.mark.parametrize("counts", [(5, 1), (30, 3), (3, 30)])
+def test_a_class_keeps_a_look_that_it_has_few_examples_of(shares, counts):
+    classes, blocks = clusters(shares, 0.15)
+    examples = np.concatenate([np.flatnonzero(classes == look)[:count] for look, count in enumerate(counts)])
+    is_found = scores_from(blocks, examples, [0] * len(examples))[0][:, 0] > FAMILIAR
+    assert [is_found[classes == look].mean().round(1) for look in range(3)] == [1, 1, 0]
+
+
+def test_a_class_of_one_example_holds_beside_a_large_one():
+    classes, blocks = clusters([0.02, *[0.14] * 7], 0.5)
+    examples = [np.argmax(classes == 0), *np.flatnonzero(classes > 0)[:100]]
+    assert np.mean(scores_from(blocks, examples, [0] + [1] * 100)[0].argmax(axis=1)[classes == 0] == 0) > 0.9
+
+
+def test_one_class_asks_about_its_border(photos):
+    found = photos.classify({"it": [row.region_id for row in photos.similar_regions(1, 6)]})
+    taken = {row.region_id: row.confidence for row in found if row.class_}
+    assert min(taken, key=taken.get) in found.to_label
+
+
+def test_shares_count_in_a_dict_as_in_rows(fields):
+    blue, green = of_color(fields, "blue"), of_color(fields, "green")
+    rows = f"FROM (VALUES ({blue[0]}, 1), ({blue[1]}, 'NaN'::DOUBLE), ({green[0]}, 0.01)) t(region_id, share)"
+    found = fields.classify({"example": rows})
+    assert found.fetchall() == fields.classify(rows).fetchall()
+    assert [row.region_id for row in found if row.class_] == blue
 
 
 @pytest.mark.parametrize("count", [2, 3, 5])

@@ -1,6 +1,5 @@
 """A class for every region or object, from a few examples of each. Words add their own scores to the `Learner`'s."""
 
-import logging
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -20,11 +19,13 @@ from ..udfs.arrow import numbers
 from ..udfs.cues import SPECTRUM
 from ..udfs.cues.place import CENTROID
 from ..udfs.tables import REGIONS
-from ..wording import counted
 from .by_words import WordScores
 from .examples import MAX_EXAMPLES, Given
+from .familiarity import FAMILIAR, OTHERS
 from .features import Describer, Rows, embeddings_in
-from .learner import BY_LOOKS, EMBEDDED, FAMILIAR, OTHERS, Learner, Taught
+from .kinds import Kinds, of_like_scale, warn_of_untaught
+from .learner import BY_LOOKS, EMBEDDED, Learner
+from .ridge import Blocks, Taught
 
 TO_LABEL = 20
 _COMMENT = "The answer of classify."
@@ -55,7 +56,8 @@ class _Verdicts(NamedTuple):
 
 def _judge(scores: np.ndarray) -> _Verdicts:
     familiarity, ordered = scores.sum(axis=1), np.sort(np.pad(scores, ((0, 0), (1, 0))), axis=1)
-    margins = np.minimum(ordered[:, -1] - ordered[:, -2], np.abs(familiarity - FAMILIAR))
+    leads = np.where(familiarity > FAMILIAR, ordered[:, -1] - ordered[:, -2], np.inf)
+    margins = np.minimum(leads, np.abs(familiarity - FAMILIAR))
     return _Verdicts(np.where(familiarity > FAMILIAR, scores.argmax(axis=1), -1), ordered[:, -1].clip(0, 1), margins)
 
 
@@ -106,27 +108,26 @@ def _sites(session: Session, known: _Known) -> np.ndarray:
 def _others(session: Session, describer: Describer, rows: Rows, known: _Known) -> dict[str, np.ndarray]:
     """A sample of the rows that are no examples, which is the same each time."""
     key = f"{rows.table}.region_id"
-    others = describer.source(rows.meeting(f"NOT ({among(key, known.ids)})"))
+    others = describer.source(of_like_scale(session, known.ids, rows).meeting(f"NOT ({among(key, known.ids)})"))
     ids = scalar(session.connection, f"SELECT min_by({key}, hash({key}), {OTHERS}) {others}")
     return describer.whole(Rows(rows.table, [among(key, ids or [])]))[1]
 
 
-def _learnt(session: Session, describer: Describer, rows: Rows, known: _Known) -> tuple[Learner, list[str], np.ndarray]:
-    """With the names of the cues that it reads, and the classes of the examples that it was given."""
+def _learnt(session: Session, describer: Describer, rows: Rows, known: _Known, kind: int | None) -> Learner:
     places, weights = _for_training(known)
     ids, blocks = describer.whole(Rows(session.contents.parts, [among("regions.region_id", known.ids[places])]))
     if (lacking := np.setdiff1d(known.ids[places], ids)).size:
         raise ArgumentError(f"region {lacking[0]} has no embedding yet: run embed")
-    # Where a region lies in its tile says nothing, but would seem to: examples are drawn in clusters.
-    cues = [name for name in blocks if name != CENTROID.name or SPECTRUM.name not in blocks]
+    if kind == 0:
+        del blocks[SPECTRUM.name]
+    elif SPECTRUM.name in blocks:  # Where a region lies in its tile says nothing, but examples are drawn in clusters.
+        del blocks[CENTROID.name]
     targets = known.shares[places] / known.shares[places].sum(axis=1, keepdims=True)
     taught = Taught(targets, weights, _sites(session, known)[places])
     if not session.embedded:  # No other cue tells a site so well, so one site a class is still worth learning from.
         taught = taught.with_lone_sites_split()
-    others = _others(session, describer, rows, known) or {name: blocks[name][:0] for name in cues}
-    temper = EMBEDDED if session.embedded else BY_LOOKS
-    learner = Learner([blocks[name] for name in cues], taught, [others[name] for name in cues], temper)
-    return learner, cues, taught.classes
+    others = _others(session, describer, rows, known) or {name: block[:0] for name, block in blocks.items()}
+    return Learner(blocks, taught, others, EMBEDDED if session.embedded else BY_LOOKS)
 
 
 def _like_examples(session: Session, ids: list[int]) -> Rows:
@@ -138,47 +139,31 @@ def _like_examples(session: Session, ids: list[int]) -> Rows:
     return Rows(REGIONS, [])
 
 
-def _warn_of_other_bands(session: Session, describer: Describer, known: _Known, rows: Rows) -> None:
-    """Their spectra do not compare with any example's."""
-
-    def by_bands(some: Rows) -> dict[int, int]:
-        bands = f"coalesce(len({session.layout.column('spectrum', some.table)}.mean), 0)"
-        counts = f"SELECT {bands}, count(*) {describer.source(some)} GROUP BY 1"
-        return dict(session.connection.execute(counts).fetchall())
-
-    def in_words(counts: list[int]) -> str:
-        *others, last = [count for count in counts if count] or [0]
-        bands = [*map(str, others), counted(last, "band")] if last else []
-        return " or ".join(bands + ["no spectrum"] * (0 in counts))
-
-    parts = session.contents.parts
-    taught, rows_by_bands = sorted(by_bands(Rows(parts, [among(f"{parts}.region_id", known.ids)]))), by_bands(rows)
-    if others := sorted(rows_by_bands.keys() - taught):
-        count = counted(sum(rows_by_bands[each] for each in others), "row", ("has", "have"))
-        logging.getLogger("regionsql").warning(
-            f"{count} {in_words(others)}, and the examples have {in_words(taught)}. "
-            "Those do not compare, so give examples from the other images too."
-        )
-
-
 def classify(session: Session, examples: Examples, rows: Rows | None, conditions: list[str]) -> Classes:
     known, describer = _known(session, examples), Describer(session)
     rows = rows or _like_examples(session, known.ids.tolist())
-    learner, cues, truth = _learnt(session, describer, rows, known) if known.ids.size else (None, [], np.empty(0))
+    kinds = Kinds(session, describer)
+    learners = {
+        kind: _learnt(session, describer, kinds.only(kind, rows), _Known._make(each[own] for each in known), kind)
+        for kind, own in kinds.places(known.ids).items()
+    }
     words = [each.words for each in examples.values()]
     by_words = WordScores(session, words) if any(words) else None
 
-    def scores(blocks: dict[str, np.ndarray], batch: pa.RecordBatch) -> np.ndarray:
-        total = learner.scores([blocks[name] for name in cues]) if learner else np.zeros((len(batch), len(examples)))
+    def scores(learner: Learner | None, blocks: Blocks, batch: pa.RecordBatch) -> np.ndarray:
+        total = learner.scores(blocks) if learner else np.zeros((len(batch), len(examples)))
         if by_words:  # They speak where the examples do not.
             unsure = (1 - total.sum(axis=1, keepdims=True)).clip(0, 1)
             total += unsure * by_words.of(embeddings_in(batch), numbers(batch["best"]))
         return total
 
-    rows = rows.meeting(*conditions)
-    parts = [(ids, *_judge(scores(*rest))) for ids, *rest in describer.in_batches(rows)]
-    if SPECTRUM.name in cues and describer.has_unlike_spectra:
-        _warn_of_other_bands(session, describer, known, rows)
+    counts = kinds.counts(rows := rows.meeting(*conditions))
+    warn_of_untaught(counts, learners)
+    parts = [
+        (ids, *_judge(scores(learners.get(kind), *rest)))
+        for kind in counts
+        for ids, *rest in describer.in_batches(kinds.only(kind, rows))
+    ]
     columns = [np.concatenate(each) for each in zip(*parts, strict=True)] or [np.empty(0, np.int64)] * 4
     order = np.argsort(columns[0])
     ids, classes, confidences, margins = (each[order] for each in columns)
@@ -196,10 +181,9 @@ def classify(session: Session, examples: Examples, rows: Rows | None, conditions
     found = Classes(session.connection, pa.table(table), "", "kernel ridge", unembedded=missing)
     least_sure_first = np.argsort(margins[~is_example], kind="stable")
     found.to_label = ids[~is_example][least_sure_first[:TO_LABEL]].tolist()
-    found.weights = dict(zip(cues, learner.cue_weights.round(2).tolist(), strict=True)) if learner else {}
-    found.accuracy = None
-    if learner and len(truth) > 1 and not by_words:
-        found.accuracy = float((_judge(learner.left_out).classes == truth).mean())
+    found.weights = next((each.cue_weights for each in learners.values()), {})
+    are_right = [right for each in learners.values() for right in _judge(each.left_out).classes == each.classes]
+    found.accuracy = float(np.mean(are_right)) if len(are_right) > 1 and not by_words else None
     return found
 
 

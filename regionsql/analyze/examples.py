@@ -70,6 +70,14 @@ def _class_column(rows: DuckDBPyRelation, by: Any) -> str:
     raise ArgumentError(f"{asked}: they have {', '.join(columns.values()) or 'none but their ids'}")
 
 
+def with_shares(rows: DuckDBPyRelation) -> Given | None:
+    """Rows that say how much of each region is of one class, as those of `regions_in` do. None for any others."""
+    names = [name for name in rows.columns if name.lower() in _NO_CLASSES]
+    if "share" not in map(str.lower, names) or not _has_any(rows, "true"):
+        return None
+    return by_class(rows.project(", ".join(map(identifier, names))), None)[_ONLY_CLASS]
+
+
 def by_class(rows: DuckDBPyRelation, by: Any) -> dict[str, Given]:
     """A row with no class is no example."""
     if by is None and not _own_columns(rows):
@@ -81,7 +89,9 @@ def by_class(rows: DuckDBPyRelation, by: Any) -> dict[str, Given]:
     )
     found: dict[str, dict[int, float]] = {}
     kept = (
-        each.filter("name IS NOT NULL AND id IS NOT NULL AND part > 0").aggregate("name, id, sum(part)").order("1, 2")
+        each.filter("name IS NOT NULL AND id IS NOT NULL AND part > 0 AND isfinite(part)")
+        .aggregate("name, id, sum(part)")
+        .order("1, 2")
     )
     for own, region_id, share in kept.fetchall():
         found.setdefault(own, {})[region_id] = share

@@ -19,7 +19,7 @@ class _Kind(NamedTuple):
     last_id: int
 
 
-def _kinds(connection: DuckDBPyConnection) -> list[_Kind]:
+def kinds_of_spectra(connection: DuckDBPyConnection) -> list[_Kind]:
     names = Layout.of(connection).column("band_names")
     found = f"""SELECT list_transform({names}, lambda _rq_name: lower(_rq_name)), arg_max(path, image_id), count(DISTINCT path),
         max(image_id) FROM images WHERE tile_x IS NOT NULL AND NOT missing GROUP BY 1 ORDER BY min(image_id)"""
@@ -46,19 +46,23 @@ def _fits(names: Sequence[str], kind: _Kind) -> bool:
 
 
 def warn_of_unlike_spectra(
-    connection: DuckDBPyConnection, report: Report, first_id: int, asked: Sequence[str] | None
+    connection: DuckDBPyConnection, report: Report, before: list[_Kind], asked: Sequence[str] | None
 ) -> None:
-    """After an ingest, whose new images count from `first_id`, and which was `asked` for some band names."""
-    kinds = _kinds(connection) if report.added + report.updated else []
-    new = [kind for kind in kinds if kind.last_id >= first_id]
+    """After an ingest, which found the kinds `before`, and was `asked` for some band names."""
+    kinds = kinds_of_spectra(connection) if report.added + report.updated else []
+    new = [
+        kind for kind in kinds if not any(each.bands == kind.bands and each.rasters >= kind.rasters for each in before)
+    ]
     for kind in kinds if new else ():
         if kind.bands is None:
             rest = f"({counted(kind.rasters, 'raster')} in all), and ranks far from rasters that have one"
             report.warn(kind.path, f"has no spectrum yet {rest}: ingest it with --rescan")
-        elif kind in new and (trouble := _trouble(kind, [each for each in kinds if each.last_id < kind.last_id])):
+        elif kind in new and (
+            trouble := _trouble(kind, [each for each in kinds if each not in new or each.last_id < kind.last_id])
+        ):
             report.warn(kind.path, trouble)
     if asked:
-        # A rescan adds no image, and there it is enough that some raster has taken the names.
+        # A rescan may add none, and there it is enough that some raster has taken the names.
         for kind in new or ([] if any(_fits(asked, each) for each in kinds) else kinds):
             if kind.bands and not _fits(asked, kind):
                 report.warn(

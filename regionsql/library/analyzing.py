@@ -57,9 +57,11 @@ class Analyzing(LibraryBase):
         classified. What is like none of them gets no class. `save_as` names a table for the answer.
         """
         from ..analyze.classify import classify, save
-        from ..analyze.examples import Given, by_class
+        from ..analyze.examples import Given, by_class, with_shares
 
         def given(some: Any) -> Given:
+            if is_query(some):
+                return with_shares(own := self._relation(some)) or Given(chosen(own))
             items = [some] if isinstance(some, Text) else some if isinstance(some, list | tuple) else []
             words = [each for each in items if isinstance(each, Text)]
             return Given(self._chosen([each for each in items if not isinstance(each, Text)] if words else some), words)

@@ -81,7 +81,7 @@ class Filling(LibraryBase):
         from ..ingest.exclusions import checked_patterns
         from ..ingest.masks import with_masks
         from ..ingest.run import ingest_source
-        from ..ingest.unlike_spectra import warn_of_unlike_spectra
+        from ..ingest.unlike_spectra import kinds_of_spectra, warn_of_unlike_spectra
 
         count = _worker_count(workers)
         patterns = None if exclude is None else checked_patterns(exclude)
@@ -106,7 +106,7 @@ class Filling(LibraryBase):
                 },
                 rescan,
             )
-            first_id = scalar(cursor, "SELECT next_image_id FROM regionsql_library")
+            kinds = kinds_of_spectra(cursor)
             report = ingest_source(
                 cursor,
                 source,
@@ -121,7 +121,7 @@ class Filling(LibraryBase):
                 progress=Progress(progress),
             )
             _restitch(cursor)
-            warn_of_unlike_spectra(cursor, report, first_id, band_names and settings.band_names)
+            warn_of_unlike_spectra(cursor, report, kinds, band_names and settings.band_names)
             if found:
                 from ..finding.adding import keep_uncarved
 

@@ -32,7 +32,9 @@ def region_ids(rows: DuckDBPyRelation) -> str:
     elif "region_id" not in kinds and kinds.get("region_ids") in [(kind, 1) for kind in INTEGERS]:
         ids = "region_ids"
     else:
-        raise ArgumentError("the query must give a region_id column, or a list named region_ids")
+        wanted = "the query must give a region_id column, or a list named region_ids"
+        is_there = kinds.keys() & {"region_id", "region_ids"}
+        raise ArgumentError(f"{wanted}, of an integer type: cast it" if is_there else wanted)
     return f"list_sort(list_distinct(coalesce({ids}::BIGINT[], [])))"
 
 

@@ -67,13 +67,14 @@ def _has_tile(connection: DuckDBPyConnection, condition: str, *parameters: objec
 def _stored_beside(connection: DuckDBPyConnection, band_names: Any) -> Settings:
     """The stored settings, with the `band_names` of rasters that have as many bands as these. Where none has, with these.
 
-    A list that has named no raster was a mistake, and is forgotten.
+    A list that fitted none of the rasters was a mistake, and is forgotten.
     """
     stored, names = Settings(**stored_settings(connection)), Settings(band_names=band_names).band_names
     lists = {
         count: own
         for count, own in stored.names_by_count.items()
-        if _has_tile(connection, f"_rq_names[:{count}] = ?", list(own))
+        if _has_tile(connection, f"len(_rq_names) = {count} OR _rq_names[:{count}] = ?", list(own))
+        or not _has_tile(connection, "true")
     }
     if names and not _has_tile(connection, f"coalesce(len(_rq_names) = {len(names)}, true)"):
         lists[len(names)] = names
