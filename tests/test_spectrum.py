@@ -9,9 +9,10 @@ import pytest
 import rasterio
 import shapely
 import twins
+from affine import Affine
 from helpers import BLUE, GREEN, RED, ROOT, STOCK_SHELL, bands, cli, column, equals_the_scan, one, run, save, scan
 from scenes_from_above import fields, id_map
-from test_rasters import geotiff
+from test_rasters import NORTH_UP, geotiff
 from test_rewrite import agree
 
 import regionsql
@@ -191,7 +192,9 @@ def test_classify_tells_of_rows_with_other_bands(mixed, mixed_file, caplog):
     mixed.classify({"a": five[:1]}, where="len(spectrum.mean) = 5")
     mixed.classify({"a": five[:1], "b": [four[0], none[0]]})
     assert "do not compare" not in caplog.text
-    mixed.classify({"a": five[:1]})
+    assert "The rows with 5 bands have no example of 'b'." in caplog.text
+    grazed = mixed.classify(f"FROM (VALUES ({five[0]}, 1), ({four[0]}, 0.001)) t(region_id, share)")
+    assert {row.region_id for row in grazed if row.class_} <= set(five)
     told = f"{len(four + none)} rows have 4 bands or no spectrum, and the examples have 5 bands."
     assert told in caplog.text and told in cli("classify", mixed_file, f"a={five[0]}").stderr
 
@@ -207,6 +210,17 @@ def test_rasters_of_another_kind_change_no_class_and_get_none(editable, tmp_path
     for examples, answer in answers.items():
         found = [row for row in db.classify({"it": list(examples)}).fetchall() if row[1]]
         assert found == [pytest.approx(row, abs=1e-3) for row in answer]
+
+
+def test_a_raster_of_another_scale_hardly_changes_a_class(db, tmp_path):
+    def taken():
+        return [row.region_id for row in db.classify({"it": [1, 2, 3]}, where=f"region_id <= {count}") if row.class_]
+
+    db.ingest(geotiff(tmp_path / "a.tif", fields((400, 500))[0]), granularity=3, workers=0)
+    count = one(db, "SELECT count(*) FROM regions")
+    before = taken()
+    db.ingest(geotiff(tmp_path / "b.tif", fields((400, 500), seed=1)[0], NORTH_UP * Affine.scale(30)), workers=0)
+    assert count > 200 and 3 < len(before) == pytest.approx(len(taken()), rel=0.1)
 
 
 def test_bands_by_name(mixed, mixed_file, tmp_path):

@@ -219,6 +219,18 @@ def test_a_class_keeps_a_look_that_it_has_few_examples_of(shares, counts):
     assert [is_found[classes == look].mean().round(1) for look in range(3)] == [1, 1, 0]
 
 
+def test_a_rare_look_weighs_as_much_where_no_row_is_an_example_s_twin():
+    classes, blocks = clusters([0.2] * 5, 0.5)
+    examples = [*np.flatnonzero(classes == 0)[:60], *np.flatnonzero(classes == 1)[:3]]
+    assert np.mean(scores_from(blocks, examples, [0] * 63)[0][classes == 1, 0] > FAMILIAR) > 0.6
+
+
+def test_a_class_with_no_examples_gets_no_score():
+    classes, blocks = clusters([0.2] * 5, 1.5)
+    examples = np.flatnonzero(np.isin(classes, [0, 2]))[:20]
+    assert not scores_from(blocks, examples, classes[examples])[0][:, 1].any()
+
+
 def test_a_class_of_one_example_holds_beside_a_large_one():
     classes, blocks = clusters([0.02, *[0.14] * 7], 0.5)
     examples = [np.argmax(classes == 0), *np.flatnonzero(classes > 0)[:100]]
@@ -237,6 +249,14 @@ def test_shares_count_in_a_dict_as_in_rows(fields):
     found = fields.classify({"example": rows})
     assert found.fetchall() == fields.classify(rows).fetchall()
     assert [row.region_id for row in found if row.class_] == blue
+    assert fields.classify({"example": list(fields.results(rows))}).fetchall() == found.fetchall()
+    for order in (1, -1):
+        both = dict([("a", rows), ("b", green[:1])][::order])
+        assert [row.region_id for row in fields.classify(both) if row.class_ == "b"] == green
+        with pytest.raises(ArgumentError, match="both"):
+            fields.classify(both | {"b": blue[:1]})
+    with pytest.raises(ArgumentError, match="'a' has no example"):
+        fields.classify({"a": "SELECT region_id, 0 AS share FROM regions"})
 
 
 @pytest.mark.parametrize("count", [2, 3, 5])

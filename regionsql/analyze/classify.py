@@ -1,6 +1,7 @@
 """A class for every region or object, from a few examples of each. Words add their own scores to the `Learner`'s."""
 
 from collections.abc import Mapping
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,11 +24,12 @@ from .by_words import WordScores
 from .examples import MAX_EXAMPLES, Given
 from .familiarity import FAMILIAR, OTHERS
 from .features import Describer, Rows, embeddings_in
-from .kinds import Kinds, of_like_scale, warn_of_untaught
+from .kinds import Kinds, other_scale, warn_of_untaught
 from .learner import BY_LOOKS, EMBEDDED, Learner
 from .ridge import Blocks, Taught
 
 TO_LABEL = 20
+_GRAZED = 0.25
 _COMMENT = "The answer of classify."
 
 Examples = Mapping[str, Given]
@@ -67,30 +69,46 @@ class _Known(NamedTuple):
     ids: np.ndarray
     shares: np.ndarray
 
+    @property
+    def best(self) -> np.ndarray:
+        """Each class's largest share."""
+        return self.shares.max(axis=0, initial=1e-9).clip(max=1)
+
+    def at(self, places: np.ndarray) -> "_Known":
+        """Those examples, but for the classes whose shapes have only grazed them."""
+        some = _Known(self.ids[places], self.shares[places])
+        shares = some.shares * (some.best > _GRAZED * self.best)
+        return _Known(some.ids[shares.any(axis=1)], shares[shares.any(axis=1)])
+
 
 def _known(session: Session, examples: Examples) -> _Known:
     if not examples:
         raise ArgumentError("give examples of each class, or tag some regions first")
     ids = np.unique(np.array([each for own in examples.values() for each in own.stored.ids], np.int64))
     names, shares = list(examples), np.zeros((len(ids), len(examples)))
+    is_named = np.zeros(shares.shape, bool)
     for place, (name, (own, words, parts)) in enumerate(examples.items()):
         if not (own.ids or words) or own.table != REGIONS:
             raise ArgumentError(f"the class {name!r} has no example regions")
         check_ids(session.connection, own.rows(session.layout), own.ids)
         rows = np.searchsorted(ids, own.ids)
-        if parts is None and (twice := np.argwhere(shares[rows])).size:
-            row, other = twice[0]
-            raise ArgumentError(f"region {own.ids[row]} is an example of both {names[other]!r} and {name!r}")
         shares[rows, place] = 1 if parts is None else [parts[each] for each in own.ids]
-    return _Known(ids, shares)
+        is_named[rows, place] = parts is None
+    # One that is given with no share is wholly of its class.
+    is_whole, is_mostly = np.asarray(is_named.any(axis=1)), shares > 0.5
+    if (twice := np.flatnonzero(is_whole & (is_mostly.sum(axis=1) > 1))).size:
+        first, second, *_ = np.flatnonzero(is_mostly[twice[0]])
+        raise ArgumentError(f"region {ids[twice[0]]} is an example of both {names[first]!r} and {names[second]!r}")
+    return _Known(ids, np.where(is_whole[:, None], is_named, shares))
 
 
 def _for_training(known: _Known) -> tuple[np.ndarray, np.ndarray]:
     """The places of those to learn from, and their weights. Of very many, each class has an even share."""
     # Against its class's best, or one that was given as small plots or as lines would hardly count.
-    weights = (known.shares.clip(max=1) / known.shares.max(axis=0, initial=1e-9).clip(max=1)).max(axis=1)
+    weights = (known.shares.clip(max=1) / known.best).max(axis=1)
     order = np.argsort(np.random.default_rng(0).exponential(size=len(weights)) / weights)
-    classes, most = known.shares.argmax(axis=1)[order], max(MAX_EXAMPLES // known.shares.shape[1], 1)
+    classes = known.shares.argmax(axis=1)[order]
+    most = max(MAX_EXAMPLES // len(np.unique(classes)), 1)
     places = np.sort(np.concatenate([order[classes == each][:most] for each in range(known.shares.shape[1])]))
     return places, weights[places]
 
@@ -106,22 +124,21 @@ def _sites(session: Session, known: _Known) -> np.ndarray:
 
 
 def _others(session: Session, describer: Describer, rows: Rows, known: _Known) -> dict[str, np.ndarray]:
-    """A sample of the rows that are no examples, which is the same each time."""
+    """A sample of the rows that are no examples, which is the same each time. Those of a like scale come first."""
     key = f"{rows.table}.region_id"
-    others = describer.source(of_like_scale(session, known.ids, rows).meeting(f"NOT ({among(key, known.ids)})"))
-    ids = scalar(session.connection, f"SELECT min_by({key}, hash({key}), {OTHERS}) {others}")
+    others = describer.source(rows.meeting(f"NOT ({among(key, known.ids)})"))
+    order = f"hash({key}) // 2 + if({other_scale(session, known.ids, rows.table)}, {2**63}::UBIGINT, 0)"
+    ids = scalar(session.connection, f"SELECT min_by({key}, {order}, {OTHERS}) {others}")
     return describer.whole(Rows(rows.table, [among(key, ids or [])]))[1]
 
 
-def _learnt(session: Session, describer: Describer, rows: Rows, known: _Known, kind: int | None) -> Learner:
+def _learnt(session: Session, describer: Describer, rows: Rows, known: _Known, kind: int) -> Learner:
     places, weights = _for_training(known)
     ids, blocks = describer.whole(Rows(session.contents.parts, [among("regions.region_id", known.ids[places])]))
     if (lacking := np.setdiff1d(known.ids[places], ids)).size:
         raise ArgumentError(f"region {lacking[0]} has no embedding yet: run embed")
-    if kind == 0:
-        del blocks[SPECTRUM.name]
-    elif SPECTRUM.name in blocks:  # Where a region lies in its tile says nothing, but examples are drawn in clusters.
-        del blocks[CENTROID.name]
+    # Where a raster's region lies in its tile says nothing, but would seem to: examples are drawn in clusters.
+    blocks.pop(CENTROID.name if kind else SPECTRUM.name, None)
     targets = known.shares[places] / known.shares[places].sum(axis=1, keepdims=True)
     taught = Taught(targets, weights, _sites(session, known)[places])
     if not session.embedded:  # No other cue tells a site so well, so one site a class is still worth learning from.
@@ -143,10 +160,8 @@ def classify(session: Session, examples: Examples, rows: Rows | None, conditions
     known, describer = _known(session, examples), Describer(session)
     rows = rows or _like_examples(session, known.ids.tolist())
     kinds = Kinds(session, describer)
-    learners = {
-        kind: _learnt(session, describer, kinds.only(kind, rows), _Known._make(each[own] for each in known), kind)
-        for kind, own in kinds.places(known.ids).items()
-    }
+    taught = {kind: own for kind, places in kinds.places(known.ids).items() if (own := known.at(places)).ids.size}
+    learners = {kind: _learnt(session, describer, kinds.only(kind, rows), own, kind) for kind, own in taught.items()}
     words = [each.words for each in examples.values()]
     by_words = WordScores(session, words) if any(words) else None
 
@@ -157,12 +172,13 @@ def classify(session: Session, examples: Examples, rows: Rows | None, conditions
             total += unsure * by_words.of(embeddings_in(batch), numbers(batch["best"]))
         return total
 
-    counts = kinds.counts(rows := rows.meeting(*conditions))
-    warn_of_untaught(counts, learners)
+    wanted = rows.meeting(*conditions)
+    counts = kinds.counts(wanted)
+    warn_of_untaught(counts, {kind: set(compress(examples, own.shares.max(axis=0))) for kind, own in taught.items()})
     parts = [
         (ids, *_judge(scores(learners.get(kind), *rest)))
         for kind in counts
-        for ids, *rest in describer.in_batches(kinds.only(kind, rows))
+        for ids, *rest in describer.in_batches(kinds.only(kind, wanted))
     ]
     columns = [np.concatenate(each) for each in zip(*parts, strict=True)] or [np.empty(0, np.int64)] * 4
     order = np.argsort(columns[0])
@@ -181,7 +197,7 @@ def classify(session: Session, examples: Examples, rows: Rows | None, conditions
     found = Classes(session.connection, pa.table(table), "", "kernel ridge", unembedded=missing)
     least_sure_first = np.argsort(margins[~is_example], kind="stable")
     found.to_label = ids[~is_example][least_sure_first[:TO_LABEL]].tolist()
-    found.weights = next((each.cue_weights for each in learners.values()), {})
+    found.weights = next((each.cue_weights for kind, each in learners.items() if kind in counts), {})
     are_right = [right for each in learners.values() for right in _judge(each.left_out).classes == each.classes]
     found.accuracy = float(np.mean(are_right)) if len(are_right) > 1 and not by_words else None
     return found

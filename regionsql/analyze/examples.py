@@ -10,7 +10,7 @@ from ..errors import ArgumentError
 from ..search.text import Text
 from ..storage.named_rows import CLASS_COLUMNS, KEYS, region_ids
 from ..udfs.tables import REGIONS
-from .chosen import Chosen
+from .chosen import Chosen, chosen
 
 _NO_CLASSES = (*KEYS, "share")
 _SAY_WHICH = "say which column holds the class with --by (in Python, by=)"
@@ -70,33 +70,35 @@ def _class_column(rows: DuckDBPyRelation, by: Any) -> str:
     raise ArgumentError(f"{asked}: they have {', '.join(columns.values()) or 'none but their ids'}")
 
 
-def with_shares(rows: DuckDBPyRelation) -> Given | None:
-    """Rows that say how much of each region is of one class, as those of `regions_in` do. None for any others."""
-    names = [name for name in rows.columns if name.lower() in _NO_CLASSES]
-    if "share" not in map(str.lower, names) or not _has_any(rows, "true"):
-        return None
-    return by_class(rows.project(", ".join(map(identifier, names))), None)[_ONLY_CLASS]
+def _has_shares(rows: DuckDBPyRelation) -> bool:
+    return "share" in map(str.lower, rows.columns)
+
+
+def _shares_by_class(rows: DuckDBPyRelation, label: str) -> dict[str, dict[int, float]]:
+    """A row with no class, no region or no share is no example."""
+    share = "TRY_CAST(share AS DOUBLE)" if _has_shares(rows) else "1::DOUBLE"
+    each = rows.project(f"{label} AS name, unnest({region_ids(rows)}) AS id, {share} AS part")
+    kept = each.filter("name IS NOT NULL AND id IS NOT NULL AND part > 0 AND isfinite(part)")
+    found: dict[str, dict[int, float]] = {}
+    for own, region_id, part in kept.aggregate("name, id, sum(part)").order("1, 2").fetchall():
+        found.setdefault(own, {})[region_id] = part
+    return found
+
+
+def of_one_class(rows: DuckDBPyRelation) -> Given:
+    if not _has_shares(rows):
+        return Given(chosen(rows))
+    shares = _shares_by_class(rows, literal(_ONLY_CLASS)).get(_ONLY_CLASS, {})
+    return Given(Chosen(REGIONS, list(shares)), (), shares)
 
 
 def by_class(rows: DuckDBPyRelation, by: Any) -> dict[str, Given]:
-    """A row with no class is no example."""
     if by is None and not _own_columns(rows):
         rows = named_if_bare(rows, _ONLY_CLASS)
     label = _label(rows, name := _class_column(rows, by))
-    has_shares = "share" in map(str.lower, rows.columns)
-    each = rows.project(
-        f"{label} AS name, unnest({region_ids(rows)}) AS id, {'share' if has_shares else 1}::DOUBLE AS part"
-    )
-    found: dict[str, dict[int, float]] = {}
-    kept = (
-        each.filter("name IS NOT NULL AND id IS NOT NULL AND part > 0 AND isfinite(part)")
-        .aggregate("name, id, sum(part)")
-        .order("1, 2")
-    )
-    for own, region_id, share in kept.fetchall():
-        found.setdefault(own, {})[region_id] = share
+    found, has_shares = _shares_by_class(rows, label), _has_shares(rows)
     if not found:
-        raise ArgumentError(f"no example has a value in the column {name}")
+        raise ArgumentError(f"no example has a value in the column {name}" + " and a share above 0" * has_shares)
     if len(found) > MAX_EXAMPLES:
         raise ArgumentError(
             f"the column {name} has {len(found):,} different values, and classify takes {MAX_EXAMPLES:,} classes at most: "

@@ -70,8 +70,11 @@ class Describer:
         self._session, self._bands = session, BandScales.of(session)
 
     @property
-    def has_unlike_spectra(self) -> bool:
-        return bool(self._bands and self._bands.has_others)
+    def only_kind(self) -> int | None:
+        """The number of bands that every row has, with 0 for no spectrum. None where they differ."""
+        if not self._bands:
+            return 0
+        return None if self._bands.has_others else next(iter(self._bands.kinds), 0)
 
     def source(self, rows: Rows) -> str:
         """SQL, from FROM on, for those of the rows that it describes."""

@@ -43,7 +43,8 @@ def _tuned(examples: Blocks, taught: Taught, sharpness: float) -> np.ndarray:
     # No weights could predict the only site of a class, and it would draw them to whatever blurs it away.
     some = np.random.default_rng(0).permutation(np.flatnonzero(taught.has_other_sites))[:_MOST_TUNED_ON]
     distances = np.array([squared_distances(*[block[some].astype(float)] * 2) for block in examples.values()])
-    targets, weights, sites = taught = Taught._make(each[some] for each in taught)
+    taught = Taught._make(each[some] for each in taught)
+    targets, weights, sites = taught
     ridges, counted = _ridges(taught), weights * taught.has_other_sites
     count = np.count_nonzero(counted)
 
@@ -73,10 +74,8 @@ class Learner:
         if len(np.unique(taught.classes[taught.has_other_sites])) > 1:
             sharpness = _tuned(examples, taught, usual)
         self.cue_weights = dict(zip(examples, np.sqrt(sharpness / sharpness.max()).round(2).tolist(), strict=True))
-        self._kernel, taught = (
-            Kernel(examples, dict(zip(examples, sharpness, strict=True))),
-            taught.with_lone_sites_split(),
-        )
+        self._kernel = Kernel(examples, dict(zip(examples, sharpness, strict=True)))
+        taught = taught.with_lone_sites_split()  # Or nothing would be left of such a class to score its examples by.
         self._factors, left_out = fit(self._kernel, taught.targets, taught.sites, _ridges(taught))
         # A thing is as familiar in another place.
         looks = {name: block for name, block in examples.items() if name != CENTROID.name}

@@ -101,4 +101,5 @@ def classify(
         print(f"The other examples get {found.accuracy:.0%} of the examples right.", file=sys.stderr)
     if found.unembedded:
         print(f"Left out: {without_embedding(found.unembedded)}.", file=sys.stderr)
-    print(f"Most worth labelling next: {', '.join(map(str, found.to_label[:10]))}", file=sys.stderr)
+    if found.to_label:
+        print(f"Most worth labelling next: {', '.join(map(str, found.to_label[:10]))}", file=sys.stderr)

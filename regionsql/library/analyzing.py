@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+import pyarrow as pa
+
 from ..analyze import tags
 from ..analyze.chosen import Chosen, chosen
 from ..analyze.features import Features, Rows, features
@@ -57,11 +59,13 @@ class Analyzing(LibraryBase):
         classified. What is like none of them gets no class. `save_as` names a table for the answer.
         """
         from ..analyze.classify import classify, save
-        from ..analyze.examples import Given, by_class, with_shares
+        from ..analyze.examples import Given, by_class, of_one_class
 
         def given(some: Any) -> Given:
+            if isinstance(some, list) and some and all(hasattr(row, "share") for row in some):
+                some = pa.table({key: [getattr(row, key) for row in some] for key in ("region_id", "share")})
             if is_query(some):
-                return with_shares(own := self._relation(some)) or Given(chosen(own))
+                return of_one_class(self._relation(some))
             items = [some] if isinstance(some, Text) else some if isinstance(some, list | tuple) else []
             words = [each for each in items if isinstance(each, Text)]
             return Given(self._chosen([each for each in items if not isinstance(each, Text)] if words else some), words)

@@ -10,5 +10,4 @@ _NOTABLE = 0.01
 
 def may_be_fill(samples: np.ndarray) -> bool:
     """From a band's samples all over the ground. Among a few classes, or beside many negative values, zero is plainly one more."""
-    zeros, negatives = np.mean(samples == 0), np.mean(samples < 0)
-    return len(np.unique(samples)) > FEWEST_LEVELS and bool(negatives < _NOTABLE < zeros)
+    return len(np.unique(samples)) > FEWEST_LEVELS and bool(np.mean(samples < 0) < _NOTABLE < np.mean(samples == 0))
