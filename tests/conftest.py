@@ -17,6 +17,8 @@ from regionsql.udfs.meaning.hub import DEFAULT_MODEL
 from regionsql.udfs.meaning.model import open_model
 
 pytest_plugins = ["browsing", "extension_shell"]
+# The workers share the cores, so their idle threads of BLAS and torch must not spin.
+os.environ.update(OMP_WAIT_POLICY="passive", OPENBLAS_THREAD_TIMEOUT="4")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -38,7 +38,8 @@ def crowd(db):
             name: "BIGINT" if name.endswith("_id") else "DATE"
             for name in sorted(names - set(db.sql(f"FROM {table}").columns))
         }
-        db.execute("".join(f'ALTER TABLE {table} ADD "{name}" {kind};' for name, kind in kinds.items()))
+        added = "".join(f'ALTER TABLE {table} ADD "{name}" {kind};' for name, kind in kinds.items())
+        db._connection.execute(f"BEGIN; {added} COMMIT")
 
 
 def searches(db):

@@ -57,6 +57,7 @@ def test_every_file_is_a_script_that_says_how_it_is_run_or_is_shared():
 
 
 @pytest.mark.skipif(bool(ABSENT), reason=f"the benchmarks take {'; '.join(ABSENT)}")
+@pytest.mark.xdist_group("models")  # So the vocabulary is read, and the libraries are grown, only once.
 @pytest.mark.parametrize("name", SCRIPTS)
 def test_a_script_prints_its_figures_and_changes_no_file(name, places):
     given = {"DATA": places[0], "FOLDER": places[1], "REGIONS": REGIONS}

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from helpers import cli, column, one, save
 from raster_files import UTM, Affine, envi, grid, known_of, opened, planes, raster, rasterio, samples_of
+from things import one_square
 from toy_model import by_color
 
 import regionsql
@@ -230,7 +231,7 @@ def test_tags_and_objects_follow_a_stack_that_is_moved_with_new_times(db, scene,
     for number in (2, 3, 10):
         raster(scene / f"B{number}.tif", planes(shape=(160, 160), seed=number))
     db.ingest(scene, stack=True, tile_size=tile_size, workers=0)
-    db.detect(lambda image: [{"box": [10, 10, 30, 30], "class": "field"}])
+    db.detect(one_square)
     db.tag("SELECT max(region_id) AS region_id FROM regions", "field")
     held = """SELECT region_id, image_id, missing FROM
         (SELECT region_id, image_id FROM objects UNION SELECT region_id, image_id FROM region_tags)

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from helpers import column, one
 from raster_files import UTM, band, envi, grid, known_of, opened, planes, raster, rasterio, samples_of, source, vrt
+from things import one_square
 
 from regionsql import ImageError
 from regionsql.pixels.originals import original, stored_image
@@ -95,7 +96,7 @@ def test_tags_do_not_pass_to_another_picture_in_the_same_vrt(db, tmp_path):
     file = vrt(tmp_path / "a.vrt", band(source("a.tif")))
     file.write_text(file.read_text().replace('"60"', '"200"').replace('"40"', '"200"'))
     shows(0)
-    db.detect(lambda image: [{"box": [10, 10, 30, 30], "class": "field"}])
+    db.detect(one_square)
     db.tag(f"SELECT {(field := one(db, 'SELECT region_id FROM objects'))} AS region_id", "mine")
     assert [shows(0), shows(1), shows(2), shows(0)] == [[(field, is_aside)] for is_aside in (False, True, True, False)]
 

@@ -39,3 +39,8 @@ def masks(db, where="true"):
 
 def boxes(db, where="true"):
     return [tuple(mask.box) for mask in masks(db, where).values()]
+
+
+def one_square(image):
+    """A finder that gives a mask, so that no model has to outline it."""
+    return [{"mask": np.pad(np.ones((20, 20), bool), [(10, side - 30) for side in image.size[::-1]])}]
