@@ -27,6 +27,12 @@ def ctrl_c_is_heard():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_permissions(tmp_path_factory):
+    """What the tests allow to be fetched is not written among the user's."""
+    os.environ["REGIONSQL_ALLOWED"] = str(tmp_path_factory.mktemp("allowed"))
+
+
 @pytest.fixture(scope="session")
 def photo_library(tmp_path_factory):
     """A library of the demo's photos, which lie in `photos` beside it. Tests only read it."""

@@ -87,6 +87,7 @@ _LATER_COLUMNS = [
     AddedColumn("regions", "spectrum", _SPECTRUM, since=3),
     AddedColumn("images", "band_names", "VARCHAR[]", since=3),
     AddedColumn("images", "band_files", "VARCHAR[]", since=3),
+    AddedColumn("images", "file_version", "VARCHAR", since=3),
 ]
 _LATER_TABLES = [
     AddedTable("ingested_folders", {"path": "VARCHAR", "exclude": "VARCHAR[]"}, since=2),

@@ -11,6 +11,10 @@ ALTER TABLE images ADD COLUMN $band_names VARCHAR[];
 ALTER TABLE images ADD COLUMN $band_files VARCHAR[];
 COMMENT ON COLUMN images.$band_names IS 'For a tile: the name of each entry in its regions'' spectrum.';
 COMMENT ON COLUMN images.$band_files IS 'For a tile of a stack: the files after the first, as paths from the first one''s folder.';
+
+ALTER TABLE images ADD COLUMN $file_version VARCHAR;
+COMMENT ON COLUMN images.$file_version IS 'For a file by URL its ETag, and for a member of an archive its checksum or its place there. NULL for a plain file.';
+
 COMMENT ON COLUMN images.taken_at IS 'The capture time in EXIF, on the camera''s clock, or a raster''s acquisition time.';
 
 CREATE TABLE $objects (
