@@ -1,0 +1,1 @@
+"""Files that the system cannot open: those by URL, through fsspec, and the members of archives."""
