@@ -40,19 +40,18 @@ class Mixed(Amended):
         return np.stack([read(band, **options) for band in indexes or self.indexes])
 
 
-def said_by_prj(prj: str) -> dict[str, Any]:
+def said_by_prj(prj: str, content: bytes) -> dict[str, Any]:
     """The attributes for a dataset that has no coordinate system of its own."""
     try:
-        return {"crs": _crs_in(prj)}
+        return {"crs": _crs_in(content.decode("utf-8-sig", "replace").strip())}
     except ValueError:
         return {"warning": f"{path_to_text(Path(prj).name)} is not WKT, so it has no coordinate system"}
 
 
-def _crs_in(prj: str) -> Any:
+def _crs_in(text: str) -> Any:
     """None of these readers takes an address to fetch, as GDAL's reader of any text does."""
     from rasterio.crs import CRS
 
-    text = Path(prj).read_text("utf-8-sig", "replace").strip()
     if text.upper().startswith("EPSG:"):
         return CRS.from_epsg(text[len("EPSG:") :])
     return CRS.from_proj4(text) if text.startswith("+") else CRS.from_wkt(text, morph_from_esri_dialect=True)

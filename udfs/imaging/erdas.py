@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ..errors import ImageError
+from ..files.virtual import VirtualFile
 from ..values import Source
 from .formats import ERDAS_START
 from .opening import binary_file, head_of
@@ -35,7 +36,7 @@ def check_names(source: Source) -> None:
             names = set(_names(file))
         if far := next(filter(_LEADS_AWAY.search, names), None):
             raise ImageError(f"names {far.decode(errors='replace'):.200}, which is not a local file in its folder")
-        if not isinstance(each, bytes):
+        if not isinstance(each, bytes | VirtualFile):
             found = {file for file in _files_named(Path(each), names) if file not in seen}
             seen |= found
             pending += (file for file in found if is_erdas(head_of(file)))

@@ -76,7 +76,7 @@ def unknown_content(head: bytes) -> str:
     if looks_like_image(head):
         return "has a damaged header, or a pixel layout that is not supported"
     if VRT_START.search(head):
-        return "is a VRT, which is read only from a file whose name ends in .vrt"
+        return "is a VRT, which is read only from a plain local file whose name ends in .vrt"
     if head.startswith(b"ENVI"):
         return "is an ENVI header with no data file beside it: name the data file, which has the header's name"
     if ASCII_GRID_START.match(head):

@@ -1,4 +1,4 @@
-"""Handing a file to GDAL so that it opens nothing but local rasters, each with the driver that we choose."""
+"""Handing a file to GDAL so that it opens nothing but the rasters that we allow, each with the driver that we choose."""
 
 import os
 import tempfile
@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import ImageError
+from ..files.virtual import VirtualFile
 from ..names import path_to_text
 from ..values import Source
 from .envi import check_length
@@ -22,6 +23,9 @@ from .vrt import Vrt, VrtSource
 # In a folder of up to so many files, GDAL finds a side file whatever its case.
 _MOST_LISTED = 1000
 _DEEPEST_VRT = 16
+# These have no windows to fetch: they are decoded from the top, or were read whole to be checked.
+_READ_WHOLE = ("JPEG", "PNG", "AAIGrid", "JP2OpenJPEG")
+_NO_TIFF = "is not a TIFF, as overviews and masks must be"
 OPTIONS = {
     "GDAL_VRT_ENABLE_PYTHON": "NO",
     "GDAL_READDIR_LIMIT_ON_OPEN": str(_MOST_LISTED),
@@ -53,23 +57,37 @@ class GdalFiles:
         self._listing = cache(_listing)
 
     def open(self, source: Source, driver: str, prefix: str = "") -> Any:
+        if driver == "HFA":
+            check_names(source)
+        if isinstance(source, VirtualFile):
+            return self._open_virtual(source, driver, prefix)
         return self._held.enter_context(self._opened(source, prefix + self._name(source, driver), driver))
 
+    def _open_virtual(self, file: VirtualFile, driver: str, prefix: str) -> Any:
+        from .gdal_virtual import by_windows, companions, in_memory, with_world_file
+
+        self.size += file.size
+        for each in companions(file):
+            if each.size and driver_at(each) != "GTiff":
+                raise ImageError(f"its side file {each.path}: {_NO_TIFF}")
+        if prefix or driver in _READ_WHOLE or file.content is not None:  # An opener takes no prefix.
+            return self._held.enter_context(self._opened(file, prefix + in_memory(file, self._held), driver))
+        name, opener = self._held.enter_context(by_windows(file))
+        return with_world_file(self._held.enter_context(self._opened(file, name, driver, opener)), file)
+
     @contextmanager
-    def _opened(self, source: Source, name: str, driver: str) -> Iterator[Any]:
+    def _opened(self, source: Source, name: str, driver: str, opener: Any = None) -> Iterator[Any]:
         import rasterio
 
-        with rasterio.open(name, driver=driver) as dataset:
+        with rasterio.open(name, driver=driver, opener=opener) as dataset:
             check_bands(dataset.count)
             if elsewhere := dataset.get_tag_item("OVERVIEW_FILE", "OVERVIEWS"):
                 raise ImageError(f"says that its overviews are in {elsewhere:.200}, and only a .ovr beside it is read")
             if driver == "ENVI" and not isinstance(source, bytes):
-                check_length(dataset, Path(source))
+                check_length(dataset, source)
             yield dataset
 
     def _name(self, source: Source, driver: str) -> str:
-        if driver == "HFA":
-            check_names(source)
         if isinstance(source, bytes):
             self.size += len(source)
             return self._in_memory(source)
@@ -119,6 +137,8 @@ class GdalFiles:
         return self._sources[file]
 
     def _checked_name(self, file: Path, driver: str) -> str:
+        if driver == "HFA":
+            check_names(file)
         with self._opened(file, name := self._name(file, driver), driver):
             return name
 
@@ -133,7 +153,7 @@ class GdalFiles:
                 if head and (ending != ".aux" or is_erdas(head)):
                     with naming("side file", file):
                         if (driver := driver_at(file)) not in ("GTiff", "HFA"):
-                            raise ImageError("is not a TIFF, as overviews and masks must be")
+                            raise ImageError(_NO_TIFF)
                         if file not in self._sources:
                             self._sources[file] = f"vrt://{self._plain_name(file)}?if={driver}"
                             self._checked_name(file, driver)

@@ -13,6 +13,7 @@ from typing import BinaryIO
 from PIL import Image, ImageFile, UnidentifiedImageError
 
 from ..errors import ArgumentError, ImageError
+from ..files.virtual import VirtualFile
 from ..values import Source
 from .bmp import open_bmp
 from .drivers import driver_of
@@ -24,6 +25,7 @@ from .jpeg_2000 import open_jpeg_2000
 from .jpeg_xl import open_jpeg_xl
 from .png import open_png
 from .pnm import open_pnm
+from .side_files import siblings_of
 from .webp import open_webp
 
 # Beside Pillow's own entries in `info`, an opener may leave "signals", a colour space named by numbers, and "deep", a
@@ -47,6 +49,8 @@ _OPENERS: dict[str | None, Callable[[BinaryIO], Image.Image]] = {
 def binary_file(source: Source) -> BinaryIO:
     if isinstance(source, bytes):
         return io.BytesIO(source)
+    if isinstance(source, VirtualFile):
+        return source.open()
     path = Path(source)
     if not path.is_file() and path.exists():  # A pipe would never end.
         raise ImageError("is not a file")
@@ -64,14 +68,19 @@ def format_at(source: Source) -> str | None:
 
 def driver_at(source: Source) -> str | None:
     with reading_errors():
-        return driver_of(head_of(source), None if isinstance(source, bytes) else os.fspath(source))
+        if isinstance(source, bytes):
+            return driver_of(head_of(source))
+        return driver_of(head_of(source), os.fspath(source), siblings_of(source))
 
 
 @contextmanager
 def mapped(source: Source) -> Iterator[memoryview]:
-    """The whole file, of which only what is looked at is read. The map closes with its last view."""
+    """The whole file. Of a local one, only what is looked at is read. The map closes with its last view."""
     with reading_errors(), binary_file(source) as file:
-        yield memoryview(source if isinstance(source, bytes) else mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        if isinstance(source, bytes | VirtualFile):
+            yield memoryview(source if isinstance(source, bytes) else source.read())
+        else:
+            yield memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
 
 
 @contextmanager

@@ -22,7 +22,7 @@ from .formats import MAX_PIXELS, MAX_RASTER_PIXELS, check_pixels
 from .gdal_files import OPTIONS, GdalFiles, known_driver, naming
 from .kept_open import KeptOpen
 from .opening import mapped, reading_errors
-from .side_files import prj_of
+from .side_files import Siblings, prj_of, siblings_of
 from .sources import Stack
 from .stack_member import Member
 from .stacked import Stacked
@@ -101,9 +101,8 @@ def _stack(stack: Stack, held: ExitStack) -> Opened:
 
 def _file(source: Source, held: ExitStack) -> Opened:
     driver, files = known_driver(source), GdalFiles(held)
-    prj = None if isinstance(source, bytes) else prj_of(os.fspath(source))
     # Before the file is opened, which clears the error that GDAL keeps from a bad one.
-    beside = said_by_prj(prj) if prj else {}
+    beside = {} if isinstance(source, bytes) else _said_by_prj(os.fspath(source), siblings_of(source))
     if driver == "GTiff":
         dataset, form = held.enter_context(_tiff(source, files))
     else:
@@ -112,6 +111,10 @@ def _file(source: Source, held: ExitStack) -> Opened:
     if beside and not dataset.crs:
         dataset = Amended(dataset, **beside)
     return Opened(dataset, form, {"taken_at": acquired_at(dataset)})
+
+
+def _said_by_prj(path: str, siblings: Siblings) -> dict[str, Any]:
+    return said_by_prj(prj, siblings.read(prj)) if (prj := prj_of(path, siblings)) else {}
 
 
 @contextmanager

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..files.virtual import VirtualFile
 from ..names import path_to_text, text_to_path
 
 
@@ -34,6 +35,10 @@ class Stack:
             self.first,
             *(Path(os.path.normpath(self.first.parent / text_to_path(each))) for each in self.band_files),
         ]
+
+
+def stays_a_photo(source: object) -> bool:
+    return isinstance(source, Photo) or (isinstance(source, VirtualFile) and source.is_photo)
 
 
 def band_files_of(first: str, others: Sequence[str]) -> tuple[str, ...]:

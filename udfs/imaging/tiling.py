@@ -14,8 +14,8 @@ from . import jpeg_2000
 from .direction import Turn
 from .drivers import ONLY_RASTERS
 from .opening import driver_at, mapped, reading_errors
-from .side_files import is_placed_photo, side_hash
-from .sources import Photo, Stack
+from .side_files import is_placed_photo, siblings_of, side_hash
+from .sources import Stack, stays_a_photo
 from .tiff_form import Form
 from .tiff_page import NODATA_TAG, first_page
 
@@ -28,7 +28,9 @@ def is_raster(source: Source, settings: Settings) -> bool:
         return True
     if driver in ("JPEG", "PNG"):
         with reading_errors():
-            return not isinstance(source, bytes | Photo) and is_placed_photo(os.fspath(source))
+            if isinstance(source, bytes) or stays_a_photo(source):
+                return False
+            return is_placed_photo(os.fspath(source), siblings_of(source))
     with suppress(ImageError):  # The reader says what is wrong with a damaged file.
         if driver == "GTiff":
             with first_page(source) as page:
