@@ -11,7 +11,7 @@ import typer
 import regionsql
 
 from ..errors import RegionSQLError, one_line
-from . import demo, exchange, maintain, meaning, objects, query, search, shapes, shell, teach
+from . import allow, demo, exchange, maintain, meaning, objects, query, search, shapes, shell, teach
 from .start_up import collect_garbage_seldom, keep_pandas_from_arrow
 from .terminal import printable
 
@@ -37,6 +37,7 @@ COMMANDS: list[Callable[..., None]] = [
     maintain.info,
     maintain.check,
     maintain.prune,
+    allow.allow,
     exchange.dissolve,
     exchange.export,
     exchange.merge,

@@ -9,6 +9,7 @@ from PIL import Image
 from ..db.statements import Executes
 from ..errors import ImageError
 from ..pixels.originals import fitted, original, stored_image
+from ..storage.blobs import is_blob
 from ..udfs.imaging.backdrop import backdrop_for
 from ..udfs.imaging.encode import decode_labels, stretch, thumbnail_pixels
 from ..udfs.objects.mask import Mask
@@ -30,7 +31,7 @@ def thumbnail_image(webp: bytes) -> Image.Image:
 def photo(row: Row, side: int) -> Image.Image:
     """From the file while it is still the one analysed, and otherwise from the thumbnail."""
     image = thumbnail_image(row["thumbnail"]).convert("RGBA")
-    if side > max(image.size):
+    if side > max(image.size) and not is_blob(row["modified_ns"]):  # A row of a Parquet file is slow to get at.
         with suppress(ImageError):
             picture = original(row, side)
             image = Image.fromarray(np.dstack([picture.rgb, picture.valid * np.uint8(255)]))

@@ -2,16 +2,17 @@
 
 import re
 from contextlib import suppress
-from pathlib import Path
 
 from PIL import Image
 
 from ..udfs.imaging import jpeg_2000
 from ..udfs.imaging.formats import format_of
-from ..udfs.imaging.opening import mapped
+from ..udfs.imaging.opening import binary_file, mapped
 from ..udfs.imaging.tiff_page import first_page
+from ..udfs.values import Source
 
 # So many bytes name a format, which may do so in a box like a video's.
+_WITH_FRAMES = ["JPEG", "PNG", "GIF", "WEBP", "TIFF", "AVIF", "HEIF"]
 _HEAD = 32
 _MP_ENTRIES = 0xB002
 # The box that starts an MP4 or a QuickTime file, and the one that starts the index of any.
@@ -24,11 +25,11 @@ _IN_XMP = (b"GImage:Data", b"GAudio:Data")
 _PHOTOSHOP_LAYERS = 37724
 
 
-def holds_more(image: Image.Image, path: Path, head_size: int) -> bool:
+def holds_more(image: Image.Image, source: Source, head_size: int) -> bool:
     """`image` is not yet decoded, and opening it read so many bytes."""
     if _is_deep(image):
         return True
-    with mapped(path) as content:
+    with mapped(source) as content:
         match format_of(bytes(content[:_HEAD])):
             case "JPEG" if any(name in body for _, body in getattr(image, "applist", ()) for name in _IN_XMP):
                 return True
@@ -38,9 +39,9 @@ def holds_more(image: Image.Image, path: Path, head_size: int) -> bool:
                 return True
             case "JPEG2000" if image.mode != "P" and jpeg_2000.band_count(content) > len(image.getbands()):
                 return True
-            case "TIFF" if _has_more_in_page(path):
+            case "TIFF" if _has_more_in_page(source):
                 return True
-        return any(box.search(content, _HEAD) for box in _VIDEO) or _has_more_pictures(path)
+        return any(box.search(content, _HEAD) for box in _VIDEO) or _has_more_pictures(source)
 
 
 def _is_deep(image: Image.Image) -> bool:
@@ -59,8 +60,8 @@ def _has_trailer(content: memoryview, head_size: int) -> bool:
     return end is not None and len(bytes(content[end.end() :]).strip(b"\0\xff")) > _LONGEST_NOTE
 
 
-def _has_more_in_page(path: Path) -> bool:
-    with first_page(path) as page:
+def _has_more_in_page(source: Source) -> bool:
+    with first_page(source) as page:
         colors = {"RGB": 3, "YCBCR": 3, "CIELAB": 3, "SEPARATED": 4}.get(getattr(page.photometric, "name", ""), 1)
         has_alpha = any(page.extrasamples[:1])
         return (
@@ -74,9 +75,13 @@ def _has_more_in_page(path: Path) -> bool:
         )
 
 
-def _has_more_pictures(path: Path) -> bool:
+def _has_more_pictures(source: Source) -> bool:
     """Our readers see only a first frame. A phone's JPEG has previews too, and grey maps of gain or depth."""
-    with suppress(OSError), Image.open(path, formats=["JPEG", "PNG", "GIF", "WEBP", "TIFF", "AVIF", "HEIF"]) as image:
+    with (
+        suppress(OSError),
+        binary_file(source) as file,
+        Image.open(file, formats=_WITH_FRAMES) as image,
+    ):
         for frame in range(1, getattr(image, "n_frames", 1)):
             image.seek(frame)
             entries = getattr(image, "mpinfo", {}).get(_MP_ENTRIES)

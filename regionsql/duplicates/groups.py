@@ -11,13 +11,15 @@ from duckdb import DuckDBPyConnection
 from threadpoolctl import threadpool_limits
 
 from ..db.statements import scalar
+from ..pixels.originals import stored_image
 from ..storage.settings import stored_settings
 from ..udfs.likeness.placement import Placement, inverse, placements
 from ..udfs.settings import Settings
+from ..udfs.values import Row
 from ..work.pool import usable_cores
 from .candidates import LEAST_FIT, Pair, alike_pairs, looks_of
 from .judge import Witness, distance
-from .photos import Photo, present_photos
+from .photos import Photo, present_photos, stale_among
 from .ranking import outranked, rank
 
 _SCHEMA = pa.schema({"group_id": pa.int64(), "image_id": pa.int64(), "path": pa.string(), "distance": pa.float64()})
@@ -30,15 +32,26 @@ Neighbors = dict[int, dict[int, list[Placement]]]
 
 def near_duplicates(connection: DuckDBPyConnection, conditions: list[str], most: float) -> pa.Table:
     """`connection` is a cursor of its own. A group counts if any of its files meets the conditions."""
-    photos = {photo.file.image_id: photo for photo in present_photos(connection, conditions)}
+    stale: set[int] = set()
+    while True:  # A store is asked only for the files in groups. With one of those gone, the groups may be others.
+        rows = _grouped(connection, present_photos(connection, conditions, stale), most)
+        if not (gone := stale_among(connection, rows["image_id"].to_pylist())):
+            return rows
+        stale |= gone
+
+
+def _grouped(connection: DuckDBPyConnection, present: list[Photo], most: float) -> pa.Table:
+    photos = {photo.file.image_id: photo for photo in present}
     settings, reading = Settings(**stored_settings(connection)), threading.Lock()
 
-    def thumbnail(image_id: int) -> bytes:
+    def stored(image_id: int) -> Row:
         with reading:
-            return scalar(connection, "SELECT thumbnail FROM previews WHERE image_id = ?", [image_id])
+            if photos[image_id].file.is_virtual:
+                return stored_image(connection, image_id)
+            return {"thumbnail": scalar(connection, "SELECT thumbnail FROM previews WHERE image_id = ?", [image_id])}
 
     def witness(image_id: int) -> Witness:
-        return Witness(photos[image_id], looks[image_id], lambda: thumbnail(image_id), settings)
+        return Witness(photos[image_id], looks[image_id], lambda: stored(image_id), settings)
 
     def gather(family: list[int]) -> Groups:
         recent = lru_cache(4)(witness)

@@ -1,14 +1,16 @@
 """Whether one photo is a copy of another. Thumbnails can tell that two differ, but only the files that they do not."""
 
+import os
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 from ..errors import ImageError
+from ..pixels.virtual_sources import stored_file
 from ..udfs.imaging.color_space import in_srgb
 from ..udfs.imaging.encode import decode_thumbnail
 from ..udfs.imaging.reader import read
@@ -19,6 +21,7 @@ from ..udfs.likeness.planes import is_print, is_sign, planes_of
 from ..udfs.likeness.summaries import Look
 from ..udfs.names import text_to_path
 from ..udfs.settings import Settings
+from ..udfs.values import Row
 from .photos import Photo
 from .quality import keeps_detail
 from .ranking import LEAST_DETAIL, detail
@@ -35,14 +38,17 @@ _THUMBNAIL_LEEWAY = 1.3
 class Witness:
     """A photo, read no further than need be."""
 
-    def __init__(self, photo: Photo, look: Look, thumbnail: Callable[[], bytes], settings: Settings) -> None:
-        self.photo, self.look, self._thumbnail, self._settings = photo, look, thumbnail, settings
-        self._path = Path(text_to_path(photo.file.path))
+    def __init__(self, photo: Photo, look: Look, stored: Callable[[], Row], settings: Settings) -> None:
+        self.photo, self.look, self._stored, self._settings = photo, look, cache(stored), settings
         self._last: tuple[tuple[int, bytes | Signals], Seen] | None = None
 
     @cached_property
     def _preview(self) -> tuple[np.ndarray, np.ndarray]:
-        return decode_thumbnail(self._thumbnail())
+        return decode_thumbnail(self._stored()["thumbnail"])
+
+    @cached_property
+    def _file(self) -> os.PathLike[str]:
+        return stored_file(self._stored()) if self.photo.file.is_virtual else Path(text_to_path(self.photo.file.path))
 
     @cached_property
     def is_print(self) -> bool:
@@ -54,11 +60,10 @@ class Witness:
 
     @cached_property
     def traits(self) -> Traits:
-        return (
-            Traits(opacity=None if self._preview[1].all() else 255)
-            if self.photo.file.is_blob
-            else traits_of(self._path)
-        )
+        with suppress(ImageError):  # Then it cannot be compared either.
+            if not self.photo.file.is_blob:
+                return traits_of(self._file)
+        return Traits(opacity=None if self._preview[1].all() else 255)
 
     @property
     def is_legible(self) -> bool:
@@ -76,7 +81,7 @@ class Witness:
         if self.photo.file.is_blob:
             (rgb, valid), shrink = self._preview, 2.0
         else:
-            picture = read(self._path, side, self._settings)
+            picture = read(self._file, side, self._settings)
             rgb, valid, shrink = picture.rgb, picture.valid, max(2 * picture.rgb.shape[1] / self.photo.width, 1)
         rgb = rgb if space == SRGB else np.asarray(in_srgb(Image.fromarray(rgb), space))
         return Seen(planes_of(rgb, valid), shrink)
@@ -86,7 +91,7 @@ def distance(first: Witness, other: Witness, placements: list[Placement]) -> flo
     """None unless the other can be deleted and the first kept."""
     if first.photo.file.is_link and not other.photo.file.is_link:
         return None
-    if first.photo.file.is_blob and not other.photo.file.is_blob:
+    if first.photo.file.remoteness > other.photo.file.remoteness:
         return None
     with suppress(ImageError):
         for to_first, fit in placements[:2]:

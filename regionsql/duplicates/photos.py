@@ -3,17 +3,27 @@
 import os
 import stat
 from collections import defaultdict
+from collections.abc import Container
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from duckdb import DuckDBPyConnection
 
-from ..ingest.changes import is_gone
+from ..db.statements import among
+from ..errors import ImageError
+from ..format.layout import Layout
+from ..ingest.absence import is_gone
+from ..pixels.allowed import Allowed
 from ..pixels.dataset_images import source_of
 from ..pixels.identity import is_unchanged
 from ..storage.blobs import is_blob
+from ..udfs.files.paths import is_virtual
+from ..udfs.files.stores import CONNECTIONS
+from ..udfs.files.virtual import VirtualFile
 from ..udfs.names import text_to_path
+from ..work.ahead import read_ahead
 
 
 class File(NamedTuple):
@@ -25,6 +35,12 @@ class File(NamedTuple):
     path: str
     is_blob: bool
     is_asked: bool
+    is_virtual: bool = False
+
+    @property
+    def remoteness(self) -> int:
+        """No file is given up for a copy that is harder to get at: by URL or in an archive, or a blob."""
+        return 2 if self.is_blob else self.is_virtual
 
     @property
     def is_link(self) -> bool:
@@ -49,8 +65,8 @@ class Photo(NamedTuple):
         return max(self.width, self.height)
 
 
-def present_photos(connection: DuckDBPyConnection, conditions: list[str]) -> list[Photo]:
-    """By the ids of their first files."""
+def present_photos(connection: DuckDBPyConnection, conditions: list[str], stale: Container[int] = ()) -> list[Photo]:
+    """By the ids of their first files. One by URL or in an archive is not looked at, and counts unless it is `stale`."""
     rows = connection.execute(
         f"""SELECT image_id, path, modified_ns, content_hash, width, height, file_size, taken_at IS NOT NULL OR camera IS NOT NULL,
             image_id IN (SELECT image_id FROM images WHERE {" AND ".join(["true", *conditions])})
@@ -59,10 +75,10 @@ def present_photos(connection: DuckDBPyConnection, conditions: list[str]) -> lis
     identical: dict[tuple, list[File]] = defaultdict(list)
     folder_status, is_lost, names = cache(os.stat), cache(is_gone), set()
     for image_id, path, modified_ns, content_hash, width, height, size, has_exif, is_asked in rows:
-        links = 0
-        if is_blob(modified_ns) and (source := source_of(path)) and is_lost(source.file):
+        links, virtual = 0, not is_blob(modified_ns) and is_virtual(path)
+        if image_id in stale or (is_blob(modified_ns) and (source := source_of(path)) and is_lost(source.file)):
             continue
-        if not is_blob(modified_ns):
+        if not (is_blob(modified_ns) or virtual):
             try:
                 if not is_unchanged(file := text_to_path(path), size, modified_ns, content_hash):
                     continue
@@ -75,12 +91,32 @@ def present_photos(connection: DuckDBPyConnection, conditions: list[str]) -> lis
                 continue
             names.add(identity)
         identical[content_hash, width, height, size, has_exif].append(
-            File(links, image_id, path, is_blob(modified_ns), is_asked)
+            File(links, image_id, path, is_blob(modified_ns), is_asked, virtual)
         )
     photos = (
-        Photo(sorted(files, key=lambda file: (file.is_blob, file)), *sizes) for (_, *sizes), files in identical.items()
+        Photo(sorted(files, key=lambda file: (file.remoteness, file)), *sizes)
+        for (_, *sizes), files in identical.items()
     )
     return sorted(photos, key=lambda photo: photo.file.image_id)
+
+
+def stale_among(connection: DuckDBPyConnection, image_ids: list[int]) -> set[int]:
+    """Those by URL or in an archive that are out of reach, or have changed."""
+    version, allowed = Layout.of(connection).column("file_version"), Allowed(connection)
+    rows = connection.execute(
+        f"SELECT image_id, path, file_size, {version} FROM images WHERE {version} IS NOT NULL AND {among('image_id', image_ids)}"
+    ).fetchall()
+
+    def is_there(row: tuple[int, str, int, str]) -> bool:
+        _, path, size, version = row
+        with suppress(OSError, ImageError):
+            if address := allowed.address(path):
+                return VirtualFile.now_at(path, address).has_bytes_of(
+                    VirtualFile.as_stored(path, address, size, version)
+                )
+        return False
+
+    return {row[0] for row, there in read_ahead(is_there, rows, CONNECTIONS) if not there} if rows else set()
 
 
 def _look_at(path: str) -> tuple[int, int]:

@@ -44,7 +44,7 @@ def rank(photo: Photo, traits: Traits, is_outranked: bool) -> tuple:
     """A sort key."""
     worth = photo.width * photo.height * traits.fidelity * (1 if photo.has_exif else _STRIPPED)
     return (
-        photo.file.is_blob,
+        photo.file.remoteness,
         photo.file.is_link,
         is_outranked,
         not traits.holds_more,

@@ -1,7 +1,6 @@
 """What a file holds beside the eight bits of colour that are compared."""
 
 from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -9,10 +8,11 @@ from PIL import Image
 
 from ..errors import ImageError
 from ..udfs.imaging.color_space import named_space
-from ..udfs.imaging.opening import open_image, pillow_guarded
+from ..udfs.imaging.opening import binary_file, open_image, pillow_guarded
 from ..udfs.imaging.picture import valid_pixels
 from ..udfs.imaging.raw_layout import is_camera_raw
 from ..udfs.imaging.signals import SRGB, Signals
+from ..udfs.values import Source
 from .extras import holds_more
 
 _LOSSLESS = ("PNG", "BMP", "PPM", "TIFF")
@@ -48,12 +48,12 @@ class Traits(NamedTuple):
         return 0.0 if self.steps is None else float(self.steps.sum()) / self.steps.size
 
 
-def traits_of(path: Path) -> Traits:
-    with suppress(ImageError), pillow_guarded(), path.open("rb") as file:
+def traits_of(source: Source) -> Traits:
+    with suppress(ImageError), pillow_guarded(), binary_file(source) as file:
         if not is_camera_raw(file):
             image = open_image(file)
             is_lossless = image.format in _LOSSLESS and "jpeg" not in str(image.info.get("compression"))
-            has_extras, steps = holds_more(image, path, file.tell()), _steps(image)
+            has_extras, steps = holds_more(image, source, file.tell()), _steps(image)
             opacity, is_graded = _opacity(image)
             return Traits(
                 has_extras or is_graded,

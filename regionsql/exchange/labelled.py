@@ -16,6 +16,7 @@ from ..format.layout import Layout
 from ..ground.masks import Masks
 from ..ground.patches import Member, members
 from ..storage.named_rows import look_up
+from ..udfs.files.paths import origin_of
 from ..udfs.imaging.transforms import pixel_map
 from ..udfs.objects.found import with_shapes_moved
 from ..udfs.objects.mask import Mask
@@ -161,9 +162,9 @@ def _frame(source: Original, first: _Image) -> tuple[Window, np.ndarray | None]:
 
     A photo may be out of reach, but its name must not lead to another picture. Only a raster's file has its size.
     """
-    if source.is_in_reach or first.tile_x is not None:
-        source.verified()
     if first.tile_x is None:
+        if source.is_in_reach:
+            source.verified()
         return Window(0, 0, first.width, first.height), None
     with source.dataset() as dataset:
         return Window(0, 0, dataset.width, dataset.height), np.reshape(dataset.transform, (3, 3))
@@ -184,6 +185,9 @@ def _placed(mask: Mask, to_file: np.ndarray, frame: Window) -> Mask:
 
 def short_names(paths: Sequence[str]) -> list[str]:
     """From the folder that the files share. Those of two drives share none."""
+    if len(origins := set(map(origin_of, paths))) == 1 and None not in origins:
+        folders = [path.partition("?")[0].split("/")[:-1] for path in paths]
+        return [path.split("/", len(os.path.commonprefix(folders)))[-1] for path in paths]
     files = [file for file in map(Path, paths) if file.is_absolute()]
     if len({file.anchor for file in files}) != 1:
         return list(paths)

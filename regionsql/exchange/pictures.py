@@ -18,7 +18,7 @@ from ..udfs.imaging.formats import MAX_PIXELS
 from ..udfs.imaging.picture import Picture
 from ..udfs.objects.mask import Mask
 from ..udfs.values import OUTLINE_CONTEXT, Window
-from .originals import originals, whole_picture
+from .originals import Original, originals, whole_picture
 
 # A mask does not record its model, so this stands for the size at which models outline: ours sees 672 × 448.
 _MODEL_SIDE = 512
@@ -59,9 +59,11 @@ def write_masks(connection: DuckDBPyConnection, rows: DuckDBPyRelation, folder: 
 
 def write_cutouts(connection: DuckDBPyConnection, rows: DuckDBPyRelation, folder: Path) -> None:
     named, masks = list(_named_patches(connection, rows)), Masks(connection)
-    files: dict[int, Path] = {}
+    files: dict[int, Original] = {}
     for source in originals(connection, {tile.image_id for patch, _ in named for tile in patch.tiles}):
-        files |= dict.fromkeys(source.image_ids, source.verified(by_content=True))
+        if source.is_plain or not source.is_photo:  # Any other is verified as it is read.
+            source.verified(by_content=True)
+        files |= dict.fromkeys(source.image_ids, source)
     objects = {each.region_id for patch, _ in named for each in patch.objects}
     seen = dict(look_up(connection, "NULL", objects, of_objects=_SEEN))
 
@@ -81,7 +83,7 @@ def write_cutouts(connection: DuckDBPyConnection, rows: DuckDBPyRelation, folder
         blur = min(_DOUBT * coarsest, _MOST_DOUBT * math.sqrt(mask.area)) if coarsest > 1 else 0
         # Higher levels take far longer, and shrink a photo little.
         _cut(patch, mask, blur, picture).save(
-            folder / f"{files[patch.image_id].stem[:60]}-{name}.png", compress_level=1
+            folder / f"{files[patch.image_id].name.stem[:60]}-{name}.png", compress_level=1
         )
 
 

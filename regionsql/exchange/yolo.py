@@ -1,7 +1,7 @@
 """A query's regions and objects as a folder that Ultralytics trains on."""
 
-import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path, PurePath
 
 import numpy as np
@@ -15,7 +15,7 @@ from ..udfs.imaging.drivers import ONLY_RASTERS
 from ..udfs.imaging.opening import driver_at
 from ..udfs.names import text_to_path
 from .labelled import File, Label, Labelled, Wishes, short_names
-from .originals import Original, whole_picture
+from .originals import Original, fit_name, whole_picture, write_copy
 from .polygons import one_polygon, rings_of
 
 # A trainer passes over other files, or may not read them as we do.
@@ -45,12 +45,12 @@ def write_yolo(connection: DuckDBPyConnection, rows: DuckDBPyRelation, folder: P
 def _stems(sources: Sequence[Original]) -> list[str]:
     """Paths with no suffix, which differ also where case does not count. They keep their folders only if names repeat."""
     paths = [PurePath(text_to_path(name)) for name in short_names([source.path for source in sources])]
-    is_flat = len({path.stem.casefold() for path in paths}) == len(paths)
+    is_flat = len({source.name.stem.casefold() for source in sources}) == len(paths)
     stems, taken = [], set[str]()
     for source, path in zip(sources, paths, strict=True):
         # A trainer finds the label by replacing the last folder that is named images.
         folders = [] if is_flat else [each for each in path.parent.parts if each not in ("images", "..", path.anchor)]
-        stem = "/".join([*folders, path.stem])
+        stem = "/".join([*folders, path.stem] if source.is_plain else [*map(fit_name, folders), source.name.stem])
         while stem.casefold() in taken:
             stem += f"-{source.image_ids[0]}"
         taken.add(stem.casefold())
@@ -74,14 +74,16 @@ def _add_image(connection: DuckDBPyConnection, file: File, stem: Path) -> None:
             f"{file.source.path} is a stack, a VRT or another raster that no trainer reads: export coco or cutouts, "
             "or ingest it as one GeoTIFF"
         )
-    if not file.is_raster and original.suffix.lower() not in _READ_AS_THEY_ARE:
-        picture = whole_picture(connection, file.source.image_ids[0], original)
+    suffix = file.source.name_for(original).suffix
+    if not file.is_raster and suffix.lower() not in _READ_AS_THEY_ARE:
+        picture = whole_picture(connection, file.source.image_ids[0], file.source)
         Image.fromarray(picture.rgb).save(f"{stem}.jpg", quality=95)
         return
-    try:
-        Path(f"{stem}{original.suffix}").symlink_to(original)
-    except OSError:  # Not every drive takes links, nor Windows without Developer Mode.
-        shutil.copy2(original, f"{stem}{original.suffix}")
+    if file.source.is_plain:
+        with suppress(OSError):  # Not every drive takes links, nor Windows without Developer Mode.
+            Path(f"{stem}{suffix}").symlink_to(file.source.file)
+            return
+    write_copy(original, Path(f"{stem}{suffix}"))
 
 
 def _line(label: Label, file: File, as_box: bool) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 from functools import partial
 from itertools import compress, product
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,7 +37,6 @@ from ..udfs.imaging.direction import UPRIGHT
 from ..udfs.imaging.mask_reader import exif_orientation
 from ..udfs.imaging.opening import reading_errors
 from ..udfs.imaging.raster import open_raster
-from ..udfs.names import text_to_path
 from ..udfs.objects.found import Found
 from ..udfs.objects.mask import Mask
 from ..udfs.settings import Settings
@@ -261,7 +260,7 @@ class Import:
     def _in_photo(self, row: Row, mask: Any, faults: list[str]) -> list[Found]:
         path = row["path"]
         if not is_blob(row["modified_ns"]):
-            orientation = exif_orientation(Path(text_to_path(path)))
+            orientation = exif_orientation(stored_source(row))
         elif self._settings.drawn_on == "stored" and path not in self._orientations:
             raise ImageError("was given as a blob, so how its pixels were stored is no longer known")
         else:

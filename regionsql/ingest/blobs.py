@@ -19,12 +19,15 @@ def is_table(source: object) -> bool:
     return isinstance(source, DuckDBPyRelation) or is_stream
 
 
-def read_blobs(table: Any, image_column: str | None) -> Iterator[Entry]:
-    """Stream a relation or any Arrow table. Its first text column names `image_column`, or its first blob column."""
+def streamed(table: Any) -> pa.RecordBatchReader:
+    """A relation or any Arrow table."""
     if isinstance(table, DuckDBPyRelation):
-        reader = table.to_arrow_reader(_BATCH_ROWS)
-    else:
-        reader = pa.RecordBatchReader.from_stream(table)
+        return table.to_arrow_reader(_BATCH_ROWS)
+    return pa.RecordBatchReader.from_stream(table)
+
+
+def read_blobs(reader: pa.RecordBatchReader, image_column: str | None) -> Iterator[Entry]:
+    """The first text column names `image_column`, or the first blob column."""
     kinds = [str(field.type).removeprefix("large_").removesuffix("_view") for field in reader.schema]
     fields = zip(kinds, reader.schema.names, strict=True)
     blobs = [place for place, (kind, name) in enumerate(fields) if kind == "binary" and image_column in (None, name)]

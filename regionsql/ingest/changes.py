@@ -1,23 +1,17 @@
-"""Which files have gone, and which have moved."""
+"""Which files have moved."""
 
-import errno
 import os
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cache
 
 from ..storage.aside import is_aside
 from ..udfs.names import path_to_text, text_to_path
+from ..work.ahead import read_ahead
 from .files import Content, Entry, Listing
 from .stored_files import Stored
 
-
-def is_gone(path: str) -> bool:
-    """True only if the file is known not to be there: a folder that we may not read proves nothing."""
-    try:
-        os.stat(text_to_path(path))  # noqa: PTH116
-    except OSError as error:
-        return isinstance(error, FileNotFoundError | NotADirectoryError) or error.errno == errno.ENAMETOOLONG
-    return False
+_HASHED_AT_ONCE = 16
 
 
 def find_relinked(stored: dict[str, Stored], listing: Listing) -> dict[str, Entry]:
@@ -44,23 +38,28 @@ def find_moves(changed: list[Entry], stored: dict[str, Stored], listing: Listing
     """
     sizes, changed_paths = {entry.file_size for entry in changed}, {entry.path for entry in changed}
     vacated: dict[Content, dict[str, None]] = defaultdict(dict)
+    alike = (path for path, row in stored.items() if row.file_size in sizes and not row.is_blob)
+    left = changed_paths.union(listing.absences.among(path for path in alike if path not in listing.entries))
     for path, row in stored.items():
-        left = path in changed_paths or (
-            row.file_size in sizes and not row.is_blob and path not in listing.entries and is_gone(path)
-        )
         # Rows that were set aside may be only some of a raster's tiles. They come back once the file is analysed.
-        if left and not is_aside(path):
+        if path in left and not is_aside(path):
             vacated[row.content()][path] = None
     vacated_sizes = {stored[path].file_size for paths in vacated.values() for path in paths}
     arrived: dict[Content, list[Entry]] = defaultdict(list)
-    for entry in changed:
-        if entry.file_size in vacated_sizes and (content := entry.content()) and content in vacated:
+    for entry, content in _with_contents([entry for entry in changed if entry.file_size in vacated_sizes]):
+        if content and content in vacated:
             arrived[content].append(entry)
 
     moves: dict[str, Entry] = {}
     for content, entries in arrived.items():
         moves |= pair_alike(list(vacated[content]), entries)
     return moves
+
+
+def _with_contents(entries: list[Entry]) -> Iterable[tuple[Entry, Content | None]]:
+    if any(entry.virtual for entry in entries):
+        return read_ahead(Entry.content, entries, _HASHED_AT_ONCE)
+    return ((entry, entry.content()) for entry in entries)
 
 
 def pair_alike(paths: list[str], entries: list[Entry]) -> dict[str, Entry]:

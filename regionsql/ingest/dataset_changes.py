@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from ..pixels.dataset_images import Source, source_of
 from ..storage.aside import is_aside
-from .changes import is_gone, pair_alike
+from .absence import is_gone
+from .changes import pair_alike
 from .datasets import Dataset
 from .files import Entry
 from .stored_files import Stored

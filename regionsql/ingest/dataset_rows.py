@@ -1,4 +1,4 @@
-"""The table `dataset_rows`: the other columns of Parquet files, beside their images' ids.
+"""The table `dataset_rows`: the other columns of Parquet files, tables of URLs and shards, beside their images' ids.
 
 It is the user's own, so `export` and `merge` carry it as they do any, and the user may write in it. Ingest deletes nothing
 from it. It adds a row for an image that has none, and it changes a value only if the file has changed it and the user has not.
@@ -10,12 +10,16 @@ import json
 from collections.abc import Iterable
 from contextlib import suppress
 
+import duckdb
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..db.statements import IN_MAIN, identifier, literal, registered, scalar
 from ..db.transactions import transaction
+from ..errors import one_line
 from ..storage.theirs import KEYS, ORIGINALS
+from ..wording import counted
+from .report import Report
 
 TABLE = "dataset_rows"
 _NEW_ROWS = """(
@@ -25,8 +29,28 @@ _NEW_ROWS = """(
 )"""
 
 
-def store_rows(connection: DuckDBPyConnection, paths: list[list[str]], rows: pa.Table) -> int:
-    """Store each row for each of its images' paths. Gives the number of rows that keep a value which the file has changed."""
+def store_reported(
+    connection: DuckDBPyConnection, paths: list[list[str]], rows: pa.Table, source: str, report: Report
+) -> None:
+    """Store each row for each of its images' paths. What goes wrong is reported under `source`."""
+    try:
+        if outranked := _store_rows(connection, paths, rows):
+            differs = f"differs in {counted(outranked, 'row')} from values in {TABLE} that may be yours"
+            report.warn(source, f"{differs}. They stay until you delete their rows")
+    except duckdb.InterruptException:
+        raise
+    except duckdb.Error as error:
+        report.errors[source] = f"its other columns do not fit in {TABLE}: {one_line(error)}"
+
+
+def paths_with_rows(connection: DuckDBPyConnection) -> set[str]:
+    if "image_id" not in _types(connection, ORIGINALS):
+        return set()
+    return set(scalar(connection, f"SELECT list(path) FROM images SEMI JOIN {ORIGINALS} USING (image_id)") or ())
+
+
+def _store_rows(connection: DuckDBPyConnection, paths: list[list[str]], rows: pa.Table) -> int:
+    """Gives the number of rows that keep a value which the file has changed."""
     for table in (TABLE, ORIGINALS):
         connection.execute(f"CREATE TABLE IF NOT EXISTS {table} (image_id BIGINT)")
     comment = scalar(

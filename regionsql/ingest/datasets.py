@@ -8,21 +8,22 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import duckdb
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..errors import ArgumentError, one_line
 from ..pixels.dataset_images import Source, files_in, places_of
+from ..udfs.files.addresses import public
 from ..udfs.imaging.formats import SUFFIXES, looks_like_image
 from ..udfs.names import path_to_text
 from ..wording import counted
-from .dataset_rows import TABLE, store_rows
+from .dataset_rows import store_reported
 from .files import Entry, resolve
 from .report import Report
 
 _ROWS = 16
-_OPTION = "--image-column (in Python, image_column=)"
+_BY_URL = "nothing is downloaded for a set that holds images: ingest its URLs as a column of text"
+OPTION = "--image-column (in Python, image_column=)"
 
 
 class Dataset:
@@ -35,7 +36,7 @@ class Dataset:
         try:
             self._schema = self._open().schema_arrow
             self._features = _features(self._schema)
-            held = [field.name for field in self._schema if _holds_files(field.type)]
+            held = [field.name for field in self._schema if holds_files(field.type)]
             images = list(filter(self._holds_images, held))
         except (OSError, ValueError, pa.ArrowException) as error:
             raise ArgumentError(f"{self.name} cannot be read as Parquet: {one_line(error)}") from None
@@ -70,14 +71,14 @@ class Dataset:
         if asked is not None:
             if self._schema.names.count(asked) != 1:
                 raise ArgumentError(f"{self.name} has no column {asked!r}. {columns}")
-            if not (_holds_files(kind := self._schema.field(asked).type) or _is_text(_item_type(kind))):
+            if not (holds_files(kind := self._schema.field(asked).type) or is_text(_item_type(kind))):
                 raise ArgumentError(f"the column {asked} of {self.name} holds {kind}, and not images or their paths")
             return asked
         if not images:
-            raise ArgumentError(f"{self.name} has no column of images. {columns}. Name one of paths with {_OPTION}")
+            raise ArgumentError(f"{self.name} has no column of images. {columns}. Name one of paths with {OPTION}")
         if len(images) > 1:
             several = f"has {len(images)} columns of images, {', '.join(images)}"
-            raise ArgumentError(f"{self.name} {several}: choose one with {_OPTION}")
+            raise ArgumentError(f"{self.name} {several}: choose one with {OPTION}")
         return images[0]
 
     @property
@@ -95,7 +96,7 @@ class Dataset:
                 self._names.append([])
                 for place, (content, path) in files_in(value):
                     # Their own names may be missing, and repeat from file to file.
-                    name = f"{self.name}#{row}{self._infix}{place}" + (f"/{path}" if path else "")
+                    name = f"{self.name}#{row}{self._infix}{place}" + (f"/{public(path)}" if path else "")
                     self._names[-1].append(name)
                     yield self._entry(name, content, path)
         except (OSError, ValueError, pa.ArrowException) as error:
@@ -107,7 +108,7 @@ class Dataset:
         if not content and path:
             places = places_of(path, self._file)
             if not (file := next(filter(os.path.isfile, places), None)):
-                cause = "nothing is downloaded" if "://" in path else f"there is no file {path_to_text(places[0])}"
+                cause = _BY_URL if "://" in path else f"there is no file {path_to_text(places[0])}"
                 return Entry(name, 0, fault=f"its row holds only a path, and {cause}")
             try:
                 content = file.read_bytes()
@@ -134,16 +135,7 @@ class Dataset:
                 rows = rows.append_column(
                     f"{name}_name", pa.array(map(by_number.get, rows[name].to_pylist()), "string")
                 )
-        try:
-            if outranked := store_rows(connection, self._names, rows):
-                self._report.warnings[self.name] = (
-                    f"differs in {counted(outranked, 'row')} from values in {TABLE} that may be yours. "
-                    "They stay until you delete their rows"
-                )
-        except duckdb.InterruptException:
-            raise
-        except duckdb.Error as error:
-            self._report.errors[self.name] = f"its other columns do not fit in {TABLE}: {one_line(error)}"
+        store_reported(connection, self._names, rows, self.name, self._report)
 
 
 def _features(schema: pa.Schema) -> dict[str, Any]:
@@ -164,7 +156,7 @@ def _item_type(kind: pa.DataType) -> pa.DataType:
     return _item_type(kind.value_type) if is_wrapped else kind
 
 
-def _is_text(kind: pa.DataType) -> bool:
+def is_text(kind: pa.DataType) -> bool:
     return "string" in str(kind) and not pa.types.is_nested(kind)
 
 
@@ -177,10 +169,10 @@ def _holds_structs(kind: pa.DataType) -> bool:
     if not pa.types.is_struct(kind := _item_type(kind)):
         return False
     fields = {field.name: field.type for field in kind}
-    return "bytes" in fields and (_is_blob(fields["bytes"]) or _is_text(fields.get("path", pa.null())))
+    return "bytes" in fields and (_is_blob(fields["bytes"]) or is_text(fields.get("path", pa.null())))
 
 
-def _holds_files(kind: pa.DataType) -> bool:
+def holds_files(kind: pa.DataType) -> bool:
     return _holds_structs(kind) or _is_blob(_item_type(kind))
 
 
@@ -188,7 +180,7 @@ def open_datasets(sources: list[str | os.PathLike[str]], image_column: str | Non
     """None unless Parquet files are asked for by name."""
     if not any(Path(each).suffix.lower() == ".parquet" for each in sources):
         if image_column is not None:
-            raise ArgumentError("image_column goes with Parquet files or a relation")
+            raise ArgumentError("image_column goes with Parquet files, tables of URLs or a relation")
         return []
     files = list(map(Path, dict.fromkeys(resolve(sources))))
     if other := next((file for file in files if file.suffix.lower() != ".parquet"), None):

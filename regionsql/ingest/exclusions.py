@@ -7,6 +7,8 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from ..errors import ArgumentError
+from ..udfs.files.addresses import public
+from ..udfs.files.paths import is_url, is_virtual
 from ..udfs.names import path_to_text
 
 # Most others are hidden, and so are passed over already. Each pattern matches the end of a path.
@@ -37,8 +39,8 @@ def checked_patterns(exclude: Any) -> list[str]:
     patterns = [exclude] if isinstance(exclude, str | os.PathLike) else exclude
     if not isinstance(patterns, list | tuple | set) or not all(isinstance(p, str | os.PathLike) for p in patterns):
         raise ArgumentError(f"exclude takes patterns such as 'drafts' or '*_small.jpg', not {exclude!r:.60}")
-    paths = (Path(pattern).expanduser() for pattern in patterns)
-    return [
+    paths = (Path(pattern).expanduser() for pattern in patterns if not is_url(pattern))
+    return [public(str(each)).rstrip("/") for each in patterns if is_url(each)] + [
         path_to_text(os.path.realpath(path) if path.is_absolute() or ".." in path.parts else path)
         for path in paths
         if path.parts
@@ -50,7 +52,7 @@ class Exclusions:
 
     def __init__(self, patterns: Mapping[str, Sequence[str]]) -> None:
         self._rules = [
-            (os.path.join(folder, ""), pattern.lower())  # noqa: PTH118
+            (f"{folder}/" if is_virtual(folder) else os.path.join(folder, ""), pattern.lower())  # noqa: PTH118
             for folder, own in patterns.items()
             for pattern in own
         ]

@@ -4,24 +4,32 @@ import glob
 import os
 import stat
 from collections import Counter
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import takewhile
 from pathlib import Path
+from typing import Self
+from urllib.parse import urlsplit
 
 import numpy as np
 
 from ..annotations.objects import Objects
+from ..errors import ImageError
 from ..pixels.identity import hash_file
 from ..storage.blobs import is_blob
+from ..udfs.files.addresses import remember
+from ..udfs.files.paths import INSIDE, is_archive, is_url, is_virtual, split_member, with_ranges_expanded
+from ..udfs.files.virtual import VirtualFile
 from ..udfs.imaging.drivers import ONLY_RASTERS, driver_of
 from ..udfs.imaging.formats import SUFFIXES, looks_like_image, missing_extra
-from ..udfs.imaging.side_files import Exists, described_by, may_have_sides, side_hash
+from ..udfs.imaging.side_files import ON_DISK, Siblings, described_by, may_have_sides, side_hash
 from ..udfs.imaging.sources import source_at
-from ..udfs.names import path_to_text, text_to_path
+from ..udfs.names import path_to_text
 from ..udfs.settings import Settings
 from ..udfs.values import Source
+from .absence import Absences
 from .exclusions import Exclusions, between, is_housekeeping
 
 # GDAL's side files start as a raster does. Closing a database would drop our own lock on it.
@@ -40,6 +48,7 @@ class Entry:
     file_size: int
     modified_ns: int | None = None
     content_hash: str | None = None
+    # A blob's bytes, or those of a virtual file once it is fetched.
     blob: bytes | None = None
     mask: Path | np.ndarray | Objects | None = None
     mask_hash: str | None = None
@@ -50,6 +59,13 @@ class Entry:
     band_files: tuple[str, ...] = ()
     # Whether it stays a photo, though it has a place.
     is_photo: bool = False
+    # For a file by URL or in an archive.
+    virtual: VirtualFile | None = None
+    file_version: str | None = None
+
+    @classmethod
+    def of(cls, file: VirtualFile) -> Self:
+        return cls(file.path, file.size, file.modified_ns, virtual=file, file_version=file.version)
 
     @property
     def is_blob(self) -> bool:
@@ -57,24 +73,30 @@ class Entry:
 
     @property
     def source(self) -> Source:
-        return source_at(self.path, self.band_files, self.is_photo) if self.blob is None else self.blob
+        return self.blob if self.blob is not None and self.is_blob else self._file
+
+    @property
+    def _file(self) -> os.PathLike[str]:
+        if self.virtual:
+            return replace(self.virtual, content=self.blob, is_photo=self.is_photo)
+        return source_at(self.path, self.band_files, self.is_photo)
 
     def read_as(self, band_files: tuple[str, ...] = (), is_photo: bool = False) -> None:
         """That decides which other files count as part of it."""
         self.band_files, self.is_photo = band_files, is_photo
-        self.side_hash = side_hash(source_at(self.path, band_files, is_photo))
+        self.side_hash = side_hash(self._file)
 
     def stamp(self, settings: Settings) -> str:
         """Changes when the file does, or the way that it is read."""
-        version = self.content_hash if self.is_blob else self.modified_ns
+        version = self.content_hash if self.is_blob else self.file_version or self.modified_ns
         return f"{self.file_size} {version} {self.side_hash} {settings.bands} {settings.tile_size} {settings.range} {settings.fill}"
 
     def content(self) -> Content | None:
         """Hashes the file if need be. None if it cannot be read just now."""
         if self.content_hash is None:
             try:
-                self.content_hash = hash_file(text_to_path(self.path))
-            except OSError:
+                self.content_hash = hash_file(self._file)
+            except (OSError, ImageError):
                 return None
         return self.content_hash, self.mask_hash, self.side_hash
 
@@ -82,14 +104,31 @@ class Entry:
 def resolve(sources: Iterable[str | os.PathLike[str]]) -> list[str]:
     """Absolute paths that are the same from any directory. A pattern expands if no file has its name.
 
-    A raster's header stands for its data file.
+    A raster's header stands for its data file. A URL loses its secrets, which this process then remembers.
     """
-    paths: list[Path] = []
-    for source in sources:
-        path = Path(source).expanduser()
-        matches = [] if os.path.lexists(path) else sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207
-        paths += map(Path, matches) if matches else [path]
-    paths = [Path(data) if (data := described_by(str(path))) else path for path in paths]
+    return [path for source in _spelt_out(sources) for path in _resolved(source)]
+
+
+def _spelt_out(sources: Iterable[str | os.PathLike[str]]) -> Iterator[str]:
+    for source in (os.fspath(each) for each in sources):
+        if source.lower().startswith("file://"):
+            from urllib.request import url2pathname
+
+            source = url2pathname(urlsplit(source).path)
+        yield from [source] if not is_url(source) and os.path.lexists(source) else with_ranges_expanded(source)
+
+
+def _resolved(source: str) -> list[str]:
+    file, member = split_member(source)
+    inside = "" if member is None else f"{INSIDE}/{path_to_text(member)}".rstrip("/")
+    if is_url(file):
+        return [remember(file) + inside]
+    return [path_to_text(path) + inside if inside else path for path in _on_disk(Path(file).expanduser())]
+
+
+def _on_disk(given: Path) -> list[str]:
+    matches = [] if os.path.lexists(given) else sorted(glob.glob(str(given), recursive=True))  # noqa: PTH207
+    paths = [Path(described_by(path) or path) for path in matches or [str(given)]]
     # A link to a file keeps its own name: its target may be a nameless object in some store.
     return [
         os.path.join(os.path.realpath(path.parent), path.name) if path.is_file() else os.path.realpath(path)  # noqa: PTH118
@@ -99,7 +138,12 @@ def resolve(sources: Iterable[str | os.PathLike[str]]) -> list[str]:
 
 def pattern_folders(sources: Iterable[str | os.PathLike[str]]) -> list[str]:
     """For each source that is a pattern: the folder that it looks in."""
-    patterns = [path for source in sources if not os.path.lexists(path := Path(source).expanduser())]
+    local = (Path(source).expanduser() for source in _spelt_out(sources) if not is_virtual(source))
+    patterns = [
+        path
+        for path in local
+        if not os.path.lexists(path) and not (is_archive(str(path)) and not glob.has_magic(str(path)))
+    ]
     folders = (Path(*takewhile(lambda part: glob.escape(part) == part, path.parts)) for path in patterns)
     return list(map(os.path.realpath, folders))
 
@@ -116,6 +160,24 @@ class Listing:
     folders: set[str] = field(default_factory=set)
     # By suffix, in lower case, or by why they were passed over.
     skipped: Counter[str] = field(default_factory=Counter)
+    # The local archives that lie in the folders.
+    archives: list[str] = field(default_factory=list)
+    # The URLs and members that were named, and are not there.
+    not_found: dict[str, str] = field(default_factory=dict)
+    # For an image in a shard: its sample's other files, by their suffixes.
+    samples: dict[str, dict[str, VirtualFile]] = field(default_factory=dict)
+    absences: Absences = field(default_factory=Absences)
+
+    @contextmanager
+    def blaming(self, path: str) -> Iterator[None]:
+        """A fault costs that URL or archive alone."""
+        try:
+            yield
+        except FileNotFoundError as error:
+            self.not_found[path] = error.strerror or str(error)
+            self.absences.note_gone(path)
+        except (OSError, ImageError) as error:
+            self.unreadable[path] = getattr(error, "strerror", None) or str(error)
 
     def covers(self, path: str) -> bool:
         while path not in self.roots:
@@ -124,9 +186,9 @@ class Listing:
                 return False
         return True
 
-    def add(self, path: str, status: os.stat_result, exists: Exists | None = os.path.isfile) -> None:
-        """`exists` finds its side files, and is None where there are known to be none."""
-        text, sides = path_to_text(path), side_hash(path, exists) if exists else None
+    def add(self, path: str, status: os.stat_result, siblings: Siblings | None = ON_DISK) -> None:
+        """`siblings` is None where there are known to be no side files."""
+        text, sides = path_to_text(path), side_hash(path, siblings) if siblings else None
         self.entries[text] = Entry(text, status.st_size, status.st_mtime_ns, side_hash=sides)
 
     def skip(self, path: str) -> None:
@@ -180,8 +242,9 @@ class _Walk:
         listing, folders = self.listing, []
         with os.scandir(folder) as found:
             children = sorted(found, key=lambda child: child.name)
-        siblings = {child.path for child in children}
-        beside = siblings.__contains__ if may_have_sides(siblings) else None
+        paths = {child.path for child in children}
+        siblings = Siblings(paths.__contains__)
+        beside = siblings if may_have_sides(paths) else None
         for child in children:
             try:
                 if child.name.startswith(".") or child.path in self._avoided:
@@ -194,8 +257,10 @@ class _Walk:
                     folders.append(os.path.realpath(child) if may_lead_away else child.path)
                     if folders[-1] != child.path:
                         listing.roots.add(path_to_text(folders[-1]))
-                elif child.is_file() and self._holds_image(child.path, siblings.__contains__):
+                elif child.is_file() and self._holds_image(child.path, siblings):
                     listing.add(child.path, child.stat(), beside)
+                elif child.is_file() and is_archive(child.name):
+                    listing.archives.append(path_to_text(child.path))
                 else:
                     listing.skip(child.name)
             except OSError as error:
@@ -205,7 +270,7 @@ class _Walk:
                     listing.skip(child.name)
         return folders
 
-    def _holds_image(self, path: str, exists: Exists = os.path.isfile) -> bool:
+    def _holds_image(self, path: str, siblings: Siblings = ON_DISK) -> bool:
         if _suffix(path) in SUFFIXES:
             return not missing_extra(_suffix(path)) or path_to_text(path) in self._known
         if path_to_text(path) in self._known:
@@ -214,7 +279,7 @@ class _Walk:
             return False
         with Path(path).open("rb", buffering=0) as file:
             head = file.read(32)
-        return looks_like_image(head) or driver_of(head, path, exists) in ONLY_RASTERS
+        return looks_like_image(head) or driver_of(head, path, siblings) in ONLY_RASTERS
 
 
 def walk(

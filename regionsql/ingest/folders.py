@@ -11,10 +11,11 @@ from duckdb import DuckDBPyConnection
 
 from ..db.statements import upsert
 from ..format.layout import Layout
+from ..udfs.files.paths import INSIDE, is_virtual, split_member
 from ..udfs.names import text_to_path
-from .changes import is_gone
+from .absence import Absences, is_gone
 from .exclusions import Exclusions, between, is_housekeeping
-from .files import walk
+from .virtual_walk import walk_anywhere
 
 
 def parent(path: str) -> str:
@@ -22,7 +23,9 @@ def parent(path: str) -> str:
 
 
 def is_within(path: str, folder: str) -> bool:
-    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+    return path == folder or path.startswith(
+        (folder.rstrip(os.sep) + os.sep, folder.rstrip("/") + "/", f"{folder}{INSIDE}/")
+    )
 
 
 class Folders:
@@ -62,10 +65,10 @@ class Folders:
 class Reach:
     """Judges the stored `files` that are gone."""
 
-    def __init__(self, folders: Folders, files: Collection[str]) -> None:
-        self._folders, self._files = folders, files
+    def __init__(self, folders: Folders, files: Collection[str], absences: Absences) -> None:
+        self._folders, self._files, self._absences = folders, files, absences
         self._absent_folder = cache(self._find_absent_folder)
-        self._holds_images = cache(self._find_images)
+        self._holds_images, self._holds_any = cache(self._find_images), cache(self._find_any)
 
     def absent_folder(self, path: str) -> str | None:
         """The folder around a file that is gone or empty as an unplugged drive is. None if the file was deleted."""
@@ -73,8 +76,11 @@ class Reach:
 
     def _find_absent_folder(self, folder: str) -> str | None:
         root = self._folders.holding(folder) or folder
+        if is_virtual(root):
+            return None if self._holds_any(root) else root
         if not self._holds_images(root):
             return root
+        folder = parent(split_member(folder)[0]) if is_virtual(folder) else folder
         # A drive that was unplugged at every ingest since format 1 is not recorded, and leaves an empty mount point.
         nearest = next((each for each in between(root, folder) if not is_gone(each)), None)
         return nearest if nearest and self._counts[nearest] > 1 and _is_empty(nearest) else None
@@ -94,11 +100,15 @@ class Reach:
             counts.update(dict.fromkeys((folder, *map(str, Path(folder).parents)), len(paths)))
         return counts
 
+    def _find_any(self, root: str) -> bool:
+        under = (paths for folder, paths in self._by_folder.items() if is_within(folder, root))
+        return not all(self._absences.is_gone(path) for paths in under for path in paths)
+
     def _find_images(self, root: str) -> bool:
         if is_gone(root):
             return False
         own = self._by_folder.get(root, [])[:100]
-        return not all(map(is_gone, own)) or bool(walk([text_to_path(root)], self._files).entries)
+        return not all(map(is_gone, own)) or bool(walk_anywhere([text_to_path(root)], self._files).entries)
 
 
 def _is_empty(folder: str) -> bool:

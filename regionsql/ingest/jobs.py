@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import os
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
@@ -11,6 +12,7 @@ import numpy as np
 
 from ..errors import ImageError
 from ..pixels.identity import hash_file, holds_no_pixels
+from ..udfs.files.virtual import CHANGED, SMALL, VirtualFile
 from ..udfs.imaging.formats import NO_VALID_PIXEL
 from ..udfs.settings import Settings
 from ..udfs.values import Analysis, Corner, Source, Survey, Window
@@ -99,16 +101,26 @@ class Analysing(Work[Job, Outcome]):
 def _perform(job: Job) -> Done | Measured:
     entry = job.entry
     source = entry.source
+    if isinstance(source, VirtualFile) and source.content is None and source.size <= SMALL and not job.tiles:
+        source = source.fetched()
     outcome = _analyze(job, source)
     if isinstance(outcome, Measured):
         return outcome
     if isinstance(source, bytes):
         return outcome._replace(content_hash=hashlib.sha256(source).hexdigest())
     content_hash = entry.content_hash or hash_file(source)
+    _check_unchanged(source, entry)
+    return outcome._replace(content_hash=content_hash)
+
+
+def _check_unchanged(source: str | os.PathLike[str], entry: Entry) -> None:
+    if isinstance(source, VirtualFile):
+        if source.content is None:  # What came in one request is of one version.
+            source.check_unchanged()
+        return
     status = Path(source).stat()
     if (status.st_size, status.st_mtime_ns) != (entry.file_size, entry.modified_ns):
-        raise ImageError("changed while it was being read", lasting=False)
-    return outcome._replace(content_hash=content_hash)
+        raise ImageError(CHANGED, lasting=False)
 
 
 def _analyze(job: Job, source: Source) -> Done | Measured:
@@ -152,7 +164,7 @@ def _tiles(job: Job, raster: "Raster", cells: list[Cell], mask: np.ndarray | Non
     tiles, formers = [], dict(cells)
     for tile in analyze_tiles(raster, list(formers), job.settings, mask):
         window = Window(*(tile.image[name] for name in ("tile_x", "tile_y", "width", "height")))
-        if job.entry.blob is not None:
+        if job.entry.is_blob:
             scale = min(STAND_IN_SIDE / max(window[2:]), 1)
             if whole := raster.picture(window, (math.ceil(window.width * scale), math.ceil(window.height * scale))):
                 tile.previews["thumbnail"] = encode_stand_in(whole)

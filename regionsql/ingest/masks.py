@@ -26,8 +26,8 @@ from ..udfs.imaging.mask_reader import exif_orientation
 from ..udfs.imaging.reader import read
 from ..udfs.names import path_to_text, text_to_path
 from ..udfs.settings import MASK_CHOICES, MASK_OPTIONS, Settings
+from .absence import is_gone
 from .annotation_sources import Source, checked_source, read_source
-from .changes import is_gone
 from .files import Entry, Listing
 from .report import Report
 
@@ -55,12 +55,13 @@ class Masks:
 
     def _use(self, annotations: list[Annotation]) -> None:
         self._annotations, self._pairing = annotations, Pairing(annotations, self._holds)
-        self._pairing.add_images(map(PurePath, self._held), are_listed=False)
+        self._held_paths = {PurePath(path): path for path in self._held}  # A URL does not read back from a PurePath.
+        self._pairing.add_images(self._held_paths, are_listed=False)
 
     def _holds(self, image: PurePath, annotation: Annotation) -> bool:
         try:
-            held = self._held.get(str(image))
-            return held is not None and not is_gone(str(image)) and held == self._prepared(annotation.mask)[1]
+            held = self._held.get(path := self._held_paths.get(image, ""))
+            return held is not None and not is_gone(path) and held == self._prepared(annotation.mask)[1]
         except ImageError:
             return False
 
@@ -162,10 +163,7 @@ class Masks:
 def _looks_like(entry: Entry, file: PurePath) -> bool:
     """As a copy does that was saved again or resized."""
     with suppress(ImageError, OSError):
-        own, other = (
-            read(each, _GLANCE).rgb
-            for each in (entry.blob or Path(text_to_path(entry.path)), Path(text_to_path(str(file))))
-        )
+        own, other = (read(each, _GLANCE).rgb for each in (entry.source, Path(text_to_path(str(file)))))
         return own.shape == other.shape and np.abs(own - other.astype(int)).mean() < _RESAVED
     return False
 

@@ -25,6 +25,8 @@ class Ingest(NamedTuple):
     connection: DuckDBPyConnection
     masks: Masks | None
     rescan: bool
+    # Whether workers are better placed to fetch their files, as those of a cluster are.
+    workers_fetch: bool
     # By path, the stored files that bear on it. The source reads them in, and the writer keeps them true.
     stored: dict[str, Stored]
     writer: Writer
@@ -52,7 +54,8 @@ class Pending(ABC):
 
     def original_of(self, entry: Entry) -> str | None:
         """The path whose rows a new entry can copy. One that has rows is analysed, to see which of its ids stay."""
-        content = entry.content() if entry.content_hash or entry.file_size in self._shared_sizes else None
+        is_worth_hashing = entry.file_size in self._shared_sizes and not entry.virtual
+        content = entry.content() if entry.content_hash or is_worth_hashing else None
         original = self._originals.setdefault(content, entry.path) if content else entry.path
         return None if original == entry.path or entry.path in self._stored else original
 

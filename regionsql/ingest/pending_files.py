@@ -2,33 +2,45 @@
 
 import os
 from collections import Counter
+from collections.abc import Iterable
 
+from ..errors import ImageError
+from ..pixels.allowed import Allowed
 from ..storage.aside import is_aside
 from ..storage.settings import refuse_partial_change
+from ..udfs.files.paths import is_url
 from ..work.jobs import Failed
-from .changes import is_gone
+from .fetching import fetched, take_stored_hashes
 from .files import Entry
 from .folders import Folders, parent
 from .jobs import Done
 from .pending import Ingest, Pending
 from .placed_photos import keep_photos
 from .relocation import Relocation
+from .shard_samples import store_samples
 from .sources import list_sources
 from .stacks import files_to_stack, join, keep_stacks
 from .stored_files import StoredPaths, stored_near
 
 
 class PendingFiles(Pending):
+    # Whether each path is one file, with no side files.
+    stand_alone = False
+
     def __init__(
         self, ingest: Ingest, paths: list[str | os.PathLike[str]], exclude: list[str] | None, stack: bool
     ) -> None:
         super().__init__(ingest)
         if files := files_to_stack(paths, exclude) if stack else []:
             paths, exclude = [files[0]], None
-        self._folders = Folders(self._connection)
+        self._folders, self._touched = Folders(self._connection), set[str]()
         known = StoredPaths(self._connection)
-        self._listing = list_sources(paths, known, self._listed_errors, self._folders, exclude, self._masks)
+        self._listing = list_sources(
+            paths, known, self._listed_errors, self._folders, exclude, self._masks, self.stand_alone, ingest.progress
+        )
+        Allowed(self._connection).add(self._listing.roots)
         self._stored |= stored_near(self._connection, self._listing)
+        take_stored_hashes(self._listing, self._stored, ingest.rescan)
         if files:
             self._warnings = join(self._listing, self._stored, files)
         else:
@@ -38,7 +50,7 @@ class PendingFiles(Pending):
             self._connection, self._stored, self._listing, self._folders, self._writer, ingest.analyser.look_at
         )
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> Iterable[Entry]:
         listing, relocation, report, rescan = self._listing, self._relocation, self._report, self._ingest.rescan
         if rescan:
             refuse_partial_change(self._connection, self._writer.settings, listing.entries)
@@ -50,7 +62,9 @@ class PendingFiles(Pending):
 
         relocation.follow_links()
         relocation.return_home()
-        changed = relocation.follow_contents(list(filter(self._has_changed, entries)))
+        touched = list(filter(self._has_changed, entries))
+        self._touched = {entry.path for entry in (entries if rescan else touched)}
+        changed = relocation.follow_contents(touched)
         changed = entries if rescan else changed
         self._mark_absences()
         relocation.note_vanished(changed)
@@ -59,8 +73,13 @@ class PendingFiles(Pending):
         report.moved, report.unchanged = len(kept & relocation.arrivals), len(kept - relocation.arrivals)
         if changed:
             self._find_originals(changed)
-        self._ingest.progress.begin(len(changed))
-        return sorted(changed, key=lambda entry: entry.path not in self._stored)
+        self._ingest.progress.begin(len(changed), "files")
+        changed = sorted(changed, key=lambda entry: entry.path not in self._stored)
+        return changed if self._ingest.workers_fetch else fetched(changed, self._fail)
+
+    def _fail(self, entry: Entry, error: ImageError) -> None:
+        self._writer.fail(entry, Failed(str(error), error.lasting))
+        self._ingest.progress.advance()
 
     def holds_back(self, entry: Entry, outcome: Done) -> bool:
         if not self._relocation.may_hold_back(entry):
@@ -72,6 +91,7 @@ class PendingFiles(Pending):
         return self._relocation.release()
 
     def finish(self) -> None:
+        store_samples(self._connection, self._listing.samples, self._touched, self._report)
         for path, warning in self._warnings.items():
             if path not in self._report.errors:
                 self._report.warn(path, warning)
@@ -79,11 +99,12 @@ class PendingFiles(Pending):
     def _mark_absences(self) -> None:
         listing = self._listing
         unlisted = (path for path, row in self._stored.items() if path not in listing.entries and not row.is_blob)
-        self.absent = [
-            path
-            for path in unlisted
-            if listing.covers(path) and (is_gone(path) or self._folders.is_binned(parent(path)))
-        ]
+        covered = list(filter(listing.covers, unlisted))
+        for path in covered:
+            if is_url(path) and self._stored[path].missing and path not in listing.unreadable:
+                listing.absences.note_gone(path)  # Or every ingest would ask for it again.
+        gone = set(listing.absences.among(path for path in covered if path not in listing.unreadable))
+        self.absent = [path for path in covered if path in gone or self._folders.is_binned(parent(path))]
         self._writer.mark_missing(self.absent, True)
         self._writer.mark_missing([path for path in listing.entries if path in self._stored], False)
         stale = self._listed_errors.keys() - listing.entries.keys() - listing.unreadable.keys()

@@ -1,7 +1,7 @@
 """Removing the rows of files that are gone."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from functools import partial
 from pathlib import PurePath
 
@@ -12,16 +12,20 @@ from ..db.statements import among
 from ..db.transactions import transaction
 from ..errors import ArgumentError
 from ..format.layout import Layout
+from ..pixels.allowed import Allowed
 from ..storage.refusals import change_what_can
 from ..storage.retiring import retire_errors
 from ..storage.rows import IMAGE_TABLES, LATER_IMAGE_TABLES, delete_files
 from ..storage.writings import writings
+from ..udfs.files.paths import is_url, is_virtual
 from ..udfs.names import path_to_text, text_to_path
-from .changes import is_gone
+from .absence import Absences
 from .dataset_rows import forget_originals
-from .files import resolve, walk
+from .exclusions import Exclusions
+from .files import Listing, resolve
 from .folders import Folders, Reach, is_within, parent
 from .stored_files import Stored, stored_files
+from .virtual_walk import walk_anywhere
 
 # No search for a moved file starts higher than a folder such as /home/name.
 _FEWEST_PARTS = 3
@@ -42,19 +46,25 @@ def find(connection: DuckDBPyConnection, named: Sequence[str | os.PathLike[str]]
     """Of the files under the `named` folders, or of all."""
     stored = stored_files(connection)
     files = {path: row for path, row in stored.items() if not row.is_blob}
-    folders, pruned, chosen = Folders(connection), Pruned(), list(map(path_to_text, resolve(named)))
+    folders, pruned, chosen = Folders(connection), Pruned(), [_as_named(each) for each in resolve(named)]
     for name in chosen:
         if not any(is_within(path, name) for path in files):
             raise ArgumentError(f"the library has no file under {name}")
     binned = set(filter(folders.is_binned, set(map(parent, files))))
-    asked = (path for path in files if not chosen or any(is_within(path, folder) for folder in chosen))
-    pruned += [path for path in asked if parent(path) in binned or is_gone(path)]
+    asked = [path for path in files if not chosen or any(is_within(path, folder) for folder in chosen)]
+    absences = Absences(Allowed(connection).__contains__)
+    # One page of a listing spares a thousand requests.
+    listed = _walk(
+        {root for path in asked if is_url(path) and (root := folders.holding(parent(path)))}, absences
+    ).entries
+    gone = set(absences.among(path for path in asked if path not in listed))
+    pruned += [path for path in asked if parent(path) in binned or path in gone]
     # A blob is missing only where another has taken its name, or its row has left its Parquet file.
     replaced = [path for path, row in stored.items() if row.missing and path not in files and not chosen]
     if not pruned and not replaced:
         return pruned
 
-    reach, vacant = Reach(folders, files), {name for name in chosen if not walk([text_to_path(name)]).entries}
+    reach, vacant = Reach(folders, files, absences), {name for name in chosen if not _walk([name], absences).entries}
     absent = {path: folder for path in pruned if parent(path) not in binned and (folder := reach.absent_folder(path))}
     pruned.spare(
         {
@@ -64,20 +74,31 @@ def find(connection: DuckDBPyConnection, named: Sequence[str | os.PathLike[str]]
             if not any(is_within(path, name) and (is_within(name, folder) or name in vacant) for name in chosen)
         }
     )
-    pruned.spare(_moved(pruned, files, folders))
+    pruned.spare(_moved(pruned, files, folders, absences))
     pruned += replaced
     if not force:
         pruned.spare(_written_on(connection))
     return pruned
 
 
-def _moved(gone: list[str], files: dict[str, Stored], folders: Folders) -> dict[str, str]:
+def _as_named(path: str) -> str:
+    return path.rstrip("/") if is_virtual(path) else path_to_text(path)
+
+
+def _walk(
+    folders: Iterable[str], absences: Absences, known: Collection[str] = (), exclusions: Exclusions | None = None
+) -> Listing:
+    allowed = (each for each in folders if not is_url(each) or absences.may_ask(each))
+    roots = sorted(each if is_virtual(each) else text_to_path(each) for each in allowed)
+    return walk_anywhere(roots, known, exclusions=exclusions)
+
+
+def _moved(gone: list[str], files: dict[str, Stored], folders: Folders, absences: Absences) -> dict[str, str]:
     """A new file of the same content, or of the same name, may be the same picture. An ingest will tell."""
     if not gone:
         return {}
-    unrecorded = {folder for folder in set(map(parent, files)) if not folders.holding(folder)}
-    roots = sorted(map(text_to_path, {*folders.patterns, *_likely_roots(unrecorded)}))
-    listing = walk(roots, files, exclusions=folders.exclusions())
+    unrecorded = {folder for folder in set(map(parent, files)) if not (folders.holding(folder) or is_virtual(folder))}
+    listing = _walk({*folders.patterns, *_likely_roots(unrecorded)}, absences, files, folders.exclusions())
     strangers = [entry for entry in listing.entries.values() if entry.path not in files]
     sizes = {files[path].file_size for path in gone}
     by_content = {entry.content_hash: entry.path for entry in strangers if entry.file_size in sizes and entry.content()}

@@ -12,7 +12,7 @@ from ..storage.aside import is_aside
 from ..storage.writings import writings
 from ..udfs.values import Analysis
 from . import former
-from .changes import find_moves, find_relinked, is_gone
+from .changes import find_moves, find_relinked
 from .files import Entry, Listing
 from .folders import Folders, Reach
 from .sameness import Hashes
@@ -38,7 +38,11 @@ class Relocation:
         look_at: LookAt,
     ) -> None:
         self._connection, self._stored, self._listing = connection, stored, listing
-        self._writer, self._look_at, self._reach = writer, look_at, Reach(folders, StoredPaths(connection))
+        self._writer, self._look_at, self._reach = (
+            writer,
+            look_at,
+            Reach(folders, StoredPaths(connection), listing.absences),
+        )
         # The paths to which rows have moved from elsewhere.
         self.arrivals: set[str] = set()
         # The paths whose rows have lost their files, and the files that wait to be matched with them.
@@ -61,7 +65,8 @@ class Relocation:
         moves, edited = {}, {}
         for holder, entry in homes.items():
             if entry.content() and entry.content_hash == self._stored[holder].content_hash:
-                moves[holder] = replace(self._stored[holder].at(entry.path), modified_ns=entry.modified_ns)
+                home = self._stored[holder].at(entry.path)
+                moves[holder] = replace(home, modified_ns=entry.modified_ns, file_version=entry.file_version)
             else:
                 edited[entry.path] = holder
         for entry, images in self._look_at(entries[path] for path in edited):
@@ -71,7 +76,7 @@ class Relocation:
         backups = [
             (self._stored[holder].at(holder), home.path)
             for holder, home in moves.items()
-            if holder not in entries and not is_gone(holder)
+            if holder not in entries and not self._listing.absences.is_gone(holder)
         ]
         self._move(moves)
         self._writer.copy(backups)
@@ -136,7 +141,7 @@ class Relocation:
             and not (row.is_raster and is_aside(path))  # These may be only some of its tiles.
             and (row.missing or path in watched or stem(path) in names)
         )
-        self._lost = list(filter(is_gone, suspects))
+        self._lost = self._listing.absences.among(suspects)
 
     def _read_in(self, paths: Iterable[str]) -> None:
         """Stored files that lie far from the listing, and bear on it all the same."""
@@ -188,6 +193,6 @@ class Relocation:
         return list(self._waiting.values())
 
     def _move(self, moves: dict[str, Entry]) -> None:
-        away = [origin for origin in moves if origin not in self._listing.entries and is_gone(origin)]
+        away = self._listing.absences.among(origin for origin in moves if origin not in self._listing.entries)
         self._writer.move(moves, [path for path in away if not is_aside(path) and self._reach.absent_folder(path)])
         self.arrivals |= {entry.path for origin, entry in moves.items() if origin != entry.path}

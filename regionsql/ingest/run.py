@@ -12,7 +12,7 @@ from ..udfs.settings import Settings
 from ..work.progress import Progress
 from ..work.runners import running
 from .analyser import Analyser
-from .blobs import is_table, read_blobs
+from .blobs import is_table, read_blobs, streamed
 from .datasets import open_datasets
 from .jobs import Analysing
 from .kept_cuts import KeptCuts
@@ -20,11 +20,13 @@ from .masks import Masks
 from .pending import Ingest, Pending
 from .pending_blobs import PendingBlobs, PendingRows
 from .pending_files import PendingFiles
+from .pending_urls import PendingUrls
 from .report import Report
 from .sources import listed
 from .stored_files import Stored, stored_files
 from .storing import Storing
 from .surprises import warn_of_surprises
+from .url_tables import UrlTable, names_urls, open_url_tables
 from .writer import Writer
 
 
@@ -47,7 +49,7 @@ def ingest_source(
     writer = Writer(connection, settings, stored, report, rescan)
     with writer.committing(), closing(progress), running(Analysing(settings), workers, scheduler) as runner:
         analyser = Analyser(runner, writer, KeptCuts(connection, stored, rescan), progress)
-        ingest = Ingest(connection, masks, rescan, stored, writer, analyser, progress, report)
+        ingest = Ingest(connection, masks, rescan, scheduler is not None, stored, writer, analyser, progress, report)
         pending = _pending(ingest, source, exclude, image_column, stack)
         Storing(ingest, pending).run()
     if masks:
@@ -67,8 +69,13 @@ def _pending(ingest: Ingest, source: Any, exclude: list[str] | None, image_colum
     if is_table(source):
         if stack:
             raise ArgumentError("stack joins files, not the blobs of a relation")
-        return PendingBlobs(ingest, read_blobs(source, image_column))
+        rows = streamed(source)
+        if names_urls(rows.schema, image_column):
+            return PendingUrls(ingest, [UrlTable("the table", rows.read_all(), image_column)], exclude)
+        return PendingBlobs(ingest, read_blobs(rows, image_column))
     paths = listed(source)
+    if not stack and (tables := open_url_tables(paths, image_column)):
+        return PendingUrls(ingest, tables, exclude)
     if not stack and (datasets := open_datasets(paths, image_column, ingest.report)):
         return PendingRows(ingest, datasets)
     return PendingFiles(ingest, paths, exclude, stack)

@@ -1,24 +1,36 @@
 """From the paths and patterns that the user gave to a listing of files."""
 
 import os
+import re
 from collections.abc import Collection, Iterable
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from ..errors import ArgumentError
+from ..udfs.files.addresses import scrubbed
+from ..udfs.files.outer import start_afresh
+from ..udfs.files.paths import INSIDE, is_url, is_virtual, origin_of, split_member
 from ..udfs.names import path_to_text
-from .changes import is_gone
-from .exclusions import Exclusions
-from .files import Listing, pattern_folders, resolve, walk
+from ..work.progress import Progress
+from .absence import is_gone
+from .exclusions import Exclusions, between
+from .files import Listing, pattern_folders, resolve
 from .folders import Folders, is_within, parent
 from .masks import Masks
+from .virtual_walk import as_root, fixed_part, walk_anywhere
+
+_COLLAPSED = re.compile(r"[a-z][a-z0-9+]+:/", re.IGNORECASE)
 
 
 def listed(source: Any) -> list[str | os.PathLike[str]]:
     sources = list(source) if isinstance(source, Iterable) and not isinstance(source, str | bytes) else [source]
     for each in sources:
         if not isinstance(each, str | os.PathLike) or each == "":
-            raise ArgumentError(f"ingest takes paths, or a relation of names and blobs, not {each!r:.60}")
+            raise ArgumentError(
+                f"ingest takes paths, URLs, or a table of URLs or blobs, not {scrubbed(repr(each)):.60}"
+            )
+        if isinstance(each, PurePath) and _COLLAPSED.match(each.as_posix()) and not os.path.lexists(each):
+            raise ArgumentError("a URL must be given as a string: a Path drops one of its two slashes")
     return sources
 
 
@@ -29,26 +41,37 @@ def list_sources(
     folders: Folders,
     exclude: list[str] | None,
     masks: Masks | None,
+    stand_alone: bool,
+    progress: Progress,
 ) -> Listing:
     """Also adds the sources' folders to `folders`."""
     roots, searched = resolve(sources), pattern_folders(sources)
-    for root in roots:
+    local = [root for root in roots if not is_virtual(as_root(root))]
+    virtual = [fixed_part(as_root(root)).rstrip("/") for root in roots if is_virtual(as_root(root))]
+    for root in (split_member(root)[0] for root in roots if not is_url(root)):
         # A folder that the library knows may be on an unplugged drive. Any other is a typing mistake.
         if not Path(root).exists() and not any(is_within(path, path_to_text(root)) for path in stored):
             raise ArgumentError(f"no such file or folder: {path_to_text(root)}")
 
     # The shell may have expanded a pattern, so several paths are judged as its matches would be.
-    within = _shared_folder([*roots, *searched]) if searched or len(roots) > 1 else None
+    within = _shared_folder([*local, *searched]) if searched or len(local) > 1 else None
     avoided = [masks.folder] if masks and masks.folder and masks.folder not in roots else []
     folders.add(map(path_to_text, searched), exclude)
     if exclude is not None:
-        folders.add([path_to_text(root) for root in roots if Path(root).is_dir()], exclude)
-    exclusions = Exclusions(folders.patterns | ({path_to_text(within): exclude} if within and exclude else {}))
-    listing = walk(roots, stored, avoided, exclusions, within)
+        folders.add([path_to_text(root) for root in local if Path(root).is_dir()], exclude)
+    given = {path_to_text(within): exclude} if within and exclude else {}
+    if exclude is not None:
+        given |= {(origin_of(each) or each) if stand_alone else each: exclude for each in virtual}
+    exclusions = Exclusions(folders.patterns | given)
+    start_afresh()
+    listing = walk_anywhere(roots, stored, avoided, exclusions, within, stand_alone=stand_alone, progress=progress)
+    origins = set(map(origin_of, roots))
+    listing.absences.may_ask = lambda url: origin_of(url) in origins
+    _settle_not_found(listing, stored, is_alone=len(roots) == 1 and not stand_alone)
+    folders.add(listing.folders.intersection(virtual), exclude)
     folders.add(listing.folders)
-    folders.add(
-        [each for each in set(map(parent, listing.roots & listing.entries.keys())) if not folders.holding(each)]
-    )
+    lone = (path for path in listing.roots & listing.entries.keys() if not is_virtual(path))
+    folders.add([each for each in set(map(parent, lone)) if not folders.holding(each)])
     if masks:
         masks.tell_from_images(listing)
 
@@ -57,6 +80,23 @@ def list_sources(
         unlisted = {*stored, *failed} - listing.entries.keys()
         listing.roots |= {path for path in unlisted if path.startswith(starts) and is_gone(path)}
     return listing
+
+
+def _settle_not_found(listing: Listing, stored: Collection[str], is_alone: bool) -> None:
+    """What the library knows has gone missing. Anything else is a typing mistake, or a dead link among many."""
+    if not listing.not_found:
+        return
+    virtual = set(filter(is_virtual, stored))
+    folders = {each for folder in set(map(parent, virtual)) for each in between(Path(folder).anchor, folder)}
+    holders = virtual | folders | {folder.removesuffix(INSIDE) for folder in folders}
+    for path, reason in listing.not_found.items():
+        if path in holders:
+            listing.roots |= {path, path + INSIDE}
+        elif is_alone:
+            raise ArgumentError(f"no such file or folder: {path} ({reason})")
+        else:
+            listing.unreadable[path] = reason
+            listing.folders.discard(path)
 
 
 def _shared_folder(paths: list[str]) -> str | None:

@@ -8,13 +8,15 @@ from pathlib import Path
 
 from ..errors import ArgumentError, ImageError
 from ..storage.aside import is_aside
+from ..udfs.files.paths import is_virtual
 from ..udfs.imaging.sources import Stack, band_files_of
 from ..udfs.names import path_to_text, text_to_path
 from ..udfs.settings import Settings
-from .changes import is_gone
+from .absence import is_gone
 from .exclusions import Exclusions
 from .files import Listing, pattern_folders, resolve, walk
 from .stored_files import Stored
+from .virtual_walk import as_root
 
 
 def files_to_stack(sources: Iterable[str | os.PathLike[str]], exclude: list[str] | None) -> list[str]:
@@ -22,6 +24,8 @@ def files_to_stack(sources: Iterable[str | os.PathLike[str]], exclude: list[str]
     files: list[str] = []
     for source in sources:
         roots = resolve([source])
+        if is_virtual(as_root(roots[0])):
+            raise ArgumentError(f"stack joins plain local files, not those by URL or in an archive: {roots[0]}")
         if not Path(roots[0]).exists():
             raise ArgumentError(f"no such band file: {path_to_text(roots[0])}")
         folders = pattern_folders([source]) or [root for root in roots if Path(root).is_dir()]
@@ -95,7 +99,7 @@ def keep_stacks(listing: Listing, stored: Mapping[str, Stored]) -> None:
         if entry.path in stacks:
             entry.read_as(stacks[entry.path].band_files)
         # Band files often have the size of their first, and are not to be read at every ingest.
-        elif entry.file_size in by_size and entry.path not in stored and entry.path not in parts:
+        elif entry.file_size in by_size and not entry.virtual and entry.path not in stored and entry.path not in parts:
             origins = by_size[entry.file_size].get(content[0], []) if (content := entry.content()) else []
             if origin := next((each for each in origins if _is_its_first(entry.path, each, stacks[each])), None):
                 entry.read_as(stacks[origin].band_files)

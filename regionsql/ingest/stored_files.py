@@ -9,6 +9,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..db.statements import registered
+from ..format.additions import added_columns
 from ..format.layout import Layout
 from ..storage.aside import former_path
 from ..storage.blobs import is_blob
@@ -33,6 +34,7 @@ class Stored(NamedTuple):
     content_hash: str
     mask_hash: str | None
     side_hash: str | None
+    file_version: str | None
     missing: bool
     is_raster: bool
     # Its images lie among these, so they are found without a scan.
@@ -55,15 +57,19 @@ class Stored(NamedTuple):
         """Whether the file is the same, judged without reading it."""
         if (self.mask_hash, self.side_hash) != (entry.mask_hash, entry.side_hash):
             return False
-        if entry.blob is not None:
+        if entry.is_blob:
             return self.content_hash == entry.content_hash
+        if entry.virtual:
+            return (self.file_size, self.file_version) == (entry.file_size, entry.file_version)
         return (self.file_size, self.modified_ns) == (entry.file_size, entry.modified_ns)
 
 
 def stored_files(connection: DuckDBPyConnection, chosen: str = "true", parameters: object = None) -> dict[str, Stored]:
     """By path. `chosen` is a condition on `images`, which holds for all of a file's images or for none."""
-    found = f"""SELECT {", ".join(FILE.names)}, tile_x IS NOT NULL, min(image_id), max(image_id),
-        any_value({Layout.of(connection).column("band_files")}) FROM images
+    layout = Layout.of(connection)
+    file = ", ".join(layout.column(name) if name in added_columns() else name for name in FILE.names)
+    found = f"""SELECT {file}, tile_x IS NOT NULL, min(image_id), max(image_id),
+        any_value({layout.column("band_files")}) FROM images
         WHERE {chosen} GROUP BY ALL ORDER BY min(image_id)"""
     rows = connection.execute(found, parameters).fetchall()
     return {row[0]: Stored._make((*row[1:-1], tuple(row[-1] or ()))) for row in rows}

@@ -20,6 +20,7 @@ from ..errors import ArgumentError, LibraryError
 from ..index.session import Session
 from ..objects.layers import known_layer
 from ..search.arguments import whole_number
+from ..udfs.files.addresses import public
 from ..udfs.names import path_to_text
 
 AnyPath = str | os.PathLike[str]
@@ -33,11 +34,21 @@ class LibraryBase(Connection):
         """The id of the image at a path, or of the blob with that name."""
         from ..ingest.files import resolve
 
-        names = [path_to_text(path), *map(path_to_text, resolve([path]))]
+        names = [public(path_to_text(path)), *map(path_to_text, resolve([path]))]
         found = scalar(self._connection, "SELECT min(image_id) FROM images WHERE path IN (?, ?)", names[:2])
         if found is None:
             raise ArgumentError(f"no image has the path {names[0]}")
         return found
+
+    def allow(self, *origins: str, dry_run: bool = False) -> dict[str, int]:
+        """Let this library fetch its files from the hosts and buckets that it names, or from some of them.
+
+        Gives those, each with its number of files. An ingest allows what it reads, so this is for a library that came
+        from someone else, or that has moved. A dry run only lists them.
+        """
+        from ..pixels.allowed import allow
+
+        return allow(self._connection, origins, dry_run)
 
     def _image_id_of(self, image: int | AnyPath) -> int:
         return self.image_id(image) if isinstance(image, str | os.PathLike) else whole_number("image", image)

@@ -4,10 +4,13 @@ import hashlib
 import os
 from pathlib import Path
 
+from ..udfs.files.virtual import VirtualFile
 from ..udfs.values import Row
 
 
 def hash_file(path: str | os.PathLike[str]) -> str:
+    if isinstance(path, VirtualFile):
+        return path.content_hash()
     with Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -8,11 +8,12 @@ from pathlib import Path
 import numpy as np
 
 from ..db.ids import unknown_id
-from ..db.statements import Executes
+from ..db.statements import Executes, scalar
 from ..errors import ImageError
 from ..format.layout import Layout
 from ..storage.blobs import is_blob
 from ..storage.settings import stored_settings
+from ..udfs.files.paths import is_url, is_virtual
 from ..udfs.imaging.collar import LEVELS
 from ..udfs.imaging.direction import Turn
 from ..udfs.imaging.encode import decode_labels
@@ -27,8 +28,11 @@ from ..udfs.imaging.vrt import is_vrt
 from ..udfs.names import path_to_text
 from ..udfs.settings import Settings
 from ..udfs.tables import IMAGES
-from ..udfs.values import Collar, Look, Row, Samples, Scale, Survey, Window
+from ..udfs.values import Collar, Look, Row, Samples, Scale, Source, Survey, Window
+from .allowed import Allowed
+from .dataset_images import dataset_bytes
 from .identity import is_unchanged
+from .virtual_sources import CHANGED, stored_file
 
 
 def stored_image(connection: Executes, image_id: int, settings: Row | None = None) -> Row:
@@ -64,6 +68,10 @@ def stored_image(connection: Executes, image_id: int, settings: Row | None = Non
         bands = ", ".join(map(Layout.of(connection).column, ("band_files", "band_names")))
         found = connection.execute(f"SELECT {bands} FROM images WHERE image_id = ?", [image_id]).fetchall()
         [(row["band_files"], row["band_names"])] = found
+    if is_virtual(row["path"]):
+        version = f"SELECT {Layout.of(connection).column('file_version')} FROM images WHERE image_id = ?"
+        row["file_version"] = scalar(connection, version, [image_id])
+        row["address"] = Allowed(connection).address(row["path"]) if is_url(row["path"]) else None
     return row | {"settings": settings or stored_settings(connection) if row["stretch"] else {}}
 
 
@@ -73,6 +81,8 @@ def fitted(row: Row, side: int) -> tuple[int, int]:
 
 def stored_source(row: Row) -> os.PathLike[str]:
     """What to open for a stored image that is no blob."""
+    if is_virtual(row["path"]):
+        return stored_file(row)
     return source_at(row["path"], row.get("band_files"), is_photo=row.get("tile_x", 0) is None)
 
 
@@ -80,20 +90,24 @@ def _version(row: Row) -> Version:
     return row["file_size"], row["modified_ns"], row["side_hash"]
 
 
-def _unchanged_source(row: Row) -> os.PathLike[str]:
+def _unchanged_source(row: Row) -> Source:
     if is_blob(row["modified_ns"]):
+        if content := dataset_bytes(row["path"], row["content_hash"]):
+            return content
         raise ImageError("was given as a blob")
     path = stored_source(row)
+    if is_virtual(row["path"]):
+        return path
     with reading_errors():
         # With no hash, or each tile that is drawn would read the whole of a raster.
         if not is_unchanged(path, row["file_size"], row["modified_ns"], None):
-            raise ImageError("has changed since it was ingested")
+            raise ImageError(CHANGED)
         # A mosaic may have thousands of sources. They were checked when it was opened.
         if kept_open.holds((path, _version(row))) and is_vrt(Path(path)):
             return path
         if (parts := parts_of(path)) and side_hash(path) != row["side_hash"]:
             gone = next((f": {path_to_text(each)} is missing" for each in parts if not each.exists()), "")
-            raise ImageError(f"has changed since it was ingested{gone}")
+            raise ImageError(CHANGED + gone)
     return path
 
 
@@ -103,9 +117,9 @@ def _reading(row: Row) -> Settings:
 
 def original(row: Row, side: int) -> Picture:
     """The image from its file, with a long side of about `side` at most, if that is still the file that was analysed."""
-    if row["stretch"] is None:
-        return read(_unchanged_source(row), side)
-    return read(_unchanged_source(row), side, _reading(row)) if row["tile_x"] is None else _original_tile(row, side)
+    if row["tile_x"] is not None:
+        return _original_tile(row, side)
+    return read(_unchanged_source(row), side, _reading(row) if row["stretch"] else None)
 
 
 def original_samples(row: Row, valid: np.ndarray) -> Samples:

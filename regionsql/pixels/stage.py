@@ -13,12 +13,10 @@ from ..storage.aside import is_aside
 from ..storage.blobs import is_blob
 from ..udfs.imaging.encode import STAND_IN_SIDE, decode_thumbnail
 from ..udfs.imaging.picture import Picture, working_scale
-from ..udfs.imaging.reader import read
 from ..udfs.objects.mask import Mask
 from ..udfs.records import rows_of
 from ..udfs.settings import Settings
 from ..udfs.values import Row, Samples, Window
-from .dataset_images import dataset_bytes
 from .originals import original, original_samples, stored_image
 
 # A large photo is read at this size, and whole only for a window that would have under `_FEW_PIXELS` a side.
@@ -33,8 +31,10 @@ def seen(row: Row, side: int) -> Picture:
     if not (is_blob(row["modified_ns"]) or is_aside(row["path"])):
         return original(row, side)
     is_wanted = min(side, max(row["width"], row["height"])) > STAND_IN_SIDE and not row["stretch"]
-    content = is_wanted and dataset_bytes(row["path"], row["content_hash"])
-    return read(content, side) if content else _thumbnail(row)
+    if is_wanted and is_blob(row["modified_ns"]):
+        with suppress(ImageError):
+            return original(row, side)
+    return _thumbnail(row)
 
 
 def _thumbnail(row: Row) -> Picture:

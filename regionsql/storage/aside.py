@@ -51,7 +51,7 @@ def set_images_aside(connection: DuckDBPyConnection, image_ids: list[int], path:
 
 def copy_aside(connection: DuckDBPyConnection, image_ids: list[int], path: str, prefix: str = "") -> dict[int, int]:
     """Gives the id of each one's copy. `prefix` is as in `copy_images`."""
-    file = {name: name for name in FILE.names} | {"path": literal(path), "missing": "true"}
+    file = {name: Layout.of(connection).name(name) for name in FILE.names} | {"path": literal(path), "missing": "true"}
     columns = ", ".join(f"{value} AS {name}" for name, value in file.items())
     first = scalar(connection, "SELECT next_image_id FROM regionsql_library")
     wanted = (

@@ -28,6 +28,7 @@ FILE = pa.schema(
         ("content_hash", pa.string()),
         ("mask_hash", pa.string()),
         ("side_hash", pa.string()),
+        ("file_version", pa.string()),
         ("missing", pa.bool_()),
     ]
 )

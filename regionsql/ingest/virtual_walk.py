@@ -1,0 +1,254 @@
+"""Finding the image files in stores and in archives."""
+
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping
+from functools import cache, cached_property
+from glob import has_magic
+from itertools import takewhile
+
+from ..errors import ImageError, one_line
+from ..pixels.virtual_sources import with_sides, with_sides_asked_for
+from ..udfs.files import archives, outer, stores
+from ..udfs.files.addresses import address_of
+from ..udfs.files.paths import INSIDE, is_archive, is_url, is_virtual, is_web, name_of, origin_of, split_member
+from ..udfs.files.stores import ANSWERS_AHEAD, CONNECTIONS, Status
+from ..udfs.files.virtual import VirtualFile
+from ..udfs.imaging.drivers import ONLY_RASTERS, driver_of
+from ..udfs.imaging.formats import SUFFIXES, looks_like_image, missing_extra
+from ..udfs.imaging.side_files import ASCII_GRID, siblings_of
+from ..udfs.names import path_to_text
+from ..work.ahead import read_ahead
+from ..work.progress import Progress
+from .exclusions import Exclusions, between, is_housekeeping
+from .files import Entry, Listing, walk
+from .shard_samples import samples_among
+
+Files = dict[str, VirtualFile]
+
+_PASSED_OVER = "archives (name them to look inside)"
+_ARCHIVES_AT_ONCE = 4
+# A link on a server may lead round in a circle.
+_DEEPEST_PAGE = 32
+# Of more named photos than these, none is thought to have a world file: each would take twenty requests.
+_FEW = 16
+
+
+def fixed_part(pattern: str) -> str:
+    """The folder that a pattern looks in. Any other path is given back."""
+    if is_web(pattern) and "?" in pattern:
+        return pattern
+    start = origin_of(pattern) or ""
+    return start + "/".join(takewhile(lambda part: not has_magic(part), pattern[len(start) :].split("/")))
+
+
+def _suffix(path: str) -> str:
+    return os.path.splitext(name_of(path))[1].lower()  # noqa: PTH122
+
+
+class _VirtualWalk:
+    def __init__(self, listing: Listing, known: Collection[str], exclusions: Exclusions, stand_alone: bool) -> None:
+        self._listing, self._known, self._exclusions, self._stand_alone = listing, known, exclusions, stand_alone
+        self._to_open: dict[str, None] = {}
+
+    def run(self, roots: list[str], progress: Progress) -> None:
+        urls = [root for root in roots if split_member(root)[1] is None and not self._is_excluded(root)]
+        progress.begin(len(urls), "URLs looked up")
+        for url, found in read_ahead(self._look_up, urls, CONNECTIONS, ANSWERS_AHEAD):
+            if len(urls) > _FEW:
+                progress.advance()
+            with self._listing.blaming(url if self._stand_alone else url.rstrip("/")):
+                self._take_url(url, found, len(urls) <= _FEW)
+        progress.close()
+        self._to_open |= dict.fromkeys(root for root in roots if split_member(root)[1] is not None)
+        self._listing.folders.update(root for root in roots if root.endswith(INSIDE))
+        self._choose_archives(self._listing.archives, bool(self._listing.entries))
+        for root, inside in read_ahead(self._look_inside, self._to_open, _ARCHIVES_AT_ONCE):
+            with self._listing.blaming(split_member(root)[0]):
+                self._take_archive(root, inside)
+
+    def _look_up(self, url: str) -> Status | Exception | None:
+        """None for what can only be a folder."""
+        if not is_web(url) and (url.endswith("/") or url == origin_of(url)):
+            return None
+        try:
+            return stores.status(address_of(url))
+        except (OSError, ImageError) as error:
+            return None if fixed_part(url) != url and not self._stand_alone else error
+
+    def _take_url(self, url: str, found: Status | Exception | None, is_few: bool) -> None:
+        stand_alone = self._stand_alone
+        if isinstance(found, Exception):
+            raise found
+        # Some tools mark a folder by an empty object of its name.
+        is_marker = found and not found.size and not is_web(url) and not stand_alone
+        if found is None or found.is_folder or is_marker:
+            if stand_alone:
+                raise ImageError("is a folder or a web page, not an image", lasting=False)
+            self._take_folder(url.rstrip("/"))
+            return
+        if is_archive(url):
+            self._listing.folders.add(url + INSIDE)
+            self._to_open[url + INSIDE] = None
+            return
+        file = VirtualFile.of(url, address_of(url), found)
+        has_no_sides = stand_alone or (_suffix(url) in (".jpg", ".jpeg", ".png") and not is_few)
+        self._listing.roots.add(url)
+        self._add(file if has_no_sides else with_sides_asked_for(file))
+
+    def _take_folder(self, url: str) -> None:
+        """Or a pattern, if no folder has that name."""
+        folder, files = url, {}
+        if fixed_part(url) == url or "*" not in url:
+            files = self._files_under(url)
+        if not files and fixed_part(url) != url:
+            files = self._files_under(folder := fixed_part(url))
+        self._listing.folders.add(folder)
+        if not self._take(files, folder, url if folder != url else None):
+            self._listing.not_found[url] = "holds no file"
+
+    def _files_under(self, folder: str) -> Files:
+        if not is_web(folder):
+            found = {f"{folder}/{name}": each for name, each in stores.files_under(address_of(folder)).items()}
+            return {path: VirtualFile.of(path, address_of(path), status) for path, status in found.items()}
+        files = {}
+        for path, status in read_ahead(self._look_up, list(self._linked(folder, 0)), CONNECTIONS, ANSWERS_AHEAD):
+            if isinstance(status, Status):
+                files[path] = VirtualFile.of(path, address_of(path), status)
+            elif status and _suffix(path) in SUFFIXES and not isinstance(status, FileNotFoundError):
+                self._listing.unreadable[path] = one_line(status)
+        return files
+
+    def _linked(self, folder: str, depth: int) -> Iterator[str]:
+        if depth > _DEEPEST_PAGE:
+            raise ImageError(f"has folders over {_DEEPEST_PAGE} deep, which may lead round in a circle", False)
+        for name in stores.links_on(address_of(folder)):
+            if not name.endswith("/"):
+                yield f"{folder}/{name}"
+            elif not self._why_barred(below := f"{folder}/{name[:-1]}"):
+                yield from self._linked(below, depth + 1)
+
+    def _look_inside(self, root: str) -> archives.Contents | Exception:
+        archive = split_member(root)[0]
+        try:
+            return archives.contents(archive, address_of(archive), outer.status(address_of(archive)))
+        except (OSError, ImageError) as error:
+            return error
+
+    def _take_archive(self, root: str, inside: archives.Contents | Exception) -> None:
+        if isinstance(inside, Exception):
+            raise inside
+        archive, name = split_member(root)
+        members = (VirtualFile.inside(archive, address_of(archive), each) for each in inside.members.values())
+        files = {each.path: each for each in members}
+        self._listing.roots.add(archive)
+        if root in files:
+            self._listing.roots.add(root)
+            self._add(with_sides(files[root], files))
+        elif not name or any(path.startswith(f"{root}/") for path in files):
+            self._take({path: each for path, each in files.items() if path.startswith(f"{root}/")}, root, None)
+        elif not self._take(files, archive + INSIDE, root) and not inside.fault:
+            self._listing.not_found[root] = "is not in its archive"
+        self._listing.samples |= samples_among([path for path in files if path in self._listing.entries], files)
+        if inside.fault:
+            raise ImageError(inside.fault, lasting=False)
+
+    def _take(self, files: Files, folder: str, pattern: str | None) -> bool:
+        """Judge all that lies in a folder. False if nothing does, or nothing matches."""
+        from fsspec.utils import glob_translate
+
+        matches = re.compile(glob_translate(pattern[len(folder) + 1 :]) if pattern else "").match
+
+        def is_wanted(path: str) -> bool:
+            return not pattern or any(matches(each[len(folder) + 1 :]) for each in between(folder, path))
+
+        # A pattern cannot match a file that has gone.
+        stored = [path for path in self._known if path.startswith(f"{folder}/") and is_wanted(path)] if pattern else []
+        barred, wanted = cache(self._why_barred), list(filter(is_wanted, files))
+        self._listing.roots |= {*stored, *wanted} if pattern else {folder}
+        count, held = len(self._listing.entries), []
+        for path in wanted:
+            if why := next(filter(None, map(barred, between(folder, path.rpartition("/")[0]))), None):
+                self._listing.skipped[why] += 1
+            elif name_of(path).startswith("."):
+                self._listing.skip(name_of(path))
+            elif self._is_excluded(path):
+                continue
+            elif is_archive(path) and split_member(path)[1] is None:
+                held.append(path)
+            else:
+                self._consider(files[path], files)
+        self._choose_archives(held, len(self._listing.entries) > count and not pattern)
+        return bool(wanted or stored)
+
+    def _is_excluded(self, path: str) -> bool:
+        if is_excluded := bool(self._exclusions) and self._exclusions.match(path):
+            self._listing.skipped["excluded"] += 1
+        return is_excluded
+
+    def _why_barred(self, folder: str) -> str | None:
+        if name_of(folder).startswith("."):
+            return "in hidden folders"
+        if is_housekeeping(folder.replace("/", os.sep)):
+            return name_of(folder)
+        return "excluded" if self._exclusions and self._exclusions.match(folder) else None
+
+    def _choose_archives(self, paths: list[str], has_loose_images: bool) -> None:
+        """Among photos an archive is mostly a backup of them. A folder of nothing else is one of shards."""
+        for path in paths:
+            if has_loose_images and path not in self._known_archives:
+                self._listing.skipped[_PASSED_OVER] += 1
+            else:
+                self._to_open[path + INSIDE] = None
+
+    @cached_property
+    def _known_archives(self) -> set[str]:
+        return {split_member(path)[0] for path in self._known if INSIDE in path}
+
+    def _consider(self, file: VirtualFile, others: Mapping[str, VirtualFile]) -> None:
+        with self._listing.blaming(file.path):
+            if self._holds_image(file := with_sides(file, others)):
+                self._add(file)
+            else:
+                self._listing.skip(file.name)
+
+    def _holds_image(self, file: VirtualFile) -> bool:
+        """Each look at a file's first bytes is a request, so few names earn one."""
+        if (suffix := _suffix(file.path)) in SUFFIXES:
+            return not missing_extra(suffix) or file.path in self._known
+        has_header = any(_suffix(each.path) == ".hdr" for each in file.sides)
+        if not file.size or not (suffix in ("", ".img", ASCII_GRID) or has_header):
+            return False
+        if file.path in self._known:
+            return True
+        head = file.first_bytes(32)
+        return looks_like_image(head) or driver_of(head, file.path, siblings_of(file)) in ONLY_RASTERS
+
+    def _add(self, file: VirtualFile) -> None:
+        self._listing.entries[file.path] = Entry.of(file)
+
+
+def as_root(path: str) -> str:
+    """A local archive as a folder, and any other path as the library writes it."""
+    if is_virtual(path):
+        return path
+    return path_to_text(path) + INSIDE * (is_archive(path) and not os.path.isdir(path))  # noqa: PTH112
+
+
+def walk_anywhere(
+    roots: list[str],
+    known: Collection[str] = (),
+    avoided: Collection[str] = (),
+    exclusions: Exclusions | None = None,
+    within: str | None = None,
+    *,
+    stand_alone: bool = False,
+    progress: Progress | None = None,
+) -> Listing:
+    """As `walk`, also for URLs and archives. The URLs of a table `stand_alone`: each is one file, with no side files."""
+    virtual = {root: as_root(root) for root in roots if is_url(root) or is_virtual(as_root(root))}
+    listing = walk([root for root in roots if root not in virtual], known, avoided, exclusions, within)
+    if virtual or listing.archives:
+        walker = _VirtualWalk(listing, known, exclusions or Exclusions({}), stand_alone)
+        walker.run(list(dict.fromkeys(virtual.values())), progress or Progress(False))
+    return listing
