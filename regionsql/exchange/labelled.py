@@ -187,7 +187,7 @@ def short_names(paths: Sequence[str]) -> list[str]:
     """From the folder that the files share. Those of two drives share none."""
     if len(origins := set(map(origin_of, paths))) == 1 and None not in origins:
         folders = [path.partition("?")[0].split("/")[:-1] for path in paths]
-        return [path.split("/", len(os.path.commonprefix(folders)))[-1] for path in paths]
+        return [path.split("/", len(os.path.commonprefix(folders)))[-1] for path in paths]  # noqa: RUF071
     files = [file for file in map(Path, paths) if file.is_absolute()]
     if len({file.anchor for file in files}) != 1:
         return list(paths)
