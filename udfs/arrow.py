@@ -71,6 +71,10 @@ OBJECT = pa.struct(
         ),
     }
 )
+XMP = pa.struct(
+    {"keywords": pa.list_(pa.string()), "rating": pa.int32()}
+    | dict.fromkeys(("caption", "creator", "city", "rights"), pa.string())
+)
 IMAGE = pa.struct(
     [
         ("width", pa.int32()),
@@ -87,6 +91,8 @@ IMAGE = pa.struct(
         ("scene_adcs", ADCS),
         ("band_names", pa.list_(pa.string())),
         ("band_files", pa.list_(pa.string())),
+        ("xmp", XMP),
+        ("xmp_stamp", pa.string()),
     ]
 )
 EDGE = pa.struct(

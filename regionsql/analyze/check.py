@@ -126,8 +126,14 @@ def _tags(connection: DuckDBPyConnection) -> Iterator[str]:
     return (tag for (tag,) in connection.execute(stray).fetchall())
 
 
+def _ratings(connection: DuckDBPyConnection) -> Iterator[int]:
+    wrong = f"SELECT image_id FROM images WHERE ({Layout.of(connection).column('xmp')}).rating NOT BETWEEN -1 AND 5 ORDER BY 1"
+    return (image_id for (image_id,) in connection.execute(wrong).fetchall())
+
+
 _SCANS: dict[str, Callable[[DuckDBPyConnection], Iterator[object]]] = {
     "tags on no image or region": _tags,
+    "images whose rating is not from -1 to 5": _ratings,
     "regions whose embedding is malformed, or of another model": partial(_embeddings, table=REGIONS, column="meaning"),
     "images whose embedding is malformed, or of another model": partial(
         _embeddings, table=IMAGES, column="scene_meaning"

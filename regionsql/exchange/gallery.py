@@ -37,7 +37,7 @@ def _captions(rows: DuckDBPyRelation) -> dict[str, bool]:
             continue
         holds_more = is_nested(kind) or str(kind) == "JSON"
         if (item := named.get(name.lower())) is None:
-            if not (holds_more or is_private_name(f"{name} {kind}")):
+            if not (holds_more or name.endswith("xmp_stamp") or is_private_name(f"{name} {kind}")):
                 found[name] = False
         elif any(map(is_private_name, {name, *item.mentioned})):
             found[name] = True

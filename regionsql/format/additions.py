@@ -42,6 +42,7 @@ _ADCS = "STRUCT(shades STRUCT(l FLOAT, u FLOAT, v FLOAT, share FLOAT)[], self DO
 _MEANING = "STRUCT(model INTEGER, vector TINYINT[], best FLOAT)"
 _TILE_FRAME = "STRUCT(id BIGINT, x BIGINT, y BIGINT, width INTEGER, height INTEGER, touching BIGINT[], nearby BIGINT[])"
 _SPECTRUM = "STRUCT(mean DOUBLE[], std DOUBLE[])"
+_XMP = "STRUCT(keywords VARCHAR[], rating INTEGER, caption VARCHAR, creator VARCHAR, city VARCHAR, rights VARCHAR)"
 _REGION = {
     "region_id": "BIGINT",
     "image_id": "BIGINT",
@@ -88,6 +89,8 @@ _LATER_COLUMNS = [
     AddedColumn("images", "band_names", "VARCHAR[]", since=3),
     AddedColumn("images", "band_files", "VARCHAR[]", since=3),
     AddedColumn("images", "file_version", "VARCHAR", since=3),
+    AddedColumn("images", "xmp", _XMP, since=3),
+    AddedColumn("images", "xmp_stamp", "VARCHAR", since=3),
 ]
 _LATER_TABLES = [
     AddedTable("ingested_folders", {"path": "VARCHAR", "exclude": "VARCHAR[]"}, since=2),

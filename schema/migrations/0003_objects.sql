@@ -15,7 +15,14 @@ COMMENT ON COLUMN images.$band_files IS 'For a tile of a stack: the files after 
 ALTER TABLE images ADD COLUMN $file_version VARCHAR;
 COMMENT ON COLUMN images.$file_version IS 'For a file by URL its ETag, and for a member of an archive its checksum or its place there. NULL for a plain file.';
 
-COMMENT ON COLUMN images.taken_at IS 'The capture time in EXIF, on the camera''s clock, or a raster''s acquisition time.';
+ALTER TABLE images ADD COLUMN $xmp STRUCT(keywords VARCHAR[], rating INTEGER, caption VARCHAR, creator VARCHAR, city VARCHAR, rights VARCHAR);
+ALTER TABLE images ADD COLUMN $xmp_stamp VARCHAR;
+COMMENT ON COLUMN images.$xmp IS 'What its XMP and IPTC say, embedded or in side files. A rating is 0 to 5, or -1 for rejected. NULL if they say none of this.';
+COMMENT ON COLUMN images.$xmp_stamp IS 'A digest of the side files that xmp was read with, and checksums that tell what they gave from what you wrote. NULL until it has been read.';
+
+COMMENT ON COLUMN images.taken_at IS 'The capture time on the camera''s clock, from EXIF, XMP or IPTC. In UTC, that of Google Takeout, or a raster''s acquisition time.';
+COMMENT ON COLUMN images.$gps_lon IS 'The longitude in degrees east, from EXIF, XMP or Google Takeout.';
+COMMENT ON COLUMN images.$gps_lat IS 'The latitude in degrees north, from EXIF, XMP or Google Takeout.';
 
 CREATE TABLE $objects (
     region_id BIGINT PRIMARY KEY,

@@ -1,9 +1,18 @@
 """The boxes that HEIF, AVIF, JPEG 2000, JPEG XL and Canon's CR3 are made of (ISO/IEC 14496-12)."""
 
 from collections.abc import Iterator
+from typing import Protocol
 
 
-def box_spans(content: memoryview) -> Iterator[tuple[bytes, int, int]]:
+class Sliceable(Protocol):
+    """Bytes in memory, or a file that reads only the slices that are taken."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, span: slice, /) -> bytes | memoryview: ...
+
+
+def box_spans(content: Sliceable) -> Iterator[tuple[bytes, int, int]]:
     """Each box's name, and where its body starts and claims to end. Stops at anything that is not a box."""
     at = 0
     while at + 8 <= len(content):

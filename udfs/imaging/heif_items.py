@@ -4,7 +4,7 @@ import struct
 from collections.abc import Iterator
 from contextlib import suppress
 
-from .boxes import boxes, find_box
+from .boxes import Sliceable, boxes, find_box
 from .signals import SRGB, Signals, from_codes
 from .video_headers import Codes, av1_codes, hevc_codes
 
@@ -45,15 +45,23 @@ def meta_boxes(content: bytes | bytearray) -> memoryview:
     return find_box(memoryview(content), b"meta")[4:]
 
 
+def _primary(meta: memoryview) -> int:
+    return int.from_bytes(find_box(meta, b"pitm")[4:])
+
+
+def _references(meta: memoryview, kind: bytes) -> Iterator[tuple[int, int]]:
+    """Each item that refers to others in this way, with the first of them."""
+    references = find_box(meta, b"iref")
+    for name, body in boxes(references[4:]):
+        if name == kind:
+            yield struct.unpack_from(">I2xI" if references[0] else ">H2xH", body)
+
+
 def _primary_properties(content: bytes) -> Iterator[tuple[int, bytes, memoryview]]:
     """Those of the primary item and then, if it is a grid, of its first tile. Alpha and gain maps have their own."""
     meta = meta_boxes(content)
-    primary = int.from_bytes(find_box(meta, b"pitm")[4:])
-    items, references = [primary], find_box(meta, b"iref")
-    for name, body in boxes(references[4:]):
-        if name == b"dimg":
-            derived, _, first = struct.unpack_from(">IHI" if references[0] else ">HHH", body)
-            items += [first] * (derived == primary)
+    primary = _primary(meta)
+    items = [primary, *(first for derived, first in _references(meta, b"dimg") if derived == primary)]
     container = find_box(meta, b"iprp")
     properties, places = list(boxes(find_box(container, b"ipco"))), _associations(find_box(container, b"ipma"))
     return ((item, *properties[place - 1]) for item in items for place in places.get(item, []) if place)
@@ -71,9 +79,23 @@ def _associations(table: memoryview) -> dict[int, list[int]]:
     return places
 
 
-def _head_of(content: bytes, wanted: int) -> bytes:
-    """The start of an item's data, by the table of locations (ISO/IEC 14496-12, section 8.11.3)."""
-    meta = meta_boxes(content)
+def _head_of(content: bytes, item: int) -> bytes:
+    holder, start, _ = next(_extents(content, meta_boxes(content), item), (content, len(content), 0))
+    return bytes(holder[start : start + _HEAD_BYTES])
+
+
+def xmp_pieces(content: Sliceable, meta: memoryview) -> Iterator[bytes]:
+    """The primary item's XMP. A gain map or a depth map has its own, which is said to describe that."""
+    primary, described, infos = _primary(meta), dict(_references(meta, b"cdsc")), find_box(meta, b"iinf")
+    for _, info in boxes(infos[8 if infos and infos[0] else 6 :]):
+        item = int.from_bytes(info[4 : 8 if info[0] > 2 else 6])
+        if b"application/rdf+xml" in bytes(info) and described.get(item, primary) == primary:
+            for holder, start, length in _extents(content, meta, item):
+                yield bytes(holder[start : start + length])
+
+
+def _extents(content: Sliceable, meta: memoryview, wanted: int) -> Iterator[tuple[Sliceable, int, int]]:
+    """What holds an item's data, where and how much of it, by the table of locations (ISO/IEC 14496-12, section 8.11.3)."""
     table, at = find_box(meta, b"iloc"), 6
     version = table[0]
     (offset_size, length_size), (base_size, index_size) = divmod(table[4], 16), divmod(table[5], 16)
@@ -89,9 +111,9 @@ def _head_of(content: bytes, wanted: int) -> bytes:
         item, method, _ = take(id_size), take(2 if version else 0), take(2)
         base, extents = take(base_size), take(2)
         if item == wanted:
-            take(index_size)
-            start = base + take(offset_size)
-            holder = find_box(meta, b"idat") if method == _IN_THE_META_BOX else content
-            return bytes(holder[start : start + _HEAD_BYTES])
+            holder: Sliceable = find_box(meta, b"idat") if method == _IN_THE_META_BOX else content
+            for _ in range(extents):
+                take(index_size)
+                yield holder, base + take(offset_size), take(length_size)
+            return
         at += extents * (index_size + offset_size + length_size)
-    return b""

@@ -46,11 +46,11 @@ def taken_at(image: Image.Image) -> datetime | None:
     for number in (ExifTags.Base.DateTimeOriginal, ExifTags.Base.DateTimeDigitized):
         if written := text(tag(image, number, ExifTags.IFD.Exif) or tag(image, number)):
             with suppress(ValueError):
-                return _parsed_time(written)
+                return parsed_time(written)
     return None
 
 
-def _parsed_time(written: str) -> datetime:
+def parsed_time(written: str) -> datetime:
     found = _DATE.match(written)
     if not found:
         return datetime.strptime(written, "%a %b %d %H:%M:%S %Y")
@@ -70,13 +70,17 @@ def gps(image: Image.Image) -> tuple[float, float] | None:
     names = ExifTags.GPS
     if field(names.GPSLongitude) is None:
         return None
-    longitude = _degrees(numbers(field(names.GPSLongitude)), text(field(names.GPSLongitudeRef)), "E", "W")
-    latitude = _degrees(numbers(field(names.GPSLatitude)), text(field(names.GPSLatitudeRef)), "N", "S")
-    is_fix = text(field(names.GPSStatus)).upper() != "V" and (longitude, latitude) != (0, 0)
-    return (longitude, latitude) if is_fix and abs(longitude) <= 180 and abs(latitude) <= 90 else None
+    longitude = degrees(numbers(field(names.GPSLongitude)), text(field(names.GPSLongitudeRef)), "E", "W")
+    latitude = degrees(numbers(field(names.GPSLatitude)), text(field(names.GPSLatitudeRef)), "N", "S")
+    return None if text(field(names.GPSStatus)).upper() == "V" else position(longitude, latitude)
 
 
-def _degrees(parts: tuple[float, ...], side: str, positive: str, negative: str) -> float:
+def position(longitude: float, latitude: float) -> tuple[float, float] | None:
+    is_fix = (longitude, latitude) != (0, 0) and abs(longitude) <= 180 and abs(latitude) <= 90
+    return (longitude, latitude) if is_fix else None
+
+
+def degrees(parts: tuple[float, ...], side: str, positive: str, negative: str) -> float:
     """From degrees, minutes and seconds; NaN if they or their side are missing."""
     if not 1 <= len(parts) <= 3 or not side.upper().startswith((positive, negative)):
         return float("nan")

@@ -1,0 +1,154 @@
+"""Reading the facts of stored photos anew, with no analysis: where their side files have changed, or they were never read."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, NamedTuple
+
+import pyarrow as pa
+from duckdb import DuckDBPyConnection
+
+from ..db.foreign_keys import foreign_keys_aside
+from ..db.statements import registered
+from ..db.transactions import transaction
+from ..format.layout import Layout
+from ..metadata.side_names import SideFile, side_files_of, split_name
+from ..storage.new_rows import as_new, update
+from ..storage.refusals import change_what_can
+from ..udfs.arrow import IMAGE
+from ..udfs.values import Row, Source
+from ..work.progress import Progress
+from .fact_stamps import COLUMNS, NO_SIDE_FILES, digest, later_columns
+from .files import Entry, Listing
+from .report import Report
+
+if TYPE_CHECKING:
+    from ..metadata.reading import Read
+
+# The threads wait for a disk or a network.
+_THREADS, _BATCH_FILES = 8, 2000
+# After a digest: a side file was damaged. It is read, and named, at each ingest until it is mended.
+_DAMAGED = "!"
+_SCHEMA = pa.schema([("image_id", pa.int64()), *(IMAGE[name] for name in COLUMNS)])
+
+
+class Reading(NamedTuple):
+    path: str
+    read: "Read"
+    # The digest of its side files, and the one that it had. That is None if it was never read.
+    side_files: str
+    before: str | None = None
+
+
+def digests(connection: DuckDBPyConnection) -> dict[str, str | None]:
+    """By path, of the files that were read with side files, or never."""
+    stamp = Layout.of(connection).name("xmp_stamp")
+    found = f"""SELECT DISTINCT path, split_part({stamp}, ' ', 1) AS _rq_digest FROM images
+        WHERE NOT missing AND _rq_digest IS DISTINCT FROM '{NO_SIDE_FILES}'"""
+    return dict(connection.execute(found).fetchall())
+
+
+class SideFacts:
+    """The side files of a listing's photos."""
+
+    def __init__(self, listing: Listing) -> None:
+        self._listing, self._sides = listing, side_files_of(listing.entries, listing.beside)
+
+    def suffixes(self) -> Counter[str]:
+        """How many there are of each kind."""
+        return Counter(split_name(path)[1] for path in {side.path for sides in self._sides.values() for side in sides})
+
+    def store(self, connection: DuckDBPyConnection, report: Report, progress: Progress, kept: set[str]) -> None:
+        """Call this once the files are stored. Those that the report has as unchanged are `kept`."""
+        entries, stored = self._listing.entries, digests(connection)
+        listed = (path for path in self._sides.keys() | stored.keys() if path in entries and path not in report.errors)
+        due = sorted((path, now) for path in listed if (now := self._digest(path)) != stored.get(path, NO_SIDE_FILES))
+        if not due:
+            return
+        progress.begin(len(due), "files read for keywords")
+        with ThreadPoolExecutor(_THREADS) as threads:
+            for start in range(0, len(due), _BATCH_FILES):
+                batch, readings = due[start : start + _BATCH_FILES], []
+                reads = threads.map(lambda each: _read(entries[each[0]].source, self._sides.get(each[0], ())), batch)
+                for (path, now), read in zip(batch, reads, strict=True):
+                    readings.append(Reading(path, read, now, stored.get(path, NO_SIDE_FILES)))
+                    progress.advance()
+                store_readings(connection, readings, report, kept)
+
+    def _digest(self, path: str) -> str:
+        """Of whole paths, since a copy starts with its original's stamp, and its side file may differ in nothing else."""
+        sides = [
+            (side, kind.name, _version(self._listing.beside.get(side))) for side, kind in self._sides.get(path, ())
+        ]
+        return digest(sides, 8) if sides else NO_SIDE_FILES
+
+
+def _version(look_up: Callable[[], object] | None) -> object:
+    try:
+        return look_up and look_up()
+    except OSError:  # Reading it will tell why.
+        return None
+
+
+def _read(source: Source, sides: Iterable[SideFile]) -> "Read":
+    from ..metadata.reading import read_embedded, with_side_files
+
+    return with_side_files(read_embedded(source), sides)
+
+
+class BlobFacts:
+    """For the unchanged blobs of a library from before these facts."""
+
+    def __init__(self, connection: DuckDBPyConnection) -> None:
+        self._connection, self._readings = connection, list[Reading]()
+        self._unread = {path for path, side_files in digests(connection).items() if side_files is None}
+
+    def look_at(self, entry: Entry) -> None:
+        if entry.path in self._unread:
+            self._readings.append(Reading(entry.path, _read(entry.source, ()), NO_SIDE_FILES))
+
+    def store(self, report: Report) -> None:
+        for start in range(0, len(self._readings), _BATCH_FILES):
+            batch = self._readings[start : start + _BATCH_FILES]
+            store_readings(self._connection, batch, report, {each.path for each in batch})
+
+
+def store_readings(connection: DuckDBPyConnection, readings: list[Reading], report: Report, kept: set[str]) -> None:
+    """A file that could not be read just now keeps what it has."""
+
+    def store(some: list[Reading]) -> None:
+        with transaction(connection):
+            changed = _write(connection, {each.path: each for each in some})
+        changed |= {each.path for each in some if each.before not in (None, each.side_files + _DAMAGED)}
+        report.updated += len(changed & kept)
+        report.unchanged -= len(changed & kept)
+
+    for path, read, *_ in readings:
+        for fault in read.faults:
+            if fault not in report.warnings.get(path, ""):  # Its analysis may have told already.
+                report.warn(path, fault)
+    for reading, reason in change_what_can([each for each in readings if each.read.is_lasting], store):
+        report.warn(reading.path, f"its keywords and other facts stay as they were, since {reason}")
+
+
+def _write(connection: DuckDBPyConnection, readings: dict[str, Reading]) -> set[str]:
+    """Gives the paths whose facts have changed."""
+    layout, rows, changed = Layout.of(connection), list[Row](), set[str]()
+    columns = ", ".join(f"{layout.name(name)} AS {name}" for name in _SCHEMA.names)
+    with registered(connection, "_rq_read", pa.table({"path": pa.array(list(readings), pa.string())})):
+        stored = connection.sql(f"SELECT path, {columns} FROM images SEMI JOIN _rq_read USING (path)").to_arrow_table()
+    for old in stored.to_pylist():
+        path, read, side_files, _ = readings[old["path"]]
+        is_damaged = bool(read.faults) and side_files != NO_SIDE_FILES
+        new = later_columns(old, read.facts, side_files + _DAMAGED * is_damaged)
+        rows += [old | new] * (old | new != old)
+        if any(new[name] != old[name] for name in COLUMNS if name != "xmp_stamp"):
+            changed.add(path)
+    if rows:
+        with (
+            foreign_keys_aside(connection) if changed else nullcontext(),
+            as_new(connection, rows, _SCHEMA, layout) as new_rows,
+        ):
+            update(connection, "images", ["image_id"], new_rows)
+    return changed

@@ -1,0 +1,1 @@
+"""What a photo says of itself in XMP, IPTC and side files, and writing keywords back."""

@@ -1,0 +1,172 @@
+"""Which side files are a photo's, by names alone. Paths are text, so they may be URLs or lie in archives."""
+
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from enum import Enum, auto
+from functools import cached_property
+from typing import NamedTuple
+
+from ..udfs.imaging.formats import RAW_SUFFIXES, SUFFIXES
+
+SIDE_SUFFIXES = (".xmp", ".json")
+# darktable's further versions of a.CR2 are a_01.CR2.xmp, and so on.
+_VERSION = re.compile(r"(.+)_\d\d(\.[^.]+)")
+
+# Takeout adds this to a photo's name, cuts the whole to so many characters, and then numbers any repeats.
+_SUPPLEMENT, _TAKEOUT_LENGTH = ".supplemental-metadata", 46
+_REPEAT = re.compile(r"(.*?)(\(\d+\))?", re.DOTALL)
+_EDITED = re.compile(
+    r"-(?:edit(?:ed|e|at|ado|ada)?|ha editado|bearbeitet|modifié|modificato|bewerkt|edytowane|redigert|redigeret|redigerad"
+    r"|muokattu|upraveno|szerkesztve|измененный|編集済み|已修改|수정됨|effects)(?=(?:\(\d+\))?$)"
+)
+# Elsewhere, a.json beside a.jpg is a data set's annotation.
+_TAKEOUT_FOLDER = re.compile("takeout|google", re.IGNORECASE)
+# Takeout splits a folder over several archives, and may part a photo from its JSON.
+_TAKEOUT_ARCHIVE = re.compile(r".*!(?=/Takeout/)")
+
+
+class Kind(Enum):
+    """In the order in which they count."""
+
+    OWN = auto()  # a.CR2.xmp, of darktable and digiKam.
+    STEM = auto()  # a.xmp, of Lightroom.
+    VERSION = auto()
+    RAWS = auto()  # a.xmp, for a JPEG that has a raw file beside it.
+    TAKEOUT = auto()
+
+
+class SideFile(NamedTuple):
+    path: str
+    kind: Kind
+
+
+def split_path(path: str) -> tuple[str, str]:
+    """The folder, with its last slash, and the name."""
+    cut = max(path.rfind("/"), path.rfind(os.sep)) + 1
+    return path[:cut], path[cut:]
+
+
+def split_name(name: str) -> tuple[str, str]:
+    """The stem, and the suffix in lower case."""
+    stem, dot, suffix = name.rpartition(".")
+    return (stem, dot + suffix.lower()) if stem else (name, "")
+
+
+def folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()
+
+
+def bears_on_side_files(name: str) -> bool:
+    """Whether it may be one, or be a photo that one belongs to."""
+    return (suffix := split_name(name)[1]) in SIDE_SUFFIXES or suffix in SUFFIXES
+
+
+def _takeout_key(base: str) -> tuple[str, str]:
+    """What is left of the photo's name in a JSON file's, and the number of a repeat."""
+    name, number = _split_repeat(base)
+    stem, dot, tail = name.rpartition(".")
+    return stem if dot and _SUPPLEMENT.startswith(dot + tail) else name, number
+
+
+def _split_repeat(stem: str) -> tuple[str, str]:
+    found = _REPEAT.fullmatch(stem) if stem.endswith(")") else None
+    return (found[1], found[2] or "") if found else (stem, "")
+
+
+def _takeout_keys(name: str) -> Iterator[tuple[str, str]]:
+    """Those that a photo's JSON may have, the likeliest first."""
+    yield name, ""
+    stem, suffix = split_name(name)
+    for each in dict.fromkeys((stem, _EDITED.sub("", stem))):
+        unnumbered, number = _split_repeat(each)
+        # The number may be a part of its own name, unless the cut has taken it.
+        readings = [(unnumbered, number), *[(each, "")] * (bool(number) and len(unnumbered) < _TAKEOUT_LENGTH)]
+        for base, repeat in readings:
+            yield (whole := base + suffix), repeat
+            if len(encoded := whole.encode()) > _TAKEOUT_LENGTH:
+                for cut in (whole[:_TAKEOUT_LENGTH], encoded[:_TAKEOUT_LENGTH].decode(errors="ignore")):
+                    yield _takeout_key(cut + repeat)
+
+
+class Folder:
+    """The files that lie together."""
+
+    def __init__(self, paths: Iterable[str]) -> None:
+        # Each XMP file's path, and its name without the suffix, under that name when folded.
+        self._xmp, self._versions = (defaultdict[str, list[tuple[str, str]]](list) for _ in range(2))
+        self._json, self._photos = defaultdict[tuple[str, str], list[str]](list), set[str]()
+        for path in sorted(paths):
+            base, suffix = split_name(name := split_path(path)[1])
+            if suffix == ".xmp":
+                self._xmp[key := folded(base)].append((path, base))
+                if version := _VERSION.fullmatch(key):
+                    self._versions[version[1] + version[2]].append((path, key))
+            elif suffix == ".json":
+                self._json[_takeout_key(folded(base))].append(path)
+            elif suffix in SUFFIXES:
+                self._photos.add(name)
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for name in self._photos:
+            found[folded(split_name(name)[0])].append(name)
+        return found
+
+    def namesakes(self, name: str) -> list[str]:
+        """The other photos that have this one's stem."""
+        return [each for each in self._by_stem.get(folded(split_name(name)[0]), ()) if each != name]
+
+    def side_files(self, photo: str) -> list[SideFile]:
+        folder, name = split_path(photo)
+        return [*(self._xmp_files(name) if self._xmp else ()), *(self._json_files(folder, name) if self._json else ())]
+
+    def _xmp_files(self, name: str) -> Iterator[SideFile]:
+        stem, suffix = split_name(name)
+        # Case does not count, unless it tells two photos apart.
+        for path, base in self._xmp.get(key := folded(name), ()):
+            if base == name or base not in self._photos:
+                yield SideFile(path, Kind.OWN)
+        for path, base in self._xmp.get(folded(stem), ()) if suffix else ():
+            others = list(map(split_name, self.namesakes(name)))
+            if base not in self._photos and (base == stem or all(base != other for other, _ in others)):
+                is_a_raws = suffix not in RAW_SUFFIXES and any(other in RAW_SUFFIXES for _, other in others)
+                yield SideFile(path, Kind.RAWS if is_a_raws else Kind.STEM)
+        for path, base in self._versions.get(key, ()):
+            if base not in map(folded, self._by_stem.get(split_name(base)[0], ())):
+                yield SideFile(path, Kind.VERSION)
+
+    def _json_files(self, folder: str, name: str) -> list[SideFile]:
+        paths = next(filter(None, map(self._json.get, _takeout_keys(key := folded(name)))), None)
+        if not paths:
+            by_stem = self._json.get(_takeout_key(stem := split_name(key)[0]), ())
+            paths = [path for path in by_stem if _TAKEOUT_FOLDER.search(folder) or not _is_named(path, f"{stem}.json")]
+        return [SideFile(path, Kind.TAKEOUT) for path in paths]
+
+
+def _is_named(path: str, name: str) -> bool:
+    return folded(split_path(path)[1]) == name
+
+
+def _place(path: str) -> str:
+    folder = split_path(path)[0]
+    return _TAKEOUT_ARCHIVE.sub("", folder) if "!/Takeout/" in folder else folder
+
+
+def side_files_of(photos: Iterable[str], others: Iterable[str]) -> dict[str, list[SideFile]]:
+    """For each of the photos that has any. `others` are the files beside them."""
+    beside, own = defaultdict(list), defaultdict(list)
+    for path in others:
+        beside[_place(path)].append(path)
+    places = {place for place, paths in beside.items() if any(path.lower().endswith(SIDE_SUFFIXES) for path in paths)}
+    for path in photos if places else ():
+        if (place := _place(path)) in places:
+            own[place].append(path)
+    found = dict[str, list[SideFile]]()
+    for place, paths in own.items():
+        folder = Folder({*paths, *beside[place]})
+        found |= {path: sides for path in paths if (sides := folder.side_files(path))}
+    return found
