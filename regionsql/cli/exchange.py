@@ -16,12 +16,14 @@ from .terminal import printable
 
 def export(
     library: LibraryPath,
-    destination: Annotated[Path, typer.Argument(help="The folder or file to write.")],
+    destination: Annotated[
+        Path, typer.Argument(help="The folder or file to write. For xmp, the photos' own folder will do.")
+    ],
     query: Annotated[str | None, typer.Option("--query", "--sql", help="SQL whose rows or regions to write.")] = None,
     form: Annotated[
         str | None,
         typer.Option(
-            "--format", help="Such as coco, yolo, masks, cutouts, copies or links. The default follows the suffix."
+            "--format", help="Such as coco, yolo, masks, cutouts, copies, links or xmp. The default follows the suffix."
         ),
     ] = None,
     layer: Annotated[str | None, typer.Option(help="Write this layer's objects, in place of a query.")] = None,

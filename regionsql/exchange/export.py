@@ -15,6 +15,7 @@ from ..storage.aside import IS_ASIDE
 from ..udfs.tables import REGIONS
 from . import coco, gallery, geotiff, originals, pictures, shapes, yolo
 from .folder import write_tables
+from .keywords import write_keywords
 from .labelled import Wishes
 from .parquet import write_parquet
 from .staging import staged
@@ -34,9 +35,9 @@ _OF_REGIONS = {
     "gallery": gallery.write_gallery,
 }
 _OF_LABELS = {"coco": coco.write_coco, "yolo": yolo.write_yolo}
-FORMATS = ("parquet", "csv", "json", *_OF_SHAPES, *_OF_REGIONS, *_OF_LABELS)
+FORMATS = ("parquet", "csv", "json", *_OF_SHAPES, *_OF_REGIONS, *_OF_LABELS, "xmp")
 _FOLDERS = ("masks", "cutouts", "copies", "links", "yolo")
-_OF_FILES = ("cutouts", "copies", "links", *_OF_LABELS)
+_OF_FILES = ("cutouts", "copies", "links", "xmp", *_OF_LABELS)
 _BY_SUFFIX = {
     ".geojson": "geojson",
     ".json": "geojson",
@@ -90,6 +91,9 @@ def export(
         _check_crs(wishes, "parquet")
         with staged(path, is_folder=True) as draft:
             write_tables(connection, draft, own_connections=2)  # The library's, and this cursor.
+    elif form == "xmp" and wishes.layer is None and not where:
+        _check_crs(wishes, form)
+        write_keywords(connection, None, path)
     else:
         if form in _OF_LABELS and wishes.layer is None:
             layer = _only_layer(connection)
@@ -168,6 +172,9 @@ def _export_rows(
     if len(names) != len(rows.columns):
         raise ArgumentError("two columns of the query have one name: give one an alias")
 
+    if form == "xmp":  # Each side file is staged by itself.
+        write_keywords(connection, rows, path)
+        return
     with staged(path, form in _FOLDERS, overwrite) as draft:
         if form == "parquet":
             write_parquet(rows, draft)
