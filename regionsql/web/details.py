@@ -15,7 +15,7 @@ OVERVIEW_SIDE = 2048
 
 def details(db: Library, image_id: int) -> Row:
     facts = f"""width, height, file_size, taken_at::VARCHAR AS taken_at, camera, crs,
-        {db.source("gps_lat")} AS latitude, {db.source("gps_lon")} AS longitude"""
+        {db.source("gps_lat")} AS latitude, {db.source("gps_lon")} AS longitude, {db.source("xmp")} AS xmp"""
     if not (rows := db.sql(f"SELECT {facts} FROM images WHERE image_id = {image_id}").to_arrow_table().to_pylist()):
         raise unknown_id(IMAGES, image_id)
     names = f"SELECT region_id, coalesce({db.source('class')}, {db.source('subject')}) FROM regions WHERE image_id = {image_id}"

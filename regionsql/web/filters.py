@@ -4,6 +4,7 @@ from datetime import date
 
 from .. import ArgumentError, Library
 from ..db.statements import literal
+from ..search.described import has_keyword, rated, says
 from ..udfs.values import Row
 
 
@@ -33,6 +34,11 @@ def conditions(db: Library, filters: Row, of_regions: bool) -> list[str]:
     found += (
         [{"hide": "NOT images.missing", "only": "images.missing"}[filters["missing"]]] if filters.get("missing") else []
     )
+    found += [
+        condition(db.source("xmp"), str(filters[name]))
+        for name, condition in (("says", says), ("keyword", has_keyword), ("rating", rated))
+        if filters.get(name) not in (None, "")
+    ]
     if filters.get("tag"):
         tagged = f"FROM {db.source('region_tags')} WHERE tag = {literal(str(filters['tag']))}"
         if of_regions:

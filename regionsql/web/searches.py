@@ -10,6 +10,7 @@ from ..db.ids import only
 from ..db.statements import literal, scalar
 from ..format.layout import Layout
 from ..search.arguments import whole_number
+from ..search.described import says
 from ..udfs.tables import IMAGES, REGIONS, Table
 from ..udfs.values import Row
 from . import filters
@@ -84,20 +85,28 @@ class Views:
         cards = [{"image_id": image_id} for image_id, _ in self._db.execute(sql).fetchall()]
         return {"sql": sql, "cards": cards, "pages": max(1, -(-scalar(self._db, f"SELECT count(*) {rows}") // PAGE))}
 
+    def _has_any(self, condition: str) -> bool:
+        return scalar(self._db, f"SELECT EXISTS (FROM images WHERE {condition})")
+
     def find(self) -> Row:
-        """Text that could be several things is a colour, or else what looks like a file's name, or else words."""
+        """Text that could be several things is a colour, or else what looks like a file's name, or else what a photo says of
+        itself, or else words.
+        """
         text = str(self._ask["q"]).strip()
         colors, by_name = [each.strip() for each in text.split(",")], filters.contains("path", text)
-        readings = ["words"] * ("model" in self._db.info()) + ["name"]
-        if re.search(r"[\d./\\_]", text) and scalar(self._db, f"SELECT EXISTS (FROM images WHERE {by_name})"):
-            readings.reverse()
+        listings = {"name": by_name}
+        with suppress(ArgumentError):
+            if self._has_any(said := says(self._db.source("xmp"), text)):
+                listings["said"] = said
+        readings = ["said"] * ("said" in listings) + ["words"] * ("model" in self._db.info())
+        readings.insert(0 if re.search(r"[\d./\\_]", text) and self._has_any(by_name) else len(readings), "name")
         with suppress(ArgumentError):
             self._db.palette(colors)
             readings.insert(len(readings) if text.isdecimal() else 0, "color")
         reading = self._ask["as"] if self._ask.get("as") in readings else readings[0]
         found = (
-            self.browse(by_name)
-            if reading == "name"
+            self.browse(listings[reading])
+            if reading in listings
             else self._by_regions(colors if reading == "color" else Text(text), {})
         )
         return found | {"reading": reading, "readings": readings}

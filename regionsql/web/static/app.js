@@ -100,7 +100,7 @@ async function describeLibrary() {
   Object.assign(CUE_NAMES, info.titles);
   fill(document.querySelector("#library"), `${info.name} · ${counted(info.images, "image")} · ${counted(info.regions, "region")}`);
   fill(document.querySelector("#tags"), info.tags.map((tag) => h("option", { value: tag })));
-  box.placeholder = info.isEmbedded ? "Words, a colour, or a file's name" : "A colour, or a file's name";
+  box.placeholder = info.isEmbedded ? "Words, a keyword, a colour, or a file's name" : "A keyword, a colour, or a file's name";
   document.querySelector("#find-hint").hidden = info.isEmbedded;
 }
 

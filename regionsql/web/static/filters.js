@@ -3,14 +3,16 @@
 import { button, fill, h } from "./dom.js";
 
 const details = document.querySelector("#filters");
-const MISSING = { "": "show", hide: "hide", only: "only those" };
+const MISSING = new Map([["", "show"], ["hide", "hide"], ["only", "only those"]]);
+const RATINGS = new Map([["", "any"], ["0", "not rejected"], ["1", "1 star or more"], ...["2", "3", "4"].map((stars) => [stars, `${stars} stars or more`]), ["5", "5 stars"], ["-1", "rejected"]]);
 
 export function drawFilters(state, page) {
   const filters = { ...state.filters }, summary = h("summary");
 
   function describe() {
-    const names = { folder: "in", from: "from", to: "to", tag: "tagged", missing: "missing files:" };
-    const set = Object.entries(filters).map(([name, value]) => (name === "one" ? "one for each image" : `${names[name]} ${value}`));
+    const names = { folder: "in", from: "from", to: "to", tag: "tagged", keyword: "keyword", says: "says", missing: "missing files:" };
+    const worded = { one: "one for each image", rating: RATINGS.get(String(filters.rating)) };
+    const set = Object.entries(filters).map(([name, value]) => worded[name] ?? `${names[name]} ${value}`);
     fill(summary, "Filters", set.length > 0 && h("span", { class: "active" }, set.join(", ")));
   }
 
@@ -28,7 +30,8 @@ export function drawFilters(state, page) {
   }
 
   const field = (label, name, attributes) => h("label", {}, label, h("input", { value: filters[name], onchange: ({ target }) => set(name, target.value.trim()), ...attributes }));
-  const options = Object.entries(MISSING).map(([value, text]) => h("option", { value, selected: value === (filters.missing ?? "") }, text));
+  const options = (name, texts) => [...texts].map(([value, text]) => h("option", { value, selected: value === String(filters[name] ?? "") }, text));
+  const choice = (label, name, texts) => h("label", {}, label, h("select", { onchange: ({ target }) => set(name, target.value) }, options(name, texts)));
   describe();
   details.open &&= innerWidth > 760; // On a phone they would push the results off the screen.
   details.hidden = state.view === "sql";
@@ -42,7 +45,10 @@ export function drawFilters(state, page) {
       field("Taken from", "from", { type: "date" }),
       field("Taken to", "to", { type: "date" }),
       field("Tagged", "tag", { type: "text", list: "tags" }),
-      h("label", {}, "Missing files", h("select", { onchange: ({ target }) => set("missing", target.value) }, options)),
+      field("Keyword", "keyword", { type: "text" }),
+      field("Says", "says", { type: "text", placeholder: "caption, creator, city…" }),
+      choice("Rating", "rating", RATINGS),
+      choice("Missing files", "missing", MISSING),
       h("label", { class: "row" }, h("input", { type: "checkbox", checked: Boolean(filters.one), onchange: ({ target }) => set("one", target.checked) }), "One for each image"),
       button("Clear", clear),
     ),

@@ -1,6 +1,6 @@
 // The large view of a result: the original, or its whole raster, with pan and zoom, and all that is known of it.
 
-import { boxStyle, button, clamp, copyButton, fill, h, hint, isShortcut, keepingFocus, row, section, shadeStrip, shareText } from "./dom.js";
+import { boxStyle, button, clamp, copyButton, counted, fill, h, hint, isShortcut, keepingFocus, row, section, shadeStrip, shareText } from "./dom.js";
 import { fileName, matchedRegions, picture, still } from "./picture.js";
 import { go, request } from "./state.js";
 
@@ -68,11 +68,18 @@ function raster({ width, height, tiles }, reply, card) {
 
 function factList({ facts, surface, tags }) {
   const { width, height } = surface ?? facts;
+  const { keywords, rating, caption, creator, city, rights } = facts.xmp ?? {};
   const listed = {
+    Caption: caption,
+    Keywords: keywords?.join(", "),
+    Rating: rating < 0 ? "rejected" : rating > 0 && counted(rating, "star"),
+    Creator: creator,
+    Rights: rights,
     Size: `${width} × ${height} pixels`,
     File: `${Math.ceil(facts.file_size / 1000).toLocaleString("en")} kB`,
     Taken: facts.taken_at,
     Camera: facts.camera,
+    City: city,
     Place: facts.latitude != null && `${facts.latitude.toFixed(5)}, ${facts.longitude.toFixed(5)}`,
     Map: facts.crs?.slice(0, 60),
     Tags: tags.filter(([region]) => region === null).map(([, tag]) => tag).join(", "),
