@@ -315,11 +315,12 @@ def test_the_commands_search(described):
 def test_the_page(described, context):
     with serving(described) as address:
         (page := context.new_page()).goto(address)
+        shows(page, [1, 2, 3, 4, 5], "image")
         page.get_by_role("searchbox").fill("lake")
         page.keyboard.press("Enter")
         expect(page.get_by_role("heading", name="Photos that say “lake”")).to_be_visible()
         shows(page, [1, 3], "image")
-        page.locator(".card").first.get_by_text("View", exact=True).click()
+        click(page, "View 0.jpg")
         for text in ("Boats & <b>swans", "Lake, Places, Schweiz", "4 stars", "Ana Ruiz; Bo Li", "Zürich", "© Ana"):
             expect(page.locator("#viewer dl")).to_contain_text(text)
         click(page, "Close")

@@ -71,7 +71,7 @@ def _tags(connection: DuckDBPyConnection, rows: DuckDBPyRelation | None) -> dict
         found = rows.project(f"{regions_or_image(rows)}, {given}::VARCHAR[]").fetchall()
         owners = dict(look_up(connection, "image_id", {each for ids, *_ in found for each in ids}))
         for region_ids, image_id, own in found:
-            for each in {image_id, *map(owners.get, region_ids)} - {None}:
+            for each in {image_id, *(owners[each] for each in region_ids)} - {None}:
                 tags[each].update(filter(None, own or ()))
         if "tag" in kinds:
             return tags

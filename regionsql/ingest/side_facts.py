@@ -10,7 +10,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..db.foreign_keys import foreign_keys_aside
-from ..db.statements import registered
+from ..db.statements import literal, registered
 from ..db.transactions import transaction
 from ..format.layout import Layout
 from ..metadata.side_names import SideFile, side_files_of, split_name
@@ -41,11 +41,11 @@ class Reading(NamedTuple):
     before: str | None = None
 
 
-def digests(connection: DuckDBPyConnection) -> dict[str, str | None]:
-    """By path, of the files that were read with side files, or never."""
+def _digests(connection: DuckDBPyConnection, chosen: str) -> dict[str, str | None]:
+    """By path, of the chosen files that were read with side files, or never."""
     stamp = Layout.of(connection).name("xmp_stamp")
     found = f"""SELECT DISTINCT path, split_part({stamp}, ' ', 1) AS _rq_digest FROM images
-        WHERE NOT missing AND _rq_digest IS DISTINCT FROM '{NO_SIDE_FILES}'"""
+        WHERE _rq_digest IS DISTINCT FROM '{NO_SIDE_FILES}' AND {chosen}"""
     return dict(connection.execute(found).fetchall())
 
 
@@ -61,7 +61,10 @@ class SideFacts:
 
     def store(self, connection: DuckDBPyConnection, report: Report, progress: Progress, kept: set[str]) -> None:
         """Call this once the files are stored. Those that the report has as unchanged are `kept`."""
-        entries, stored = self._listing.entries, digests(connection)
+        entries = self._listing.entries
+        stored = _digests(
+            connection, f"path BETWEEN {literal(min(entries, default=''))} AND {literal(max(entries, default=''))}"
+        )
         listed = (path for path in self._sides.keys() | stored.keys() if path in entries and path not in report.errors)
         due = sorted((path, now) for path in listed if (now := self._digest(path)) != stored.get(path, NO_SIDE_FILES))
         if not due:
@@ -102,7 +105,7 @@ class BlobFacts:
 
     def __init__(self, connection: DuckDBPyConnection) -> None:
         self._connection, self._readings = connection, list[Reading]()
-        self._unread = {path for path, side_files in digests(connection).items() if side_files is None}
+        self._unread = _digests(connection, "_rq_digest IS NULL")
 
     def look_at(self, entry: Entry) -> None:
         if entry.path in self._unread:

@@ -4,14 +4,14 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
 from ..udfs.imaging.formats import RAW_SUFFIXES, SUFFIXES
 
-SIDE_SUFFIXES = (".xmp", ".json")
+_SIDE_SUFFIXES = (".xmp", ".json")
 # darktable's further versions of a.CR2 are a_01.CR2.xmp, and so on.
 _VERSION = re.compile(r"(.+)_\d\d(\.[^.]+)")
 
@@ -24,6 +24,7 @@ _EDITED = re.compile(
 )
 # Elsewhere, a.json beside a.jpg is a data set's annotation.
 _TAKEOUT_FOLDER = re.compile("takeout|google", re.IGNORECASE)
+_BARE_JSON = re.compile(rf"[ -\-/-~]{{0,{_TAKEOUT_LENGTH - 1}}}\.json")  # Short, in ASCII, and with no other dot.
 # Takeout splits a folder over several archives, and may part a photo from its JSON.
 _TAKEOUT_ARCHIVE = re.compile(r".*!(?=/Takeout/)")
 
@@ -59,9 +60,12 @@ def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).casefold()
 
 
-def bears_on_side_files(name: str) -> bool:
-    """Whether it may be one, or be a photo that one belongs to."""
-    return (suffix := split_name(name)[1]) in SIDE_SUFFIXES or suffix in SUFFIXES
+def bearing_on_side_files(paths: Collection[str]) -> list[str]:
+    """Of one folder's files: those that may be side files, and the photos that these may belong to. None if there is no such side file."""
+    sides = [path for path in paths if path[-5:].lower().endswith(_SIDE_SUFFIXES)]
+    if sides and not _TAKEOUT_FOLDER.search(folder := split_path(sides[0])[0]):
+        sides = [path for path in sides if not _BARE_JSON.fullmatch(path, len(folder))]
+    return [*sides, *(path for path in paths if split_name(path)[1] in SUFFIXES)] if sides else []
 
 
 def _takeout_key(base: str) -> tuple[str, str]:
@@ -157,13 +161,12 @@ def _place(path: str) -> str:
 
 
 def side_files_of(photos: Iterable[str], others: Iterable[str]) -> dict[str, list[SideFile]]:
-    """For each of the photos that has any. `others` are the files beside them."""
+    """For each of the photos that has any. `others` are the files that bear on that."""
     beside, own = defaultdict(list), defaultdict(list)
     for path in others:
         beside[_place(path)].append(path)
-    places = {place for place, paths in beside.items() if any(path.lower().endswith(SIDE_SUFFIXES) for path in paths)}
-    for path in photos if places else ():
-        if (place := _place(path)) in places:
+    for path in photos if beside else ():
+        if (place := _place(path)) in beside:
             own[place].append(path)
     found = dict[str, list[SideFile]]()
     for place, paths in own.items():

@@ -46,7 +46,7 @@ export function drawFilters(state, page) {
       field("Taken to", "to", { type: "date" }),
       field("Tagged", "tag", { type: "text", list: "tags" }),
       field("Keyword", "keyword", { type: "text" }),
-      field("Says", "says", { type: "text", placeholder: "caption, creator, city…" }),
+      field("Says", "says", { type: "text", placeholder: "caption, city…" }),
       choice("Rating", "rating", RATINGS),
       choice("Missing files", "missing", MISSING),
       h("label", { class: "row" }, h("input", { type: "checkbox", checked: Boolean(filters.one), onchange: ({ target }) => set("one", target.checked) }), "One for each image"),
