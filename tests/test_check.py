@@ -4,6 +4,7 @@ from helpers import cli
 from regionsql.analyze.check import _SCANS, INVARIANTS
 
 DAMAGE = {
+    "images whose rating is not from -1 to 5": "UPDATE images SET xmp = {'rating': 7} WHERE image_id = 1",
     "regions of no image": "DELETE FROM images WHERE image_id = 1",
     "previews of no image": "DELETE FROM images WHERE image_id = 1",
     "images with no region": "DELETE FROM regions WHERE image_id = 2",
