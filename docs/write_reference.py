@@ -19,7 +19,8 @@ from regionsql.udfs.functions import FUNCTIONS, Function
 PARAMETERS = runpy.run_path(str(Path(__file__).with_name("parameters.py")))
 TABLES = (
     "images", "regions", "shades", "edges", "objects", "object_layers", "layer_images", "region_tags", "previews",
-    "ingest_errors", "ingest_settings", "ingested_folders", "former_paths", "phrases", "meaning_model", "regionsql_library",
+    "ingest_errors", "ingest_settings", "ingested_folders", "ingested_sources", "former_paths",
+    "phrases", "meaning_model", "regionsql_library",
 )  # fmt: skip
 INTRODUCTION = """<!-- Written by docs/write_reference.py. Change udfs/functions.py or the COMMENTs in schema/. -->
 

@@ -11,6 +11,7 @@ import regionsql
 
 from ..errors import ArgumentError
 from .area import Area
+from .described import Described, Keywords, Rating, Says, photos_sql, said_instead
 from .options import LibraryPath, OutputFormat, ShapesCrs, ShapesLayer
 from .output import print_rows
 from .query import png_path
@@ -99,6 +100,9 @@ def search(
     shapes_layer: ShapesLayer = None,
     k: Annotated[int, typer.Option("-k", "--limit", help="How many results.")] = 20,
     where: Annotated[str | None, typer.Option(help="An SQL condition on the results.")] = None,
+    says: Says = None,
+    keyword: Keywords = None,
+    rating: Rating = None,
     part_where: Annotated[
         list[str] | None, typer.Option(help="NAME: CONDITION, in SQL, for one part, as in 'sky: area > 0.3'.")
     ] = None,
@@ -112,8 +116,12 @@ def search(
     **weights: float | None,
 ) -> None:
     """Find regions or objects like a query, images like a scene, or images that hold several regions."""
-    if [query is not None or text is not None, scene is not None, bool(want)].count(True) != 1:
-        raise ArgumentError("give one of: a query or --text, --scene, or --want")
+    described = Described(says, keyword, rating)
+    kinds = [query is not None or text is not None, scene is not None, bool(want)].count(True)
+    if kinds > 1 or not (kinds or described.is_asked):
+        raise ArgumentError(
+            "give one of: a query or --text, --scene, or --want. Or give --says, --keyword or --rating alone"
+        )
     file, closeness = _file_and_number(within or [])
     area = Area(file, shapes_crs, shapes_layer)
     of_regions, of_scenes = regionsql.weights(), regionsql.weights("images")
@@ -130,6 +138,17 @@ def search(
         "max_centroid_dist": max_centroid_dist,
     }
     with regionsql.connect(library, read_only=True) as db:
+        where = described.where(db, where)
+        is_plain = not (scene or want or objects or layer or like or unlike or sheet)
+        if (words := said_instead(db, text, query) if kinds and is_plain else None) or not kinds:
+            others = {"like": like, "unlike": unlike, "objects": objects or None, "layer": layer, "sheet": sheet}
+            _refuse("a list of photos", **others, **looks, **for_regions, **for_scenes, **for_compositions)
+            sql = photos_sql(db, area.where(db, Described(words).where(db, where), of_images=True), k)
+            if print_sql:
+                print(f"{sql};")
+            else:
+                print_rows(db.sql(sql), form)
+            return
         keep_blas_from_numba()
         where = where if want else area.where(db, where, of_images=scene is not None)
         given = (None if text is None else f"text:{text}", query, scene, *(like or ()))

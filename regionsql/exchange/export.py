@@ -13,7 +13,7 @@ from ..format.layout import Layout
 from ..objects.layers import known_layer, layers
 from ..storage.aside import IS_ASIDE
 from ..udfs.tables import REGIONS
-from . import coco, gallery, geotiff, originals, pictures, shapes, yolo
+from . import coco, copies, gallery, geotiff, pictures, shapes, yolo
 from .folder import write_tables
 from .keywords import write_keywords
 from .labelled import Wishes
@@ -30,8 +30,8 @@ _OF_REGIONS = {
     "geotiff": geotiff.write_geotiff,
     "masks": pictures.write_masks,
     "cutouts": pictures.write_cutouts,
-    "copies": originals.write_copies,
-    "links": originals.write_links,
+    "copies": copies.write_copies,
+    "links": copies.write_links,
     "gallery": gallery.write_gallery,
 }
 _OF_LABELS = {"coco": coco.write_coco, "yolo": yolo.write_yolo}

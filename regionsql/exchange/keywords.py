@@ -38,7 +38,6 @@ class _Tagged(NamedTuple):
     original: Original
     tags: list[Keyword]
     # Unlike a blob, a URL or a member of an archive.
-    is_plain_file: bool
     stored: Facts
 
 
@@ -86,15 +85,15 @@ def _is_plain_file(layout: Layout) -> str:
 
 def _tagged(connection: DuckDBPyConnection, tags: dict[int, set[str]]) -> Iterator[_Tagged]:
     layout = Layout.of(connection)
-    known = f"SELECT image_id, {_is_plain_file(layout)}, {layout.column('xmp')} FROM images WHERE {among('image_id', sorted(tags))}"
-    rows = {image_id: rest for image_id, *rest in connection.execute(known).fetchall()}
+    known = f"SELECT image_id, {layout.column('xmp')} FROM images WHERE {among('image_id', sorted(tags))}"
+    rows = dict(connection.execute(known).fetchall())
     for original in originals(connection, tags):
-        is_plain_file, xmp = rows[original.image_ids[0]]
+        xmp = rows[original.image_ids[0]]
         stored = (
             Facts(**xmp | {"keywords": tuple((each,) for each in xmp["keywords"] or () if each)}) if xmp else Facts()
         )
         if own := sorted({keyword(tag) for each in original.image_ids for tag in tags[each]} - {()}):
-            yield _Tagged(original, own, is_plain_file, stored)
+            yield _Tagged(original, own, stored)
 
 
 def _listed(folder: Path) -> dict[str, Path]:
@@ -115,14 +114,14 @@ class _Writer:
         """Where the photo lies, or would if the destination were a copy of the library's folders."""
         path = photo.original.path
         parts = path.removeprefix(self._root).replace(os.sep, "/").split("/")
-        if photo.is_plain_file and ".." in Path(path).parts:  # Ingest stores no such path.
+        if photo.original.is_plain and ".." in Path(path).parts:  # Ingest stores no such path.
             raise ImageError(f"{path} leads out of its folder")
         if self._is_beside:
-            if not (photo.is_plain_file and path.startswith(self._prefix)):
-                advice = "a folder that holds it" if photo.is_plain_file else "a new folder"
+            if not (photo.original.is_plain and path.startswith(self._prefix)):
+                advice = "a folder that holds it" if photo.original.is_plain else "a new folder"
                 raise ImageError(f"{path} is not a file in {self._folder}: export to {advice}, or choose by a query")
             return Path(text_to_path(path))
-        if photo.is_plain_file and os.name != "nt":  # There, a drive's colon must go.
+        if photo.original.is_plain and os.name != "nt":  # There, a drive's colon must go.
             return self._folder.joinpath(*map(text_to_path, parts))
         return self._folder.joinpath(*(_UNSAFE.sub(lambda sign: f"%{ord(sign[0]):02X}", part) for part in parts))
 
@@ -134,19 +133,19 @@ class _Writer:
 
     def write(self, photo: _Tagged) -> None:
         place = self._place(photo)
-        home = photo.original.verified() if photo.is_plain_file else place
+        home = photo.original.file if photo.original.is_plain else place
+        if photo.original.is_plain:
+            photo.original.verified()
         (folder, files), name = self._around(home.parent, place.parent), path_to_text(place.name)
         sides = [side for side in folder.side_files(name) if side.kind in (Kind.OWN, Kind.STEM)]
 
         @cache
         def known() -> Facts:
-            if not photo.is_plain_file:
+            if not photo.original.is_plain:
                 return photo.stored
             if not (embedded := read_embedded(home)).is_lasting:
                 raise ImageError(f"{home}: {embedded.faults[0]}")
-            return with_side_files(
-                embedded, [side._replace(path=path_to_text(files[side.path])) for side in sides]
-            ).facts
+            return with_side_files(embedded, sides, files).facts
 
         contents = dict[str, bytes]()
         for each in _names(folder, name, dict(sides)):
@@ -176,7 +175,7 @@ def _names(folder: Folder, photo: str, sides: dict[str, Kind]) -> list[str]:
 def _content(file: Path) -> bytes:
     if file.is_symlink() and not (file.exists() and file.resolve().suffix.lower() == ".xmp"):
         raise ImageError("is a link to no XMP file")
-    return content_of(path_to_text(file))
+    return content_of(file)
 
 
 def _replace(file: Path, content: bytes, model: Path | None) -> None:

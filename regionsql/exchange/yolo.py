@@ -14,8 +14,9 @@ from ..errors import ArgumentError
 from ..udfs.imaging.drivers import ONLY_RASTERS
 from ..udfs.imaging.opening import driver_at
 from ..udfs.names import text_to_path
+from .copies import write_copy
 from .labelled import File, Label, Labelled, Wishes, short_names
-from .originals import Original, fit_name, whole_picture, write_copy
+from .originals import Original, fit_name, whole_picture
 from .polygons import one_polygon, rings_of
 
 # A trainer passes over other files, or may not read them as we do.

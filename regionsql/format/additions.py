@@ -98,6 +98,7 @@ _LATER_TABLES = [
     AddedTable("meaning_model", {"model": "INTEGER", "name": "VARCHAR"}, since=2),
     AddedTable("phrases", {"text": "VARCHAR", "vector": "TINYINT[]", "in_vocabulary": "BOOLEAN"}, since=2),
     AddedTable("region_tags", {"image_id": "BIGINT", "region_id": "BIGINT", "tag": "VARCHAR"}, since=2),
+    AddedTable("ingested_sources", {"source": "VARCHAR", "is_whole": "BOOLEAN"}, since=3),
     AddedTable("objects", _REGION | {each.name: sql_type(each.type) for each in OBJECT}, since=3),
     AddedTable("object_layers", _LAYER, since=3),
     AddedTable("layer_images", _COVERED, since=3),

@@ -5,7 +5,7 @@ import os
 import stat
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import takewhile
@@ -17,6 +17,7 @@ import numpy as np
 
 from ..annotations.objects import Objects
 from ..errors import ImageError
+from ..metadata.side_names import bearing_on_side_files
 from ..pixels.identity import hash_file
 from ..storage.blobs import is_blob
 from ..udfs.files.addresses import remember
@@ -32,8 +33,8 @@ from ..udfs.values import Source
 from .absence import Absences
 from .exclusions import Exclusions, between, is_housekeeping
 
-# GDAL's side files start as a raster does. Closing a database would drop our own lock on it.
-_NEVER_OPENED = frozenset({".ovr", ".msk", ".aux", ".rrd", ".duckdb", ".db", ".wal"})
+# GDAL's side files start as a raster does. Closing a database would drop our own lock on it. XMP files are many.
+_NEVER_OPENED = frozenset({".xmp", ".ovr", ".msk", ".aux", ".rrd", ".duckdb", ".db", ".wal"})
 _DATABASE_PAGE = 4096
 
 # What decides a file's rows: its hash, its mask's and its side files'.
@@ -136,16 +137,21 @@ def _on_disk(given: Path) -> list[str]:
     ]
 
 
+def _patterns(sources: Iterable[str | os.PathLike[str]]) -> Iterator[tuple[str, Path]]:
+    """For each local source that is not there: the folder that it looks in, and the rest of it."""
+    for path in (Path(source).expanduser() for source in _spelt_out(sources) if not is_virtual(source)):
+        if not os.path.lexists(path) and (glob.has_magic(str(path)) or not is_archive(str(path))):
+            folder = Path(*takewhile(lambda part: glob.escape(part) == part, path.parts))
+            yield os.path.realpath(folder), path.relative_to(folder)
+
+
 def pattern_folders(sources: Iterable[str | os.PathLike[str]]) -> list[str]:
-    """For each source that is a pattern: the folder that it looks in."""
-    local = (Path(source).expanduser() for source in _spelt_out(sources) if not is_virtual(source))
-    patterns = [
-        path
-        for path in local
-        if not os.path.lexists(path) and not (is_archive(str(path)) and not glob.has_magic(str(path)))
-    ]
-    folders = (Path(*takewhile(lambda part: glob.escape(part) == part, path.parts)) for path in patterns)
-    return list(map(os.path.realpath, folders))
+    return [folder for folder, _ in _patterns(sources)]
+
+
+def local_patterns(sources: Iterable[str | os.PathLike[str]]) -> list[str]:
+    """As they hold from any directory."""
+    return [path_to_text(Path(glob.escape(folder), rest)) for folder, rest in _patterns(sources) if rest.parts]
 
 
 @dataclass
@@ -166,6 +172,10 @@ class Listing:
     not_found: dict[str, str] = field(default_factory=dict)
     # For an image in a shard: its sample's other files, by their suffixes.
     samples: dict[str, dict[str, VirtualFile]] = field(default_factory=dict)
+    # The side files and unlisted photos that lie beside the entries, each with what to open.
+    beside: dict[str, str | VirtualFile] = field(default_factory=dict)
+    # The URLs that no listing has shown with all that lies beside them.
+    lone: set[str] = field(default_factory=set)
     absences: Absences = field(default_factory=Absences)
 
     @contextmanager
@@ -190,6 +200,12 @@ class Listing:
         """`siblings` is None where there are known to be no side files."""
         text, sides = path_to_text(path), side_hash(path, siblings) if siblings else None
         self.entries[text] = Entry(text, status.st_size, status.st_mtime_ns, side_hash=sides)
+
+    def note_beside(self, paths: Collection[str]) -> None:
+        """`paths` are all that one folder holds."""
+        for path in bearing_on_side_files(paths):
+            if path not in self.entries:
+                self.beside[path_to_text(path)] = path
 
     def skip(self, path: str) -> None:
         suffix = path_to_text(Path(path).suffix.lower())
@@ -226,6 +242,9 @@ class _Walk:
                 continue
             except OSError as error:
                 self.listing.unreadable[path_to_text(path)] = error.strerror or str(error)
+        for folder in {Path(root).parent for root in roots if path_to_text(root) in self.listing.entries}:
+            with suppress(OSError), os.scandir(folder) as found:
+                self.listing.note_beside([child.path for child in found])
         return self.listing
 
     def passes_over(self, path: str, is_folder: bool) -> bool:
@@ -239,7 +258,7 @@ class _Walk:
 
     def _scan(self, folder: str) -> list[str]:
         """List one folder's images, and give its subfolders."""
-        listing, folders = self.listing, []
+        listing, folders, listed_before = self.listing, [], len(self.listing.entries)
         with os.scandir(folder) as found:
             children = sorted(found, key=lambda child: child.name)
         paths = {child.path for child in children}
@@ -268,6 +287,8 @@ class _Walk:
                     listing.unreadable[path_to_text(child.path)] = error.strerror or str(error)
                 else:
                     listing.skip(child.name)
+        if len(listing.entries) > listed_before:
+            listing.note_beside(paths)
         return folders
 
     def _holds_image(self, path: str, siblings: Siblings = ON_DISK) -> bool:

@@ -29,12 +29,23 @@ def is_within(path: str, folder: str) -> bool:
 
 
 class Folders:
-    """The table `ingested_folders`. Paths are as the library writes them."""
+    """The tables `ingested_folders` and `ingested_sources`. Paths are as the library writes them."""
 
     def __init__(self, connection: DuckDBPyConnection) -> None:
         self._connection, self._table = connection, Layout.of(connection).table("ingested_folders")
         self._saved = dict(connection.execute(f"SELECT path, exclude FROM {self._table}").fetchall())
         self.patterns: dict[str, list[str]] = dict(self._saved)
+        self._sources = Layout.of(connection).table("ingested_sources")
+        # Whether each was given whole.
+        self.given: dict[str, bool] = dict(
+            connection.execute(f"SELECT source, is_whole FROM {self._sources}").fetchall()
+        )
+        self._saved_given = dict(self.given)
+
+    def note_given(self, sources: Iterable[str]) -> None:
+        """Any other folder that is new holds only some files that were named."""
+        self.given = dict.fromkeys(self.patterns.keys() - self._saved.keys(), False) | self.given
+        self.given |= dict.fromkeys(sources, True)
 
     def add(self, folders: Iterable[str], exclude: list[str] | None = None) -> None:
         for folder in folders:
@@ -45,6 +56,10 @@ class Folders:
             rows = {"path": list(self.patterns), "exclude": pa.array(self.patterns.values(), pa.list_(pa.string()))}
             upsert(self._connection, self._table, pa.table(rows), "path")
             self._saved = dict(self.patterns)
+        if self.given != self._saved_given:
+            given = pa.table({"source": list(self.given), "is_whole": list(self.given.values())})
+            upsert(self._connection, self._sources, given, "source")
+            self._saved_given = dict(self.given)
 
     def exclusions(self) -> Exclusions:
         return Exclusions(self.patterns)

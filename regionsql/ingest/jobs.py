@@ -18,6 +18,7 @@ from ..udfs.settings import Settings
 from ..udfs.values import Analysis, Corner, Source, Survey, Window
 from ..work.jobs import Failed, Work
 from .cuts import Cut, corner_of
+from .fact_stamps import first_columns
 from .files import Entry
 from .grid import Cell, Grid, cells_of
 
@@ -126,6 +127,7 @@ def _check_unchanged(source: str | os.PathLike[str], entry: Entry) -> None:
 def _analyze(job: Job, source: Source) -> Done | Measured:
     """The caller fills in the content's hash."""
     from ..annotations.drawing import draw
+    from ..metadata.reading import read_embedded
     from ..udfs.analysis import analyze
     from ..udfs.imaging.encode import STAND_IN_SIDE, encode_stand_in
     from ..udfs.imaging.reader import read
@@ -143,7 +145,10 @@ def _analyze(job: Job, source: Source) -> Done | Measured:
     analysis = analyze(picture, job.settings, drawn.values if drawn else None)
     if isinstance(source, bytes):
         analysis.previews["thumbnail"] = encode_stand_in(read(source, STAND_IN_SIDE, job.settings))
-    return _named([_as_cut(job, analysis, lambda: picture)], drawn, job.settings, warning)
+    analysis, embedded = _as_cut(job, analysis, lambda: picture), read_embedded(source)
+    if embedded.is_lasting:  # Else it counts as never read.
+        analysis.image.update(first_columns(analysis.image, embedded.facts))
+    return _named([analysis], drawn, job.settings, "; ".join(filter(None, [warning, *embedded.faults])))
 
 
 def _as_cut(job: Job, fresh: Analysis, picture: Callable[[], "Picture | None"]) -> Analysis:

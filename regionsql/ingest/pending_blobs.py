@@ -8,13 +8,14 @@ from .dataset_changes import DatasetChanges
 from .datasets import Dataset, store_other_columns
 from .files import Entry
 from .pending import Ingest, Pending
+from .side_facts import BlobFacts
 from .stored_files import stored_files
 
 
 class PendingBlobs(Pending):
     def __init__(self, ingest: Ingest, blobs: Iterator[Entry]) -> None:
         super().__init__(ingest)
-        self._blobs = blobs
+        self._blobs, self._facts = blobs, BlobFacts(self._connection)
         self._stored |= stored_files(self._connection)  # A stream's names are not known ahead.
 
     def entries(self) -> Iterator[Entry]:
@@ -32,6 +33,10 @@ class PendingBlobs(Pending):
                 yield entry
             elif entry.path not in self._report.errors:
                 self._report.unchanged += 1
+                self._facts.look_at(entry)
+
+    def finish(self) -> None:
+        self._facts.store(self._report)
 
 
 class PendingRows(PendingBlobs):
@@ -49,4 +54,5 @@ class PendingRows(PendingBlobs):
         self._report.unchanged -= self._report.moved
 
     def finish(self) -> None:
+        super().finish()
         store_other_columns(self._connection, self._datasets)

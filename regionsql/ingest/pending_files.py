@@ -3,6 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import closing
 
 from ..errors import ImageError
 from ..pixels.allowed import Allowed
@@ -18,6 +19,7 @@ from .pending import Ingest, Pending
 from .placed_photos import keep_photos
 from .relocation import Relocation
 from .shard_samples import store_samples
+from .side_facts import SideFacts
 from .sources import list_sources
 from .stacks import files_to_stack, join, keep_stacks
 from .stored_files import StoredPaths, stored_near
@@ -49,12 +51,14 @@ class PendingFiles(Pending):
         self._relocation = Relocation(
             self._connection, self._stored, self._listing, self._folders, self._writer, ingest.analyser.look_at
         )
+        self._side_facts, self._unchanged = SideFacts(self._listing), set[str]()
 
     def entries(self) -> Iterable[Entry]:
         listing, relocation, report, rescan = self._listing, self._relocation, self._report, self._ingest.rescan
         if rescan:
             refuse_partial_change(self._connection, self._writer.settings, listing.entries)
         self._folders.save()
+        listing.skipped -= self._side_facts.suffixes()
         report.skipped, report.skipped_suffixes = listing.skipped.total(), dict(listing.skipped.most_common())
         for path, reason in listing.unreadable.items():
             self._writer.fail(Entry(path, 0), Failed(reason))
@@ -70,7 +74,8 @@ class PendingFiles(Pending):
         relocation.note_vanished(changed)
 
         kept = {entry.path for entry in entries} - {entry.path for entry in changed} - report.errors.keys()
-        report.moved, report.unchanged = len(kept & relocation.arrivals), len(kept - relocation.arrivals)
+        self._unchanged = kept - relocation.arrivals
+        report.moved, report.unchanged = len(kept & relocation.arrivals), len(self._unchanged)
         if changed:
             self._find_originals(changed)
         self._ingest.progress.begin(len(changed), "files")
@@ -92,6 +97,8 @@ class PendingFiles(Pending):
 
     def finish(self) -> None:
         store_samples(self._connection, self._listing.samples, self._touched, self._report)
+        with closing(self._ingest.progress) as progress:
+            self._side_facts.store(self._connection, self._report, progress, self._unchanged)
         for path, warning in self._warnings.items():
             if path not in self._report.errors:
                 self._report.warn(path, warning)

@@ -16,6 +16,7 @@ from .blobs import is_table, read_blobs, streamed
 from .datasets import open_datasets
 from .jobs import Analysing
 from .kept_cuts import KeptCuts
+from .known_sources import known_sources
 from .masks import Masks
 from .pending import Ingest, Pending
 from .pending_blobs import PendingBlobs, PendingRows
@@ -66,6 +67,10 @@ def ingest_source(
 
 
 def _pending(ingest: Ingest, source: Any, exclude: list[str] | None, image_column: str | None, stack: bool) -> Pending:
+    if source is None:
+        if stack or image_column is not None:
+            raise ArgumentError("stack and image_column need a source")
+        return PendingFiles(ingest, known_sources(ingest.connection, ingest.report), exclude, stack)
     if is_table(source):
         if stack:
             raise ArgumentError("stack joins files, not the blobs of a relation")

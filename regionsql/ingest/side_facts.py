@@ -1,9 +1,9 @@
 """Reading the facts of stored photos anew, with no analysis: where their side files have changed, or they were never read."""
 
+import os
 from collections import Counter
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, NamedTuple
 
 import pyarrow as pa
@@ -12,12 +12,18 @@ from duckdb import DuckDBPyConnection
 from ..db.foreign_keys import foreign_keys_aside
 from ..db.statements import literal, registered
 from ..db.transactions import transaction
+from ..errors import ImageError
 from ..format.layout import Layout
-from ..metadata.side_names import SideFile, side_files_of, split_name
+from ..metadata.facts import MAX_BYTES
+from ..metadata.side_names import SideFile, may_be_parted, side_files_of, split_name
 from ..storage.new_rows import as_new, update
 from ..storage.refusals import change_what_can
 from ..udfs.arrow import IMAGE
+from ..udfs.files.paths import is_url
+from ..udfs.files.stores import CONNECTIONS
+from ..udfs.files.virtual import VirtualFile
 from ..udfs.values import Row, Source
+from ..work.ahead import read_ahead
 from ..work.progress import Progress
 from .fact_stamps import COLUMNS, NO_SIDE_FILES, digest, later_columns
 from .files import Entry, Listing
@@ -66,38 +72,59 @@ class SideFacts:
             connection, f"path BETWEEN {literal(min(entries, default=''))} AND {literal(max(entries, default=''))}"
         )
         listed = (path for path in self._sides.keys() | stored.keys() if path in entries and path not in report.errors)
-        due = sorted((path, now) for path in listed if (now := self._digest(path)) != stored.get(path, NO_SIDE_FILES))
+        due = {path: now for path in listed if self._is_due(path, now := self._digest(path), stored)}
         if not due:
             return
         progress.begin(len(due), "files read for keywords")
-        with ThreadPoolExecutor(_THREADS) as threads:
-            for start in range(0, len(due), _BATCH_FILES):
-                batch, readings = due[start : start + _BATCH_FILES], []
-                reads = threads.map(lambda each: _read(entries[each[0]].source, self._sides.get(each[0], ())), batch)
-                for (path, now), read in zip(batch, reads, strict=True):
-                    readings.append(Reading(path, read, now, stored.get(path, NO_SIDE_FILES)))
-                    progress.advance()
+        files, readings = self._listing.beside | self._read_in_order(due), list[Reading]()
+
+        def read_one(path: str) -> "Read":
+            return _read(entries[path].source, self._sides.get(path, ()), files)
+
+        # In the listing's order, which is that of an archive.
+        readers = CONNECTIONS if any(map(is_url, due)) else _THREADS
+        for path, read in read_ahead(read_one, filter(due.__contains__, entries), readers):
+            readings.append(Reading(path, read, due[path], stored.get(path, NO_SIDE_FILES)))
+            progress.advance()
+            if len(readings) == _BATCH_FILES or progress.done == len(due):
                 store_readings(connection, readings, report, kept)
+                readings = []
+
+    def _is_due(self, path: str, now: str, stored: Mapping[str, str | None]) -> bool:
+        """A side file that may lie out of this ingest's sight is not taken for removed."""
+        before = stored.get(path, NO_SIDE_FILES)
+        is_unsure = now == NO_SIDE_FILES and (path in self._listing.lone or may_be_parted(path))
+        return before is None or (now != before and not is_unsure)
+
+    def _read_in_order(self, photos: Iterable[str]) -> dict[str, VirtualFile]:
+        """The side files in compressed tar files. To fetch each beside its photo would unpack those over and over."""
+        wanted, found = {side.path for photo in photos for side in self._sides.get(photo, ())}, {}
+        for path, file in self._listing.beside.items():
+            if path in wanted and isinstance(file, VirtualFile) and file.is_streamed and file.size <= MAX_BYTES:
+                with suppress(ImageError, OSError):  # Reading it again will tell why.
+                    found[path] = file.fetched()
+        return found
 
     def _digest(self, path: str) -> str:
         """Of whole paths, since a copy starts with its original's stamp, and its side file may differ in nothing else."""
-        sides = [
-            (side, kind.name, _version(self._listing.beside.get(side))) for side, kind in self._sides.get(path, ())
-        ]
+        sides = [(side, kind.name, _version(self._listing.beside[side])) for side, kind in self._sides.get(path, ())]
         return digest(sides, 8) if sides else NO_SIDE_FILES
 
 
-def _version(look_up: Callable[[], object] | None) -> object:
+def _version(file: str | VirtualFile) -> object:
+    if isinstance(file, VirtualFile):
+        return file.size, file.checksum
     try:
-        return look_up and look_up()
+        status = os.stat(file)  # noqa: PTH116
     except OSError:  # Reading it will tell why.
         return None
+    return status.st_size, status.st_mtime_ns
 
 
-def _read(source: Source, sides: Iterable[SideFile]) -> "Read":
+def _read(source: Source, sides: Iterable[SideFile], files: Mapping[str, Source]) -> "Read":
     from ..metadata.reading import read_embedded, with_side_files
 
-    return with_side_files(read_embedded(source), sides)
+    return with_side_files(read_embedded(source), sides, files)
 
 
 class BlobFacts:
@@ -109,7 +136,7 @@ class BlobFacts:
 
     def look_at(self, entry: Entry) -> None:
         if entry.path in self._unread:
-            self._readings.append(Reading(entry.path, _read(entry.source, ()), NO_SIDE_FILES))
+            self._readings.append(Reading(entry.path, _read(entry.source, (), {}), NO_SIDE_FILES))
 
     def store(self, report: Report) -> None:
         for start in range(0, len(self._readings), _BATCH_FILES):

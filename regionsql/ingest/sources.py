@@ -14,7 +14,7 @@ from ..udfs.names import path_to_text
 from ..work.progress import Progress
 from .absence import is_gone
 from .exclusions import Exclusions, between
-from .files import Listing, pattern_folders, resolve
+from .files import Listing, local_patterns, pattern_folders, resolve
 from .folders import Folders, is_within, parent
 from .masks import Masks
 from .virtual_walk import as_root, fixed_part, walk_anywhere
@@ -72,6 +72,7 @@ def list_sources(
     folders.add(listing.folders)
     lone = (path for path in listing.roots & listing.entries.keys() if not is_virtual(path))
     folders.add([each for each in set(map(parent, lone)) if not folders.holding(each)])
+    folders.note_given(_to_repeat(sources, roots, listing))
     if masks:
         masks.tell_from_images(listing)
 
@@ -80,6 +81,17 @@ def list_sources(
         unlisted = {*stored, *failed} - listing.entries.keys()
         listing.roots |= {path for path in unlisted if path.startswith(starts) and is_gone(path)}
     return listing
+
+
+def _to_repeat(sources: list[str | os.PathLike[str]], roots: list[str], listing: Listing) -> set[str]:
+    """The folders and the patterns."""
+    patterns = [root for root in roots if is_virtual(root) and fixed_part(root) != root and root not in listing.entries]
+    # A folder's own name may look like a pattern.
+    searched = {fixed_part(each) for each in patterns if each.rstrip("/") not in listing.folders}
+    named = {as_root(root).rstrip("/") for root in roots}
+    parts = [root for root in named if split_member(root)[1] and root in listing.roots and root not in listing.entries]
+    failed = listing.unreadable.keys() | listing.not_found.keys()
+    return {*(listing.folders - (searched - named)), *parts, *patterns, *local_patterns(sources)} - failed
 
 
 def _settle_not_found(listing: Listing, stored: Collection[str], is_alone: bool) -> None:

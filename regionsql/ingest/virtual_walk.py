@@ -8,10 +8,13 @@ from glob import has_magic
 from itertools import takewhile
 
 from ..errors import ImageError, one_line
+from ..metadata.beside import Files, by_folder, files_beside
+from ..metadata.side_names import split_path
 from ..pixels.virtual_sources import with_sides, with_sides_asked_for
 from ..udfs.files import archives, outer, stores
 from ..udfs.files.addresses import address_of
 from ..udfs.files.paths import INSIDE, is_archive, is_url, is_virtual, is_web, name_of, origin_of, split_member
+from ..udfs.files.retries import Unanswered
 from ..udfs.files.stores import ANSWERS_AHEAD, CONNECTIONS, Status
 from ..udfs.files.virtual import VirtualFile
 from ..udfs.imaging.drivers import ONLY_RASTERS, driver_of
@@ -23,8 +26,6 @@ from ..work.progress import Progress
 from .exclusions import Exclusions, between, is_housekeeping
 from .files import Entry, Listing, walk
 from .shard_samples import samples_among
-
-Files = dict[str, VirtualFile]
 
 _PASSED_OVER = "archives (name them to look inside)"
 _ARCHIVES_AT_ONCE = 4
@@ -40,6 +41,11 @@ def fixed_part(pattern: str) -> str:
         return pattern
     start = origin_of(pattern) or ""
     return start + "/".join(takewhile(lambda part: not has_magic(part), pattern[len(start) :].split("/")))
+
+
+def _stem(path: str) -> str:
+    folder, name = split_path(path)
+    return folder + name.partition(".")[0]
 
 
 def _suffix(path: str) -> str:
@@ -94,6 +100,9 @@ class _VirtualWalk:
         file = VirtualFile.of(url, address_of(url), found)
         has_no_sides = stand_alone or (_suffix(url) in (".jpg", ".jpeg", ".png") and not is_few)
         self._listing.roots.add(url)
+        self._listing.lone.add(url)
+        if is_few and not stand_alone:
+            self._listing.beside |= files_beside(file)
         self._add(file if has_no_sides else with_sides_asked_for(file))
 
     def _take_folder(self, url: str) -> None:
@@ -104,6 +113,7 @@ class _VirtualWalk:
         if not files and fixed_part(url) != url:
             files = self._files_under(folder := fixed_part(url))
         self._listing.folders.add(folder)
+        self._note_beside(files)
         if not self._take(files, folder, url if folder != url else None):
             self._listing.not_found[url] = "holds no file"
 
@@ -111,13 +121,19 @@ class _VirtualWalk:
         if not is_web(folder):
             found = {f"{folder}/{name}": each for name, each in stores.files_under(address_of(folder)).items()}
             return {path: VirtualFile.of(path, address_of(path), status) for path, status in found.items()}
-        files = {}
+        files, failed = Files(), dict[str, Exception]()
         for path, status in read_ahead(self._look_up, list(self._linked(folder, 0)), CONNECTIONS, ANSWERS_AHEAD):
             if isinstance(status, Status):
                 files[path] = VirtualFile.of(path, address_of(path), status)
-            elif status and _suffix(path) in SUFFIXES and not isinstance(status, FileNotFoundError):
-                self._listing.unreadable[path] = one_line(status)
-        return files
+            elif status and not isinstance(status, FileNotFoundError):
+                failed[path] = status
+        # Without its side file, a raster would lose its place.
+        reasons = {_stem(path): error for path, error in failed.items() if isinstance(error, Unanswered)}
+        for path in (*files, *failed):
+            error = failed.get(path) or reasons.get(_stem(path))
+            if error and (_suffix(path) in SUFFIXES or path in self._known):
+                self._listing.unreadable[path] = one_line(error)
+        return {path: file for path, file in files.items() if _stem(path) not in reasons}
 
     def _linked(self, folder: str, depth: int) -> Iterator[str]:
         if depth > _DEEPEST_PAGE:
@@ -139,8 +155,10 @@ class _VirtualWalk:
         if isinstance(inside, Exception):
             raise inside
         archive, name = split_member(root)
-        members = (VirtualFile.inside(archive, address_of(archive), each) for each in inside.members.values())
-        files = {each.path: each for each in members}
+        files = VirtualFile.all_inside(archive, address_of(archive), inside)
+        if inside.fault:  # Their side files may lie in what is lost.
+            files = {path: file for path, file in files.items() if path not in self._known}
+        self._note_beside(files)
         self._listing.roots.add(archive)
         if root in files:
             self._listing.roots.add(root)
@@ -152,6 +170,10 @@ class _VirtualWalk:
         self._listing.samples |= samples_among([path for path in files if path in self._listing.entries], files)
         if inside.fault:
             raise ImageError(inside.fault, lasting=False)
+
+    def _note_beside(self, files: Files) -> None:
+        for own in by_folder(files).values():
+            self._listing.beside |= own
 
     def _take(self, files: Files, folder: str, pattern: str | None) -> bool:
         """Judge all that lies in a folder. False if nothing does, or nothing matches."""

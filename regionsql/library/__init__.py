@@ -77,8 +77,9 @@ class Library(Filling, Searching, Analyzing):
         """Write the whole library as a folder of Parquet files, or write a query's rows or a layer's objects.
 
         `query` is SQL, a relation or a search's results. `format` is "parquet", "csv", "json", "geojson", "geoparquet",
-        "geopackage", "geotiff", "coco", "yolo", "masks", "cutouts", "copies", "links" or "gallery". By default it follows
-        the suffix. For COCO and YOLO, `shapes` is "outlines" or "boxes". By default, only what came as a box is one.
+        "geopackage", "geotiff", "coco", "yolo", "masks", "cutouts", "copies", "links", "gallery" or "xmp". By default
+        it follows the suffix. "xmp" writes tags as keywords in side files, beside the originals if `destination` holds them.
+        For COCO and YOLO, `shapes` is "outlines" or "boxes". By default, only what came as a box is one.
         Shapes are in WGS 84, unless `crs` is another system, or "raster" for the raster's own. With no query, `where`
         chooses among the regions or the layer's objects, as in a search.
         """

@@ -1,12 +1,11 @@
 """All that a photo and its side files say, and which of them counts where they differ."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from ..errors import ImageError
 from ..udfs.imaging.opening import binary_file, reading_errors
-from ..udfs.imaging.sources import source_at
 from ..udfs.values import Source
 from .containers import blocks_in
 from .facts import MAX_BYTES, Facts, check_size, first_said, pooled
@@ -47,14 +46,14 @@ def read_embedded(source: Source) -> Read:
     return Read(first_said([*xmp, *iptc]), faults, not fault or fault.lasting)
 
 
-def content_of(path: str) -> bytes:
+def content_of(source: Source) -> bytes:
     """Of a side file."""
-    with reading_errors(), binary_file(source_at(path, None, False)) as file:
+    with reading_errors(), binary_file(source) as file:
         check_size(len(content := file.read(MAX_BYTES + 1)))
     return content
 
 
-def with_side_files(embedded: Read, sides: Iterable[SideFile]) -> Read:
+def with_side_files(embedded: Read, sides: Iterable[SideFile], files: Mapping[str, Source]) -> Read:
     """A photo tool's side file overrules the photo, as it does in that tool.
 
     One that only we have written holds the tags, and a copy of the rest that may be out of date. So it overrules nothing.
@@ -64,9 +63,9 @@ def with_side_files(embedded: Read, sides: Iterable[SideFile]) -> Read:
     for path, kind in sides:
         try:
             if kind is Kind.TAKEOUT:
-                said[kind].append(facts_of_takeout(content_of(path)))
+                said[kind].append(facts_of_takeout(content_of(files[path])))
             else:
-                packet = Packet(content_of(path))
+                packet = Packet(content_of(files[path]))
                 is_ours = packet.root.attributes.get("x:xmptk") == TOOLKIT and kind is not Kind.RAWS
                 (ours if is_ours else said[kind]).append(facts_of_xmp(packet))
         except ImageError as error:

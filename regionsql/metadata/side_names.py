@@ -155,9 +155,14 @@ def _is_named(path: str, name: str) -> bool:
     return folded(split_path(path)[1]) == name
 
 
+def may_be_parted(photo: str) -> bool:
+    """Whether its side file may lie in another archive."""
+    return "!/Takeout/" in photo
+
+
 def _place(path: str) -> str:
     folder = split_path(path)[0]
-    return _TAKEOUT_ARCHIVE.sub("", folder) if "!/Takeout/" in folder else folder
+    return _TAKEOUT_ARCHIVE.sub("", folder) if may_be_parted(folder) else folder
 
 
 def side_files_of(photos: Iterable[str], others: Iterable[str]) -> dict[str, list[SideFile]]:

@@ -26,8 +26,8 @@ def with_sides(file: VirtualFile, others: Mapping[str, VirtualFile]) -> VirtualF
     return replace(file, sides=sides) if sides else file
 
 
-def with_sides_asked_for(file: VirtualFile) -> VirtualFile:
-    """Where there is no listing to find them in. A signature is good for one file alone."""
+def asked_beside(file: VirtualFile, paths: list[str]) -> dict[str, VirtualFile]:
+    """Those that are there, where no listing tells. A signature is good for one file alone."""
     is_member = split_member(file.path)[1] is not None
 
     def ask(path: str) -> VirtualFile | None:
@@ -40,8 +40,12 @@ def with_sides_asked_for(file: VirtualFile) -> VirtualFile:
             return None if status.is_page or status.is_folder else VirtualFile.of(path, address, status)
         return None
 
-    asked = read_ahead(ask, possible_sides(file.path), CONNECTIONS) if is_member or "?" not in file.address else ()
-    return with_sides(file, {path: found for path, found in asked if found})
+    asked = read_ahead(ask, paths, CONNECTIONS) if is_member or "?" not in file.address else ()
+    return {path: found for path, found in asked if found}
+
+
+def with_sides_asked_for(file: VirtualFile) -> VirtualFile:
+    return with_sides(file, asked_beside(file, possible_sides(file.path)))
 
 
 def address_in(row: Row) -> str:

@@ -41,7 +41,7 @@ _SCHEMAS = {
     "previews": pa.schema([_ID, ("label_map", pa.binary()), ("thumbnail", pa.binary())]),
 }
 _KEYS = {"images": ["image_id"], "regions": ["region_id"], "edges": ["src", "dst"], "previews": ["image_id"]}
-_METADATA = ("width", "height", "taken_at", "camera", "gps_lon", "gps_lat")
+_METADATA = ("width", "height", "taken_at", "camera", "gps_lon", "gps_lat", "xmp", "xmp_stamp")
 
 
 def take_ids(connection: DuckDBPyConnection, images: int, regions: int) -> tuple[int, int]:

@@ -24,6 +24,14 @@ COMMENT ON COLUMN images.taken_at IS 'The capture time on the camera''s clock, f
 COMMENT ON COLUMN images.$gps_lon IS 'The longitude in degrees east, from EXIF, XMP or Google Takeout.';
 COMMENT ON COLUMN images.$gps_lat IS 'The latitude in degrees north, from EXIF, XMP or Google Takeout.';
 
+CREATE TABLE $ingested_sources (
+    source VARCHAR NOT NULL,
+    is_whole BOOLEAN NOT NULL
+);
+COMMENT ON TABLE $ingested_sources IS 'What an ingest with no source goes over.';
+COMMENT ON COLUMN $ingested_sources.source IS 'A folder, an archive, a prefix in a store, or a pattern.';
+COMMENT ON COLUMN $ingested_sources.is_whole IS 'False for a folder of which only some files were given. Then only those are looked at.';
+
 CREATE TABLE $objects (
     region_id BIGINT PRIMARY KEY,
     image_id BIGINT NOT NULL,

@@ -32,9 +32,6 @@ _recent = Recent[Contents](4)
 
 def contents(path: str, address: str, status: Status) -> Contents:
     key = [path, status.size, status.checksum]
-    if tuple(key) not in _recent:  # Outside its lock, so that several archives can be listed at once.
-        found = _kept(key) or _listed(path, address, status)
-        return _recent.get(tuple(key), lambda: found)
     return _recent.get(tuple(key), lambda: _kept(key) or _listed(path, address, status))
 
 

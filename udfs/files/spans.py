@@ -127,6 +127,16 @@ class Replayed:
         return self._kept[number]
 
 
+class _Once(Generic[Thing]):
+    def __init__(self) -> None:
+        self._lock, self._made = threading.Lock(), list[Thing]()
+
+    def get(self, make: Callable[[], Thing]) -> Thing:
+        with self._lock:
+            self._made = self._made or [make()]
+            return self._made[0]
+
+
 class Recent(Generic[Thing]):
     """The few things that were used last, each made once. They are let go after a while with no use."""
 
@@ -134,8 +144,8 @@ class Recent(Generic[Thing]):
     SECONDS = 30.0
 
     def __init__(self, most: int) -> None:
-        self._most, self._lock, self._is_used = most, threading.RLock(), False
-        self._kept: dict[Hashable, Thing] = {}
+        self._most, self._lock, self._is_used = most, threading.Lock(), False
+        self._kept: dict[Hashable, _Once[Thing]] = {}
         self._timer: threading.Timer | None = None
         self._all.append(self)
 
@@ -144,13 +154,13 @@ class Recent(Generic[Thing]):
 
     def get(self, key: Hashable, make: Callable[[], Thing]) -> Thing:
         with self._lock:
-            thing = self._kept.pop(key) if key in self._kept else make()
-            self._kept[key], self._is_used = thing, True
+            once = self._kept.pop(key, None) or _Once()
+            self._kept[key], self._is_used = once, True
             if len(self._kept) > self._most:
                 del self._kept[next(iter(self._kept))]
             if not self._timer:
                 self._look_later()
-            return thing
+        return once.get(make)
 
     def _look_later(self) -> None:
         self._timer = threading.Timer(self.SECONDS, self._look)

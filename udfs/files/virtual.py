@@ -55,6 +55,11 @@ class VirtualFile:
         return cls(path, member.size, member.checksum, member.place, modified_ns=member.modified_ns, address=address)
 
     @classmethod
+    def all_inside(cls, archive: str, address: str, contents: archives.Contents) -> dict[str, Self]:
+        files = (cls.inside(archive, address, member) for member in contents.members.values())
+        return {file.path: file for file in files}
+
+    @classmethod
     def now_at(cls, path: str, address: str) -> Self:
         """It raises FileNotFoundError only if the file is known not to be there."""
         archive, name = split_member(path)
@@ -84,8 +89,13 @@ class VirtualFile:
         return name_of(self.path)
 
     @property
+    def is_streamed(self) -> bool:
+        """Whether all that lies before it in its archive must be unpacked to get at it."""
+        return len(self.place) > 1 and not self._is_zipped
+
+    @property
     def is_compressed(self) -> bool:
-        return zips.Place(*self.place).is_compressed if self._is_zipped else len(self.place) > 1
+        return zips.Place(*self.place).is_compressed if self._is_zipped else self.is_streamed
 
     @property
     def _is_zipped(self) -> bool:
