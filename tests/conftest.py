@@ -1,24 +1,30 @@
+import gc
 import os
 import shutil
 import signal
 from collections import Counter
+from unittest.mock import patch
 
 import duckdb
 import pytest
 from helpers import ROOT, one
-from toy_model import Toy
+from toy_model import use_toys
 
 import regionsql
 from regionsql.cli.demo import copy_photos
 from regionsql.index.chunks import Reading, count_rows
 from regionsql.index.tables import Index
 from regionsql.macros.registration import shadow_macros
-from regionsql.udfs.meaning.hub import DEFAULT_MODEL
-from regionsql.udfs.meaning.model import open_model
 
 pytest_plugins = ["browsing", "extension_shell"]
 # The workers share the cores, so their idle threads of BLAS and torch must not spin.
 os.environ.update(OMP_WAIT_POLICY="passive", OPENBLAS_THREAD_TIMEOUT="4")
+
+
+def pytest_collection_finish():
+    """The modules that are loaded by now, torch among them, would be searched in each collection of garbage."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -90,10 +96,19 @@ def editable(photo_library, tmp_path):
         yield db
 
 
+@pytest.fixture(scope="session")
+def empty_file(tmp_path_factory):
+    with regionsql.connect(tmp_path_factory.mktemp("empty") / "empty.duckdb") as db:
+        return db.path
+
+
 @pytest.fixture
-def db(tmp_path):
-    """An empty library."""
-    with regionsql.connect(tmp_path / "new.duckdb") as library:
+def db(empty_file, tmp_path):
+    """An empty library. It is a copy, which is far quicker to make, so what is remembered by its id must be forgotten."""
+    with (
+        patch.dict("regionsql.finding.detect._functions"),
+        regionsql.connect(shutil.copy(empty_file, tmp_path / "new.duckdb")) as library,
+    ):
         yield library
 
 
@@ -163,7 +178,30 @@ def no_cache(monkeypatch):
 
 @pytest.fixture
 def toy(monkeypatch):
-    """Every pretrained model is a toy. This is the default one."""
-    monkeypatch.setattr("regionsql.udfs.meaning.model._open", {})
-    monkeypatch.setattr("regionsql.udfs.meaning.hub.pretrained", Toy)
-    return open_model(DEFAULT_MODEL)
+    return use_toys(monkeypatch)
+
+
+@pytest.fixture(scope="session")
+def mixed_file(crowd_file, tmp_path_factory):
+    path = shutil.copy(crowd_file, tmp_path_factory.mktemp("mixed") / "mixed.duckdb")
+    with pytest.MonkeyPatch.context() as monkeypatch, regionsql.connect(path) as db:
+        use_toys(monkeypatch)
+        db.embed()
+        for table, name, key, step in (
+            ("regions", "meaning", "region_id", 1000),
+            ("images", "scene_meaning", "image_id", 100),
+        ):
+            noisy = f"[(x // 2 + (hash(t.{key}, i) % 41)::INT - 20)::TINYINT FOR x, i IN a.{name}.vector]"
+            db.execute(
+                f"""CREATE OR REPLACE TEMP TABLE made AS SELECT t.{key}, {{model: a.{name}.model, vector: {noisy}, best: 0}} AS new
+                FROM {table} t JOIN {table} a ON a.{key} = t.{key} % {step} WHERE t.image_id % 7 > 0;
+                UPDATE {table} t SET {name} = (SELECT new FROM made WHERE made.{key} = t.{key})"""
+            )
+    return path
+
+
+@pytest.fixture
+def mixed(mixed_file, toy, tmp_path):
+    """Thousands of regions with seeded embeddings, and some images with none."""
+    with regionsql.connect(shutil.copy(mixed_file, tmp_path / "mixed.duckdb")) as db:
+        yield db

@@ -14,6 +14,7 @@ import pytest
 from PIL import Image
 
 import regionsql
+from regionsql.macros.registration import shadow_macros
 
 ROOT = Path(__file__).parents[1]
 BLUE, GREEN, RED = (90, 150, 230), (60, 130, 50), (220, 30, 30)
@@ -106,6 +107,13 @@ def serving(library, *options):
 
 def scan(db):
     """A connection with the kernels, and without the rewrite."""
+    cursor = db._connection.cursor()
+    shadow_macros(cursor, db._session.layout)
+    return cursor
+
+
+def registered(db):
+    """The same, as a user makes it. Its macros find the library under any name, so they take far longer to bind."""
     return regionsql.register(db._connection.cursor())
 
 

@@ -2,7 +2,6 @@
 
 import pytest
 from helpers import scan
-from test_meaning import mixed  # noqa: F401
 from test_rewrite import agree
 
 FEW = "q.region_id IN (1, 30, 57, 7040, 10012)"
@@ -182,7 +181,7 @@ def test_it_fills_a_table_from_a_users_own(editable):
     assert editable.execute(f"CREATE TABLE found AS {sql}; ").execute("FROM found").fetchall() == agree(editable, sql)
 
 
-def test_rows_with_no_embedding(mixed):  # noqa: F811
+def test_rows_with_no_embedding(mixed):
     by_meaning, embedded = "meaning_dist(r.meaning, q.meaning)", "q.region_id < 9 AND q.meaning IS NOT NULL"
     by_word = top("meaning_dist(meaning, phrase(word))")
     for sql in (

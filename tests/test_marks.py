@@ -4,7 +4,6 @@ import random
 
 import pytest
 from helpers import BLUE, GREEN, bands, cli, column, equals_the_scan, one, save, stock_shell
-from test_meaning import mixed  # noqa: F401
 
 import regionsql
 from regionsql import Text
@@ -48,7 +47,7 @@ def test_marks_on_looks_are_exact_and_right_ones_do_not_fall(crowd, photo_librar
         ([2], [Text("person")]),
     ],
 )
-def test_the_same_in_a_partly_embedded_library(mixed, query, unwanted):  # noqa: F811
+def test_the_same_in_a_partly_embedded_library(mixed, query, unwanted):
     chance = random.Random(len(str(query)))
     for search in (mixed.similar_regions, mixed.similar_images):
         check_marks(mixed, search, query, chance, unwanted)
@@ -56,7 +55,7 @@ def test_the_same_in_a_partly_embedded_library(mixed, query, unwanted):  # noqa:
 
 @pytest.mark.parametrize("query", [Text("sky"), Text("grass"), "skyblue", {"olive": 1, "white": 1}, 2])
 @pytest.mark.parametrize("table", ["regions", "images"])
-def test_one_wrong_mark_leaves_the_search_as_it_was(mixed, query, table):  # noqa: F811
+def test_one_wrong_mark_leaves_the_search_as_it_was(mixed, query, table):
     search = getattr(mixed, f"similar_{table}")
     before = ids(search(query, 400))
     after = ids(search(query, 400, unlike=[before[39]]))
@@ -66,7 +65,7 @@ def test_one_wrong_mark_leaves_the_search_as_it_was(mixed, query, table):  # noq
 
 @pytest.mark.parametrize("query", [Text("sky"), ["olive"], 2009])
 @pytest.mark.parametrize("table", ["regions", "images"])
-def test_over_many_rounds_only_a_right_one_passes_a_right_one(mixed, query, table):  # noqa: F811
+def test_over_many_rounds_only_a_right_one_passes_a_right_one(mixed, query, table):
     search, chance, right, wrong = getattr(mixed, f"similar_{table}"), random.Random(0), [], []
     query = 4 if (query, table) == (2009, "images") else query
     for _ in range(4):
@@ -77,7 +76,7 @@ def test_over_many_rounds_only_a_right_one_passes_a_right_one(mixed, query, tabl
         right, wrong = [*right, first, second], [*wrong, third]
 
 
-def test_a_mark_hides_no_region_that_has_no_embedding(mixed):  # noqa: F811
+def test_a_mark_hides_no_region_that_has_no_embedding(mixed):
     count = one(mixed, "SELECT count(*) FROM regions")
     assert len(mixed.similar_regions([["green"], 2], count, unlike=[9])) == count
 
@@ -97,7 +96,7 @@ def test_a_wrong_mark_pushes_back_its_like_and_unwanted_colours_theirs(db, tmp_p
     assert pushed[2] > pushed[1] > pushed[4]
 
 
-def test_the_sql_runs_in_the_stock_shell(mixed):  # noqa: F811
+def test_the_sql_runs_in_the_stock_shell(mixed):
     mixed.save_phrases("sky", "grass")
     searches = [
         mixed.similar_regions([Text("sky"), "white", 2, 9], unlike=[30, Text("grass"), "red"], per_image=1, texture=1),

@@ -1,7 +1,6 @@
 """Search by meaning on every route, with a toy for a model."""
 
 import os
-import shutil
 
 import duckdb
 import numpy as np
@@ -26,24 +25,6 @@ def fields(db, toy, tmp_path):
     db.ingest(tmp_path / "in", workers=0)
     db.embed()
     return db
-
-
-@pytest.fixture
-def mixed(crowd_file, toy, tmp_path):
-    """Thousands of regions with seeded embeddings, and some images with none."""
-    with regionsql.connect(shutil.copy(crowd_file, tmp_path / "mixed.duckdb")) as db:
-        db.embed()
-        for table, name, key, step in (
-            ("regions", "meaning", "region_id", 1000),
-            ("images", "scene_meaning", "image_id", 100),
-        ):
-            noisy = f"[(x // 2 + (hash(t.{key}, i) % 41)::INT - 20)::TINYINT FOR x, i IN a.{name}.vector]"
-            db.execute(
-                f"""CREATE OR REPLACE TEMP TABLE made AS SELECT t.{key}, {{model: a.{name}.model, vector: {noisy}, best: 0}} AS new
-                FROM {table} t JOIN {table} a ON a.{key} = t.{key} % {step} WHERE t.image_id % 7 > 0;
-                UPDATE {table} t SET {name} = (SELECT new FROM made WHERE made.{key} = t.{key})"""
-            )
-        yield db
 
 
 def names(results):

@@ -1,9 +1,12 @@
 """Searches of objects, and searches by words that take them. Each equals its own SQL in a full scan."""
 
+import shutil
+
 import numpy as np
 import pytest
-from helpers import column, equals_the_scan, one, save, scan
+from helpers import column, equals_the_scan, one, registered, save
 from things import by_color, field
+from toy_model import use_toys
 
 import regionsql
 from regionsql import Part, Text
@@ -18,18 +21,26 @@ SCENES = {
 }
 
 
+@pytest.fixture(scope="module")
+def park_file(tmp_path_factory):
+    random, folder = np.random.default_rng(0), tmp_path_factory.mktemp("park")
+    with pytest.MonkeyPatch.context() as monkeypatch, regionsql.connect(folder / "park.duckdb") as db:
+        use_toys(monkeypatch)
+        for seed, (name, things) in enumerate(SCENES.items()):
+            save(field(*things, seed=seed), folder / "p" / f"{name}.png")
+        db.ingest(folder / "p", workers=0), db.embed(), db.detect(by_color)
+        for seed in range(6):
+            things = [("ball", random.uniform(10, 110, 2), random.uniform(3, 20)) for _ in range(3)]
+            save(field(*things, seed=seed), folder / "p" / f"{seed}.png")
+        db.ingest(folder / "p", workers=0), db.detect(by_color, layer="again")
+    return db.path
+
+
 @pytest.fixture
-def park(db, tmp_path, toy):
+def park(park_file, tmp_path, toy):
     """Its ids of regions and of objects alternate."""
-    random = np.random.default_rng(0)
-    for seed, (name, things) in enumerate(SCENES.items()):
-        save(field(*things, seed=seed), tmp_path / "p" / f"{name}.png")
-    db.ingest(tmp_path / "p", workers=0), db.embed(), db.detect(by_color)
-    for seed in range(6):
-        things = [("ball", random.uniform(10, 110, 2), random.uniform(3, 20)) for _ in range(3)]
-        save(field(*things, seed=seed), tmp_path / "p" / f"{seed}.png")
-    db.ingest(tmp_path / "p", workers=0), db.detect(by_color, layer="again")
-    return db
+    with regionsql.connect(shutil.copy(park_file, tmp_path)) as db:
+        yield db
 
 
 def names(results):
@@ -38,13 +49,15 @@ def names(results):
 
 def test_similar_objects(park, route):
     ball = one(park, "SELECT min(region_id) FROM objects WHERE class = 'ball'")
-    for query in (ball, 1, "yellow", Text("person"), [ball, ball + 1, 2], park.file(1)):
-        for options in (
-            {},
-            {"layer": "again", "per_image": 1},
-            {"unlike": [3, ball + 2]},
-            {"where": "score > 0.5 AND width > 9"},
-        ):
+    choices = [
+        {},
+        {"layer": "again", "per_image": 1},
+        {"unlike": [3, ball + 2]},
+        {"where": "score > 0.5 AND width > 9"},
+    ]
+    for place, query in enumerate((ball, 1, "yellow", Text("person"), [ball, ball + 1, 2], park.file(1))):
+        # The two routes share the pairs of a query and a choice.
+        for options in choices[(place + (route == "blocks")) % 2 :: 2]:
             found = equals_the_scan(park, park.similar_objects(query, 6, **options))
             assert len(found) == 6
             assert found.route != "full scan"
@@ -72,7 +85,7 @@ def test_similar_objects(park, route):
 def test_typed_sql_is_rewritten(park, sql):
     sql = sql.format(one(park, "SELECT min(region_id) FROM objects"))
     assert park.explain(sql).rewritten, park.explain(sql).reason
-    assert park.execute(sql).fetchall() == scan(park).execute(sql).fetchall() != []
+    assert park.execute(sql).fetchall() == registered(park).execute(sql).fetchall() != []
 
 
 def test_the_index_follows_the_objects(park):

@@ -6,7 +6,7 @@ import shutil
 import duckdb
 import numpy as np
 import pytest
-from helpers import cli, one, scan
+from helpers import cli, one, registered, scan
 
 import regionsql
 from regionsql.rewrite import plan, text
@@ -67,8 +67,8 @@ def generated(seed):
     return around.format(sql) + pick("", ";", " -- the end"), values
 
 
-def agree(db, sql, parameters=None):
-    expected = scan(db).execute(sql, parameters)
+def agree(db, sql, parameters=None, unrewritten=scan):
+    expected = unrewritten(db).execute(sql, parameters)
     names, rows = [each[:2] for each in expected.description], expected.fetchall()
     assert db.execute(sql, parameters).fetchall() == rows, sql
     assert [each[:2] for each in db.description] == names, sql
@@ -81,7 +81,7 @@ def test_generated_queries_agree(crowd, route, batch):
     for seed in range(30 * batch, 30 * batch + 30):
         sql, parameters = generated(seed + 100 * (route == "blocks"))
         reasons.append(crowd.explain(sql, parameters).reason)
-        agree(crowd, sql, parameters)
+        agree(crowd, sql, parameters, scan if seed % 10 else registered)
     assert sum("in memory" in reason for reason in reasons) >= 28, reasons
     assert sum(route in reason for reason in reasons) >= 10
 

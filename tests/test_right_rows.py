@@ -6,7 +6,6 @@ import duckdb
 import pytest
 from helpers import STOCK_SHELL, column, one, run, scan, stock_shell
 from test_formats import RELEASED, unpacked
-from test_meaning import mixed  # noqa: F401
 
 import regionsql
 from regionsql.macros import scripts
@@ -254,7 +253,7 @@ def test_features_follow_the_shades(editable):
         "region_dist(r, region(7))",
     ],
 )
-def test_nulls_sort_last_in_a_partly_embedded_library(mixed, distance):  # noqa: F811
+def test_nulls_sort_last_in_a_partly_embedded_library(mixed, distance):
     mixed.execute("UPDATE regions SET meaning = NULL WHERE region_id % 1000 = 7")
     for change in ("SELECT 1", "DELETE FROM meaning_model"):
         mixed.execute(change)
@@ -263,7 +262,7 @@ def test_nulls_sort_last_in_a_partly_embedded_library(mixed, distance):  # noqa:
             assert column(mixed, sql) == as_typed(mixed, sql)
 
 
-def test_a_changed_phrase_is_read_again(mixed):  # noqa: F811
+def test_a_changed_phrase_is_read_again(mixed):
     sql = "SELECT region_id FROM regions ORDER BY meaning_dist(meaning, phrase('sky')), 1 LIMIT 5"
     before = column(mixed, sql)
     mixed.execute("UPDATE phrases SET vector = phrase('grass').vector WHERE text = 'sky'")

@@ -37,16 +37,21 @@ def library(crowd_file, tmp_path, cache):
     path = shutil.copy(crowd_file, tmp_path / "crowd.duckdb")
     with duckdb.connect(path) as db:
         db.execute("UPDATE regionsql_library SET next_region_id = 80000, next_image_id = 8000")
-    search(path)
+    with regionsql.connect(path, read_only=True) as db:
+        searches(db)
     return path
 
 
-def ask(db):
+def searches(db):
     found = [db.similar_regions(1, 60), db.similar_regions(1, 60), db.similar_images(5, 30)]
     found += [db.compose(["skyblue", "tan"], relations=["1 above 2"])]
     assert [results.route for results in found[1:]] == ["blocks", "sweep", "branch and bound"]
     assert found[0].route != "full scan"
-    return [list(equals_the_scan(db, results)) for results in found]
+    return found
+
+
+def ask(db):
+    return [list(equals_the_scan(db, results)) for results in searches(db)]
 
 
 def search(path):
@@ -241,7 +246,7 @@ def zeroed(file):
 )
 def test_a_spoilt_or_deleted_file_is_made_anew(library, cache, spoil, while_open):
     with regionsql.connect(library, read_only=True) as db:
-        before, count = ask(db), len(arrays(cache))
+        before, count = [*map(list, searches(db))], len(arrays(cache))
         for file in cache.glob("*/*.bin"):
             spoil(file)
         assert not while_open or ask(db) == before

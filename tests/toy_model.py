@@ -5,7 +5,8 @@ import zlib
 import numpy as np
 from helpers import BLUE, GREEN, RED
 
-from regionsql.udfs.meaning.model import Model, Vectors
+from regionsql.udfs.meaning.hub import DEFAULT_MODEL
+from regionsql.udfs.meaning.model import Model, Vectors, open_model
 
 THINGS = {"sky": BLUE, "grass": GREEN, "person": RED, "cielo": BLUE}
 _CENTERS = np.random.default_rng(0).uniform(0, 255, (200, 3))
@@ -36,3 +37,10 @@ class Toy(Model):
         return np.array(
             [features(THINGS[word]) if word in THINGS else each for word, each in zip(words, noise, strict=True)]
         )
+
+
+def use_toys(monkeypatch):
+    """Every pretrained model is a toy. This gives the default one."""
+    monkeypatch.setattr("regionsql.udfs.meaning.model._open", {})
+    monkeypatch.setattr("regionsql.udfs.meaning.hub.pretrained", Toy)
+    return open_model(DEFAULT_MODEL)
