@@ -15,7 +15,7 @@ import numpy as np
 import pyogrio
 import rasterio
 import shapely
-from harness import HERE, data_folder, print_table, sized
+from harness import HERE, WORKERS, data_folder, print_table, sized
 from PIL import Image
 from rasterio.features import rasterize
 from rasterio.warp import transform_geom
@@ -95,7 +95,7 @@ def spectrum(name: str, files: list[Path], scratch: Path) -> list[object]:
     """The regions' pixels are those of an exported map of their ids."""
     pixels, worst = bands_of(*files), 0.0
     with regionsql.connect() as db:
-        db.ingest(files, stack=len(files) > 1, progress=False)
+        db.ingest(files, stack=len(files) > 1, workers=WORKERS, progress=False)
         db.export(scratch / "ids.tif", "SELECT region_id, region_id::DOUBLE AS id FROM regions", overwrite=True)
         stored = db.execute("SELECT region_id, spectrum.mean, spectrum.std FROM regions").fetchall()
     ids = bands_of(scratch / "ids.tif").filled(0)[..., 0]

@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
-from harness import HERE, checkout_of, data_folder, importing, print_table, seconds, sized
+from harness import HERE, WARM_UPS, checkout_of, data_folder, importing, print_table, seconds, sized
 from ingest import watch
 from skimage.segmentation import felzenszwalb
 
@@ -106,7 +106,7 @@ def three(data: Path, folder: Path, scratch: Path) -> None:
         return seconds(lambda: subprocess.run(command, env=importing(checkout), check=True, capture_output=True))
 
     # The first turn compiles.
-    _, *turns = ([ingest(*way) for way in ways.values()] for _ in range(TURNS + 1))
+    turns = [[ingest(*way) for way in ways.values()] for _ in range(WARM_UPS + TURNS)][WARM_UPS:]
     print_table(
         [f"three bands of {SIDE:,} × {SIDE:,} pixels", f"median seconds of {TURNS} turns"],
         zip(ways, np.median(turns, axis=0).round(1).astype(str), strict=True),

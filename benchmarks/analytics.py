@@ -5,6 +5,7 @@ python benchmarks/analytics.py DATA FOLDER [REGIONS ...]
 The times of commands and of the plain shell include their start. The others are of a second run.
 """
 
+import math
 import shutil
 import subprocess
 import sys
@@ -80,8 +81,9 @@ def function_times(path: Path, work: dict[str, str]) -> list[list[str]]:
         python = {name: best_seconds(lambda sql=sql: db.execute(sql).fetchall(), 1) for name, sql in work.items()}
     native = dict(zip(in_shell, shell_times(path, "", [list(in_shell.values())], script)[:, 0] / 1000, strict=True))
     rows = []
+    as_commands = list(work)[: sized(None, 1)]
     for name, sql in work.items():
-        times = [python[name], command("sql", path, sql)]
+        times = [python[name], command("sql", path, sql) if name in as_commands else math.nan]
         if name in native:
             times.append(native[name])
         if name in WORK | ON_OBJECTS | ON_SPECTRA:

@@ -45,7 +45,7 @@ def clicks(page: Page, library: Path) -> list[float]:
 if __name__ == "__main__":
     data, rows = data_folder(), []
     with sync_playwright() as driver:
-        for size in (1_000, MILLION):
+        for size in sized([1_000, MILLION], [MILLION]):
             library = grown(data, Path(sys.argv[2]), size, with_previews=True)
             with driver.chromium.launch(executable_path=shutil.which("chromium")) as browser:
                 times = clicks(browser.new_page(), library)

@@ -14,7 +14,7 @@ from pathlib import Path
 import imagehash
 import numpy as np
 from datasets import photos
-from harness import HERE, checkout_of, data_folder, importing, print_table, readable_by, sized
+from harness import HERE, WORKERS, checkout_of, data_folder, importing, print_table, readable_by, sized
 from PIL import Image, ImageOps
 
 import regionsql
@@ -44,7 +44,7 @@ def library_of(originals: list[Path], changes: dict, every: int, folder: Path) -
             changes[name](Image.open(file).convert("RGB")).save(copy, quality=60)
         truth[frozenset([str(file.resolve()), str(copy)])] = name
     with regionsql.connect(folder / "copies.duckdb") as db:
-        db.ingest([*originals, *sorted(folder.glob("copy-*"))], progress=False)
+        db.ingest([*originals, *sorted(folder.glob("copy-*"))], workers=WORKERS, progress=False)
     return folder / "copies.duckdb", truth
 
 

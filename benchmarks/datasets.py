@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import rasterio
+from harness import WORKERS
 from PIL import Image
 
 import regionsql
@@ -102,7 +103,7 @@ def embedded(data: Path, folder: Path, name: str) -> regionsql.Library:
     """A set's library, kept in a folder."""
     folder.mkdir(exist_ok=True)
     db = regionsql.connect(folder / f"{name}.duckdb")
-    db.ingest(photos(data, name), progress=False)
+    db.ingest(photos(data, name), workers=WORKERS, progress=False)
     db.embed(progress=False)
     return db
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 from datasets import embedded
+from harness import WORKERS
 
 import regionsql
 from regionsql.format.additions import added_columns
@@ -94,13 +95,13 @@ def _variant(regions: pa.Table, images: pa.Table, random: np.random.Generator) -
 def grow(data: Path, path: Path, size: int, with_previews: bool = False) -> None:
     """A library of `size` regions. Its first 100 images are real, and none of the rest comes from them."""
     with regionsql.connect() as source:
-        source.ingest([data / name for name in SOURCES], progress=False)
+        source.ingest([data / name for name in SOURCES], workers=WORKERS, progress=False)
         regions, images, previews = (
             source.sql(f"FROM {table} ORDER BY 1").to_arrow_table() for table in ("regions", "images", "previews")
         )
     random = np.random.default_rng(0)
     with regionsql.connect(path) as db:
-        db.execute("SET enable_progress_bar = false").ingest(data / QUERIES, progress=False)
+        db.execute("SET enable_progress_bar = false").ingest(data / QUERIES, workers=WORKERS, progress=False)
         db.register("old_previews", previews)
         [(count, scenes)] = db.execute("SELECT count(*), max(image_id) FROM regions").fetchall()
         while count < size:

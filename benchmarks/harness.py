@@ -32,6 +32,10 @@ def sized(full: Size, tiny: Size) -> Size:
 HERE = Path(__file__).resolve().parents[1]
 SHELL = Path(sysconfig.get_path("scripts"), "duckdb")
 MILLION = sized(1_000_000, 2_000)
+# Runs that only fill the caches, and are not counted.
+WARM_UPS = sized(1, 0)
+# For an ingest that is not timed. With a few photos, starting them would take most of the time.
+WORKERS = sized(None, 0)
 # In a grown library, these are real regions of photos from which nothing is grown.
 QUERIES = list(range(1, sized(500, 30), 10))
 
@@ -78,8 +82,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 def best_seconds(work: Callable[[], object], repeats: int = 3) -> float:
     """The fastest of a few runs, after one to warm up."""
-    work()
-    return min(seconds(work) for _ in range(sized(repeats, 1)))
+    return min([seconds(work) for _ in range(WARM_UPS + sized(repeats, 1))][WARM_UPS:])
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:
@@ -108,8 +111,8 @@ def measured(arguments: list[str], checkout: Path = HERE) -> tuple[float, float,
 
 def medians_of_runs(commands: Sequence[Callable[[], list[str]]], checkout: Path = HERE) -> np.ndarray:
     """Of `measured`, for each command. They take turns, so that noise falls on all alike, and the first turn fills the caches."""
-    _, *turns = ([measured(arguments(), checkout) for arguments in commands] for _ in range(sized(6, 2)))
-    return np.median(turns, axis=0)
+    turns = [[measured(arguments(), checkout) for arguments in commands] for _ in range(WARM_UPS + sized(5, 1))]
+    return np.median(turns[WARM_UPS:], axis=0)
 
 
 def timed(search: Callable[[int], object], queries: Iterable[int] = QUERIES) -> np.ndarray:

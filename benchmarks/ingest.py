@@ -36,7 +36,7 @@ def crops(data: Path, folder: Path, count: int) -> None:
 def camera_sized(data: Path, folder: Path, count: int) -> None:
     """Photos enlarged to 12 megapixels, with noise that gives them a camera's file size."""
     folder.mkdir()
-    noise = Image.effect_noise((4000, 3000), 100).convert("RGB")
+    noise = Image.effect_noise(sized((4000, 3000), (800, 600)), 100).convert("RGB")
     for number, path in enumerate(photos(data, "corel")[:count]):
         Image.blend(Image.open(path).convert("RGB").resize(noise.size), noise, 0.07).save(
             folder / f"{number}.jpg", quality=90
@@ -143,8 +143,8 @@ def main(data: Path, folder: Path) -> None:
     print(f"The slowest of ten Ctrl-Cs, 0.5 to 5 s into an ingest, stops it in {max(stops):.2f} s.")
 
     files = sorted((folder / "photos").glob("*/*.jpg"))
-    one_at_a_time(files[:500], folder)
-    one_more([folder / "warm.duckdb", *map(Path, sys.argv[2:])], files[-5:], folder)
+    one_at_a_time(files[: sized(500, 2)], folder)
+    one_more([folder / "warm.duckdb", *map(Path, sys.argv[2:])], files[-sized(5, 1) :], folder)
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 from datasets import PIXEL, SCENE, average_precision, classed_regions, embedded, photos, write_mosaic
-from harness import data_folder, print_table, sized
+from harness import WORKERS, data_folder, print_table, sized
 
 import regionsql
 
@@ -68,7 +68,7 @@ def objects_kept(folder: Path) -> str:
         if each["area"] > 0.002 * pixels[each["image_id"]]
     }
     with regionsql.connect() as db:
-        db.ingest(folder / "images", masks=folder / "instances.json", progress=False)
+        db.ingest(folder / "images", masks=folder / "instances.json", workers=WORKERS, progress=False)
         kept = large & set(db.sql("SELECT mask_value, class FROM regions").fetchall())
     return f"{len(kept)} of the {len(large)} objects over 0.2% of their photo become a region of the right class."
 
@@ -79,7 +79,7 @@ def hectares(data: Path, scratch: Path) -> None:
     scenes = [scenes[each] for each in np.random.default_rng(0).permutation(len(scenes))]
     file = write_mosaic([file for _, file in scenes], scratch / "mosaic.tif")
     with regionsql.connect() as db:
-        db.ingest(file, min_area=0, progress=False)
+        db.ingest(file, min_area=0, workers=WORKERS, progress=False)
         within = db.sql(
             f"""SELECT (tile_y + cy * height)::INT // {SCENE} * {ACROSS} + (tile_x + cx * width)::INT // {SCENE}, arg_max(region_id, area)
             FROM regions JOIN images USING (image_id)
@@ -110,7 +110,7 @@ def hectares(data: Path, scratch: Path) -> None:
 if __name__ == "__main__":
     data = data_folder()
     with tempfile.TemporaryDirectory() as name, regionsql.connect() as plain:
-        plain.ingest(photos(data, "msrc"), progress=False)
+        plain.ingest(photos(data, "msrc"), workers=WORKERS, progress=False)
         libraries = {"no model": plain, "embedded": embedded(data, Path(sys.argv[2]), "msrc")}
         rows = [[kind, *feedback(db), classes_right(db)] for kind, db in libraries.items()]
         print_table(["`msrc`", "mAP before feedback", "after", "`classify`, share right"], rows)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 import numpy as np
 from datasets import photos, write_mosaic
 from growth import grown, grown_with_meaning
-from harness import HERE, MILLION, checkout_of, data_folder, importing, print_table, readable_by, sized, timed
+from harness import HERE, MILLION, WORKERS, checkout_of, data_folder, importing, print_table, readable_by, sized, timed
 
 import regionsql
 
@@ -76,7 +76,7 @@ def mosaic_library(data: Path, folder: Path) -> tuple[Path, int]:
         scenes = list(islice(cycle(photos(data, "ucmerced")), MOSAIC_SCENES))
         write_mosaic([scenes[each] for each in np.random.default_rng(0).permutation(len(scenes))], file)
     with regionsql.connect(folder / "mosaic.duckdb") as db:
-        db.ingest(file, progress=False)
+        db.ingest(file, workers=WORKERS, progress=False)
         return folder / "mosaic.duckdb", db.info()["regions"]
 
 

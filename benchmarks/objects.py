@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 from datasets import average_precision, photos
-from harness import data_folder, measured, print_table, seconds, sized
+from harness import WARM_UPS, WORKERS, data_folder, measured, print_table, seconds, sized
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 from stock_detector import StockDetector
@@ -94,7 +94,7 @@ def by_a_word(db: regionsql.Library, largest: dict[str, dict[int, float]]) -> It
 
 def ingested(path: Path, files: list[Path]) -> Path:
     with regionsql.connect(path) as db:
-        db.ingest(files, progress=False)
+        db.ingest(files, workers=WORKERS, progress=False)
     return path
 
 
@@ -105,7 +105,8 @@ def speeds(files: list[Path], scratch: Path) -> Iterator[list[object]]:
     def ours(prelude: str) -> list[tuple[float, ...]]:
         return [measured(["-c", prelude + DETECT, shutil.copy(each, scratch / "timed.duckdb")]) for each in libraries]
 
-    ours("")  # It fills the caches.
+    for _ in range(WARM_UPS):
+        ours("")
     runs = {
         "stock settings, float32": [measured(["-c", STOCK, *map(str, some)]) for some in (files[:1], files)],
         "`detect`, float32": ours(IN_FLOAT32),

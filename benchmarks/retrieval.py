@@ -11,7 +11,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 import numpy as np
 from datasets import luv_histogram, msrc_classes, pair_distances, photos, precision_curve, region_classes
-from harness import HERE, data_folder, print_table, sized
+from harness import HERE, WORKERS, data_folder, print_table, sized
 from PIL import Image
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
@@ -37,7 +37,7 @@ MOTIFS, BASELINE = "motif matrices alone", "baseline"
 
 def library(folder: Path, **settings: object) -> regionsql.Library:
     db = regionsql.connect()
-    assert not db.ingest(folder, progress=False, **settings).errors
+    assert not db.ingest(folder, workers=WORKERS, progress=False, **settings).errors
     return db
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from datasets import photos
-from harness import HERE, data_folder, print_table, sized
+from harness import HERE, WORKERS, data_folder, print_table
 from PIL import Image
 
 import regionsql
@@ -24,7 +24,6 @@ from edits import RESHAPINGS, RETOUCHINGS
 TAGS = """SELECT tag::BIGINT, image_id, label, missing
     FROM region_tags JOIN images USING (image_id) JOIN regions USING (image_id, region_id)"""
 FATES = ("on their parts", "cropped away", "left on a missing image", "misplaced")
-WORKERS = sized(None, 0)  # For a few photos, starting them would take most of the time.
 
 
 def fates(db: regionsql.Library, parts: dict[int, np.ndarray], edit: str) -> Counter[str]:
