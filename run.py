@@ -32,6 +32,8 @@ def environment(extras: str) -> Path:
 
 def main(arguments: list[str]) -> int:
     if arguments[:1] == ["test"]:
+        # DuckDB makes many small objects to bind a query, and by default glibc keeps only 7 of a size at hand.
+        os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.tcache_count=1000")
         return subprocess.call(
             [environment("[test]"), "-m", "pytest", "-q", "-n", "auto", "--dist", "loadgroup", *arguments[1:]], cwd=ROOT
         )

@@ -19,8 +19,7 @@ TAGS = "SELECT tag, image_id, region_id FROM region_tags ORDER BY ALL"
 
 
 def tag_all(db):
-    for region_id in column(db, "SELECT region_id FROM regions"):
-        db.tag([region_id], f"region {region_id}")
+    db.execute("INSERT INTO region_tags SELECT image_id, region_id, 'region ' || region_id FROM regions")
     db.tag("SELECT image_id FROM images", "whole")
     return db.execute(TAGS).fetchall()
 
