@@ -9,6 +9,7 @@ import zipfile
 import numpy as np
 import pytest
 from helpers import bands, column, encoded, one, random_scene, save
+from side_files import takeout
 from test_rasters import geotiff, lake
 
 from regionsql import ArgumentError, ImageError
@@ -250,3 +251,16 @@ def test_spans_read_as_slices_do(seed, monkeypatch):
         for start, length in random.integers(0, [1000, 100], (300, 2)).tolist():
             length = min(length, 1000 - start)
             assert read(start, length) == content[start : start + length]
+
+
+@pytest.mark.parametrize("suffix", ["zip", "tar.gz"])
+def test_takeout_is_read_as_it_comes_also_where_it_parts_a_photo_from_its_date(db, tmp_path, suffix):
+    a, b, c, _ = PHOTOS.values()
+    home, date = "Takeout/Google Photos/Trip", takeout().encode()
+    first = pack(tmp_path / f"t-1.{suffix}", {f"{home}/a.png": a, f"{home}/b.png": b, f"{home}/a.png.json": date})
+    second = pack(tmp_path / f"t-2.{suffix}", {f"{home}/b.png.supplemental-metadata.json": date, f"{home}/c.png": c})
+    for sources in ([first, second], first):
+        db.ingest(sources, workers=0)
+        assert column(db, "SELECT year(taken_at) FROM images ORDER BY image_id") == [2017, 2017, None]
+    folder = db.export(tmp_path / "out", "SELECT 1 AS image_id", format="copies")
+    assert {file.name: file.read_bytes() for file in folder.iterdir()} == {"a.png": a, "a.png.json": date}

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from helpers import cli, column, encoded, one, random_scene, serving
 from PIL import Image
+from side_files import keyworded
 from test_archives import LOOKS, PHOTOS, packed, unpack
 from test_rasters import geotiff
 from werkzeug.wrappers import Response
@@ -303,3 +304,18 @@ def test_a_library_from_someone_else_fetches_nothing_until_that_is_allowed(site,
         assert f"{site.url}" in cli("allow", library).stdout
         urllib.request.urlopen(f"{page}image/2?large").read()
         assert site.requests == [("GET", "/b.png")]
+
+
+def test_side_files_in_a_bucket_are_read_when_they_change_and_go_along_with_copies(db, bucket, tmp_path):
+    bucket.put(PHOTOS | {"set/0.xmp": keyworded("old"), "set/1.png.xmp": keyworded("own")})
+    db.ingest(bucket.url, workers=0)
+    with bucket.server.watched() as fetched:
+        assert counts(db.ingest(bucket.url, workers=0)) == {"unchanged": 4}
+        assert counts(db.ingest(pd.DataFrame({"url": [f"{bucket.url}/set/1.png"]}), workers=0)) == {"unchanged": 1}
+    assert fetched == []
+    bucket.put({"set/0.xmp": keyworded("new")})
+    assert counts(db.ingest(f"{bucket.url}/set/0.png", workers=0)) == {"updated": 1}
+    assert column(db, "SELECT xmp.keywords FROM images ORDER BY path") == [["new"], ["own"], None, None]
+    folder = db.export(tmp_path / "out", "SELECT image_id FROM images WHERE image_id < 4", format="copies")
+    assert sorted(file.name for file in folder.iterdir()) == ["0.png", "0.xmp", "1.png", "1.png.xmp", "2.png"]
+    assert (folder / "0.xmp").read_text(encoding="utf-8") == keyworded("new")
