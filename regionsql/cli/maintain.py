@@ -11,6 +11,7 @@ import typer
 
 import regionsql
 
+from .jobs import connect_when_free
 from .options import Classes, DrawnOn, Format, LibraryPath, OutputFormat, Quiet, Workers, YoloShapes
 from .output import going_on, print_problems, print_rows
 from .targets import parse_bands, parse_range
@@ -22,12 +23,16 @@ def building(library: Path) -> Iterator["regionsql.Library"]:
     """Open or create a library. A mistake in the command, or Ctrl-C, leaves no new, empty file behind."""
     is_new, is_empty, db = not library.exists(), False, None
     try:
-        with regionsql.connect(library) as db:
+        with connect_when_free(library, create=True) as db:
             try:
                 yield db
-            except BaseException:
+            except BaseException as error:
+                from ..db.errors import Locked
+
                 with suppress(Exception):  # If even this fails, the file stays and the first error is reported.
-                    is_empty = not db.info()["images"]
+                    is_empty = (
+                        not isinstance(error, Locked) and not db.info()["images"]
+                    )  # Another job may be filling it.
                 raise
     except KeyboardInterrupt:
         is_empty |= db is None  # It came while the library was being made.
@@ -96,6 +101,7 @@ def ingest(
             rescan=rescan,
             workers=workers,
             scheduler=scheduler,
+            share=True,
             progress=not quiet,
         )
     print_problems(warnings=report.warnings, errors=report.errors)

@@ -7,6 +7,7 @@ import typer
 
 import regionsql
 
+from .jobs import connect_when_free
 from .options import LibraryPath, Quiet
 from .output import going_on, print_problems
 
@@ -20,8 +21,8 @@ def embed(
     quiet: Quiet = False,
 ) -> None:
     """Embed what has no embedding yet, so that words can find it."""
-    with regionsql.connect(library, create=False) as db, going_on("embed again, with no --replace,"):
-        report = db.embed(model, replace=replace, progress=not quiet)
+    with connect_when_free(library) as db, going_on("embed again, with no --replace,"):
+        report = db.embed(model, replace=replace, share=True, progress=not quiet)
     print_problems(errors=report.left)
     print(report, file=sys.stderr)
 

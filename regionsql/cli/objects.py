@@ -10,6 +10,7 @@ import regionsql
 
 from ..errors import ArgumentError
 from .area import Area
+from .jobs import connect_when_free
 from .options import Classes, DrawnOn, LibraryPath, Quiet, ShapesCrs, ShapesLayer, Within, Workers, YoloShapes
 from .output import going_on, print_problems
 from .targets import parse_box
@@ -39,9 +40,11 @@ def detect(
     quiet: Quiet = False,
 ) -> None:
     """Find and outline the objects in the images that have not been looked at yet."""
-    with regionsql.connect(library, create=False) as db, going_on("detect again, with no --replace,"):
+    with connect_when_free(library) as db, going_on("detect again, with no --replace,"):
         where = Area(within, shapes_crs, shapes_layer).where(db, where, of_images=True)
-        report = db.detect(model, anything=anything, where=where, layer=layer, replace=replace, progress=not quiet)
+        report = db.detect(
+            model, anything=anything, where=where, layer=layer, replace=replace, share=True, progress=not quiet
+        )
     _finish(report)
 
 

@@ -6,7 +6,7 @@ the same, and is lost. So no transaction of a job overlaps a write or a transact
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from enum import Enum, auto
 from functools import wraps
 from pathlib import Path
@@ -20,6 +20,8 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from .caller import as_caller
 from .errors import Locked
 from .first_values import Watch
+from .lease import holding, lease_of
+from .locks import Locks
 from .parser import script_only_reads
 from .statements import in_transaction
 from .tokens import code, split, words
@@ -133,7 +135,7 @@ class User:
         self.turns: Turns = (
             parent.turns if parent else _by_file.setdefault(path.resolve(), Turns()) if path else Turns()
         )
-        self.is_interrupted = False
+        self._path, self.is_interrupted = path, False
         _users[id(connection)] = self
         if parent:
             parent._cursors.add(self)
@@ -177,7 +179,9 @@ class User:
             raise _refusal()
 
     def start_job(self, cursor: DuckDBPyConnection) -> None:
-        """From now on, this cursor takes turns."""
+        """From now on, this cursor takes turns. It raises Locked if another process is in the middle of a job."""
+        if self._path and not lease_of(cursor):
+            Locks(self._path).check_no_job()
         _jobs[cursor], self.turns.has_news = self.turns, True
 
     def close(self) -> None:
@@ -192,9 +196,11 @@ _users: WeakValueDictionary[int, User] = WeakValueDictionary()
 _jobs: WeakKeyDictionary[DuckDBPyConnection, Turns] = WeakKeyDictionary()
 
 
-def turn(cursor: DuckDBPyConnection) -> AbstractContextManager[None]:
+@contextmanager
+def turn(cursor: DuckDBPyConnection) -> Iterator[None]:
     """On a job's cursor, wait for the user's writes and keep new ones waiting. It may raise Locked."""
-    return _jobs[cursor].job_turn() if cursor in _jobs else nullcontext()
+    with _jobs[cursor].job_turn() if cursor in _jobs else nullcontext(), holding(cursor):
+        yield
 
 
 def take_news(cursor: DuckDBPyConnection) -> bool:
@@ -202,6 +208,8 @@ def take_news(cursor: DuckDBPyConnection) -> bool:
     if not (turns := _jobs.get(cursor)):
         return False
     has_news, turns.has_news = turns.has_news, False
+    if (lease := lease_of(cursor)) and lease.has_news:
+        has_news, lease.has_news = True, False
     return has_news
 
 

@@ -3,6 +3,7 @@
 import logging
 import time
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 import duckdb
@@ -20,6 +21,7 @@ from ..udfs.finders import models
 from ..udfs.meaning.model import OWN
 from ..udfs.objects.found import Finder
 from ..wording import counted
+from ..work.feeding import made_ahead
 from ..work.jobs import Failed, InProcess
 from ..work.progress import Progress
 from .looking import Look, Looking
@@ -27,6 +29,7 @@ from .writer import ObjectReport, Writer
 
 DETECTED, ANYTHING = "detected", "anything"
 _EVERY_IMAGE = "true"
+_AHEAD = 32
 # The users' functions, by the id of the library and the layer that each fills. Two may have one name.
 _functions: dict[tuple[str, str], Finder] = {}
 
@@ -137,7 +140,9 @@ def _look(
     coarse = 0
     progress.begin(len(groups))
     with writer.committing(), closing(progress):
-        for look, outcome in InProcess(Looking(finder)).outcomes(Look.at(connection, ids) for ids in groups):
+        for look, outcome in InProcess(Looking(finder)).outcomes(
+            made_ahead(partial(Look.at, connection), groups, _AHEAD)
+        ):
             if isinstance(outcome, Failed):
                 report.errors[look.stage.row["path"]] = outcome.reason
             else:

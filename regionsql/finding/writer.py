@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 
 from duckdb import DuckDBPyConnection
 
+from ..db.statements import among, scalar
 from ..db.transactions import transaction
+from ..db.turns import turn
 from ..ingest.report import Warns
 from ..objects.joining import Joining
 from ..objects.layers import Layer, record
@@ -58,16 +60,23 @@ class Writer(BatchWriter[Sighting]):
     def __init__(
         self, connection: DuckDBPyConnection, layer: Layer, report: ObjectReport, run: Run | None = None
     ) -> None:
-        super().__init__(COMMIT_SECONDS, _MOST_IMAGES)
-        self._connection, self._layer, self._report = connection, layer, report
+        super().__init__(connection, COMMIT_SECONDS, _MOST_IMAGES)
+        self._layer, self._report = layer, report
         self._joining = Joining(connection, layer.layer, run or Run(), report)
 
     def add(self, sighting: Sighting) -> None:
         self._batch.append(sighting)
 
     def _write(self, batch: list[Sighting]) -> None:
-        if not batch:
-            return
+        if batch:
+            with turn(self._connection):
+                # The user may have deleted an image since it was read.
+                chosen = among("image_id", [each.image.image_id for each in batch])
+                there = set(scalar(self._connection, f"SELECT list(image_id) FROM images WHERE {chosen}") or ())
+                if there:
+                    self._store([each for each in batch if each.image.image_id in there])
+
+    def _store(self, batch: list[Sighting]) -> None:
         connection, name, image_ids = self._connection, self._layer.layer, [each.image.image_id for each in batch]
         tiles = [each for each in batch if each.window]
         with transaction(connection):

@@ -1,6 +1,7 @@
 """Committing an ingest's results in batches. A file is stored whole or not at all."""
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import duckdb
@@ -8,6 +9,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..db.housekeeping import drop_cached_blocks, in_bulk
+from ..db.lease import holding
 from ..db.statements import registered, scalar, upsert
 from ..db.transactions import transaction
 from ..db.turns import turn
@@ -23,6 +25,7 @@ from ..udfs.settings import Settings
 from ..udfs.values import Analysis, Row
 from ..work.batches import BatchWriter
 from ..work.jobs import Failed
+from ..work.spool import spooled
 from . import former
 from .files import Entry
 from .report import Report
@@ -55,8 +58,8 @@ class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
         report: Report,
         rescan: bool,
     ) -> None:
-        super().__init__(BATCH_SECONDS, BATCH_IMAGES)
-        self._connection, self._stored, self._report, self._rescan = connection, stored, report, rescan
+        super().__init__(connection, BATCH_SECONDS, BATCH_IMAGES)
+        self._stored, self._report, self._rescan = stored, report, rescan
         self.settings, self._settings_saved = settings, False
         self._failures: list[tuple[str, str, str | None]] = []
         # The paths under which rows were set aside.
@@ -71,15 +74,22 @@ class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
         self._batch.append((entry, images))
 
     def add_in_parts(self, entry: Entry, parts: Callable[[], Iterable[list[Analysis]]], tiles: int) -> None:
-        """Store a large raster as its tiles arrive, in one transaction. If its parts raise, nothing changes."""
+        """Store a large raster as its tiles arrive, in one transaction. If its parts raise, nothing changes.
+
+        Where the library is shared, they gather on disk first, so that it is held only while they are written.
+        """
 
         def store() -> None:
-            self._store([entry], ([(_file_row(entry), tile) for tile in part] for part in parts()))
+            self._store([entry], ([(_file_row(entry), tile) for tile in part] for part in ready()))
 
         self.commit()
         keep_freed_memory()
         try:
-            in_bulk(self._connection, store, tiles * _REGIONS_A_TILE, own_connections=2)
+            with (
+                spooled(parts(), self._lease.folder) if self._lease else nullcontext(parts) as ready,
+                holding(self._connection),
+            ):
+                in_bulk(self._connection, store, tiles * _REGIONS_A_TILE, own_connections=2)
         except duckdb.ConstraintException as error:
             raise ImageError(refusal(error), lasting=False) from None
 
@@ -89,7 +99,9 @@ class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
         self._failures.append((entry.path, reason, entry.stamp(self.settings) if failure.lasting else None))
 
     def _write(self, batch: list[tuple[Entry, list[Analysis]]]) -> None:
-        if batch or self._failures:
+        if not (batch or self._failures):
+            return
+        with holding(self._connection):
             self._store_what_can(batch, self._store_files)
             # A relation of blobs is a query that is still running, and needs its memory.
             if batch and not any(entry.is_blob for entry, _ in batch):

@@ -2,15 +2,17 @@
 
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from duckdb import DuckDBPyConnection
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from ..db.errors import plain_errors
 from ..db.interrupts import interruptible
-from ..db.statements import scalar
+from ..db.lease import leased
+from ..db.statements import end_result, scalar
 from ..db.turns import turn
 from ..ingest.report import Report
 from ..search.arguments import condition, whole_number
@@ -40,6 +42,17 @@ def _restitch(cursor: DuckDBPyConnection) -> None:
 
 
 class Filling(LibraryBase):
+    @contextmanager
+    def _long_job(self, action: str, share: bool) -> Iterator[DuckDBPyConnection]:
+        with self._appending(action) as cursor:
+            if not (share and self.path):
+                yield cursor
+                return
+            end_result(self._connection)  # It would keep the file open.
+            with leased(cursor, self.path, self._session.memory.freshness) as lease:
+                self._user.start_job(lease)
+                yield lease
+
     def ingest(
         self,
         source: Any,
@@ -64,6 +77,7 @@ class Filling(LibraryBase):
         rescan: bool = False,
         workers: int | None = None,
         scheduler: str | None = None,
+        share: bool = False,
         progress: bool | None = None,
     ) -> Report:
         """Add the images in a folder, a file, a list of those, or a relation of names and blobs.
@@ -76,7 +90,7 @@ class Filling(LibraryBase):
         `exclude` lists patterns of names to pass over. `rescan` reads unchanged files too.
         A setting that is left out is the one that the library was made with. `workers` defaults to
         every core, and 0 works in this process. `scheduler` is the address of a Dask cluster to use
-        in their place. Progress shows in a terminal or a notebook.
+        in their place. `share` lets other processes use the library meanwhile. Progress shows in a terminal or a notebook.
         """
         from ..ingest.exclusions import checked_patterns
         from ..ingest.masks import with_masks
@@ -85,7 +99,8 @@ class Filling(LibraryBase):
 
         count = _worker_count(workers)
         patterns = None if exclude is None else checked_patterns(exclude)
-        with self._appending("ingest") as cursor:
+        # A relation may be a query on this very library, which runs for as long as the ingest.
+        with self._long_job("ingest", share and not isinstance(source, DuckDBPyRelation)) as cursor:
             settings, found = with_masks(
                 cursor,
                 masks,
@@ -148,6 +163,7 @@ class Filling(LibraryBase):
         where: Any = None,
         layer: str | None = None,
         replace: bool = False,
+        share: bool = False,
         progress: bool | None = None,
     ) -> "ObjectReport":
         """Find and outline the objects in the images that have not been looked at yet. Later ingests keep up.
@@ -158,7 +174,7 @@ class Filling(LibraryBase):
         """
         from ..finding.detect import detect
 
-        with self._appending("detect") as cursor, plain_errors():
+        with self._long_job("detect", share) as cursor, plain_errors():
             report = detect(
                 cursor,
                 model,
@@ -233,7 +249,9 @@ class Filling(LibraryBase):
         with self._job("remove objects") as cursor, plain_errors():
             return remove_objects(cursor, layer, condition(where), force)
 
-    def embed(self, model: Any = None, *, replace: bool = False, progress: bool | None = None) -> "EmbedReport":
+    def embed(
+        self, model: Any = None, *, replace: bool = False, share: bool = False, progress: bool | None = None
+    ) -> "EmbedReport":
         """Embed what has no embedding yet, so that it can be found by meaning.
 
         `model` is a hub name, a folder, or a function from an image and its label map to one vector a label. The
@@ -241,7 +259,7 @@ class Filling(LibraryBase):
         """
         from ..meaning.embed import embed
 
-        with self._appending("embed") as cursor:
+        with self._long_job("embed", share) as cursor:
             return embed(cursor, model, replace, Progress(progress, "images"))
 
     def save_phrases(self, *phrases: str) -> None:

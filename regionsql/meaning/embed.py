@@ -59,8 +59,8 @@ class _Writer(BatchWriter[pa.Table]):
     """Nothing changes before the first commit, so a model that fails at once costs no old embedding."""
 
     def __init__(self, connection: DuckDBPyConnection, layout: Layout, model: Model, is_new: bool) -> None:
-        super().__init__(COMMIT_SECONDS)
-        self._connection, self._layout, self._model, self._is_new = connection, layout, model, is_new
+        super().__init__(connection, COMMIT_SECONDS)
+        self._layout, self._model, self._is_new = layout, model, is_new
         self._tables = ("regions", layout.name("objects"))
         self._words = unit(vocabulary_vectors(model)) if model.has_words else None
         stored = (

@@ -15,8 +15,11 @@ from ..storage.stored_objects import in_images, stored_objects
 from ..udfs.meaning.windows import embed_objects
 from ..udfs.objects.mask import Mask
 from ..udfs.values import Window
+from ..work.feeding import made_ahead
 from ..work.jobs import Failed
 from .jobs import WithModel
+
+_AHEAD = 64
 
 
 class ImageObjects(NamedTuple):
@@ -42,18 +45,20 @@ def pending_objects(connection: DuckDBPyConnection, layout: Layout, everything: 
 def object_jobs(
     connection: DuckDBPyConnection, layout: Layout, image_ids: list[int], everything: bool
 ) -> Iterator[ImageObjects]:
-    for image_id in image_ids:
+    def job(image_id: int) -> ImageObjects:
         rows = stored_objects(connection, f"{in_images([image_id])} AND {_lacking(layout, everything)}")
         row = stored_image(connection, image_id)
         around = Window(0, 0, row["width"], row["height"]).grown(max(row["width"], row["height"]) // 2)
         stage = Stage.of(connection, image_id, around)
-        yield ImageObjects(
+        return ImageObjects(
             image_id,
             [each["label"] for each in rows],
             [each["mask"] for each in rows],
             stage,
             around.within(stage.frame),
         )
+
+    return made_ahead(job, image_ids, _AHEAD)
 
 
 class EmbeddingObjects(WithModel[ImageObjects, np.ndarray | Failed]):

@@ -1,14 +1,17 @@
 """The images that have no embedding yet, as jobs."""
 
 from collections.abc import Iterator
+from itertools import islice
 
 from duckdb import DuckDBPyConnection
 
 from ..format.layout import Layout
 from ..pixels.originals import stored_image
+from ..work.feeding import made_ahead
 from .jobs import Batch, Copies
 
 BATCH = 8
+_AHEAD = 32 * BATCH
 
 
 def pending(connection: DuckDBPyConnection, layout: Layout, everything: bool = False) -> list[list[int]]:
@@ -22,5 +25,9 @@ def pending(connection: DuckDBPyConnection, layout: Layout, everything: bool = F
 
 
 def batches(connection: DuckDBPyConnection, groups: list[list[int]]) -> Iterator[Batch]:
-    for start in range(0, len(groups), BATCH):
-        yield [Copies(ids, [stored_image(connection, each) for each in ids]) for ids in groups[start : start + BATCH]]
+    def copies(ids: list[int]) -> Copies:
+        return Copies(ids, [stored_image(connection, each) for each in ids])
+
+    made = made_ahead(copies, groups, _AHEAD)
+    while batch := list(islice(made, BATCH)):
+        yield batch

@@ -1,15 +1,14 @@
 """Opening and creating the DuckDB file."""
 
-import re
 import tempfile
-import time
 from pathlib import Path
 
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from ..db.errors import Locked, OpenInOtherMode
+from ..db.errors import OpenInOtherMode
 from ..db.first_values import settle
+from ..db.locks import Locks
 from ..db.statements import connection_count, scalar
 from ..errors import LibraryError, one_line
 from ..ground.stitch import stitch
@@ -28,7 +27,7 @@ WORTH_A_BUILD = 20_000_000
 def open_library(
     path: Path | None, read_only: bool, create: bool = True, wait: float | None = None, with_files: bool = True
 ) -> DuckDBPyConnection:
-    """A connection to a library with the kernels on it. With no path, it lives in memory."""
+    """A connection to a library with the kernels on it. With no path, it lives in memory. An endless `wait` is announced."""
     link_into_duckdb(may_build=path is not None and path.is_file() and path.stat().st_size > WORTH_A_BUILD)
     if path is None:
         connection = duckdb.connect()
@@ -87,21 +86,12 @@ def _publish(draft: Path, path: Path) -> None:
 
 
 def _connect(path: Path, read_only: bool, wait: float) -> DuckDBPyConnection:
-    deadline = time.monotonic() + wait
-    while True:
-        try:
-            return duckdb.connect(path, read_only=read_only)
-        except duckdb.Error as error:
-            if not (holder := _lock_holder(error)):
-                kind = OpenInOtherMode if isinstance(error, duckdb.ConnectionException) else LibraryError
-                raise kind(f"cannot open {path}: {one_line(error)}") from error
-            if time.monotonic() > deadline:
-                raise Locked(f"{path} is locked by {holder}: close it there, or wait for it to end") from error
-        time.sleep(0.05)
-
-
-def _lock_holder(error: duckdb.Error) -> str | None:
-    """None if the error is not about a lock. To DuckDB that is an IOException like any other, so only its words tell."""
-    if named := re.search(r"(?:lock is held|already open) in\s+(.*?\(PID \d+\))", str(error), re.DOTALL):
-        return named[1]
-    return "another program" if "Could not set lock" in str(error) else None
+    locks = Locks(path)
+    try:
+        connection = locks.wait_for(lambda: duckdb.connect(path, read_only=read_only), wait)
+    except duckdb.Error as error:
+        kind = OpenInOtherMode if isinstance(error, duckdb.ConnectionException) else LibraryError
+        raise kind(f"cannot open {path}: {one_line(error)}") from error
+    if not read_only and locks.may_have_job and connection_count(connection) == 1:
+        connection.execute("SET max_vacuum_tasks = 0")  # As the job itself has it: see `appending`.
+    return connection
