@@ -16,6 +16,7 @@ CAUSES = (
     "these embeddings come from two different models, and cannot be compared",
     f"malformed embedding: its vector must hold 1 to {MAX_DIMENSIONS} numbers",
     "malformed spectrum: mean and std must have an entry for each band",
+    "this vector has not as many numbers as the embeddings that it is compared with",
 )
 SOUND, NO_SHADES, NOT_FINITE, BAD_SHARES, BAD_SELF, BAD_CUES, BAD_MCM, BAD_NODES, BAD_LOOK, BAD_WEIGHTS = range(10)
-TWO_MODELS, BAD_VECTOR, BAD_SPECTRUM = range(10, len(CAUSES))
+TWO_MODELS, BAD_VECTOR, BAD_SPECTRUM, BAD_WIDTH = range(10, len(CAUSES))

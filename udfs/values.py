@@ -188,5 +188,7 @@ class Analysis(NamedTuple):
 
 # So that the product of two embeddings fits 31 bits.
 MAX_DIMENSIONS = 16_384
+# The model of a plain vector, which compares with any embedding of its width.
+ANY_MODEL = -1
 # A region shows a phrase if their cosine is at least this, and at least this part of its cosine with its subject.
 SHOWS_FLOOR, SHOWS_RATIO = 0.06, 0.5

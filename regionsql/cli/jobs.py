@@ -1,9 +1,14 @@
-"""Opening a library for a command that runs long."""
+"""What the commands that run long have in common."""
 
 import math
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 import regionsql
+
+Scheduler = Annotated[str | None, typer.Option(help="The address of a Dask cluster to work on.")]
 
 
 def connect_when_free(library: Path, create: bool = False) -> "regionsql.Library":

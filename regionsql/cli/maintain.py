@@ -11,7 +11,7 @@ import typer
 
 import regionsql
 
-from .jobs import connect_when_free
+from .jobs import Scheduler, connect_when_free
 from .options import Classes, DrawnOn, Format, LibraryPath, OutputFormat, Quiet, Workers, YoloShapes
 from .output import going_on, print_problems, print_rows
 from .targets import parse_bands, parse_range
@@ -74,7 +74,7 @@ def ingest(
     ] = None,
     rescan: Annotated[bool, typer.Option("--rescan", help="Read unchanged files too, to mend their rows.")] = False,
     workers: Workers = None,
-    scheduler: Annotated[str | None, typer.Option(help="The address of a Dask cluster to work on.")] = None,
+    scheduler: Scheduler = None,
     quiet: Quiet = False,
 ) -> None:
     """Add images to a library, creating it if need be."""

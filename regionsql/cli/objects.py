@@ -10,7 +10,7 @@ import regionsql
 
 from ..errors import ArgumentError
 from .area import Area
-from .jobs import connect_when_free
+from .jobs import Scheduler, connect_when_free
 from .options import Classes, DrawnOn, LibraryPath, Quiet, ShapesCrs, ShapesLayer, Within, Workers, YoloShapes
 from .output import going_on, print_problems
 from .targets import parse_box
@@ -37,13 +37,21 @@ def detect(
     shapes_layer: ShapesLayer = None,
     layer: Layer = None,
     replace: Annotated[bool, typer.Option("--replace", help="Look again at the images that are done.")] = False,
+    scheduler: Scheduler = None,
     quiet: Quiet = False,
 ) -> None:
     """Find and outline the objects in the images that have not been looked at yet."""
     with connect_when_free(library) as db, going_on("detect again, with no --replace,"):
         where = Area(within, shapes_crs, shapes_layer).where(db, where, of_images=True)
         report = db.detect(
-            model, anything=anything, where=where, layer=layer, replace=replace, share=True, progress=not quiet
+            model,
+            anything=anything,
+            where=where,
+            layer=layer,
+            replace=replace,
+            scheduler=scheduler,
+            share=True,
+            progress=not quiet,
         )
     _finish(report)
 

@@ -31,12 +31,29 @@ def parse_colors(text: str) -> list[str] | dict[str, float]:
     return shares
 
 
+def _vector(text: str) -> list[float]:
+    """ "[0.1, -0.3]", or a file that NumPy has saved."""
+    import numpy as np
+
+    try:
+        numbers = np.load(text) if text.lower().endswith(".npy") else text.replace(",", " ").strip().strip("[]").split()
+        [vector] = np.atleast_2d(np.array(numbers, float))
+        return [float(each) for each in vector]
+    except (ValueError, TypeError, EOFError):
+        raise ArgumentError(f"a vector reads as [0.1, -0.3, 0.7], or is a .npy file of one, not {text!r:.60}") from None
+
+
 def parse_target(text: str) -> Any:
-    """A region id, an image file, words after "text:", or colours. Six digits are an id: a colour would start with #."""
+    """A region id, an image file, words after "text:", a vector, or colours.
+
+    Six digits are an id: a colour would start with #.
+    """
     if text.startswith("text:"):
         return regionsql.Text(text.removeprefix("text:"))
     if re.fullmatch(r"-?[0-9]+", text):
         return int(text)
+    if text.lower().endswith(".npy") or (text.lstrip().startswith("[") and text.rstrip().endswith("]")):
+        return _vector(text)
     if Path(text).is_file() or "/" in text or re.search(r"\.[A-Za-z]\w*$", text):
         return Path(text)
     return parse_colors(text)

@@ -73,7 +73,7 @@ class Lease:
         self._cursor, self._locks, self._knowing = cursor, locks, knowing
         self._file, self._name = Path(file_of(cursor)), identifier(scalar(cursor, "SELECT current_database()"))
         self.folder = self._file.parent
-        self._log, self._identity = Path(f"{self._file}.wal"), self._identity_now()
+        self._log = Path(f"{self._file}.wal")
         self._lock, self._depth = threading.RLock(), 0
         self._lent: list[weakref.ref[Any]] = []
         self._is_held, self._is_asked = True, False
@@ -81,6 +81,7 @@ class Lease:
         # In seconds: what it last took to leave and return, and what is left of the allowance.
         self._trip, self._saved = 0.0, _MOST_SAVED_SECONDS
         self._left_as: object = None
+        self._identity: object = None
         # Why it gave up waiting, so that cleaning up does not wait again.
         self._stop: BaseException | None = None
         # Whether another process may have written. Whoever has heard resets it.
@@ -154,6 +155,7 @@ class Lease:
             return
         started = time.monotonic()
         self._knowing.leaving(self._cursor)
+        self._identity = self._identity_now()
         self._is_held, self._is_asked, self._left_as = False, False, self._files_now()
         self._cursor.execute(f"ATTACH ':memory:' AS {_ELSEWHERE}; USE {_ELSEWHERE}; DETACH {self._name}")
         self._trip = time.monotonic() - started
@@ -188,8 +190,9 @@ class Lease:
                 return
         raise LibraryError(f"{self._file} was replaced while this job was running")
 
-    def _identity_now(self) -> tuple[int, str]:
-        return self._file.stat().st_ino, scalar(self._cursor, "SELECT library_id FROM regionsql_library")
+    def _identity_now(self) -> object:
+        """Only a job gives out ids, so an older copy of the library is told by them."""
+        return scalar(self._cursor, "SELECT (library_id, next_image_id, next_region_id) FROM regionsql_library")
 
     def _files_now(self) -> object:
         with suppress(OSError):

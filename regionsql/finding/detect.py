@@ -21,10 +21,12 @@ from ..udfs.finders import models
 from ..udfs.meaning.model import OWN
 from ..udfs.objects.found import Finder
 from ..wording import counted
+from ..work.cluster import Scheduler
 from ..work.feeding import made_ahead
-from ..work.jobs import Failed, InProcess
+from ..work.jobs import Failed, Runner
 from ..work.progress import Progress
-from .looking import Look, Looking
+from ..work.runners import running
+from .looking import Look, Looking, Seen
 from .writer import ObjectReport, Writer
 
 DETECTED, ANYTHING = "detected", "anything"
@@ -81,6 +83,7 @@ def detect(
     name: Any,
     replace: bool,
     progress: Progress,
+    scheduler: Scheduler = None,
     follows_ingest: bool = False,
 ) -> ObjectReport:
     """An image is looked at if it meets any of the `conditions`, or if there is none.
@@ -118,7 +121,9 @@ def detect(
         if follows_ingest:
             with transaction(connection):
                 pass_over_others(connection, name, pending)
-        _look(connection, finder, layer, groups, Run.over(connection, name, pending), report, progress)
+        run = Run.over(connection, name, pending)
+        with running(Looking(finder, anything), 0, scheduler) as runner:
+            _look(connection, runner, finder, layer, groups, run, report, progress)
     else:
         with transaction(connection):
             record(connection, layer)
@@ -128,6 +133,7 @@ def detect(
 
 def _look(
     connection: DuckDBPyConnection,
+    runner: Runner[Look, Seen | Failed],
     finder: Finder,
     layer: Layer,
     groups: list[list[int]],
@@ -140,17 +146,18 @@ def _look(
     coarse = 0
     progress.begin(len(groups))
     with writer.committing(), closing(progress):
-        for look, outcome in InProcess(Looking(finder)).outcomes(
-            made_ahead(partial(Look.at, connection), groups, _AHEAD)
-        ):
+        looks = made_ahead(partial(Look.at, connection), groups, _AHEAD)
+        for look, outcome in runner.outcomes(looks, writer.commit_if_due):
             if isinstance(outcome, Failed):
                 report.errors[look.stage.row["path"]] = outcome.reason
             else:
-                coarse += look.stage.is_coarse * len(look.image_ids)
+                coarse += outcome.is_coarse * len(look.image_ids)
                 window = None if look.window == look.stage.frame == look.stage.own else look.window
                 for image_id in look.image_ids:
                     writer.add(
-                        Sighting(Covered(image_id, finder.name), outcome, window, may_grow=image_id in run.edited)
+                        Sighting(
+                            Covered(image_id, finder.name), outcome.objects, window, may_grow=image_id in run.edited
+                        )
                     )
             progress.advance()
             writer.commit_if_due()
@@ -161,13 +168,15 @@ def _look(
         )
 
 
-def keep_up(connection: DuckDBPyConnection, report: Report, progress: Progress) -> None:
+def keep_up(connection: DuckDBPyConnection, report: Report, progress: Progress, scheduler: Scheduler) -> None:
     """After an ingest, which stands even where a model is not to be had."""
     for name, detector, _ in layers(connection).values():
         try:
             if detector and detector["conditions"]:
                 anything, conditions = detector["anything"], detector["conditions"]
-                done = detect(connection, None, anything, conditions, name, False, progress, follows_ingest=True)
+                done = detect(
+                    connection, None, anything, conditions, name, False, progress, scheduler, follows_ingest=True
+                )
                 report.objects, report.seconds = report.objects + done.added, report.seconds + done.seconds
                 report.warnings |= done.warnings
                 for path, reason in done.errors.items():

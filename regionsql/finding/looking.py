@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
 
@@ -12,7 +12,9 @@ from ..objects.rows import described
 from ..pixels.dataset_images import source_of
 from ..pixels.originals import stored_image
 from ..pixels.stage import Stage
+from ..udfs.finders import models
 from ..udfs.imaging.picture import Picture
+from ..udfs.meaning.model import OWN
 from ..udfs.names import text_to_path
 from ..udfs.objects.found import Finder, Found
 from ..udfs.objects.matching import found_in_parts
@@ -36,17 +38,30 @@ class Look(NamedTuple):
         return cls(image_ids, stage, window.within(stage.frame))
 
 
-class Looking(Work[Look, list[Row] | Failed]):
-    def __init__(self, finder: Finder) -> None:
-        self._finder = finder
+class Seen(NamedTuple):
+    objects: list[Row]
+    # Whether a blob's thumbnail has stood in for more pixels.
+    is_coarse: bool
+
+
+class Looking(Work[Look, Seen | Failed]):
+    is_threaded = True
+
+    def __init__(self, finder: Finder, anything: bool) -> None:
+        self._finder, self._name, self._anything = finder, finder.name, anything
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A user's function travels to the workers. A pretrained model they open by its name."""
+        return {name: value for name, value in vars(self).items() if name != "_finder" or self._name.startswith(OWN)}
 
     def prepare(self) -> None:
-        pass
+        if not self._name.startswith(OWN):
+            self._finder = (models.open_anything if self._anything else models.open_detector)(self._name)
 
-    def perform(self, job: Look) -> list[Row] | Failed:
+    def perform(self, job: Look) -> Seen | Failed:
         return self._find(job, self._read(job))
 
-    def perform_in_turn(self, jobs: Iterable[Look]) -> Iterator[tuple[Look, list[Row] | Failed]]:
+    def perform_in_turn(self, jobs: Iterable[Look]) -> Iterator[tuple[Look, Seen | Failed]]:
         return ((job, self._find(job, picture)) for job, picture in read_ahead(self._read, jobs))
 
     def _read(self, job: Look) -> Picture | Failed:
@@ -60,7 +75,7 @@ class Looking(Work[Look, list[Row] | Failed]):
             return Failed("is no longer in that row of its Parquet file: ingest the file as it is now")
         return picture
 
-    def _find(self, job: Look, picture: Picture | Failed) -> list[Row] | Failed:
+    def _find(self, job: Look, picture: Picture | Failed) -> Seen | Failed:
         if isinstance(picture, Failed):
             return picture
         stage, is_tile = job.stage, job.stage.row["tile_x"] is not None
@@ -76,7 +91,7 @@ class Looking(Work[Look, list[Row] | Failed]):
                 found = _found_in(finder, job.window, picture)
             if len(found := [each for each in found if each.mask.within(stage.own)]) > MAX_OBJECTS:
                 raise ImageError(f"has {len(found):,} objects, and a layer takes {MAX_OBJECTS:,} in an image")
-            return [described(stage, each) for each in found]
+            return Seen([described(stage, each) for each in found], stage.is_coarse)
         except ImageError as error:
             return Failed(str(error))
         except RegionSQLError:

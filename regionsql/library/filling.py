@@ -14,6 +14,7 @@ from ..db.interrupts import interruptible
 from ..db.lease import leased
 from ..db.statements import end_result, scalar
 from ..db.turns import turn
+from ..errors import ArgumentError
 from ..ingest.report import Report
 from ..search.arguments import condition, whole_number
 from ..storage.models import recorded_model
@@ -24,7 +25,8 @@ if TYPE_CHECKING:
     from ..finding.removing import Removed
     from ..finding.writer import ObjectReport
     from ..ingest.prune import Pruned
-    from ..meaning.embed import EmbedReport
+    from ..meaning.writer import EmbedReport
+    from ..work.cluster import Scheduler
 
 AnyReport = TypeVar("AnyReport", Report, "ObjectReport")
 
@@ -76,7 +78,7 @@ class Filling(LibraryBase):
         exclude: AnyPath | Sequence[AnyPath] | None = None,
         rescan: bool = False,
         workers: int | None = None,
-        scheduler: str | None = None,
+        scheduler: "Scheduler" = None,
         share: bool = False,
         progress: bool | None = None,
     ) -> Report:
@@ -89,8 +91,9 @@ class Filling(LibraryBase):
         the bands of one.
         `exclude` lists patterns of names to pass over. `rescan` reads unchanged files too.
         A setting that is left out is the one that the library was made with. `workers` defaults to
-        every core, and 0 works in this process. `scheduler` is the address of a Dask cluster to use
-        in their place. `share` lets other processes use the library meanwhile. Progress shows in a terminal or a notebook.
+        every core, and 0 works in this process. `scheduler` is the address or the `Client` of a Dask
+        cluster to use in their place. `share` lets other processes use the library meanwhile.
+        Progress shows in a terminal or a notebook.
         """
         from ..ingest.exclusions import checked_patterns
         from ..ingest.masks import with_masks
@@ -144,14 +147,16 @@ class Filling(LibraryBase):
             if scalar(cursor, f"SELECT count(detector) FROM {self._session.layout.name('object_layers')}"):
                 from ..finding.detect import keep_up
 
-                keep_up(cursor, report, Progress(progress, "images searched for objects"))
-            return self._embedded_too(cursor, report, progress)
+                keep_up(cursor, report, Progress(progress, "images searched for objects"), scheduler)
+            return self._embedded_too(cursor, report, progress, scheduler)
 
-    def _embedded_too(self, cursor: DuckDBPyConnection, report: AnyReport, progress: bool | None) -> AnyReport:
+    def _embedded_too(
+        self, cursor: DuckDBPyConnection, report: AnyReport, progress: bool | None, scheduler: "Scheduler" = None
+    ) -> AnyReport:
         if recorded_model(cursor, self._session.layout):
             from ..meaning.embed import keep_up
 
-            report.unembedded, seconds = keep_up(cursor, Progress(progress, "images embedded"))
+            report.unembedded, seconds = keep_up(cursor, Progress(progress, "images embedded"), scheduler)
             report.seconds += seconds
         return report
 
@@ -163,6 +168,7 @@ class Filling(LibraryBase):
         where: Any = None,
         layer: str | None = None,
         replace: bool = False,
+        scheduler: "Scheduler" = None,
         share: bool = False,
         progress: bool | None = None,
     ) -> "ObjectReport":
@@ -171,6 +177,7 @@ class Filling(LibraryBase):
         `model` is a detector's hub name or folder, or a function from a Pillow image to a list of dicts, each with a `box`
         or a `mask`, and perhaps a `class` and a `score`. The default is the layer's own, or else DETR. `anything`
         outlines whatever stands out, with no class. `where` is an SQL condition on `images`. `replace` looks again.
+        `scheduler` and `share` are as in `ingest`.
         """
         from ..finding.detect import detect
 
@@ -183,8 +190,9 @@ class Filling(LibraryBase):
                 layer,
                 replace,
                 Progress(progress, "images"),
+                scheduler,
             )
-            return self._embedded_too(cursor, report, progress)
+            return self._embedded_too(cursor, report, progress, scheduler)
 
     def outline(
         self,
@@ -250,17 +258,39 @@ class Filling(LibraryBase):
             return remove_objects(cursor, layer, condition(where), force)
 
     def embed(
-        self, model: Any = None, *, replace: bool = False, share: bool = False, progress: bool | None = None
+        self,
+        model: Any = None,
+        *,
+        name: str | None = None,
+        replace: bool = False,
+        scheduler: "Scheduler" = None,
+        share: bool = False,
+        progress: bool | None = None,
     ) -> "EmbedReport":
-        """Embed what has no embedding yet, so that it can be found by meaning.
+        """Embed what has no embedding yet, so that it can be found by meaning, or store vectors that you have made.
 
         `model` is a hub name, a folder, or a function from an image and its label map to one vector a label. The
-        default is the library's own, or else SigLIP 2. Another model takes `replace`, which drops the old embeddings.
+        default is the library's own, or else SigLIP 2. Or it is rows of a `region_id` or an `image_id` and a vector: SQL, a
+        relation, a data frame, or a Parquet, CSV or JSON file. `name` then says what made them.
+        Another model takes `replace`, which drops the old embeddings. `scheduler` and `share` are as in `ingest`.
         """
+        from ..meaning import vector_rows
         from ..meaning.embed import embed
+        from ..meaning.given import store_given
 
-        with self._long_job("embed", share) as cursor:
-            return embed(cursor, model, replace, Progress(progress, "images"))
+        if vector_rows.is_model(model):
+            if name is not None:
+                raise ArgumentError("name goes with vectors of your own: a model has its name already")
+            with self._long_job("embed", share) as cursor:
+                return embed(cursor, model, replace, Progress(progress, "images"), scheduler=scheduler)
+        if scheduler:
+            raise ArgumentError("vectors of your own need no model, so they take no scheduler")
+        is_file = vector_rows.is_file(model)
+        with self.interruptible(), plain_errors():
+            rows = vector_rows.read_file(model) if is_file else self._relation(model)
+            # Any other rows are read through this library's own connection.
+            with self._long_job("embed", share and is_file) as cursor:
+                return store_given(cursor, vector_rows.batches(rows), name, replace, Progress(progress, "vectors"))
 
     def save_phrases(self, *phrases: str) -> None:
         """Store the embeddings of some phrases, so that `phrase` and `shows` know them with no model."""

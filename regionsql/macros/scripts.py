@@ -21,7 +21,7 @@ from .cue_sql import cue_constants
 
 # Raise this with every change to a stored macro. Libraries renew theirs when next opened for writing. They are known
 # from a user's by their comments, so move a comment that you change or drop to schema/stored/former_comments.txt.
-MACRO_VERSION = 7
+MACRO_VERSION = 8
 _SEARCHED_DISTANCES = ("adcs_dist", "texture_dist", "region_dist", "graph_dist")
 _STORED, _TEMPORARY = "CREATE MACRO", "CREATE OR REPLACE TEMP MACRO"
 _COMMENTS = ("COMMENT ON MACRO", "COMMENT ON MACRO TABLE")

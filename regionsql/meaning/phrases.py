@@ -39,13 +39,24 @@ def save(connection: DuckDBPyConnection, phrases: Sequence[str]) -> None:
     _store(connection, table, texts, phrase_vectors(recorded.tag, texts))
 
 
+def _saved(connection: DuckDBPyConnection, layout: Layout, model: Model) -> list[str]:
+    """Those that are no words of this model's vocabulary."""
+    saved = scalar(connection, f"SELECT list(text ORDER BY text) FROM {layout.name('phrases')} WHERE NOT in_vocabulary")
+    return [text for text in saved or () if not (model.has_words and text in vocabulary())]
+
+
+def warm_up(connection: DuckDBPyConnection, layout: Layout, model: Model) -> None:
+    """So that `renew` finds them in the cache, and runs no model while it holds the library."""
+    if model.has_words:
+        phrase_vectors(model.tag, _saved(connection, layout, model))
+
+
 def renew(connection: DuckDBPyConnection, layout: Layout, model: Model) -> None:
     """Store the vocabulary, and the phrases that were saved, as a model sees them. The caller holds the transaction."""
     table = layout.name("phrases")
-    saved = scalar(connection, f"SELECT list(text) FROM {table} WHERE NOT in_vocabulary") or []
+    saved = _saved(connection, layout, model)
     words = list(vocabulary()) if model.has_words else []
     connection.execute(f"DELETE FROM {table} WHERE in_vocabulary AND text NOT IN ?::VARCHAR[]", [words])
-    saved = [text for text in saved if text not in words]
     if model.has_words:
         _store(connection, table, words, vocabulary_vectors(model), in_vocabulary=True)
     _store(connection, table, saved, phrase_vectors(model.tag, saved) if model.has_words else [None] * len(saved))

@@ -37,7 +37,9 @@ class Wanted(NamedTuple):
     def fields(self) -> list[str]:
         def field(path: str) -> str:
             own = ".".join([self.column, *path.split(".")[1:]])
-            return self.cue.field_sql(self.column, path) if self.holds is Holds.ROWS else own
+            if self.holds is Holds.ROWS:
+                return self.cue.field_sql(self.column, path)
+            return f"_rq_embedding({own})" if self.cue.needs_model else own
 
         if self.holds is Holds.IDS:
             return [self.column]

@@ -1,59 +1,69 @@
 """Running jobs on a Dask cluster. Its workers must see the files at the same paths."""
 
+import copy
 import secrets
 import sys
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from ..errors import RegionSQLError, one_line
+from ..errors import ArgumentError, RegionSQLError, one_line
+from . import guests
 from .jobs import Failed, Job, OnWorkers, Outcome, Work
-from .pool import Pool
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+Scheduler: TypeAlias = "str | Client | None"
 
 CONNECT_SECONDS = 10
 WATCH_SECONDS = 1.0
-
-# On a Dask worker: the processes of each run. As in a local one, a crash there costs one job.
-_pools: dict[str, Pool] = {}
-_lock = threading.Lock()
+# Larger work, such as a function that holds a model, goes to each worker once and not with each job.
+_SMALL_BYTES = 100_000
 
 
-def _perform(run: str, work: Work[Job, Outcome], job: Job) -> Outcome | Failed:
-    with _lock:
-        pool = _pools[run] = _pools.get(run) or Pool(work, 1)
-    return pool.perform(job)
-
-
-def _release(run: str) -> None:
-    with _lock:
-        if pool := _pools.pop(run, None):
-            pool.close()
+def _client_of(scheduler: Scheduler) -> "Client":
+    try:
+        from distributed import Client
+    except ImportError:
+        raise RegionSQLError("a scheduler needs the dask extra: install regionsql[dask]") from None
+    if isinstance(scheduler, Client):
+        if scheduler.asynchronous or scheduler.status != "running":
+            state = "asynchronous" if scheduler.asynchronous else scheduler.status
+            raise ArgumentError(f"this Dask Client is {state}: give a plain one that is open, or an address")
+        return scheduler
+    if not isinstance(scheduler, str):
+        raise ArgumentError(f"a scheduler is an address or a Dask Client, not {scheduler!r:.60}")
+    try:
+        return Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise RegionSQLError(f"cannot reach the Dask scheduler at {scheduler}: {one_line(error)}") from error
 
 
 class Cluster(OnWorkers[Job, Outcome]):
-    def __init__(self, work: Work[Job, Outcome], address: str) -> None:
-        try:
-            from distributed import Client
-        except ImportError:
-            raise RegionSQLError("a scheduler needs the dask extra: install regionsql[dask]") from None
-        try:
-            self._client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-        except (OSError, ValueError) as error:
-            raise RegionSQLError(f"cannot reach the Dask scheduler at {address}: {one_line(error)}") from error
-        self._work, self._run = work, secrets.token_hex(8)
-        self._submitted = 0
-        self.workers = 1
-        self._address = address
+    def __init__(self, work: Work[Job, Outcome], scheduler: Scheduler) -> None:
+        self._client = _client_of(scheduler)
+        self._is_own_client, self._address = self._client is not scheduler, self._client.scheduler.address
+        self._run, self._submitted, self.workers = secrets.token_hex(8), 0, 2
+        self._under_way: set[Any] = set()
         self._closed = threading.Event()
         self._watcher = threading.Thread(target=self._watch_workers, daemon=True)
+        try:
+            self._work = packed = guests.Packed(work)
+        except Exception as error:  # Whatever the user's function holds may object in its own way.
+            self.close()
+            raise ArgumentError(f"your function cannot be sent to the Dask workers: {one_line(error)}") from error
+        if len(packed.pickled) > _SMALL_BYTES:
+            self._work = self._client.submit(copy.copy, packed, key=f"regionsql-work-{self._run}")
 
     def _watch_workers(self) -> None:
         """Having no workers is no error: an adaptive cluster starts some only once it has jobs."""
         had_workers = True
         with suppress(OSError):  # The scheduler is gone, which the jobs report.
             while True:
-                has_workers = bool(self._client.nthreads())
+                threads = sum(self._client.nthreads().values())
+                self.workers, has_workers = max(threads, 2), bool(threads)  # The cluster may grow or shrink.
                 if had_workers and not has_workers:
                     message = f"The Dask scheduler at {self._address} has no workers. Waiting for one; Ctrl-C stops."
                     print(message, file=sys.stderr, flush=True)
@@ -64,13 +74,13 @@ class Cluster(OnWorkers[Job, Outcome]):
     def submit(self, job: Job) -> Future[Outcome | Failed]:
         if not self._submitted:
             self._watcher.start()
-        if self._submitted % 256 == 0:  # The cluster may grow or shrink.
-            self.workers = max(sum(self._client.nthreads().values()), 2)
         self._submitted += 1
         local: Future[Outcome | Failed] = Future()
         key = f"regionsql-{self._run}-{self._submitted}"
-        remote = self._client.submit(_perform, self._run, self._work, job, key=key)
-        # The callback holds the remote future until it ends, and then lets the cluster forget it.
+        remote = self._client.submit(guests.perform, self._run, self._work, job, key=key)
+        self._under_way.add(remote)
+        # Once it has ended, the cluster may forget it.
+        local.add_done_callback(lambda _: self._under_way.discard(remote))
         remote.add_done_callback(lambda _: _settle(remote, local))
         return local
 
@@ -79,8 +89,11 @@ class Cluster(OnWorkers[Job, Outcome]):
         if self._watcher.is_alive():
             self._watcher.join(CONNECT_SECONDS)
         with suppress(OSError):
-            self._client.run(_release, self._run, on_error="ignore")
-        self._client.close()
+            if self._client.status == "running":
+                self._client.cancel(list(self._under_way.copy()))
+                self._client.run(guests.release, self._run, on_error="ignore")
+        if self._is_own_client:
+            self._client.close()
 
 
 def _settle(remote: Any, local: Future[Outcome | Failed]) -> None:

@@ -27,6 +27,8 @@ class Work(ABC, Generic[Job, Outcome]):
 
     # A name for the kernels that `prepare` compiles, if it does.
     kernels: str | None = None
+    # Whether one job keeps many threads busy, as a model does. A Dask worker then runs one process, and not one a thread.
+    is_threaded = False
 
     @abstractmethod
     def prepare(self) -> None:

@@ -19,17 +19,17 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def python_command(module: str) -> tuple[list[str], dict[str, str]]:
-    """The command and the environment that run a module with this process's packages, and one BLAS thread."""
+def python_command(module: str, threads: int = 1) -> tuple[list[str], dict[str, str]]:
+    """The command and the environment that run a module with this process's packages, and so many threads for BLAS or torch."""
     search_path = os.pathsep.join(os.path.abspath(folder) for folder in sys.path)  # noqa: PTH100
-    one_thread = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")
-    return [sys.executable, "-P", "-m", module], {**os.environ, **one_thread, "PYTHONPATH": search_path}
+    limits = dict.fromkeys(("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS"), str(threads))
+    return [sys.executable, "-P", "-m", module], {**os.environ, **limits, "PYTHONPATH": search_path}
 
 
 class _Worker:
-    def __init__(self) -> None:
+    def __init__(self, threads: int) -> None:
         self.log = tempfile.TemporaryFile()  # noqa: SIM115
-        command, environment = python_command(f"{__package__}.worker")
+        command, environment = python_command(f"{__package__}.worker", threads)
         self.process = subprocess.Popen(
             [*command, str(os.getpid())],
             stdin=subprocess.PIPE,
@@ -68,8 +68,8 @@ class _Worker:
 class Pool(OnWorkers[Job, Outcome]):
     """One thread for each worker hands it a job and waits. Workers start as they are needed."""
 
-    def __init__(self, work: Work[Job, Outcome], workers: int) -> None:
-        self._work, self.workers = work, workers
+    def __init__(self, work: Work[Job, Outcome], workers: int, threads_each: int = 1) -> None:
+        self._work, self.workers, self._threads_each = work, workers, threads_each
         self._threads = ThreadPoolExecutor(workers, "regionsql-work")
         self._mine = threading.local()
         self._workers: list[_Worker] = []
@@ -77,9 +77,9 @@ class Pool(OnWorkers[Job, Outcome]):
         self._closed = False
 
     def submit(self, job: Job) -> Future[Outcome | Failed]:
-        return self._threads.submit(self.perform, job)
+        return self._threads.submit(self._perform, job)
 
-    def perform(self, job: Job) -> Outcome | Failed:
+    def _perform(self, job: Job) -> Outcome | Failed:
         """Run a job in the calling thread's own worker."""
         # A worker may be killed from outside, so a file is blamed only for a second death.
         for _ in range(2):
@@ -113,7 +113,7 @@ class Pool(OnWorkers[Job, Outcome]):
         with self._spawning:
             if self._closed:
                 raise RegionSQLError("the work has stopped")
-            worker = _Worker()
+            worker = _Worker(self._threads_each)
             self._workers.append(worker)
         try:
             worker.ask(self._work)

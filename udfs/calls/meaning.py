@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from ..causes import BAD_VECTOR, SOUND, TWO_MODELS
+from ..causes import BAD_VECTOR, BAD_WIDTH, SOUND, TWO_MODELS
 from ..columns import Structs, Values
 from ..compare.cosine import cosine_distance, dot
 from ..compiled import lean_kernel
-from ..values import MAX_DIMENSIONS
+from ..values import ANY_MODEL, MAX_DIMENSIONS
 from .nulls import all_valid, is_valid, set_null, span
 
 
@@ -32,7 +32,10 @@ def meaning_dist(count: int, arguments: tuple[Structs, Structs, Values], out: Va
         if has_a and has_b:
             (i, a_stop), (j, b_stop) = span(a.fields[1], row, len(xs.data)), span(b.fields[1], row, len(ys.data))
             width = a_stop - i
-            if a.fields[0].data[row] != b.fields[0].data[row] or b_stop - j != width:
+            if a.fields[0].data[row] == ANY_MODEL or b.fields[0].data[row] == ANY_MODEL:
+                if b_stop - j != width:
+                    return BAD_WIDTH
+            elif a.fields[0].data[row] != b.fields[0].data[row] or b_stop - j != width:
                 return TWO_MODELS
             if not (0 < width <= MAX_DIMENSIONS and all_valid(xs.valid, i, a_stop) and all_valid(ys.valid, j, b_stop)):
                 return BAD_VECTOR

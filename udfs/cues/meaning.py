@@ -7,10 +7,10 @@ import numpy as np
 import pyarrow as pa
 
 from .. import arrow
-from ..causes import BAD_VECTOR, CAUSES, TWO_MODELS
+from ..causes import BAD_VECTOR, BAD_WIDTH, CAUSES, TWO_MODELS
 from ..errors import ArgumentError
 from ..tables import IMAGES
-from ..values import MAX_DIMENSIONS, SHOWS_FLOOR, SHOWS_RATIO
+from ..values import ANY_MODEL, MAX_DIMENSIONS, SHOWS_FLOOR, SHOWS_RATIO
 from .base import Batch, Columns, Cue
 
 if TYPE_CHECKING:
@@ -113,7 +113,10 @@ class Meaning(Cue):
 def _are_comparable(held: Embeddings, wanted: Embeddings) -> bool:
     if held.model is None or wanted.model is None:
         return False
-    if (held.model, held.vectors.shape[1]) != (wanted.model, wanted.vectors.shape[1]):
+    if wanted.model == ANY_MODEL:
+        if held.vectors.shape[1] != wanted.vectors.shape[1]:
+            raise ArgumentError(f"{CAUSES[BAD_WIDTH]}: {wanted.vectors.shape[1]}, and they {held.vectors.shape[1]}")
+    elif (held.model, held.vectors.shape[1]) != (wanted.model, wanted.vectors.shape[1]):
         raise ArgumentError(CAUSES[TWO_MODELS])
     return True
 

@@ -13,6 +13,7 @@ from .base import Model, Vectors, View, tag_of
 
 NO_EMBEDDINGS = "this library has no embeddings: run regionsql embed LIBRARY, or db.embed()"
 OWN = "function "
+_GIVEN = "your vectors "
 
 
 def view_of(rgb: np.ndarray, valid: np.ndarray, labels: np.ndarray) -> View:
@@ -65,6 +66,35 @@ class Own(Model):
         return Vectors(vectors, areas @ unit(vectors))
 
 
+class GivenVectors(Model):
+    """Stands for whatever made the vectors that a user gives. Their width is part of its name."""
+
+    def __init__(self, name: str) -> None:
+        self.name, self.tag = name, tag_of(name.encode())
+
+    @classmethod
+    def of(cls, maker: str | None, width: int, recorded_name: str | None) -> "GivenVectors":
+        """With no maker named, they are of the library's own kind if they have its width."""
+        start = f"{_GIVEN}of {width} numbers"
+        if maker is None and recorded_name and recorded_name.startswith(start):
+            return cls(recorded_name)
+        return cls(start if maker is None else f"{start} by {maker}")
+
+    def embed(self, views: Sequence[View]) -> list[Vectors]:
+        raise _no_model(self.name)
+
+
+def is_given(name: str) -> bool:
+    return name.startswith(_GIVEN)
+
+
+def _no_model(name: str) -> ModelError:
+    return ModelError(
+        f"this library holds {name}, and has no model for words or new pictures: search by an id or a vector, "
+        "and add more with embed --vectors, or db.embed(rows)"
+    )
+
+
 _opening = threading.Lock()
 _open: dict[int, Model] = {}
 # The models that open libraries record. SQL passes only a tag, so a query cannot have any other one fetched.
@@ -80,6 +110,8 @@ def open_model(wanted: Any) -> Model:
             return model
         if not isinstance(wanted, str | Path):
             raise ArgumentError(f"a model is a hub name, a folder or a function, not {wanted!r:.60}")
+        if is_given(str(wanted)):
+            raise _no_model(str(wanted))
         from .hub import pretrained
 
         model = pretrained(wanted)
