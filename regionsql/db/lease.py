@@ -212,10 +212,17 @@ def _is_in_use(lent: "weakref.ref[Any]") -> bool:
     return (held := lent()) is not None and not (isinstance(held, _Result) and held.is_read)
 
 
+def _can_let_go(cursor: DuckDBPyConnection) -> bool:
+    """Another connection would lose the library, and another attached database would become the one that new cursors are in."""
+    may_return = """SELECT current_setting('enable_external_access') AND NOT current_setting('lock_configuration') AND count(*) = 1
+        FROM duckdb_databases() WHERE NOT internal"""
+    return connection_count(cursor) <= _OWN_CONNECTIONS and scalar(cursor, may_return)
+
+
 @contextmanager
 def leased(cursor: DuckDBPyConnection, library: Path, knowing: Knowing) -> Iterator[DuckDBPyConnection]:
-    """The file is held again at the end. Where this process has other connections to it, it is held throughout."""
-    if connection_count(cursor) > _OWN_CONNECTIONS:
+    """The file is held again at the end."""
+    if not _can_let_go(cursor):
         yield cursor
         return
     locks, ended = Locks(library), threading.Event()
