@@ -87,7 +87,7 @@ PYTHON = {
     "share": "Let [other processes](long-jobs.md#from-python) use the library meanwhile.",
     "embed.name": "What made your vectors, so that no others mix with them.",
     "progress": "Show progress. Unless given, it shows in a terminal or a notebook.",
-    "model": "A hub name, a folder or [a function](meaning.md#other-models), or [rows of your own vectors](meaning.md#your-own-embeddings).",
+    "model": "A hub name, a folder or [a function](meaning.md#other-models), or [your own vectors](meaning.md#your-own-embeddings).",
     "replace": "Drop the embeddings that there are.",
     "phrases": "Each phrase as a string.",
     "query": "SQL, a relation or a search's results.",

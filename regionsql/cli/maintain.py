@@ -30,9 +30,8 @@ def building(library: Path) -> Iterator["regionsql.Library"]:
                 from ..db.errors import Locked
 
                 with suppress(Exception):  # If even this fails, the file stays and the first error is reported.
-                    is_empty = (
-                        not isinstance(error, Locked) and not db.info()["images"]
-                    )  # Another job may be filling it.
+                    is_anothers = isinstance(error, Locked)  # Another job is filling it.
+                    is_empty = not (is_anothers or db.info()["images"])
                 raise
     except KeyboardInterrupt:
         is_empty |= db is None  # It came while the library was being made.

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+import pyarrow as pa
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from ..db.errors import plain_errors
@@ -102,8 +103,9 @@ class Filling(LibraryBase):
 
         count = _worker_count(workers)
         patterns = None if exclude is None else checked_patterns(exclude)
-        # A relation may be a query on this very library, which runs for as long as the ingest.
-        with self._long_job("ingest", share and not isinstance(source, DuckDBPyRelation)) as cursor:
+        # It may be a query on this very library, which runs for as long as the ingest.
+        is_stream = isinstance(source, DuckDBPyRelation | pa.RecordBatchReader)
+        with self._long_job("ingest", share and not is_stream) as cursor:
             settings, found = with_masks(
                 cursor,
                 masks,
