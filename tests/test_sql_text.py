@@ -17,7 +17,7 @@ PACKAGE = Path(regionsql.__file__).parent
 HANDLE_SQL = """db/* format/* macros/* opening/* index/* search/* rewrite/* connection library/* cli/shell cli/query web/sandbox
     exchange/carry exchange/definitions exchange/ids exchange/merge"""
 # Its pattern is for DuckDB's message about a lock.
-READ_OTHER_TEXT = {"opening/files.py"}
+READ_OTHER_TEXT = {"db/locks.py"}
 AWKWARD = """-- CREATE MACRO never(); it's a comment
   create  macro
     twice(x) AS 'é;
