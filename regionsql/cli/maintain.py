@@ -11,6 +11,7 @@ import typer
 
 import regionsql
 
+from .jobs import Scheduler, connect_when_free
 from .options import Classes, DrawnOn, Format, LibraryPath, OutputFormat, Quiet, Workers, YoloShapes
 from .output import going_on, print_problems, print_rows
 from .targets import parse_bands, parse_range
@@ -22,12 +23,15 @@ def building(library: Path) -> Iterator["regionsql.Library"]:
     """Open or create a library. A mistake in the command, or Ctrl-C, leaves no new, empty file behind."""
     is_new, is_empty, db = not library.exists(), False, None
     try:
-        with regionsql.connect(library) as db:
+        with connect_when_free(library, create=True) as db:
             try:
                 yield db
-            except BaseException:
+            except BaseException as error:
+                from ..db.errors import Locked
+
                 with suppress(Exception):  # If even this fails, the file stays and the first error is reported.
-                    is_empty = not db.info()["images"]
+                    is_anothers = isinstance(error, Locked)  # Another job is filling it.
+                    is_empty = not (is_anothers or db.info()["images"])
                 raise
     except KeyboardInterrupt:
         is_empty |= db is None  # It came while the library was being made.
@@ -69,7 +73,7 @@ def ingest(
     ] = None,
     rescan: Annotated[bool, typer.Option("--rescan", help="Read unchanged files too, to mend their rows.")] = False,
     workers: Workers = None,
-    scheduler: Annotated[str | None, typer.Option(help="The address of a Dask cluster to work on.")] = None,
+    scheduler: Scheduler = None,
     quiet: Quiet = False,
 ) -> None:
     """Add images to a library, creating it if need be."""
@@ -96,6 +100,7 @@ def ingest(
             rescan=rescan,
             workers=workers,
             scheduler=scheduler,
+            share=True,
             progress=not quiet,
         )
     print_problems(warnings=report.warnings, errors=report.errors)

@@ -2,16 +2,20 @@
 
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from duckdb import DuckDBPyConnection
+import pyarrow as pa
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from ..db.errors import plain_errors
 from ..db.interrupts import interruptible
-from ..db.statements import scalar
+from ..db.lease import leased
+from ..db.statements import end_result, scalar
 from ..db.turns import turn
+from ..errors import ArgumentError
 from ..ingest.report import Report
 from ..search.arguments import condition, whole_number
 from ..storage.models import recorded_model
@@ -22,7 +26,8 @@ if TYPE_CHECKING:
     from ..finding.removing import Removed
     from ..finding.writer import ObjectReport
     from ..ingest.prune import Pruned
-    from ..meaning.embed import EmbedReport
+    from ..meaning.writer import EmbedReport
+    from ..work.cluster import Scheduler
 
 AnyReport = TypeVar("AnyReport", Report, "ObjectReport")
 
@@ -40,6 +45,17 @@ def _restitch(cursor: DuckDBPyConnection) -> None:
 
 
 class Filling(LibraryBase):
+    @contextmanager
+    def _long_job(self, action: str, share: bool) -> Iterator[DuckDBPyConnection]:
+        with self._appending(action) as cursor:
+            if not (share and self.path):
+                yield cursor
+                return
+            end_result(self._connection)  # It would keep the file open.
+            with leased(cursor, self.path, self._session.memory.freshness) as lease:
+                self._user.start_job(lease)
+                yield lease
+
     def ingest(
         self,
         source: Any,
@@ -63,7 +79,8 @@ class Filling(LibraryBase):
         exclude: AnyPath | Sequence[AnyPath] | None = None,
         rescan: bool = False,
         workers: int | None = None,
-        scheduler: str | None = None,
+        scheduler: "Scheduler" = None,
+        share: bool = False,
         progress: bool | None = None,
     ) -> Report:
         """Add the images in a folder, a file, a list of those, or a relation of names and blobs.
@@ -75,8 +92,9 @@ class Filling(LibraryBase):
         the bands of one.
         `exclude` lists patterns of names to pass over. `rescan` reads unchanged files too.
         A setting that is left out is the one that the library was made with. `workers` defaults to
-        every core, and 0 works in this process. `scheduler` is the address of a Dask cluster to use
-        in their place. Progress shows in a terminal or a notebook.
+        every core, and 0 works in this process. `scheduler` is the address or the `Client` of a Dask
+        cluster to use in their place. `share` lets other processes use the library meanwhile.
+        Progress shows in a terminal or a notebook.
         """
         from ..ingest.exclusions import checked_patterns
         from ..ingest.masks import with_masks
@@ -85,7 +103,9 @@ class Filling(LibraryBase):
 
         count = _worker_count(workers)
         patterns = None if exclude is None else checked_patterns(exclude)
-        with self._appending("ingest") as cursor:
+        # It may be a query on this very library, which runs for as long as the ingest.
+        is_stream = isinstance(source, DuckDBPyRelation | pa.RecordBatchReader)
+        with self._long_job("ingest", share and not is_stream) as cursor:
             settings, found = with_masks(
                 cursor,
                 masks,
@@ -129,14 +149,16 @@ class Filling(LibraryBase):
             if scalar(cursor, f"SELECT count(detector) FROM {self._session.layout.name('object_layers')}"):
                 from ..finding.detect import keep_up
 
-                keep_up(cursor, report, Progress(progress, "images searched for objects"))
-            return self._embedded_too(cursor, report, progress)
+                keep_up(cursor, report, Progress(progress, "images searched for objects"), scheduler)
+            return self._embedded_too(cursor, report, progress, scheduler)
 
-    def _embedded_too(self, cursor: DuckDBPyConnection, report: AnyReport, progress: bool | None) -> AnyReport:
+    def _embedded_too(
+        self, cursor: DuckDBPyConnection, report: AnyReport, progress: bool | None, scheduler: "Scheduler" = None
+    ) -> AnyReport:
         if recorded_model(cursor, self._session.layout):
             from ..meaning.embed import keep_up
 
-            report.unembedded, seconds = keep_up(cursor, Progress(progress, "images embedded"))
+            report.unembedded, seconds = keep_up(cursor, Progress(progress, "images embedded"), scheduler)
             report.seconds += seconds
         return report
 
@@ -148,6 +170,8 @@ class Filling(LibraryBase):
         where: Any = None,
         layer: str | None = None,
         replace: bool = False,
+        scheduler: "Scheduler" = None,
+        share: bool = False,
         progress: bool | None = None,
     ) -> "ObjectReport":
         """Find and outline the objects in the images that have not been looked at yet. Later ingests keep up.
@@ -155,10 +179,11 @@ class Filling(LibraryBase):
         `model` is a detector's hub name or folder, or a function from a Pillow image to a list of dicts, each with a `box`
         or a `mask`, and perhaps a `class` and a `score`. The default is the layer's own, or else DETR. `anything`
         outlines whatever stands out, with no class. `where` is an SQL condition on `images`. `replace` looks again.
+        `scheduler` and `share` are as in `ingest`.
         """
         from ..finding.detect import detect
 
-        with self._appending("detect") as cursor, plain_errors():
+        with self._long_job("detect", share) as cursor, plain_errors():
             report = detect(
                 cursor,
                 model,
@@ -167,8 +192,9 @@ class Filling(LibraryBase):
                 layer,
                 replace,
                 Progress(progress, "images"),
+                scheduler,
             )
-            return self._embedded_too(cursor, report, progress)
+            return self._embedded_too(cursor, report, progress, scheduler)
 
     def outline(
         self,
@@ -233,16 +259,40 @@ class Filling(LibraryBase):
         with self._job("remove objects") as cursor, plain_errors():
             return remove_objects(cursor, layer, condition(where), force)
 
-    def embed(self, model: Any = None, *, replace: bool = False, progress: bool | None = None) -> "EmbedReport":
-        """Embed what has no embedding yet, so that it can be found by meaning.
+    def embed(
+        self,
+        model: Any = None,
+        *,
+        name: str | None = None,
+        replace: bool = False,
+        scheduler: "Scheduler" = None,
+        share: bool = False,
+        progress: bool | None = None,
+    ) -> "EmbedReport":
+        """Embed what has no embedding yet, so that it can be found by meaning, or store vectors that you have made.
 
         `model` is a hub name, a folder, or a function from an image and its label map to one vector a label. The
-        default is the library's own, or else SigLIP 2. Another model takes `replace`, which drops the old embeddings.
+        default is the library's own, or else SigLIP 2. Or it is rows of a `region_id` or an `image_id` and a vector: SQL, a
+        relation, a data frame, or a Parquet, CSV or JSON file. `name` then says what made them.
+        Another model takes `replace`, which drops the old embeddings. `scheduler` and `share` are as in `ingest`.
         """
+        from ..meaning import vector_rows
         from ..meaning.embed import embed
+        from ..meaning.given import store_given
 
-        with self._appending("embed") as cursor:
-            return embed(cursor, model, replace, Progress(progress, "images"))
+        if vector_rows.is_model(model):
+            if name is not None:
+                raise ArgumentError("name goes with vectors of your own: a model has its name already")
+            with self._long_job("embed", share) as cursor:
+                return embed(cursor, model, replace, Progress(progress, "images"), scheduler=scheduler)
+        if scheduler:
+            raise ArgumentError("vectors of your own need no model, so they take no scheduler")
+        is_file = vector_rows.is_file(model)
+        with self.interruptible(), plain_errors():
+            rows = vector_rows.read_file(model) if is_file else self._relation(model)
+            # Any other rows are read through this library's own connection.
+            with self._long_job("embed", share and is_file) as cursor:
+                return store_given(cursor, vector_rows.batches(rows), name, replace, Progress(progress, "vectors"))
 
     def save_phrases(self, *phrases: str) -> None:
         """Store the embeddings of some phrases, so that `phrase` and `shows` know them with no model."""
