@@ -4,7 +4,7 @@
 - Digests are trusted only while the library's files have the stamp at which they were taken. Every commit, by any program,
   changes that stamp, and no other process can commit while DuckDB holds its lock.
 - A file can still be moved or copied over one that is open. So saved digests are used only at a stamp that is known to be of the rows
-  which DuckDB shows: the one at which it opened the file, or one that a checkpoint of ours has just made.
+  which DuckDB shows: one at which it opened the file, or one that a checkpoint of ours has just made.
   Only the connection that opened the file can know the first, so only it and its cursors save digests.
 - Between two checkpoints, DuckDB's catalog tells which rows may have changed, and only their chunks are hashed again. We ask it
   just before a checkpoint of our own. After anyone else's, all rows are hashed again.
@@ -97,6 +97,24 @@ class Freshness:
             self._is_read_only, self._is_first_to_open = read_only, connection_count(connection) == 1
             # A writer takes up what earlier processes knew, while the files are as they left them.
             if self._vouched and not read_only and self._saved.exists:
+                self._catch_up(connection, self._vouched)
+
+    def leaving(self, connection: DuckDBPyConnection) -> None:
+        """Call this before a job lets go of the file, so that other processes hash only what it has changed."""
+        with self._lock:
+            with suppress(Changed):
+                before = self._stamp
+                if self.has_much_to_lose and (stamp := self._stamp_now()) and self._catch_up(connection, stamp):
+                    self._is_final = True  # The job is alone, and between two commits.
+                    if stamp != before:
+                        self._save()
+            self._vouched, self._stamp, self._known = None, None, {}
+
+    def returned(self, connection: DuckDBPyConnection) -> None:
+        """And this once it has the file again. Others may have changed the rows meanwhile, or hashed them."""
+        with self._lock, suppress(Changed):
+            self._vouched = self._stamp_on_disk()
+            if self._vouched and self._saved.exists:
                 self._catch_up(connection, self._vouched)
 
     def version(self) -> Version:

@@ -9,6 +9,7 @@ from duckdb import DuckDBPyConnection
 from ..db.statements import scalar
 from ..errors import ArgumentError
 from ..udfs.settings import Settings
+from ..work.cluster import Scheduler
 from ..work.progress import Progress
 from ..work.runners import running
 from .analyser import Analyser
@@ -42,7 +43,7 @@ def ingest_source(
     stack: bool,
     rescan: bool,
     workers: int,
-    scheduler: str | None,
+    scheduler: Scheduler,
     progress: Progress,
 ) -> Report:
     started, report, stored = time.monotonic(), Report(), dict[str, Stored]()

@@ -3,8 +3,9 @@
 import io
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from decimal import Decimal
 from functools import partial
-from numbers import Integral
+from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,7 @@ from ..udfs.arrow import row_type, sql_type
 from ..udfs.cues import COLOR, MEANING, REGION_CUES, SCENE_MEANING, SPECTRUM, Cue
 from ..udfs.cues.graph import Graph
 from ..udfs.image_calls import checked_box
-from ..udfs.meaning.model import NO_EMBEDDINGS
+from ..udfs.meaning.model import NO_EMBEDDINGS, is_given
 from ..udfs.names import path_to_text
 from ..udfs.settings import Settings
 from ..udfs.tables import IMAGES, REGIONS, Table
@@ -56,6 +57,8 @@ def evaluate(session: Session, sql: str, parameters: Any, cues: Sequence[Cue], c
     The literal is one string and a cast, which binds far faster than its parts would.
     """
     kind = constant_type(cues, column)
+    if column and cues[0].needs_model:
+        sql = f"_rq_embedding(({sql}))"
     found = f"SELECT _rq_c::{kind}, _rq_c::{kind}::VARCHAR, typeof(_rq_c) FROM (SELECT ({sql}) AS _rq_c)"
     [(value, text, given)] = session.connection.execute(found, parameters or None).fetchall()
     if column is None and value and len(held := [cue for cue in cues if _has_field(given, cue)]) < len(cues):
@@ -92,6 +95,8 @@ def remembered(session: Session, sql: str, parameters: Any, cues: Sequence[Cue],
 
 def several(query: Any) -> list[Any]:
     """The examples in a query. A list of colours is one palette, and any other list holds several."""
+    if _is_vector(query):
+        return [query]
     if isinstance(query, np.ndarray) and query.ndim == 1:
         query = query.tolist()
     is_list = isinstance(query, Sequence | set) and not isinstance(query, str | bytes) and not hasattr(query, "_fields")
@@ -120,7 +125,7 @@ def region_example(session: Session, query: Any, box: Sequence[float] | None = N
     if _is_image(query) or (box is not None and isinstance(query, str)):
         part = "" if box is None else f", {literal(checked_box(box))}"
         value, printed = _from_image(session, "region_of({}" + part + ")", query, _described_cues(), None)
-        embed = partial(_meaning_of, session, query, part or ", [0, 0, 1, 1]", MEANING)
+        embed = _by_model(session, query, part or ", [0, 0, 1, 1]", MEANING)
         return Example(value, printed, lacks=frozenset([MEANING.name]), embed=embed)
     if box is not None:
         raise ArgumentError(f"a box needs an image file, not {query!r}")
@@ -129,10 +134,12 @@ def region_example(session: Session, query: Any, box: Sequence[float] | None = N
     if isinstance(query, Mapping) and "adcs" in query:  # A row from SQL, such as one of segment's.
         value, printed = _from_value(session, query, _described_cues(isinstance(query.get("spectrum"), Mapping)), None)
         return Example(value, printed, lacks=frozenset([MEANING.name]), embed=_own_embedding(session, query, MEANING))
-    if isinstance(query, Text) or _is_embedding(query):
+    if isinstance(query, Text) or _is_embedding(query) or _is_vector(query):
         return _embedding(session, query, MEANING)
     if not (colors := _colors(session, query, "adcs")):
-        raise ArgumentError(f"cannot search for {query!r:.80}: give a region id, colours, a Text, or an image file")
+        raise ArgumentError(
+            f"cannot search for {query!r:.80}: give a region id, colours, a Text, a vector, or an image file"
+        )
     return colors
 
 
@@ -144,7 +151,7 @@ def image_example(session: Session, query: Any) -> Example:
         return Example(_id(query, IMAGES), row, {"scene_meaning": f"{row}.{session.layout.name('scene_meaning')}"})
     if isinstance(query, Text):
         return _embedding(session, query, MEANING)
-    if _is_embedding(query):
+    if _is_embedding(query) or _is_vector(query):
         return _embedding(session, query, SCENE_MEANING)
     if _is_image(query) or (isinstance(query, str) and Path(query).is_file()):
         # The query is cut as the library's images were. It has no mask, so there the default serves.
@@ -155,7 +162,7 @@ def image_example(session: Session, query: Any) -> Example:
             if settings.get(name, "masks") not in (getattr(Settings, name), "masks")
         )
         value, printed = _from_image(session, "graph_of({}" + options + ")", query, [Graph()], "graph")
-        return Example(value, None, {"graph": printed}, embed=partial(_meaning_of, session, query, "", SCENE_MEANING))
+        return Example(value, None, {"graph": printed}, embed=_by_model(session, query, "", SCENE_MEANING))
     if isinstance(query, Mapping) and "nodes" in query:
         value, printed = _from_value(session, query, [Graph()], "graph")
         return Example(value, None, {"graph": printed}, embed=_own_embedding(session, query, SCENE_MEANING))
@@ -168,21 +175,43 @@ def _is_embedding(query: Any) -> bool:
     return isinstance(query, Mapping) and {"model", "vector"} <= query.keys()
 
 
+def _is_vector(query: Any) -> bool:
+    """Whole numbers alone are ids. An array or a tensor may be a batch of one, as models give it."""
+    if hasattr(query, "__array__") and hasattr(query, "shape"):
+        is_flat = len(query.shape) == 1 or (len(query.shape) == 2 and query.shape[0] == 1)
+        return is_flat and query.shape[-1] > 0 and "float" in str(getattr(query, "dtype", "")).lower()
+    if not isinstance(query, list | tuple) or hasattr(query, "_fields"):
+        return False
+    return all(isinstance(each, Real | Decimal) for each in query) and not all(
+        isinstance(each, Integral) for each in query
+    )
+
+
 def _own_embedding(session: Session, value: Mapping[str, Any], cue: Cue) -> Callable[[], Example] | None:
     return partial(_embedding, session, value["meaning"], cue) if _is_embedding(value.get("meaning")) else None
 
 
 def _embedding(session: Session, query: Any, cue: Cue) -> Example:
-    """From words, or from a value that was fetched."""
+    """From words, a plain vector, or a value that was fetched."""
     if not session.embedded:
         raise ModelError(NO_EMBEDDINGS)
     [column] = cue.columns
+    if _is_vector(query):
+        numbers = np.array(query.tolist() if hasattr(query, "tolist") else query, float).ravel().tolist()
+        value, printed = evaluate(session, f"'{numbers}'::DOUBLE[]", None, [cue], column)
+        return Example(value, None, {column: printed})
     if not isinstance(query, Text):
         value, printed = _from_value(session, query, [cue], column)
         return Example(value, None, {column: printed})
     printed = f"{session.layout.name('phrase')}({literal(query.words)})"
     value, _ = remembered(session, printed, None, [cue], column)
     return Example(value, None, {column: printed, "text": literal(query.words)}, words=query.words)
+
+
+def _by_model(session: Session, source: Any, box: str, cue: Cue) -> Callable[[], Example] | None:
+    """A library of the user's own vectors has no model, so there an outside image is compared by its looks."""
+    has_none = session.embedded and is_given(session.embedded.model.name)
+    return None if has_none else partial(_meaning_of, session, source, box, cue)
 
 
 def _meaning_of(session: Session, source: Any, box: str, cue: Cue) -> Example:
@@ -209,7 +238,7 @@ def _is_image(query: object) -> bool:
 
 
 def _is_pixels(query: object) -> bool:
-    return query.ndim > 1 if isinstance(query, np.ndarray) else hasattr(query, "getbands")
+    return query.ndim > 1 and not _is_vector(query) if isinstance(query, np.ndarray) else hasattr(query, "getbands")
 
 
 def _encoded(pixels: Any) -> bytes:

@@ -1,11 +1,13 @@
 """A server's way into a library: read-only but for tags, sealed off from files, and held only while in use."""
 
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from ..db.errors import Locked
+from ..db.locks import Locks
 from ..index.memory import Memory
 from ..library import Library
 from ..opening.files import open_library
@@ -13,6 +15,8 @@ from ..opening.files import open_library
 # A reader's lock keeps an ingest out, so the file is closed this soon after the last request.
 LINGER_SECONDS = 0.3
 TAG_WAIT_SECONDS = 5.0
+# For another process that waits, new requests stand back this long at most, and no more often than this.
+_GIVE_WAY_SECONDS = 1.0
 
 
 def open_sealed(path: Path, memory: Memory | None = None, memory_limit: str | None = None) -> Library:
@@ -40,12 +44,15 @@ class Access:
         self._library: Library | None = None
         self._idle: list[Library] = []
         self._users = 0
+        self._locks, self._opened = Locks(path), 0.0
         self._timer: threading.Timer | None = None
 
     @contextmanager
     def library(self) -> Iterator[Library]:
         with self._lock:
-            self._library = self._library or open_sealed(self.path, self._memory)
+            self._give_way()
+            if not self._library:
+                self._library, self._opened = open_sealed(self.path, self._memory), time.monotonic()
             cursor = self._idle.pop() if self._idle else self._library.cursor()
             self._users += 1
         try:
@@ -71,6 +78,14 @@ class Access:
             connection = open_library(self.path, read_only=False, create=False, wait=1.0, with_files=False)
             with Library(connection, self.path, False) as library:
                 yield library
+
+    def _give_way(self) -> None:
+        """Requests that overlap would otherwise keep a job out for good."""
+        opened = self._opened
+        if self._library and time.monotonic() > opened + _GIVE_WAY_SECONDS and self._locks.is_wanted:
+            self._lock.wait_for(lambda: not self._users or self._opened != opened, _GIVE_WAY_SECONDS)
+            if self._opened == opened:
+                self._close_if_idle()
 
     def _close_if_idle(self) -> None:
         with self._lock:

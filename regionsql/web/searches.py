@@ -11,6 +11,7 @@ from ..db.statements import literal, scalar
 from ..format.layout import Layout
 from ..search.arguments import whole_number
 from ..search.described import says
+from ..udfs.meaning.model import is_given
 from ..udfs.tables import IMAGES, REGIONS, Table
 from ..udfs.values import Row
 from . import filters
@@ -169,7 +170,8 @@ class Views:
     def _model(self) -> int | None:
         """The one to embed a dropped image with, if meaning is to count."""
         wanted = self._ask.get("weights", {}).get("meaning") != 0
-        return scalar(self._db, f"SELECT min(model) FROM {self._db.source('meaning_model')}") if wanted else None
+        models = self._db.execute(f"SELECT model, name FROM {self._db.source('meaning_model')}").fetchall()
+        return next((tag for tag, name in models if wanted and not is_given(name)), None)
 
     def upload(self) -> Row:
         upload, box, label = self._uploads[self._ask["upload"]], self._ask.get("box"), self._ask.get("label")
