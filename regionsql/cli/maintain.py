@@ -19,11 +19,11 @@ from .terminal import printable
 
 
 @contextmanager
-def building(library: Path) -> Iterator["regionsql.Library"]:
+def building(library: Path, create: bool = True) -> Iterator["regionsql.Library"]:
     """Open or create a library. A mistake in the command, or Ctrl-C, leaves no new, empty file behind."""
     is_new, is_empty, db = not library.exists(), False, None
     try:
-        with connect_when_free(library, create=True) as db:
+        with connect_when_free(library, create) as db:
             try:
                 yield db
             except BaseException as error:
@@ -43,7 +43,10 @@ def building(library: Path) -> Iterator["regionsql.Library"]:
 
 def ingest(
     library: LibraryPath,
-    sources: Annotated[list[Path], typer.Argument(help="Folders, image files or Parquet files.")],
+    sources: Annotated[
+        list[str] | None,
+        typer.Argument(help="Folders, files, archives, URLs or tables of URLs. With none, all that the library knows."),
+    ] = None,
     segmenter: Annotated[
         str | None, typer.Option(help="ldqc (the default), fcm, felzenszwalb, slic, or none for one region an image.")
     ] = None,
@@ -57,7 +60,7 @@ def ingest(
     drawn_on: DrawnOn = None,
     yolo_shapes: YoloShapes = None,
     image_column: Annotated[
-        str | None, typer.Option(help="The column of a Parquet file that holds the images.")
+        str | None, typer.Option(help="The column of a table that holds the images, or their URLs.")
     ] = None,
     stack: Annotated[bool, typer.Option("--stack", help="Join the files as the bands of one raster.")] = False,
     bands: Annotated[str | None, typer.Option(help="A raster's bands for red, green and blue, such as 4,1,2.")] = None,
@@ -77,9 +80,9 @@ def ingest(
     quiet: Quiet = False,
 ) -> None:
     """Add images to a library, creating it if need be."""
-    with building(library) as db, going_on("the same command"):
+    with building(library, create=bool(sources)) as db, going_on("the same command"):
         report = db.ingest(
-            sources,
+            sources or None,
             segmenter=segmenter,
             granularity=granularity,
             masks=masks,
@@ -152,7 +155,7 @@ def check(library: LibraryPath) -> None:
 def prune(
     library: LibraryPath,
     folders: Annotated[
-        list[Path] | None, typer.Argument(help="Prune only these, even if they are gone or empty as a whole.")
+        list[str] | None, typer.Argument(help="Prune only these, even if they are gone or empty as a whole.")
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", "-n", help="List them, and remove nothing.")] = False,
     force: Annotated[

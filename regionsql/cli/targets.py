@@ -8,6 +8,7 @@ from typing import Any
 import regionsql
 
 from ..errors import ArgumentError
+from ..udfs.files.paths import is_url
 
 
 def parse_box(text: str) -> list[float]:
@@ -52,6 +53,8 @@ def parse_target(text: str) -> Any:
         return regionsql.Text(text.removeprefix("text:"))
     if re.fullmatch(r"-?[0-9]+", text):
         return int(text)
+    if is_url(text):  # A Path would drop one of its slashes.
+        return text
     if text.lower().endswith(".npy") or (text.lstrip().startswith("[") and text.rstrip().endswith("]")):
         return _vector(text)
     if Path(text).is_file() or "/" in text or re.search(r"\.[A-Za-z]\w*$", text):

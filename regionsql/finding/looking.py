@@ -19,7 +19,8 @@ from ..udfs.names import text_to_path
 from ..udfs.objects.found import Finder, Found
 from ..udfs.objects.matching import found_in_parts
 from ..udfs.values import MAX_OBJECTS, Row, Window
-from ..work.jobs import Failed, Work, read_ahead
+from ..work.ahead import read_ahead
+from ..work.jobs import Failed, Work
 
 
 class Look(NamedTuple):

@@ -51,7 +51,7 @@ def ingest_source(
     writer = Writer(connection, settings, stored, report, rescan)
     with writer.committing(), closing(progress), running(Analysing(settings), workers, scheduler) as runner:
         analyser = Analyser(runner, writer, KeptCuts(connection, stored, rescan), progress)
-        ingest = Ingest(connection, masks, rescan, scheduler is not None, stored, writer, analyser, progress, report)
+        ingest = Ingest(connection, masks, rescan, bool(scheduler), stored, writer, analyser, progress, report)
         pending = _pending(ingest, source, exclude, image_column, stack)
         Storing(ingest, pending).run()
     if masks:

@@ -14,6 +14,7 @@ from ..db.statements import registered, scalar, upsert
 from ..db.transactions import transaction
 from ..db.turns import turn
 from ..errors import ImageError
+from ..format.layout import Layout
 from ..storage.copying import copy_images
 from ..storage.last_rows import reopen_last_rows
 from ..storage.refusals import change_what_can, refusal
@@ -178,7 +179,8 @@ class Writer(BatchWriter[tuple[Entry, list[Analysis]]]):
             return
         # Others were moved over these.
         self.give_up([entry.path for entry in moves.values() if entry.path in self._stored and entry.path not in moves])
-        changes = ", ".join(f"{name} = m.{name}" for name in FILE.names)
+        layout = Layout.of(self._connection)
+        changes = ", ".join(f"{layout.name(name)} = m.{name}" for name in FILE.names)
         with (
             transaction(self._connection),
             registered(self._connection, "_rq_moves", _with_origins([*moves.items()])),

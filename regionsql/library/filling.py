@@ -58,7 +58,7 @@ class Filling(LibraryBase):
 
     def ingest(
         self,
-        source: Any,
+        source: Any = None,
         *,
         segmenter: str | None = None,
         granularity: float | None = None,
@@ -83,7 +83,9 @@ class Filling(LibraryBase):
         share: bool = False,
         progress: bool | None = None,
     ) -> Report:
-        """Add the images in a folder, a file, a list of those, or a relation of names and blobs.
+        """Add the images in a folder, a file, an archive or a URL, a list of those, or a table of URLs or of names and blobs.
+
+        With no source it goes over all that the library knows.
 
         `masks` is a folder of label images or YOLO files, a COCO file, or a dict of arrays by name. `classes` names
         their numbers. `ignore` is a value that is no region, and `instances` splits a value into its patches.

@@ -12,7 +12,8 @@ from ..udfs.meaning.model import Model, Own, Vectors, View, model_of, recorded, 
 from ..udfs.meaning.windows import embed_objects
 from ..udfs.objects.mask import Mask
 from ..udfs.values import Row, Window
-from ..work.jobs import Failed, Work, read_ahead
+from ..work.ahead import read_ahead
+from ..work.jobs import Failed, Work
 
 
 class Copies(NamedTuple):

@@ -3,15 +3,13 @@
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, wait
 from typing import Generic, NamedTuple, TypeVar
 
 Job = TypeVar("Job")
 Outcome = TypeVar("Outcome")
 
-Read = TypeVar("Read")
 _MEANWHILE_SECONDS = 0.5
-_READERS = 2
 
 
 class Failed(NamedTuple):
@@ -41,18 +39,6 @@ class Work(ABC, Generic[Job, Outcome]):
     def perform_in_turn(self, jobs: Iterable[Job]) -> Iterator[tuple[Job, Outcome]]:
         """Where there are no workers."""
         return ((job, self.perform(job)) for job in jobs)
-
-
-def read_ahead(read: Callable[[Job], Read], jobs: Iterable[Job]) -> Iterator[tuple[Job, Read]]:
-    """Each is read in another thread while the caller works on the one before it."""
-    with ThreadPoolExecutor(_READERS) as readers:
-        under_way: deque[tuple[Job, Future[Read]]] = deque()
-        for job in jobs:
-            under_way.append((job, readers.submit(read, job)))
-            if len(under_way) > _READERS:
-                oldest, future = under_way.popleft()
-                yield oldest, future.result()
-        yield from ((job, future.result()) for job, future in under_way)
 
 
 class Runner(ABC, Generic[Job, Outcome]):
