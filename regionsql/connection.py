@@ -17,10 +17,12 @@ from .db.parser import script_only_reads, writes_in_with
 from .db.statements import end_result
 from .db.tokens import split, without_ending
 from .db.turns import User
+from .index.members import JoinedMemory
 from .index.memory import Memory
 from .index.session import Session
 from .index.unsuited import Unsuited
 from .macros.registration import shadow_macros
+from .opening.attaching import lock_again
 from .rewrite.text import fills_table, may_search
 
 if TYPE_CHECKING:
@@ -44,6 +46,10 @@ class Connection:
         parent: User | None = None,
     ) -> None:
         self._connection, self.path, self.read_only = connection, path, read_only
+        joined = memory.members if isinstance(memory, JoinedMemory) else ()
+        # The files that it reads: none, one, or several that are open as one. Those have no `path`.
+        self.paths = [path] if path else [member.path for member in joined]
+        self._is_cursor = parent is not None
         restore_memory_limit(connection)
         self._user = User(connection, path, parent)
         self._session = Session(connection, memory or Memory(path), read_only)
@@ -110,6 +116,8 @@ class Connection:
         self._session.close()
         self._connection.close()
         self._user.close()
+        if self.read_only and not self._is_cursor:
+            lock_again(self.paths)
 
     def interrupt(self) -> None:
         """From another thread: stop this connection's query or search, which then raises InterruptException."""

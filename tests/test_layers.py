@@ -8,7 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 # Each may import only those before it.
 LAYERS = """udfs errors wording db format storage macros work pixels annotations ground objects opening ingest draw index
-    search rewrite meaning finding duplicates analyze exchange connection library web cli __main__""".split()  # noqa: SIM905
+    search rewrite meaning finding duplicates analyze exchange many connection library web cli __main__""".split()  # noqa: SIM905
 
 
 def modules():

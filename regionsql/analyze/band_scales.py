@@ -8,6 +8,7 @@ import pyarrow as pa
 from ..db.statements import scalar
 from ..index.session import Session
 from ..udfs.cues import SPECTRUM
+from ..udfs.tables import REGIONS
 
 # About so many regions are sampled of each kind of raster.
 _SAMPLE = 20_000
@@ -30,7 +31,8 @@ class BandScales(NamedTuple):
         for bands, count in session.connection.execute(sizes).fetchall():
             if bands:
                 step = count * max(bands // 16, 1) // _SAMPLE + 1
-                sample = f"SELECT {spectrum} FROM regions WHERE hash(region_id) % {step} = 0 AND len({spectrum}.mean) = {bands}"
+                drawn = session.layout.drawn(REGIONS, "region_id")
+                sample = f"SELECT {spectrum} FROM regions WHERE {drawn} % {step} = 0 AND len({spectrum}.mean) = {bands}"
                 held = SPECTRUM.load([session.table(f"{sample} ORDER BY region_id").columns])
                 values = np.ma.masked_invalid(held.bands.reshape(-1, bands, 2))
                 # The variance of all the pixels: that between regions, and that within them.

@@ -127,7 +127,8 @@ def _others(session: Session, describer: Describer, rows: Rows, known: _Known) -
     """A sample of the rows that are no examples, which is the same each time. Those of a like scale come first."""
     key = f"{rows.table}.region_id"
     others = describer.source(rows.meeting(f"NOT ({among(key, known.ids)})"))
-    order = f"hash({key}) // 2 + if({other_scale(session, known.ids, rows.table)}, {2**63}::UBIGINT, 0)"
+    drawn = session.layout.drawn(rows.table, key)
+    order = f"{drawn} // 2 + if({other_scale(session, known.ids, rows.table)}, {2**63}::UBIGINT, 0)"
     ids = scalar(session.connection, f"SELECT min_by({key}, {order}, {OTHERS}) {others}")
     return describer.whole(Rows(rows.table, [among(key, ids or [])]))[1]
 

@@ -6,6 +6,9 @@ from typing import Annotated
 
 import typer
 
+from ..errors import ArgumentError
+from ..opening.patterns import is_pattern
+
 
 class Format(StrEnum):
     table = "table"
@@ -14,7 +17,27 @@ class Format(StrEnum):
     paths = "paths"
 
 
-LibraryPath = Annotated[Path, typer.Argument(metavar="LIBRARY", help="The DuckDB file.")]
+# These commands can do their work on several libraries that are open as one, which is read-only.
+_READERS = "sql search regions-in classify near-duplicates show serve shell info check dissolve export".split()  # noqa: SIM905
+
+
+def _one_to_write(context: typer.Context, library: Path) -> Path:
+    if context.command.name not in _READERS and is_pattern(library):
+        raise ArgumentError(f"{context.command.name} writes to one library, and {library} is a pattern: name the file")
+    return library
+
+
+LibraryPath = Annotated[
+    Path,
+    typer.Argument(
+        metavar="LIBRARY",
+        callback=_one_to_write,
+        help="The DuckDB file. To read several as one, give a pattern in quotes.",
+    ),
+]
+SearchedOn = Annotated[
+    str | None, typer.Option("--scheduler", help="The address of a Dask cluster, whose workers each search a library.")
+]
 OutputFormat = Annotated[
     Format | None, typer.Option("--format", help="The default is a table on a terminal, and CSV elsewhere.")
 ]

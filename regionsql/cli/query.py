@@ -9,7 +9,7 @@ import typer
 import regionsql
 
 from ..errors import ArgumentError
-from .options import LibraryPath, OutputFormat
+from .options import LibraryPath, OutputFormat, SearchedOn
 from .output import print_rows
 
 
@@ -17,6 +17,7 @@ def sql(
     library: LibraryPath,
     query: Annotated[str, typer.Argument(help="The SQL, or - to read it from standard input.")],
     explain: Annotated[bool, typer.Option("--explain", help="Say how it would run, in place of running it.")] = False,
+    scheduler: SearchedOn = None,
     form: OutputFormat = None,
 ) -> None:
     """Run SQL with the compiled functions, and print the last statement's rows."""
@@ -31,7 +32,7 @@ def sql(
         raise ArgumentError("the query is empty")
     # Readers do not lock each other out.
     read_only = all(only_reads(each) or each.type == duckdb.StatementType.EXPLAIN for each in statements)
-    with regionsql.connect(library, read_only=read_only, create=False) as db:
+    with regionsql.connect(library, read_only=read_only, create=False, scheduler=scheduler) as db:
         if explain:
             print(db.explain(query))
             return

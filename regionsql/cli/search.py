@@ -11,7 +11,7 @@ import regionsql
 
 from ..errors import ArgumentError
 from .area import Area
-from .options import LibraryPath, OutputFormat, ShapesCrs, ShapesLayer
+from .options import LibraryPath, OutputFormat, SearchedOn, ShapesCrs, ShapesLayer
 from .output import print_rows
 from .query import png_path
 from .start_up import keep_blas_from_numba
@@ -108,6 +108,7 @@ def search(
     max_centroid_dist: Annotated[float | None, typer.Option(help="Leave out regions that lie further off.")] = None,
     sheet: Annotated[Path | None, typer.Option(help="Also draw the results in this PNG file.")] = None,
     print_sql: Annotated[bool, typer.Option("--sql", help="Print the query in place of its rows.")] = False,
+    scheduler: SearchedOn = None,
     form: OutputFormat = None,
     **weights: float | None,
 ) -> None:
@@ -129,7 +130,7 @@ def search(
         "max_area_diff": max_area_diff,
         "max_centroid_dist": max_centroid_dist,
     }
-    with regionsql.connect(library, read_only=True) as db:
+    with regionsql.connect(library, read_only=True, scheduler=scheduler) as db:
         keep_blas_from_numba()
         where = where if want else area.where(db, where, of_images=scene is not None)
         given = (None if text is None else f"text:{text}", query, scene, *(like or ()))

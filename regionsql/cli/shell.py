@@ -11,7 +11,7 @@ import typer
 import regionsql
 
 from ..errors import ArgumentError, RegionSQLError, one_line
-from .options import Format, LibraryPath
+from .options import Format, LibraryPath, SearchedOn
 from .output import print_rows
 from .terminal import printable
 
@@ -24,8 +24,10 @@ HELP = """End a statement with ; to run it. Tab completes, Ctrl-C cancels a quer
 .explain QUERY   whether a query runs as filter and refine
 .quit"""
 _LISTS = {
-    ".tables": """SELECT table_name AS name, comment FROM duckdb_tables()
-        UNION SELECT view_name, comment FROM duckdb_views() WHERE NOT internal AND schema_name = 'main' ORDER BY 1""",
+    ".tables": """SELECT table_name AS name, comment FROM (
+            SELECT database_name, schema_name, table_name, comment FROM duckdb_tables()
+            UNION SELECT database_name, schema_name, view_name, comment FROM duckdb_views() WHERE NOT internal AND schema_name = 'main'
+        ) WHERE NOT starts_with(database_name, '_rq_') AND NOT starts_with(schema_name, '_rq_') GROUP BY ALL ORDER BY 1""",
     ".functions": """SELECT DISTINCT function_name AS name, comment FROM duckdb_functions()
         WHERE database_name = current_database() AND NOT starts_with(function_name, '_rq_') ORDER BY 1""",
 }
@@ -119,6 +121,7 @@ def shell(
     read_only: Annotated[
         bool, typer.Option("--read-only", help="Let other programs read the library meanwhile.")
     ] = False,
+    scheduler: SearchedOn = None,
 ) -> None:
     """An SQL prompt with the compiled functions, history and completion."""
     import duckdb
@@ -126,7 +129,7 @@ def shell(
     from ..db.interrupts import was_interrupted
 
     interactive, failed = sys.stdin.isatty(), False
-    with regionsql.connect(library, read_only, create=False) as db:
+    with regionsql.connect(library, read_only, create=False, scheduler=scheduler) as db:
         prompt = _prompter(db) if interactive else _piped
         if interactive:
             print(HELP.splitlines()[0], "Type .help for more.", file=sys.stderr)

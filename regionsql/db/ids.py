@@ -21,12 +21,16 @@ _FEW, _MANY = 400, 16_000
 def only(table: Table, ids: Sequence[int] | np.ndarray) -> str:
     """SQL for some rows. The LIMIT keeps DuckDB from scoring rows before it picks them."""
     ids = np.unique(np.asarray(ids, np.int64))
+    picked = (f"FROM {table.rows} WHERE {test}" for test in listed(table.key, ids))
+    return f"({' UNION ALL '.join(picked)} LIMIT {len(ids)})"
+
+
+def listed(key: str, ids: np.ndarray) -> list[str]:
+    """Conditions, one of which each of these distinct ids meets."""
     if len(ids) > _FEW and (len(ids) * _FETCH_COST > np.ptp(ids) or len(ids) > _MANY):
-        tests = [among(table.key, ids)]
-    else:
-        lists = np.split(ids, range(_LONGEST_LIST, len(ids), _LONGEST_LIST))
-        tests = [f"list_contains('{each.tolist()}'::BIGINT[], {table.key})" for each in lists]
-    return f"({' UNION ALL '.join(f'FROM {table.rows} WHERE {test}' for test in tests)} LIMIT {len(ids)})"
+        return [among(key, ids)]
+    lists = np.split(ids, range(_LONGEST_LIST, len(ids), _LONGEST_LIST))
+    return [f"list_contains('{each.tolist()}'::BIGINT[], {key})" for each in lists]
 
 
 def ids_are_quicker_scanned(wanted: int, rows: int) -> bool:

@@ -33,36 +33,42 @@ def carry(connection: DuckDBPyConnection, export: Export, target: Definitions, f
             message = f"{count:,} of its ids pointed at nothing there. They are negated, so they point at nothing here"
             target.warn(export, f"column {owner}.{column.name}", message)
 
-    def recognized(owner: object, column: Column, beside: list[str], rows: str) -> Column:
-        """Knows it for a column of ids if its name hints at that, and its values bear it out. Either way the user is told."""
-        # A data set's own ids are not ours.
-        is_open = not column.points_at and str(owner) not in (dataset_rows.TABLE, ORIGINALS)
-        if not (is_open and (hinted := hinted_target(column.name, column.type, beside))):
-            return column
-        values = f"SELECT {'unnest' * items_of(column.type).depth}({identifier(column.name)}) FROM {rows}"
-        if holds_ids(connection, values, hinted, export.rows("regionsql_library.parquet")):
-            column, message = column._replace(points_at=hinted), f"was taken to hold ids of {hinted}, and renumbered"
-        elif scalar(connection, f"SELECT count(id) FROM ({values}) _rq_v(id)"):
-            message = f"was left as it is, since most of its values are no ids of {hinted} there"
-        else:
-            return column
-        target.warn(export, f"column {owner}.{column.name}", message)
+    def known(owner: object, column: Column, beside: list[str], rows: str) -> Column:
+        column, message = recognized(connection, export, owner, column, beside, rows)
+        if message:
+            target.warn(export, f"column {owner}.{column.name}", message)
         return column
 
     # Values come first: DuckDB cannot update every column of a row that a foreign key references.
     for ours, columns in export.manifest.added_columns.items():
         for column in columns:
             with refusing(export, f"column {ours}.{column.name}"):
-                known = recognized(ours, column, [], export.stored(ours))
-                _carry_values(connection, export, target, ours, known, first_ids)
-                warn_of_dangling(ours, known, export.stored(ours))
+                added = known(ours, column, [], export.stored(ours))
+                _carry_values(connection, export, target, ours, added, first_ids)
+                warn_of_dangling(ours, added, export.stored(ours))
     for table in export.manifest.tables:
         with refusing(export, f"table {table.table}"):
             rows, names = export.rows(table.file), [column.name for column in table.columns]
-            columns = [each if each.generated else recognized(table.table, each, names, rows) for each in table.columns]
+            columns = [known(table.table, each, names, rows) for each in table.columns]
             _carry_rows(connection, table._replace(columns=columns), rows, target.table_here(table).sql)
             for column in columns:
                 warn_of_dangling(table.table, column, rows)
+
+
+def recognized(
+    connection: DuckDBPyConnection, export: Export, owner: object, column: Column, beside: list[str], rows: str
+) -> tuple[Column, str | None]:
+    """Knows it for a column of ids if its name hints at that, and its values bear it out. Either way there is a word for the user."""
+    # A data set's own ids are not ours.
+    is_open = not (column.points_at or column.generated) and str(owner) not in (dataset_rows.TABLE, ORIGINALS)
+    if not (is_open and (hinted := hinted_target(column.name, column.type, beside))):
+        return column, None
+    values = f"SELECT {'unnest' * items_of(column.type).depth}({identifier(column.name)}) FROM {rows}"
+    if holds_ids(connection, values, hinted, export.rows("regionsql_library.parquet")):
+        return column._replace(points_at=hinted), f"was taken to hold ids of {hinted}, and renumbered"
+    if scalar(connection, f"SELECT count(id) FROM ({values}) _rq_v(id)"):
+        return column, f"was left as it is, since most of its values are no ids of {hinted} there"
+    return column, None
 
 
 def _carry_rows(connection: DuckDBPyConnection, table: UserTable, rows: str, here: str) -> None:

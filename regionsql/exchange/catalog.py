@@ -12,12 +12,15 @@ from duckdb import DuckDBPyConnection
 
 from ..db.statements import identifier, literal, scalar, sequence_definition
 from ..db.tokens import statement
+from ..format.joined import SCHEMA
 from ..format.layout import Layout
 from ..format.schema import migrations
 from ..macros import scripts
 from ..storage.theirs import KEYS, Table, user_columns, user_tables
 from .manifest import Column, Definition, ForeignKey, Manifest, UserTable
 
+# Where several libraries are open as one, the tables are views. This holds their manifest, as JSON.
+MANIFEST = f"{SCHEMA}.manifest"
 _HERE = "database_name = current_database()"
 
 

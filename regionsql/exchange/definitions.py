@@ -27,6 +27,12 @@ _DEFINING = {
 }
 
 
+class Refused(LibraryError):
+    """`what` is the thing in a source that cannot be added."""
+
+    what = ""
+
+
 @contextmanager
 def refusing(export: Export, what: object) -> Iterator[None]:
     """Any failure in the block is the merge's refusal, with its cause."""
@@ -35,9 +41,9 @@ def refusing(export: Export, what: object) -> Iterator[None]:
     except (duckdb.Error, LibraryError) as error:
         if was_interrupted(error):
             raise
-        raise LibraryError(
-            f"cannot merge {what} of {export.source}, so nothing was merged: {one_line(error)}"
-        ) from error
+        refused = Refused(f"cannot merge {what} of {export.source}, so nothing was merged: {one_line(error)}")
+        refused.what = f"{what} of {export.source}"
+        raise refused from error
 
 
 def _key(*names: str) -> tuple[str, ...]:

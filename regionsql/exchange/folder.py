@@ -6,6 +6,7 @@ from duckdb import DuckDBPyConnection
 
 from ..db.first_values import settle
 from ..db.housekeeping import in_little_memory
+from ..db.statements import scalar
 from ..db.transactions import transaction
 from ..errors import LibraryError
 from ..format.additions import added_columns, first_columns
@@ -13,7 +14,7 @@ from ..format.layout import Layout
 from ..format.schema import migrations
 from ..storage.theirs import KEYS
 from ..udfs.tables import TABLES
-from .catalog import describe
+from .catalog import MANIFEST, describe
 from .manifest import FILE_NAME, Column, Manifest
 from .parquet import read_parquet, write_table
 
@@ -21,7 +22,9 @@ from .parquet import read_parquet, write_table
 def write_tables(connection: DuckDBPyConnection, folder: Path, own_connections: int = 1) -> None:
     settle(connection)
     layout = Layout.of(connection)
-    manifest = describe(connection, layout)
+    manifest = (
+        Manifest.of_json(scalar(connection, f"FROM {MANIFEST}")) if layout.joined else describe(connection, layout)
+    )
 
     def write() -> None:
         with transaction(connection):
@@ -66,16 +69,17 @@ class Export:
     def as_current(self, table: str, here: Layout) -> str:
         """A query for our columns of one of our tables, as the library `here` has and names them."""
         columns = (
-            f'{self._value(table, name)} AS "{stored}"'
+            f'{self.value(table, name)} AS "{stored}"'
             for name, stored in zip(here.columns(table), here.stored_columns(table), strict=True)
         )
         # The value of a column that the export lacks may be drawn from any of its tables.
         tables = ", ".join(f"{name} AS NOT MATERIALIZED (FROM {self.stored(name)})" for name in first_columns())
         return f"WITH {tables} SELECT {', '.join(columns)} FROM {self.stored(table)} AS {table}"
 
-    def _value(self, table: str, column: str) -> str:
+    def value(self, table: str, column: str) -> str:
+        """SQL for one of our columns, in a row that goes by its table's usual name."""
         is_later = column in added_columns() and table in TABLES
-        return self.layout.column(column, table) if is_later else f'"{column}"'
+        return self.layout.column(column, table) if is_later else f'{table}."{column}"'
 
     def _infer_manifest(self, connection: DuckDBPyConnection) -> Manifest:
         """Version 0.1.0 wrote none, though its files hold the columns that users added."""

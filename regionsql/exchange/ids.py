@@ -20,23 +20,24 @@ PREFIX = "_rq_other_"
 SCHEMA = pa.schema([("source", pa.string()), ("kind", pa.string()), ("old_id", pa.int64()), ("new_id", pa.int64())])
 # In fractions of the image. Another processor may place a border slightly elsewhere.
 _SAME_PLACE = 0.01
+# Conditions on two rows, `here` and `there`. Two regions must also have one label, in one tile.
+SAME_TILE = """there.path = here.path
+    AND there.tile_x IS NOT DISTINCT FROM here.tile_x AND there.tile_y IS NOT DISTINCT FROM here.tile_y
+    AND (there.tile_x IS NULL OR (there.width = here.width AND there.height = here.height))"""
+SAME_REGION = " AND ".join(
+    f"abs(there.{name} - here.{name}) <= {_SAME_PLACE}" for name in ("area", "cx", "cy", "xmin", "ymin", "xmax", "ymax")
+)
 
 
 def map_ids(connection: DuckDBPyConnection) -> None:
     """Call this once the source's images are in the target."""
-    alike = " AND ".join(
-        f"abs(there.{name} - here.{name}) <= {_SAME_PLACE}"
-        for name in ("area", "cx", "cy", "xmin", "ymin", "xmax", "ymax")
-    )
     connection.execute(
         f"""CREATE OR REPLACE TEMP TABLE _rq_map_images AS
         SELECT there.image_id AS old_id, here.image_id AS new_id FROM {PREFIX}images there LEFT JOIN images here
-            ON there.path = here.path
-            AND there.tile_x IS NOT DISTINCT FROM here.tile_x AND there.tile_y IS NOT DISTINCT FROM here.tile_y
-            AND (there.tile_x IS NULL OR (there.width = here.width AND there.height = here.height));
+            ON {SAME_TILE};
 
         CREATE OR REPLACE TEMP TABLE _rq_map_regions AS
-        SELECT there.region_id AS old_id, CASE WHEN {alike} THEN here.region_id END AS new_id
+        SELECT there.region_id AS old_id, CASE WHEN {SAME_REGION} THEN here.region_id END AS new_id
         FROM {PREFIX}regions there JOIN _rq_map_images ids ON ids.old_id = there.image_id
         LEFT JOIN regions here ON here.image_id = ids.new_id AND here.label = there.label"""
     )

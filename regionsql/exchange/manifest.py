@@ -65,18 +65,25 @@ class Manifest:
     added_columns: dict[str, list[Column]] = field(default_factory=dict)
     definitions: list[Definition] = field(default_factory=list)
 
+    def json(self) -> str:
+        return json.dumps(_with_keys(asdict(self)), indent=1)
+
+    @classmethod
+    def of_json(cls, text: str) -> Self:
+        stored = json.loads(text)
+        return cls(
+            [_table(**table) for table in stored["tables"]],
+            {table: [Column(**each) for each in added] for table, added in stored["added_columns"].items()},
+            [Definition(**each) for each in stored["definitions"]],
+        )
+
     def write(self, folder: Path) -> None:
-        (folder / FILE_NAME).write_text(json.dumps(_with_keys(asdict(self)), indent=1), encoding="utf-8")
+        (folder / FILE_NAME).write_text(self.json(), encoding="utf-8")
 
     @classmethod
     def read(cls, folder: Path) -> Self:
         try:
-            stored = json.loads((folder / FILE_NAME).read_text(encoding="utf-8"))
-            return cls(
-                [_table(**table) for table in stored["tables"]],
-                {table: [Column(**each) for each in added] for table, added in stored["added_columns"].items()},
-                [Definition(**each) for each in stored["definitions"]],
-            )
+            return cls.of_json((folder / FILE_NAME).read_text(encoding="utf-8"))
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise LibraryError(f"{folder / FILE_NAME} is damaged: {error}") from None
 

@@ -33,7 +33,7 @@ def add_objects(connection: DuckDBPyConnection, source: Path, first_image: int) 
     """Call this once the map of images is whole. It adds them to the map of regions, and gives the ids that came on trial."""
     layout = Layout.of(connection)
     objects, covered = layout.name("objects"), layout.name("layer_images")
-    _add_layers(connection, source)
+    add_layers(connection, source, f"{PREFIX}object_layers")
     shared = scalar(connection, f"SELECT list(DISTINCT image_id) FROM {_THEIRS} WHERE image_id < {first_image}") or []
     with changing(connection, shared) if shared else nullcontext():
         matched = _matched(connection, source, shared)
@@ -82,8 +82,8 @@ def _add_coverage(connection: DuckDBPyConnection) -> None:
         set_source(connection, layer, image_ids, PASSED_OVER)
 
 
-def _add_layers(connection: DuckDBPyConnection, source: Path) -> None:
-    ours, listed = layers(connection), f"SELECT {', '.join(Layer._fields)} FROM {PREFIX}object_layers ORDER BY step"
+def add_layers(connection: DuckDBPyConnection, source: Path, table: str) -> None:
+    ours, listed = layers(connection), f"SELECT {', '.join(Layer._fields)} FROM {table} ORDER BY step"
     for theirs in map(Layer._make, connection.execute(listed).fetchall()):
         # Its conditions are SQL on another library, so a new layer detects nothing here until it is told to.
         here = ours.get(theirs.layer) or theirs._replace(

@@ -5,15 +5,19 @@ print must run on that same file in the stock shell. So code that reads a newer 
 asks `column` or `table` for it, and gets a stand-in where it is absent.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 from duckdb import DuckDBPyConnection
 
+from ..db.ids import only
 from ..db.statements import IN_MAIN, Executes, identifier, scalar
 from ..errors import LibraryError
 from ..udfs.tables import OBJECTS, REGIONS, TABLES, Table
 from .additions import added_columns, added_tables, first_columns
+from .joined import LIBRARY, Joined
 
 PREFIX = "regionsql_"
 
@@ -26,6 +30,8 @@ class Layout(NamedTuple):
     renamed: frozenset[str] = frozenset()
     # What the connection calls its database.
     catalog: str = ""
+    # Where several libraries are open as one.
+    joined: Joined | None = None
 
     @classmethod
     def of(cls, connection: Executes, source: str = "regionsql_library") -> Self:
@@ -38,7 +44,8 @@ class Layout(NamedTuple):
             raise LibraryError("the table regionsql_library is damaged: it must hold one row")
         [(row, catalog)] = rows
         renamed = frozenset(row.get("renamed") or ())
-        return cls(row["format_version"], row["library_id"], row.get("macro_version", 1), renamed, catalog)
+        joined = Joined(**row["_rq_joined"]) if "_rq_joined" in row else None
+        return cls(row["format_version"], row["library_id"], row.get("macro_version", 1), renamed, catalog, joined)
 
     def name(self, wanted: str) -> str:
         """The stored name of one of our tables, columns or macros."""
@@ -58,7 +65,7 @@ class Layout(NamedTuple):
         if table in added_tables():
             return list(added_tables()[table].types)
         later = (name for name, column in added_columns().items() if column.table == table)
-        return [*first_columns()[table], *filter(self.has, later)]
+        return [*first_columns()[table], *filter(self.has, later), *[LIBRARY] * bool(self.joined and table == "images")]
 
     def stored_columns(self, table: str) -> list[str]:
         """The same, by their stored names. Only a searched table has columns that the user may have had first."""
@@ -92,6 +99,23 @@ class Layout(NamedTuple):
         columns = ", ".join(self.stored_columns("regions"))
         both = f"(SELECT {columns} FROM regions UNION ALL SELECT {columns} FROM {self.own_objects})"
         return replace(REGIONS, stand_in=both) if self.has("objects") else REGIONS
+
+    def holding(self, table: str, ids: Sequence[int] | np.ndarray) -> str:
+        """SQL for one of our tables, or for a part that has all the rows with these ids and is quicker to find them in."""
+        return f"({self.joined.rows_by_id(table, ids)})" if self.joined else table
+
+    def only(self, table: Table, ids: Sequence[int] | np.ndarray) -> str:
+        """SQL for some rows, fetched by their key."""
+        if not self.joined:
+            return only(table, ids)
+        if not table.stand_in:
+            return f"({self.joined.rows_by_id(table.name, ids)} LIMIT {len(ids)})"
+        narrowed = (f"{name} AS NOT MATERIALIZED {self.holding(name, ids)}" for name in (REGIONS.name, OBJECTS.name))
+        return f"(WITH {', '.join(narrowed)} FROM {only(table, ids)})"
+
+    def drawn(self, table: Table, key: str) -> str:
+        """SQL for a row's lot in a sample that is the same each time."""
+        return f"hash({self.joined.merged_id(table, key) if self.joined else key})"
 
     def later_names(self) -> dict[str, str]:
         """For the placeholders in `schema/`."""

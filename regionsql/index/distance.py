@@ -66,6 +66,13 @@ class Distance:
 
     def score(self, rows: np.ndarray) -> np.ndarray:
         total = np.zeros(len(rows))
+        first = self.terms[0].held if self.terms else None
+        if first and not first.is_plain and all(term.held.is_laid_out_as(first) for term in self.terms):
+            for segment, places, own in first.shares(rows):  # They are then shared out once for all the terms.
+                total[own] = sum(
+                    weight * cue.score(held.values[segment], places, wanted) for cue, weight, held, wanted in self.terms
+                )
+            return total
         for cue, weight, held, wanted in self.terms:
             total += weight * held.gather(rows, partial(cue.score, wanted=wanted))
         return total
@@ -117,6 +124,8 @@ class Distance:
 
 
 def _sorted(index: Index, name: str, cues: list[Cue]) -> Part[Blocks] | None:
+    if index.session.members:
+        return index.joined(name, lambda own: _sorted(own, name, cues))
     memory, parts = index.session.memory, list(map(index.held, cues))
 
     def all_digests() -> Digests | None:

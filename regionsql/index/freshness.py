@@ -176,7 +176,7 @@ class Freshness:
             yield
             if before and (after := self._stamp_now()) and after.file != before.file:
                 self._vouched = after
-                if is_known and is_undisturbed() and _has_settled(after.file):
+                if is_known and is_undisturbed() and has_settled(after.file):
                     self._stamp, self._is_final = after, True
                     self._save()
 
@@ -184,7 +184,7 @@ class Freshness:
         """Make what is known hold at this stamp. False if the stamp could yet hide a change."""
         if stamp == self._stamp and self._is_final:
             return True
-        if not _has_settled(stamp.file):
+        if not has_settled(stamp.file):
             return False
         is_final = not stamp.log or stamp.log.age > _COMMIT_SECONDS or connection_count(connection) <= len(self.cursors)
         definitions = _definitions(connection)
@@ -241,7 +241,7 @@ def _is_open_here(file: FileState) -> bool:
     return False
 
 
-def _has_settled(file: FileState) -> bool:
+def has_settled(file: FileState) -> bool:
     """Whether any later write will get another time. A short tick is waited out."""
     if file.modified % 10**7 == 0:
         return file.age > _SLOW_TICK

@@ -48,12 +48,16 @@ class Memory:
         self.redefined: tuple[object, frozenset[str]] = None, frozenset()
         self.uses: Counter[object] = Counter()
 
+    @property
+    def can_be_saved(self) -> bool:
+        return self.saved.has_room
+
     def part(self, recipe: Recipe, digests: Digests, is_committed: bool) -> Part[Any]:
         """For the rows that have these digests. Only the library's committed rows change what is saved."""
         key = recipe.table, recipe.name
         with self.lock:
             held = self.parts.get(key)
-            intact = [each for each in held.segments if not (each.file and each.file.is_spoilt)] if held else []
+            intact = [each for each in held.segments if each.is_intact] if held else []
             if held and len(intact) == len(held.segments) and (held.digests is digests or held.digests == digests):
                 held.digests = digests
                 return held

@@ -1,6 +1,7 @@
 """The exact nearest rows, by filter and refine: a row whose bound is over the k-th best distance is never scored."""
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate, chain, pairwise
 
 import numpy as np
 
@@ -103,19 +104,29 @@ def by_sweep(distance: Distance, allowed: np.ndarray | None, best: Best) -> None
 
 
 def by_blocks(distance: Distance, trees: Part[Blocks], probe: Probe, allowed: np.ndarray | None, best: Best) -> None:
-    for segment, blocks in enumerate(trees.values):
-        for chosen in rings(block_bounds(blocks, probe), 24 + best.k // 16, best):
-            places, bounds = _within(blocks, chosen, probe, best.limit)
-            rows = trees.rows_at(segment, places)
-            if allowed is not None or not trees.is_plain:
-                counts = (rows >= 0) & (True if allowed is None else allowed[rows])
-                rows, bounds = rows[counts], bounds[counts]
-            if len(rows) > (400 if best.is_everything else 3000):
-                refine(distance, rows, bounds, best)
-            elif len(rows):
-                best.offer(rows, distance.score(rows))
+    """The blocks of all segments are visited in one order, so that the nearest of any tighten the limit for the rest."""
+    for chosen in rings(np.concatenate([block_bounds(each, probe) for each in trees.values]), 24 + best.k // 16, best):
+        rows, bounds = _within(trees, chosen, probe, best.limit)
+        if allowed is not None or not trees.is_plain:
+            counts = (rows >= 0) & (True if allowed is None else allowed[rows])
+            rows, bounds = rows[counts], bounds[counts]
+        if len(rows) > (400 if best.is_everything else 3000):
+            refine(distance, rows, bounds, best)
+        elif len(rows):
+            best.offer(rows, distance.score(rows))
 
 
-def _within(blocks: Blocks, chosen: np.ndarray, probe: Probe, limit: float) -> Sequence[np.ndarray]:
-    found = in_parallel(len(chosen), BLOCK, lambda part: rows_within(blocks, chosen[part], probe, limit))
+def _within(trees: Part[Blocks], chosen: np.ndarray, probe: Probe, limit: float) -> Sequence[np.ndarray]:
+    """The rows and their bounds. The blocks are `chosen` in order, and count through all the segments."""
+    starts = [0, *accumulate(len(blocks.rows) for blocks in trees.values)]
+
+    def visit(part: slice) -> list[tuple[np.ndarray, np.ndarray]]:
+        own, found = chosen[part], []
+        for segment, (first, last) in enumerate(pairwise(own.searchsorted(starts).tolist())):
+            if first < last:
+                places, bounds = rows_within(trees.values[segment], own[first:last] - starts[segment], probe, limit)
+                found.append((trees.rows_at(segment, places), bounds))
+        return found
+
+    found = [*chain(*in_parallel(len(chosen), BLOCK, visit))] or [(chosen, np.empty(0, np.float32))]
     return found[0] if len(found) == 1 else list(map(np.concatenate, zip(*found, strict=True)))

@@ -34,6 +34,10 @@ class Segment(NamedTuple):
         digests, value = file.value
         return cls(digests, value, file)
 
+    @property
+    def is_intact(self) -> bool:
+        return not (self.file and self.file.is_spoilt)
+
 
 class Run(NamedTuple):
     """The table's rows from `start` on are those of one segment from `offset` on."""
@@ -78,15 +82,32 @@ def in_order(found: Sequence[Array], shares: Sequence[np.ndarray]) -> Array:
 
 
 class Part(Generic[Value]):
-    """The rows that have `digests`, from some segments that hold them all."""
+    """The rows that have `digests`, from some segments that hold them all. Or else the rows of some `runs`."""
 
-    def __init__(self, segments: Sequence[Segment], digests: Digests) -> None:
-        self.segments, self.digests, self.count = segments, digests, count_rows(digests)
+    def __init__(self, segments: Sequence[Segment], digests: Digests, runs: list[Run] | None = None) -> None:
+        self.segments, self.digests = segments, digests
         self.values: list[Value] = [segment.value for segment in segments]
-        self.runs = _runs(segments, digests)
-        self._starts, self._counts, self._segments, self._offsets = np.array(self.runs, np.int64).reshape(-1, 4).T
+        self.runs = _runs(segments, digests) if runs is None else runs
+        table = np.array(self.runs, np.int64).reshape(-1, 4)
+        self._starts, self._counts, self._segments, self._offsets = table.T.copy()
+        self.count, self._plan = int(self._counts.sum()), table.tobytes()
+        self._sizes = [count_rows(segment.digests) for segment in segments]
         # The usual case, which needs no looking up.
-        self.is_plain = len(segments) == 1 and segments[0].digests == digests
+        self.is_plain = self._sizes == [self.count]
+
+    @staticmethod
+    def joined(parts: Sequence[tuple["Part[Value]", Sequence[slice]]]) -> "Part[Value]":
+        """Some stretches of the rows of each part, one after another."""
+        segments: list[Segment] = []
+        runs, start = [], 0
+        for part, stretches in parts:
+            numbers: dict[int, int] = {}
+            for run in (run for rows in stretches for run in part._cut(rows.start, rows.stop)):
+                number = numbers.setdefault(run.segment, len(segments) + len(numbers))
+                runs.append(Run(start, run.rows, number, run.offset))
+                start += run.rows
+            segments += [part.segments[own] for own in numbers]
+        return Part(segments or parts[0][0].segments[:1], {}, runs)
 
     def at(self, row: int) -> tuple[Value, int]:
         """The value that holds a row, and its place there."""
@@ -95,19 +116,33 @@ class Part(Generic[Value]):
 
     def within(self, start: int, stop: int) -> Iterator[tuple[Value, int, slice]]:
         """For each run among these rows: its value, its first place there, and its rows."""
+        for run in self._cut(start, stop):
+            yield self.values[run.segment], run.offset, slice(run.start, run.start + run.rows)
+
+    def _cut(self, start: int, stop: int) -> Iterator[Run]:
         for run in self.runs:
             if (first := max(start, run.start)) < (last := min(stop, run.start + run.rows)):
-                yield self.values[run.segment], run.offset + first - run.start, slice(first, last)
+                yield Run(first, last - first, run.segment, run.offset + first - run.start)
 
     def gather(self, rows: np.ndarray, read: Callable[[Value, np.ndarray], Array]) -> Array:
         """What `read` gives for some rows, from each value and their places in it."""
         if self.is_plain or not len(rows):
             return read(self.values[0], rows)
-        runs = np.searchsorted(self._starts, rows, "right") - 1
-        places, owners = rows + (self._offsets - self._starts)[runs], self._segments[runs]
-        shares = {owner: np.flatnonzero(owners == owner) for owner in np.flatnonzero(np.bincount(owners))}
-        found = [read(self.values[owner], places[own]) for owner, own in shares.items()]
-        return found[0] if len(found) == 1 else in_order(found, list(shares.values()))
+        shares = self.shares(rows)
+        found = [read(self.values[segment], places) for segment, places, _ in shares]
+        return found[0] if len(found) == 1 else in_order(found, [own for _, _, own in shares])
+
+    def shares(self, rows: np.ndarray) -> list[tuple[int, np.ndarray, np.ndarray]]:
+        """For each segment that holds some of these rows: their places there, and which of the rows they are."""
+        runs = self._starts.searchsorted(rows, "right") - 1
+        owners = self._segments[runs]
+        order = owners.argsort(kind="stable")
+        places, ends = (rows + (self._offsets - self._starts)[runs])[order], np.bincount(owners).cumsum().tolist()
+        stretches = enumerate(map(slice, [0, *ends], ends))
+        return [(segment, places[own], order[own]) for segment, own in stretches if own.start < own.stop]
+
+    def is_laid_out_as(self, other: "Part[Any]") -> bool:
+        return self._plan == other._plan
 
     def rows_at(self, segment: int, places: np.ndarray) -> np.ndarray:
         """The rows that some places of a segment hold, or -1 for those that are out of date."""
@@ -115,6 +150,8 @@ class Part(Generic[Value]):
             return places
         own = self._segments == segment
         starts, counts, offsets = self._starts[own], self._counts[own], self._offsets[own]
+        if len(starts) == 1 and counts[0] == self._sizes[segment]:
+            return places + starts[0]
         runs = np.searchsorted(offsets, places, "right") - 1
         steps = places - offsets[runs]
         return np.where((runs >= 0) & (steps < counts[runs]), starts[runs] + steps, -1)

@@ -55,6 +55,13 @@ class Rows:
         runs = [held[:, at : at + rows.stop - rows.start] for held, at, rows in part.within(0, part.count)]
         return Rows(part.values[0] if part.is_plain else np.hstack(runs))
 
+    def without(self, image_ids: np.ndarray) -> list[slice]:
+        """The stretches of rows that are of none of these images."""
+        if not len(image_ids):
+            return [slice(0, len(self))]
+        ends = np.flatnonzero(np.diff(~np.isin(self.image_ids, image_ids), prepend=False, append=False)).tolist()
+        return list(map(slice, ends[::2], ends[1::2]))
+
     def __len__(self) -> int:
         return len(self.ids)
 

@@ -14,13 +14,16 @@ from ..db.caller import as_caller
 from ..db.housekeeping import restore_memory_limit
 from ..db.statements import end_result, in_transaction, scalar
 from ..db.tokens import called_in
+from ..format.joined import ATTACHED, attached_name
 from ..format.layout import Layout
 from ..macros.redefinitions import redefined
+from ..macros.scripts import private_schema
 from ..storage.models import Recorded, recorded_model, unembedded
 from ..udfs.tables import OBJECTS, Table
 from .chunks import Reading
 from .contents import Contents, contents_of
 from .freshness import Stamp, Version
+from .members import JoinedMemory, Member, Workers
 from .memory import Memory
 from .unsuited import Changed, Unsuited
 
@@ -32,6 +35,8 @@ class Embedded(NamedTuple):
 
 
 class Session:
+    own_connections = 1
+
     def __init__(self, connection: DuckDBPyConnection, memory: Memory, read_only: bool) -> None:
         self.connection, self.memory, self.read_only = connection, memory, read_only
         self.layout = Layout.of(connection)
@@ -45,11 +50,25 @@ class Session:
         self._embedded: tuple[object, Embedded | None] = None, None
         self._has_spectra: tuple[object, bool] = None, False
         self._contents: tuple[object, Contents] = None, Contents(OBJECTS)
-        # The others are its cursors, and end with it.
-        self._is_first = not memory.freshness.cursors
-        memory.freshness.cursors.add(self)
-        if self._is_first:
-            memory.freshness.opened(connection, read_only)
+        self._is_first = self._enter()
+
+    def _enter(self) -> bool:
+        """Whether it is the first. The others are its cursors, and end with it."""
+        is_first = not self.memory.freshness.cursors
+        self.memory.freshness.cursors.add(self)
+        if is_first:
+            self.memory.freshness.opened(self.connection, self.read_only)
+        return is_first
+
+    @cached_property
+    def members(self) -> list["MemberSession"]:
+        """Where several libraries are open as one: a session on each."""
+        joined = self.memory.members if isinstance(self.memory, JoinedMemory) else ()
+        return [MemberSession(self, member, 1 + len(joined)) for member in joined]
+
+    @property
+    def workers(self) -> Workers | None:
+        return self.memory.workers if isinstance(self.memory, JoinedMemory) else None
 
     @property
     def embedded(self) -> Embedded | None:
@@ -90,24 +109,26 @@ class Session:
             """SELECT current_database() = $1 AND current_schema() = 'main'
                 AND current_setting('default_order') ILIKE 'asc%' AND current_setting('default_null_order') ILIKE 'nulls_last'
                 AND NOT contains(current_setting('search_path'), ',')
-                AND (SELECT count(*) = count(DISTINCT schema_name) FROM duckdb_schemas()
-                    WHERE schema_name LIKE 'use_this%')
+                AND (SELECT count(*) < 2 FROM duckdb_schemas() WHERE schema_name = $2)
                 AND NOT EXISTS (
                     FROM (SELECT table_name FROM duckdb_tables() WHERE temporary
                         UNION SELECT view_name FROM duckdb_views() WHERE temporary)
                     WHERE lower(table_name) IN ('regions', 'images')
                 )""",
-            [self.layout.catalog],
+            [self.layout.catalog, private_schema(self.layout.library_id)],
         )
 
     @cached_property
     def columns(self) -> frozenset[tuple[str, str]]:
         """(table, column) in lower case, for each table that a bare name can only mean."""
+        views = "SELECT lower(view_name) FROM duckdb_views() WHERE NOT internal"
+        if self.layout.joined:  # There, a view of each library's table stands for one.
+            views += f" AND (temporary OR database_name = current_database() AND NOT contains(sql, '{ATTACHED}'))"
         found = frozenset(
             self.connection.execute(
-                """SELECT lower(table_name), lower(column_name) FROM duckdb_columns()
+                f"""SELECT lower(table_name), lower(column_name) FROM duckdb_columns()
                 WHERE database_name IN (current_database(), 'temp') AND schema_name = 'main' AND NOT internal
-                    AND lower(table_name) NOT IN (SELECT lower(view_name) FROM duckdb_views() WHERE NOT internal)"""
+                    AND lower(table_name) NOT IN ({views})"""
             ).fetchall()
         )
         return (
@@ -182,7 +203,9 @@ class Session:
                     with freshness.checkpointing(self.connection):
                         self.connection.execute("CHECKPOINT")
         freshness.cursors.discard(self)
-        self.memory = Memory(None)
+        if self._is_first and self.workers:
+            self.workers.close()
+        self.memory, self.members = Memory(None), []
 
     def check_stop(self) -> None:
         if self.stop[0]:
@@ -196,3 +219,19 @@ class Session:
         except duckdb.ResourceInUseException:
             end_result(self.connection)
             return as_caller(self.connection.sql, sql, params=parameters).to_arrow_table()
+
+
+class MemberSession(Session):
+    """On one of several libraries, through a cursor on which only the index runs SQL."""
+
+    is_plain = True
+
+    def __init__(self, joined: Session, member: Member, connections: int) -> None:
+        cursor = joined.connection.cursor()
+        super().__init__(cursor.execute(f"USE {attached_name(member.number)}"), member.memory, read_only=True)
+        self.member, self.stop, self.own_connections = member, joined.stop, connections
+        self._version = member.memory.freshness.version()
+
+    def _enter(self) -> bool:
+        """Whoever attached the file has told its freshness."""
+        return False

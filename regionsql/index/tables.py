@@ -2,23 +2,23 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from ..db.housekeeping import drop_cached_blocks
-from ..db.ids import only
 from ..db.statements import end_result, scalar
 from ..udfs.arrow import whole
 from ..udfs.cues import Cue
 from ..udfs.cues.base import SEGMENT_ROWS, Batch
-from ..udfs.tables import Table
+from ..udfs.tables import IMAGES, OBJECTS, Table
 from .chunks import Digests, OutOfOrder, Reading, Scan, count_rows, no_rows
 from .memory import Recipe
 from .parts import Array, Part, Segment
 from .rows import Rows, find, load_ids
-from .session import Session
+from .session import MemberSession, Session
 from .unsuited import Changed
 
 Value = TypeVar("Value")
@@ -35,7 +35,7 @@ _PHRASES = 5000
 def worth_loading(session: Session, table: Table) -> bool:
     """Call this once a search."""
     session.memory.uses[table] += 1
-    if session.memory.uses[table] > 1 or session.memory.saved.has_room:
+    if session.memory.uses[table] > 1 or session.memory.can_be_saved:
         return True
     return scalar(session.connection, f"SELECT count(*) FROM {table.rows}") <= LOAD_AT_ONCE
 
@@ -48,7 +48,38 @@ class Index:
         self._parts: dict[str, Part[Any]] = {}
 
     def _rows(self) -> Rows:
-        return self.session.memory.derived((self.table, "rows"), [self.ids], lambda: Rows.of(self.ids))
+        make = self._joined_rows if self.session.members else partial(Rows.of, self.ids)
+        return self.session.memory.derived((self.table, "rows"), [self.ids], make)
+
+    @cached_property
+    def _libraries(self) -> list[tuple[MemberSession, "Index", list[slice]]]:
+        """Where several are open as one: each one's own index, and the stretches of its rows that count."""
+        found = []
+        for session in self.session.members:
+            own = Index(session, session.layout.objects if self.table.name == OBJECTS.name else self.table)
+            found.append((session, own, own.rows.without(session.member.hidden)))
+        return found
+
+    def _joined_rows(self) -> Rows:
+        columns, start = np.empty((2, self.ids.count), np.int64), 0
+        for session, own, stretches in self._libraries:
+            for rows in stretches:
+                for column, ids in zip(columns, (own.rows.ids[rows], own.rows.image_ids[rows]), strict=True):
+                    np.add(ids, session.member.offset, out=column[start : start + len(ids)])
+                start += rows.stop - rows.start
+        return Rows(columns)
+
+    def joined(self, name: str, part_of: Callable[["Index"], Part[Value] | None]) -> Part[Value] | None:
+        """From the part of each library that has rows. It is kept, since a library cannot change while it is open."""
+        memory, key = self.session.memory, (self.table, name)
+        with memory.lock:
+            if not ((held := memory.parts.get(key)) and all(segment.is_intact for segment in held.segments)):
+                with_rows = [each for each in self._libraries if len(each[1].rows)] or self._libraries[:1]
+                parts = [(part, stretches) for _, own, stretches in with_rows if (part := part_of(own))]
+                if len(parts) < len(with_rows):
+                    return None
+                held = memory.parts[key] = Part.joined(parts)
+            return held
 
     @property
     def members(self) -> list["Index"]:
@@ -87,6 +118,10 @@ class Index:
 
     def _part(self, name: str, fields: Fields, load: Callable[[Iterable[Batch]], Any], most_rows: int) -> Part[Any]:
         session = self.session
+        if session.members:
+            joined = self.joined(name, lambda own: own.part(name, fields, load, most_rows))
+            assert joined
+            return joined
         if not (reading := session.readings.get((self.table, name))):
             reading = session.readings[self.table, name] = Reading.of(self.table, fields, session.layout)
 
@@ -115,15 +150,22 @@ class Index:
         scan = Scan(reading, self.session.connection, digests, sort)
         value = load(batches())
         if count_rows(digests) > _LARGE:
-            drop_cached_blocks(self.session.connection, own_connections=1)
+            drop_cached_blocks(self.session.connection, self.session.own_connections)
         return value
+
+
+class Listed(Index):
+    """Rows that workers have found, of which only the ids are here."""
+
+    def __init__(self, session: Session, table: Table, rows: Rows) -> None:
+        self.session, self.table, self.rows = session, table, rows
 
 
 class Excerpt(Index):
     """A few rows, which are read afresh and not kept. Read them in a transaction."""
 
-    def __init__(self, session: Session, table: Table, ids: Sequence[int]) -> None:
-        self._source = only(table, ids)
+    def __init__(self, session: Session, table: Table, ids: Sequence[int] | np.ndarray) -> None:
+        self._source = session.layout.only(table, ids)
         super().__init__(session, table)
 
     def _rows(self) -> Rows:
@@ -138,7 +180,8 @@ class Excerpt(Index):
         return Part([Segment(scan.digests, value)], scan.digests)
 
 
-def paths(images: Index, image_ids: np.ndarray) -> pa.Array:
+def paths(session: Session, image_ids: np.ndarray) -> pa.Array:
+    images = Excerpt(session, IMAGES, image_ids) if session.workers else Index(session, IMAGES)
     rows = find(images.rows.ids, image_ids)
     if rows.min(initial=0) < 0:
         raise Changed

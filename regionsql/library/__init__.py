@@ -1,5 +1,7 @@
 """The library object: a DuckDB connection, with ingest and search."""
 
+import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,8 +12,11 @@ from ..db.interrupts import interruptible
 from ..db.statements import literal, scalar
 from ..errors import ArgumentError
 from ..format.additions import added_tables
+from ..format.joined import attached_name
+from ..index.members import JoinedMemory
 from ..objects.layers import known_layer
 from ..opening.files import open_library
+from ..opening.patterns import files_named, is_pattern
 from ..search.arguments import condition, whole_number
 from ..storage.retiring import NO_ERROR
 from ..storage.settings import stored_settings
@@ -25,17 +30,45 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 
-def connect(path: AnyPath = ":memory:", read_only: bool = False, *, create: bool = True) -> "Library":
-    """Open a library. A file that does not exist is created, unless `read_only` or not `create`."""
+def connect(
+    path: AnyPath | Iterable[AnyPath] = ":memory:",
+    read_only: bool = False,
+    *,
+    create: bool = True,
+    scheduler: Any = None,
+) -> "Library":
+    """Open a library. A file that does not exist is created, unless `read_only` or not `create`.
+
+    A list of libraries, or a pattern, opens them as one, read-only. With `scheduler`, each is searched on a Dask worker.
+    """
+    if not isinstance(path, str | os.PathLike):
+        return _connect_many(path, scheduler)
+    if scheduler is not None or is_pattern(Path(path)):
+        return _connect_many([path], scheduler)
     file = None if path == ":memory:" else Path(path).expanduser().absolute()
     return Library(open_library(file, read_only and file is not None, create), file, read_only)
+
+
+def _connect_many(names: Iterable[AnyPath], scheduler: Any) -> "Library":
+    from ..many.opening import open_joined
+
+    library = Library(open_joined(files_named(names), memory := JoinedMemory()), None, True, memory)
+    if scheduler is not None:
+        from ..many.workers import DaskWorkers
+
+        try:
+            memory.workers = DaskWorkers(scheduler, memory.members)
+        except BaseException:
+            library.close()
+            raise
+    return library
 
 
 class Library(Filling, Searching, Analyzing):
     """An open library: a DuckDB connection that also ingests and searches."""
 
     def __repr__(self) -> str:
-        return f"<regionsql library {self.path or ':memory:'}>"
+        return f"<regionsql library {', '.join(map(str, self.paths)) or ':memory:'}>"
 
     def labels(self, image_id: int) -> np.ndarray:
         """An integer array of shape (height, width): `regions.label`, or -1 where there is no region."""
@@ -86,7 +119,7 @@ class Library(Filling, Searching, Analyzing):
         from ..exchange.labelled import Wishes
 
         path = Path(destination).expanduser().absolute()
-        if path.exists() and self.path and path.samefile(self.path):
+        if path.exists() and any(each.exists() and path.samefile(each) for each in self.paths):
             raise ArgumentError(f"{path} is the library itself")
         if query is not None and where is not None:
             raise ArgumentError("give a query or where, not both: a query can choose by itself")
@@ -99,7 +132,13 @@ class Library(Filling, Searching, Analyzing):
     def check(self) -> list[str]:
         """Verify every invariant. Gives a line for each that does not hold, so none means a sound library."""
         with self._own_cursor() as cursor, interruptible(cursor):
-            return problems(cursor)
+            if not self._session.layout.joined:
+                return problems(cursor)
+            return [
+                f"{path}: {line}"
+                for number, path in enumerate(self.paths)
+                for line in problems(cursor.execute(f"USE {attached_name(number)}"))
+            ]
 
     def source(self, name: str) -> str:
         """SQL for one of regionsql's later tables or columns, such as `region_tags`, that works in a library of any format."""
@@ -123,5 +162,6 @@ class Library(Filling, Searching, Analyzing):
             counts["objects"] = objects
         if embedded := self._session.embedded:
             counts |= {"model": embedded.model.name, "unembedded": embedded.missing}
-        file = {"path": str(self.path), "bytes": self.path.stat().st_size} if self.path else {}
+        named = {"path": str(self.path)} if self.path else {"libraries": list(map(str, self.paths))}
+        file = named | {"bytes": sum(path.stat().st_size for path in self.paths)} if self.paths else {}
         return file | counts | stored_settings(self._connection)

@@ -18,23 +18,32 @@ from ..macros import scripts
 from ..macros.catalog import drop_macros, names_in_use, our_macros, replaced_macros, stored_macros
 
 
-def migrate(connection: DuckDBPyConnection, name: str, read_only: bool) -> bool:
-    """Apply the missing migrations and renew older macros, all in one transaction. Read-only, a library stays as it is.
-
-    A macro that the user has redefined stays theirs. Gives whether anything changed.
-    """
-    stored, steps = stored_format(connection), migrations()
-    if stored and stored.format_version > len(steps):
+def _known_format(connection: DuckDBPyConnection, name: str) -> Layout | None:
+    if (stored := stored_format(connection)) and stored.format_version > (newest := len(migrations())):
         raise LibraryError(
-            f"{name} has format {stored.format_version}, and this regionsql reads formats up to {len(steps)}: "
+            f"{name} has format {stored.format_version}, and this regionsql reads formats up to {newest}: "
             "upgrade regionsql"
         )
-    if read_only and not stored:
+    return stored
+
+
+def readable_format(connection: DuckDBPyConnection, name: str) -> Layout:
+    if not (stored := _known_format(connection, name)):
         raise LibraryError(f"{name} is a DuckDB database, but not a regionsql library")
+    return stored
+
+
+def migrate(connection: DuckDBPyConnection, name: str, read_only: bool, new_id: str | None = None) -> bool:
+    """Apply the missing migrations and renew older macros, all in one transaction. Read-only, a library stays as it is.
+
+    A macro that the user has redefined stays theirs. Gives whether anything changed. `new_id` is for a database that is no
+    library yet.
+    """
+    stored, steps = readable_format(connection, name) if read_only else _known_format(connection, name), migrations()
     if read_only or (stored and stored.format_version == len(steps) and stored.macro_version >= scripts.MACRO_VERSION):
         return False
 
-    old = stored or Layout(0, secrets.token_hex(6))
+    old = stored or Layout(0, new_id or secrets.token_hex(6))
     old_macros = stored_macros(connection) if stored else set()
     replaced = replaced_macros(connection) if stored else set()
     theirs = names_in_use(connection) - old_macros

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import duckdb
 import numpy as np
 
-from ..db.ids import ids_are_quicker_scanned, only
+from ..db.ids import ids_are_quicker_scanned
 from ..db.interrupts import was_interrupted
 from ..db.statements import scalar
 from ..db.tokens import named_in
@@ -144,7 +144,7 @@ class _Planner:
         def content(slot: str) -> Template:
             if slot in self._stored:
                 self._slots[slot] = Template(self._stored.pop(slot)(), has_slots=False)
-            return Template(only(*narrowed[slot])) if slot in narrowed else self._slots[slot]
+            return Template(self._session.layout.only(*narrowed[slot])) if slot in narrowed else self._slots[slot]
 
         return query.fill(content, self._given.values)
 
@@ -303,12 +303,11 @@ class _Planner:
 
     def _check_nulls(self, table: Table, cue: Cue, example: Example | None, is_searched: bool) -> None:
         """A distance that is multiplied by 0 is not searched by, but its NULLs and errors still reach the sum."""
-        from ..search.run import wanted_of
+        from ..search.run import is_whole
 
-        index = Index(self._session, table)
-        if example and not cue.is_whole(wanted_of(index, cue, example)):
+        if example and not is_whole(self._session, table, cue, example):
             raise Unsuited(f"what it compares with has no {'embedding' if cue.needs_model else cue.title}")
-        if not all(map(cue.is_whole, index.held(cue).values)):
+        if not is_whole(self._session, table, cue):
             if not is_searched:
                 raise Unsuited("a distance that is multiplied by 0 is NULL for the rows that have no embedding yet")
             self._may_be_null = True

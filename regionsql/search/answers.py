@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from ..db.errors import QueryError
-from ..db.ids import check_ids, only
+from ..db.ids import check_ids
 from ..errors import ArgumentError
 from ..index.session import Session
 from ..index.tables import Index, paths, worth_loading
@@ -51,8 +51,8 @@ def answer_batch(session: Session, batch: Batch) -> Results:
     def from_memory() -> Answer:
         from .batch import nearest_to_each
 
-        index, queries, rows, distances = nearest_to_each(session, batch)
-        return pa.table({"query_id": index.rows.ids[queries], **_columns(index, rows, distances)}), "batch"
+        index, query_ids, rows, distances = nearest_to_each(session, batch)
+        return pa.table({"query_id": query_ids, **_columns(index, rows, distances)}), "batch"
 
     sql = batch_sql(batch, session.layout)
     table, route = _either(session, from_memory, sql, [], hold_still=True)
@@ -68,7 +68,7 @@ def answer_composition(session: Session, composition: Composition) -> Results:
         found, count, first = matches(session, composition), len(composition.wanted), slice(composition.k)
         columns = {
             "image_id": found.image_ids[first],
-            "path": paths(Index(session, IMAGES), found.image_ids[first]),
+            "path": paths(session, found.image_ids[first]),
             "region_ids": pa.array(found.region_ids[first].tolist(), pa.list_(pa.int64())),
             "distance": found.totals[first] / count,
         }
@@ -119,10 +119,9 @@ def _either(
 
 
 def _columns(index: Index, rows: np.ndarray, distances: np.ndarray) -> dict[str, object]:
-    images = index if index.table == IMAGES else Index(index.session, IMAGES)
     own = {"region_id": index.rows.ids[rows]} if index.table.is_within_images else {}
     image_ids = index.rows.image_ids[rows]
-    return {**own, "image_id": image_ids, "path": paths(images, image_ids), "distance": distances}
+    return {**own, "image_id": image_ids, "path": paths(index.session, image_ids), "distance": distances}
 
 
 def _by_best_region(session: Session, search: Search, table: pa.Table) -> list[dict[str, float]]:
@@ -153,7 +152,7 @@ def _by_cue(session: Session, search: Search, table: pa.Table) -> list[dict[str,
 def _shares(session: Session, source: Table, table: pa.Table, shares: dict[str, str]) -> list[dict[str, float]]:
     """The values of some SQL, by name, for each row of results."""
     ids = table[0].to_numpy()
-    rows = f"SELECT {', '.join([table.column_names[0], *shares.values()])} FROM {only(source, ids)} AS {source}"
+    rows = f"SELECT {', '.join([table.column_names[0], *shares.values()])} FROM {session.layout.only(source, ids)} AS {source}"
     found = {
         key: dict(zip(shares, values, strict=True)) for key, *values in session.connection.execute(rows).fetchall()
     }

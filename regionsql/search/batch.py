@@ -45,7 +45,9 @@ def search_each(
 
 
 def nearest_to_each(session: Session, batch: Batch) -> tuple[Index, np.ndarray, np.ndarray, np.ndarray]:
-    """For each hit: the row of its query, its own row, and its distance."""
+    """For each hit: the id of its query, its own row, and its distance."""
+    if session.workers:
+        return session.workers.nearest_to_each(session, batch)
     index, search = Index(session, REGIONS), batch.search
     if batch.ids is None:
         queries = np.arange(len(index.rows))
@@ -64,4 +66,4 @@ def nearest_to_each(session: Session, batch: Batch) -> tuple[Index, np.ndarray, 
 
     found = search_each(index, search, len(queries), query_at, ranked)
     rows, distances = map(np.concatenate, zip((np.empty(0, np.int64), np.empty(0)), *found, strict=True))
-    return index, queries.repeat([len(own) for own, _ in found]), rows, distances
+    return index, index.rows.ids[queries].repeat([len(own) for own, _ in found]), rows, distances

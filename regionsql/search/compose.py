@@ -5,6 +5,7 @@ the bound passes the k-th best.
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -19,7 +20,7 @@ from ..index.rows import find, flags
 from ..index.session import Session
 from ..index.tables import Index
 from ..index.unsuited import Unsuited
-from ..udfs.tables import IMAGES
+from ..udfs.tables import IMAGES, REGIONS
 from .request import Composition, Relation, Slot
 from .run import distance_of
 from .sql import DECIMALS
@@ -79,7 +80,10 @@ class _Matcher:
     def __init__(self, session: Session, composition: Composition) -> None:
         self._session, self._composition = session, composition
         tables = {slot.table for slot in composition.wanted + composition.absent}
-        self._index = index_of(session, tables.pop() if len(tables) == 1 else session.layout.regions_and_objects)
+        both = replace(
+            REGIONS, stand_in=session.layout.regions_and_objects.rows
+        )  # Also in a format that has no objects.
+        self._index = index_of(session, tables.pop() if len(tables) == 1 else both)
         self._groups = self._index.rows.groups
         self._slots = [_Costs(self._index, slot) for slot in composition.wanted + composition.absent]
         self._wanted = self._slots[: len(composition.wanted)]
@@ -153,4 +157,6 @@ class _Matcher:
 
 
 def matches(session: Session, composition: Composition) -> Matches:
+    if session.workers:
+        return session.workers.matches(session, composition)
     return _Matcher(session, composition).run()

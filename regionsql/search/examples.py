@@ -40,7 +40,8 @@ def constant_type(cues: Iterable[Cue], column: str | None) -> str:
 
 def stored_sql(session: Session, table: Table, wanted: int, cues: Iterable[Cue], column: str | None) -> str:
     """SQL for `region(id)` or `image(id)`, or a column of it, that plans faster than those macros."""
-    row = f"FROM {table.stand_in or f'main.{table}'} AS {table} WHERE {table.key} = {wanted}"
+    source = session.layout.only(table, [wanted]) if session.layout.joined else table.stand_in or f"main.{table}"
+    row = f"FROM {source} AS {table} WHERE {table.key} = {wanted}"
     if column:
         return f"(SELECT {column} {row})"
     # A macro repeats its argument for each field that it reads.

@@ -63,10 +63,8 @@ class _Sample:
     """Some rows of a table, the same each time, with the examples that are its rows."""
 
     def __init__(self, session: Session, table: Table, feedback: Feedback, in_memory: bool) -> None:
-        ids = (
-            scalar(session.connection, f"SELECT min_by({table.key}, hash({table.key}), {SAMPLE}) FROM {table.rows}")
-            or []
-        )
+        drawn = session.layout.drawn(table, table.key)
+        ids = scalar(session.connection, f"SELECT min_by({table.key}, {drawn}, {SAMPLE}) FROM {table.rows}") or []
         for terms in (feedback.query, *feedback.right, *feedback.wrong):
             ids += [own.value for cue, _, own in terms if cue.table.key == table.key and isinstance(own.value, int)]
         self._ids, anywhere = sorted(set(ids)), session.contents.parts if table.is_within_images else table

@@ -10,8 +10,9 @@
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -65,6 +66,14 @@ def wanted_of(index: Index, cue: Cue, example: Example) -> Any:
     return cue.pick(*index.held(cue).at(row_of(index, value)))
 
 
+def is_whole(session: Session, table: Table, cue: Cue, example: Example | None = None) -> bool:
+    """Whether an example has a distance by this cue, and not NULL. With none, whether every row has."""
+    if session.workers:
+        return session.workers.is_whole(session, table, cue, example)
+    index = Index(session, table)
+    return all(map(cue.is_whole, [wanted_of(index, cue, example)] if example else index.held(cue).values))
+
+
 def distance_of(index: Index, terms: Sequence[Term], only: Table | None = None) -> Distance:
     """Terms may be on the rows' images. Of regions and objects together, `only` one table may count."""
     if index.table.is_within_images and (scene := [term for term in terms if term.cue.table == IMAGES]):
@@ -100,14 +109,14 @@ def allowed_rows(index: Index, search: Search) -> np.ndarray | None:
     return _passing(index, search.filter) if search.filter else _owned(index, search)
 
 
-def _empty(index: Index, search: Search) -> Best:
+def empty_best(index: Index, search: Search) -> Best:
     return Best(search.k or 0, search.radius, search.margin, search.per_image, index.rows.image_ids)
 
 
 def nearest_among(
     distance: Distance, search: Search, allowed: np.ndarray | None, barred_image: int | None = None
 ) -> Hits:
-    best = _empty(distance.index, search)
+    best = empty_best(distance.index, search)
     best.barred_image = barred_image
     if blocks := distance.blocks():
         by_blocks(distance, *blocks, allowed, best)
@@ -117,16 +126,17 @@ def nearest_among(
 
 
 def _few_pass(distance: Distance, search: Search, rows: np.ndarray) -> Hits:
-    best = _empty(distance.index, search)
+    best = empty_best(distance.index, search)
     best.offer(rows, distance.score(rows))
     return Hits(distance.index, best, "few pass")
 
 
-def _spare_candidates(distance: Distance, search: Search, test: Filter, spares: int) -> Hits | None:
-    hits, best = nearest_among(distance, replace(search, k=spares), None), _empty(distance.index, search)
+def spare_candidates(unfiltered: Callable[[Search], Hits], search: Search, test: Filter, spares: int) -> Hits | None:
+    hits = unfiltered(replace(search, k=spares))
+    best = empty_best(hits.index, search)
     if len(hits.ids) > MAX_CANDIDATES:
         return None
-    passed = np.isin(hits.ids, test.passing(distance.index.session, hits.ids))
+    passed = np.isin(hits.ids, test.passing(hits.index.session, hits.ids))
     best.offer(hits.best.rows[passed], hits.best.distances[passed])
     return Hits(hits.index, best, f"spare candidates, {hits.route}") if best.limit <= hits.best.limit else None
 
@@ -136,25 +146,35 @@ def _filter_first(distance: Distance, search: Search, test: Filter) -> Hits:
     return replace(hits, route=f"filter first, {hits.route}")
 
 
+def first_spares(search: Search) -> int:
+    return 2 * (search.k or 0) + 10
+
+
+def with_costly_filter(unfiltered: Callable[[Search], Hits], search: Search, test: Filter) -> Hits:
+    for count in first_spares(search) * 10 ** np.arange(4):
+        if count <= MAX_CANDIDATES and (hits := spare_candidates(unfiltered, search, test, int(count))):
+            return hits
+    raise Unsuited("its filter computes distances too, and few of the nearest rows pass it")
+
+
 def _filtered(distance: Distance, search: Search, test: Filter) -> Hits:
-    index, spares = distance.index, 2 * (search.k or 0) + 10
+    index, unfiltered = distance.index, partial(nearest_among, distance, allowed=None)
     if test.is_costly:
-        for count in spares * 10 ** np.arange(4):
-            if count <= MAX_CANDIDATES and (hits := _spare_candidates(distance, search, test, int(count))):
-                return hits
-        raise Unsuited("its filter computes distances too, and few of the nearest rows pass it")
+        return with_costly_filter(unfiltered, search, test)
     # The filter ends early if it keeps many rows, and how far it got says what share it keeps.
     ids = test.passing(index.session, None, FEW + 1)
     rows = np.unique(find(index.rows.ids, ids))
     if len(ids) <= FEW:
         return _few_pass(distance, search, rows[rows >= 0])
-    spares = spares * int(rows[-1] + 1) // len(rows)
-    hits = _spare_candidates(distance, search, test, spares) if spares <= FEW else None
+    spares = first_spares(search) * int(rows[-1] + 1) // len(rows)
+    hits = spare_candidates(unfiltered, search, test, spares) if spares <= FEW else None
     return hits or _filter_first(distance, search, test)
 
 
 def nearest(session: Session, search: Search) -> Hits:
     """Raises Unsuited where only a full scan will do."""
+    if session.workers:
+        return session.workers.nearest(session, search)
     index = index_of(session, search.table)
     distance = distance_of(index, search.terms)
     if marks := search.marks:

@@ -7,7 +7,6 @@ from itertools import combinations, groupby
 
 import numpy as np
 
-from ..db.ids import only
 from ..db.statements import among as ids_among
 from ..db.statements import literal
 from ..db.tokens import named_in, pieces
@@ -37,7 +36,7 @@ class Conditions:
         return any(name == "distance" or name.endswith("_dist") for name in named_in(" ".join(self.sql)))
 
     def passing(self, session: Session, among: np.ndarray | None, most: int | None = None) -> np.ndarray:
-        source = self.table.source if among is None else f"{only(self.table, among)} AS {self.table}"
+        source = self.table.source if among is None else f"{session.layout.only(self.table, among)} AS {self.table}"
         source += " JOIN images USING (image_id)" * self.with_images
         distance = f", {self.distance} AS distance" if self.distance and self.is_costly else ""
         rows = f"SELECT {self.table}.{self.table.key} AS _rq_id{distance} FROM {source}{_where(self.sql)}"

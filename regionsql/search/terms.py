@@ -3,7 +3,6 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
-from ..db.ids import only
 from ..db.statements import scalar
 from ..errors import ArgumentError, ModelError
 from ..index.session import Session
@@ -38,7 +37,7 @@ def _is_embedded(session: Session, example: Example, cue: Cue) -> bool:
         return example.embed is not None
     if not embedded.missing or example.is_each:
         return True
-    column, row = session.layout.column(cue.name), only(example.home or cue.table, [example.value])
+    column, row = session.layout.column(cue.name), session.layout.only(example.home or cue.table, [example.value])
     return bool(scalar(session.connection, f"SELECT count({column}) FROM {row} AS {cue.table}"))
 
 

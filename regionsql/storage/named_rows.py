@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from ..db.ids import only, unknown_id
+from ..db.ids import unknown_id
 from ..db.types import INTEGERS, items_of
 from ..errors import ArgumentError
 from ..format.layout import Layout
@@ -63,15 +63,16 @@ def _in_either_table(
     fetch: Callable[[str], tuple[Ids, _Rows]],
 ) -> list[_Rows]:
     """The rows of the regions, and then those of any objects. `fetch` runs a query, and also gives its first column."""
+    layout = Layout.of(connection)
 
     def fetched(table: Table, sql: str, wanted: np.ndarray) -> tuple[np.ndarray, _Rows]:
-        found, rows = fetch(f"SELECT region_id, {sql} FROM {only(table, wanted)} AS regions")
+        found, rows = fetch(f"SELECT region_id, {sql} FROM {layout.only(table, wanted)} AS regions")
         return np.setdiff1d(wanted, found), rows
 
     others, regions = fetched(REGIONS, columns, ids)
     if not len(others):
         return [regions]
-    absent, objects = fetched(Layout.of(connection).objects, of_objects or columns, others)
+    absent, objects = fetched(layout.objects, of_objects or columns, others)
     if len(absent):
         raise unknown_id(REGIONS, int(absent[0]))
     return [regions, objects]

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Container
 from dataclasses import asdict, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 from duckdb import DuckDBPyConnection
@@ -133,14 +133,29 @@ def refuse_partial_change(connection: DuckDBPyConnection, settings: Settings, li
 
 def merged_settings(connection: DuckDBPyConnection, prefix: str, source: object) -> Settings:
     """The settings that the library has once the tables with this prefix are added to it."""
-    ours, theirs = (Settings(**stored_settings(connection, f"{each}ingest_settings")) for each in ("", prefix))
-    here, there = settings_in_effect(connection, ours), settings_in_effect(connection, theirs, f"{prefix}images")
+    return combined_settings(made_with(connection, ""), made_with(connection, prefix), source)
+
+
+class MadeWith(NamedTuple):
+    settings: Settings
+    in_effect: set[str]
+
+
+def made_with(connection: DuckDBPyConnection, prefix: str) -> MadeWith:
+    """Of the tables with this prefix."""
+    settings = Settings(**stored_settings(connection, f"{prefix}ingest_settings"))
+    return MadeWith(settings, settings_in_effect(connection, settings, f"{prefix}images"))
+
+
+def combined_settings(first: MadeWith, second: MadeWith, source: object) -> Settings:
+    """Of two libraries together. `source` names the second, should they not compare."""
+    (ours, here), (theirs, there) = first, second
     if not here:
         return replace(theirs, masks=None, earlier_masks=None)
     lists = ours.names_by_count | theirs.names_by_count
     differing = [count for count, names in ours.names_by_count.items() if names != lists[count]]
-    first = [*differing, *lists, 0][0]
-    ours, theirs = (each.with_band_names(lists | each.names_by_count, first) for each in (ours, theirs))
+    leading = [*differing, *lists, 0][0]
+    ours, theirs = (each.with_band_names(lists | each.names_by_count, leading) for each in (ours, theirs))
     if conflict := ours.conflict(theirs, here & there):
         raise LibraryError(f"{source} was made with {conflict}: rebuild one of the two with the other's settings")
     if "range" in there and not ("range" in here and ours.measured_range):

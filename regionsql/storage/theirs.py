@@ -8,6 +8,7 @@ from duckdb import DuckDBPyConnection
 
 from ..db.statements import IN_MAIN, identifier, scalar
 from ..db.types import INTEGERS, items_of
+from ..format.joined import SCHEMA
 from ..format.layout import Layout
 from ..udfs.tables import IMAGES, REGIONS, TABLES
 
@@ -57,7 +58,7 @@ def user_tables(connection: DuckDBPyConnection, layout: Layout) -> list[Table]:
         """SELECT schema_name, table_name FROM duckdb_tables()
         WHERE database_name = current_database() AND NOT temporary ORDER BY table_oid"""
     ).fetchall()
-    return [table for table in map(Table._make, rows) if table not in ours]
+    return [table for table in map(Table._make, rows) if table not in ours and table.schema != SCHEMA]
 
 
 def user_columns(connection: DuckDBPyConnection, layout: Layout, table: str) -> list[str]:

@@ -36,7 +36,8 @@ def _asked_of(db: Library, body: bytes) -> Row:
 
 class Api:
     def __init__(self, path: Path, read_only: bool = False) -> None:
-        self.access, self.uploads, self._read_only = Access(path), Uploads(), read_only
+        self.access, self.uploads = Access(path), Uploads()
+        self._read_only = read_only or self.access.files != path
 
     def info(self, _: Request, __: bytes) -> Any:
         with self.access.library() as db:
@@ -82,7 +83,7 @@ class Api:
     def sql(self, request: Request, body: bytes) -> Any:
         with self.access.library() as db:
             sql = str(_asked_of(db, body)["sql"])
-        table = sandbox.run_sql(self.access.path, sql, request.state.stop)
+        table = sandbox.run_sql(self.access.files, sql, request.state.stop)
         with self.access.library() as db:
             return {"table": table, **searches.pictures_of(db, table)}
 
@@ -106,7 +107,11 @@ class Api:
             or request.headers.get("content-type") != "application/json"
             or "library" not in json.loads(body)
         ):
-            cause = "this server was started with --read-only" if self._read_only else "only the page may tag"
+            cause = (
+                "this server has a pattern, or was started with --read-only"
+                if self._read_only
+                else "only the page may tag"
+            )
             return JSONResponse({"error": cause}, 405)
         with self.access.library() as db:
             ask = _asked_of(db, body)

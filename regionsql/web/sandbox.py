@@ -37,10 +37,10 @@ class Mistake(ArgumentError):
         self.place = place
 
 
-def run_sql(library: Path, sql: str, stop: threading.Event | None = None) -> dict[str, Any]:
+def run_sql(library: Path | list[Path], sql: str, stop: threading.Event | None = None) -> dict[str, Any]:
     """The columns, the first MAX_ROWS rows, and whether there are more."""
     command, environment = python_command(__name__)
-    request: bytes | None = json.dumps({"library": str(library), "sql": sql, "seconds": MAX_SECONDS}).encode()
+    request: bytes | None = json.dumps({"library": library, "sql": sql, "seconds": MAX_SECONDS}, default=str).encode()
     with (
         _running,
         psutil.Popen(
@@ -103,7 +103,7 @@ def _cell(value: Any) -> Any:
     return text if isinstance(value, int) and abs(value) > 2**53 else value  # JavaScript would round it.
 
 
-def _answer(library: Path, sql: str) -> dict[str, Any]:
+def _answer(library: Path | list[Path], sql: str) -> dict[str, Any]:
     statements = duckdb.extract_statements(sql)
     if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
         raise ArgumentError("this page runs one SELECT at a time, and cannot change the library")
@@ -127,7 +127,8 @@ def main() -> None:
     replies = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     try:
-        reply = _answer(Path(request["library"]), request["sql"])
+        files = request["library"]
+        reply = _answer(list(map(Path, files)) if isinstance(files, list) else Path(files), request["sql"])
     except (duckdb.Error, RegionSQLError) as error:
         reply = {"error": one_line(error), "place": excerpt(error), "is_locked": isinstance(error, Locked)}
     with replies:

@@ -8,10 +8,10 @@ import numpy as np
 from PIL import Image
 
 from .. import Library
-from ..db.ids import only
 from ..db.statements import among
 from ..draw.scene import flattened, photo, thumbnail_image
 from ..draw.shades import swatches
+from ..format.layout import Layout
 from ..pixels.originals import stored_image
 from ..udfs.imaging.encode import THUMBNAIL_SIDE, decode_labels, stretch
 from ..udfs.imaging.picture import working_size
@@ -54,7 +54,7 @@ def region_facts(region: Row) -> Row:
 
 def scenes(db: Library, image_ids: list[int]) -> dict[int, Row]:
     """By id. An id that is not in the library is left out."""
-    ids = sorted(set(image_ids))
+    ids, layout = sorted(set(image_ids)), Layout.of(db)
     found: dict[int, Any] = {
         image_id: {
             "id": image_id,
@@ -66,19 +66,21 @@ def scenes(db: Library, image_ids: list[int]) -> dict[int, Row]:
             "regions": [],
         }
         for image_id, path, width, height, missing, tile in db.execute(
-            f"SELECT image_id, path, width, height, missing, tile_x || ', ' || tile_y FROM {only(IMAGES, ids)}"
+            f"SELECT image_id, path, width, height, missing, tile_x || ', ' || tile_y FROM {layout.only(IMAGES, ids)}"
         ).fetchall()
     }
     theirs = among("image_id", list(found))
     for image_id, label_map, thumbnail in db.execute(
-        f"SELECT image_id, label_map, thumbnail FROM previews WHERE {theirs}"
+        f"SELECT image_id, label_map, thumbnail FROM {layout.holding('previews', ids)} WHERE {theirs}"
     ).fetchall():
         found[image_id] |= {"labels": label_runs(decode_labels(label_map)), "thumbnail": _thumbnail_uri(thumbnail)}
     # Ids first: the primary key then fetches the shades of these rows alone.
     regions = db.execute(f"SELECT region_id FROM regions WHERE {theirs}").fetchnumpy()["region_id"]
     columns = "image_id, region_id, label, area, cx, cy, color, adcs.shades"
     for region in (
-        db.sql(f"SELECT {columns} FROM {only(REGIONS, np.asarray(regions))} ORDER BY 2").to_arrow_table().to_pylist()
+        db.sql(f"SELECT {columns} FROM {layout.only(REGIONS, np.asarray(regions))} ORDER BY 2")
+        .to_arrow_table()
+        .to_pylist()
     ):
         found[region["image_id"]]["regions"].append(region_facts(region))
     return {image_id: scene for image_id, scene in found.items() if "labels" in scene}

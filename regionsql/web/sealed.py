@@ -6,18 +6,25 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..db.errors import Locked
+from ..index.members import JoinedMemory
 from ..index.memory import Memory
 from ..library import Library
+from ..many.opening import open_joined
 from ..opening.files import open_library
+from ..opening.patterns import files_named, is_pattern
 
 # A reader's lock keeps an ingest out, so the file is closed this soon after the last request.
 LINGER_SECONDS = 0.3
 TAG_WAIT_SECONDS = 5.0
 
 
-def open_sealed(path: Path, memory: Memory | None = None, memory_limit: str | None = None) -> Library:
+def open_sealed(path: Path | list[Path], memory: Memory | None = None, memory_limit: str | None = None) -> Library:
     """A library on which SQL reaches no other file, no extension, no network and no Python variable."""
-    connection = open_library(path, read_only=True, wait=1.0, with_files=False)
+    if isinstance(path, list):
+        memory = memory if isinstance(memory, JoinedMemory) else JoinedMemory()
+        connection = open_joined(path, memory, wait=1.0, with_files=False)
+    else:
+        connection = open_library(path, read_only=True, wait=1.0, with_files=False)
     settings = {
         **({"memory_limit": f"'{memory_limit}'"} if memory_limit else {}),
         "temp_directory": "''",
@@ -28,14 +35,16 @@ def open_sealed(path: Path, memory: Memory | None = None, memory_limit: str | No
         "enable_external_access": "false",
     }
     connection.execute("; ".join(f"SET GLOBAL {name} = {value}" for name, value in settings.items()))
-    return Library(connection, path, True, memory)
+    return Library(connection, None if isinstance(path, list) else path, True, memory)
 
 
 class Access:
     def __init__(self, path: Path) -> None:
         self.path = path
+        # A pattern is matched once, since another match could give the ids on the page to other pictures.
+        self.files = files_named([path]) if is_pattern(path) else path
         # This outlives each connection, and notices by itself when the file has changed.
-        self._memory = Memory(path)
+        self._memory = Memory(path) if self.files == path else JoinedMemory()
         self._lock = threading.Condition()
         self._library: Library | None = None
         self._idle: list[Library] = []
@@ -45,7 +54,7 @@ class Access:
     @contextmanager
     def library(self) -> Iterator[Library]:
         with self._lock:
-            self._library = self._library or open_sealed(self.path, self._memory)
+            self._library = self._library or open_sealed(self.files, self._memory)
             cursor = self._idle.pop() if self._idle else self._library.cursor()
             self._users += 1
         try:

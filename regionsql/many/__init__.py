@@ -1,0 +1,1 @@
+"""Several libraries, open as one."""

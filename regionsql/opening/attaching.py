@@ -1,0 +1,71 @@
+"""Attaching a library's file, to be read beside others."""
+
+import os
+import time
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+import duckdb
+from duckdb import DuckDBPyConnection
+
+from ..db.errors import Locked, OpenInOtherMode
+from ..db.statements import literal
+from ..errors import LibraryError, one_line
+from ..udfs.names import path_to_text
+from . import files
+
+
+def attach(connection: DuckDBPyConnection, path: Path, name: str, wait: float | None = None) -> None:
+    if path_to_text(path) != str(path):
+        raise LibraryError(f"DuckDB cannot open {path_to_text(path)}: its path must be UTF-8")
+    if path.is_dir():
+        raise LibraryError(f"{path} is a folder, not a library file")
+    if not path.exists() or not path.stat().st_size:
+        raise LibraryError(f"there is no library at {path}")
+    sql = f"ATTACH {literal(str(path))} AS {name} (TYPE duckdb, READ_ONLY)"
+    try:
+        _when_free(connection, sql, path, files.LOCK_WAIT_SECONDS if wait is None else wait)
+    except duckdb.ResourceInUseException as error:
+        raise OpenInOtherMode(
+            f"this program has {path} open for writing: close it, or open it read-only there"
+        ) from error
+    except duckdb.Error as error:
+        raise LibraryError(f"cannot open {path}: {one_line(error)}") from error
+
+
+def _when_free(connection: DuckDBPyConnection, sql: str, path: Path, wait: float) -> None:
+    deadline = time.monotonic() + wait
+    while True:
+        try:
+            connection.execute(sql)
+            return
+        except duckdb.Error as error:
+            if not (holder := files._lock_holder(error)):
+                raise
+            if time.monotonic() > deadline:
+                raise Locked(f"{path} is locked by {holder}: close it there, or wait for it to end") from error
+        time.sleep(0.05)
+
+
+def lock_again(paths: Iterable[Path]) -> None:
+    """Call this after closing files that another of this process's databases may be reading.
+
+    To close one handle ends all of a process's locks on that file, so that a writer could get in under the other readers.
+    """
+    if os.name != "posix":
+        return
+    import fcntl
+
+    closed, handles = [], []
+    for path in paths:
+        with suppress(OSError):
+            closed.append(path.stat())
+    with suppress(OSError):
+        handles = list(map(int, os.listdir("/dev/fd")))  # noqa: PTH208
+    for handle in handles:
+        with suppress(OSError):  # That of the listing is closed by now.
+            status = os.fstat(handle)
+            is_read = fcntl.fcntl(handle, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY
+            if is_read and any(os.path.samestat(status, each) for each in closed):
+                fcntl.lockf(handle, fcntl.LOCK_SH | fcntl.LOCK_NB)
