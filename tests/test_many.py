@@ -12,9 +12,11 @@ import duckdb
 import numpy as np
 import pytest
 import several
-from helpers import cli, column, equals_the_scan, one, run, save, scenes, serving
+from helpers import BLUE, GREEN, bands, cli, column, equals_the_scan, one, run, save, scenes, serving
+from rasterio import Affine
 from several import Merged, picture
 from test_formats import THEIRS, add, unpacked
+from test_rasters import NORTH_UP, geotiff
 from things import by_color
 
 import regionsql
@@ -108,10 +110,10 @@ def test_the_tables_are_those_of_the_merge(many, merged, paths):
     assert many.check() == []
 
 
-def test_every_search_is_that_of_the_merge(many, merged, toy, route, monkeypatch):
-    monkeypatch.setattr("regionsql.index.distance.BLOCKS_FROM", 1 if route == "blocks" else 10**9)
+def test_every_search_is_that_of_the_merge(many, merged, toy, monkeypatch):
+    monkeypatch.setattr("regionsql.index.distance.BLOCKS_FROM", 1)
     monkeypatch.setattr("regionsql.search.marks.SAMPLE", 20)
-    assert route in search_alike(many, merged)
+    assert {"sweep", "blocks"} <= search_alike(many, merged)
     assert equals_the_scan(many, many.similar_regions(REGION)).by_cue()[0]["color"] < 1e-3
 
 
@@ -227,9 +229,9 @@ def test_ids_stay_and_each_saved_index_serves(crowd_file, tmp_path, monkeypatch,
         assert one(again, "SELECT count(DISTINCT library) FROM images") == 3
 
 
-@pytest.fixture
-def copies(tmp_path):
-    """A library, and a copy of it that has gone on."""
+@pytest.fixture(scope="module")
+def originals(tmp_path_factory):
+    tmp_path = tmp_path_factory.mktemp("copies")
     first, second = tmp_path / "first.duckdb", tmp_path / "second.duckdb"
     for seed in (0, 2, 4):
         save(picture(seed), tmp_path / "p" / f"{seed}.png")
@@ -243,14 +245,20 @@ def copies(tmp_path):
     return [first, second]
 
 
-def test_an_image_in_two_libraries_counts_once(copies, tmp_path, route, monkeypatch):
-    monkeypatch.setattr("regionsql.index.distance.BLOCKS_FROM", 1 if route == "blocks" else 10**9)
+@pytest.fixture
+def copies(originals, tmp_path):
+    """A library, and a copy of it that has gone on."""
+    return [shutil.copy(each, tmp_path / each.name) for each in originals]
+
+
+def test_an_image_in_two_libraries_counts_once(copies, tmp_path, monkeypatch):
+    monkeypatch.setattr("regionsql.index.distance.BLOCKS_FROM", 1)
     with regionsql.connect(copies) as many, Merged(copies, tmp_path / "merged.duckdb") as merged:
         assert column(many, "SELECT image_id FROM images ORDER BY 1") == [1, 2, 3, SPAN + 4]
         merged.has_the_tables_of(many)
-        for _ in range(2):
+        for route in ("sweep", "blocks"):
             merged.agrees(found := many.similar_regions(2), merged.db.similar_regions(2))
-        assert found.route == route
+            assert found.route == route
         merged.agrees(many.similar_objects("yellow"), merged.db.similar_objects("yellow"))
         assert many.explain(TYPED[0]).rewritten
         with pytest.raises(ArgumentError, match="no region has the id"):
@@ -314,6 +322,22 @@ def test_older_formats_and_names_that_users_had_first(tmp_path):
             assert equals_the_scan(many, results).route != "full scan" and len(results) > 6
         assert many.check() == []
     assert [file.read_bytes() for file in files] == before
+
+
+@pytest.mark.parametrize("held", [("east", "west east far"), ("west other", "west east far")])
+def test_rasters_that_adjoin_meet_across_libraries(tmp_path, held):
+    """`other` lies where `east` does."""
+    files = [tmp_path / "a.duckdb", tmp_path / "b.duckdb"]
+    for name, x in {"west": 0, "east": 192, "other": 192, "far": 384}.items():
+        geotiff(tmp_path / f"{name}.tif", bands(BLUE, GREEN, size=(64, 192)), NORTH_UP * Affine.translation(x, 0))
+    for file, names in zip(files, held, strict=True):
+        with regionsql.connect(file) as db:
+            db.ingest([tmp_path / f"{name}.tif" for name in names.split()], tile_size=64, workers=0)
+    with regionsql.connect(files) as many, Merged(files, tmp_path / "merged.duckdb") as merged:
+        merged.has_the_tables_of(many)
+        kinds = "SELECT region_id, color_name(color) AS kind FROM regions"
+        merged.agrees(many.dissolve(kinds), merged.db.dissolve(kinds))
+        assert one(many, "SELECT count(*) FROM edges WHERE src // $1 != dst // $1", [SPAN])
 
 
 def test_what_names_no_libraries(paths, tmp_path):
@@ -389,7 +413,7 @@ def test_the_commands_take_a_pattern(many, paths, tmp_path, capsys, monkeypatch,
                 app([command, name, *rest], standalone_mode=False)
     assert not list(tmp_path.glob("new*"))
     shown = cli("shell", pattern, input=".tables\nCREATE TABLE x (a INTEGER);\n")
-    assert shown.stdout.count(" edges ") == 1 and "hidden_images" not in shown.stdout and "read-only" in shown.stderr
+    assert shown.stdout.count("\nedges ") == 1 and "hidden_images" not in shown.stdout and "read-only" in shown.stderr
 
 
 def test_the_page(paths):
@@ -412,6 +436,7 @@ def test_the_page(paths):
 
 def test_workers_give_the_same(paths, merged, client, toy, monkeypatch):
     monkeypatch.setattr("regionsql.search.marks.SAMPLE", 20)
+    monkeypatch.setattr("regionsql.many.workers.first_spares", lambda search: 1)
     with regionsql.connect(paths, scheduler=client) as many:
         assert {"workers", "filter first, workers"} <= search_alike(many, merged)
         typed_alike(many, merged, TYPED[:-1])

@@ -15,7 +15,7 @@ from ..db.statements import among, registered, scalar
 from ..errors import LibraryError
 from ..format.layout import Layout
 from ..objects import rows
-from ..objects.layers import PASSED_OVER, Layer, layers, record, set_source
+from ..objects.layers import PASSED_OVER, add_layers, set_source
 from ..objects.relations import changing
 from ..storage.rows import take_ids
 from ..storage.stored_objects import in_images, stored_objects
@@ -80,20 +80,6 @@ def _add_coverage(connection: DuckDBPyConnection) -> None:
     connection.execute(f"INSERT INTO {covered} BY NAME FROM {new}")
     for layer, image_ids in seams:
         set_source(connection, layer, image_ids, PASSED_OVER)
-
-
-def add_layers(connection: DuckDBPyConnection, source: Path, table: str) -> None:
-    ours, listed = layers(connection), f"SELECT {', '.join(Layer._fields)} FROM {table} ORDER BY step"
-    for theirs in map(Layer._make, connection.execute(listed).fetchall()):
-        # Its conditions are SQL on another library, so a new layer detects nothing here until it is told to.
-        here = ours.get(theirs.layer) or theirs._replace(
-            detector=theirs.detector and theirs.detector | {"conditions": []}
-        )
-        if bool(here.detector) != bool(theirs.detector):
-            raise LibraryError(
-                f"the layer {here.layer!r} is filled by detect in only one of {source} and this library: remove one"
-            )
-        record(connection, here.with_categories(theirs.categories))
 
 
 def _matched(connection: DuckDBPyConnection, source: Path, image_ids: list[int]) -> dict[int, int]:

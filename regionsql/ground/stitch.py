@@ -49,9 +49,9 @@ def stitch(connection: DuckDBPyConnection) -> list[int]:
             _retire_seams(connection, done)
             connection.execute(f"UPDATE regions SET {column} = NULL WHERE {among('image_id', done)}")
     for surface in {frames[each][0] for each in stale & frames.keys()}:
-        changed = _around([tile for tile in found[surface] if tile.image_id in stale], found[surface])
+        changed = around([tile for tile in found[surface] if tile.image_id in stale], found[surface])
         with transaction(connection), foreign_keys_aside(connection):
-            for sides in _met(connection, changed, _around(changed, found[surface])):
+            for sides in met(connection, changed, around(changed, found[surface])):
                 _store(connection, column, surface, sides)
         done += [tile.image_id for tile in changed]
     return done
@@ -74,13 +74,13 @@ def _with_lost_neighbours(connection: DuckDBPyConnection, column: str, frames: d
     }
 
 
-def _around(some: list[Tile], tiles: list[Tile]) -> list[Tile]:
+def around(some: list[Tile], tiles: list[Tile]) -> list[Tile]:
     """Those among `tiles` that are some of these, or near one."""
     own, places = set(some), np.array(some)
     return [tile for tile in tiles if tile in own or are_near(places, tile).any()]
 
 
-def _met(connection: DuckDBPyConnection, wanted: list[Tile], tiles: list[Tile]) -> Iterator[list["Side"]]:
+def met(connection: DuckDBPyConnection, wanted: list[Tile], tiles: list[Tile]) -> Iterator[list["Side"]]:
     """The wanted ones, a few at a time, once they have met the others."""
     from .seams import COLUMNS, Seams, Side
 
@@ -106,15 +106,21 @@ def _retire_seams(connection: DuckDBPyConnection, image_ids: list[int], but: str
     retire_edges(connection, f"{in_images(image_ids)} AND (image_id, dst) NOT IN ({own}) AND NOT {but}")
 
 
-def _store(connection: DuckDBPyConnection, column: str, surface: int, sides: list["Side"]) -> None:
+def rows_of_sides(column: str, surface: int, sides: list["Side"]) -> tuple[pa.Table, pa.Table]:
+    """Their regions' ids, with their frames in `column`; and the edges that lead out of them."""
     frames, edges = zip(*(side.finished(surface) for side in sides), strict=True)
-    new = table_of([each for own in edges for each in own], pa.schema([("image_id", pa.int64()), *EDGE]))
+    rows = [{"region_id": side.ids, column: frame} for side, frame in zip(sides, frames, strict=True)]
+    return (
+        table_of(rows, pa.schema({"region_id": pa.int64(), column: TILE_FRAME})),
+        table_of([each for own in edges for each in own], pa.schema([("image_id", pa.int64()), *EDGE])),
+    )
+
+
+def _store(connection: DuckDBPyConnection, column: str, surface: int, sides: list["Side"]) -> None:
+    frames, new = rows_of_sides(column, surface, sides)
     with registered(connection, "_rq_new", new):
         leaving = [side.tile.image_id for side in sides]
         _retire_seams(connection, leaving, but="(src, dst) IN (SELECT src, dst FROM _rq_new)")
     upsert(connection, "edges", new, "src", "dst")
-    rows = [{"region_id": side.ids, column: frame} for side, frame in zip(sides, frames, strict=True)]
-    with registered(
-        connection, "_rq_new", new := table_of(rows, pa.schema({"region_id": pa.int64(), column: TILE_FRAME}))
-    ):
-        update(connection, "regions", ["region_id"], new.schema)
+    with registered(connection, "_rq_new", frames):
+        update(connection, "regions", ["region_id"], frames.schema)

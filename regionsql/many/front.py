@@ -15,11 +15,11 @@ from ..db.statements import literal, scalar
 from ..errors import LibraryError, one_line
 from ..exchange.catalog import MANIFEST, describe
 from ..exchange.definitions import Definitions, Refused
-from ..exchange.merged_objects import add_layers
 from ..format.joined import HIDDEN_IMAGES, HIDDEN_REGIONS, LIBRARY, OWN_ID, SCHEMA, SPAN, own_view
 from ..format.layout import Layout
 from ..format.schema import SCHEMA as SQL_FOLDER
 from ..macros.scripts import script
+from ..objects.layers import add_layers
 from ..opening.migrate import migrate
 from ..storage.settings import MadeWith, combined_settings, made_with, store_settings
 from ..udfs.tables import IMAGES, OBJECTS, REGIONS, TABLES
@@ -104,7 +104,9 @@ def _count_ids(connection: DuckDBPyConnection, sources: Sequence[Source]) -> Non
 
 def _replace_lookups(connection: DuckDBPyConnection, layout: Layout, count: int) -> None:
     rows = {name: " UNION ALL ".join(f"FROM {own_view(name, each)}" for each in range(count)) for name in TABLES}
-    of_objects = ", ".join(f"_rq_o.{name}" for name in (*layout.columns("regions"), "object_mask", "object_links", OWN_ID))
+    of_objects = ", ".join(
+        f"_rq_o.{name}" for name in (*layout.columns("regions"), "object_mask", "object_links", OWN_ID)
+    )
     rows["regions"] = f"FROM ({rows['regions']}) UNION ALL BY NAME SELECT {of_objects} FROM ({rows['objects']}) _rq_o"
     for table in (REGIONS, OBJECTS, IMAGES):
         names = {"noun": table.noun, "key": table.key, "rows": rows[table.name], "own_id": OWN_ID, "schema": SCHEMA}

@@ -107,7 +107,7 @@ def _made(front: Path, paths: Sequence[Path], wait: float | None) -> Iterator[St
 @cache
 def _code_digest() -> str:
     package = Path(__file__).parents[1]
-    folders = [package / name for name in ("many", "exchange", "format", "macros", "storage")]
+    folders = [package / name for name in ("many", "exchange", "format", "ground", "macros", "objects", "storage")]
     files = sorted([*SCHEMA.rglob("*.sql"), *(file for folder in folders for file in folder.glob("*.py"))])
     return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest() + source_digest() + duckdb.__version__
 

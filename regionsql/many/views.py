@@ -20,6 +20,7 @@ from ..format.additions import added_columns
 from ..format.joined import HIDDEN_IMAGES, HIDDEN_REGIONS, LIBRARY, OWN_ID, SCHEMA, SPAN, own_view
 from ..storage.theirs import KEYS
 from ..udfs.names import path_to_text
+from .seams import FRAME, FRAMES, LINKS, LOST_EDGES, NEW_EDGES, stitch_libraries
 from .sources import Source
 
 # These hold a few rows, which are worked out as in a merge and stay tables.
@@ -91,29 +92,49 @@ class Views:
         overlapping: Container[int],
     ) -> None:
         self._connection, self._target, self._sources, self._overlapping = connection, target, sources, overlapping
+        self._stitched: set[int] = set()
 
     def replace_tables(self, manifest: Manifest) -> None:
         """`manifest` is the target's."""
         listed = "SELECT table_name, comment FROM duckdb_tables() WHERE database_name = current_database() AND schema_name = 'main'"
         comments = dict(self._connection.execute(listed).fetchall())
-        for table in reversed(manifest.tables):
-            self._replace(table.table.sql, self._theirs(table), table.comment)
-        for name in self._target.layout.tables:
-            if name not in SMALL_TABLES:
-                self._replace(name, self._ours(name, manifest.added_columns.get(name, [])), comments[name])
+        ours = [name for name in self._target.layout.tables if name not in SMALL_TABLES]
 
-    def _replace(self, table: str, query: str, comment: str | None) -> None:
+        def define_ours(names: Sequence[str]) -> None:
+            for name in names:
+                self._define(name, self._ours(name, manifest.added_columns.get(name, [])), comments[name])
+
+        for name in (*(table.table.sql for table in reversed(manifest.tables)), *ours):
+            self._connection.execute(f"DROP TABLE {name}")
+        for table in manifest.tables:
+            self._define(table.table.sql, self._theirs(table), table.comment)
+        define_ours(ours)
+        if stitched := stitch_libraries(self._connection):
+            self._stitched = stitched
+            define_ours(["regions", "objects", "edges"])
+
+    def _define(self, view: str, query: str, comment: str | None = None) -> None:
         self._connection.execute(
-            f"DROP TABLE {table}; CREATE VIEW {table} AS {query}; COMMENT ON VIEW {table} IS {literal(comment)}"
+            f"CREATE OR REPLACE VIEW {view} AS {query}; COMMENT ON VIEW {view} IS {literal(comment)}"
         )
 
     def _ours(self, table: str, added: list[Column]) -> str:
         branches = [self._our_branch(source, table, added) for source in self._sources]
         if table in KEYED:
-            branches = self._without_hidden(table, branches, added)
+            visible = self._without_hidden(table, branches, added)
+            branches = [
+                self._with_seams(source, table, each) for source, each in zip(self._sources, visible, strict=True)
+            ]
+            if table == "edges" and self._stitched:
+                own_values = {name: f"edges.{name}" for name in branches[0].values}
+                branches.append(
+                    _Branch(
+                        own_values | {identifier(each.name): _absent(each) for each in added}, f"{NEW_EDGES} AS edges"
+                    )
+                )
             for source, branch in zip(self._sources, branches, strict=True) if len(KEYED[table]) == 1 else ():
                 own = branch.sql(f"{table}.{KEYED[table][0]} AS {OWN_ID}")
-                self._connection.execute(f"CREATE VIEW {own_view(table, source.number)} AS {own}")
+                self._define(own_view(table, source.number), own)
         elif table == "region_tags":
             return self._united(branches, may_repeat=bool(self._overlapping))
         elif key := _FIRST_BY.get(table):
@@ -166,7 +187,8 @@ class Views:
             return " UNION ALL ".join(branch.sql() for branch in branches)
         names = ", ".join(f"_rq_u.{name}" for name in branches[0].values)
         counted = (
-            f"SELECT *, row_number() OVER (PARTITION BY {names}) AS _rq_nth FROM {each.sql()} _rq_u" for each in branches
+            f"SELECT *, row_number() OVER (PARTITION BY {names}) AS _rq_nth FROM {each.sql()} _rq_u"
+            for each in branches
         )
         return f"SELECT {names} FROM ({' UNION '.join(counted)}) _rq_u"
 
@@ -220,6 +242,22 @@ class Views:
             rows += f" ANTI JOIN {HIDDEN_REGIONS} _rq_far ON _rq_far.old_id = edges.dst + {source.offset}"
         return branch._replace(rows=rows)
 
+    def _with_seams(self, source: Source, table: str, branch: _Branch) -> _Branch:
+        if source.number not in self._stitched:
+            return branch
+        own = {name: branch.values.get(identifier(name)) for name in (*_IDS, "tile_frame")}
+        if table == "edges":
+            is_lost = f"_rq_lost.src = {own['src']} AND _rq_lost.dst = {own['dst']}"
+            return branch._replace(rows=f"{branch.rows} ANTI JOIN {LOST_EDGES} _rq_lost ON {is_lost}")
+        fields = [f"{name}: _rq_frame.{name}" for name in FRAME]
+        fields += [f"{name}: coalesce(({own['tile_frame']}).{name}, [])" for name in _LISTS["tile_frame"]]
+        frame = f"""CASE WHEN _rq_links.region_id IS NOT NULL THEN _rq_links.tile_frame
+            WHEN _rq_frame.image_id IS NULL THEN {own["tile_frame"]}
+            WHEN _rq_frame.id IS NOT NULL THEN CAST({{{", ".join(fields)}}} AS {added_columns()["tile_frame"].type}) END"""
+        rows = f"""{branch.rows} LEFT JOIN {FRAMES} _rq_frame ON _rq_frame.image_id = {own["image_id"]}
+            LEFT JOIN {LINKS} _rq_links ON _rq_links.region_id = {own["region_id"]}"""
+        return _Branch(branch.values | {identifier("tile_frame"): frame}, rows, branch.ctes)
+
     def _without_hidden(self, table: str, branches: list[_Branch], added: list[Column]) -> list[_Branch]:
         visible = [self._visible(source, table, each) for source, each in zip(self._sources, branches, strict=True)]
         for number, column in enumerate(added if self._overlapping else ()):
@@ -244,7 +282,7 @@ class Views:
             for key in keys
         )
         self._connection.execute(
-            f"""CREATE TABLE {into} AS
+            f"""CREATE OR REPLACE TABLE {into} AS
             SELECT {", ".join(f"{key}.new_id AS _rq_{key}" for key in keys)}, any_value(_rq_value) AS _rq_value,
                 list(DISTINCT _rq_value::VARCHAR) AS _rq_values, max(_rq_number) AS _rq_last
             FROM ({" UNION ALL ".join(found)}) {joins} WHERE _rq_value IS NOT NULL

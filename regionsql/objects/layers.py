@@ -8,7 +8,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyConnection
 
 from ..db.statements import among, literal, upsert
-from ..errors import ArgumentError
+from ..errors import ArgumentError, LibraryError
 from ..format.layout import Layout
 from ..storage.names import checked_name
 from ..udfs.values import Row
@@ -73,6 +73,21 @@ def drop_renamed_categories(connection: DuckDBPyConnection, layer: Layer) -> Non
     kept = [each for each in layer.categories if latest[each["id"]] is each or (each["id"], each["name"]) in used]
     if len(kept) < len(layer.categories):
         record(connection, layer._replace(categories=kept))
+
+
+def add_layers(connection: DuckDBPyConnection, source: object, table: str) -> None:
+    """Those of another library, whose `object_layers` is `table`."""
+    ours, listed = layers(connection), f"SELECT {', '.join(Layer._fields)} FROM {table} ORDER BY step"
+    for theirs in map(Layer._make, connection.execute(listed).fetchall()):
+        # Its conditions are SQL on another library, so a new layer detects nothing here until it is told to.
+        here = ours.get(theirs.layer) or theirs._replace(
+            detector=theirs.detector and theirs.detector | {"conditions": []}
+        )
+        if bool(here.detector) != bool(theirs.detector):
+            raise LibraryError(
+                f"the layer {here.layer!r} is filled by detect in only one of {source} and this library: remove one"
+            )
+        record(connection, here.with_categories(theirs.categories))
 
 
 def layer_name(given: object) -> str:

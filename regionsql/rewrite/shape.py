@@ -100,7 +100,7 @@ def shape_of(sql: str, columns: frozenset[tuple[str, str]]) -> tuple[Shape, dict
 
 def _is_plain_id(token: str) -> bool:
     """Whether DuckDB prints it back as it is, since a column may be named by its text."""
-    return token.isascii() and token.isdecimal() and len(token) < 10 and not token.startswith("0")
+    return token.isascii() and token.isdecimal() and len(token) < 16 and not token.startswith("0")
 
 
 @lru_cache(maxsize=256)
