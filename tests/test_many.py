@@ -283,6 +283,7 @@ def test_an_image_in_two_libraries_counts_once(copies, tmp_path, monkeypatch):
         ("ALTER TABLE legend ADD COLUMN x INTEGER", "table legend of .*second.duckdb .* x INTEGER"),
         ("UPDATE regionsql_library SET format_version = 99", "second.duckdb has format 99"),
         (f"UPDATE regionsql_library SET next_region_id = {2 * SPAN}", "second.duckdb has ids of"),
+        ("ALTER TABLE images DROP COLUMN camera", "check each: .*camera"),
         ("DROP TABLE regionsql_library", "second.duckdb is a DuckDB database, but not"),
     ],
 )

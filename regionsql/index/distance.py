@@ -124,8 +124,8 @@ class Distance:
 
 
 def _sorted(index: Index, name: str, cues: list[Cue]) -> Part[Blocks] | None:
-    if index.session.members:
-        return index.joined(name, lambda own: _sorted(own, name, cues))
+    if index.session.is_joined:
+        return index.of_libraries(name, lambda own: _sorted(own, name, cues))
     memory, parts = index.session.memory, list(map(index.held, cues))
 
     def all_digests() -> Digests | None:

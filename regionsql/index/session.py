@@ -60,9 +60,14 @@ class Session:
             self.memory.freshness.opened(self.connection, self.read_only)
         return is_first
 
+    @property
+    def is_joined(self) -> bool:
+        """Whether several libraries are open as one."""
+        return isinstance(self.memory, JoinedMemory)
+
     @cached_property
     def members(self) -> list["MemberSession"]:
-        """Where several libraries are open as one: a session on each."""
+        """A session on each of those."""
         joined = self.memory.members if isinstance(self.memory, JoinedMemory) else ()
         return [MemberSession(self, member, 1 + len(joined)) for member in joined]
 

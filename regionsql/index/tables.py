@@ -48,7 +48,7 @@ class Index:
         self._parts: dict[str, Part[Any]] = {}
 
     def _rows(self) -> Rows:
-        make = self._joined_rows if self.session.members else partial(Rows.of, self.ids)
+        make = self._joined_rows if self.session.is_joined else partial(Rows.of, self.ids)
         return self.session.memory.derived((self.table, "rows"), [self.ids], make)
 
     @cached_property
@@ -69,7 +69,7 @@ class Index:
                 start += rows.stop - rows.start
         return Rows(columns)
 
-    def joined(self, name: str, part_of: Callable[["Index"], Part[Value] | None]) -> Part[Value] | None:
+    def of_libraries(self, name: str, part_of: Callable[["Index"], Part[Value] | None]) -> Part[Value] | None:
         """From the part of each library that has rows. It is kept, since a library cannot change while it is open."""
         memory, key = self.session.memory, (self.table, name)
         with memory.lock:
@@ -118,8 +118,8 @@ class Index:
 
     def _part(self, name: str, fields: Fields, load: Callable[[Iterable[Batch]], Any], most_rows: int) -> Part[Any]:
         session = self.session
-        if session.members:
-            joined = self.joined(name, lambda own: own.part(name, fields, load, most_rows))
+        if session.is_joined:
+            joined = self.of_libraries(name, lambda own: own.part(name, fields, load, most_rows))
             assert joined
             return joined
         if not (reading := session.readings.get((self.table, name))):

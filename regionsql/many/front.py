@@ -30,7 +30,7 @@ from .views import Views
 
 def make_front(connection: DuckDBPyConnection, paths: Sequence[Path]) -> None:
     """In the current database, which is blank. The libraries are attached."""
-    sources = [Source(connection, number, path) for number, path in enumerate(paths)]
+    sources = [Source(number, path) for number, path in enumerate(paths)]
     identity = hashlib.sha256(repr([each.layout.library_id for each in sources]).encode()).hexdigest()[:12]
     migrate(connection, "the libraries", read_only=False, new_id=identity)
     _take_settings(connection, sources)
@@ -79,7 +79,7 @@ def _take_model(connection: DuckDBPyConnection, sources: Sequence[Source]) -> No
 
 
 def _count_ids(connection: DuckDBPyConnection, sources: Sequence[Source]) -> None:
-    images, regions = [], []
+    images, regions = list[int](), list[int]()
     for source in sources:
         image_id, region_id = scalar(
             connection, f"SELECT (next_image_id, next_region_id) FROM {source.stored('regionsql_library')}"

@@ -43,7 +43,7 @@ class Share(NamedTuple):
 
 def contents_of(path: Path) -> object:
     """What is the same of a file on every machine that sees it."""
-    return [state and (state.size, state.modified) for state in map(file_state, (path, f"{path}.wal"))]
+    return [state and (state.size, state.modified) for state in (file_state(path), file_state(f"{path}.wal"))]
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class _Held:
             except Changed:
                 raise LibraryError(f"{self._share.path} changed during the search") from None
             finally:
-                self._timer = threading.Timer(IDLE_SECONDS, release, [self._share.connection_id, self._share.number])
+                self._timer = threading.Timer(IDLE_SECONDS, self.close)
                 self._timer.daemon = True
                 self._timer.start()
 
@@ -113,9 +113,9 @@ def perform(share: Share, action: Callable[..., Any], arguments: tuple[Any, ...]
     return get_worker().address, held.perform(action, arguments)
 
 
-def release(connection_id: str, number: int | None = None) -> None:
+def release(connection_id: str) -> None:
     for key in list(_held):
-        if key[0] == connection_id and number in (None, key[1]) and (held := _held.pop(key, None)):
+        if key[0] == connection_id and (held := _held.pop(key, None)):
             held.close()
 
 

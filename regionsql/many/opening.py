@@ -17,8 +17,9 @@ import duckdb
 import numpy as np
 from duckdb import DuckDBPyConnection
 
+from ..db.errors import Locked
 from ..db.statements import literal
-from ..errors import LibraryError
+from ..errors import LibraryError, one_line
 from ..format.joined import HIDDEN_IMAGES, SPAN, attached_name
 from ..format.schema import SCHEMA
 from ..index.freshness import has_settled
@@ -32,7 +33,7 @@ from ..udfs.native.cached import link_into_duckdb
 from ..udfs.user_cache import private_folder
 
 # Each file is open for as long as they are, and every query plans a scan of each.
-MAX_LIBRARIES = 500
+MAX_LIBRARIES = 200
 _KEPT_FRONTS = 20
 States = list[FileState | None]
 
@@ -55,11 +56,14 @@ def open_joined(
         if _fetch(_digest(paths, states), front := Path(folder, "libraries.duckdb")):
             connection = _opened(front, paths, wait, with_files)
             if _states(paths) != states:  # One changed before it was locked.
-                connection = connection.close()
-                front = Path(tempfile.mkdtemp(dir=folder), front.name)
+                connection.close()
+                connection, front = None, Path(tempfile.mkdtemp(dir=folder), front.name)
         if connection is None:
             states = ending.enter_context(_made(front, paths, wait))
             connection = _opened(front, paths, wait, with_files)
+    if not lock_again(paths):  # Since their front was made, a writer has got in.
+        connection.close()
+        raise Locked("one of the libraries was locked by another program just as they were opened: try again")
     hidden = np.asarray(connection.execute(f"SELECT old_id FROM {HIDDEN_IMAGES}").fetchnumpy()["old_id"])
     own = [hidden[hidden // SPAN == number] % SPAN for number in range(len(paths))]
     memory.attached(connection, dict(enumerate(zip(paths, own, strict=True))), _digest(paths, states))
@@ -97,7 +101,10 @@ def _made(front: Path, paths: Sequence[Path], wait: float | None) -> Iterator[St
         _attach_all(connection, paths, wait)
         states = _states(paths)
         connection.execute(f"ATTACH {literal(str(front))} AS {front.stem}; USE {front.stem}")
-        make_front(connection, paths)
+        try:
+            make_front(connection, paths)
+        except (duckdb.ProgrammingError, duckdb.DataError) as error:
+            raise LibraryError(f"cannot open these libraries as one, so check each: {one_line(error)}") from error
         connection.execute(f"USE memory; DETACH {front.stem}")
         if all(has_settled(state) for state in states if state):
             _keep(front, _digest(paths, states))

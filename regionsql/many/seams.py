@@ -25,7 +25,9 @@ def stitch_libraries(connection: DuckDBPyConnection) -> set[int]:
     if not scalar(connection, "SELECT count(tile_x) FROM images"):
         return set()
     found = surfaces(connection)
-    frames = {tile.image_id: (surface, *tile[1:]) for surface, tiles in found.items() for tile in tiles}
+    frames: dict[int, tuple[int, ...]] = {
+        tile.image_id: (surface, *tile[1:]) for surface, tiles in found.items() for tile in tiles
+    }
     listed = f"""SELECT DISTINCT image_id, {", ".join(f"tile_frame.{name}" for name in FRAME)} FROM regions
         WHERE tile_frame.id IS NOT NULL"""
     stored = {image_id: tuple(frame) for image_id, *frame in connection.execute(listed).fetchall()}

@@ -48,16 +48,17 @@ def _when_free(connection: DuckDBPyConnection, sql: str, path: Path, wait: float
         time.sleep(0.05)
 
 
-def lock_again(paths: Iterable[Path]) -> None:
+def lock_again(paths: Iterable[Path]) -> bool:
     """Call this after closing files that another of this process's databases may be reading.
 
     To close one handle ends all of a process's locks on that file, so that a writer could get in under the other readers.
+    False if one has.
     """
     if os.name != "posix":
-        return
+        return True
     import fcntl
 
-    closed, handles = [], []
+    closed, handles, is_locked = [], [], True
     for path in paths:
         with suppress(OSError):
             closed.append(path.stat())
@@ -68,4 +69,8 @@ def lock_again(paths: Iterable[Path]) -> None:
             status = os.fstat(handle)
             is_read = fcntl.fcntl(handle, fcntl.F_GETFL) & os.O_ACCMODE == os.O_RDONLY
             if is_read and any(os.path.samestat(status, each) for each in closed):
-                fcntl.lockf(handle, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                try:
+                    fcntl.lockf(handle, fcntl.LOCK_SH | fcntl.LOCK_NB)
+                except (BlockingIOError, PermissionError):
+                    is_locked = False
+    return is_locked

@@ -13,13 +13,21 @@ def is_pattern(path: Path) -> bool:
     """A file of that very name comes first. Brackets alone may be part of a new file's name, so they must match one."""
     if os.path.lexists(path := path.expanduser()):
         return False
-    return any(mark in str(path) for mark in "*?") or ("[" in str(path) and bool(_matches(path)))
+    _, rest = _split(path)
+    return any(mark in rest for mark in "*?") or ("[" in rest and bool(_matches(path)))
+
+
+def _split(pattern: Path) -> tuple[Path, str]:
+    """A folder that exists, which is taken as it is spelt, and what follows."""
+    folders = pattern.absolute().parents
+    root = next(filter(os.path.isdir, folders), folders[-1])
+    return root, str(pattern.absolute().relative_to(root))
 
 
 def _matches(pattern: Path) -> list[Path]:
-    """In the order of their names, with 9 before 10. A folder that exists is taken as it is spelt."""
-    root = next(folder for folder in pattern.absolute().parents if folder.is_dir())
-    found = glob.glob(str(pattern.absolute().relative_to(root)), root_dir=root, recursive=True)  # noqa: PTH207
+    """In the order of their names, with 9 before 10."""
+    root, rest = _split(pattern)
+    found = glob.glob(rest, root_dir=root, recursive=True)  # noqa: PTH207
     found.sort(key=lambda name: (re.sub(r"[0-9]+", lambda number: number[0].zfill(20), name), name))
     return [root / name for name in found if not name.endswith(".wal") and not (root / name).is_dir()]
 
