@@ -17,6 +17,7 @@ from .db.parser import script_only_reads, writes_in_with
 from .db.statements import end_result
 from .db.tokens import split, without_ending
 from .db.turns import User
+from .errors import one_line
 from .index.members import JoinedMemory
 from .index.memory import Memory
 from .index.session import Session
@@ -99,8 +100,19 @@ class Connection:
             self._user.before_read()
             yield
         else:
-            with self._user.writing(script), self._session.changing():
+            with self._user.writing(script), self._session.changing(), self._naming_views():
                 yield
+
+    @contextmanager
+    def _naming_views(self) -> Iterator[None]:
+        """DuckDB refuses a write to a view before it looks whether the database is read-only."""
+        try:
+            yield
+        except (duckdb.BinderException, duckdb.CatalogException) as error:
+            if not self._session.is_joined or was_interrupted(error):
+                raise
+            note = "Where several libraries are open as one, their tables are read-only views"
+            raise type(error)(f"{one_line(error).rstrip('.!')}. {note}") from error
 
     def _run_all_but_last(self, script: str) -> str:
         """One by one, so that each commit is watched. Gives the statement that is left."""

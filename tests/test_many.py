@@ -183,6 +183,7 @@ def test_an_export_merges_to_the_same_rows(many, merged, paths, tmp_path):
             assert again.sql(f"{sql} ORDER BY ALL").fetchall() == merged.db.sql(f"{sql} ORDER BY ALL").fetchall()
     coco = json.loads(many.export(tmp_path / "coco.json", format="coco", layer="detected").read_text())
     assert len(coco["annotations"]) == one(many, "SELECT count(*) FROM objects")
+    assert str(paths[0]) not in many.export(tmp_path / "page.html", "FROM images LIMIT 2").read_text()
     with pytest.raises(ArgumentError, match="is the library itself"):
         many.export(paths[2], "FROM legend", format="csv", overwrite=True)
 
@@ -197,7 +198,7 @@ def test_nothing_is_written(many, tmp_path):
         "DELETE FROM _rq_library_0.images",
         "DROP VIEW regions",
     ):
-        with pytest.raises(duckdb.Error):
+        with pytest.raises(duckdb.Error, match="read-only"):
             many.execute(sql)
     with many.cursor() as cursor:
         cursor.execute("CREATE TEMP TABLE x AS SELECT ? AS region_id", [REGION])
