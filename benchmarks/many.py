@@ -83,7 +83,9 @@ def main() -> None:
     pattern = str(paths[0].with_name("*.duckdb"))
     options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
     with (
-        LocalCluster(n_workers=sized(2, 1), threads_per_worker=1, processes=sized(True, False), **options) as cluster,
+        LocalCluster(
+            n_workers=sized(2, 1), threads_per_worker=1, processes=sized(True, False), protocol="tcp", **options
+        ) as cluster,
         regionsql.connect(path, read_only=True) as whole,
         regionsql.connect(paths) as many,
         regionsql.connect(paths, scheduler=cluster.scheduler_address) as on_workers,
