@@ -17,10 +17,13 @@ from .db.parser import script_only_reads, writes_in_with
 from .db.statements import end_result
 from .db.tokens import split, without_ending
 from .db.turns import User
+from .errors import one_line
+from .index.members import JoinedMemory
 from .index.memory import Memory
 from .index.session import Session
 from .index.unsuited import Unsuited
 from .macros.registration import shadow_macros
+from .opening.attaching import lock_again
 from .rewrite.text import fills_table, may_search
 
 if TYPE_CHECKING:
@@ -44,6 +47,10 @@ class Connection:
         parent: User | None = None,
     ) -> None:
         self._connection, self.path, self.read_only = connection, path, read_only
+        joined = memory.members if isinstance(memory, JoinedMemory) else ()
+        # The files that it reads: none, one, or several that are open as one. Those have no `path`.
+        self.paths = [path] if path else [member.path for member in joined]
+        self._is_cursor = parent is not None
         restore_memory_limit(connection)
         self._user = User(connection, path, parent)
         self._session = Session(connection, memory or Memory(path), read_only)
@@ -93,8 +100,19 @@ class Connection:
             self._user.before_read()
             yield
         else:
-            with self._user.writing(script), self._session.changing():
+            with self._user.writing(script), self._session.changing(), self._naming_views():
                 yield
+
+    @contextmanager
+    def _naming_views(self) -> Iterator[None]:
+        """DuckDB refuses a write to a view before it looks whether the database is read-only."""
+        try:
+            yield
+        except (duckdb.BinderException, duckdb.CatalogException) as error:
+            if not self._session.is_joined or was_interrupted(error):
+                raise
+            note = "Where several libraries are open as one, their tables are read-only views"
+            raise type(error)(f"{one_line(error).rstrip('.!')}. {note}") from error
 
     def _run_all_but_last(self, script: str) -> str:
         """One by one, so that each commit is watched. Gives the statement that is left."""
@@ -110,6 +128,8 @@ class Connection:
         self._session.close()
         self._connection.close()
         self._user.close()
+        if self.read_only and not self._is_cursor:
+            lock_again(self.paths)
 
     def interrupt(self) -> None:
         """From another thread: stop this connection's query or search, which then raises InterruptException."""

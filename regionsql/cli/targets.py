@@ -71,7 +71,7 @@ def parse_parts(texts: list[str], first: int, within: float | None = None) -> di
         name, query, box = found[1] or str(number), parse_target(found[2]), found[3] and parse_box(found[3])
         if name in parts:
             raise ArgumentError(f"two regions have the name {name}")
-        cut, place = (box or None, None) if isinstance(query, Path) else (None, box or None)
+        cut, place = (box or None, None) if isinstance(query, Path) or is_url(query) else (None, box or None)
         parts[name] = regionsql.Part(query, cut, place, within)
     return parts
 

@@ -15,7 +15,7 @@ from ..db.statements import among
 from ..errors import ImageError
 from ..format.layout import Layout
 from ..ingest.absence import is_gone
-from ..pixels.allowed import Allowed
+from ..pixels.allowed import Permissions
 from ..pixels.dataset_images import source_of
 from ..pixels.identity import is_unchanged
 from ..storage.blobs import is_blob
@@ -102,15 +102,17 @@ def present_photos(connection: DuckDBPyConnection, conditions: list[str], stale:
 
 def stale_among(connection: DuckDBPyConnection, image_ids: list[int]) -> set[int]:
     """Those by URL or in an archive that are out of reach, or have changed."""
-    version, allowed = Layout.of(connection).column("file_version"), Allowed(connection)
+    version, permissions = Layout.of(connection).column("file_version"), Permissions(connection)
     rows = connection.execute(
         f"SELECT image_id, path, file_size, {version} FROM images WHERE {version} IS NOT NULL AND {among('image_id', image_ids)}"
     ).fetchall()
 
+    addresses = {image_id: permissions.address(image_id, path) for image_id, path, _, _ in rows}
+
     def is_there(row: tuple[int, str, int, str]) -> bool:
-        _, path, size, version = row
+        image_id, path, size, version = row
         with suppress(OSError, ImageError):
-            if address := allowed.address(path):
+            if address := addresses[image_id]:
                 return VirtualFile.now_at(path, address).has_bytes_of(
                     VirtualFile.as_stored(path, address, size, version)
                 )

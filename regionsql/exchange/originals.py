@@ -12,7 +12,7 @@ from ..db.ids import check_ids, only
 from ..errors import ImageError
 from ..format.layout import Layout
 from ..ingest.fact_stamps import NO_SIDE_FILES
-from ..pixels.allowed import Allowed
+from ..pixels.allowed import Permissions
 from ..pixels.dataset_images import dataset_bytes
 from ..pixels.identity import is_unchanged
 from ..pixels.originals import original, stored_image
@@ -54,7 +54,7 @@ class Original(NamedTuple):
     file_version: str | None
     # Whether it was read with side files of a photo tool.
     is_described: bool
-    # For a URL that may be fetched.
+    # None for a URL that may not be fetched.
     address: str | None
 
     @property
@@ -129,8 +129,8 @@ def originals(connection: DuckDBPyConnection, image_ids: Collection[int]) -> lis
             NOT starts_with(coalesce({layout.column("xmp_stamp")}, '{NO_SIDE_FILES}'), '{NO_SIDE_FILES}')
         FROM {only(IMAGES, ids)} images GROUP BY ALL ORDER BY 1"""
     ).fetchall()
-    allowed = Allowed(connection)
-    return [Original._make((*row, allowed.address(row[1]) if is_url(row[1]) else None)) for row in found]
+    permissions = Permissions(connection)
+    return [Original._make((*row, permissions.address(row[0][0], row[1]))) for row in found]
 
 
 def whole_picture(connection: DuckDBPyConnection, image_id: int, source: Original) -> Picture:

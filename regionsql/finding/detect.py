@@ -21,7 +21,7 @@ from ..udfs.finders import models
 from ..udfs.meaning.model import OWN
 from ..udfs.objects.found import Finder
 from ..wording import counted
-from ..work.cluster import Scheduler
+from ..work.clients import Scheduler
 from ..work.feeding import made_ahead
 from ..work.jobs import Failed, Runner
 from ..work.progress import Progress

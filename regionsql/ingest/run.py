@@ -9,7 +9,7 @@ from duckdb import DuckDBPyConnection
 from ..db.statements import scalar
 from ..errors import ArgumentError
 from ..udfs.settings import Settings
-from ..work.cluster import Scheduler
+from ..work.clients import Scheduler
 from ..work.progress import Progress
 from ..work.runners import running
 from .analyser import Analyser

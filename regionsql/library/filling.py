@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from ..finding.writer import ObjectReport
     from ..ingest.prune import Pruned
     from ..meaning.writer import EmbedReport
-    from ..work.cluster import Scheduler
+    from ..work.clients import Scheduler
 
 AnyReport = TypeVar("AnyReport", Report, "ObjectReport")
 

@@ -14,7 +14,7 @@ from ..format.layout import Layout
 from ..storage.models import recorded_model, unembedded
 from ..udfs.meaning.hub import DEFAULT_MODEL
 from ..udfs.meaning.model import Vectors, is_given, model_of, open_model
-from ..work.cluster import Scheduler
+from ..work.clients import Scheduler
 from ..work.jobs import Failed, Runner
 from ..work.progress import Progress
 from ..work.runners import running

@@ -29,7 +29,7 @@ from ..udfs.names import path_to_text
 from ..udfs.settings import Settings
 from ..udfs.tables import IMAGES
 from ..udfs.values import Collar, Look, Row, Samples, Scale, Source, Survey, Window
-from .allowed import Allowed
+from .allowed import Permissions
 from .dataset_images import dataset_bytes
 from .identity import is_unchanged
 from .virtual_sources import CHANGED, stored_file
@@ -71,7 +71,7 @@ def stored_image(connection: Executes, image_id: int, settings: Row | None = Non
     if is_virtual(row["path"]):
         version = f"SELECT {Layout.of(connection).column('file_version')} FROM images WHERE image_id = ?"
         row["file_version"] = scalar(connection, version, [image_id])
-        row["address"] = Allowed(connection).address(row["path"]) if is_url(row["path"]) else None
+        row["address"] = Permissions(connection).address(image_id, row["path"])
     return row | {"settings": settings or stored_settings(connection) if row["stretch"] else {}}
 
 

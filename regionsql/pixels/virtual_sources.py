@@ -3,16 +3,18 @@
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from ..errors import ImageError
 from ..udfs.files import outer
-from ..udfs.files.addresses import address_of
-from ..udfs.files.paths import is_url, split_member
+from ..udfs.files.addresses import address_of, remember
+from ..udfs.files.paths import INSIDE, is_url, split_member
 from ..udfs.files.spans import Recent
 from ..udfs.files.stores import CONNECTIONS, Refused
 from ..udfs.files.virtual import VirtualFile, sides_in
 from ..udfs.imaging.opening import reading_errors
 from ..udfs.imaging.side_files import possible_sides
+from ..udfs.names import path_to_text
 from ..udfs.values import Row
 from ..work.ahead import read_ahead
 from .allowed import NOT_ALLOWED
@@ -48,18 +50,11 @@ def with_sides_asked_for(file: VirtualFile) -> VirtualFile:
     return with_sides(file, asked_beside(file, possible_sides(file.path)))
 
 
-def address_in(row: Row) -> str:
-    """`row` has its `address` if that may be fetched."""
-    if not is_url(row["path"]):
-        return address_of(row["path"])
-    if not row.get("address"):
-        raise ImageError(NOT_ALLOWED, lasting=False)
-    return str(row["address"])
-
-
 def stored_file(row: Row) -> VirtualFile:
     """The file that was ingested. A photo comes whole, in one request, and a raster is read by its windows."""
-    address, version, is_photo = address_in(row), row["file_version"] or "", row["tile_x"] is None
+    address, version, is_photo = row["address"], row["file_version"] or "", row["tile_x"] is None
+    if not address:
+        raise ImageError(NOT_ALLOWED, lasting=False)
     stored = replace(VirtualFile.as_stored(row["path"], address, row["file_size"], version), is_photo=is_photo)
     with reading_errors():
         if not is_photo:
@@ -82,3 +77,14 @@ def _unchanged(stored: VirtualFile, version: str) -> VirtualFile:
     if not now.has_bytes_of(stored) or sides_in(now.version) != sides_in(version):
         raise ImageError(CHANGED)
     return now
+
+
+def fetch_named(source: str) -> bytes:
+    """A URL or a member that the user has given, as the example for a search."""
+    file, member = split_member(source)
+    path = remember(source) if is_url(file) else f"{path_to_text(Path(file).expanduser())}{INSIDE}/{member}"
+    try:
+        with reading_errors():
+            return VirtualFile.now_at(path, address_of(path)).fetched().read()
+    except ImageError as error:
+        raise ImageError(f"{path}: {error}") from None

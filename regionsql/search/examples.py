@@ -22,6 +22,7 @@ from ..udfs.arrow import row_type, sql_type
 from ..udfs.cues import COLOR, MEANING, REGION_CUES, SCENE_MEANING, SPECTRUM, Cue
 from ..udfs.cues.graph import Graph
 from ..udfs.image_calls import checked_box
+from ..udfs.files.paths import is_virtual
 from ..udfs.meaning.model import NO_EMBEDDINGS, is_given
 from ..udfs.names import path_to_text
 from ..udfs.settings import Settings
@@ -41,7 +42,8 @@ def constant_type(cues: Iterable[Cue], column: str | None) -> str:
 
 def stored_sql(session: Session, table: Table, wanted: int, cues: Iterable[Cue], column: str | None) -> str:
     """SQL for `region(id)` or `image(id)`, or a column of it, that plans faster than those macros."""
-    row = f"FROM {table.stand_in or f'main.{table}'} AS {table} WHERE {table.key} = {wanted}"
+    source = session.layout.only(table, [wanted]) if session.layout.joined else table.stand_in or f"main.{table}"
+    row = f"FROM {source} AS {table} WHERE {table.key} = {wanted}"
     if column:
         return f"(SELECT {column} {row})"
     # A macro repeats its argument for each field that it reads.
@@ -121,7 +123,7 @@ def region_examples(session: Session, query: Any, box: Sequence[float] | None) -
 
 def region_example(session: Session, query: Any, box: Sequence[float] | None = None) -> Example:
     """Read the forms of one query that `Library.similar_regions` lists. Colours and words give no whole row."""
-    query = getattr(query, "region_id", query)  # A row of results.
+    query = _fetched(getattr(query, "region_id", query))  # A row of results has its id.
     if _is_image(query) or (box is not None and isinstance(query, str)):
         part = "" if box is None else f", {literal(checked_box(box))}"
         value, printed = _from_image(session, "region_of({}" + part + ")", query, _described_cues(), None)
@@ -145,7 +147,7 @@ def region_example(session: Session, query: Any, box: Sequence[float] | None = N
 
 def image_example(session: Session, query: Any) -> Example:
     """Read the forms of a query that `Library.similar_images` lists."""
-    query = getattr(query, "image_id", query)
+    query = _fetched(getattr(query, "image_id", query))
     if _is_id(query):
         row = f"image({int(query)})"
         return Example(_id(query, IMAGES), row, {"scene_meaning": f"{row}.{session.layout.name('scene_meaning')}"})
@@ -169,6 +171,15 @@ def image_example(session: Session, query: Any) -> Example:
     if query and (colors := _colors(session, query, "scene_adcs")):
         return colors
     raise ArgumentError(f"cannot search for {query!r:.80}: give an image's id, path or bytes, colours, or a Text")
+
+
+def _fetched(query: Any) -> Any:
+    """A file by URL or in an archive becomes its bytes, since no SQL function fetches."""
+    if not (isinstance(query, str | os.PathLike) and is_virtual(os.fspath(query))):
+        return query
+    from ..pixels.virtual_sources import fetch_named
+
+    return fetch_named(os.fspath(query))
 
 
 def _is_embedding(query: Any) -> bool:

@@ -8,9 +8,12 @@ from pathlib import Path
 
 from ..db.errors import Locked
 from ..db.locks import Locks
+from ..index.members import JoinedMemory
 from ..index.memory import Memory
 from ..library import Library
+from ..many.opening import open_joined
 from ..opening.files import open_library
+from ..opening.patterns import files_named, is_pattern
 
 # A reader's lock keeps an ingest out, so the file is closed this soon after the last request.
 LINGER_SECONDS = 0.3
@@ -19,9 +22,13 @@ TAG_WAIT_SECONDS = 5.0
 _GIVE_WAY_SECONDS = 1.0
 
 
-def open_sealed(path: Path, memory: Memory | None = None, memory_limit: str | None = None) -> Library:
+def open_sealed(path: Path | list[Path], memory: Memory | None = None, memory_limit: str | None = None) -> Library:
     """A library on which SQL reaches no other file, no extension, no network and no Python variable."""
-    connection = open_library(path, read_only=True, wait=1.0, with_files=False)
+    if isinstance(path, list):
+        memory = memory if isinstance(memory, JoinedMemory) else JoinedMemory()
+        connection = open_joined(path, memory, wait=1.0, with_files=False)
+    else:
+        connection = open_library(path, read_only=True, wait=1.0, with_files=False)
     settings = {
         **({"memory_limit": f"'{memory_limit}'"} if memory_limit else {}),
         "temp_directory": "''",
@@ -32,19 +39,22 @@ def open_sealed(path: Path, memory: Memory | None = None, memory_limit: str | No
         "enable_external_access": "false",
     }
     connection.execute("; ".join(f"SET GLOBAL {name} = {value}" for name, value in settings.items()))
-    return Library(connection, path, True, memory)
+    return Library(connection, None if isinstance(path, list) else path, True, memory)
 
 
 class Access:
     def __init__(self, path: Path) -> None:
         self.path = path
+        # A pattern is matched once, since another match could give the ids on the page to other pictures.
+        self.files = files_named([path]) if is_pattern(path) else path
         # This outlives each connection, and notices by itself when the file has changed.
-        self._memory = Memory(path)
+        self._memory = Memory(path) if self.files == path else JoinedMemory()
         self._lock = threading.Condition()
         self._library: Library | None = None
         self._idle: list[Library] = []
         self._users = 0
-        self._locks, self._opened = Locks(path), 0.0
+        self._locks = list(map(Locks, self.files if isinstance(self.files, list) else [path]))
+        self._opened = 0.0
         self._timer: threading.Timer | None = None
 
     @contextmanager
@@ -52,7 +62,7 @@ class Access:
         with self._lock:
             self._give_way()
             if not self._library:
-                self._library, self._opened = open_sealed(self.path, self._memory), time.monotonic()
+                self._library, self._opened = open_sealed(self.files, self._memory), time.monotonic()
             cursor = self._idle.pop() if self._idle else self._library.cursor()
             self._users += 1
         try:
@@ -82,7 +92,8 @@ class Access:
     def _give_way(self) -> None:
         """Requests that overlap would otherwise keep a job out for good."""
         opened = self._opened
-        if self._library and time.monotonic() > opened + _GIVE_WAY_SECONDS and self._locks.is_wanted:
+        is_due = self._library and time.monotonic() > opened + _GIVE_WAY_SECONDS
+        if is_due and any(each.is_wanted for each in self._locks):
             self._lock.wait_for(lambda: not self._users or self._opened != opened, _GIVE_WAY_SECONDS)
             if self._opened == opened:
                 self._close_if_idle()

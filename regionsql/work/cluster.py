@@ -10,40 +10,17 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ..errors import ArgumentError, RegionSQLError, one_line
 from . import guests
+from .clients import CONNECT_SECONDS, Scheduler, client_of
 from .jobs import Failed, Job, OnWorkers, Outcome, Work
 
-if TYPE_CHECKING:
-    from distributed import Client
-
-Scheduler: TypeAlias = "str | Client | None"
-
-CONNECT_SECONDS = 10
 WATCH_SECONDS = 1.0
 # Larger work, such as a function that holds a model, goes to each worker once and not with each job.
 _SMALL_BYTES = 100_000
 
 
-def _client_of(scheduler: Scheduler) -> "Client":
-    try:
-        from distributed import Client
-    except ImportError:
-        raise RegionSQLError("a scheduler needs the dask extra: install regionsql[dask]") from None
-    if isinstance(scheduler, Client):
-        if scheduler.asynchronous or scheduler.status != "running":
-            state = "asynchronous" if scheduler.asynchronous else scheduler.status
-            raise ArgumentError(f"this Dask Client is {state}: give a plain one that is open, or an address")
-        return scheduler
-    if not isinstance(scheduler, str):
-        raise ArgumentError(f"a scheduler is an address or a Dask Client, not {scheduler!r:.60}")
-    try:
-        return Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise RegionSQLError(f"cannot reach the Dask scheduler at {scheduler}: {one_line(error)}") from error
-
-
 class Cluster(OnWorkers[Job, Outcome]):
     def __init__(self, work: Work[Job, Outcome], scheduler: Scheduler) -> None:
-        self._client = _client_of(scheduler)
+        self._client = client_of(scheduler)
         self._is_own_client, self._address = self._client is not scheduler, self._client.scheduler.address
         self._run, self._submitted, self.workers = secrets.token_hex(8), 0, 2
         self._under_way: set[Any] = set()

@@ -2,7 +2,8 @@
 
 from contextlib import closing
 
-from .cluster import Cluster, Scheduler
+from .clients import Scheduler
+from .cluster import Cluster
 from .jobs import InProcess, Job, Outcome, Runner, Work
 from .pool import Pool
 
