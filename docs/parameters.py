@@ -57,7 +57,8 @@ SQL = {
 
 PYTHON = {
     **_SHARED,
-    "path": "The library's file, or `:memory:`.",
+    "path": "The library's file, or `:memory:`; or a list or a pattern of several.",
+    "connect.scheduler": "The address of a Dask cluster, or a `Client`, whose workers each search one of the libraries.",
     "image_id.path": "A file's path, or a blob's name.",
     "read_only": "Open it only to read, so that other programs can read it too.",
     "create": "Make the file if there is none.",
@@ -65,7 +66,8 @@ PYTHON = {
     "folder": "Where to put the extension and its script, if not in the cache.",
     "portable": "Build it for any processor of this architecture.",
     "table": "`regions` or `images`.",
-    "source": "A folder, a file, a pattern, [an archive or a URL](sources.md), a list of those, or a table of URLs or of names and blobs. With none, [all that the library knows](ingest.md#with-no-source).",
+    "source": "A folder, a file, a pattern, [an archive or a URL](sources.md), a list of those, "
+    "or a table of URLs or of names and blobs. With none, [all that the library knows](ingest.md#with-no-source).",
     "origins": "Hosts or buckets, such as `s3://bucket`. With none, all that the library names.",
     "allow.dry_run": "List them, and allow nothing.",
     "masks": "[Your own regions](data-sets.md#your-own-regions): a folder, a YOLO set's YAML, a COCO file or a dict.",

@@ -18,7 +18,7 @@ from ..pixels.identity import is_unchanged
 from ..pixels.originals import original, stored_image
 from ..pixels.virtual_sources import stored_file
 from ..storage.blobs import is_blob
-from ..udfs.files.paths import is_url, is_virtual, name_of
+from ..udfs.files.paths import is_virtual, name_of
 from ..udfs.imaging.formats import SUFFIXES
 from ..udfs.imaging.opening import format_at
 from ..udfs.imaging.picture import Picture

@@ -1,7 +1,6 @@
 """Attaching a library's file, to be read beside others."""
 
 import os
-import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 import duckdb
 from duckdb import DuckDBPyConnection
 
-from ..db.errors import Locked, OpenInOtherMode
+from ..db.errors import OpenInOtherMode
 from ..db.locks import Locks
 from ..db.statements import literal
 from ..errors import LibraryError, one_line

@@ -34,7 +34,9 @@ class Allowed:
         if number is None:
             library, table = file_of(connection), "regionsql_library"
         else:
-            library = scalar(connection, "SELECT path FROM duckdb_databases() WHERE database_name = ?", [attached_name(number)])
+            library = scalar(
+                connection, "SELECT path FROM duckdb_databases() WHERE database_name = ?", [attached_name(number)]
+            )
             table = f"{attached_name(number)}.main.regionsql_library"
         key = f"{library and Path(library).resolve()} {scalar(connection, f'SELECT min(library_id) FROM {table}')}"
         name = hashlib.sha256(os.fsencode(key)).hexdigest()
@@ -88,7 +90,9 @@ def allow(connection: Executes, named: Iterable[str], dry_run: bool) -> dict[str
     origins = dict.fromkeys(origin for origin, _, _ in stored)
     chosen = {origin_of(public(str(each))) or str(each) for each in named} or set(origins)
     if unknown := min(chosen - origins.keys(), default=None):
-        raise ArgumentError(f"the library has no file at {unknown}. It names {', '.join(list(origins)[:10]) or 'no URL'}")
+        raise ArgumentError(
+            f"the library has no file at {unknown}. It names {', '.join(list(origins)[:10]) or 'no URL'}"
+        )
     counts, permissions = Counter[str](), Permissions(connection)
     for origin, image_id, count in stored:
         if origin in chosen:

@@ -13,7 +13,7 @@ from ..errors import ImageError
 from ..format.layout import Layout
 from ..storage.blobs import is_blob
 from ..storage.settings import stored_settings
-from ..udfs.files.paths import is_url, is_virtual
+from ..udfs.files.paths import is_virtual
 from ..udfs.imaging.collar import LEVELS
 from ..udfs.imaging.direction import Turn
 from ..udfs.imaging.encode import decode_labels

@@ -21,8 +21,8 @@ from ..storage.settings import stored_settings
 from ..udfs.arrow import row_type, sql_type
 from ..udfs.cues import COLOR, MEANING, REGION_CUES, SCENE_MEANING, SPECTRUM, Cue
 from ..udfs.cues.graph import Graph
-from ..udfs.image_calls import checked_box
 from ..udfs.files.paths import is_virtual
+from ..udfs.image_calls import checked_box
 from ..udfs.meaning.model import NO_EMBEDDINGS, is_given
 from ..udfs.names import path_to_text
 from ..udfs.settings import Settings

@@ -6,7 +6,7 @@ import sys
 import threading
 from concurrent.futures import Future
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 from ..errors import ArgumentError, RegionSQLError, one_line
 from . import guests
