@@ -16,7 +16,7 @@ from ..errors import LibraryError
 from ..exchange.definitions import Definitions
 from ..exchange.ids import renumbered
 from ..exchange.manifest import Column, Manifest, UserTable
-from ..format.additions import added_columns
+from ..format.additions import added_columns, added_tables
 from ..format.joined import HIDDEN_IMAGES, HIDDEN_REGIONS, LIBRARY, OWN_ID, SCHEMA, SPAN, own_view
 from ..storage.theirs import KEYS
 from ..udfs.names import path_to_text
@@ -25,8 +25,10 @@ from .sources import Source
 
 # These hold a few rows, which are worked out as in a merge and stay tables.
 SMALL_TABLES = ("regionsql_library", "ingest_settings", "meaning_model", "object_layers")
-# Of the rows that agree in this column, the first library's counts.
-_FIRST_BY = {"phrases": "text", "ingest_errors": "path", "ingested_folders": "path"}
+# The tables that are about no image. Of the rows that agree in this column, the first library's counts.
+_FIRST_BY = {"ingest_errors": "path"} | {
+    name: next(iter(table.types)) for name, table in added_tables().items() if "image_id" not in table.types
+}
 # What picks out a row. Those of one column are looked up in each library's own view.
 KEYED = {
     "images": ["image_id"],
