@@ -78,14 +78,25 @@ def _take_model(connection: DuckDBPyConnection, sources: Sequence[Source]) -> No
         connection.execute("INSERT INTO meaning_model VALUES (?, ?)", [tag, name])
 
 
+def _has_ids_of_others(connection: DuckDBPyConnection, source: Source) -> bool:
+    """Such a row would pass for another library's, and its file be fetched with that one's permission."""
+    outside = (
+        f"EXISTS (FROM {source.stored(name)} WHERE {table.key} < 0 OR {table.key} >= {SPAN})"
+        for name, table in TABLES.items()
+    )
+    return scalar(connection, f"SELECT {' OR '.join(outside)}")
+
+
 def _count_ids(connection: DuckDBPyConnection, sources: Sequence[Source]) -> None:
     images, regions = list[int](), list[int]()
     for source in sources:
         image_id, region_id = scalar(
             connection, f"SELECT (next_image_id, next_region_id) FROM {source.stored('regionsql_library')}"
         )
-        if max(image_id, region_id) > SPAN:
-            raise LibraryError(f"{source.source} has ids of {SPAN:,} or more: merge it into a new library first")
+        if max(image_id, region_id) > SPAN or _has_ids_of_others(connection, source):
+            raise LibraryError(
+                f"{source.source} has ids of {SPAN:,} or more, or below 0: merge it into a new library first"
+            )
         for counts, hidden, tables in (
             (images, HIDDEN_IMAGES, ["images"]),
             (regions, HIDDEN_REGIONS, ["regions", "objects"]),

@@ -26,7 +26,7 @@ from ..index.freshness import has_settled
 from ..index.members import JoinedMemory
 from ..index.saved import FileState, file_state
 from ..macros.kernels import add_kernels
-from ..opening.attaching import attach, lock_again
+from ..opening.attaching import WriterGotIn, attach, detach, lock_again
 from ..opening.files import WORTH_A_BUILD, open_library
 from ..udfs.kernel_cache import source_digest
 from ..udfs.native.cached import link_into_duckdb
@@ -35,6 +35,8 @@ from ..udfs.user_cache import private_folder
 # Each file is open for as long as they are, and every query plans a scan of each.
 MAX_LIBRARIES = 200
 _KEPT_FRONTS = 20
+# A job that waits for a library takes it in any moment that it is unlocked.
+_TRIES = 10
 States = list[FileState | None]
 
 
@@ -46,28 +48,35 @@ def open_joined(
         raise LibraryError(
             f"{len(paths):,} libraries are too many to open as one: merge some, to have {MAX_LIBRARIES} at most"
         )
-    states = _states(paths)
-    link_into_duckdb(may_build=sum(state.size for state in states if state) > WORTH_A_BUILD)
-    with ExitStack() as ending:
-        ending.callback(lock_again, paths)
-        # An open file needs no name, where the system lets it be deleted.
-        folder = ending.enter_context(tempfile.TemporaryDirectory(prefix="regionsql-", ignore_cleanup_errors=True))
-        connection = None
-        if _fetch(_digest(paths, states), front := Path(folder, "libraries.duckdb")):
-            connection = _opened(front, paths, wait, with_files)
-            if _states(paths) != states:  # One changed before it was locked.
-                connection.close()
-                connection, front = None, Path(tempfile.mkdtemp(dir=folder), front.name)
-        if connection is None:
-            states = ending.enter_context(_made(front, paths, wait))
-            connection = _opened(front, paths, wait, with_files)
-    if not lock_again(paths):  # Since their front was made, a writer has got in.
-        connection.close()
-        raise Locked("one of the libraries was locked by another program just as they were opened: try again")
+    link_into_duckdb(may_build=sum(state.size for state in _states(paths) if state) > WORTH_A_BUILD)
+    for _ in range(_TRIES):
+        with suppress(WriterGotIn):
+            connection, states = _locked_with_front(paths, wait, with_files)
+            break
+    else:
+        raise Locked("another program kept locking one of the libraries just as they were opened: try again")
     hidden = np.asarray(connection.execute(f"SELECT old_id FROM {HIDDEN_IMAGES}").fetchnumpy()["old_id"])
     own = [hidden[hidden // SPAN == number] % SPAN for number in range(len(paths))]
     memory.attached(connection, dict(enumerate(zip(paths, own, strict=True))), _digest(paths, states))
     return connection
+
+
+def _locked_with_front(
+    paths: Sequence[Path], wait: float | None, with_files: bool
+) -> tuple[DuckDBPyConnection, States]:
+    states = _states(paths)
+    with ExitStack() as on_failure:
+        on_failure.callback(lock_again, paths)
+        with ExitStack() as ending:
+            # An open file needs no name, where the system lets it be deleted.
+            folder = ending.enter_context(tempfile.TemporaryDirectory(prefix="regionsql-", ignore_cleanup_errors=True))
+            if not _fetch(_digest(paths, states), front := Path(folder, "libraries.duckdb")):
+                states = ending.enter_context(_made(front, paths, wait))
+            connection = on_failure.enter_context(_opened(front, paths, wait, with_files))
+        if not lock_again(paths) or _states(paths) != states:
+            raise WriterGotIn
+        on_failure.pop_all()
+    return connection, states
 
 
 def _states(paths: Sequence[Path]) -> States:
@@ -93,7 +102,7 @@ def _opened(front: Path, paths: Sequence[Path], wait: float | None, with_files: 
 
 @contextmanager
 def _made(front: Path, paths: Sequence[Path], wait: float | None) -> Iterator[States]:
-    """No library can change until the block ends."""
+    """The libraries stay locked until the block ends."""
     from .front import make_front
 
     with duckdb.connect() as connection:
@@ -109,12 +118,17 @@ def _made(front: Path, paths: Sequence[Path], wait: float | None) -> Iterator[St
         if all(has_settled(state) for state in states if state):
             _keep(front, _digest(paths, states))
         yield states
+        for number, path in enumerate(paths):
+            detach(connection, path, attached_name(number))
 
 
 @cache
 def _code_digest() -> str:
     package = Path(__file__).parents[1]
-    folders = [package / name for name in ("many", "exchange", "format", "ground", "macros", "objects", "storage")]
+    folders = [
+        package / name
+        for name in ("many", "exchange", "format", "ground", "macros", "objects", "storage", "opening", "db")
+    ]
     files = sorted([*SCHEMA.rglob("*.sql"), *(file for folder in folders for file in folder.glob("*.py"))])
     return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest() + source_digest() + duckdb.__version__
 

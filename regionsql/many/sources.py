@@ -5,11 +5,12 @@ from pathlib import Path
 import duckdb
 from duckdb import DuckDBPyConnection
 
+from ..db.first_values import settle
 from ..exchange.carry import recognized
 from ..exchange.catalog import describe
 from ..exchange.folder import Export
 from ..format.joined import SPAN, attached_name
-from ..opening.attaching import attach, lock_again
+from ..opening.attaching import attach, detach, lock_again
 from ..opening.migrate import readable_format
 
 
@@ -24,6 +25,8 @@ class Source(Export):
             with duckdb.connect(config={"threads": 1}) as alone:
                 attach(alone, path, attached_name(number))
                 self._read_catalog(alone.execute(f"USE {attached_name(number)}"))
+                settle(alone)  # A killed program may have left its log.
+                detach(alone, path, attached_name(number))
         finally:
             lock_again([path])
 

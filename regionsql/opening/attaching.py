@@ -34,6 +34,17 @@ def attach(connection: DuckDBPyConnection, path: Path, name: str, wait: float | 
         raise LibraryError(f"cannot open {path}: {one_line(error)}") from error
 
 
+class WriterGotIn(Exception):
+    """A library was unlocked for a moment, and what has been read of it may be out of date."""
+
+
+def detach(connection: DuckDBPyConnection, path: Path, name: str) -> None:
+    """For a file that stays attached elsewhere. To close the whole database would leave it unlocked for much longer."""
+    connection.execute(f"USE memory; DETACH {name}")
+    if not lock_again([path]):
+        raise WriterGotIn
+
+
 def lock_again(paths: Iterable[Path]) -> bool:
     """Call this after closing files that another of this process's databases may be reading.
 
