@@ -1,6 +1,8 @@
 """On a Dask worker: one of several libraries, kept open with its index. It runs no SQL of the user's, and knows no other library."""
 
+import secrets
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +11,7 @@ from typing import Any, NamedTuple
 import duckdb
 import numpy as np
 
+from ..db.locks import Locks
 from ..errors import LibraryError
 from ..format.joined import attached_name
 from ..index.members import JoinedMemory
@@ -29,16 +32,19 @@ from ..udfs.values import Row
 
 # A client that is killed releases nothing, and an open library keeps its writers out.
 IDLE_SECONDS = 600.0
+_POLL_SECONDS = 0.5
+PROCESS = secrets.token_hex(8)
 
 
 class Share(NamedTuple):
-    """One library of one connection. `contents` is what `contents_of` gave where that was opened."""
+    """One library of one connection. `contents` is what `contents_of` gave in the `process` where that was opened."""
 
     connection_id: str
     number: int
     path: Path
     hidden: np.ndarray
     contents: object
+    process: str = PROCESS
 
 
 def contents_of(path: Path) -> object:
@@ -61,7 +67,7 @@ class _Held:
     def __init__(self, share: Share) -> None:
         self._share, self._lock = share, threading.RLock()
         self._session: Session | None = None
-        self._timer: threading.Timer | None = None
+        self._used = time.monotonic()
 
     def _open(self) -> Session:
         share, connection, memory = self._share, duckdb.connect(), JoinedMemory()
@@ -79,22 +85,28 @@ class _Held:
 
     def perform(self, action: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
         with self._lock:
-            if self._timer:
-                self._timer.cancel()
-            self._session = self._session or self._open()
+            if not self._session:
+                self._session = self._open()
+                threading.Thread(target=self._watch, args=[self._session], daemon=True).start()
             try:
                 return action(self._session, *arguments)
             except Changed:
                 raise LibraryError(f"{self._share.path} changed during the search") from None
             finally:
-                self._timer = threading.Timer(IDLE_SECONDS, self.close)
-                self._timer.daemon = True
-                self._timer.start()
+                self._used = time.monotonic()
+
+    def _watch(self, session: Session) -> None:
+        """In the client's own process, to let go would only unlock the file under the client."""
+        locks, may_give_way = Locks(self._share.path), self._share.process != PROCESS
+        while self._session is session:
+            time.sleep(_POLL_SECONDS)
+            with self._lock:
+                is_idle = time.monotonic() > self._used + IDLE_SECONDS
+                if self._session is session and (is_idle or (may_give_way and locks.is_wanted)):
+                    self.close()
 
     def close(self) -> None:
         with self._lock:
-            if self._timer:
-                self._timer.cancel()
             if session := self._session:
                 self._session = None
                 session.close()
