@@ -1,5 +1,6 @@
 """Several libraries that are open as one give what their merge gives."""
 
+import io
 import json
 import os
 import shutil
@@ -12,9 +13,11 @@ import duckdb
 import numpy as np
 import pytest
 import several
+import typer
 from helpers import BLUE, GREEN, bands, cli, column, equals_the_scan, one, run, save, scenes, serving
 from rasterio import Affine
 from several import Merged, picture
+from test_first_values import killed
 from test_formats import THEIRS, add, unpacked
 from test_rasters import NORTH_UP, geotiff
 from things import by_color
@@ -284,6 +287,7 @@ def test_an_image_in_two_libraries_counts_once(copies, tmp_path, monkeypatch):
         ("ALTER TABLE legend ADD COLUMN x INTEGER", "table legend of .*second.duckdb .* x INTEGER"),
         ("UPDATE regionsql_library SET format_version = 99", "second.duckdb has format 99"),
         (f"UPDATE regionsql_library SET next_region_id = {2 * SPAN}", "second.duckdb has ids of"),
+        ("UPDATE images SET image_id = -3, path = 'own' WHERE image_id = 3", "second.duckdb has ids of"),
         ("ALTER TABLE images DROP COLUMN camera", "check each: .*camera"),
         ("DROP TABLE regionsql_library", "second.duckdb is a DuckDB database, but not"),
     ],
@@ -387,6 +391,51 @@ def test_libraries_that_are_open_already(tmp_path, monkeypatch):
         assert len(many.similar_images("red")) == 2
 
 
+def test_a_writer_who_gets_in_while_they_are_opened_is_waited_for(copies, monkeypatch):
+    """Any handle that closes ends this process's locks on its file, and a job that waits takes that moment."""
+    writes = [f"import duckdb; duckdb.connect({str(copies[1])!r}).execute('CREATE TABLE late AS SELECT 7')"]
+
+    def with_a_gap(*arguments):
+        make_front(*arguments)
+        if writes:
+            copies[1].read_bytes()
+            assert not run(sys.executable, "-c", writes.pop()).returncode
+
+    make_front = front.make_front
+    monkeypatch.setattr(front, "make_front", with_a_gap)
+    with regionsql.connect(copies) as many:
+        assert one(many, "FROM late") == 7 and not can_be_written(copies[1])
+
+
+def test_a_log_that_duckdb_misreads_is_refused_as_in_one_library(crowd_file, tmp_path):
+    with duckdb.connect(path := shutil.copy(crowd_file, tmp_path / "a.duckdb")) as other:
+        other.execute("UPDATE regions SET meaning = NULL; CHECKPOINT")
+        other.execute("UPDATE regions SET meaning = {model: 1, vector: [1], best: 0} WHERE region_id < 5")
+        path = killed(path)
+    with pytest.raises(LibraryError, match="run CHECKPOINT on it"):
+        regionsql.connect([path])
+
+
+def test_a_pattern_that_the_shell_has_expanded_writes_to_none(copies, monkeypatch):
+    names, before = list(map(str, copies)), [each.read_bytes() for each in copies]
+    log = copies[0].with_suffix(".duckdb.wal")
+    for command, *rest in (
+        ("export", *names, "--query", "FROM legend", "--format", "csv", "--overwrite"),
+        ("export", "--overwrite", names[0], str(log), "--query", "FROM legend", "--format", "csv"),
+        ("tag", *names, "1"),
+        ("ingest", names[0], "notes.txt", names[1], "."),
+        ("search", *names, "red"),
+        *((command, *names) for command in ("phrases", "prune", "remove-objects", "sql", "info")),
+    ):
+        with pytest.raises(ArgumentError, match=f"{command} takes one library, .* put that in quotes"):
+            app([command, *rest], standalone_mode=False)
+    monkeypatch.setattr("sys.stdin", terminal := io.StringIO("n\n"))
+    terminal.isatty = lambda: True
+    with pytest.raises(typer.Abort):
+        app(["merge", *names], standalone_mode=False)
+    assert [each.read_bytes() for each in copies] == before and not log.exists()
+
+
 def test_the_commands_take_a_pattern(many, paths, tmp_path, capsys, monkeypatch, toy):
     monkeypatch.chdir(tmp_path)
     pattern = str(paths[0].with_name("lib*.duckdb"))
@@ -448,6 +497,14 @@ def test_workers_give_the_same(paths, merged, client, toy, monkeypatch):
         with pytest.raises(ArgumentError, match="no region has the id"):
             many.similar_regions(SPAN + 1)
     assert client.status == "running" and not any(client.run(eval, held).values())
+
+
+def test_a_worker_lets_go_for_a_writer_once_its_client_is_gone(copies, client):
+    with regionsql.connect(copies, scheduler=client) as many:
+        assert many.similar_regions(2).route == "workers"
+        many._session.memory.workers = None  # As a killed one, it tells them nothing.
+    with regionsql.connect(copies[1]) as db:
+        assert db.tag([1], "free") == 1
 
 
 def test_a_lost_worker_or_library_never_shortens_an_answer(copies, client, monkeypatch):

@@ -14,6 +14,7 @@ from ..errors import RegionSQLError, one_line
 from . import allow, demo, exchange, maintain, meaning, objects, query, search, shapes, shell, teach
 from .start_up import collect_garbage_seldom, keep_pandas_from_arrow
 from .terminal import printable
+from .unquoted import KeepingArguments
 
 COMMANDS: list[Callable[..., None]] = [
     demo.demo,
@@ -65,7 +66,7 @@ def _application(commands: Iterable[Callable[..., None]]) -> typer.Typer:
         rich_markup_mode=None,
     )
     for command in commands:
-        made.command()(command)
+        made.command(cls=KeepingArguments)(command)
     return made
 
 

@@ -12,6 +12,7 @@ from .area import Area
 from .maintain import building
 from .options import Crs, LibraryPath, ShapesCrs, ShapesLayer, Within
 from .terminal import printable
+from .unquoted import confirm_merge
 
 
 def export(
@@ -72,6 +73,7 @@ def merge(
     sources: Annotated[list[Path], typer.Argument(help="Libraries, or folders that export wrote.")],
 ) -> None:
     """Add other libraries to a library, creating it if need be. Their images get new ids."""
+    confirm_merge(library, sources)
     with building(library) as db:
         report = db.merge(*sources)
     for what, warning in report.warnings.items():

@@ -8,6 +8,7 @@ import typer
 
 from ..errors import ArgumentError
 from ..opening.patterns import is_pattern
+from .unquoted import refuse_other_libraries
 
 
 class Format(StrEnum):
@@ -21,9 +22,11 @@ class Format(StrEnum):
 _READERS = "sql search regions-in classify near-duplicates show serve shell info check allow dissolve export".split()  # noqa: SIM905
 
 
-def _one_to_write(context: typer.Context, library: Path) -> Path:
+def _checked(context: typer.Context, library: Path) -> Path:
     if context.command.name not in _READERS and is_pattern(library):
         raise ArgumentError(f"{context.command.name} writes to one library, and {library} is a pattern: name the file")
+    if context.command.name != "merge":
+        refuse_other_libraries(context, library)
     return library
 
 
@@ -31,7 +34,7 @@ LibraryPath = Annotated[
     Path,
     typer.Argument(
         metavar="LIBRARY",
-        callback=_one_to_write,
+        callback=_checked,
         help="The DuckDB file. To read several as one, give a pattern in quotes.",
     ),
 ]
