@@ -178,9 +178,20 @@ def _stored_nulls(connection: DuckDBPyConnection, structs: list[_Struct]) -> Ite
 
 
 def _move(connection: DuckDBPyConnection, nulls: _Nulls) -> None:
-    """A new value goes last. Else the next row group might hold nothing but these rows, and they would move again."""
+    """A new value goes last. Else the next row group might hold nothing but these rows, and they would move again.
+
+    Other processes wait for this, and an UPDATE would take five times as long. Files of this version can have no trigger.
+    """
     table, key = nulls.struct.table, nulls.struct.key
-    same = ", ".join(f"{each} = {each}" for each in (key, identifier(nulls.struct.column)))
-    for chosen in (nulls.places, f"place >= {_FIRST_NEW_ROW} AND value IS NOT NULL LIMIT 1"):
-        keys = f"SELECT key FROM {nulls.struct.rows} WHERE {chosen}"
-        connection.execute(f"UPDATE main.{table} SET {same} WHERE {key} IN ({keys})")
+    listed = f"SELECT list(column_name) FROM duckdb_columns() WHERE {IN_MAIN} AND table_name = ? AND NOT is_generated"
+    stored = ", ".join(map(identifier, scalar(connection, listed, [table])))
+    old, new = (
+        f"{key} IN (SELECT key FROM {nulls.struct.rows} WHERE {chosen})"
+        for chosen in (nulls.places, f"place >= {_FIRST_NEW_ROW} AND value IS NOT NULL LIMIT 1")
+    )
+    column = identifier(nulls.struct.column)
+    connection.execute(
+        f"""CREATE TEMP TABLE _rq_moving AS SELECT {stored} FROM main.{table} WHERE {old};
+        DELETE FROM main.{table} WHERE {old}; INSERT INTO main.{table} BY NAME FROM _rq_moving; DROP TABLE _rq_moving;
+        UPDATE main.{table} SET {key} = {key}, {column} = {column} WHERE {new}"""
+    )
