@@ -13,7 +13,7 @@ from toy_model import by_color
 
 import regionsql
 from regionsql import ArgumentError, ModelError, Text
-from regionsql.meaning import given
+from regionsql.meaning import given, vector_rows
 
 STORED = "SELECT region_id, meaning FROM regions UNION ALL SELECT -image_id, scene_meaning FROM images ORDER BY 1"
 
@@ -64,14 +64,35 @@ def test_every_kind_of_table_gives_the_same(db, tmp_path, monkeypatch):
     pd.DataFrame(vectors(ids)).assign(region_id=ids, score=0.5).to_csv(tmp_path / "wide.csv.gz")
     frame.to_json(tmp_path / "lines.jsonl", orient="records", lines=True)
     frame.to_json(tmp_path / "array.json", orient="records")
+    with (tmp_path / "lists.csv").open("a") as file:
+        file.write(";\n;\n")
+    texts = frame.assign(vector=[list(map(str, each)) for each in frame["emb"]]).drop(columns="emb")
+    texts.rename(columns={"region_id": "Region Id"}).to_json(tmp_path / "texts.json", orient="records")
     frame.to_parquet(tmp_path / "frame.parquet")
     db.execute('CREATE TEMP TABLE mine AS SELECT region_id AS "Region_ID", vector::FLOAT[12] AS v FROM "table"')
     batched = pa.table({"region_id": ids, "v": vectors(ids)[:, None].tolist()})
     files = [file for file in tmp_path.iterdir() if "duckdb" not in file.name]
     for source in (frame, pl.from_arrow(table), batched, db.sql("FROM mine"), "FROM mine", *files):
+        read = vector_rows.read_file(source) if vector_rows.is_file(source) else db._relation(source)
+        [found] = vector_rows.batches(read)
+        assert found.ids.tolist() == ids and np.allclose(found.vectors, vectors(ids), atol=1e-6), source
+    for source in (frame, "FROM mine", tmp_path / "wide.csv.gz"):
         db.execute("UPDATE regions SET meaning = NULL; UPDATE images SET scene_meaning = NULL")
         db.embed(source)
         assert db.execute(STORED).fetchall() == wanted, source
+
+
+@pytest.mark.parametrize(
+    "text, message",
+    [
+        ('region_id,vector\n1,"[1, 2]"\n   \n2,"[3, 4]"\n', "one number of values"),
+        ('My vectors,\nregion_id,vector\n1,"[1, 2]"\n', "and have My vectors.*first line"),
+    ],
+)
+def test_a_csv_file_that_is_no_plain_table_is_told_so(modelled, tmp_path, text, message):
+    (tmp_path / "odd.csv").write_text(text)
+    with pytest.raises(ArgumentError, match=message):
+        modelled.embed(tmp_path / "odd.csv", replace=True)
 
 
 def test_an_image_gets_the_mean_of_its_regions_unless_it_was_given_a_vector(db):

@@ -77,16 +77,23 @@ def read_file(file: str | os.PathLike[str]) -> DuckDBPyRelation:
         try:
             read.append(connection.sql(f"FROM {reader.format(literal(path_to_text(path)))}"))
         except duckdb.Error as error:
-            faults.append(one_line(error))
+            faults.append(error)
         if read and _has_ids(read[-1]):
             return read[-1]
-    if not read:
-        raise ArgumentError(f"cannot read {file}: {faults[0]}")
-    return read[0]
+    # With the wrong delimiter any CSV file reads, as one column.
+    if read and (not faults or len(read[0].columns) > 1):
+        return read[0]
+    is_uneven = _readers(file) is _CSV and isinstance(faults[0], duckdb.InvalidInputException)
+    advice = "its lines need one number of values and one kind of line end, in UTF-8. " * is_uneven
+    raise ArgumentError(f"cannot read {file}: {advice}{one_line(faults[0])}")
+
+
+def _id_column(rows: DuckDBPyRelation, key: str) -> str | None:
+    return next((identifier(name) for name in rows.columns if "_".join(name.lower().split()) == key), None)
 
 
 def _has_ids(rows: DuckDBPyRelation) -> bool:
-    return not {"region_id", "image_id"}.isdisjoint(name.strip().lower() for name in rows.columns)
+    return any(_id_column(rows, key) for key in ("region_id", "image_id"))
 
 
 def _vector_sql(rows: DuckDBPyRelation) -> str:
@@ -96,7 +103,7 @@ def _vector_sql(rows: DuckDBPyRelation) -> str:
         # A model gives one picture's vector as a batch of one.
         name: f"if(len({identifier(name)}) = 1, {identifier(name)}[1], NULL)" if depth == 2 else identifier(name)
         for name, (item, depth) in kinds.items()
-        if item in _NUMBERS and depth in (1, 2)
+        if depth in (1, 2) and (item in _NUMBERS or (item == "varchar" and name.lower() in _USUAL_NAMES))
     }
     found = lists | {name: _parsed(identifier(name)) for name in _bracketed(rows, kinds)}
     if numbered := _numbered(rows.columns):
@@ -117,7 +124,7 @@ def _vector_sql(rows: DuckDBPyRelation) -> str:
         raise ArgumentError(
             f"the rows need a vector, as a list of numbers, and have only {', '.join(rows.columns[:20])}"
         )
-    return f"{found[chosen[0]]}::DOUBLE[]"
+    return f"TRY_CAST({found[chosen[0]]} AS DOUBLE[])"
 
 
 def _bracketed(rows: DuckDBPyRelation, kinds: dict[str, Items]) -> list[str]:
@@ -146,7 +153,7 @@ def _numbered(names: list[str]) -> list[str]:
 
 def _id_sql(rows: DuckDBPyRelation, key: str) -> str:
     """pandas makes floats of ids if one is missing."""
-    name = next((identifier(name) for name in rows.columns if name.strip().lower() == key), "NULL")
+    name = _id_column(rows, key) or "NULL"
     return f"""CASE WHEN {name} IS NULL THEN NULL::BIGINT
         WHEN TRY_CAST({name} AS DOUBLE) = TRY_CAST({name} AS BIGINT) THEN TRY_CAST({name} AS BIGINT)
         ELSE error('a {key} is a whole number, not ' || {name}::VARCHAR) END"""
@@ -155,15 +162,21 @@ def _id_sql(rows: DuckDBPyRelation, key: str) -> str:
 def batches(rows: DuckDBPyRelation | None) -> Iterator[Given]:
     """All vectors have one width and a direction, or this raises. A row that has both ids is a region's."""
     if rows is None or not _has_ids(rows):
-        raise ArgumentError("the rows need a column region_id or image_id. For paths, join images to get the ids")
+        found = "" if rows is None else f", and have {', '.join(rows.columns[:8]):.200}"
+        raise ArgumentError(
+            f"the rows need a column region_id or image_id{found}. "
+            "A CSV file names them in its first line. For paths, join images to get the ids"
+        )
     if not rows.limit(1).project("1").fetchall():
         return
     chosen = (
         f"{_id_sql(rows, 'region_id')} AS region, {_id_sql(rows, 'image_id')} AS image, {_vector_sql(rows)} AS vector"
     )
+    # A spreadsheet saves its empty rows too.
+    is_filled = "coalesce(region, image) IS NOT NULL OR list_count(vector) > 0"
     width = None
     try:
-        with rows.project(chosen).to_arrow_reader(_BATCH_ROWS) as reader:
+        with rows.project(chosen).filter(is_filled).to_arrow_reader(_BATCH_ROWS) as reader:
             for batch in filter(len, reader):
                 given = _checked(batch["region"], batch["image"], batch["vector"], width)
                 width = given.vectors.shape[1]
