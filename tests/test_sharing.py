@@ -20,8 +20,10 @@ from toy_model import by_color
 import regionsql
 from regionsql.db import lease
 from regionsql.db.locks import Locks
+from regionsql.db.transactions import transaction
+from regionsql.finding import detect
 from regionsql.ingest import writer as ingest_writer
-from regionsql.meaning import pending, writer
+from regionsql.meaning import pending, vector_rows, writer
 from regionsql.web.sealed import Access
 from regionsql.work.progress import Progress
 
@@ -110,14 +112,17 @@ def test_during_embed_others_search_and_tag_and_no_second_job_starts(library):
 
 @pytest.mark.parametrize("job, function", [("embed", by_color), ("detect", one_square)])
 def test_an_image_that_is_deleted_meanwhile_is_passed_over(library, job, function, monkeypatch):
+    """Its copy is not."""
     monkeypatch.setattr(pending, "_AHEAD", 8)
+    monkeypatch.setattr(detect, "_AHEAD", 8)
     deleting = "; ".join(
         f"DELETE FROM {table} WHERE image_id IN (3, 40)" for table in ("edges", "regions", "previews", "images")
     )
     with regionsql.connect(library) as db:
+        db.ingest(shutil.copy(one(db, "SELECT image(40).path"), library.parent), workers=0)
         getattr(db, job)(calling(function, 2, lambda: shell(library, deleting)), share=True)
         done = "SELECT count(scene_meaning) FROM images" if job == "embed" else "SELECT count(*) FROM objects"
-        assert (one(db, done), db.check()) == (38, [])
+        assert (one(db, done), db.check()) == (39, [])
 
 
 def test_a_reader_makes_the_command_wait_and_say_so(library, tmp_path):
@@ -159,6 +164,8 @@ def test_a_reader_in_mid_run_makes_the_job_wait_until_it_leaves_or_ctrl_c(librar
             with pytest.raises(KeyboardInterrupt):
                 db.embed(calling(by_color, 20, meanwhile), share=True)
             holder.__exit__(None, None, None)
+            with regionsql.connect(library) as anew:
+                assert one(anew, "SELECT count(*) FROM images") == 40
         else:
             db.embed(calling(by_color, 20, meanwhile), share=True)
     assert len(said) == 1 and "Waiting for" in said[0]
@@ -190,6 +197,30 @@ open_library(pathlib.Path(sys.argv[1]), True, wait=0.5)"""
             time.sleep(1.5)
             assert other.poll() is None
         assert other.wait() == 0
+
+
+def test_those_who_ask_are_answered_while_the_job_reads_the_log_back(library, monkeypatch):
+    locks, promised = Locks(library), threading.Event()
+
+    def slowly(connection):
+        deadline = time.monotonic() + 30
+        while not promised.wait(0.02) and time.monotonic() < deadline:
+            locks._wanted.touch()
+        assert promised.is_set()
+
+    monkeypatch.setattr(Locks, "promise", lambda _: promised.set())
+    with regionsql.connect(library) as db, db._long_job("embed", share=True) as cursor:
+        shell(library, "SELECT 1", "-readonly")
+        monkeypatch.setattr(db._session.memory.freshness, "returned", slowly)
+        assert one(cursor, "SELECT count(*) FROM images") == 40
+
+
+def test_the_library_is_free_while_a_file_of_vectors_is_read(library, monkeypatch):
+    read_file, file = vector_rows.read_file, library.with_name("mine.json")
+    file.write_text('[{"image_id": 1, "vector": [1, 2]}]')
+    monkeypatch.setattr(vector_rows, "read_file", calling(read_file, 1, lambda: shell(library, "SELECT 1")))
+    with regionsql.connect(library) as db:
+        assert db.embed(file, share=True).images == 1
 
 
 def test_a_library_that_is_replaced_meanwhile_is_not_written_to(library, ingested):
@@ -270,10 +301,11 @@ with regionsql.connect(sys.argv[1], read_only=True) as db:
         db.similar_regions("red")
     with regionsql.connect(library) as db, db._long_job("embed", share=True) as cursor:
         for region_id in (79_002, 79_003):
-            cursor.execute(
-                f"UPDATE regions SET adcs = palette('#12345{79_009 - region_id}') WHERE region_id = {region_id}"
-            )
-            cursor.rest()
+            with transaction(cursor):
+                cursor.execute(
+                    f"UPDATE regions SET adcs = palette('#12345{79_009 - region_id}') WHERE region_id = {region_id}"
+                )
+            assert os.path.exists(f"{library}.wal") == bool(log_bytes)  # noqa: PTH110
             shell(library, "SELECT 1", "-readonly")
         found, hashed = map(int, run(sys.executable, "-c", script, library).stdout.split())
     assert found == 79_003 and 0 < hashed < 200

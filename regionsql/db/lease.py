@@ -29,6 +29,8 @@ _ELSEWHERE = "_rq_elsewhere"
 # The library's, and the job's.
 _OWN_CONNECTIONS = 2
 _POLL_SECONDS = 0.04
+# To be refused the file takes less. So an attempt that lasts longer has it, and is reading the log.
+_REFUSAL_SECONDS = 0.15
 # A job that is busy with the file has it for so long before it heeds a request.
 _LEAST_HOLD_SECONDS = 0.2
 # The share of its time that a job may spend on letting go unasked and coming back, and the most that it can save up for that.
@@ -76,7 +78,9 @@ class Lease:
         self._log = Path(f"{self._file}.wal")
         self._lock, self._depth = threading.RLock(), 0
         self._lent: list[weakref.ref[Any]] = []
-        self._is_held, self._is_asked = True, False
+        self.is_held, self._is_asked = True, False
+        # When the attempt to take the file began, while one is under way.
+        self._trying_since = math.inf
         self._taken = self._used = time.monotonic()
         # In seconds: what it last took to leave and return, and what is left of the allowance.
         self._trip, self._saved = 0.0, _MOST_SAVED_SECONDS
@@ -89,7 +93,7 @@ class Lease:
 
     def __getattr__(self, name: str) -> Any:
         def call(*arguments: Any, **options: Any) -> Any:
-            with self.holding():
+            with self._having():
                 result = found(*arguments, **options)
                 if result is self._cursor:
                     result = _Result(result)
@@ -104,10 +108,20 @@ class Lease:
 
     @contextmanager
     def holding(self) -> Iterator[None]:
+        """Every commit is made within this. So it ends with a checkpoint, if the log has grown too long to read back often."""
+        with self._having():
+            yield
+            if self._depth == 1 and not any(map(_is_in_use, self._lent)) and _size(self._log) > _LOG_BYTES:
+                around = self._knowing.checkpointing(self._cursor, writers=1)
+                with suppress(duckdb.TransactionException), around, interruptible(self._cursor):
+                    self._cursor.execute("CHECKPOINT")
+
+    @contextmanager
+    def _having(self) -> Iterator[None]:
         with self._lock:
             if self._is_asked and time.monotonic() > self._taken + _LEAST_HOLD_SECONDS:
                 self._let_go()
-            if not self._is_held:
+            if not self.is_held:
                 self._wait()
             self._depth += 1
             try:
@@ -118,31 +132,33 @@ class Lease:
     def is_at_hand(self) -> bool:
         """Take the file, if that needs no wait."""
         with self._lock:
-            if not self._is_held and not self._locks.is_wanted:
+            if not self.is_held and not self._locks.is_wanted:
                 try:
                     self._take()
                 except duckdb.Error as error:
                     return not lock_holder(error)  # The next statement will report any other.
-            return self._is_held
+            return self.is_held
 
-    def rest(self) -> float:
-        """Call this after a commit. Gives the seconds before the next one is worth taking the file for."""
-        if _size(self._log) > _LOG_BYTES:
-            around = self._knowing.checkpointing(self._cursor, writers=1)
-            with self.holding(), suppress(duckdb.TransactionException), around, interruptible(self._cursor):
-                self._cursor.execute("CHECKPOINT")
+    @property
+    def pause(self) -> float:
+        """The seconds after a commit before the next one is worth taking the file for."""
         return min(self._trip / _COMMITS_SHARE, _LONGEST_PAUSE_SECONDS)
 
+    def listen(self, ended: threading.Event) -> None:
+        """In a thread of its own, so that those who ask get an answer also while the file is being taken or let go."""
+        while not ended.wait(_POLL_SECONDS):
+            has_file = self.is_held or time.monotonic() > self._trying_since + _REFUSAL_SECONDS
+            self._is_asked = has_file and self._locks.is_wanted
+            if self._is_asked:
+                self._locks.promise()
+
     def watch(self, ended: threading.Event) -> None:
-        """In a thread of its own."""
+        """In another. It lets go of the file while the job is at its work."""
         before = time.monotonic()
         while not ended.wait(_POLL_SECONDS):
             now = time.monotonic()
             self._saved, before = min(self._saved + _ALLOWANCE * (now - before), _MOST_SAVED_SECONDS), now
-            self._is_asked = self._is_held and self._locks.is_wanted
-            if self._is_asked:
-                self._locks.promise()
-            is_idle = self._is_held and now > self._used + _POLL_SECONDS
+            is_idle = self.is_held and now > self._used + _POLL_SECONDS
             if is_idle and (self._is_asked or self._saved > 0) and self._lock.acquire(blocking=False):
                 try:
                     with suppress(duckdb.Error):  # The job will meet it too.
@@ -151,12 +167,12 @@ class Lease:
                     self._lock.release()
 
     def _let_go(self) -> None:
-        if not self._is_held or self._depth or any(map(_is_in_use, self._lent)):
+        if not self.is_held or self._depth or any(map(_is_in_use, self._lent)):
             return
         started = time.monotonic()
         self._knowing.leaving(self._cursor)
         self._identity = self._identity_now()
-        self._is_held, self._is_asked, self._left_as = False, False, self._files_now()
+        self.is_held, self._is_asked, self._left_as = False, False, self._files_now()
         self._cursor.execute(f"ATTACH ':memory:' AS {_ELSEWHERE}; USE {_ELSEWHERE}; DETACH {self._name}")
         self._trip = time.monotonic() - started
 
@@ -168,8 +184,17 @@ class Lease:
             raise self._stop from None
 
     def _take(self) -> None:
+        started = self._trying_since = time.monotonic()
+        try:
+            self._attach()
+            self._taken = self._used = time.monotonic()
+            self._trip += self._taken - started
+            self.is_held, self._saved = True, self._saved - self._trip
+        finally:
+            self._trying_since = math.inf
+
+    def _attach(self) -> None:
         """It may be repeated after Ctrl-C at any point."""
-        started = time.monotonic()
         if not self._file.exists():  # ATTACH would make one.
             raise LibraryError(f"{self._file} was moved or deleted while this job was running")
         self._cursor.execute(
@@ -180,9 +205,6 @@ class Lease:
             self.has_news = True
             self._check_identity()
         self._knowing.returned(self._cursor)
-        self._taken = self._used = time.monotonic()
-        self._trip += self._taken - started
-        self._is_held, self._saved = True, self._saved - self._trip
 
     def _check_identity(self) -> None:
         with suppress(duckdb.CatalogException):
@@ -221,24 +243,29 @@ def _can_let_go(cursor: DuckDBPyConnection) -> bool:
 
 @contextmanager
 def leased(cursor: DuckDBPyConnection, library: Path, knowing: Knowing) -> Iterator[DuckDBPyConnection]:
-    """The file is held again at the end."""
+    """The file is held again at the end, unless that raises."""
     if not _can_let_go(cursor):
         yield cursor
         return
     locks, ended = Locks(library), threading.Event()
     lease = Lease(cursor, locks, knowing)
-    watcher = threading.Thread(target=lease.watch, args=[ended], name="regionsql-lease", daemon=True)
-    # `rest` makes the checkpoints, since what is known of the rows is lost in one of DuckDB's own.
+    threads = [
+        threading.Thread(target=each, args=[ended], name="regionsql-lease", daemon=True)
+        for each in (lease.listen, lease.watch)
+    ]
+    # The lease makes the checkpoints, since what is known of the rows is lost in one of DuckDB's own.
     with locks.only_job(), setting(cursor, "checkpoint_threshold", "1TB"):
         cursor.execute("PRAGMA disable_checkpoint_on_shutdown")
-        watcher.start()
         try:
+            for thread in threads:
+                thread.start()
             yield cast(DuckDBPyConnection, lease)
         finally:
             try:
                 with lease.holding():
                     ended.set()
-                    watcher.join()
+                    for thread in filter(threading.Thread.is_alive, threads):
+                        thread.join()
                     cursor.execute("PRAGMA enable_checkpoint_on_shutdown")
             finally:
                 ended.set()

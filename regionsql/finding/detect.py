@@ -146,7 +146,7 @@ def _look(
     coarse = 0
     progress.begin(len(groups))
     with writer.committing(), closing(progress):
-        looks = made_ahead(partial(Look.at, connection), groups, _AHEAD)
+        looks = made_ahead(connection, partial(Look.at, connection), groups, _AHEAD)
         for look, outcome in runner.outcomes(looks, writer.commit_if_due):
             if isinstance(outcome, Failed):
                 report.errors[look.stage.row["path"]] = outcome.reason

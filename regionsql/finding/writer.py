@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from duckdb import DuckDBPyConnection
 
-from ..db.statements import among, scalar
 from ..db.transactions import transaction
 from ..db.turns import turn
 from ..ingest.report import Warns
@@ -17,6 +16,7 @@ from ..objects.succession import Run
 from ..storage.writings import writings
 from ..wording import counted
 from ..work.batches import BatchWriter
+from ..work.feeding import still_there
 
 COMMIT_SECONDS = 3.0
 _MOST_IMAGES = 500
@@ -70,10 +70,7 @@ class Writer(BatchWriter[Sighting]):
     def _write(self, batch: list[Sighting]) -> None:
         if batch:
             with turn(self._connection):
-                # The user may have deleted an image since it was read.
-                chosen = among("image_id", [each.image.image_id for each in batch])
-                there = set(scalar(self._connection, f"SELECT list(image_id) FROM images WHERE {chosen}") or ())
-                if there:
+                if there := set(still_there(self._connection, [each.image.image_id for each in batch])):
                     self._store([each for each in batch if each.image.image_id in there])
 
     def _store(self, batch: list[Sighting]) -> None:

@@ -12,7 +12,7 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from ..db.errors import plain_errors
 from ..db.interrupts import interruptible
-from ..db.lease import leased
+from ..db.lease import lease_of, leased
 from ..db.statements import end_result, scalar
 from ..db.turns import turn
 from ..errors import ArgumentError
@@ -47,14 +47,20 @@ def _restitch(cursor: DuckDBPyConnection) -> None:
 class Filling(LibraryBase):
     @contextmanager
     def _long_job(self, action: str, share: bool) -> Iterator[DuckDBPyConnection]:
-        with self._appending(action) as cursor:
-            if not (share and self.path):
-                yield cursor
-                return
-            end_result(self._connection)  # It would keep the file open.
-            with leased(cursor, self.path, self._session.memory.freshness) as lease:
-                self._user.start_job(lease)
-                yield lease
+        lease = None
+        try:
+            with self._appending(action) as cursor:
+                if not (share and self.path):
+                    yield cursor
+                    return
+                end_result(self._connection)  # It would keep the file open.
+                with leased(cursor, self.path, self._session.memory.freshness) as shared:
+                    lease = lease_of(shared)
+                    self._user.start_job(shared)
+                    yield shared
+        finally:
+            if lease and not lease.is_held:  # DuckDB would hand the next `connect` this database, which has no library.
+                self.close()
 
     def ingest(
         self,
@@ -291,9 +297,10 @@ class Filling(LibraryBase):
             raise ArgumentError("vectors of your own need no model, so they take no scheduler")
         is_file = vector_rows.is_file(model)
         with self.interruptible(), plain_errors():
-            rows = vector_rows.read_file(model) if is_file else self._relation(model)
             # Any other rows are read through this library's own connection.
+            rows = None if is_file else self._relation(model)
             with self._long_job("embed", share and is_file) as cursor:
+                rows = vector_rows.read_file(model) if is_file else rows
                 return store_given(cursor, vector_rows.batches(rows), name, replace, Progress(progress, "vectors"))
 
     def save_phrases(self, *phrases: str) -> None:

@@ -33,7 +33,7 @@ def batches(connection: DuckDBPyConnection, groups: list[list[int]]) -> Iterator
     def copies(ids: list[int]) -> Copies:
         return Copies(ids, [stored_image(connection, each) for each in ids])
 
-    made = made_ahead(copies, groups, _AHEAD)
+    made = made_ahead(connection, copies, groups, _AHEAD)
     while batch := list(islice(made, BATCH)):
         yield batch
 
@@ -52,7 +52,8 @@ def pending_objects(connection: DuckDBPyConnection, layout: Layout, everything: 
 def object_jobs(
     connection: DuckDBPyConnection, layout: Layout, image_ids: list[int], everything: bool
 ) -> Iterator[ImageObjects]:
-    def job(image_id: int) -> ImageObjects:
+    def job(alone: list[int]) -> ImageObjects:
+        [image_id] = alone
         rows = stored_objects(connection, f"{in_images([image_id])} AND {_lacking(layout, everything)}")
         row = stored_image(connection, image_id)
         around = Window(0, 0, row["width"], row["height"]).grown(max(row["width"], row["height"]) // 2)
@@ -65,4 +66,4 @@ def object_jobs(
             around.within(stage.frame),
         )
 
-    return made_ahead(job, image_ids, _OBJECTS_AHEAD)
+    return made_ahead(connection, job, [[each] for each in image_ids], _OBJECTS_AHEAD)

@@ -32,7 +32,7 @@ class BatchWriter(ABC, Generic[Item]):
     def commit(self) -> None:
         batch, self._batch = self._batch, []
         self._write(batch)
-        pause = self._lease.rest() if self._lease else 0
+        pause = self._lease.pause if self._lease else 0
         self._due = time.monotonic() + max(self._seconds, pause)
 
     def commit_if_due(self) -> None:
