@@ -34,6 +34,8 @@ from typer.testing import CliRunner
 
 import regionsql
 from regionsql.cli import app
+from regionsql.ingest import side_facts
+from regionsql.search.described import has_keyword, says
 from regionsql.web.searches import answer
 
 NOON = datetime(2017, 7, 14, 12)
@@ -183,9 +185,9 @@ def test_an_unchanged_folder_opens_nothing(db, folder, monkeypatch):
     for name in ("a.xmp", "a.json", "b.jpg.json"):
         write(folder / name, LIGHTROOM)
     ingest(db, folder)
-    looked_at = []
+    looked_at, version = [], side_facts._version
     monkeypatch.setattr("regionsql.metadata.reading.binary_file", None)
-    monkeypatch.setattr("regionsql.ingest.side_facts._version", lambda look_up: looked_at.append(look_up) or look_up())
+    monkeypatch.setattr("regionsql.ingest.side_facts._version", lambda file: looked_at.append(file) or version(file))
     report = ingest(db, folder)
     assert (counts(report), report.warnings, len(looked_at)) == ({"unchanged": 1, "skipped": 2}, {}, 1)
 
@@ -290,6 +292,23 @@ def test_the_search_box_and_the_filters(described):
             found(filters={"rating": "1 OR true"})
         sql = answer(db, None, {"view": "find", "q": "lake", "filters": {"keyword": "red"}})["sql"]
     assert [row[0] for row in stock_shell(described, sql)] == ["3"]
+
+
+def test_accents_do_not_count_but_other_letters_do():
+    def is_found(asked, keyword):
+        xmp = f"{{keywords: ['{keyword}'], caption: '', creator: '', city: '', rights: ''}}"
+        return set(duckdb.execute(f"SELECT {says(xmp, asked)}, {has_keyword(xmp, asked)}").fetchone())
+
+    alike = {
+        "lodz": "Łódź",
+        "STRASSE": "Straße",
+        "o'brien": "O\u2019Brien",
+        "hue": "Huế",
+        "ハ\u309aン": "パン",
+        "서울": "서울",
+    }
+    assert [is_found(*each) for each in alike.items()] == [{True}] * 6
+    assert [is_found(*each) for each in {"バン": "パン", "काल": "कल", "कल": "कला", "ปา": "ป่า"}.items()] == [{False}] * 4
 
 
 def test_the_commands_search(described):
