@@ -236,3 +236,21 @@ def test_whose_side_file_it_is(sides, folder):
 def test_takeout_may_drop_a_suffix_or_use_another_archive():
     photo, side = "/d/t-1.zip!/Takeout/Google Photos/a.jpg", "/d/t-2.zip!/Takeout/Google Photos/a.json"
     assert [path for path, _ in side_files_of([photo], [side])[photo]] == [side]
+    assert side_files_of([f"{(shard := 'https://storage.googleapis.com/b/0.tar!')}/a.jpg"], [f"{shard}/a.json"]) == {}
+
+
+@pytest.mark.parametrize(
+    ("own", "other", "is_a_part"),
+    [
+        ("takeout-20240101T090000Z-001.zip", "takeout-20240101T090000Z-012 (1).zip", True),
+        ("takeout-20240101T090000Z-1-001.tgz", "takeout-20240101T090000Z-1-002.tgz", True),
+        ("takeout-20240101T090000Z-001.zip", "takeout-20250101T090000Z-002.zip", False),
+        ("takeout-2023.zip", "takeout-2024.zip", False),
+        ("ana/takeout-001.zip", "bo/takeout-002.zip", False),
+        ("bo.zip", "ana.zip", False),
+    ],
+)
+def test_no_photo_gets_the_date_in_another_takeout(own, other, is_a_part):
+    photo, far = f"/d/{own}!/Takeout/Photos/a.jpg", f"/d/{other}!/Takeout/Photos/a.jpg.json"
+    assert bool(side_files_of([photo], [far])) == is_a_part
+    assert [path for path, _ in side_files_of([photo], [far, f"{photo}.json"])[photo]] == [f"{photo}.json"]

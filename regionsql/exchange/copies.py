@@ -10,7 +10,7 @@ from pathlib import Path, PurePath
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from ..errors import ArgumentError
-from ..metadata.beside import Files, files_beside
+from ..metadata.beside import Surroundings
 from ..storage.named_rows import look_up, regions_or_image
 from ..udfs.files.virtual import VirtualFile
 from ..udfs.imaging.opening import binary_file, reading_errors
@@ -19,7 +19,7 @@ from ..udfs.imaging.vrt import Vrt, is_vrt
 from ..udfs.values import Source
 from ..work.ahead import read_ahead
 from .originals import Original, originals
-from .sides_along import Sides, SidesAlong
+from .sides_along import Sides, SidesAlong, surroundings
 
 _PIECE, _FETCHED_AT_ONCE = 2**23, 8
 
@@ -51,17 +51,18 @@ def _endings(source: Source, name: PurePath) -> list[tuple[Source, str]]:
     return [(source, name.suffix), *((sides.get(each) or Path(each), each[stem:]) for each in beside)]
 
 
-def _fetched(original: Original, by_content: bool) -> tuple[Source, Files]:
+def _fetched(original: Original, by_content: bool, around: Surroundings) -> tuple[Source, Sides]:
     source = original.verified(by_content)
     with reading_errors():
-        return source, files_beside(source) if isinstance(source, VirtualFile) and original.is_described else {}
+        return source, [*around.side_files(original.path)]
 
 
 def _handed_over(chosen: list[Original], by_content: bool) -> Iterator[tuple[Source, str]]:
     """Each file once, with a name that no other has, also where case does not count."""
     taken, seen, along = set[str](), set[Path](), SidesAlong()
-    for each, (source, beside) in read_ahead(partial(_fetched, by_content=by_content), chosen, _FETCHED_AT_ONCE):
-        files: list[tuple[Source, PurePath, Sides]] = [(source, each.name_for(source), along.among(each.path, beside))]
+    fetch = partial(_fetched, by_content=by_content, around=surroundings(chosen))
+    for each, (source, beside) in read_ahead(fetch, chosen, _FETCHED_AT_ONCE):
+        files: list[tuple[Source, PurePath, Sides]] = [(source, each.name_for(source), beside)]
         if each.is_plain and not isinstance(source, bytes):
             parts = [file for file in (each.file, *parts_of(source)) if file not in seen]
             files = [(file, PurePath(file.name), along.on_disk(file)) for file in parts]

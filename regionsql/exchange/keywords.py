@@ -4,27 +4,30 @@ import os
 import re
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cache, lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+import pyarrow as pa
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from ..db.statements import among, scalar
+from ..db.statements import among, registered, scalar
 from ..errors import ArgumentError, ImageError, one_line
 from ..format.layout import Layout
 from ..metadata.facts import Facts, Keyword, keyword
 from ..metadata.keywording import lacking, new_side_file, with_keywords
 from ..metadata.reading import content_of, read_embedded, with_side_files
 from ..metadata.side_names import Folder, Kind, split_name, split_path
+from ..pixels.allowed import NOT_ALLOWED
 from ..storage.aside import IS_ASIDE
 from ..storage.named_rows import look_up, regions_or_image
 from ..udfs.imaging.formats import RAW_SUFFIXES
 from ..udfs.names import path_to_text, text_to_path
 from ..wording import counted
 from .originals import Original, originals
+from .sides_along import File, surroundings
 from .staging import WriteError, staged
 
 # Lightroom looks for the side file of no other kind of file. It writes into those.
@@ -32,12 +35,13 @@ _LIGHTROOMS = RAW_SUFFIXES - {".dng"}
 # The name of a blob, or a URL, must neither lead out of the folder nor be one that a drive refuses.
 _UNSAFE = re.compile(r'[%<>:"\\|?*\0-\x1f]|\.(?=\.*$)')
 _MOST_TOLD = 5
+_WRITTEN = (Kind.OWN, Kind.STEM)
 
 
 class _Tagged(NamedTuple):
     original: Original
     tags: list[Keyword]
-    # Unlike a blob, a URL or a member of an archive.
+    # It serves a blob, a URL or a member of an archive, which is not opened for this.
     stored: Facts
 
 
@@ -48,7 +52,7 @@ def write_keywords(connection: DuckDBPyConnection, rows: DuckDBPyRelation | None
     photos, refusals = list(_tagged(connection, _tags(connection, rows))), []
     if not photos:
         raise ArgumentError("none of these images has a tag to write: tag some, or give the query a column named tag")
-    writer = _Writer(connection, folder.resolve())
+    writer = _Writer(connection, folder.resolve(), [each.original for each in photos])
     for photo in photos:
         try:
             writer.write(photo)
@@ -66,7 +70,7 @@ def _tags(connection: DuckDBPyConnection, rows: DuckDBPyRelation | None) -> dict
     tags, chosen = defaultdict[int, set[str]](set), "image_id IN (SELECT image_id FROM images WHERE NOT missing)"
     if rows is not None:
         kinds = {name.lower(): kind.id for name, kind in zip(rows.columns, rows.types, strict=True)}
-        given = "[]" if "tag" not in kinds else "tag" if kinds["tag"] == "list" else "[tag]"
+        given = "[]" if "tag" not in kinds else "tag" if kinds["tag"] in ("list", "array") else "[tag]"
         found = rows.project(f"{regions_or_image(rows)}, {given}::VARCHAR[]").fetchall()
         owners = dict(look_up(connection, "image_id", {each for ids, *_ in found for each in ids}))
         for region_ids, image_id, own in found:
@@ -100,8 +104,21 @@ def _listed(folder: Path) -> dict[str, Path]:
     return {path_to_text(file.name): file for file in folder.iterdir()} if folder.is_dir() else {}
 
 
+def _safe(name: str) -> str:
+    return _UNSAFE.sub(lambda sign: f"%{ord(sign[0]):02X}", name)
+
+
+def _namesakes(connection: DuckDBPyConnection, paths: list[str]) -> dict[str, list[str]]:
+    """For each that has any, the library's other photos of its folder and stem."""
+    stem = r"lower(regexp_replace(path, '\.[^./]*$', ''))"
+    with registered(connection, "_rq_chosen", pa.table({"path": pa.array(paths, pa.string())})):
+        found = f"""SELECT own.path, list(DISTINCT other.path) FROM (SELECT path, {stem} AS stem FROM _rq_chosen) own
+            JOIN (SELECT path, {stem} AS stem FROM images) other USING (stem) WHERE own.path != other.path GROUP BY 1"""
+        return dict(connection.execute(found).fetchall())
+
+
 class _Writer:
-    def __init__(self, connection: DuckDBPyConnection, folder: Path) -> None:
+    def __init__(self, connection: DuckDBPyConnection, folder: Path, photos: list[Original]) -> None:
         self._folder, self._prefix = folder, path_to_text(folder).rstrip(os.sep) + os.sep
         within = f"SELECT EXISTS (FROM images WHERE starts_with(path, ?) AND {_is_plain_file(Layout.of(connection))})"
         self._is_beside = scalar(connection, within, [self._prefix])
@@ -109,6 +126,9 @@ class _Writer:
         ends = scalar(connection, f"SELECT [min(path), max(path)] FROM images WHERE NOT ({IS_ASIDE})")
         self._root = split_path(os.path.commonprefix([each or "" for each in ends]))[0]  # noqa: RUF071
         self._around = lru_cache(64)(self._look_around)
+        afar = [each for each in photos if not (each.is_plain or self._is_beside)]
+        self._surroundings = surroundings(afar, _WRITTEN)
+        self._namesakes = _namesakes(connection, [each.path for each in afar]) if afar else {}
 
     def _place(self, photo: _Tagged) -> Path:
         """Where the photo lies, or would if the destination were a copy of the library's folders."""
@@ -123,7 +143,7 @@ class _Writer:
             return Path(text_to_path(path))
         if photo.original.is_plain and os.name != "nt":  # There, a drive's colon must go.
             return self._folder.joinpath(*map(text_to_path, parts))
-        return self._folder.joinpath(*(_UNSAFE.sub(lambda sign: f"%{ord(sign[0]):02X}", part) for part in parts))
+        return self._folder.joinpath(*map(_safe, parts))
 
     @staticmethod
     def _look_around(*folders: Path) -> tuple[Folder, dict[str, Path]]:
@@ -131,13 +151,25 @@ class _Writer:
         files = {name: file for folder in dict.fromkeys(folders) for name, file in _listed(folder).items()}
         return Folder(files), files
 
+    def _near(self, photo: Original, place: Path) -> tuple[Folder, Mapping[str, File]]:
+        """What lies beside the photo and in the destination, as if in one folder."""
+        if photo.is_plain:
+            photo.verified()
+            return self._around(photo.file.parent, place.parent)
+        if photo.is_described and not photo.address:
+            raise ImageError(f"the side file of {photo.path} {NOT_ALLOWED}")
+        (folder, written), name = self._around(place.parent), path_to_text(place.name)
+        files: dict[str, File] = {
+            _safe(split_path(file.path)[1]): file for file, _ in self._surroundings.side_files(photo.path)
+        }
+        files |= {each: written[each] for each, _ in folder.side_files(name)}
+        others = (_safe(split_path(each)[1]) for each in self._namesakes.get(photo.path, ()))
+        return Folder({name, *files, *folder.namesakes(name), *others}), files
+
     def write(self, photo: _Tagged) -> None:
-        place = self._place(photo)
-        home = photo.original.file if photo.original.is_plain else place
-        if photo.original.is_plain:
-            photo.original.verified()
-        (folder, files), name = self._around(home.parent, place.parent), path_to_text(place.name)
-        sides = [side for side in folder.side_files(name) if side.kind in (Kind.OWN, Kind.STEM)]
+        place, home = self._place(photo), photo.original.file
+        (folder, files), name = self._near(photo.original, place), path_to_text(place.name)
+        sides = [side for side in folder.side_files(name) if side.kind in _WRITTEN]
 
         @cache
         def known() -> Facts:
@@ -156,9 +188,10 @@ class _Writer:
                     new = with_keywords(old if old.strip() else new_side_file(known()), photo.tags, known)
                     contents |= {each: new} if new != old else {}
             except ImageError as error:
-                raise ImageError(f"{file} {error}, and is left as it is") if file else error from None
+                raise ImageError(f"{os.fspath(file)} {error}, and is left as it is") if file else error from None
         for each, content in contents.items():
-            _replace(place.with_name(text_to_path(each)), content, files.get(each))
+            model = files.get(each)
+            _replace(place.with_name(text_to_path(each)), content, model if isinstance(model, Path) else None)
 
 
 def _names(folder: Folder, photo: str, sides: dict[str, Kind]) -> list[str]:
@@ -172,8 +205,8 @@ def _names(folder: Folder, photo: str, sides: dict[str, Kind]) -> list[str]:
     return (names or [f"{photo}.xmp"]) + [f"{stem}.xmp"] * (is_lightrooms and Kind.STEM not in sides.values())
 
 
-def _content(file: Path) -> bytes:
-    if file.is_symlink() and not (file.exists() and file.resolve().suffix.lower() == ".xmp"):
+def _content(file: File) -> bytes:
+    if isinstance(file, Path) and file.is_symlink() and not (file.exists() and file.resolve().suffix.lower() == ".xmp"):
         raise ImageError("is a link to no XMP file")
     return content_of(file)
 

@@ -1,32 +1,37 @@
 """Taking a photo's side files along into one flat folder, where it may get another name."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 from pathlib import Path, PurePath
 
+from ..metadata.beside import Surroundings
 from ..metadata.side_names import Folder, Kind, folded, split_name, split_path
+from ..udfs.files.paths import is_virtual
 from ..udfs.files.virtual import VirtualFile
+from ..udfs.imaging.opening import reading_errors
 from ..udfs.names import path_to_text, text_to_path
+from .originals import Original
 
 File = Path | VirtualFile
 Sides = list[tuple[File, Kind]]
 
 
+def surroundings(photos: Iterable[Original], kinds: Collection[Kind] = tuple(Kind)) -> Surroundings:
+    """Of those by URL or in an archive that were read with side files, and may be fetched."""
+    paths = [each.path for each in photos if each.is_described and each.address and is_virtual(each.path)]
+    with reading_errors():
+        return Surroundings(paths, kinds)
+
+
 class SidesAlong:
     def __init__(self) -> None:
         self._on_disk = lru_cache(64)(lambda folder: Folder(map(path_to_text, folder.iterdir())))
-        self._elsewhere: tuple[Mapping[str, VirtualFile], Folder] = {}, Folder(())
         # By their new names, folded: the side files; and for a stem, the a.xmp that any photo of that stem will be read with.
         self._taken, self._shared = dict[str, File](), dict[str, set[File]]()
 
     def on_disk(self, photo: Path) -> Sides:
         found = self._on_disk(photo.parent).side_files(path_to_text(photo))
         return [(file, kind) for path, kind in found if (file := Path(text_to_path(path))).is_file()]
-
-    def among(self, photo: str, files: Mapping[str, VirtualFile]) -> Sides:
-        if files is not self._elsewhere[0]:
-            self._elsewhere = files, Folder(files)
-        return [(files[path], kind) for path, kind in self._elsewhere[1].side_files(photo)]
 
     def clash(self, photo: PurePath, sides: Sides, stem: str) -> bool:
         """Whether under this stem it would get another photo's side file, or give one its own."""

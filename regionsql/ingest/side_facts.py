@@ -14,7 +14,7 @@ from ..db.statements import literal, registered
 from ..db.transactions import transaction
 from ..errors import ImageError
 from ..format.layout import Layout
-from ..metadata.facts import MAX_BYTES
+from ..metadata.beside import Files, beside_in, fetched_in_order, other_parts
 from ..metadata.side_names import SideFile, may_be_parted, side_files_of, split_name
 from ..storage.new_rows import as_new, update
 from ..storage.refusals import change_what_can
@@ -59,11 +59,13 @@ class SideFacts:
     """The side files of a listing's photos."""
 
     def __init__(self, listing: Listing) -> None:
-        self._listing, self._sides = listing, side_files_of(listing.entries, listing.beside)
+        self._listing, self._beside = listing, listing.beside | _in_other_parts(listing)
+        self._sides = side_files_of(listing.entries, self._beside)
 
     def suffixes(self) -> Counter[str]:
-        """How many there are of each kind."""
-        return Counter(split_name(path)[1] for path in {side.path for sides in self._sides.values() for side in sides})
+        """How many of each kind the listing has."""
+        paths = {side.path for sides in self._sides.values() for side in sides}
+        return Counter(split_name(path)[1] for path in paths if path in self._listing.beside)
 
     def store(self, connection: DuckDBPyConnection, report: Report, progress: Progress, kept: set[str]) -> None:
         """Call this once the files are stored. Those that the report has as unchanged are `kept`."""
@@ -76,7 +78,9 @@ class SideFacts:
         if not due:
             return
         progress.begin(len(due), "files read for keywords")
-        files, readings = self._listing.beside | self._read_in_order(due), list[Reading]()
+        wanted = (self._beside[side.path] for path in due for side in self._sides.get(path, ()))
+        files = self._beside | fetched_in_order(file for file in wanted if isinstance(file, VirtualFile))
+        readings = list[Reading]()
 
         def read_one(path: str) -> "Read":
             return _read(entries[path].source, self._sides.get(path, ()), files)
@@ -96,19 +100,20 @@ class SideFacts:
         is_unsure = now == NO_SIDE_FILES and (path in self._listing.lone or may_be_parted(path))
         return before is None or (now != before and not is_unsure)
 
-    def _read_in_order(self, photos: Iterable[str]) -> dict[str, VirtualFile]:
-        """The side files in compressed tar files. To fetch each beside its photo would unpack those over and over."""
-        wanted, found = {side.path for photo in photos for side in self._sides.get(photo, ())}, {}
-        for path, file in self._listing.beside.items():
-            if path in wanted and isinstance(file, VirtualFile) and file.is_streamed and file.size <= MAX_BYTES:
-                with suppress(ImageError, OSError):  # Reading it again will tell why.
-                    found[path] = file.fetched()
-        return found
-
     def _digest(self, path: str) -> str:
         """Of whole paths, since a copy starts with its original's stamp, and its side file may differ in nothing else."""
-        sides = [(side, kind.name, _version(self._listing.beside[side])) for side, kind in self._sides.get(path, ())]
+        sides = [(side, kind.name, _version(self._beside[side])) for side, kind in self._sides.get(path, ())]
         return digest(sides, 8) if sides else NO_SIDE_FILES
+
+
+def _in_other_parts(listing: Listing) -> Files:
+    """So that the archives of a Takeout can be ingested one by one. A photo keeps its facts while a part cannot be read."""
+    found = Files()
+    with suppress(ImageError, OSError):
+        for archive in other_parts(listing.entries):
+            with suppress(ImageError, OSError):
+                found |= beside_in(archive)
+    return found
 
 
 def _version(file: str | VirtualFile) -> object:

@@ -9,6 +9,7 @@ from enum import Enum, auto
 from functools import cached_property
 from typing import NamedTuple
 
+from ..udfs.files.paths import is_web, name_of
 from ..udfs.imaging.formats import RAW_SUFFIXES, SUFFIXES
 
 _SIDE_SUFFIXES = (".xmp", ".json")
@@ -23,10 +24,11 @@ _EDITED = re.compile(
     r"|muokattu|upraveno|szerkesztve|измененный|編集済み|已修改|수정됨|effects)(?=(?:\(\d+\))?$)"
 )
 # Elsewhere, a.json beside a.jpg is a data set's annotation.
-_TAKEOUT_FOLDER = re.compile("takeout|google", re.IGNORECASE)
+_TAKEOUT_FOLDER = re.compile("takeout|google(?!apis)", re.IGNORECASE)
 _BARE_JSON = re.compile(rf"[ -\-/-~]{{0,{_TAKEOUT_LENGTH - 1}}}\.json")  # Short, in ASCII, and with no other dot.
-# Takeout splits a folder over several archives, and may part a photo from its JSON.
-_TAKEOUT_ARCHIVE = re.compile(r".*!(?=/Takeout/)")
+# Takeout splits a folder over numbered archives, and may part a photo from its JSON. A browser may add (1) to a name.
+_TAKEOUT_ROOT = "!/Takeout/"
+_PART = re.compile(r"(?<!\d)\d{1,3}(?: ?\(\d+\))?(?=\.(?:zip|tgz|tar|tar\.gz)$)", re.IGNORECASE)
 
 
 class Kind(Enum):
@@ -48,6 +50,11 @@ def split_path(path: str) -> tuple[str, str]:
     """The folder, with its last slash, and the name."""
     cut = max(path.rfind("/"), path.rfind(os.sep)) + 1
     return path[:cut], path[cut:]
+
+
+def _name(path: str) -> str:
+    """A server may write a(1).jpg as a%281%29.jpg."""
+    return name_of(path) if "%" in path and is_web(path) else split_path(path)[1]
 
 
 def split_name(name: str) -> tuple[str, str]:
@@ -103,7 +110,7 @@ class Folder:
         self._xmp, self._versions = (defaultdict[str, list[tuple[str, str]]](list) for _ in range(2))
         self._json, self._photos = defaultdict[tuple[str, str], list[str]](list), set[str]()
         for path in sorted(paths):
-            base, suffix = split_name(name := split_path(path)[1])
+            base, suffix = split_name(name := _name(path))
             if suffix == ".xmp":
                 self._xmp[key := folded(base)].append((path, base))
                 if version := _VERSION.fullmatch(key):
@@ -125,7 +132,7 @@ class Folder:
         return [each for each in self._by_stem.get(folded(split_name(name)[0]), ()) if each != name]
 
     def side_files(self, photo: str) -> list[SideFile]:
-        folder, name = split_path(photo)
+        folder, name = split_path(photo)[0], _name(photo)
         return [*(self._xmp_files(name) if self._xmp else ()), *(self._json_files(folder, name) if self._json else ())]
 
     def _xmp_files(self, name: str) -> Iterator[SideFile]:
@@ -152,17 +159,29 @@ class Folder:
 
 
 def _is_named(path: str, name: str) -> bool:
-    return folded(split_path(path)[1]) == name
+    return folded(_name(path)) == name
 
 
 def may_be_parted(photo: str) -> bool:
     """Whether its side file may lie in another archive."""
-    return "!/Takeout/" in photo
+    return _TAKEOUT_ROOT in photo
+
+
+def without_part(archive: str) -> str:
+    """What the parts of one Takeout share. Another's has the same folders, with other photos under the same names."""
+    return _PART.sub("", archive)
 
 
 def _place(path: str) -> str:
-    folder = split_path(path)[0]
-    return _TAKEOUT_ARCHIVE.sub("", folder) if may_be_parted(folder) else folder
+    archive, root, inside = (folder := split_path(path)[0]).partition(_TAKEOUT_ROOT)
+    return without_part(archive) + root + inside if root else folder
+
+
+def _nearest(photo: str, sides: list[SideFile]) -> list[SideFile]:
+    """Another archive counts only for a kind that the photo's own lacks."""
+    home = split_path(photo)[0]
+    kinds = {kind for path, kind in sides if path.startswith(home)}
+    return [side for side in sides if side.path.startswith(home) or side.kind not in kinds]
 
 
 def side_files_of(photos: Iterable[str], others: Iterable[str]) -> dict[str, list[SideFile]]:
@@ -176,5 +195,5 @@ def side_files_of(photos: Iterable[str], others: Iterable[str]) -> dict[str, lis
     found = dict[str, list[SideFile]]()
     for place, paths in own.items():
         folder = Folder({*paths, *beside[place]})
-        found |= {path: sides for path in paths if (sides := folder.side_files(path))}
+        found |= {path: _nearest(path, sides) for path in paths if (sides := folder.side_files(path))}
     return found
