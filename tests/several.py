@@ -16,6 +16,7 @@ THEIRS = """
 ALTER TABLE images ADD COLUMN stars INTEGER; UPDATE images SET stars = length(path) % 5;
 CREATE TABLE notes (region_id INTEGER, best_image_id BIGINT, region_ids BIGINT[], note VARCHAR);
 INSERT INTO notes SELECT region_id, image_id, [region_id, NULL], path FROM regions JOIN images USING (image_id) WHERE label = 0;
+INSERT INTO notes VALUES (NULL, NULL, [], 'about none');
 CREATE TABLE legend AS SELECT * FROM (VALUES ('sky', 1), ('sky', 1), ('grass', 2)) t(name, code);
 CREATE VIEW large AS SELECT region_id FROM regions WHERE area > 0.4;
 CREATE MACRO twice(x, times := 2) AS x * times;

@@ -168,19 +168,26 @@ class Views:
         return self._checked(source, table, _Branch(values, f"{source.stored(table)} AS {table}", ", ".join(ctes)))
 
     def _theirs(self, table: UserTable) -> str:
-        branches, has_ids = [], False
+        branches, with_unowned = [], 0
         for source in self._sources:
             for own in source.manifest.tables:
                 if self._target.table_here(own).sql.lower() == table.table.sql.lower():
                     columns = {each.name.lower(): each for each in own.columns}
-                    has_ids |= any(each.points_at for each in own.columns)
+                    with_unowned += self._has_unowned_rows(source, own)
                     values = {
                         identifier(each.name): self._value(source, "_rq_t", columns[each.name.lower()])
                         for each in table.columns
                     }
                     branch = _Branch(values, f"{source.rows(own.file)} AS _rq_t", ", ".join(self._maps(source)))
                     branches.append(self._checked(source, own.table, branch))
-        return self._united(branches, may_repeat=bool(self._overlapping) or not has_ids)
+        return self._united(branches, may_repeat=bool(self._overlapping) or with_unowned > 1)
+
+    def _has_unowned_rows(self, source: Source, table: UserTable) -> bool:
+        """Rows with no id that sets them apart from those of other libraries."""
+        ids = [each for each in table.columns if each.points_at and _wide(each).type == "BIGINT"]
+        is_owned = " OR ".join(f"_rq_t.{identifier(each.name)} > 0" for each in ids) or "false"
+        unowned = f"FROM {source.rows(table.file)} _rq_t WHERE ({is_owned}) IS NOT TRUE"
+        return scalar(self._connection, f"SELECT EXISTS ({unowned})")
 
     @staticmethod
     def _united(branches: list[_Branch], may_repeat: bool) -> str:
