@@ -91,7 +91,7 @@ def _attach_all(connection: DuckDBPyConnection, paths: Sequence[Path], wait: flo
 def _opened(front: Path, paths: Sequence[Path], wait: float | None, with_files: bool) -> DuckDBPyConnection:
     connection = open_library(front, read_only=True, with_files=with_files)
     try:
-        spilled = Path(tempfile.gettempdir(), f"regionsql-{secrets.token_hex(8)}.tmp")
+        spilled = Path(private_folder("spilled") or tempfile.gettempdir(), f"regionsql-{secrets.token_hex(8)}.tmp")
         connection.execute(f"SET temp_directory = {literal(str(spilled))}")
         _attach_all(connection, paths, wait)
     except BaseException:
