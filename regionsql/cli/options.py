@@ -24,7 +24,10 @@ _READERS = "sql search regions-in classify near-duplicates show serve shell info
 
 def _checked(context: typer.Context, library: Path) -> Path:
     if context.command.name not in _READERS and is_pattern(library):
-        raise ArgumentError(f"{context.command.name} writes to one library, and {library} is a pattern: name the file")
+        raise ArgumentError(
+            f"{context.command.name} writes to one library, and {library} is a pattern: name the file. "
+            "For a new library of that very name, make an empty file first"
+        )
     if context.command.name != "merge":
         refuse_other_libraries(context, library)
     return library
