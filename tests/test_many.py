@@ -6,6 +6,9 @@ import os
 import shutil
 import signal
 import sys
+from functools import cache
+from pathlib import Path
+from subprocess import PIPE, Popen
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
@@ -14,7 +17,7 @@ import numpy as np
 import pytest
 import several
 import typer
-from helpers import BLUE, GREEN, bands, cli, column, equals_the_scan, one, run, save, scenes, serving
+from helpers import BLUE, GREEN, bands, column, equals_the_scan, one, run, save, scenes, serving
 from rasterio import Affine
 from several import Merged, picture
 from test_first_values import killed
@@ -27,6 +30,7 @@ from regionsql import ArgumentError, LibraryError, Part, Text
 from regionsql.cli import app
 from regionsql.format.joined import SPAN
 from regionsql.many import dispatch, front
+from regionsql.web.sealed import open_sealed
 
 pytestmark = pytest.mark.xdist_group("many")
 REGION, IMAGE = 3 * SPAN + 2, 2 * SPAN + 2
@@ -50,8 +54,8 @@ def paths(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def merged(paths, tmp_path_factory):
-    with Merged(paths, tmp_path_factory.mktemp("merged") / "merged.duckdb") as found:
+def merged(paths, empty_file, tmp_path_factory):
+    with Merged(paths, shutil.copy(empty_file, tmp_path_factory.mktemp("merged"))) as found:
         yield found
 
 
@@ -90,10 +94,15 @@ def searches(db, region, image):
     yield db.compose(["green"], without=[Text("person")], k=7)
 
 
+@cache
+def answers_of(merged):
+    return list(searches(merged.db, merged.region(REGION), merged.image(IMAGE)))
+
+
 def search_alike(many, merged):
     """Gives the routes."""
-    theirs, routes = searches(merged.db, merged.region(REGION), merged.image(IMAGE)), set()
-    for ours, expected in zip(searches(many, REGION, IMAGE), theirs, strict=True):
+    routes = set()
+    for ours, expected in zip(searches(many, REGION, IMAGE), answers_of(merged), strict=True):
         assert ours.route != "full scan", ours.sql
         merged.agrees(ours, expected)
         routes.add(ours.route)
@@ -111,6 +120,7 @@ def test_the_tables_are_those_of_the_merge(many, merged, paths):
     )
     assert facts == {name: value for name, value in expected.items() if name not in ("path", "bytes")}
     assert many.check() == []
+    assert Path(one(many, "SELECT current_setting('temp_directory')")).parent.stat().st_mode & 0o077 == 0
 
 
 def test_every_search_is_that_of_the_merge(many, merged, toy, monkeypatch):
@@ -173,8 +183,8 @@ def test_analyses_are_those_of_the_merge(many, merged, toy, monkeypatch):
     assert many.similar_objects("yellow", 9).sheet().width
 
 
-def test_an_export_merges_to_the_same_rows(many, merged, paths, tmp_path):
-    with regionsql.connect(tmp_path / "again.duckdb") as again:
+def test_an_export_merges_to_the_same_rows(many, merged, paths, empty_file, tmp_path):
+    with regionsql.connect(shutil.copy(empty_file, tmp_path)) as again:
         again.merge(many.export(tmp_path / "whole"))
         assert again.check() == [] and one(again, "SELECT twice(2)") == 4
         for sql in (
@@ -255,9 +265,9 @@ def copies(originals, tmp_path):
     return [shutil.copy(each, tmp_path / each.name) for each in originals]
 
 
-def test_an_image_in_two_libraries_counts_once(copies, tmp_path, monkeypatch):
+def test_an_image_in_two_libraries_counts_once(copies, empty_file, tmp_path, monkeypatch):
     monkeypatch.setattr("regionsql.index.distance.BLOCKS_FROM", 1)
-    with regionsql.connect(copies) as many, Merged(copies, tmp_path / "merged.duckdb") as merged:
+    with regionsql.connect(copies) as many, Merged(copies, shutil.copy(empty_file, tmp_path)) as merged:
         assert column(many, "SELECT image_id FROM images ORDER BY 1") == [1, 2, 3, SPAN + 4]
         merged.has_the_tables_of(many)
         for route in ("sweep", "blocks"):
@@ -331,15 +341,15 @@ def test_older_formats_and_names_that_users_had_first(tmp_path):
 
 
 @pytest.mark.parametrize("held", [("east", "west east far"), ("west other", "west east far")])
-def test_rasters_that_adjoin_meet_across_libraries(tmp_path, held):
+def test_rasters_that_adjoin_meet_across_libraries(empty_file, tmp_path, held):
     """`other` lies where `east` does."""
-    files = [tmp_path / "a.duckdb", tmp_path / "b.duckdb"]
+    files = [shutil.copy(empty_file, tmp_path / f"{name}.duckdb") for name in "ab"]
     for name, x in {"west": 0, "east": 192, "other": 192, "far": 384}.items():
         geotiff(tmp_path / f"{name}.tif", bands(BLUE, GREEN, size=(64, 192)), NORTH_UP * Affine.translation(x, 0))
     for file, names in zip(files, held, strict=True):
         with regionsql.connect(file) as db:
             db.ingest([tmp_path / f"{name}.tif" for name in names.split()], tile_size=64, workers=0)
-    with regionsql.connect(files) as many, Merged(files, tmp_path / "merged.duckdb") as merged:
+    with regionsql.connect(files) as many, Merged(files, shutil.copy(empty_file, tmp_path)) as merged:
         merged.has_the_tables_of(many)
         kinds = "SELECT region_id, color_name(color) AS kind FROM regions"
         merged.agrees(many.dissolve(kinds), merged.db.dissolve(kinds))
@@ -371,15 +381,18 @@ def can_be_written(path):
     return not run(sys.executable, "-c", f"import duckdb; duckdb.connect({str(path)!r})").returncode
 
 
-def test_libraries_that_are_open_already(tmp_path, monkeypatch):
-    files = [tmp_path / "a.duckdb", tmp_path / "b.duckdb"]
-    regionsql.connect(files[0]).close()
+def test_libraries_that_are_open_already(empty_file, tmp_path, monkeypatch):
+    files = [shutil.copy(empty_file, tmp_path / f"{name}.duckdb") for name in "ab"]
     with regionsql.connect(files[1]) as db:
         db.ingest(scenes(tmp_path / "p", 1), workers=0)
         with pytest.raises(LibraryError, match=r"has .*b\.duckdb open for writing"):
             regionsql.connect(files)
-        opening = f"import regionsql.opening.files as f, regionsql; f.LOCK_WAIT_SECONDS = 0; regionsql.connect({list(map(str, files))})"
-        assert f"b.duckdb is locked by {os.path.realpath(sys.executable)}" in run(sys.executable, "-c", opening).stderr
+    holding = f"import duckdb, sys; db = duckdb.connect({str(files[1])!r}); print(flush=True); sys.stdin.read()"
+    with Popen([sys.executable, "-c", holding], stdin=PIPE, stdout=PIPE) as other:
+        other.stdout.readline()
+        monkeypatch.setattr("regionsql.opening.files.LOCK_WAIT_SECONDS", 0)
+        with pytest.raises(LibraryError, match=rf"b\.duckdb is locked by .*PID {other.pid}"):
+            regionsql.connect(files)
     with regionsql.connect(files[0], read_only=True):
         with regionsql.connect(files) as many:
             regionsql.connect(files[1], read_only=True).close()
@@ -463,8 +476,10 @@ def test_the_commands_take_a_pattern(many, paths, tmp_path, capsys, monkeypatch,
             with pytest.raises(ArgumentError, match=f"{command} writes to one library, and .* is a pattern"):
                 app([command, name, *rest], standalone_mode=False)
     assert not list(tmp_path.glob("new*"))
-    shown = cli("shell", pattern, input=".tables\nCREATE TABLE x (a INTEGER);\n")
-    assert shown.stdout.count("\nedges ") == 1 and "hidden_images" not in shown.stdout and "read-only" in shown.stderr
+    monkeypatch.setattr("sys.stdin", io.StringIO(".tables\nCREATE TABLE x (a INTEGER);\n"))
+    assert app(["shell", pattern], standalone_mode=False)
+    shown = capsys.readouterr()
+    assert shown.out.count("\nedges ") == 1 and "hidden_images" not in shown.out and "read-only" in shown.err
 
 
 def test_the_page(paths):
@@ -480,9 +495,10 @@ def test_the_page(paths):
         assert {card["image_id"] // SPAN for card in found["cards"]} == {0, 2, 3} and str(IMAGE) in found["scenes"]
         assert ask("sql", sql=f"SELECT image({IMAGE}).library")["table"]["rows"] == [[str(paths[2])]]
         assert urlopen(f"{address}image/{IMAGE}").read() and json.load(urlopen(f"{address}api/details/{IMAGE}"))
-        for route, body in (("tag", {"library": facts["library"]}), ("sql", {"sql": f"FROM read_text('{__file__}')"})):
-            with pytest.raises(HTTPError):
-                ask(route, **body)
+        with pytest.raises(HTTPError):
+            ask("tag", library=facts["library"])
+    with open_sealed(paths) as sealed, pytest.raises(duckdb.PermissionException):
+        sealed.execute(f"FROM read_text('{__file__}')")
 
 
 def test_workers_give_the_same(paths, merged, client, toy, monkeypatch):
