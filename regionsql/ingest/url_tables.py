@@ -1,6 +1,5 @@
 """A table that names its images by URL: a relation, a data frame, or a CSV, Parquet, JSON or text file."""
 
-import io
 import os
 from itertools import islice
 from pathlib import Path
@@ -9,7 +8,6 @@ import duckdb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..annotations.text import read_text
 from ..errors import ArgumentError, one_line
 from ..udfs.files.addresses import public, scrubbed
 from ..udfs.files.paths import is_url, is_virtual
@@ -17,8 +15,8 @@ from ..udfs.names import path_to_text
 from ..wording import counted
 from .datasets import OPTION, holds_files, is_text
 from .files import resolve
+from .text_tables import TEXT_SUFFIXES, read_text_table
 
-_TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".ndjson")
 _USUAL_NAMES = ("url", "image_url", "img_url", "image")
 # A column is judged by so many of its first values.
 _SAMPLE = 1000
@@ -56,6 +54,10 @@ def _without_secrets(column: pa.ChunkedArray) -> pa.ChunkedArray | pa.Array:
     return pa.array(map(clean, column.to_pylist()), kind)
 
 
+def _path_of(url: str) -> str:
+    return path_to_text(resolve([url])[0]) if url.lower().startswith("file://") else public(url)
+
+
 class UrlTable:
     def __init__(self, name: str, rows: pa.Table, image_column: str | None) -> None:
         self.name, self.warnings = name, list[str]()
@@ -63,14 +65,23 @@ class UrlTable:
         given = [(value or "").strip() for value in rows.column(column).to_pylist()]
         # By each file's path, its first row.
         self._first_rows: dict[str, int] = {}
-        self.urls = []
+        self.urls, alike = [], []
         for row, url in enumerate(given):
-            if is_url(url) and self._first_rows.setdefault(public(url), row) == row:
+            if not is_url(url):
+                continue
+            if (first := self._first_rows.setdefault(_path_of(url), row)) == row:
                 self.urls.append(url)
+            elif url != given[first]:
+                alike.append(row + 1)
         if others := [row for row, url in enumerate(given, 1) if not is_url(url)]:
             self.warnings.append(f"has no URL in {counted(len(others), 'row')}, first in row {others[0]:,}")
+        if alike:
+            self.warnings.append(
+                f"has a URL in {counted(len(alike), 'row')}, first in row {alike[0]:,}, that differs from an earlier one "
+                "only in what may be a secret, and is taken for the same file"
+            )
         self._others = rows.remove_column(column)
-        if (repeats := len(given) - len(others) - len(self.urls)) and self._others.num_columns:
+        if (repeats := len(given) - len(others) - len(alike) - len(self.urls)) and self._others.num_columns:
             self.warnings.append(f"repeats a URL in {counted(repeats, 'row')}, and only its first row comes along")
 
     def _choose(self, rows: pa.Table, asked: str | None) -> int:
@@ -95,19 +106,6 @@ class UrlTable:
         return [[path] for path in self._first_rows], cleaned.take(list(self._first_rows.values()))
 
 
-def _read_text_table(file: Path) -> pa.Table:
-    lines = read_text(file).strip().splitlines(keepends=True)
-    if file.suffix.lower() == ".txt":  # A URL may hold commas.
-        return pa.table({"url": pa.array([each for each in lines if each.strip()[:1] not in "#"], pa.string())})
-    content = io.BytesIO("".join(lines).encode())
-    with duckdb.connect() as connection:
-        if "json" in file.suffix.lower():
-            return connection.read_json(content).to_arrow_table()
-        # DuckDB takes a first row of text for a header.
-        has_header = "://" not in "".join(lines[:1])
-        return connection.read_csv(content, header=has_header, sample_size=-1).to_arrow_table()
-
-
 def _read_parquet_table(file: Path, image_column: str | None) -> pa.Table | None:
     """None for a data set that holds its images, or their local paths."""
     from pyarrow.parquet import ParquetFile
@@ -122,7 +120,7 @@ def _read_parquet_table(file: Path, image_column: str | None) -> pa.Table | None
 
 def open_url_tables(sources: list[str | os.PathLike[str]], image_column: str | None) -> list[UrlTable]:
     """None unless all the sources are such tables."""
-    if not sources or not all(os.fspath(each).lower().endswith((*_TEXT_SUFFIXES, ".parquet")) for each in sources):
+    if not sources or not all(os.fspath(each).lower().endswith((*TEXT_SUFFIXES, ".parquet")) for each in sources):
         return []
     tables = []
     for path in dict.fromkeys(resolve(sources)):
@@ -133,7 +131,7 @@ def open_url_tables(sources: list[str | os.PathLike[str]], image_column: str | N
             return []
         is_parquet = file.suffix.lower() == ".parquet"
         try:
-            rows = _read_parquet_table(file, image_column) if is_parquet else _read_text_table(file)
+            rows = _read_parquet_table(file, image_column) if is_parquet else read_text_table(file)
         except (duckdb.Error, pa.ArrowException, OSError) as error:
             if is_parquet:  # It is then refused as a data set.
                 return []
