@@ -18,6 +18,12 @@ _PASSWORD = re.compile(r".*(pass|pwd|secret|credential|api[-_]?key).*|pw|pin", r
 _DOUBTFUL = re.compile(
     r".*(token|key|sig|auth|session|code|hash|hmac|jwt|ticket|grant|nonce|access|cred).*|sid|st|md5", re.IGNORECASE
 )
+# Words that only happen to hold one of the above, as in a museum's ?accession=1999.12.
+_ORDINARY = re.compile(
+    r"accession|author(?!i[sz])|keyword|design|assign|(?:bar|zip|post|postal|country|lang|product|item)[-_]?code"
+    r"|encode|passage|compass|passenger|credit|hashtag",
+    re.IGNORECASE,
+)
 # A long run of letters and digits may be a secret under any name.
 _RANDOM = re.compile(r"(?=[\w+=-]*\d)(?=[\w+=-]*[a-z])[\w+=-]{16,}", re.IGNORECASE | re.ASCII)
 _NAMES_A_FILE = re.compile(
@@ -42,9 +48,10 @@ def _public_query(query: str, names_a_file: bool) -> str:
     pairs, kept = [each.partition("=") for each in query.split("&") if each], []
     is_azure = {"sig", "sv"} <= {name for name, _, _ in pairs}
     for name, sign, value in pairs:
-        if _SIGNING.fullmatch(name) or _PASSWORD.fullmatch(name) or (is_azure and _AZURE.fullmatch(name)):
+        telling = _ORDINARY.sub("-", name)
+        if _SIGNING.fullmatch(telling) or _PASSWORD.fullmatch(telling) or (is_azure and _AZURE.fullmatch(name)):
             continue
-        is_named = bool(sign and _DOUBTFUL.fullmatch(name))
+        is_named = bool(sign and _DOUBTFUL.fullmatch(telling))
         if is_named and names_a_file:
             continue
         if not sign:
