@@ -12,6 +12,7 @@ from ..udfs.files.paths import INSIDE, is_url, split_member
 from ..udfs.files.spans import Recent
 from ..udfs.files.stores import CONNECTIONS, Refused
 from ..udfs.files.virtual import VirtualFile, sides_in
+from ..udfs.imaging.formats import looks_like_image
 from ..udfs.imaging.opening import reading_errors
 from ..udfs.imaging.side_files import possible_sides
 from ..udfs.names import path_to_text
@@ -85,6 +86,12 @@ def fetch_named(source: str) -> bytes:
     path = remember(source) if is_url(file) else f"{path_to_text(Path(file).expanduser())}{INSIDE}/{member}"
     try:
         with reading_errors():
-            return VirtualFile.now_at(path, address_of(path)).fetched().read()
+            if member is not None:
+                return VirtualFile.now_at(path, address_of(path)).fetched().read()
+            status = outer.status(address_of(path))
+            content = b"" if status.is_folder else VirtualFile.of(path, address_of(path), status).fetched().read()
+            if status.is_folder or (status.is_page and not looks_like_image(content[:32])):
+                raise ImageError("is a folder or a web page, not an image")
+            return content
     except ImageError as error:
         raise ImageError(f"{path}: {error}") from None

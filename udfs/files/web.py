@@ -14,6 +14,7 @@ from fsspec.asyn import sync_wrapper
 from fsspec.implementations.http import HTTPFileSystem
 
 from ..errors import ImageError
+from .paths import TAR_SUFFIXES, name_of
 from .retries import Unanswered
 from .spans import MOST_HELD, NoRanges, check_held
 
@@ -53,14 +54,24 @@ async def _first_bytes(reply: aiohttp.ClientResponse, count: int) -> bytes:
     return b"".join(pieces)
 
 
-def _described(reply: aiohttp.ClientResponse) -> dict[str, Any]:
+def _is_recoded(reply: aiohttp.ClientResponse, url: str) -> bool:
+    """Whether its length and its ranges are of other bytes than the file's."""
+    return reply.headers.get("Content-Encoding", "identity") != "identity" and not _is_taken_raw(url)
+
+
+def _is_taken_raw(url: str) -> bool:
+    """Many servers call a .tar.gz a tar file that is encoded by gzip."""
+    return name_of(url).lower().endswith(TAR_SUFFIXES)
+
+
+def _described(reply: aiohttp.ClientResponse, url: str) -> dict[str, Any]:
     headers, modified = reply.headers, None
     size = headers.get("Content-Range", "").rpartition("/")[2] or headers.get("Content-Length", "")
     with suppress(ValueError):
         modified = parsedate_to_datetime(headers.get("Last-Modified", ""))
     is_page = reply.content_type == "text/html"
     return {
-        "size": int(size) if size.isdecimal() and headers.get("Content-Encoding", "identity") == "identity" else None,
+        "size": int(size) if size.isdecimal() and not _is_recoded(reply, url) else None,
         "ETag": headers.get("ETag"),
         "LastModified": modified,
         "type": "directory" if is_page and reply.url.path.endswith("/") else "file",
@@ -72,6 +83,7 @@ class Web(HTTPFileSystem):
     @asynccontextmanager
     async def _reply(self, method: str, url: str, span: str | None = None) -> AsyncIterator[aiohttp.ClientResponse]:
         options = {"timeout": aiohttp.ClientTimeout(sock_connect=TIMEOUT, sock_read=TIMEOUT)} | self.kwargs
+        options["auto_decompress"] = not _is_taken_raw(url)
         headers = options.pop("headers", {}) | {"Accept-Encoding": "identity"} | ({"Range": span} if span else {})
         # To spell a signed URL in another way would break its signature.
         target = yarl.URL(url, encoded=url.isascii() and " " not in url)
@@ -88,12 +100,12 @@ class Web(HTTPFileSystem):
     async def _info(self, url: str, **_: Any) -> dict[str, Any]:
         async with self._reply("HEAD", url) as reply:
             # A signed URL is good for GET alone, and some servers know nothing else.
-            found = _described(reply) if reply.ok else {"size": None}
+            found = _described(reply, url) if reply.ok else {"size": None}
         if found["size"] is None:
             async with self._reply("GET", url, "bytes=0-0") as reply:
                 if reply.status != 416:  # An empty file has no first byte.
                     _check(reply)
-                found = _described(reply)
+                found = _described(reply, url)
         if found["type"] == "file" and (found["size"] is None or not (found["ETag"] or found["LastModified"])):
             found |= await self._measured(url)
         return found
@@ -113,7 +125,8 @@ class Web(HTTPFileSystem):
             if reply.status == 416:
                 return b""
             _check(reply)
-            if start and reply.status != 206:
+            is_partial = reply.status == 206
+            if (start and not is_partial) or (is_partial and _is_recoded(reply, url)):
                 raise NoRanges
             if end is not None:
                 return await _first_bytes(reply, end - (start or 0))
