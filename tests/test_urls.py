@@ -1,8 +1,11 @@
 """Files in object storage and on the web."""
 
+import gzip
+import json
 import shutil
 import time
 import urllib.request
+from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -16,6 +19,7 @@ from werkzeug.wrappers import Response
 
 import regionsql
 from regionsql import ArgumentError, ImageError
+from regionsql.ingest.url_tables import open_url_tables
 from regionsql.pixels.originals import original, stored_image
 from regionsql.udfs.files import addresses
 from regionsql.udfs.files.addresses import public
@@ -244,6 +248,8 @@ def test_a_bare_list_of_urls_loses_no_line(db, site, tmp_path, name, encoding):
         ("https://h/a.jpg?sv=2024&se=2027&sp=r&sr=b&sig=hush", "https://h/a.jpg"),
         ("https://h/a.zip?token=hush!/b.jpg", "https://h/a.zip!/b.jpg"),
         ("https://h/get.php?id=12&password=hush", "https://h/get.php?id=12"),
+        ("https://h/a.jpg?accession=9.1&barcode=1&passage=2", "https://h/a.jpg?accession=9.1&barcode=1&passage=2"),
+        ("https://h/a.jpg?authorization=hush&design_token=hush", "https://h/a.jpg"),
         ("ftp://me:hush@h/a?.jpg", "ftp://h/a?.jpg"),
         ("abfs://box@account/a.jpg", "abfs://box@account/a.jpg"),
     ],
@@ -319,3 +325,83 @@ def test_side_files_in_a_bucket_are_read_when_they_change_and_go_along_with_copi
     folder = db.export(tmp_path / "out", "SELECT image_id FROM images WHERE image_id < 4", format="copies")
     assert sorted(file.name for file in folder.iterdir()) == ["0.png", "0.xmp", "1.png", "1.png.xmp", "2.png"]
     assert (folder / "0.xmp").read_text(encoding="utf-8") == keyworded("new")
+
+
+@pytest.mark.parametrize(
+    ("text", "urls", "others"),
+    [
+        ("url,n\nhttp://h/a,1\n  \r\nhttp://h/b,2,\n", "a b", [{"n": 1}, {"n": 2}]),
+        ("Photos, 2024\n\nurl;n\nhttp://h/a;1\nhttp://h/b\n", "a b", [{"n": 1}, {"n": None}]),
+        ("url\nhttp://h/800,/a\nhttp://h/800,/b\n", "800,/a 800,/b", []),
+        (
+            '"Hi" there, you\thttp://h/a\n"open\thttp://h/b\n',
+            "a b",
+            [{"column0": '"Hi" there, you'}, {"column0": '"open'}],
+        ),
+        (
+            "url,id,a,b\nhttp://h/a,007,01/02/2024,2024-01-02\n",
+            "a",
+            [{"id": "007", "a": "01/02/2024", "b": date(2024, 1, 2)}],
+        ),
+    ],
+)
+def test_a_table_is_read_as_people_save_it(tmp_path, text, urls, others):
+    (tmp_path / "a.csv").write_text(text, newline="")
+    (table,) = open_url_tables([tmp_path / "a.csv"], None)
+    assert (table.urls, table.warnings) == ([f"http://h/{name}" for name in urls.split()], [])
+    assert table.other_columns()[1].to_pylist() == others
+
+
+@pytest.mark.parametrize("line", ["http://h/a,x,y", 'http://h/a,"x'])
+def test_a_line_that_does_not_fit_its_table_is_named(tmp_path, line):
+    (tmp_path / "a.csv").write_text(f"url,caption\n{line}\nhttp://h/b,z\n")
+    with pytest.raises(ArgumentError, match="line 2 has"):
+        open_url_tables([tmp_path / "a.csv"], None)
+
+
+def test_urls_that_share_a_path_are_not_lost_in_silence(tmp_path):
+    (tmp_path / "a.txt").write_text("http://h/get?pin=1\nhttp://h/get?pin=2\n")
+    (table,) = open_url_tables([tmp_path / "a.txt"], None)
+    assert "in 1 row, first in row 2, that differs from an earlier one" in table.warnings[0]
+
+
+def test_a_table_of_file_urls_brings_its_other_columns(db, tmp_path):
+    file = unpack(tmp_path, {"a b.png": PHOTOS["set/0.png"]}) / "a b.png"
+    db.ingest(pd.DataFrame({"url": [file.as_uri()], "n": [7]}), workers=0)
+    assert db.execute("FROM dataset_rows").fetchall() == [(1, 7)]
+
+
+def test_a_copy_by_url_takes_the_annotations_of_the_file_that_lies_beside_them(db, site, tmp_path):
+    own = {"a b.png": PHOTOS["set/0.png"], "c.png": PHOTOS["set/1.png"]}
+    site.files = {"/a b.png": own["a b.png"], "/c.png": PHOTOS["set/2.png"]}
+    coco = {
+        "images": [{"id": at, "file_name": name, "width": 64, "height": 48} for at, name in enumerate(own)],
+        "categories": [{"id": 1, "name": "box"}],
+        "annotations": [{"id": at, "image_id": at, "category_id": 1, "bbox": [8, 8, 20, 20]} for at in range(2)],
+    }
+    masks = unpack(tmp_path / "set", own | {"coco.json": json.dumps(coco).encode()}) / "coco.json"
+    report = db.ingest(site.url + "/", masks=masks, workers=0)
+    assert (report.added, list(report.errors)) == (1, [f"{site.url}/c.png"])
+    with site.watched() as fetched:
+        assert db.ingest(site.url + "/", workers=0).unchanged == 1
+    assert "/a b.png" not in fetched
+    assert db.add_objects(masks, layer="again", workers=0).added == 1
+
+
+def test_files_that_their_server_calls_encoded_by_gzip_are_read(db, site):
+    files = {"/a.tar.gz": packed("a.tar.gz", PHOTOS), "/b.png": gzip.compress(encoded(random_scene(7)), 0)}
+
+    def encoded_reply(request):
+        reply = Response(files[request.path], headers={"Content-Encoding": "gzip", "ETag": '"1"'})
+        return reply.make_conditional(request, True, len(files[request.path]))
+
+    site.fault = lambda request: encoded_reply(request) if request.path in files else None
+    assert counts(db.ingest([site.url + path for path in files], workers=0)) == {"added": 5}
+
+
+def test_a_url_can_be_the_example_in_a_search(db, site):
+    site.files = ON_THE_WEB
+    db.ingest(site.url + "/", workers=0)
+    assert db.similar_images(f"{site.url}/set/2.png", k=1).fetchall()[0].path == f"{site.url}/set/2.png"
+    with pytest.raises(ImageError, match="set/: is a folder or a web page"):
+        db.similar_images(f"{site.url}/set/")

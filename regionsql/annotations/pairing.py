@@ -13,10 +13,12 @@ from contextlib import suppress
 from functools import cache
 from pathlib import Path, PurePath
 from typing import Generic, NamedTuple, TypeVar
+from urllib.parse import unquote
 
 from ..errors import ImageError
 from ..pixels.dataset_images import paths_in, source_of
 from ..pixels.identity import hash_file
+from ..udfs.files.paths import is_web, split_member
 from ..udfs.names import path_to_text, text_to_path
 from .folder_names import agreement, are_other_splits, counterpart, essences, suits_better
 from .objects import Annotation
@@ -30,6 +32,14 @@ _FEW = 16
 def _key(name: str) -> str:
     """macOS spells accents apart from their letters, and Windows does not mind case."""
     return unicodedata.normalize("NFC", stem(stem(name))).casefold()
+
+
+def as_named(path: str) -> PurePath:
+    """An image's path as annotations would spell it. On the web, `a%20b.jpg` is `a b.jpg`."""
+    if not is_web(path) or split_member(path)[1] is not None:
+        return PurePath(path)
+    file, mark, query = path.partition("?")
+    return PurePath(unquote(file) + mark + query)
 
 
 class _Namesakes(Generic[T]):
@@ -74,7 +84,8 @@ class Pairing:
 
     def __init__(self, annotations: Iterable[Annotation], holds: Callable[[PurePath, Annotation], bool]) -> None:
         self._annotations, self._images = _Namesakes[Annotation](), _Namesakes[PurePath]()
-        self._holds, self._listed, self._blob_hashes = holds, set[PurePath](), dict[PurePath, str]()
+        self._holds, self._listed, self._blobs = holds, set[PurePath](), set[PurePath]()
+        self._hashes: dict[PurePath, str] = {}
         self._images_in = cache(_images_in)
         self._parquet_near, self._keys_in = cache(_parquet_near), cache(_keys_in)
         self._better_suited = cache(self._find_better_suited)
@@ -90,11 +101,17 @@ class Pairing:
             if are_listed:
                 self._listed.add(image)
 
-    def add_listed(self, image: PurePath, blob_hash: str | None) -> None:
-        """A blob has no file to compare, so its hash tells which files are copies of it."""
+    def add_listed(self, image: PurePath, content_hash: str | None, is_blob: bool) -> None:
+        """A blob, a URL or a member has no file to compare, so its hash tells which files are copies of it."""
         self.add_images([image], are_listed=True)
-        if blob_hash:
-            self._blob_hashes[image] = blob_hash
+        if content_hash:
+            self._hashes[image] = content_hash
+        if is_blob:
+            self._blobs.add(image)
+
+    def may_be_a_copy(self, image: PurePath) -> bool:
+        """Whether a file of its name lies where an annotation points."""
+        return any(map(self._at_home, self.namesakes(image)))
 
     def add_with_neighbours(self, images: list[PurePath]) -> None:
         self.add_images(images, are_listed=False)
@@ -105,7 +122,7 @@ class Pairing:
         return self._annotations.near(image)
 
     def is_blob_with_namesake(self, image: PurePath) -> bool:
-        return image in self._blob_hashes and len(self._images.near(image)) > 1
+        return image in self._blobs and len(self._images.near(image)) > 1
 
     def find(self, image: PurePath) -> Annotation | None:
         """Raises ImageError where the names leave it open."""
@@ -238,13 +255,13 @@ class Pairing:
 
     def _are_copies(self, image: PurePath, other: PurePath) -> bool:
         with suppress(OSError):
-            if image in self._blob_hashes or other in self._blob_hashes:
+            if image in self._hashes or other in self._hashes:
                 return self._hash(image) == self._hash(other)
             return filecmp.cmp(text_to_path(str(image)), text_to_path(str(other)), shallow=False)
         return False
 
     def _hash(self, image: PurePath) -> str:
-        return self._blob_hashes.get(image) or hash_file(text_to_path(str(image)))
+        return self._hashes.get(image) or hash_file(text_to_path(str(image)))
 
 
 def _images_in(folder: PurePath) -> dict[str, list[PurePath]]:

@@ -2,7 +2,7 @@
 
 import os
 import time
-from pathlib import Path, PurePath
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from duckdb import DuckDBPyConnection
@@ -10,7 +10,7 @@ from duckdb import DuckDBPyConnection
 from ..annotations.coco import read_coco
 from ..annotations.map_sources import is_of_map, is_path
 from ..annotations.objects import Annotation, Objects, summary
-from ..annotations.pairing import Pairing
+from ..annotations.pairing import Pairing, as_named
 from ..annotations.stacks import is_stack
 from ..annotations.text import is_yaml, read_names
 from ..db.statements import among
@@ -21,6 +21,7 @@ from ..ingest.masks import Masks
 from ..ingest.report import Report
 from ..objects.layers import layer_name, sources
 from ..storage.blobs import is_blob
+from ..udfs.files.paths import is_virtual
 from ..udfs.names import path_to_text
 from ..udfs.settings import Settings
 from ..wording import counted
@@ -129,14 +130,14 @@ def _paired(
 ) -> dict[str, Annotation]:
     """By path. What is wrong goes into the report."""
     files = "SELECT path, any_value(modified_ns), any_value(content_hash) FROM images WHERE NOT missing GROUP BY 1 ORDER BY 1"
-    hashes = {path: own if is_blob(time_ns) else None for path, time_ns, own in connection.execute(files).fetchall()}
+    rows = connection.execute(files).fetchall()
 
     pairing, paired = Pairing(found.annotations, lambda *_: False), {}
-    for path, blob_hash in hashes.items():
-        pairing.add_listed(PurePath(path), blob_hash)
-    for path in hashes:
+    for path, time_ns, own in rows:
+        pairing.add_listed(as_named(path), own if is_blob(time_ns) or is_virtual(path) else None, is_blob(time_ns))
+    for path, _, _ in rows:
         try:
-            if annotation := pairing.find(PurePath(path)):
+            if annotation := pairing.find(as_named(path)):
                 paired[path] = annotation
                 if annotation.faults:
                     report.warnings[path] = annotation.left_out()

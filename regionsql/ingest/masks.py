@@ -13,7 +13,7 @@ import numpy as np
 from duckdb import DuckDBPyConnection
 
 from ..annotations.objects import Annotation, Objects, summary
-from ..annotations.pairing import Pairing
+from ..annotations.pairing import Pairing, as_named
 from ..annotations.spellings import has_tag, stem
 from ..annotations.stacks import prepared_mask
 from ..annotations.text import read_names
@@ -22,10 +22,12 @@ from ..errors import ArgumentError, ImageError
 from ..pixels.identity import hash_file
 from ..storage.blobs import IS_BLOB
 from ..storage.settings import settle, stored_settings
+from ..udfs.files.stores import CONNECTIONS
 from ..udfs.imaging.mask_reader import exif_orientation
 from ..udfs.imaging.reader import read
 from ..udfs.names import path_to_text, text_to_path
 from ..udfs.settings import MASK_CHOICES, MASK_OPTIONS, Settings
+from ..work.ahead import read_ahead
 from .absence import is_gone
 from .annotation_sources import Source, checked_source, read_source
 from .files import Entry, Listing
@@ -55,7 +57,7 @@ class Masks:
 
     def _use(self, annotations: list[Annotation]) -> None:
         self._annotations, self._pairing = annotations, Pairing(annotations, self._holds)
-        self._held_paths = {PurePath(path): path for path in self._held}  # A URL does not read back from a PurePath.
+        self._held_paths = {as_named(path): path for path in self._held}  # A URL does not read back from a PurePath.
         self._pairing.add_images(self._held_paths, are_listed=False)
 
     def _holds(self, image: PurePath, annotation: Annotation) -> bool:
@@ -72,12 +74,18 @@ class Masks:
                 if each.title in listing.entries and has_tag(each.paths[0]):
                     listing.skip(listing.entries.pop(each.title).path)
             self._use([each for each in self._annotations if each.title not in listing.entries])
-        self._pairing.add_images(map(PurePath, listing.entries), are_listed=True)
+        self._pairing.add_images(map(as_named, listing.entries), are_listed=True)
+
+    def hash_likely_copies(self, entries: Iterable[Entry]) -> None:
+        """A URL or a member may stand in for the file that lies beside the annotations, if it has the same bytes."""
+        likely = [entry for entry in entries if entry.virtual and self._pairing.may_be_a_copy(as_named(entry.path))]
+        for entry, _ in read_ahead(Entry.content, likely, CONNECTIONS):
+            self._pairing.add_listed(as_named(entry.path), entry.content_hash, is_blob=False)
 
     def attach(self, entry: Entry) -> None:
         """Give an entry its mask, or raise ImageError."""
-        image = PurePath(entry.path)
-        self._pairing.add_listed(image, entry.content_hash if entry.is_blob else None)
+        image = as_named(entry.path)
+        self._pairing.add_listed(image, entry.content_hash if entry.is_blob else None, entry.is_blob)
         if found := self._pairing.find(image):
             self.given[entry.path] = found
             if entry.blob is not None:
@@ -92,13 +100,13 @@ class Masks:
     def is_anothers(self, path: str, mask_hash: str | None) -> bool:
         """Whether an image is stored with the mask of another of its name, as version 0.2.0 could give it."""
         with suppress(ImageError):
-            hashes = (self._prepared(each.mask)[1] for each in self._pairing.namesakes(PurePath(path)))
-            return not self._pairing.find(PurePath(path)) and any(each == mask_hash for each in hashes)
+            hashes = (self._prepared(each.mask)[1] for each in self._pairing.namesakes(as_named(path)))
+            return not self._pairing.find(as_named(path)) and any(each == mask_hash for each in hashes)
         return False
 
     def _why_none(self, entry: Entry) -> str | None:
         """None where that is no fault: in YOLO, an image with no object needs no file."""
-        image = PurePath(entry.path)
+        image = as_named(entry.path)
         for annotation, owner in self._pairing.unknown_owners(image):
             if _looks_like(entry, owner):
                 return f"{annotation.title} is for {owner}, which looks like it but has other bytes. Ingest that file, or move it away"
@@ -138,7 +146,7 @@ class Masks:
             if each not in used and isinstance(each.mask, Objects) and each.mask.shapes
         ]
         if unused:  # One that lies beside the others was left out on purpose.
-            self._pairing.add_with_neighbours([PurePath(path) for path in (*stored, *report.errors)])
+            self._pairing.add_with_neighbours([as_named(path) for path in (*stored, *report.errors)])
         for annotation in unused:
             if not self._pairing.has_image(annotation):
                 report.errors[annotation.title] = "is annotated, but there is no such image"
@@ -146,13 +154,13 @@ class Masks:
     @cached_property
     def outbid(self) -> list[str]:
         """Once all have come: those that were given annotations to which a later image has as good a claim."""
-        doubtful = (path for path in self.given if self._pairing.is_blob_with_namesake(PurePath(path)))
+        doubtful = (path for path in self.given if self._pairing.is_blob_with_namesake(as_named(path)))
         return [path for path in doubtful if not self._is_still_own(path, self.given[path])]
 
     def _is_still_own(self, path: str, annotation: Annotation) -> bool:
         """Blobs come one by one, so the first of a name is paired before its namesakes are known."""
         try:
-            return self._pairing.find(PurePath(path)) is annotation
+            return self._pairing.find(as_named(path)) is annotation
         except ImageError:
             return False
 

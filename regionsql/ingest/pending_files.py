@@ -59,9 +59,12 @@ class PendingFiles(Pending):
             refuse_partial_change(self._connection, self._writer.settings, listing.entries)
         self._folders.save()
         listing.skipped -= self._side_facts.suffixes()
+        listing.skipped -= Counter(f".{suffix}" for sample in listing.samples.values() for suffix in sample)
         report.skipped, report.skipped_suffixes = listing.skipped.total(), dict(listing.skipped.most_common())
         for path, reason in listing.unreadable.items():
             self._writer.fail(Entry(path, 0), Failed(reason))
+        if self._masks:
+            self._masks.hash_likely_copies(listing.entries.values())
         entries = list(filter(self._attach_mask, listing.entries.values()))
 
         relocation.follow_links()
