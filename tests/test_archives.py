@@ -15,6 +15,7 @@ from test_rasters import geotiff, lake
 from regionsql import ArgumentError, ImageError
 from regionsql.pixels.originals import original, stored_image
 from regionsql.udfs.files import spans
+from regionsql.udfs.files.virtual import VirtualFile
 
 pytest_plugins = ["stores"]
 PHOTOS = {f"set/{seed}.png": encoded(random_scene(seed)) for seed in range(4)}
@@ -141,7 +142,7 @@ def test_a_sample_of_a_shard_brings_its_class_and_its_caption(db, tmp_path):
             files |= {f"{number}.png": content, f"{number}.cls": b"%d\n" % number, f"{number}.json": facts.encode()}
         return pack(tmp_path / "a.tar", files | {"1.txt": caption})
 
-    db.ingest(shard(b"old"), workers=0)
+    assert db.ingest(shard(b"old"), workers=0).skipped == 0
     assert db.ingest(shard("café".encode()), workers=0).unchanged == 4
     rows = "SELECT image_id, cls, txt, json ->> 'url' FROM dataset_rows WHERE cls IN (0, 1) ORDER BY 1"
     assert db.execute(rows).fetchall() == [
@@ -264,3 +265,10 @@ def test_takeout_is_read_as_it_comes_also_where_it_parts_a_photo_from_its_date(d
         assert column(db, "SELECT year(taken_at) FROM images ORDER BY image_id") == [2017, 2017, None]
     folder = db.export(tmp_path / "out", "SELECT 1 AS image_id", format="copies")
     assert {file.name: file.read_bytes() for file in folder.iterdir()} == {"a.png": a, "a.png.json": date}
+
+
+def test_an_archive_is_gone_through_once_however_many_of_its_members_are_named(db, tmp_path, monkeypatch):
+    archive, opened, all_inside = pack(tmp_path / "a.zip", PHOTOS), [], VirtualFile.all_inside
+    monkeypatch.setattr(VirtualFile, "all_inside", lambda *args: opened.append(args) or all_inside(*args))
+    report = db.ingest([f"{archive}!/{name}" for name in (*PHOTOS, "absent.png")], workers=0)
+    assert (report.added, list(report.errors), len(opened)) == (4, [f"{archive}!/absent.png"], 1)

@@ -63,3 +63,19 @@ def test_the_command_goes_over_a_bucket_only_where_that_is_allowed(bucket, tmp_p
     bucket.server.requests.clear()
     assert "regionsql allow" in ingest(shutil.copy(tmp_path / "a.duckdb", tmp_path / "b.duckdb")).output
     assert bucket.server.requests == []
+
+
+def test_a_new_shard_is_taken_though_another_folder_holds_loose_images(db, tmp_path):
+    photos = scenes(tmp_path / "photos", 1, 10)[0].parent
+    pack(photos / "backup.zip", PHOTOS)
+    pack(tmp_path / "shards" / "0.tar", {"a.png": PHOTOS["set/0.png"]})
+    assert counts(db.ingest([photos, tmp_path / "shards"], workers=0)) == {"added": 2}
+    pack(tmp_path / "shards" / "1.tar", {"b.png": PHOTOS["set/1.png"]})
+    assert counts(db.ingest(workers=0)) == {"added": 1, "unchanged": 2}
+
+
+def test_a_named_file_that_is_gone_is_missing_and_is_not_taken_for_a_folder(db, tmp_path):
+    db.ingest(files := scenes(tmp_path / "home", 2), workers=0)
+    files[0].unlink()
+    assert counts(db.ingest(workers=0)) == {"unchanged": 1, "missing": 1}
+    assert column(db, "SELECT path FROM ingested_folders") == [str(tmp_path / "home")]

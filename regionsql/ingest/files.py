@@ -4,7 +4,7 @@ import glob
 import os
 import stat
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
@@ -154,6 +154,15 @@ def local_patterns(sources: Iterable[str | os.PathLike[str]]) -> list[str]:
     return [path_to_text(Path(glob.escape(folder), rest)) for folder, rest in _patterns(sources) if rest.parts]
 
 
+def nearest_among(folders: Container[str], path: str) -> str | None:
+    """The deepest that is, or holds, a path."""
+    while path not in folders:
+        path, below = os.path.dirname(path), path  # noqa: PTH120
+        if path == below:
+            return None
+    return path
+
+
 @dataclass
 class Listing:
     """The result of a walk. Paths are as the library writes them."""
@@ -189,12 +198,11 @@ class Listing:
         except (OSError, ImageError) as error:
             self.unreadable[path] = getattr(error, "strerror", None) or str(error)
 
+    def root_of(self, path: str) -> str | None:
+        return nearest_among(self.roots, path)
+
     def covers(self, path: str) -> bool:
-        while path not in self.roots:
-            path, below = os.path.dirname(path), path  # noqa: PTH120
-            if path == below:
-                return False
-        return True
+        return self.root_of(path) is not None
 
     def add(self, path: str, status: os.stat_result, siblings: Siblings | None = ON_DISK) -> None:
         """`siblings` is None where there are known to be no side files."""

@@ -15,6 +15,7 @@ from ..udfs.files.paths import INSIDE, is_virtual, split_member
 from ..udfs.names import text_to_path
 from .absence import Absences, is_gone
 from .exclusions import Exclusions, between, is_housekeeping
+from .files import nearest_among
 from .virtual_walk import walk_anywhere
 
 
@@ -26,6 +27,16 @@ def is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(
         (folder.rstrip(os.sep) + os.sep, folder.rstrip("/") + "/", f"{folder}{INSIDE}/")
     )
+
+
+def holders_of(paths: Iterable[str]) -> set[str]:
+    """All that some of these `is_within`: the paths, and the folders and archives that they lie in."""
+    found: set[str] = set()
+    for path in paths:
+        while path not in found:
+            found.add(path)
+            path = parent(path)
+    return found | {path.removesuffix(INSIDE) for path in found}
 
 
 class Folders:
@@ -66,11 +77,7 @@ class Folders:
 
     def holding(self, folder: str) -> str | None:
         """The deepest ingested folder that is, or holds, a folder. Format 1 recorded none."""
-        while folder not in self.patterns:
-            folder, below = parent(folder), folder
-            if folder == below:
-                return None
-        return folder
+        return nearest_among(self.patterns, folder)
 
     def is_binned(self, folder: str) -> bool:
         """Whether a folder lies in a bin or a cache that the user did not name."""

@@ -10,8 +10,8 @@ from ..storage.aside import is_aside
 from ..udfs.files.paths import is_url, is_virtual
 from ..udfs.names import text_to_path
 from .absence import is_gone
-from .files import resolve, walk
-from .folders import Folders, is_within, parent
+from .files import nearest_among, resolve, walk
+from .folders import Folders, holders_of, parent
 from .report import Report
 from .stored_files import stored_files
 from .virtual_walk import as_root
@@ -33,8 +33,9 @@ def known_sources(connection: DuckDBPyConnection, report: Report) -> list[str | 
     for source in sorted(whole):
         if source not in allowed:
             report.errors[source] = NOT_ALLOWED
-    sources = [each for each in sorted(whole) if each in allowed and (is_url(each) or _is_worth_a_look(each, homes))]
-    left = {folder for folder in homes if not any(is_within(folder, each) for each in whole)}
+    holders = holders_of(files)
+    sources = [each for each in sorted(whole) if each in allowed and (is_url(each) or _is_worth_a_look(each, holders))]
+    left = {folder for folder in homes if not nearest_among(whole, folder)}
     sources += (path for path in files if parent(path) in left and not is_url(path))
     if not sources and not report.errors:
         raise ArgumentError("this library knows no folder to go over: name one")
@@ -47,7 +48,7 @@ def _was_given_whole(folder: str, known: set[str], folders: Folders) -> bool:
     return 2 * len(found.keys() & known) >= len(found)
 
 
-def _is_worth_a_look(source: str, homes: dict[str, str]) -> bool:
+def _is_worth_a_look(source: str, holders: set[str]) -> bool:
     """Not a folder that is gone and pruned, nor a pattern that matches nothing now."""
     matches = resolve([source if is_virtual(source) else text_to_path(source)])
-    return not is_gone(as_root(matches[0])) or any(is_within(folder, source) for folder in homes)
+    return not is_gone(as_root(matches[0])) or source in holders

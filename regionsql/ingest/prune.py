@@ -23,7 +23,7 @@ from .absence import Absences
 from .dataset_rows import forget_originals
 from .exclusions import Exclusions
 from .files import Listing, resolve
-from .folders import Folders, Reach, is_within, parent
+from .folders import Folders, Reach, holders_of, is_within, parent
 from .stored_files import Stored, stored_files
 from .virtual_walk import walk_anywhere
 
@@ -47,9 +47,8 @@ def find(connection: DuckDBPyConnection, named: Sequence[str | os.PathLike[str]]
     stored = stored_files(connection)
     files = {path: row for path, row in stored.items() if not row.is_blob}
     folders, pruned, chosen = Folders(connection), Pruned(), [_as_named(each) for each in resolve(named)]
-    for name in chosen:
-        if not any(is_within(path, name) for path in files):
-            raise ArgumentError(f"the library has no file under {name}")
+    if chosen and (unknown := set(chosen) - holders_of(files)):
+        raise ArgumentError(f"the library has no file under {min(unknown)}")
     binned = set(filter(folders.is_binned, set(map(parent, files))))
     asked = [path for path in files if not chosen or any(is_within(path, folder) for folder in chosen)]
     absences = Absences(Allowed(connection).__contains__)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Collection, Iterable
+from functools import cache
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -13,9 +14,9 @@ from ..udfs.files.paths import INSIDE, is_url, is_virtual, origin_of, split_memb
 from ..udfs.names import path_to_text
 from ..work.progress import Progress
 from .absence import is_gone
-from .exclusions import Exclusions, between
+from .exclusions import Exclusions
 from .files import Listing, local_patterns, pattern_folders, resolve
-from .folders import Folders, is_within, parent
+from .folders import Folders, holders_of, parent
 from .masks import Masks
 from .virtual_walk import as_root, fixed_part, walk_anywhere
 
@@ -45,12 +46,15 @@ def list_sources(
     progress: Progress,
 ) -> Listing:
     """Also adds the sources' folders to `folders`."""
-    roots, searched = resolve(sources), pattern_folders(sources)
+    roots = resolve(sources)
+    # A stored file that is gone is no folder to search.
+    searched = [each for each in pattern_folders(sources) if path_to_text(each) not in stored]
     local = [root for root in roots if not is_virtual(as_root(root))]
     virtual = [fixed_part(as_root(root)).rstrip("/") for root in roots if is_virtual(as_root(root))]
+    holders = cache(lambda: holders_of(stored))
     for root in (split_member(root)[0] for root in roots if not is_url(root)):
         # A folder that the library knows may be on an unplugged drive. Any other is a typing mistake.
-        if not Path(root).exists() and not any(is_within(path, path_to_text(root)) for path in stored):
+        if not Path(root).exists() and path_to_text(root) not in holders():
             raise ArgumentError(f"no such file or folder: {path_to_text(root)}")
 
     # The shell may have expanded a pattern, so several paths are judged as its matches would be.
@@ -67,7 +71,8 @@ def list_sources(
     listing = walk_anywhere(roots, stored, avoided, exclusions, within, stand_alone=stand_alone, progress=progress)
     origins = set(map(origin_of, roots))
     listing.absences.may_ask = lambda url: origin_of(url) in origins
-    _settle_not_found(listing, stored, is_alone=len(roots) == 1 and not stand_alone)
+    if listing.not_found:
+        _settle_not_found(listing, holders(), is_alone=len(roots) == 1 and not stand_alone)
     folders.add(listing.folders.intersection(virtual), exclude)
     folders.add(listing.folders)
     lone = (path for path in listing.roots & listing.entries.keys() if not is_virtual(path))
@@ -94,13 +99,8 @@ def _to_repeat(sources: list[str | os.PathLike[str]], roots: list[str], listing:
     return {*(listing.folders - (searched - named)), *parts, *patterns, *local_patterns(sources)} - failed
 
 
-def _settle_not_found(listing: Listing, stored: Collection[str], is_alone: bool) -> None:
+def _settle_not_found(listing: Listing, holders: Collection[str], is_alone: bool) -> None:
     """What the library knows has gone missing. Anything else is a typing mistake, or a dead link among many."""
-    if not listing.not_found:
-        return
-    virtual = set(filter(is_virtual, stored))
-    folders = {each for folder in set(map(parent, virtual)) for each in between(Path(folder).anchor, folder)}
-    holders = virtual | folders | {folder.removesuffix(INSIDE) for folder in folders}
     for path, reason in listing.not_found.items():
         if path in holders:
             listing.roots |= {path, path + INSIDE}

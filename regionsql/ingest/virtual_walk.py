@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from functools import cache, cached_property
 from glob import has_magic
@@ -55,7 +56,8 @@ def _suffix(path: str) -> str:
 class _VirtualWalk:
     def __init__(self, listing: Listing, known: Collection[str], exclusions: Exclusions, stand_alone: bool) -> None:
         self._listing, self._known, self._exclusions, self._stand_alone = listing, known, exclusions, stand_alone
-        self._to_open: dict[str, None] = {}
+        # By archive, the parts of it that are asked for.
+        self._to_open: defaultdict[str, dict[str, None]] = defaultdict(dict)
 
     def run(self, roots: list[str], progress: Progress) -> None:
         urls = [root for root in roots if split_member(root)[1] is None and not self._is_excluded(root)]
@@ -66,12 +68,17 @@ class _VirtualWalk:
             with self._listing.blaming(url if self._stand_alone else url.rstrip("/")):
                 self._take_url(url, found, len(urls) <= _FEW)
         progress.close()
-        self._to_open |= dict.fromkeys(root for root in roots if split_member(root)[1] is not None)
+        for root in roots:
+            if split_member(root)[1] is not None:
+                self._open_later(root)
         self._listing.folders.update(root for root in roots if root.endswith(INSIDE))
-        self._choose_archives(self._listing.archives, bool(self._listing.entries))
-        for root, inside in read_ahead(self._look_inside, self._to_open, _ARCHIVES_AT_ONCE):
-            with self._listing.blaming(split_member(root)[0]):
-                self._take_archive(root, inside)
+        self._choose_local_archives()
+        for archive, inside in read_ahead(self._look_inside, self._to_open, _ARCHIVES_AT_ONCE):
+            with self._listing.blaming(archive):
+                self._take_archive(archive, inside)
+
+    def _open_later(self, root: str) -> None:
+        self._to_open[split_member(root)[0]][root] = None
 
     def _look_up(self, url: str) -> Status | Exception | None:
         """None for what can only be a folder."""
@@ -95,7 +102,7 @@ class _VirtualWalk:
             return
         if is_archive(url):
             self._listing.folders.add(url + INSIDE)
-            self._to_open[url + INSIDE] = None
+            self._open_later(url + INSIDE)
             return
         file = VirtualFile.of(url, address_of(url), found)
         has_no_sides = stand_alone or (_suffix(url) in (".jpg", ".jpeg", ".png") and not is_few)
@@ -144,29 +151,31 @@ class _VirtualWalk:
             elif not self._why_barred(below := f"{folder}/{name[:-1]}"):
                 yield from self._linked(below, depth + 1)
 
-    def _look_inside(self, root: str) -> archives.Contents | Exception:
-        archive = split_member(root)[0]
+    def _look_inside(self, archive: str) -> archives.Contents | Exception:
         try:
             return archives.contents(archive, address_of(archive), outer.status(address_of(archive)))
         except (OSError, ImageError) as error:
             return error
 
-    def _take_archive(self, root: str, inside: archives.Contents | Exception) -> None:
+    def _take_archive(self, archive: str, inside: archives.Contents | Exception) -> None:
         if isinstance(inside, Exception):
             raise inside
-        archive, name = split_member(root)
         files = VirtualFile.all_inside(archive, address_of(archive), inside)
         if inside.fault:  # Their side files may lie in what is lost.
             files = {path: file for path, file in files.items() if path not in self._known}
         self._note_beside(files)
         self._listing.roots.add(archive)
-        if root in files:
-            self._listing.roots.add(root)
-            self._add(with_sides(files[root], files))
-        elif not name or any(path.startswith(f"{root}/") for path in files):
-            self._take({path: each for path, each in files.items() if path.startswith(f"{root}/")}, root, None)
-        elif not self._take(files, archive + INSIDE, root) and not inside.fault:
-            self._listing.not_found[root] = "is not in its archive"
+        folders = {each for folder in {path.rpartition("/")[0] for path in files} for each in between(archive, folder)}
+        for root in self._to_open[archive]:
+            if root in files:
+                self._listing.roots.add(root)
+                self._add(with_sides(files[root], files))
+            elif root in folders or root == archive + INSIDE:
+                self._take({path: each for path, each in files.items() if path.startswith(f"{root}/")}, root, None)
+            elif has_magic(root[len(archive) :]) and self._take(files, archive + INSIDE, root):
+                continue
+            elif not inside.fault:
+                self._listing.not_found[root] = "is not in its archive"
         self._listing.samples |= samples_among([path for path in files if path in self._listing.entries], files)
         if inside.fault:
             raise ImageError(inside.fault, lasting=False)
@@ -215,13 +224,22 @@ class _VirtualWalk:
             return name_of(folder)
         return "excluded" if self._exclusions and self._exclusions.match(folder) else None
 
+    def _choose_local_archives(self) -> None:
+        """Each by the folder that was given for it, whatever was given beside that."""
+        if not self._listing.archives:
+            return
+        root_of = self._listing.root_of
+        with_loose_images = set(map(root_of, {os.path.dirname(path) for path in self._listing.entries}))  # noqa: PTH120
+        for path in self._listing.archives:
+            self._choose_archives([path], root_of(path) in with_loose_images)
+
     def _choose_archives(self, paths: list[str], has_loose_images: bool) -> None:
         """Among photos an archive is mostly a backup of them. A folder of nothing else is one of shards."""
         for path in paths:
             if has_loose_images and path not in self._known_archives:
                 self._listing.skipped[_PASSED_OVER] += 1
             else:
-                self._to_open[path + INSIDE] = None
+                self._open_later(path + INSIDE)
 
     @cached_property
     def _known_archives(self) -> set[str]:
