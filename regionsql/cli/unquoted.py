@@ -38,7 +38,7 @@ def _is_database(path: Path) -> bool:
 def refuse_other_libraries(context: typer.Context, library: Path) -> None:
     """An ingest may be given a great many files, so only those that could be of one pattern are opened."""
     typed = list(map(Path, context.meta.get(_TYPED, ())))
-    later = typed[typed.index(library) + 1 :] if library in typed else []
+    later = [each for each in typed[typed.index(library) :] if each != library] if library in typed else []
     suspects = [*later[:1], *(each for each in later if each.suffix == library.suffix)]
     if (other := next(filter(_is_database, suspects), None)) and _is_database(library):
         raise ArgumentError(
