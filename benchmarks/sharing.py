@@ -16,6 +16,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import cycle
 from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
@@ -82,12 +83,13 @@ def visited(source: Path, scratch: Path) -> float:
         idle = {name: min(seconds(visit) for _ in range(sized(4, 1))) for name, visit in visits.items()}
 
         def visit_in_turn() -> None:
-            while not (ended.is_set() and during):
-                for name, visit in visits.items():
-                    time.sleep(PAUSE_SECONDS)
-                    waited = seconds(visit)
-                    if not (ended.is_set() and during[name]):
-                        during[name].append(waited)
+            for name, visit in cycle(visits.items()):
+                time.sleep(PAUSE_SECONDS)
+                if ended.is_set() and during[name]:
+                    return
+                waited = seconds(visit)
+                if not (ended.is_set() and during[name]):
+                    during[name].append(waited)
 
         thread = threading.Thread(target=visit_in_turn)
         with regionsql.connect(library) as db:
@@ -117,9 +119,12 @@ def ingested(files: list[Path], library: Path) -> Path:
 
 def on_a_cluster(files: list[Path], scratch: Path) -> None:
     """The scheduler has a process of its own, so that its time is not counted as the parent's."""
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
     rows = []
-    with SubprocessCluster(**options) as machines, Client(machines, set_as_default=False) as client:
+    with (
+        SubprocessCluster(n_workers=sized(2, 1), **options) as machines,
+        Client(machines, set_as_default=False) as client,
+    ):
         for job in MODELS:
             few, many = (ingested(files[:count], scratch / f"{count}.duckdb") for count in (FEW[job], MANY[job]))
             run(few, scratch, job)

@@ -14,6 +14,13 @@ from regionsql.work.progress import Progress
 distributed = pytest.importorskip("distributed")
 
 
+def empty_cluster():
+    """Its workers will be threads of this process, which start at once."""
+    options = {"n_workers": 0, "threads_per_worker": 1, "processes": False, "protocol": "tcp://", "host": "127.0.0.1"}
+    quiet = {"dashboard_address": None, "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
+    return distributed.LocalCluster(**options, **quiet)
+
+
 def test_a_cluster_gives_the_local_rows_though_a_worker_is_killed(db, tmp_path, monkeypatch):
     scenes(tmp_path / "in", 120)
     (tmp_path / "in" / "bad.png").write_bytes(b"")
@@ -50,8 +57,7 @@ def test_the_missing_extra_is_named(db, tmp_path, monkeypatch):
 
 def test_no_workers_are_announced_at_first_and_midway(db, tmp_path, monkeypatch):
     scenes(tmp_path / "in", 40)
-    options = {"n_workers": 0, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with distributed.LocalCluster(**options, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as machines:
+    with empty_cluster() as machines:
         said, advance = [], Progress.advance
 
         def start_a_worker(message, **_):
@@ -72,7 +78,6 @@ def test_no_workers_are_announced_at_first_and_midway(db, tmp_path, monkeypatch)
 
 def test_an_adaptive_cluster_starts_from_no_workers(db, tmp_path):
     scenes(tmp_path / "in", 3)
-    options = {"n_workers": 0, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with distributed.LocalCluster(**options, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as machines:
+    with empty_cluster() as machines:
         machines.adapt(minimum=0, maximum=1, interval="100ms")
         assert db.ingest(tmp_path / "in", scheduler=machines.scheduler_address).added == 3

@@ -122,7 +122,7 @@ def test_a_picture_that_crashes_costs_itself_and_a_fault_ends_the_run(client, db
         db.embed(model, scheduler=8786)
 
 
-def test_a_killed_job_loses_nothing_and_leaves_no_process(client, ingested, tmp_path):
+def test_a_killed_job_loses_nothing_and_leaves_no_process_or_lock(client, ingested, tmp_path):
     script = """
 import os, sys, regionsql
 from regionsql.meaning import writer
@@ -145,5 +145,6 @@ regionsql.connect(sys.argv[1]).embed(by_color, scheduler=sys.argv[2], share=True
         time.sleep(0.2)
     client.run(set_idle, guests.IDLE_SECONDS)
     with regionsql.connect(library) as db:
-        assert db.embed(by_color, scheduler=client).images == 40
+        assert db.embed(by_color).images == 40
         assert (one(db, "SELECT count(scene_meaning) FROM images"), db.check()) == (48, [])
+    assert [file.name for file in tmp_path.iterdir()] == [ingested.name]

@@ -79,14 +79,32 @@ def reading(library):
         yield reader
 
 
+def commands(*lines):
+    """In one other process, which starts up once. Gives each one's exit code, and the lines that it printed."""
+    script = """
+import contextlib, io, json, sys
+from regionsql.cli import main
+for sys.argv[1:] in json.loads(sys.argv[1]):
+    with contextlib.redirect_stdout(said := io.StringIO()), contextlib.redirect_stderr(said):
+        try:
+            main()
+        except SystemExit as end:
+            code = end.code or 0
+    print(json.dumps([code, said.getvalue().splitlines()]))"""
+    return list(map(json.loads, run(sys.executable, "-c", script, json.dumps(lines, default=str)).stdout.splitlines()))
+
+
 def test_during_embed_others_search_and_tag_and_no_second_job_starts(library):
     seen = {}
 
     def meanwhile():
         seen["embedded"] = int(shell(library, "SELECT count(scene_meaning) FROM images"))
-        seen["search"] = cli("search", library, "1", "-k", "3")
-        seen["tag"] = cli("tag", library, "mine", "1", "2")
-        seen["jobs"] = [cli("prune", library), cli("ingest", library, library.parent)]
+        seen["search"], seen["tag"], *seen["jobs"] = commands(
+            ["search", library, "1", "-k", "3"],
+            ["tag", library, "mine", "1", "2"],
+            ["prune", library],
+            ["ingest", library, library.parent],
+        )
         with serving(library) as address:
             identity = call(address, "api/info")[1]["library"]
             seen["page"] = call(address, "api/search", {"view": "region", "id": 1})[0]
@@ -98,9 +116,9 @@ def test_during_embed_others_search_and_tag_and_no_second_job_starts(library):
 
     with regionsql.connect(library) as db:
         assert db.embed(calling(by_color, 20, meanwhile), share=True).images == 40
-        assert 0 < seen["embedded"] < 40 and len(seen["search"].stdout.splitlines()) == 4
-        assert (seen["tag"].returncode, seen["page"], seen["page's tag"]) == (0, 200, (200, {"count": 1}))
-        assert all(done.returncode == 1 and "still running" in done.stderr for done in seen["jobs"])
+        assert 0 < seen["embedded"] < 40 and seen["search"][1][-4] == "region_id,image_id,path,distance"
+        assert (seen["tag"][0], seen["page"], seen["page's tag"]) == (0, 200, (200, {"count": 1}))
+        assert [(code, "still running" in said[-1]) for code, said in seen["jobs"]] == [(1, True)] * 2
         assert column(db, "SELECT tag FROM region_tags ORDER BY 1") == ["mine", "mine", "paged"]
         assert one(
             db, "SELECT bool_and((note = 'kept' AND class = 'set' AND meaning IS NOT NULL) IS true) FROM regions"
@@ -126,16 +144,8 @@ def test_an_image_that_is_deleted_meanwhile_is_passed_over(library, job, functio
 
 
 def test_a_reader_makes_the_command_wait_and_say_so(library, tmp_path):
-    command = [
-        sys.executable,
-        "-m",
-        "regionsql",
-        "ingest",
-        library,
-        *scenes(tmp_path / "more", 1, 50),
-        "--workers",
-        "0",
-    ]
+    copy = shutil.copy(stock_shell(library, "SELECT min(path) FROM images")[0][0], tmp_path)  # It needs no analysis.
+    command = [sys.executable, "-m", "regionsql", "ingest", library, copy, "--workers", "0"]
     with reading(library) as reader, subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as job:
         said = job.stderr.readline()
         reader.stdin.close()
@@ -233,25 +243,6 @@ def test_a_library_that_is_replaced_meanwhile_is_not_written_to(library, ingeste
     with regionsql.connect(library) as db, pytest.raises(regionsql.LibraryError, match="was replaced"):
         db.embed(calling(by_color, 20, meanwhile), share=True)
     assert stock_shell(library, "SELECT count(scene_meaning) FROM images") == [["0"]]
-
-
-def test_a_killed_job_keeps_its_work_and_its_lock_dies(library):
-    script = """
-import os, sys, regionsql
-from regionsql.meaning import writer
-from toy_model import by_color
-commit = writer.Writer.commit
-writer.COMMIT_SECONDS, writer.Writer.commit = 0, lambda self: (commit(self), os.kill(os.getpid(), 9))
-regionsql.connect(sys.argv[1]).embed(by_color, share=True)"""
-    assert (
-        run(
-            sys.executable, "-c", script, library, env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)}
-        ).returncode
-        == -9
-    )
-    with regionsql.connect(library) as db:
-        assert (db.embed(by_color).images, db.check()) == (32, [])
-    assert os.listdir(library.parent) == [library.name]  # noqa: PTH208
 
 
 def test_a_large_raster_is_cut_with_the_file_free_and_then_stored_whole(db, tmp_path, monkeypatch):
