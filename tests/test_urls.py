@@ -405,3 +405,9 @@ def test_a_url_can_be_the_example_in_a_search(db, site):
     assert db.similar_images(f"{site.url}/set/2.png", k=1).fetchall()[0].path == f"{site.url}/set/2.png"
     with pytest.raises(ImageError, match="set/: is a folder or a web page"):
         db.similar_images(f"{site.url}/set/")
+
+
+def test_urls_that_differ_only_in_a_secret_are_told_of(db, site):
+    site.files = ON_THE_WEB
+    report = db.ingest([f"{site.url}/set/0.png?pin={pin}" for pin in (1, 2)], workers=0)
+    assert (report.added, list(report.warnings)) == (1, [f"{site.url}/set/0.png"])

@@ -161,7 +161,7 @@ def test_python_in_a_vrt_is_not_run(tmp_path, monkeypatch):
     for each in (inner, vrt(tmp_path / "a.vrt", band(source("inner.vrt")))):
         with pytest.raises(ImageError, match="pixel function in Python"):
             read(each)
-    with pytest.raises(ImageError, match="is a VRT, which is read only from a file"):
+    with pytest.raises(ImageError, match="is a VRT, which is read only from a plain local file"):
         read(inner.read_bytes())
     assert not (tmp_path / "ran").exists()
 

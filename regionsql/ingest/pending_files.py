@@ -20,7 +20,7 @@ from .placed_photos import keep_photos
 from .relocation import Relocation
 from .shard_samples import store_samples
 from .side_facts import SideFacts
-from .sources import list_sources
+from .sources import list_sources, shared_paths
 from .stacks import files_to_stack, join, keep_stacks
 from .stored_files import StoredPaths, stored_near
 
@@ -41,6 +41,10 @@ class PendingFiles(Pending):
             paths, known, self._listed_errors, self._folders, exclude, self._masks, self.stand_alone, ingest.progress
         )
         Allowed(self._connection).add(self._listing.roots)
+        for path in shared_paths(paths):
+            self._report.warn(
+                path, "stands for several URLs that differ only in what may be a secret. The last is taken"
+            )
         self._stored |= stored_near(self._connection, self._listing)
         take_stored_hashes(self._listing, self._stored, ingest.rescan)
         if files:
@@ -113,7 +117,8 @@ class PendingFiles(Pending):
         for path in covered:
             if is_url(path) and self._stored[path].missing and path not in listing.unreadable:
                 listing.absences.note_gone(path)  # Or every ingest would ask for it again.
-        gone = set(listing.absences.among(path for path in covered if path not in listing.unreadable))
+        silent = set(filter(is_url, listing.unreadable))  # They have been asked for already.
+        gone = set(listing.absences.among(path for path in covered if path not in silent))
         self.absent = [path for path in covered if path in gone or self._folders.is_binned(parent(path))]
         self._writer.mark_missing(self.absent, True)
         self._writer.mark_missing([path for path in listing.entries if path in self._stored], False)

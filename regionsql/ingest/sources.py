@@ -2,13 +2,14 @@
 
 import os
 import re
+from collections import Counter
 from collections.abc import Collection, Iterable
 from functools import cache
 from pathlib import Path, PurePath
 from typing import Any
 
 from ..errors import ArgumentError
-from ..udfs.files.addresses import scrubbed
+from ..udfs.files.addresses import public, scrubbed
 from ..udfs.files.outer import start_afresh
 from ..udfs.files.paths import INSIDE, is_url, is_virtual, origin_of, split_member
 from ..udfs.names import path_to_text
@@ -33,6 +34,12 @@ def listed(source: Any) -> list[str | os.PathLike[str]]:
         if isinstance(each, PurePath) and _COLLAPSED.match(each.as_posix()) and not os.path.lexists(each):
             raise ArgumentError("a URL must be given as a string: a Path drops one of its two slashes")
     return sources
+
+
+def shared_paths(sources: list[str | os.PathLike[str]]) -> list[str]:
+    """Those that several of the given URLs have, once they have lost their secrets."""
+    counts = Counter(public(str(url)) for url in set(filter(is_url, sources)))
+    return [path for path, count in counts.items() if count > 1]
 
 
 def list_sources(

@@ -56,12 +56,12 @@ def _listed(folder: str) -> list[str]:
         if not is_url(folder):
             names = map(path_to_text, os.listdir(text_to_path(folder)))  # noqa: PTH208
         else:
-            names = (stores.links_on if is_web(folder) else stores.files_under)(address_of(folder[:-1]))
+            names = (stores.links_on if is_web(folder) else stores.names_in)(address_of(folder[:-1]))
     except Unanswered:
         raise
     except (ImageError, OSError):
         return []
-    return [folder + name for name in names if "/" not in name]
+    return [folder + name for name in names if name and "/" not in name]
 
 
 def other_parts(photos: Iterable[str]) -> list[str]:

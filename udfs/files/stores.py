@@ -161,6 +161,12 @@ def files_under(address: str) -> dict[str, Status]:
     return _ask(address, find)
 
 
+def names_in(address: str) -> list[str]:
+    """Of the files that lie directly in a folder."""
+    found = _ask(address, lambda system: system.ls(address, detail=True))
+    return sorted(each["name"].rpartition("/")[2] for each in found if each["type"] == "file")
+
+
 def links_on(address: str) -> list[str]:
     """The web has no listings, but a server may have an index page for each folder."""
     return _ask(address, lambda system: system.links(address))
