@@ -14,7 +14,7 @@ from pycocotools import mask as coco_mask
 
 from regionsql import ArgumentError, ImageError
 from regionsql.annotations.drawing import draw
-from regionsql.ingest.files import Entry
+from regionsql.ingest.entry import Entry
 from regionsql.ingest.masks import Masks
 from regionsql.ingest.report import Report
 from regionsql.udfs.settings import Settings

@@ -53,7 +53,7 @@ def test_the_file_grows_by_what_is_added(tmp_path, reopens):
 )
 def test_older_rows_stay_as_they_are(tmp_path, change, monkeypatch, request):
     monkeypatch.setattr(files, "STORAGE_VERSION", "v2.0.0")  # Older files take no trigger.
-    db = request.getfixturevalue("db")
+    request.addfinalizer((db := regionsql.connect(tmp_path / "new.duckdb")).close)
     db.ingest(striped(tmp_path, 0), workers=0)
     db.execute(f"CREATE TABLE deletions (n INTEGER); {change}; CHECKPOINT")
     before = dump(db)

@@ -411,3 +411,13 @@ def test_urls_that_differ_only_in_a_secret_are_told_of(db, site):
     site.files = ON_THE_WEB
     report = db.ingest([f"{site.url}/set/0.png?pin={pin}" for pin in (1, 2)], workers=0)
     assert (report.added, list(report.warnings)) == (1, [f"{site.url}/set/0.png"])
+
+
+def test_an_ingest_by_signed_urls_does_what_embed_and_detect_could_not(db, site, toy, monkeypatch):
+    site.files = ON_THE_WEB
+    site.fault = lambda request: None if "Signature" in request.args else Response(status=403)
+    db.ingest(urls := [f"{site.url}{path}?Signature=hush" for path in ON_THE_WEB], workers=0)
+    monkeypatch.setattr(addresses, "_queries", {})
+    assert len(db.embed().left) == len(db.detect(lambda image: [{"mask": np.tri(48, 64, dtype=bool)}]).errors) == 4
+    report = db.ingest(urls, workers=0)
+    assert (report.unchanged, report.objects, report.unembedded) == (4, 4, 0)

@@ -17,6 +17,7 @@ from ..ingest.report import Report
 from ..objects.layers import IS_PENDING, OUTDATED, PASSED_OVER, Covered, Layer, layer_name, layers, record
 from ..objects.replacing import Sighting
 from ..objects.succession import Run, outdate, pass_over_others
+from ..udfs.files.paths import is_url
 from ..udfs.finders import models
 from ..udfs.meaning.model import OWN
 from ..udfs.objects.found import Finder
@@ -161,6 +162,9 @@ def _look(
                     )
             progress.advance()
             writer.commit_if_due()
+    if not report.images and any(map(is_url, report.errors)):  # An ingest that brings signed URLs is to fill it.
+        with transaction(connection):
+            record(connection, layer._replace(categories=classes))
     if coarse:
         report.warnings["blobs"] = (
             f"{counted(coarse, 'image', ('was', 'were'))} seen only as a thumbnail, which is all that is kept of a blob: "

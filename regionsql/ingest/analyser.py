@@ -9,7 +9,7 @@ from ..udfs.imaging.formats import NO_VALID_PIXEL
 from ..udfs.values import Analysis
 from ..work.jobs import Failed, Runner
 from ..work.progress import Progress
-from .files import Entry
+from .entry import Entry
 from .jobs import Done, Job, Measured, Outcome, Tiles
 from .kept_cuts import KeptCuts
 from .writer import Writer

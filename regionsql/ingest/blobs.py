@@ -8,7 +8,7 @@ import pyarrow as pa
 from duckdb import DuckDBPyRelation
 
 from ..errors import ArgumentError
-from .files import Entry
+from .entry import Entry
 
 _BATCH_ROWS = 16
 

@@ -8,7 +8,8 @@ from functools import cache
 from ..storage.aside import is_aside
 from ..udfs.names import path_to_text, text_to_path
 from ..work.ahead import read_ahead
-from .files import Content, Entry, Listing
+from .entry import Content, Entry
+from .files import Listing
 from .stored_files import Stored
 
 _HASHED_AT_ONCE = 16

@@ -9,7 +9,7 @@ from ..storage.aside import is_aside
 from .absence import is_gone
 from .changes import pair_alike
 from .datasets import Dataset
-from .files import Entry
+from .entry import Entry
 from .stored_files import Stored
 from .writer import Writer
 

@@ -18,7 +18,8 @@ from ..udfs.imaging.formats import SUFFIXES, looks_like_image
 from ..udfs.names import path_to_text
 from ..wording import counted
 from .dataset_rows import store_reported
-from .files import Entry, resolve
+from .entry import Entry
+from .files import resolve
 from .report import Report
 
 _ROWS = 16

@@ -8,10 +8,11 @@ import hashlib
 from typing import Any
 
 from ..metadata.facts import Facts, levels
-from ..udfs.arrow import XMP
 from ..udfs.values import Row
 
 COLUMNS = ("taken_at", "gps_lon", "gps_lat", "xmp", "xmp_stamp")
+# The fields of `images.xmp`. The other facts have columns of their own.
+_IN_XMP = [name for name in Facts._fields if name not in ("taken_at", "gps")]
 NO_SIDE_FILES = "none"
 # No value has this checksum. So nothing takes the place of EXIF's, even once the user has erased it.
 _FROM_EXIF = "exif"
@@ -33,7 +34,7 @@ def _stored(row: Row) -> dict[str, Any]:
         "taken_at": row["taken_at"],
         "gps": None if gps == (None, None) else gps,
     }
-    return {name: xmp.get(name) for name in XMP.names} | own
+    return {name: xmp.get(name) for name in _IN_XMP} | own
 
 
 def first_columns(image: Row, facts: Facts) -> Row:
@@ -49,7 +50,7 @@ def later_columns(row: Row, facts: Facts, side_files: str) -> Row:
     for name, value in (facts._asdict() | {"keywords": levels(facts.keywords or ()) or None}).items():
         if _checksum(values[name]) == checksums.get(name):
             values[name], checksums[name] = value, _checksum(value)
-    xmp, (longitude, latitude) = {name: values[name] for name in XMP.names}, values["gps"] or (None, None)
+    xmp, (longitude, latitude) = {name: values[name] for name in _IN_XMP}, values["gps"] or (None, None)
     return {
         "taken_at": values["taken_at"],
         "gps_lon": longitude,

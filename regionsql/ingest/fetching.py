@@ -8,7 +8,8 @@ from ..udfs.files.stores import CONNECTIONS
 from ..udfs.files.virtual import SMALL, VirtualFile, sides_in
 from ..udfs.imaging.opening import reading_errors
 from ..work.ahead import read_ahead
-from .files import Entry, Listing
+from .entry import Entry
+from .files import Listing
 from .stored_files import Stored
 
 # About so many bytes wait for the workers, unless that is too few files to keep them busy.

@@ -18,8 +18,8 @@ from ..udfs.settings import Settings
 from ..udfs.values import Analysis, Corner, Source, Survey, Window
 from ..work.jobs import Failed, Work
 from .cuts import Cut, corner_of
+from .entry import Entry
 from .fact_stamps import first_columns
-from .files import Entry
 from .grid import Cell, Grid, cells_of
 
 if TYPE_CHECKING:

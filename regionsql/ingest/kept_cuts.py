@@ -15,7 +15,7 @@ from ..storage.aside import is_aside
 from ..storage.writings import Writings, writings
 from ..udfs.values import PHOTO, Corner
 from .cuts import Cut
-from .files import Entry
+from .entry import Entry
 from .grid import Grid
 from .jobs import TILES_ALONE, Held, Tiles
 from .stored_cuts import cuts_of_file, with_previews

@@ -30,7 +30,8 @@ from ..udfs.settings import MASK_CHOICES, MASK_OPTIONS, Settings
 from ..work.ahead import read_ahead
 from .absence import is_gone
 from .annotation_sources import Source, checked_source, read_source
-from .files import Entry, Listing
+from .entry import Entry
+from .files import Listing
 from .report import Report
 
 Mask = Path | np.ndarray | Objects

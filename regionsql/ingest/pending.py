@@ -11,7 +11,7 @@ from ..storage.retiring import NO_ERROR
 from ..work.jobs import Failed
 from ..work.progress import Progress
 from .analyser import Analyser
-from .files import Content, Entry
+from .entry import Content, Entry
 from .jobs import Done
 from .masks import Masks
 from .report import Report

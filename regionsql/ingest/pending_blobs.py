@@ -6,7 +6,7 @@ from ..errors import ArgumentError
 from ..work.jobs import Failed
 from .dataset_changes import DatasetChanges
 from .datasets import Dataset, store_other_columns
-from .files import Entry
+from .entry import Entry
 from .pending import Ingest, Pending
 from .side_facts import BlobFacts
 from .stored_files import stored_files

@@ -11,8 +11,8 @@ from ..storage.aside import is_aside
 from ..storage.settings import refuse_partial_change
 from ..udfs.files.paths import is_url
 from ..work.jobs import Failed
+from .entry import Entry
 from .fetching import fetched, take_stored_hashes
-from .files import Entry
 from .folders import Folders, parent
 from .jobs import Done
 from .pending import Ingest, Pending

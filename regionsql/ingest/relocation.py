@@ -13,7 +13,8 @@ from ..storage.writings import writings
 from ..udfs.values import Analysis
 from . import former
 from .changes import find_moves, find_relinked
-from .files import Entry, Listing
+from .entry import Entry
+from .files import Listing
 from .folders import Folders, Reach
 from .sameness import Hashes
 from .stored_cuts import cuts_of_file, with_previews

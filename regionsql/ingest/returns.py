@@ -13,7 +13,7 @@ from ..storage.rows import Kept, delete_images
 from ..storage.writings import Writings
 from ..udfs.values import Analysis, Corner, Row
 from .cuts import Cut, corner_of
-from .files import Entry
+from .entry import Entry
 from .objects_in_edits import ObjectsInEdits
 from .stored_cuts import region_ids, stored_images, with_previews
 from .stored_files import Stored

@@ -25,8 +25,9 @@ from ..udfs.files.virtual import VirtualFile
 from ..udfs.values import Row, Source
 from ..work.ahead import read_ahead
 from ..work.progress import Progress
+from .entry import Entry
 from .fact_stamps import COLUMNS, NO_SIDE_FILES, digest, later_columns
-from .files import Entry, Listing
+from .files import Listing
 from .report import Report
 
 if TYPE_CHECKING:

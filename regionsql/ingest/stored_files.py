@@ -14,7 +14,8 @@ from ..format.layout import Layout
 from ..storage.aside import former_path
 from ..storage.blobs import is_blob
 from ..storage.rows import FILE
-from .files import Content, Entry, Listing
+from .entry import Content, Entry
+from .files import Listing
 
 _NAME = "parse_filename(path, true, 'system')"
 # Whether a path's `stem` may be a listed one. DuckDB folds case as Python does only in ASCII.

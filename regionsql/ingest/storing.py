@@ -5,7 +5,7 @@ from functools import partial
 
 from ..errors import ImageError
 from ..work.jobs import Failed
-from .files import Entry
+from .entry import Entry
 from .jobs import Done
 from .pending import Ingest, Pending
 

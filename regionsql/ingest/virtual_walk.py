@@ -24,8 +24,9 @@ from ..udfs.imaging.side_files import ASCII_GRID, siblings_of
 from ..udfs.names import path_to_text
 from ..work.ahead import read_ahead
 from ..work.progress import Progress
+from .entry import Entry
 from .exclusions import Exclusions, between, is_housekeeping
-from .files import Entry, Listing, walk
+from .files import Listing, walk
 from .shard_samples import samples_among
 
 _PASSED_OVER = "archives (name them to look inside)"

@@ -28,7 +28,7 @@ from ..work.batches import BatchWriter
 from ..work.jobs import Failed
 from ..work.spool import spooled
 from . import former
-from .files import Entry
+from .entry import Entry
 from .report import Report
 from .returns import PathsAside
 from .revision import Revision
