@@ -16,8 +16,8 @@ from regionsql.macros.redefinitions import redefined
 PACKAGE = Path(regionsql.__file__).parent
 HANDLE_SQL = """db/* format/* macros/* opening/* index/* search/* rewrite/* connection library/* cli/shell cli/query web/sandbox
     exchange/carry exchange/definitions exchange/ids exchange/merge"""
-# Their patterns are for DuckDB's message about a lock, and for file names.
-READ_OTHER_TEXT = {"db/locks.py", "opening/patterns.py"}
+# Their patterns are for DuckDB's message about a lock, for file names, and for the words of a search.
+READ_OTHER_TEXT = {"db/locks.py", "opening/patterns.py", "search/described.py"}
 AWKWARD = """-- CREATE MACRO never(); it's a comment
   create  macro
     twice(x) AS 'é;

@@ -245,7 +245,7 @@ def test_tags_and_objects_follow_a_stack_that_is_moved_with_new_times(db, scene,
 
 def test_an_unchanged_stack_is_not_read(db, scene, monkeypatch):
     db.ingest(scene, stack=True, workers=0)
-    monkeypatch.setattr("regionsql.ingest.files.hash_file", lambda path: pytest.fail(f"{path} was read"))
+    monkeypatch.setattr("regionsql.ingest.entry.hash_file", lambda path: pytest.fail(f"{path} was read"))
     assert db.ingest(scene).unchanged == 1
 
 
