@@ -27,6 +27,8 @@ from moto.server import create_backend_app
 from platformdirs import user_cache_path
 from werkzeug.serving import make_server
 
+import regionsql
+
 SMALL, LARGE, TURNS, DELAY = sized(2000, 3), sized(100, 0), sized(3, 1), 0.05
 KEYS = {"AWS_ACCESS_KEY_ID": "made-up", "AWS_SECRET_ACCESS_KEY": "made-up", "AWS_EC2_METADATA_DISABLED": "true"}
 
@@ -109,7 +111,8 @@ def main() -> None:
         scratch = Path(name)
         os.environ["REGIONSQL_ALLOWED"] = name
         crops(data, scratch / "small", SMALL)
-        if TURNS > 1:
+        if TURNS > 1:  # Both the kernels and the extension are built once on a machine.
+            regionsql.build_extension()
             ingest(scratch / "warm.duckdb", scratch / "small" / "00" / "0.jpg")
         compare(scratch / "small", endpoint, fetches)
         if LARGE:

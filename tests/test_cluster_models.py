@@ -126,8 +126,10 @@ def test_a_picture_that_crashes_costs_itself_and_a_fault_ends_the_run(client, db
 def test_a_killed_job_loses_nothing_and_leaves_no_process_or_lock(client, ingested, tmp_path):
     script = """
 import os, sys, regionsql
+from regionsql.db import lease
 from regionsql.meaning import writer
 from toy_model import by_color
+lease._LONGEST_PAUSE_SECONDS = 0  # Or the first commit might hold any number of images.
 store = writer.Writer._change
 writer.COMMIT_SECONDS, writer.Writer._change = 0, lambda *given: (store(*given), os.kill(os.getpid(), 9))
 regionsql.connect(sys.argv[1]).embed(by_color, scheduler=sys.argv[2], share=True)"""
