@@ -12,17 +12,11 @@ from ..db.errors import OpenInOtherMode
 from ..db.locks import Locks
 from ..db.statements import literal
 from ..errors import LibraryError, one_line
-from ..udfs.names import path_to_text
 from . import files
 
 
 def attach(connection: DuckDBPyConnection, path: Path, name: str, wait: float | None = None) -> None:
-    if path_to_text(path) != str(path):
-        raise LibraryError(f"DuckDB cannot open {path_to_text(path)}: its path must be UTF-8")
-    if path.is_dir():
-        raise LibraryError(f"{path} is a folder, not a library file")
-    if not path.exists() or not path.stat().st_size:
-        raise LibraryError(f"there is no library at {path}")
+    files.check_path(path)
     sql = f"ATTACH {literal(str(path))} AS {name} (TYPE duckdb, READ_ONLY)"
     try:
         Locks(path).wait_for(lambda: connection.execute(sql), files.LOCK_WAIT_SECONDS if wait is None else wait)

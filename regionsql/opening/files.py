@@ -32,13 +32,7 @@ def open_library(
     if path is None:
         connection = duckdb.connect()
     else:
-        if path_to_text(path) != str(path):
-            raise LibraryError(f"DuckDB cannot open {path_to_text(path)}: its path must be UTF-8")
-        if path.is_dir():
-            raise LibraryError(f"{path} is a folder, not a library file")
-        if not path.exists() or not path.stat().st_size:
-            if read_only or not create:
-                raise LibraryError(f"there is no library at {path}")
+        if not check_path(path, may_be_absent=create and not read_only):
             _create(path.resolve())
         connection = _connect(path, read_only, LOCK_WAIT_SECONDS if wait is None else wait)
     try:
@@ -55,6 +49,18 @@ def open_library(
         connection.close()
         raise
     return connection
+
+
+def check_path(path: Path, may_be_absent: bool = False) -> bool:
+    """Refuse one that no library can have. Gives whether a file is there."""
+    if path_to_text(path) != str(path):
+        raise LibraryError(f"DuckDB cannot open {path_to_text(path)}: its path must be UTF-8")
+    if path.is_dir():
+        raise LibraryError(f"{path} is a folder, not a library file")
+    is_there = path.exists() and path.stat().st_size > 0
+    if not (is_there or may_be_absent):
+        raise LibraryError(f"there is no library at {path}")
+    return is_there
 
 
 def _create(path: Path) -> None:
